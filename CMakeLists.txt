@@ -1,0 +1,21 @@
+cmake_minimum_required(VERSION 3.25)
+project(stridefuzz VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+option(STRIDEFUZZ_TESTS "Build the tests, which need GoogleTest and RapidCheck" OFF)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+# Each folder depends only on those before it.
+add_subdirectory(support)
+add_subdirectory(corpus)
+add_subdirectory(engine)
+add_subdirectory(oracle)
+add_subdirectory(repro)
+add_subdirectory(fuzzers)

@@ -1,0 +1,37 @@
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+# LibTorch is found by its files: TorchConfig.cmake would demand a CUDA toolkit for a CUDA wheel,
+# and only the CPU library is used.
+execute_process(
+  COMMAND ${Python3_EXECUTABLE} -c
+          "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])"
+  OUTPUT_VARIABLE torch_package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_path(TORCH_INCLUDE_DIR ATen/ATen.h HINTS ${torch_package}/include REQUIRED)
+find_library(TORCH_CPU_LIBRARY torch_cpu HINTS ${torch_package}/lib REQUIRED)
+find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
+add_library(LibTorch INTERFACE IMPORTED)
+target_include_directories(LibTorch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
+target_link_libraries(LibTorch INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+
+# Only CUDA's headers are needed to build. NVRTC and the driver are loaded when first used.
+set(cuda_suffixes targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include include)
+find_path(CUDA_INCLUDE_DIR nvrtc.h HINTS ${CMAKE_PREFIX_PATH} PATHS /usr/local/cuda PATH_SUFFIXES ${cuda_suffixes})
+find_library(NVRTC_LIBRARY nvrtc HINTS ${CUDA_INCLUDE_DIR}/../lib ${CUDA_INCLUDE_DIR}/../lib64)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  execute_process(
+    COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}.a
+    OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(EXISTS "${libfuzzer}")
+    set(LIBFUZZER_LIBRARY ${libfuzzer})
+  endif()
+endif()
+
+if(STRIDEFUZZ_TESTS)
+  find_package(GTest REQUIRED)
+  find_package(rapidcheck REQUIRED)
+  enable_testing()
+endif()

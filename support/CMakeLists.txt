@@ -1,0 +1,1 @@
+stridefuzz_library(support SOURCES files.cpp process.cpp shared_library.cpp text.cpp USES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace stridefuzz {
+
+/// An exception whose message is written like a call to fmt::format.
+class Error : public std::runtime_error {
+ public:
+  template <typename... Args>
+  explicit Error(fmt::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+/// The user's flags or files are wrong. The command exits with 2.
+class InputError : public Error {
+  using Error::Error;
+};
+
+/// The machine lacks something, or failed us. The command exits with 3.
+class EnvironmentError : public Error {
+  using Error::Error;
+};
+
+/// A target declines a program on purpose. It is counted, and is no finding.
+class Refusal : public Error {
+  using Error::Error;
+};
+
+}  // namespace stridefuzz

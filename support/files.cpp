@@ -1,0 +1,66 @@
+#include "support/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "support/errors.h"
+
+namespace stridefuzz {
+namespace {
+
+bool write_directly(const Path& path, std::string_view text) {
+  std::ofstream file(path, std::ios::binary);
+  file << text;
+  file.close();
+  return file.good();
+}
+
+}  // namespace
+
+std::string read_file(const Path& path, std::size_t max_bytes) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text;
+  std::array<char, 1 << 16> chunk{};
+  while (file.read(chunk.data(), chunk.size()) || file.gcount() > 0) {
+    text.append(chunk.data(), file.gcount());
+    if (text.size() > max_bytes) {
+      throw InputError("{}: the file is larger than the limit of {} bytes", path.string(), max_bytes);
+    }
+  }
+  if (!file.eof()) throw InputError("cannot read {}: {}", path.string(), std::strerror(errno));
+  return text;
+}
+
+void write_file(const Path& path, std::string_view text) {
+  std::error_code ignored;  // A folder that cannot be made shows up as a failed write.
+  std::filesystem::create_directories(path.parent_path(), ignored);
+
+  // Renaming would replace a link or a device, such as /dev/stdout, instead of writing to it.
+  const auto status = std::filesystem::symlink_status(path, ignored);
+  const bool replace = !exists(status) || is_regular_file(status);
+  const Path draft = replace ? Path(fmt::format("{}.{}.tmp", path.string(), getpid())) : path;
+  if (write_directly(draft, text) && (!replace || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+
+  const std::string reason = std::strerror(errno);
+  if (replace) std::filesystem::remove(draft, ignored);
+  throw EnvironmentError("cannot write {}: {}", path.string(), reason);
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name = std::filesystem::temp_directory_path() / "stridefuzz-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw EnvironmentError("cannot create {}: {}", name, std::strerror(errno));
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace stridefuzz

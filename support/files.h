@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace stridefuzz {
+
+using Path = std::filesystem::path;
+
+/// Throws InputError when the file cannot be read or holds more than `max_bytes`.
+std::string read_file(const Path& path, std::size_t max_bytes = std::size_t{1} << 30);
+
+/// Creates the folders on the way. A reader sees the old file or the new one, never a part.
+void write_file(const Path& path, std::string_view text);
+
+/// A private folder that is removed with this object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+}  // namespace stridefuzz

@@ -1,0 +1,193 @@
+#include "support/process.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+
+#include "support/errors.h"
+
+// Defined only under AddressSanitizer.
+extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(*-reserved-identifier,*-identifier-naming)
+
+namespace stridefuzz {
+namespace {
+
+int checked(int result, std::string_view action) {
+  if (result < 0) throw EnvironmentError("cannot {}: {}", action, std::strerror(errno));
+  return result;
+}
+
+/// Leaves the child with its channel, its output file and nothing else of the parent's.
+void become_child(pid_t parent, int socket, int output) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != parent) _exit(1);
+  setpgid(0, 0);  // Ctrl-C is for the parent, and killing the group reaches compilers too.
+  std::signal(SIGINT, SIG_DFL);
+  std::signal(SIGTERM, SIG_DFL);
+  const rlimit no_core{0, 0};
+  setrlimit(RLIMIT_CORE, &no_core);
+
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+  dup2(socket, Child::kChannelDescriptor);
+  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  closefrom(Child::kChannelDescriptor + 1);
+}
+
+}  // namespace
+
+double now_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double cpu_seconds() {
+  double total = 0;
+  for (const auto who : {RUSAGE_SELF, RUSAGE_CHILDREN}) {
+    rusage usage{};
+    getrusage(who, &usage);
+    for (const timeval& time : {usage.ru_utime, usage.ru_stime}) {
+      total += static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) * 1e-6;
+    }
+  }
+  return total;
+}
+
+bool Channel::send(std::string_view line) const {
+  const std::string message = std::string(line) + '\n';
+  for (std::string_view rest = message; !rest.empty();) {
+    const ssize_t sent = ::send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    rest.remove_prefix(std::max<ssize_t>(sent, 0));
+  }
+  return true;
+}
+
+std::optional<std::string> Channel::receive(double timeout) {
+  const double deadline = now_seconds() + timeout;
+  std::size_t end = pending_.find('\n');
+  while (end == std::string::npos) {
+    if (closed_) return std::nullopt;
+    pollfd waiting{descriptor_, POLLIN, 0};
+    const double left = std::clamp(deadline - now_seconds(), 0.0, 60.0);
+    if (poll(&waiting, 1, static_cast<int>(left * 1000) + (left > 0 ? 1 : 0)) <= 0) {
+      if (now_seconds() >= deadline) return std::nullopt;
+      continue;
+    }
+    std::array<char, 1 << 14> chunk{};
+    const ssize_t count = read(descriptor_, chunk.data(), chunk.size());
+    closed_ = count == 0 || (count < 0 && errno != EINTR);
+    const std::size_t searched = pending_.size();
+    pending_.append(chunk.data(), std::max<ssize_t>(count, 0));
+    end = pending_.find('\n', searched);
+  }
+  std::string line = pending_.substr(0, end);
+  pending_.erase(0, end + 1);
+  return line;
+}
+
+Child::Child(const std::function<int(Channel&)>& body)
+    : output_(checked(memfd_create("output", MFD_CLOEXEC), "create a file in memory")) {
+  fcntl(output_, F_SETFL, O_APPEND);
+  std::array<int, 2> sockets{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()), "create a socket");
+  const pid_t parent = getpid();
+  std::fflush(nullptr);
+  pid_ = checked(fork(), "start a process");
+  if (pid_ == 0) {
+    become_child(parent, sockets[1], output_);
+    try {
+      Channel channel(kChannelDescriptor);
+      exit_child(body(channel));
+    } catch (const std::exception& error) {
+      std::fputs(error.what(), stderr);
+      _exit(dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 3);
+    }
+  }
+  close(sockets[1]);
+  channel_ = Channel(sockets[0]);
+}
+
+std::unique_ptr<Child> Child::program(const std::vector<std::string>& command,
+                                      const std::vector<std::string>& environment) {
+  return std::make_unique<Child>([&](Channel&) -> int {
+    for (const std::string& setting : environment) putenv(const_cast<char*>(setting.c_str()));
+    std::vector<char*> words;
+    words.reserve(command.size() + 1);
+    for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
+    words.push_back(nullptr);
+    execvp(words[0], words.data());
+    throw EnvironmentError("cannot run {}: {}", command[0], std::strerror(errno));
+  });
+}
+
+Child::~Child() {
+  // A child that sees its channel close leaves in good order, and its CPU time is counted.
+  close(channel_.descriptor());
+  finish(2);
+  close(output_);
+}
+
+bool Child::running() {
+  siginfo_t info{};
+  return !status_ && waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == 0;
+}
+
+int Child::finish(double timeout) {
+  if (status_) return *status_;
+  const double deadline = now_seconds() + timeout;
+  for (int pause = 100; running() && now_seconds() < deadline; pause = std::min(pause * 2, 5000))
+    usleep(pause);
+  kill(-pid_, SIGKILL);
+  kill(pid_, SIGKILL);
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  status_ = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+  return *status_;
+}
+
+std::string Child::ending() const {
+  const int status = status_.value_or(0);
+  if (status >= 0) return fmt::format("exited with status {}", status);
+  const char* name = sigabbrev_np(-status);
+  return fmt::format("was killed by SIG{}", name != nullptr ? name : std::to_string(-status));
+}
+
+std::string Child::output() const {
+  constexpr off_t kKept = 8000;
+  struct stat file{};
+  fstat(output_, &file);
+  std::string text(kKept, '\0');
+  const ssize_t count = pread(output_, text.data(), kKept, std::max<off_t>(file.st_size - kKept, 0));
+  text.resize(std::max<ssize_t>(count, 0));
+  return text;
+}
+
+void Child::discard_output() const { checked(ftruncate(output_, 0), "empty a file in memory"); }
+
+double Child::resident_megabytes() const {
+  double total_pages = 0;
+  double resident_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> total_pages >> resident_pages;
+  return resident_pages * getpagesize() / 1e6;
+}
+
+void exit_child(int status) {
+  if (__lsan_do_leak_check != nullptr) __lsan_do_leak_check();
+  std::fflush(nullptr);
+  _exit(status);
+}
+
+}  // namespace stridefuzz

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <sys/mman.h>
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <new>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace stridefuzz {
+
+/// Seconds on a clock that all processes share and that never jumps.
+double now_seconds();
+
+/// CPU time of this process and of every descendant that has been waited for.
+double cpu_seconds();
+
+/// One end of a socket that carries one-line messages. It does not own the descriptor.
+class Channel {
+ public:
+  explicit Channel(int descriptor = -1) : descriptor_(descriptor) {}
+
+  /// False when the other side has gone.
+  bool send(std::string_view line) const;
+  /// Empty when the other side has gone, or when `timeout` seconds pass.
+  std::optional<std::string> receive(double timeout = 1e9);
+
+  bool closed() const { return closed_; }
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+  bool closed_ = false;
+  std::string pending_;
+};
+
+/// A child process that dies with this object, and with this process.
+class Child {
+ public:
+  /// The descriptor on which a program started by `Child::program` finds its channel.
+  static constexpr int kChannelDescriptor = 3;
+
+  /// Forks and runs `body`, whose result is the exit status. What it prints is captured.
+  explicit Child(const std::function<int(Channel&)>& body);
+  /// Starts a program, with `environment` ("NAME=value") added to ours.
+  static std::unique_ptr<Child> program(const std::vector<std::string>& command,
+                                        const std::vector<std::string>& environment = {});
+  ~Child();
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+
+  Channel& channel() { return channel_; }
+  bool running();
+  /// Waits at most `timeout` seconds, then kills it. Returns the exit status, or minus the signal.
+  int finish(double timeout);
+  /// "was killed by SIGSEGV" or "exited with status 1". Only after `finish`.
+  std::string ending() const;
+  /// The end of what it has written to stdout and stderr.
+  std::string output() const;
+  void discard_output() const;
+  double resident_megabytes() const;
+
+ private:
+  pid_t pid_ = -1;
+  int output_ = -1;
+  Channel channel_;
+  std::optional<int> status_;
+};
+
+/// A zeroed T that forked children share with their parent, and that survives their crash.
+template <typename T>
+std::shared_ptr<T> make_shared_with_children() {
+  static_assert(std::is_trivially_destructible_v<T>);
+  void* memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  return {new (memory) T, [](T* shared) { munmap(shared, sizeof(T)); }};
+}
+
+/// Ends a forked child without running the parent's exit handlers, after a leak check if built in.
+[[noreturn]] void exit_child(int status);
+
+}  // namespace stridefuzz
