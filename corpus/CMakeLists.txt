@@ -1,0 +1,3 @@
+stridefuzz_library(format
+  SOURCES format/case.cpp format/dtype.cpp format/edit.cpp format/lex.cpp format/parse.cpp format/print.cpp
+  USES stridefuzz_support)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "corpus/format/case.h"
+
+namespace stridefuzz {
+
+/// parse_case(print_case(c)) == c.
+std::string print_case(const Case& program);
+
+/// One line, without its `with`.
+std::string print_statement(const Statement& statement, const Block& block);
+std::string print_expr(const Expr& expr, const Block& block);
+
+/// The shortest text that reads back as `value`, and never as an integer.
+std::string print_float(double value);
+
+}  // namespace stridefuzz
