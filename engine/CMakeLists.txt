@@ -1,0 +1,34 @@
+# Everything before the runtime: no LibTorch, and no data.
+stridefuzz_library(compiler COVERAGE
+  SOURCES
+    symbolic/layout.cpp symbolic/overlap.cpp symbolic/shapes.cpp symbolic/sym_int.cpp
+    ir/graph.cpp ir/math.cpp ir/print.cpp ir/verify.cpp
+    ops/arguments.cpp ops/copies.cpp ops/emitter.cpp ops/factories.cpp ops/history.cpp ops/metadata.cpp
+    ops/pointwise.cpp ops/pointwise_table.cpp ops/promotion.cpp ops/reductions.cpp ops/registry.cpp
+    ops/strides.cpp ops/tracer.cpp ops/view_layouts.cpp ops/views.cpp
+    analysis/analysis.cpp analysis/classify.cpp analysis/print.cpp analysis/signature.cpp
+    functionalize/functionalize.cpp
+    autograd/backward.cpp autograd/min_cut.cpp autograd/partition.cpp autograd/regions.cpp
+    passes/donate_buffers.cpp passes/fold_constants.cpp passes/fuse.cpp passes/merge_common_subexpressions.cpp
+    passes/pipeline.cpp passes/reinplace.cpp passes/remove_dead_nodes.cpp passes/remove_dead_stores.cpp
+    passes/remove_no_ops.cpp passes/reuse_buffers.cpp passes/schedule.cpp
+    codegen/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp
+  USES stridefuzz_format)
+
+stridefuzz_library(backends
+  SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/interpreter.cpp runtime/shadow.cpp
+  USES stridefuzz_compiler)
+stridefuzz_embed(stridefuzz_backends runtime/host_shim.cuh)
+target_compile_definitions(stridefuzz_backends PRIVATE STRIDEFUZZ_BUILD_CXX="${CMAKE_CXX_COMPILER}")
+if(CUDA_INCLUDE_DIR AND EXISTS ${CUDA_INCLUDE_DIR}/cuda.h)
+  target_sources(stridefuzz_backends PRIVATE runtime/cuda_backend.cpp runtime/nvrtc.cpp)
+  target_include_directories(stridefuzz_backends SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+  target_compile_definitions(stridefuzz_backends PRIVATE STRIDEFUZZ_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
+else()
+  target_sources(stridefuzz_backends PRIVATE runtime/without_cuda.cpp)
+endif()
+
+stridefuzz_library(engine COVERAGE
+  SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp runtime/tensors.cpp
+  USES stridefuzz_backends)
+target_link_libraries(stridefuzz_engine PRIVATE LibTorch)

@@ -1,0 +1,104 @@
+#include "engine/analysis/signature.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace stridefuzz::engine {
+namespace {
+
+/// Appends the tensor's facts to `expected`: sizes, strides, offset.
+Layout bind_layout(const TensorFacts& tensor, const std::string& name, bool dynamic, Shapes& shapes,
+                   Shape& expected) {
+  Layout layout{{tensor.sizes.begin(), tensor.sizes.end()},
+                {tensor.strides.begin(), tensor.strides.end()},
+                tensor.offset};
+  const std::size_t first = expected.size();
+  const std::size_t rank = tensor.sizes.size();
+  if (dynamic) {
+    for (std::size_t dim = 0; dim < rank; ++dim) {
+      if (tensor.sizes[dim] > 1)
+        layout.sizes[dim] =
+            shapes.symbol(fmt::format("{}.size{}", name, dim), first + dim, tensor.sizes[dim], 2);
+    }
+    // A stride that continues an inner dim is written as that product, so that loops can collapse.
+    std::vector<std::size_t> order(rank);
+    std::iota(order.rbegin(), order.rend(), 0);
+    std::ranges::stable_sort(order, {}, [&](std::size_t dim) { return tensor.strides[dim]; });
+    Shape products;
+    for (const std::size_t dim : order) {
+      const std::int64_t stride = tensor.strides[dim];
+      if (stride > 1) {
+        const auto known = std::ranges::find(products, stride, &SymInt::hint);
+        layout.strides[dim] = known != products.end() ? *known
+                                                      : shapes.symbol(fmt::format("{}.stride{}", name, dim),
+                                                                      first + rank + dim, stride, 2);
+      }
+      products.push_back(layout.sizes[dim] * layout.strides[dim]);
+    }
+    layout.offset = shapes.symbol(name + ".offset", first + 2 * rank, tensor.offset, 0);
+  }
+  expected.insert(expected.end(), layout.sizes.begin(), layout.sizes.end());
+  expected.insert(expected.end(), layout.strides.begin(), layout.strides.end());
+  expected.push_back(layout.offset);
+  return layout;
+}
+
+}  // namespace
+
+Ints Signature::structure() const {
+  Ints key(arguments.begin(), arguments.end());
+  for (const TensorFacts& tensor : tensors) {
+    const int flags =
+        (tensor.is_grad_leaf ? 1 : 0) | (tensor.has_grad_fn ? 2 : 0) | (tensor.grad_fn_is_stale ? 4 : 0);
+    key.insert(key.end(), {static_cast<int>(tensor.dtype), std::ssize(tensor.sizes), tensor.storage,
+                           tensor.counter, tensor.base, static_cast<int>(tensor.origin), flags});
+  }
+  return key;
+}
+
+Ints Signature::facts() const {
+  Ints numbers = storage_bytes;
+  for (const TensorFacts& tensor : tensors) {
+    numbers.insert(numbers.end(), tensor.sizes.begin(), tensor.sizes.end());
+    numbers.insert(numbers.end(), tensor.strides.begin(), tensor.strides.end());
+    numbers.push_back(tensor.offset);
+  }
+  return numbers;
+}
+
+Shape bind_inputs(const Signature& signature, const std::vector<std::string>& names, bool dynamic,
+                  Shapes& shapes, Tracer& tracer) {
+  // A storage's size is a symbol even under static shapes: few programs depend on it.
+  Shape expected;
+  for (const std::int64_t bytes : signature.storage_bytes) {
+    expected.push_back(
+        shapes.symbol(fmt::format("storage{}.bytes", expected.size()), expected.size(), bytes, 0));
+    tracer.graph.storages.push_back({.bytes = expected.back(), .is_input = true});
+  }
+
+  std::vector<std::string> labels(signature.tensors.size());
+  for (std::size_t i = signature.arguments.size(); i-- > 0;) labels[signature.arguments[i]] = names[i];
+  for (std::size_t i = 0; i < signature.tensors.size(); ++i) {
+    const TensorFacts& tensor = signature.tensors[i];
+    if (tensor.base != kNone && labels[tensor.base].empty()) labels[tensor.base] = labels[i] + ".base";
+    TensorState state{
+        .ref = {tensor.storage, tensor.dtype, bind_layout(tensor, labels[i], dynamic, shapes, expected)},
+        .counter = tensor.counter,
+        .base = static_cast<TensorId>(tensor.base),
+        .origin = tensor.origin,
+        .is_grad_leaf = tensor.is_grad_leaf,
+        .grad_fn_version = tensor.grad_fn_is_stale ? -1 : 0};
+    if (tensor.has_grad_fn) {
+      state.grad_fn = {tracer.add_history({.kind = GradNode::Kind::Caller,
+                                           .slots = {{tensor.dtype, state.ref.shape()}},
+                                           .tensor = static_cast<TensorId>(i)})};
+    }
+    tracer.tensors.push_back(std::move(state));
+    tracer.counters.resize(std::max<std::size_t>(tracer.counters.size(), tensor.counter + 1));
+  }
+  return expected;
+}
+
+}  // namespace stridefuzz::engine

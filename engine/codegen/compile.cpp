@@ -1,0 +1,132 @@
+#include "engine/codegen/compile.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "engine/autograd/partition.h"
+#include "engine/codegen/cuda.h"
+#include "engine/passes/passes.h"
+
+namespace stridefuzz::engine {
+namespace {
+
+void drop_lone_bases(Analysis& analysis) {
+  for (std::size_t i = 0; i < analysis.outputs.size(); ++i) {
+    TensorState& output = analysis.tracer[analysis.outputs[i]];
+    if (analysis.output_kinds[i] != OutputKind::UnsafeViewAlias || output.origin != ViewOrigin::Plain)
+      continue;
+    if (analysis.tracer.grad_fn(analysis.outputs[i]).exists()) output.base = TensorId::None;
+  }
+}
+
+/// Storage identity has followed every set_, so nothing else can reach a storage that is not here.
+std::vector<bool> visible_storages(const Analysis& analysis) {
+  std::vector<bool> visible;
+  for (const Storage& storage : analysis.tracer.graph.storages) visible.push_back(storage.is_input);
+  for (const TensorId id : analysis.visible_tensors()) {
+    if (const int storage = analysis.tracer[id].ref.storage; storage != kNone) visible[storage] = true;
+  }
+  return visible;
+}
+
+/// A leaf's accumulator holds the leaf, so a caller who walks the history can reach it.
+std::vector<TensorId> hidden_leaves(const Analysis& analysis) {
+  const std::vector<TensorId> visible = analysis.visible_tensors();
+  std::vector<TensorId> leaves;
+  for (const GradNode& node : analysis.tracer.history) {
+    if (node.kind == GradNode::Kind::Accumulator && !std::ranges::binary_search(visible, node.tensor))
+      leaves.push_back(node.tensor);
+  }
+  return leaves;
+}
+
+}  // namespace
+
+std::shared_ptr<const Compilation> compile(const Block& fn, const Signature& signature, bool dynamic,
+                                           const Options& options) {
+  auto compiled = std::make_shared<Compilation>();
+  Analysis& analysis = compiled->analysis = analyze(fn, signature, dynamic, compiled->shapes);
+  if (options.drop_lone_base) drop_lone_bases(analysis);
+  std::vector<bool> visible = visible_storages(analysis);
+  for (const TensorId leaf : hidden_leaves(analysis)) visible[analysis.tracer[leaf].ref.storage] = true;
+
+  Ints facts(analysis.expected_facts.size());
+  std::vector<Backward> backwards = differentiate(analysis, visible, compiled->shapes, facts);
+  compiled->late_facts.assign(facts.begin() + std::ssize(analysis.expected_facts), facts.end());
+
+  Module forward{.graph = {analysis.tracer.graph.storages, std::move(analysis.tracer.graph.nodes)}};
+  for (std::size_t id = 0; id < visible.size(); ++id) forward.graph.storages[id].is_result = visible[id];
+  for (const Backward& backward : backwards) {
+    for (const PrivateBuffer& buffer : backward.buffers)
+      forward.graph.storages[buffer.forward].is_result = true;
+  }
+
+  const auto run_on_all = [&](std::span<const Pass> passes) {
+    for (std::size_t i = 0; i <= backwards.size(); ++i) {
+      run_passes(passes, i == 0 ? forward : backwards[i - 1].module,
+                 [&](std::string_view stage, const Module& module) {
+                   if (options.observe)
+                     options.observe(i == 0 ? "forward" : fmt::format("backward {}", i - 1), stage, module);
+                 });
+    }
+  };
+  run_on_all(std::span(options.pipeline).first(1));
+  if (options.recompute && !backwards.empty()) partition(forward.graph, backwards);
+  run_on_all(std::span(options.pipeline).subspan(1));
+
+  compiled->forward = lower(forward.schedule);
+  compiled->storages = std::move(forward.graph.storages);
+  for (Backward& backward : backwards) {
+    Schedule schedule = std::move(backward.module.schedule);
+    std::vector<int> donated;
+    for (const PrivateBuffer& buffer : backward.buffers) donated.push_back(buffer.backward);
+    CompiledBackward& done =
+        compiled->backwards.emplace_back(CompiledBackward{std::move(backward), lower(schedule)});
+    if (!options.donate || donated.empty()) continue;
+    donate_buffers(schedule, donated);
+    done.donating = lower(schedule);
+  }
+  return compiled;
+}
+
+std::optional<Valuation> Compilation::admit(Ints& facts) const {
+  const Shape& expected = analysis.expected_facts;
+  facts.resize(expected.size());
+  facts.insert(facts.end(), late_facts.begin(), late_facts.end());
+  Valuation values(shapes, facts);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (values(expected[i]) != facts[i]) return std::nullopt;
+  }
+  return values.satisfies_guards() ? std::optional(std::move(values)) : std::nullopt;
+}
+
+std::vector<const Executable*> Compilation::executables() const {
+  std::vector<const Executable*> all{&forward};
+  for (const CompiledBackward& compiled : backwards) {
+    all.push_back(&compiled.keeping);
+    if (compiled.donating) all.push_back(&*compiled.donating);
+  }
+  return all;
+}
+
+std::string print_cuda(const std::vector<const Executable*>& executables, const Block& fn) {
+  std::string text = "// Generated by stridefuzz.\n";
+  std::set<std::string> defined;
+  for (const Executable* executable : executables) {
+    for (const auto& [copy, launch] : executable->steps) {
+      if (copy) {
+        text += fmt::format("\n// Copy buffer{} to buffer{}.\n", copy->from, copy->to);
+        continue;
+      }
+      const KernelSource source = print_cuda(launch.kernel);
+      text += "\n" + print_launch_comment(launch, fn);
+      text +=
+          defined.insert(source.name).second ? source.text : fmt::format("// {}, as above.\n", source.name);
+    }
+  }
+  return text;
+}
+
+}  // namespace stridefuzz::engine

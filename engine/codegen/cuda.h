@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "corpus/format/case.h"
+#include "engine/codegen/kernel.h"
+
+namespace stridefuzz::engine {
+
+struct KernelSource {
+  std::string name;  // Made from the code, so equal kernels have one name in every program.
+  std::string text;  // CUDA C++ that needs no header.
+};
+
+KernelSource print_cuda(const Kernel& kernel);
+
+/// Comments that show how a kernel is launched and which statements of `fn` it computes.
+std::string print_launch_comment(const Launch& launch, const Block& fn);
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "engine/ir/module.h"
+
+namespace stridefuzz::engine {
+
+using Register = int;
+
+/// One step of one thread. Instruction N defines register N.
+struct Instruction {
+  enum class Op : std::uint8_t {
+    Constant,     // `constant`
+    Parameter,    // Scalar parameter `slot`.
+    ThreadIndex,  // Within the block.
+    BlockIndex,
+    BlockSize,
+    Math,        // `math` of the operands.
+    Variable,    // A register that Assign may change, starting as operand 0.
+    Assign,      // Operand 0 becomes operand 1.
+    Load,        // Element operand 0 of pointer `slot`.
+    Store,       // Operand 1 goes to element operand 0 of pointer `slot`.
+    AtomicAdd,   // Or is added to it.
+    SharedLoad,  // Load and Store on the block's shared array.
+    SharedStore,
+    Barrier,
+    If,   // Skips to its End, instruction `slot`, unless operand 0.
+    For,  // Counts from operand 0 to below operand 1, by operand 2. Its End is instruction `slot`.
+    End,  // Closes instruction `slot`.
+  };
+
+  Op op;
+  DType dtype = DType::Int64;
+  Math math = Math::Cast;
+  std::array<Register, 3> operands{kNone, kNone, kNone};
+  int slot = kNone;
+  Number constant;
+};
+
+/// The threads of a block that reduces together. A power of two.
+inline constexpr int kReductionThreads = 128;
+
+struct Kernel {
+  struct Pointer {
+    DType dtype;
+    bool written = false;
+  };
+  std::vector<Pointer> pointers;  // Its parameters are the pointers and then the scalars.
+  int scalars = 0;
+  std::vector<Instruction> code;
+  /// Set when each block computes one element, through kReductionThreads shared values of this type.
+  std::optional<DType> shared;
+};
+
+struct Launch {
+  Kernel kernel;
+  SymInt elements;           // One thread each, or one block each for a kernel with shared memory.
+  std::vector<int> buffers;  // One for each pointer.
+  Shape scalars;
+  std::vector<int> statements;  // Those of `fn` that it computes.
+};
+
+struct Grid {
+  std::int64_t blocks;
+  int threads;
+};
+
+Grid grid_for(const Kernel& kernel, std::int64_t elements);
+
+/// A scheduled program with its loops turned into kernels.
+struct Executable {
+  struct Step {
+    std::optional<Copy> copy;
+    Launch launch;  // Unless it is a copy.
+  };
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+};
+
+Executable lower(const Schedule& schedule);
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "corpus/format/dtype.h"
+
+namespace stridefuzz::engine {
+
+/// One element. Floating types are held as a double, and all others as an int64.
+struct Number {
+  std::int64_t integer = 0;
+
+  static Number of_real(double value) { return {std::bit_cast<std::int64_t>(value)}; }
+  double real() const { return std::bit_cast<double>(integer); }
+  bool operator==(const Number&) const = default;
+};
+
+/// The scalar functions that kernels are made of. Operands have one type, except Select's first.
+enum class Math : std::uint8_t {
+  Cast,
+  Negate,
+  Abs,
+  Sin,
+  Cos,
+  Exp,
+  Log,
+  Tanh,
+  Sqrt,
+  Add,
+  Subtract,
+  Multiply,
+  Divide,     // Integers round toward zero.
+  Remainder,  // Integers only.
+  ShiftRight,
+  Max,  // Max and Min pass a NaN on.
+  Min,
+  And,
+  Or,
+  Xor,
+  Equal,
+  NotEqual,
+  Less,
+  LessEqual,
+  Select,
+};
+
+std::string_view format_as(Math math);
+inline bool is_comparison(Math math) { return math >= Math::Equal && math <= Math::LessEqual; }
+
+/// Whether kernels can compute in this type.
+bool is_supported(DType dtype);
+
+/// `from` is the type of the last operand, and `to` the type of the result.
+Number evaluate(Math math, DType from, DType to, const std::array<Number, 3>& operands);
+inline Number convert(Number value, DType from, DType to) { return evaluate(Math::Cast, from, to, {value}); }
+
+std::string print_number(Number value, DType dtype);
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,100 @@
+#include "engine/ops/registry.h"
+
+// Operators that read a tensor's metadata, or give an object other metadata or another storage.
+namespace stridefuzz::engine {
+namespace {
+
+/// Only the handle moves. Earlier views of `self` keep the old storage, and `self` keeps its counter.
+Value set(Tracer& tracer, TensorId self, TensorId source, const Ref& target) {
+  Recording recording(tracer, {self, source});
+  tracer.grow(target);
+  TensorState& state = tracer[self];
+  state.ref = target;
+  state.was_rebound = true;
+  state.accumulator = kNone;
+  state.dropped_accumulator = true;
+  tracer.bump(self);
+  recording.rebase(self, {});
+  return {self};
+}
+
+Value set_strided(Tracer& tracer, const Arguments& args, bool from_source_offset) {
+  const Ref& source = tracer[args["source"].tensor()].ref;
+  Layout layout{args["size"].shape(), args["stride"].shape(), args["storage_offset"].integer()};
+  if (layout.strides.empty()) layout.strides = contiguous_layout(layout.sizes).strides;
+  if (from_source_offset) layout.offset = layout.offset + source.layout.offset;
+  return set(tracer, args.self(), TensorId::None,
+             {source.storage, tracer[args.self()].ref.dtype, std::move(layout)});
+}
+
+Value resize(Tracer& tracer, const Arguments& args) {
+  Ref& self = tracer[args.self()].ref;
+  const Shape sizes = args["size"].shape();
+  const bool changes = !equal(sizes, self.shape());
+  if (changes || !args["memory_format"].is_none()) {
+    self.layout = {sizes,
+                   fresh_layout(sizes, args["memory_format"].format_or(MemoryFormat::Contiguous)).strides,
+                   self.layout.offset};
+  }
+  if (changes) {
+    tracer.grow(self);
+    tracer.bump(args.self());
+  }
+  return {args.self()};
+}
+
+Value require_grad(Tracer& tracer, const Arguments& args) {
+  tracer[args.self()].is_grad_leaf = args["requires_grad"].flag();
+  return {args.self()};
+}
+
+template <typename Read>
+Trace property(Read read) {
+  return [read](Tracer& tracer, const Arguments& args) {
+    return Value{SymInt(read(tracer[args.self()].ref.layout, args))};
+  };
+}
+
+}  // namespace
+
+void add_metadata(Registry& ops) {
+  ops.add("sym_size.int(self, dim)", property([](const Layout& self, const Arguments& args) {
+            return self.sizes.at(args["dim"].dim(self.rank()));
+          }));
+  ops.add("sym_stride.int(self, dim)", property([](const Layout& self, const Arguments& args) {
+            return self.strides.at(args["dim"].dim(self.rank()));
+          }));
+  ops.add("sym_storage_offset(self)",
+          property([](const Layout& self, const Arguments&) { return self.offset; }));
+  ops.add("sym_numel(self)", property([](const Layout& self, const Arguments&) { return self.elements(); }));
+
+  ops.add("detach(self)", [](Tracer& tracer, const Arguments& args) {
+    return Value{tracer.make_twin(args.self(), tracer[args.self()].ref)};
+  });
+  ops.add("data(self)", [](Tracer& tracer, const Arguments& args) {
+    return Value{tracer.make_tensor(tracer[args.self()].ref)};
+  });
+  ops.add("requires_grad_(self, requires_grad=True)", require_grad);
+  ops.add("resize_(self, size, memory_format=None)", resize);
+
+  ops.add("set_(self)", [](Tracer& tracer, const Arguments& args) {
+    return set(tracer, args.self(), TensorId::None,
+               tracer.allocate(tracer[args.self()].ref.dtype, {{0}, {1}, 0}));
+  });
+  ops.add("set_.source_Tensor(self, source)", [](Tracer& tracer, const Arguments& args) {
+    const TensorId source = args["source"].tensor();
+    return set(tracer, args.self(), source, Ref(tracer[source].ref));
+  });
+  ops.add("set_.source_Storage(self, source)", [](Tracer& tracer, const Arguments& args) {
+    const int storage = tracer[args["source"].tensor()].ref.storage;
+    const DType dtype = tracer[args.self()].ref.dtype;
+    const SymInt elements = tracer.graph.storages[storage].bytes / element_size(dtype);
+    return set(tracer, args.self(), TensorId::None, {storage, dtype, {{elements}, {1}, 0}});
+  });
+  ops.add("set_.source_Tensor_storage_offset(self, source, storage_offset, size, stride=[])",
+          [](Tracer& tracer, const Arguments& args) { return set_strided(tracer, args, true); });
+  ops.add("set_.source_Storage_storage_offset(self, source, storage_offset, size, stride=[])",
+          [](Tracer& tracer, const Arguments& args) { return set_strided(tracer, args, false); });
+}
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <stdexcept>
+
+#include "engine/codegen/cuda.h"
+#include "engine/symbolic/shapes.h"
+
+namespace stridefuzz::engine {
+
+/// The host memory of one buffer.
+struct Memory {
+  std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+  std::int64_t defined_bytes = 0;  // How many of them, from the start, hold something on entry.
+};
+
+/// Runs kernels.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Builds these together, which costs far less than building each when it is first launched.
+  /// It may forget all kernels from before.
+  virtual void prepare(const std::vector<KernelSource>& /*kernels*/) {}
+
+  /// `memory` has one entry for each buffer.
+  virtual void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) = 0;
+};
+
+/// A launch's arguments as CUDA takes them: an array of the addresses of their values.
+class LaunchArguments {
+ public:
+  template <typename AddressOf>
+  LaunchArguments(const Launch& launch, const Valuation& values, const AddressOf& address_of_buffer) {
+    for (const int buffer : launch.buffers) words_.push_back(address_of_buffer(buffer));
+    for (const SymInt scalar : launch.scalars) words_.push_back(values(scalar));
+    for (std::int64_t& word : words_) addresses_.push_back(&word);
+  }
+  LaunchArguments(const LaunchArguments&) = delete;
+  LaunchArguments& operator=(const LaunchArguments&) = delete;
+
+  void** addresses() { return addresses_.data(); }
+
+ private:
+  Ints words_;
+  std::vector<void*> addresses_;
+};
+
+/// A kernel did what is undefined on a GPU, or the device reported an error.
+class KernelFault : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Interprets the kernel IR, and throws KernelFault for an access out of bounds, a read of
+/// unwritten memory, a race between threads, or a barrier that some threads miss.
+std::shared_ptr<Backend> make_interpreter();
+
+/// Builds the CUDA text with the host's compiler. A missing barrier can hide in one order of
+/// threads, so `descending` is looked at on every launch.
+class HostBackend : public Backend {
+ public:
+  bool descending = false;
+};
+std::shared_ptr<HostBackend> make_host_backend();
+
+/// NVRTC and the driver API. Throws EnvironmentError, saying what is missing, without a GPU.
+std::shared_ptr<Backend> make_cuda_backend();
+
+/// These need no GPU. `architecture` is such as "sm_90".
+std::string compile_to_ptx(const std::string& source, const std::string& architecture);
+std::string compile_to_cubin(const std::string& source, const std::string& architecture);
+
+}  // namespace stridefuzz::engine

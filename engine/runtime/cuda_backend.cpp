@@ -1,0 +1,132 @@
+#include <cuda.h>
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "engine/runtime/backend.h"
+#include "support/errors.h"
+#include "support/shared_library.h"
+
+// Calls the driver. cuda.h renames some functions, such as cuMemAlloc to cuMemAlloc_v2, and the
+// second macro lets that happen before the name becomes a string.
+#define STRIDEFUZZ_CUDA(name, ...) STRIDEFUZZ_CUDA_RENAMED(name, __VA_ARGS__)
+#define STRIDEFUZZ_CUDA_RENAMED(name, ...) check(driver_.find<decltype(name)>(#name)(__VA_ARGS__), #name)
+
+namespace stridefuzz::engine {
+namespace {
+
+/// The reference runs on the CPU, so buffers go to the device before a run and come back after it.
+class Cuda : public Backend {
+ public:
+  Cuda() : driver_("libcuda.so.1") {
+    CUdevice device = 0;
+    CUcontext context = nullptr;
+    int major = 0;
+    int minor = 0;
+    STRIDEFUZZ_CUDA(cuInit, 0);
+    STRIDEFUZZ_CUDA(cuDeviceGet, &device, 0);
+    STRIDEFUZZ_CUDA(cuDevicePrimaryCtxRetain, &context, device);
+    STRIDEFUZZ_CUDA(cuCtxSetCurrent, context);
+    STRIDEFUZZ_CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    STRIDEFUZZ_CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    architecture_ = fmt::format("sm_{}{}", major, minor);
+  }
+
+  void prepare(const std::vector<KernelSource>& kernels) override {
+    for (CUmodule module : std::exchange(modules_, {})) STRIDEFUZZ_CUDA(cuModuleUnload, module);
+    functions_.clear();
+    if (!kernels.empty()) build(kernels);
+  }
+
+  void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
+    const std::vector<CUdeviceptr> buffers = place(memory);
+    for (std::size_t id = 0; id < memory.size(); ++id) {
+      if (memory[id].bytes > 0) STRIDEFUZZ_CUDA(cuMemcpyHtoD, buffers[id], memory[id].data, memory[id].bytes);
+    }
+    for (const auto& [copy, launch] : executable.steps) {
+      if (!copy) {
+        run(launch, values, buffers);
+      } else if (memory[copy->to].bytes > 0) {
+        STRIDEFUZZ_CUDA(cuMemcpyDtoD, buffers[copy->to], buffers[copy->from], memory[copy->to].bytes);
+      }
+    }
+    // Two buffers can be one piece of host memory, but only if neither is written.
+    for (std::size_t id = 0; id < memory.size(); ++id) {
+      if (memory[id].bytes > 0) STRIDEFUZZ_CUDA(cuMemcpyDtoH, memory[id].data, buffers[id], memory[id].bytes);
+    }
+  }
+
+ private:
+  void check(CUresult result, std::string_view call) const {
+    if (result == CUDA_SUCCESS) return;
+    const char* name = "an unknown error";
+    driver_.find<decltype(cuGetErrorName)>("cuGetErrorName")(result, &name);
+    if (architecture_.empty()) throw EnvironmentError("{} gave {}", call, name);
+    // After a faulting kernel the context is useless, so only a new process can go on.
+    fmt::print(stderr, "{} gave {}\n", call, name);
+    std::abort();
+  }
+
+  /// Carves the buffers out of one allocation, which is kept for the next run.
+  std::vector<CUdeviceptr> place(std::span<const Memory> memory) {
+    constexpr std::size_t kAlignment = 256;
+    std::vector<CUdeviceptr> addresses;
+    std::size_t total = 0;
+    for (const Memory& buffer : memory) {
+      addresses.push_back(total);
+      total += (buffer.bytes / kAlignment + 1) * kAlignment;
+    }
+    if (total > arena_bytes_) {
+      if (arena_ != 0) STRIDEFUZZ_CUDA(cuMemFree, arena_);
+      arena_bytes_ = 2 * total;
+      STRIDEFUZZ_CUDA(cuMemAlloc, &arena_, arena_bytes_);
+    }
+    for (CUdeviceptr& address : addresses) address += arena_;
+    return addresses;
+  }
+
+  void build(const std::vector<KernelSource>& kernels) {
+    std::string text;
+    std::set<std::string> names;
+    for (const KernelSource& source : kernels) {
+      if (names.insert(source.name).second) text += source.text;
+    }
+    STRIDEFUZZ_CUDA(cuModuleLoadData, &modules_.emplace_back(), compile_to_cubin(text, architecture_).data());
+    for (const std::string& name : names)
+      STRIDEFUZZ_CUDA(cuModuleGetFunction, &functions_[name], modules_.back(), name.c_str());
+  }
+
+  void run(const Launch& launch, const Valuation& values, const std::vector<CUdeviceptr>& buffers) {
+    const Grid grid = grid_for(launch.kernel, values(launch.elements));
+    if (grid.blocks == 0) return;
+    const KernelSource source = print_cuda(launch.kernel);
+    if (!functions_.contains(source.name)) build({source});
+    LaunchArguments arguments(launch, values,
+                              [&](int buffer) { return static_cast<std::int64_t>(buffers[buffer]); });
+    STRIDEFUZZ_CUDA(cuLaunchKernel, functions_.at(source.name), grid.blocks, 1, 1, grid.threads, 1, 1, 0,
+                    nullptr, arguments.addresses(), nullptr);
+  }
+
+  SharedLibrary driver_;
+  std::string architecture_;  // Empty until the device has been opened.
+  std::vector<CUmodule> modules_;
+  std::map<std::string, CUfunction> functions_;
+  CUdeviceptr arena_ = 0;
+  std::size_t arena_bytes_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_cuda_backend() {
+  try {
+    return std::make_shared<Cuda>();
+  } catch (const EnvironmentError& error) {
+    throw EnvironmentError(
+        "engine:cuda needs an NVIDIA GPU and its driver, and found none ({}). "
+        "engine:host runs the same CUDA text on the CPU.",
+        error.what());
+  }
+}
+
+}  // namespace stridefuzz::engine

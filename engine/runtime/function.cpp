@@ -1,0 +1,53 @@
+#include "engine/runtime/function.h"
+
+#include <algorithm>
+
+#include "engine/runtime/epilogue.h"
+#include "support/errors.h"
+
+namespace stridefuzz::engine {
+namespace {
+
+bool makes_leaves(const Block& fn) {
+  return std::ranges::count(fn.statements, "requires_grad_", &Statement::op) > 0;
+}
+
+}  // namespace
+
+std::shared_ptr<const Compilation> CompiledFunction::lookup(const Signature& signature, Ints& facts) {
+  Ints structure = signature.structure();
+  facts = signature.facts();
+  for (auto [entry, end] = by_structure_.equal_range(structure); entry != end; ++entry) {
+    if (entry->second->admit(facts)) return entry->second;
+  }
+  compilations_.push_back(compile(fn_, signature, dynamic_, options_));
+  if (!compilations_.back()->admit(facts))
+    throw Error("the guards reject the very call that they were made for");
+  return by_structure_.emplace(std::move(structure), compilations_.back())->second;
+}
+
+void CompiledFunction::compile_for(const std::vector<at::Tensor>& arguments) {
+  Ints facts;
+  lookup(describe_inputs(arguments, makes_leaves(fn_)).signature, facts);
+}
+
+std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tensor>& arguments) {
+  CallInputs inputs = describe_inputs(arguments, makes_leaves(fn_));
+  CallContext call{.backend = backend_};
+  call.compilation = lookup(inputs.signature, call.facts);
+  const Compilation& compiled = *call.compilation;
+  const Valuation values(compiled.shapes, call.facts);
+
+  std::vector<c10::Storage> storages = std::move(inputs.storages);
+  storages.resize(compiled.storages.size());
+  execute(*backend_, compiled.forward, values, storages);
+
+  Epilogue epilogue(compiled.analysis, values, std::move(inputs), std::move(storages));
+  attach_history(call, epilogue);
+  std::vector<at::Tensor> outputs;
+  outputs.reserve(compiled.analysis.outputs.size());
+  for (const TensorId output : compiled.analysis.outputs) outputs.push_back(epilogue.tensor(output));
+  return outputs;
+}
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,27 @@
+// Lets the host's compiler build generated CUDA unchanged. It is embedded as text, put before a
+// batch of kernels, and includes nothing, since a header would cost more than the kernels do.
+
+struct HostThread {
+  unsigned thread, block, block_size;
+  void (*wait_at_barrier)(int line);
+};
+extern "C" {
+HostThread host_thread;
+}
+
+struct HostDim {
+  const unsigned& x;
+};
+static const HostDim threadIdx{host_thread.thread}, blockIdx{host_thread.block},
+    blockDim{host_thread.block_size};
+
+#define __global__
+#define __shared__ static  // One block runs at a time.
+#define __syncthreads() host_thread.wait_at_barrier(__LINE__)
+#define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
+#define atomicAdd(address, value) (*(address) += (value))
+
+extern "C" {
+float sinf(float), cosf(float), expf(float), logf(float), tanhf(float), sqrtf(float);
+double sin(double), cos(double), exp(double), log(double), tanh(double), sqrt(double);
+}

@@ -1,0 +1,145 @@
+#include "engine/runtime/tensors.h"
+
+#include <ATen/native/Resize.h>
+#include <c10/core/CPUAllocator.h>
+#include <torch/csrc/autograd/variable.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "support/errors.h"
+
+namespace stridefuzz::engine {
+namespace {
+
+namespace autograd = torch::autograd;
+
+constexpr std::array<c10::ScalarType, kDTypeCount> kScalarTypes{
+    c10::kBool, c10::kByte,     c10::kChar,  c10::kShort,  c10::kInt,          c10::kLong,
+    c10::kHalf, c10::kBFloat16, c10::kFloat, c10::kDouble, c10::kComplexFloat, c10::kComplexDouble};
+
+DType dtype_of(const at::Tensor& tensor) {
+  const auto index = std::ranges::find(kScalarTypes, tensor.scalar_type()) - kScalarTypes.begin();
+  if (index == kDTypeCount || !tensor.is_cpu() || tensor.layout() != c10::kStrided || tensor.is_conj() ||
+      tensor.is_neg() || tensor._is_zerotensor()) {
+    throw Refusal("the engine takes only plain strided CPU tensors");
+  }
+  return static_cast<DType>(index);
+}
+
+/// Counters have no public identity, so each is marked with a number and then put back.
+std::vector<int> number_counters(const std::vector<at::Tensor>& tensors,
+                                 std::vector<c10::VariableVersion>& distinct) {
+  std::vector<c10::VariableVersion> counters;
+  std::vector<std::uint32_t> versions;
+  for (const at::Tensor& tensor : tensors) {
+    versions.push_back(counters.emplace_back(autograd::impl::version_counter(tensor)).current_version());
+  }
+  for (std::size_t i = counters.size(); i-- > 0;) counters[i].set_version(static_cast<std::int64_t>(i));
+  std::vector<int> numbers;
+  for (std::size_t i = 0; i < counters.size(); ++i) {
+    const std::size_t first = counters[i].current_version();
+    numbers.push_back(first == i ? static_cast<int>(distinct.size()) : numbers[first]);
+    if (first == i) distinct.push_back(counters[i]);
+  }
+  for (std::size_t i = 0; i < counters.size(); ++i) counters[i].set_version(versions[i]);
+  return numbers;
+}
+
+/// Reads the fields directly: asking a stale view for its grad_fn would rebuild it, or raise.
+void describe_history(const at::Tensor& tensor, TensorFacts& facts) {
+  if (const autograd::AutogradMeta* meta = autograd::impl::get_autograd_meta(tensor)) {
+    facts.is_grad_leaf = meta->requires_grad_;
+    facts.has_grad_fn = meta->grad_fn_ != nullptr;
+  }
+  if (!tensor.is_view()) return;
+  const autograd::DifferentiableViewMeta* view = autograd::impl::get_view_autograd_meta(tensor);
+  facts.grad_fn_is_stale = view->get_attr_version() != tensor._version();
+  if (view->get_creation_meta() == autograd::CreationMeta::NO_GRAD_MODE) facts.origin = ViewOrigin::NoGrad;
+  if (view->get_creation_meta() == autograd::CreationMeta::MULTI_OUTPUT_NODE)
+    facts.origin = ViewOrigin::MultiOutput;
+}
+
+c10::Storage allocate(std::int64_t bytes) {
+  return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(), /*resizable=*/true};
+}
+
+}  // namespace
+
+CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_makes_leaves) {
+  CallInputs inputs;
+  Signature& signature = inputs.signature;
+  std::unordered_map<const void*, int> numbers;
+  const auto number = [&](const void* identity, auto& objects, const auto& object) {
+    const auto [entry, added] = numbers.try_emplace(identity, objects.size());
+    if (added) objects.push_back(object);
+    return entry->second;
+  };
+  for (const at::Tensor& argument : arguments)
+    signature.arguments.push_back(number(argument.unsafeGetTensorImpl(), inputs.tensors, argument));
+  const std::size_t distinct_arguments = inputs.tensors.size();
+  const bool with_history = fn_makes_leaves || std::ranges::any_of(arguments, [](const at::Tensor& t) {
+                              return t.requires_grad();
+                            });
+
+  for (std::size_t i = 0; i < inputs.tensors.size(); ++i) {
+    const at::Tensor tensor = inputs.tensors[i];
+    TensorFacts& facts = signature.tensors.emplace_back();
+    describe_history(tensor, facts);
+    if (tensor.is_view())
+      facts.base = number(tensor._base().unsafeGetTensorImpl(), inputs.tensors, at::Tensor(tensor._base()));
+    if (i < distinct_arguments)
+      facts.storage = number(tensor.storage().unsafeGetStorageImpl(), inputs.storages, tensor.storage());
+    if (i >= distinct_arguments && !with_history) continue;
+    facts.dtype = dtype_of(tensor);
+    facts.sizes = tensor.sizes().vec();
+    facts.strides = tensor.strides().vec();
+    facts.offset = tensor.storage_offset();
+  }
+  const std::vector<int> counters = number_counters(inputs.tensors, inputs.counters);
+  for (std::size_t i = 0; i < counters.size(); ++i) signature.tensors[i].counter = counters[i];
+  for (const c10::Storage& storage : inputs.storages)
+    signature.storage_bytes.push_back(static_cast<std::int64_t>(storage.nbytes()));
+  return inputs;
+}
+
+Ints evaluate(const Shape& shape, const Valuation& values) {
+  Ints numbers;
+  numbers.reserve(shape.size());
+  for (const SymInt value : shape) numbers.push_back(values(value));
+  return numbers;
+}
+
+void set_layout(const at::Tensor& tensor, const Layout& layout, const Valuation& values) {
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(
+      evaluate(layout.sizes, values), evaluate(layout.strides, values), values(layout.offset));
+}
+
+at::Tensor wrap(const c10::Storage& storage, const Ref& ref, const Valuation& values) {
+  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+      c10::Storage(storage), c10::DispatchKeySet(c10::DispatchKey::CPU),
+      c10::scalarTypeToTypeMeta(kScalarTypes[static_cast<int>(ref.dtype)]));
+  set_layout(tensor, ref.layout, values);
+  return tensor;
+}
+
+void execute(Backend& backend, const Executable& executable, const Valuation& values,
+             std::vector<c10::Storage>& storages) {
+  std::vector<c10::Storage> scratch;
+  std::vector<Memory> memory;
+  for (const Buffer& buffer : executable.buffers) {
+    c10::Storage& storage = buffer.storage == kNone ? scratch.emplace_back() : storages[buffer.storage];
+    const std::int64_t bytes = values(buffer.bytes);
+    const auto defined = static_cast<std::int64_t>(storage ? storage.nbytes() : 0);
+    if (!storage) {
+      storage = allocate(bytes);
+    } else if (bytes > defined) {
+      at::native::resize_bytes_cpu(storage.unsafeGetStorageImpl(), bytes);
+    }
+    memory.push_back({static_cast<std::byte*>(storage.mutable_data()), bytes, std::min(defined, bytes)});
+    if (buffer.heir != kNone) storages[buffer.heir] = storage;
+  }
+  backend.run(executable, values, memory);
+}
+
+}  // namespace stridefuzz::engine

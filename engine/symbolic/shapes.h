@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/symbolic/sym_int.h"
+
+namespace stridefuzz::engine {
+
+class Shapes;
+
+std::int64_t checked_add(std::int64_t a, std::int64_t b);
+std::int64_t checked_multiply(std::int64_t a, std::int64_t b);
+std::int64_t floor_divide(std::int64_t a, std::int64_t b);
+
+struct Term {
+  int monomial;  // Monomial 0 is the empty product, so its term is the constant.
+  std::int64_t coefficient;
+  auto operator<=>(const Term&) const = default;
+};
+
+/// A sum of products of atoms, in a canonical form that is stored once: equal sums are one object.
+struct Polynomial {
+  Shapes* owner = nullptr;
+  std::span<const Term> terms;
+  // What `simplify` last gave, and how many symbols had been eliminated then.
+  mutable SymInt simplified;
+  mutable int simplified_at = 0;
+};
+
+/// The symbols of one compilation, and the guards under which its decisions hold.
+class Shapes {
+ public:
+  Shapes();
+  Shapes(const Shapes&) = delete;
+  Shapes& operator=(const Shapes&) = delete;
+
+  /// A symbol that stands for `facts[fact]` in a Valuation, and is at least `minimum` (0 or more).
+  SymInt symbol(std::string name, std::size_t fact, std::int64_t hint, std::int64_t minimum);
+
+  /// Records a condition that holds for the hints, unless the symbols' minimums imply it.
+  void guard(Condition condition);
+  const std::vector<Condition>& guards() const { return guards_; }
+
+  SymInt add_multiple(SymInt a, SymInt b, std::int64_t factor);
+  SymInt multiply(SymInt a, SymInt b);
+  SymInt divide(SymInt a, SymInt b);
+  SymInt simplify(SymInt value);
+  std::string print(SymInt value) const;
+
+ private:
+  friend class Valuation;
+
+  /// A symbol, or a quotient that does not divide out.
+  struct Atom {
+    std::string name;
+    std::optional<std::size_t> fact;
+    SymInt dividend;
+    SymInt divisor;
+    std::optional<std::int64_t> minimum;
+    SymInt self;
+    std::optional<SymInt> replacement;
+  };
+  using Monomial = std::vector<int>;  // Sorted atoms.
+
+  SymInt add_atom(Atom atom, std::int64_t hint);
+  SymInt quotient(SymInt dividend, SymInt divisor);
+  std::optional<SymInt> divide_exactly(SymInt a, SymInt b);
+  int intern(Monomial monomial);
+  SymInt intern(std::vector<Term> terms, std::int64_t hint);
+  std::optional<std::int64_t> lower_bound(SymInt value) const;
+  bool mentions(std::span<const Term> terms, int atom) const;
+  void eliminate_symbol(SymInt zero);
+
+  std::vector<Atom> atoms_;
+  std::vector<const Monomial*> monomials_;
+  std::map<Monomial, int> monomial_ids_;
+  std::map<std::vector<Term>, Polynomial> polynomials_;
+  std::map<std::pair<std::vector<Term>, std::vector<Term>>, SymInt> quotients_;
+  std::vector<Condition> guards_;
+  std::set<std::pair<const Polynomial*, Condition::Test>> guarded_;
+  int eliminated_ = 0;
+};
+
+/// The value of every SymInt of a compilation, for one call.
+class Valuation {
+ public:
+  Valuation(const Shapes& shapes, std::span<const std::int64_t> facts);
+
+  /// Whether each symbol reaches its minimum and each guard holds.
+  bool satisfies_guards() const;
+  std::int64_t operator()(SymInt value) const;
+
+ private:
+  const Shapes* shapes_;
+  std::vector<std::int64_t> atoms_;
+};
+
+}  // namespace stridefuzz::engine
