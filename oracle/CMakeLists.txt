@@ -1,0 +1,18 @@
+stridefuzz_library(reference
+  SOURCES
+    reference/builtins.cpp reference/configure.cpp reference/elements.cpp reference/frame.cpp
+    reference/hazards.cpp reference/initial_data.cpp reference/operators.cpp reference/rehearsal.cpp
+    reference/rounding.cpp reference/schema.cpp reference/tensors.cpp reference/validity.cpp
+    observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
+  USES stridefuzz_format LibTorch)
+
+stridefuzz_library(checks
+  SOURCES checks/checks.cpp checks/metadata.cpp checks/relations.cpp checks/values.cpp
+  USES stridefuzz_reference)
+
+# The only part of the oracle that links the engine.
+stridefuzz_library(targets
+  SOURCES
+    targets/engine_target.cpp targets/functionalize_target.cpp targets/refusals.cpp targets/sandbox.cpp
+    targets/target.cpp targets/wire.cpp
+  USES stridefuzz_checks stridefuzz_engine)

@@ -1,0 +1,174 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "corpus/format/print.h"
+#include "oracle/checks/each.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+constexpr auto kChecks = std::to_array<Check>({
+    {"values", Kind::Values, checks::values},
+    {"input-storages", Kind::Values, checks::input_storages},
+    {"base-values", Kind::Values, checks::base_values},
+    {"later-values", Kind::Values, checks::later_values},
+    {"gradients", Kind::Gradients, checks::gradients},
+    {"gradient-presence", Kind::Gradients, checks::gradient_presence},
+    {"backward-stops", Kind::Gradients, checks::backward_stops},
+    {"dtypes", Kind::Shape, checks::dtypes},
+    {"sizes", Kind::Shape, checks::sizes},
+    {"shared-storage", Kind::Aliasing, checks::shared_storage},
+    {"write-through", Kind::Aliasing, checks::write_through},
+    {"returned-inputs", Kind::ViewNess, checks::returned_inputs},
+    {"output-identity", Kind::ViewNess, checks::output_identity},
+    {"input-bases", Kind::ViewNess, checks::input_bases},
+    {"common-bases", Kind::ViewNess, checks::common_bases},
+    {"bases", Kind::ViewNess, checks::bases},
+    {"requires-grad", Kind::RequiresGrad, checks::requires_grad},
+    {"is-leaf", Kind::RequiresGrad, checks::is_leaf},
+    {"errors", Kind::Error, nullptr},
+    {"version-moves", Kind::Version, checks::version_moves},
+    {"version-stays", Kind::Version, checks::version_stays},
+    {"versions", Kind::Version, checks::versions},
+    {"shared-counters", Kind::Version, checks::shared_counters},
+    {"input-layouts", Kind::Strides, checks::input_layouts},
+    {"significant-strides", Kind::Strides, checks::significant_strides},
+    {"layouts", Kind::Strides, checks::layouts},
+});
+
+bool has(const std::vector<std::string>& names, std::string_view name) {
+  return std::ranges::find(names, name) != names.end();
+}
+
+std::string provenance(const Block& fn, const Statement& statement) {
+  std::string text = fmt::format("seq {}", &statement - fn.statements.data());
+  if (statement.position.line > 0) text += fmt::format(", line {}", statement.position.line);
+  for (const auto& [key, value] : statement.annotations)
+    text += fmt::format(" @{}={}", key, print_expr(value, fn));
+  return text;
+}
+
+/// What the target raised where eager did not.
+std::string_view unexpected_error(const Observation& eager, const Observation& target) {
+  if (!target.error.empty()) return target.error;
+  const bool eager_got_further = eager.stopped.empty() || (eager.finished_after && !target.finished_after);
+  return eager_got_further ? std::string_view(target.stopped) : "";
+}
+
+void compare_call(const Sides& sides, const std::string& when, const Contract& contract, Verdict& verdict) {
+  const auto report = [&](Mismatch mismatch) {
+    mismatch.message = when + mismatch.message;
+    if (std::ranges::count(verdict.mismatches, mismatch.check, &Mismatch::check) == 0)
+      verdict.mismatches.push_back(std::move(mismatch));
+  };
+  if (const std::string_view error = unexpected_error(sides.eager, sides.target); !error.empty()) {
+    if (has(contract.promised, "errors")) {
+      report({Kind::Error, "errors",
+              fmt::format("eager runs, but the target raises: {:.400}", first_line(error)), gist_of(error),
+              std::string(error)});
+    } else {
+      verdict.reason = "it raises, and the check on errors is off";
+    }
+  }
+  if (!sides.target.error.empty()) return;
+  if (sides.target.handles() != sides.handles()) {
+    return report({Kind::Shape, "sizes",
+                   fmt::format("eager returns {} tensors, and the target {}",
+                               sides.handles() - sides.inputs(), sides.target.handles() - sides.inputs())});
+  }
+  for (const auto& [name, kind, run] : kChecks) {
+    const bool promised = has(contract.promised, name);
+    const Difference difference =
+        run != nullptr && (promised || has(contract.best_effort, name)) ? run(sides) : std::nullopt;
+    if (difference && promised) report({kind, std::string(name), *difference});
+    if (difference && !promised) verdict.notes.push_back(fmt::format("missed a best effort: {}", name));
+  }
+}
+
+}  // namespace
+
+std::span<const Check> all_checks() { return kChecks; }
+
+std::string Sides::name(std::size_t place) const {
+  if (place >= handles()) return "the base of " + name(place - handles());
+  if (place < inputs())
+    return fn == nullptr ? fmt::format("input {}", place)
+                         : fmt::format("input {} ({})", place, fn->names[place]);
+  const std::size_t output = place - inputs();
+  if (fn == nullptr) return fmt::format("output {}", output);
+  const Var var = fn->returns[output];
+  const auto source = std::ranges::find_if(
+      fn->statements, [&](const Statement& s) { return std::ranges::count(s.results, var) > 0; });
+  return fmt::format("output {} ({}{})", output, fn->name(var),
+                     source == fn->statements.end() ? "" : ", " + provenance(*fn, *source));
+}
+
+std::string Sides::annotated_statements() const {
+  std::vector<std::string> parts;
+  for (const Statement& statement :
+       fn != nullptr ? std::span(fn->statements) : std::span<const Statement>()) {
+    if (!statement.annotations.empty()) parts.push_back(provenance(*fn, statement));
+  }
+  return parts.empty() ? "" : fmt::format(" (in a fn with {})", fmt::join(parts, "; "));
+}
+
+Contract Contract::everything() {
+  Contract contract;
+  for (const Check& check : kChecks) contract.promised.emplace_back(check.name);
+  return contract;
+}
+
+void Contract::tighten() {
+  promised.insert(promised.end(), best_effort.begin(), best_effort.end());
+  best_effort.clear();
+}
+
+void Contract::drop(const std::vector<std::string>& names) {
+  const std::vector<std::string> known = everything().promised;
+  for (const std::string& name : names) {
+    if (!has(known, name))
+      throw InputError("there is no check '{}'; the nearest is '{}'", name, nearest(name, known));
+    std::erase(promised, name);
+    std::erase(best_effort, name);
+  }
+}
+
+Verdict compare(const Run& eager, const Run& target, const Contract& contract, const Block* fn) {
+  Verdict verdict;
+  for (std::size_t call = 0; call < target.size(); ++call) {
+    compare_call({eager[call], target[call], fn},
+                 eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
+  }
+  std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
+  verdict.status = !verdict.mismatches.empty() ? Status::Failed
+                   : verdict.reason.empty()    ? Status::Agreed
+                                               : Status::Refused;
+  return verdict;
+}
+
+std::string gist_of(std::string_view message) {
+  constexpr std::size_t kLongest = 160;
+  std::string gist;
+  int depth = 0;
+  char quote = 0;
+  char previous = ' ';
+  for (const char c : first_line(message)) {
+    const bool opens_quote = quote == 0 && (c == '"' || c == '\'' || c == '`') &&
+                             std::isalpha(static_cast<unsigned char>(previous)) == 0;
+    const bool hidden = depth > 0 || quote != 0;
+    quote = opens_quote ? c : c == quote ? '\0' : quote;
+    if (quote == 0 && contains("([{<", {&c, 1})) ++depth;
+    if (quote == 0 && depth > 0 && contains(")]}>", {&c, 1})) --depth;
+    const bool varies = hidden || depth > 0 || quote != 0 ||
+                        std::isdigit(static_cast<unsigned char>(c)) != 0 || (c == '-' && previous == ' ');
+    if (!varies || !gist.ends_with('_')) gist += varies ? '_' : c;
+    previous = c;
+  }
+  return gist.substr(0, kLongest);
+}
+
+}  // namespace stridefuzz::oracle

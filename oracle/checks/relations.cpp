@@ -1,0 +1,143 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "oracle/checks/each.h"
+
+// Storage, view family, version counter and identity are four separate relations.
+namespace stridefuzz::oracle::checks {
+namespace {
+
+using Tensor = const TensorObservation&;
+using Range = std::pair<std::size_t, std::size_t>;
+
+std::string_view only_in(bool eager) {
+  return eager ? "in eager, but not on the target" : "on the target, but not in eager";
+}
+
+/// Whether each place in `later` is related to the same earlier places in `earlier` on both sides.
+Difference relation(const Sides& sides, Range earlier, Range later, int TensorObservation::* number,
+                    std::string_view verb) {
+  return first_among(sides, later.first, later.second, [&](std::size_t b, Tensor eager_b, Tensor target_b) {
+    return first_among(sides, earlier.first, std::min(earlier.second, b),
+                       [&](std::size_t a, Tensor eager_a, Tensor target_a) -> Difference {
+                         const bool want = eager_a.*number == eager_b.*number;
+                         if (want == (target_a.*number == target_b.*number)) return std::nullopt;
+                         return fmt::format("{} and {} {} {}", sides.name(a), sides.name(b), verb,
+                                            only_in(want));
+                       });
+  });
+}
+
+/// The object at the root of a tensor's view family.
+int root_of(const Observation& side, std::size_t place) {
+  return side.base_of(place).present ? side.base_of(place).object : side.tensors[place].object;
+}
+
+Ints reach_of(Tensor writer, std::size_t reader) {
+  const auto reach = std::ranges::find(writer.reaches, static_cast<int>(reader), &Reach::reader);
+  return reach == writer.reaches.end() ? Ints() : reach->elements;
+}
+
+}  // namespace
+
+/// Goes by storage objects, not data pointers: unrelated empty tensors can both hold null.
+Difference shared_storage(const Sides& sides) {
+  const Range all{0, sides.handles()};
+  if (Difference difference = relation(sides, all, all, &TensorObservation::storage, "share a storage"))
+    return difference;
+  return first_among(sides, 0, sides.handles(),
+                     [&](std::size_t place, Tensor eager, Tensor target) -> Difference {
+                       if (eager.storage == target.storage || std::min(eager.storage, target.storage) >= 0)
+                         return std::nullopt;
+                       const int input = -1 - (eager.is_on_input_storage() ? eager : target).storage;
+                       return fmt::format("{} is on the storage that {} came with {}", sides.name(place),
+                                          sides.name(input), only_in(eager.is_on_input_storage()));
+                     });
+}
+
+Difference write_through(const Sides& sides) {
+  return first_among(
+      sides, 0, sides.handles(), [&](std::size_t writer, Tensor eager, Tensor target) -> Difference {
+        if (eager.reaches == target.reaches || eager.sizes != target.sizes) return std::nullopt;
+        return first_among(
+            sides, 0, sides.handles(),
+            [&](std::size_t reader, Tensor eager_reader, Tensor target_reader) -> Difference {
+              Ints want = reach_of(eager, reader);
+              Ints got = reach_of(target, reader);
+              if (want == got || eager_reader.sizes != target_reader.sizes) return std::nullopt;
+              return fmt::format(
+                  "a write to {} changes elements {:.80} of {} in eager, and {:.80} on the target",
+                  sides.name(writer), fmt::to_string(want), sides.name(reader), fmt::to_string(got));
+            });
+      });
+}
+
+Difference returned_inputs(const Sides& sides) {
+  return relation(sides, {0, sides.inputs()}, {sides.inputs(), sides.handles()}, &TensorObservation::object,
+                  "are one object");
+}
+
+Difference output_identity(const Sides& sides) {
+  const Range outputs{sides.inputs(), sides.handles()};
+  return relation(sides, outputs, outputs, &TensorObservation::object, "are one object");
+}
+
+/// An input that set_ has moved is left out: compilers give its views the source as their base.
+Difference input_bases(const Sides& sides) {
+  return first_among(sides, sides.inputs(), sides.handles(), [&](std::size_t output, Tensor view, Tensor) {
+    return first_among(sides, 0, sides.inputs(), [&](std::size_t input, Tensor eager, Tensor) -> Difference {
+      const bool views_it =
+          sides.eager.base_of(output).present && root_of(sides.eager, output) == root_of(sides.eager, input);
+      const bool stayed =
+          eager.storage == sides.eager.inputs[input].storage_on_entry && view.storage == eager.storage;
+      if (!views_it || !stayed) return std::nullopt;
+      if (sides.target.base_of(output).present &&
+          root_of(sides.target, output) == root_of(sides.target, input))
+        return std::nullopt;
+      return fmt::format("{} is a view of {} {}", sides.name(output), sides.name(input), only_in(true));
+    });
+  });
+}
+
+/// A write to one of several differentiable views must reach the history of the others.
+Difference common_bases(const Sides& sides) {
+  const auto counts = [](Tensor output) {
+    return output.requires_grad && output.is_leaf == false && !output.is_multi_output_view &&
+           !output.is_on_input_storage();
+  };
+  return first_among(sides, sides.inputs(), sides.handles(), [&](std::size_t b, Tensor second, Tensor) {
+    return first_among(sides, sides.inputs(), b, [&](std::size_t a, Tensor first, Tensor) -> Difference {
+      if (!counts(first) || !counts(second) || first.storage != second.storage ||
+          first.object == second.object)
+        return std::nullopt;
+      if (root_of(sides.eager, a) != root_of(sides.eager, b) ||
+          root_of(sides.target, a) == root_of(sides.target, b))
+        return std::nullopt;
+      return fmt::format("{} and {} have a common base {}", sides.name(a), sides.name(b), only_in(true));
+    });
+  });
+}
+
+Difference bases(const Sides& sides) {
+  for (std::size_t place = 0; place < sides.handles(); ++place) {
+    const bool want = sides.eager.base_of(place).present;
+    if (want != sides.target.base_of(place).present)
+      return fmt::format("{} has a _base {}", sides.name(place), only_in(want));
+    const bool multi = sides.eager.tensors[place].is_multi_output_view;
+    if (multi != sides.target.tensors[place].is_multi_output_view)
+      return fmt::format("{} is a multi-output view {}", sides.name(place), only_in(multi));
+  }
+  const Range all{0, 2 * sides.handles()};
+  const Range only_bases{sides.handles(), all.second};
+  const Difference identity = relation(sides, all, only_bases, &TensorObservation::object, "are one object");
+  return identity ? identity
+                  : relation(sides, all, only_bases, &TensorObservation::storage, "share a storage");
+}
+
+Difference shared_counters(const Sides& sides) {
+  const Range all{0, 2 * sides.handles()};
+  return relation(sides, all, all, &TensorObservation::counter, "share a version counter");
+}
+
+}  // namespace stridefuzz::oracle::checks

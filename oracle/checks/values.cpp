@@ -1,0 +1,144 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/checks/each.h"
+
+namespace stridefuzz::oracle::checks {
+namespace {
+
+/// All NaNs are equal, and so are the two zeros.
+bool agree(double want, double got, double slack) {
+  return want == got || (std::isnan(want) && std::isnan(got)) || std::abs(want - got) <= slack;
+}
+
+bool agree(const Elements& want, const Elements& got, std::size_t i) {
+  if (i < want.undefined.size() && want.undefined[i]) return true;
+  if (want.dtype == got.dtype && want.dtype <= DType::Int64)
+    return std::equal(want.data(i), want.data(i + 1), got.data(i));
+  return agree(want[i].real(), got[i].real(), want.slack) && agree(want[i].imag(), got[i].imag(), want.slack);
+}
+
+/// At most a dozen values, `focus` among them.
+std::string excerpt(const Elements& elements, std::size_t focus) {
+  constexpr std::size_t kShown = 12;
+  const std::size_t first = focus < kShown ? 0 : focus - kShown / 2;
+  std::vector<std::string> shown(first > 0 ? 1 : 0, "...");
+  for (std::size_t i = first; i < std::min(elements.size(), first + kShown); ++i) {
+    const std::complex<double> value = elements[i];
+    if (i < elements.undefined.size() && elements.undefined[i]) {
+      shown.emplace_back("?");
+    } else {
+      shown.push_back(is_complex(elements.dtype) ? fmt::format("{}{:+}j", value.real(), value.imag())
+                                                 : fmt::to_string(value.real()));
+    }
+  }
+  if (first + kShown < elements.size()) shown.emplace_back("...");
+  return fmt::format("[{}]", fmt::join(shown, ", "));
+}
+
+/// Compares as many elements as both have. `name` is called only if one differs.
+template <typename Name>
+Difference differs(const Elements& want, const Elements& got, const Name& name) {
+  if (want.dtype == got.dtype && want.bytes == got.bytes) return std::nullopt;
+  for (std::size_t i = 0; i < std::min(want.size(), got.size()); ++i) {
+    if (agree(want, got, i)) continue;
+    return fmt::format("{} differs at element {}: eager has {}, the target {}", name(), i, excerpt(want, i),
+                       excerpt(got, i));
+  }
+  return std::nullopt;
+}
+
+template <typename Name>
+Difference differs(const TensorObservation& eager, const TensorObservation& target, const Name& name) {
+  if (eager.sizes != target.sizes) return std::nullopt;  // That is for the check on sizes to say.
+  if (eager.values.size() != target.values.size())
+    return fmt::format("{} reaches outside its storage on the target", name());
+  return differs(eager.values, target.values, name);
+}
+
+Difference values_among(const Sides& sides, std::size_t from, std::size_t to) {
+  return first_among(sides, from, to, [&](std::size_t place, const auto& eager, const auto& target) {
+    return differs(eager, target, [&] { return sides.name(place); });
+  });
+}
+
+/// The first difference that `at(leaf, eager, target)` finds, after `after` and then at the end.
+template <typename At>
+Difference first_gradient(const Sides& sides, const At& at) {
+  for (const auto list : {&Observation::gradients_by_after, &Observation::gradients}) {
+    const std::vector<Gradient>& want = sides.eager.*list;
+    const std::vector<Gradient>& got = sides.target.*list;
+    for (std::size_t i = 0; want.size() == got.size() && i < want.size(); ++i) {
+      if (Difference difference = at(want[i].leaf, want[i].values, got[i].values)) return difference;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Difference values(const Sides& sides) { return values_among(sides, 0, sides.handles()); }
+Difference base_values(const Sides& sides) {
+  return values_among(sides, sides.handles(), 2 * sides.handles());
+}
+
+Difference input_storages(const Sides& sides) {
+  for (std::size_t i = 0; i < sides.inputs(); ++i) {
+    const auto name = [&] { return "the storage that " + sides.name(i) + " came with"; };
+    if (Difference difference = differs(sides.eager.inputs[i].storage, sides.target.inputs[i].storage, name))
+      return difference;
+  }
+  return std::nullopt;
+}
+
+Difference later_values(const Sides& sides) {
+  if (!sides.eager.finished_after || !sides.target.finished_after) return std::nullopt;
+  const auto& want = sides.eager.extras;
+  const auto& got = sides.target.extras;
+  if (want.size() != got.size())
+    return fmt::format("after returns {} tensors in eager, and {} on the target", want.size(), got.size());
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    const auto name = [&] { return fmt::format("result {} of after", i); };
+    if (!want[i].present || !got[i].present) continue;  // A Python program's `.grad` that is None.
+    if (want[i].sizes != got[i].sizes)
+      return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want[i].sizes,
+                         got[i].sizes);
+    if (Difference difference = differs(want[i], got[i], name)) return difference;
+  }
+  return std::nullopt;
+}
+
+/// A gradient of None counts as zeros here.
+Difference gradients(const Sides& sides) {
+  return first_gradient(sides, [&](const std::string& leaf, const auto& want, const auto& got) -> Difference {
+    const Elements some = want.value_or(got.value_or(Elements()));
+    const Elements zeros{some.dtype, std::string(some.bytes.size(), '\0')};
+    const bool runs_on = !sides.eager.stopped.empty() && sides.target.stopped.empty();
+    const auto name = [&] {
+      return fmt::format("{}the gradient of {}{}",
+                         runs_on ? "eager's backward raises after a write, but the target's runs, and " : "",
+                         leaf, sides.annotated_statements());
+    };
+    if (got && got->size() != some.size())
+      return fmt::format("{} has {} elements in eager, and {} on the target", name(), some.size(),
+                         got->size());
+    return differs(want.value_or(zeros), got.value_or(zeros), name);
+  });
+}
+
+Difference gradient_presence(const Sides& sides) {
+  return first_gradient(sides, [](const std::string& leaf, const auto& want, const auto& got) -> Difference {
+    if (want.has_value() == got.has_value()) return std::nullopt;
+    return fmt::format("the gradient of {} is None {}", leaf,
+                       want ? "on the target, but not in eager" : "in eager, but not on the target");
+  });
+}
+
+Difference backward_stops(const Sides& sides) {
+  if (sides.eager.stopped.empty() || !sides.target.stopped.empty()) return std::nullopt;
+  return fmt::format("the target's backward runs where eager's raises: {}", sides.eager.stopped);
+}
+
+}  // namespace stridefuzz::oracle::checks

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/reference/features.h"
+
+namespace stridefuzz::oracle {
+
+/// Worst first.
+enum class Kind : std::uint8_t {
+  Crash,
+  Values,
+  Gradients,
+  Shape,
+  Aliasing,
+  ViewNess,
+  RequiresGrad,
+  Error,
+  Timeout,
+  Version,
+  Strides
+};
+
+inline constexpr std::array<std::string_view, 11> kKindNames{
+    "crash",         "values", "gradients", "shape",   "aliasing", "view-ness",
+    "requires-grad", "error",  "timeout",   "version", "strides"};
+
+inline std::string_view format_as(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
+
+struct Mismatch {
+  Kind kind = Kind::Error;
+  std::string check;
+  std::string message;  // One sentence, with both sides' values.
+  /// For a crash or an error, what was said, without the parts that vary from case to case.
+  std::string gist;
+  std::string log;  // What the target printed, or its traceback.
+
+  /// A reduction keeps this the same.
+  bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
+};
+
+enum class Status : std::uint8_t { Agreed, Failed, Refused, Invalid };
+
+inline constexpr std::array<std::string_view, 4> kStatusNames{"agreed", "failed", "refused", "invalid"};
+
+inline std::string_view format_as(Status status) { return kStatusNames[static_cast<int>(status)]; }
+
+struct Verdict {
+  Status status = Status::Agreed;
+  std::string reason;                // Why it was refused or is invalid.
+  std::vector<Mismatch> mismatches;  // Of a failed case, worst first, one for each check at most.
+  std::vector<std::string> notes;    // Things worth counting that are no finding.
+  Features features;
+  /// Hashes of what the case reached. A new one makes it worth mutating.
+  std::vector<std::uint64_t> feedback;
+
+  bool failed() const { return status == Status::Failed; }
+  const Mismatch& worst() const { return mismatches.front(); }
+};
+
+/// The first line of a message, without its numbers, quoted names and bracketed lists.
+std::string gist_of(std::string_view message);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,139 @@
+#include <ATen/EmptyTensor.h>
+#include <fmt/format.h>
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
+#include <torch/csrc/autograd/utils/lambda_post_hook.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "oracle/observe/observe.h"
+#include "oracle/reference/tensors.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+namespace autograd = torch::autograd;
+
+/// Visits each node of the tensors' history once, depth first. It rebuilds no stale view.
+template <typename Visit>
+void walk_history(const Tensors& tensors, const Visit& visit) {
+  std::vector<decltype(autograd::Edge::function)> pending;
+  std::unordered_set<decltype(autograd::Edge::function)> seen;
+  for (const at::Tensor& tensor : tensors) {
+    const autograd::AutogradMeta* meta =
+        tensor.defined() ? autograd::impl::get_autograd_meta(tensor) : nullptr;
+    if (meta != nullptr) pending.push_back(meta->grad_fn_);
+  }
+  while (!pending.empty()) {
+    const auto node = std::move(pending.back());
+    pending.pop_back();
+    if (node == nullptr || !seen.insert(node).second) continue;
+    for (const autograd::Edge& edge : node->next_edges()) pending.push_back(edge.function);
+    visit(*node);
+  }
+}
+
+at::Tensor tangent_for(const at::Tensor& root, std::int64_t place) {
+  const at::Tensor tangent = at::detail::empty_cpu(root.sizes(), root.scalar_type());
+  auto* element = static_cast<char*>(tangent.storage().mutable_data());
+  for (std::int64_t i = 0; i < tangent.numel(); ++i, element += tangent.itemsize()) {
+    encode(element, dtype_of(root.scalar_type()), static_cast<double>((i + place) % 5 + 1));
+  }
+  return tangent;
+}
+
+}  // namespace
+
+GradientProbe::GradientProbe(const Tensors& arguments) {
+  if (std::ranges::none_of(arguments, [](const at::Tensor& input) { return input.requires_grad(); })) return;
+  const auto add = [&](const at::Tensor& leaf, std::string name) {
+    if (std::ranges::none_of(leaves_, [&](const auto& known) { return known.second.is_same(leaf); }))
+      leaves_.emplace_back(std::move(name), leaf);
+  };
+  for (std::size_t i = 0; i < arguments.size(); ++i) add(arguments[i], fmt::format("input {}", i));
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const at::Tensor root = arguments[i].is_view() ? at::Tensor(arguments[i]._base()) : arguments[i];
+    add(root, fmt::format("the base of input {}", i));
+    walk_history({root}, [&](autograd::Node& node) {
+      if (auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node))
+        add(accumulator->variable, fmt::format("a leaf behind input {}", i));
+    });
+  }
+}
+
+GradientProbe::~GradientProbe() {
+  walk_history(places_, [](autograd::Node& node) { node.release_variables(); });
+}
+
+void GradientProbe::watch(const Tensors& places, std::size_t inputs, const Validity* validity) {
+  places_ = places;
+  inputs_ = inputs;
+  validity_ = validity;
+  for (std::size_t place = inputs; place < places.size() / 2; ++place)
+    leaves_.emplace_back(fmt::format("output {}", place - inputs), places[place]);
+  seen_ = std::make_shared<std::pair<Extent, int>>(Extent(), precision_of(DType::Float64));
+  measure_history();
+}
+
+void GradientProbe::measure_history() {
+  if (validity_ == nullptr) return;
+  const auto measure = [seen = seen_](const Tensors& outgoing, const Tensors& incoming) {
+    for (const Tensors* gradients : {&outgoing, &incoming}) {
+      for (const at::Tensor& gradient : *gradients) {
+        if (!gradient.defined() || gradient.layout() != c10::kStrided || !is_within_its_storage(gradient))
+          continue;
+        seen->first.include(elements_of(gradient));
+        seen->second = std::min(seen->second, precision_of(dtype_of(gradient.scalar_type())));
+      }
+    }
+    return outgoing;
+  };
+  walk_history(places_, [&](autograd::Node& node) {
+    if (node.post_hooks().empty())
+      node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
+  });
+}
+
+Ints GradientProbe::roots() const {
+  Ints roots;
+  for (std::size_t place = 0; place < places_.size() / 2 + inputs_; ++place) {
+    if (places_[place].defined() && has_grad_fn(places_[place]).value_or(false))
+      roots.push_back(static_cast<std::int64_t>(place));
+  }
+  return roots;
+}
+
+void GradientProbe::backward(const Ints& roots) {
+  Tensors tensors;
+  Tensors tangents;
+  for (const std::int64_t place : roots) {
+    const at::Tensor& root = places_[place];
+    if (!root.defined() || !has_grad_fn(root).value_or(false)) continue;
+    tensors.push_back(root);
+    tangents.push_back(tangent_for(root, place));
+  }
+  if (tensors.empty()) return;
+  measure_history();
+  autograd::backward(tensors, tangents);
+}
+
+std::vector<Gradient> GradientProbe::gradients() const {
+  // Six spare bits leave room for sums that the other side orders differently.
+  const auto& [extent, precision] = *seen_;
+  const double forward_slack = validity_ != nullptr ? validity_->largest_slack() : 0;
+  const bool exact = extent.fits(precision - 6) && forward_slack == 0;
+  const double slack =
+      exact ? 0 : std::max(extent.largest, 1.0) * (std::ldexp(1, 6 - precision) + 16 * forward_slack);
+
+  std::vector<Gradient> found;
+  for (const auto& [name, leaf] : leaves_) {
+    const autograd::AutogradMeta* meta = autograd::impl::get_autograd_meta(leaf);
+    found.push_back({name});
+    if (meta == nullptr || !meta->grad_.defined()) continue;
+    found.back().values.emplace(elements_of(meta->grad_)).slack = slack;
+  }
+  return found;
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/reference/elements.h"
+#include "oracle/reference/features.h"
+
+// Plain data, measured from real tensors. oracle/targets/worker/observe.py measures the same.
+namespace stridefuzz::oracle {
+
+/// Which elements of the tensor at `reader` changed when another tensor was written.
+struct Reach {
+  int reader;
+  Ints elements;
+  bool operator==(const Reach&) const = default;
+};
+
+struct TensorObservation {
+  bool present = false;  // False only in the place of a `_base` that is None.
+  Ints sizes;
+  Ints strides;
+  std::int64_t offset = 0;
+  std::int64_t storage_bytes = 0;
+  Elements values;  // Empty if it reaches outside its storage.
+
+  // Equal numbers mean one object, storage or counter. A storage that input N had on entry is -1 - N.
+  int object = 0;
+  int storage = 0;
+  int counter = 0;
+  std::int64_t version = 0;
+
+  bool requires_grad = false;
+  std::optional<bool> is_leaf;  // Empty where autograd refuses to say.
+  bool is_multi_output_view = false;
+  std::vector<Reach> reaches;
+
+  bool is_on_input_storage() const { return storage < 0; }
+};
+
+struct InputObservation {
+  std::int64_t version_on_entry = 0;
+  int storage_on_entry = 0;
+  bool data_changed = false;  // Among the elements that it had on entry.
+  Elements storage;           // All of that storage, unless an earlier input has it too.
+};
+
+struct Gradient {
+  std::string leaf;  // Such as "input 0".
+  std::optional<Elements> values;
+};
+
+/// One call.
+struct Observation {
+  std::string error;  // What the call raised. Then nothing else is set.
+  std::vector<InputObservation> inputs;
+  /// The inputs and the outputs, and then the `_base` of each.
+  std::vector<TensorObservation> tensors;
+
+  // The rest comes from `after` and from the backward that follows it.
+  std::string stopped;  // What either raised.
+  bool finished_after = false;
+  std::vector<TensorObservation> extras;
+  std::vector<Gradient> gradients_by_after;  // Kept apart, since `after` may have freed the graph.
+  Ints roots;  // The places in `tensors` where the backward starts. Eager chooses them for both sides.
+  std::vector<Gradient> gradients;
+
+  std::size_t handles() const { return tensors.size() / 2; }
+  const TensorObservation& base_of(std::size_t place) const { return tensors[handles() + place]; }
+};
+
+using Run = std::vector<Observation>;
+
+/// Whether a backward stopped because a saved tensor was written, or because an earlier one freed it.
+bool stopped_by_write(std::string_view message);
+bool stopped_by_earlier_backward(std::string_view message);
+
+/// A case in eager.
+struct Reference {
+  std::string invalid;  // Why nothing can be compared, if so.
+  /// Where a write in `after` stops eager's backward, `gradients` are those without `after`,
+  /// provided that it only writes under no_grad. A target that does not raise must give these.
+  Run run;
+  Features features;
+  std::vector<std::uint64_t> situations;
+  std::string layout_dependence;
+};
+
+Reference observe_reference(const Case& program);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,146 @@
+#include "oracle/observe/observe.h"
+
+#include <algorithm>
+
+#include "corpus/format/print.h"
+#include "oracle/reference/tensors.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+/// Says which statement failed, in what is thrown.
+Tensors run_block(const Block& block, const Tensors& parameters, Validity* validity) {
+  Frame frame(parameters, validity);
+  try {
+    return frame.run(block);
+  } catch (const Refusal&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (frame.current() == nullptr) throw;
+    throw Error("line {}, {:.200}: {}", frame.current()->position.line,
+                print_statement(*frame.current(), block), message_of(error));
+  }
+}
+
+/// Runs `step`, and returns what it raised unless that is none of the target's doing.
+template <typename Step>
+std::string error_of(const Step& step) {
+  try {
+    step();
+    return "";
+  } catch (const Refusal&) {
+    throw;
+  } catch (const EnvironmentError&) {
+    throw;
+  } catch (const std::exception& error) {
+    const std::string message = message_of(error);
+    return message.empty() ? "an error without a message" : message;
+  }
+}
+
+/// `eager` is null for the reference itself, which has a `validity` instead.
+Observation observe_call(const Block& call, const Block* after, const Callable& fn, Validity* validity,
+                         const Observation* eager) {
+  Tensors arguments = run_block(call, {}, validity);
+  const Snapshot snapshot(arguments, validity);
+  GradientProbe probe(arguments);
+  Tensors outputs;
+  Observation observation{.error = error_of([&] { outputs = fn(arguments); })};
+  if (!observation.error.empty()) return observation;
+
+  const Tensors places = snapshot.measure(arguments, outputs, observation);
+  if (eager != nullptr && eager->handles() != observation.handles()) return observation;
+  probe.watch(places, arguments.size(), validity);
+  observation.stopped = error_of([&] {
+    if (after != nullptr) {
+      const Tensors handles(places.begin(),
+                            places.begin() + static_cast<std::ptrdiff_t>(observation.handles()));
+      for (const at::Tensor& extra : run_block(*after, handles, validity))
+        observation.extras.push_back(snapshot.measure(extra));
+      observation.gradients_by_after = probe.gradients();
+      observation.finished_after = true;
+    }
+    observation.roots = eager != nullptr ? eager->roots : probe.roots();
+    probe.backward(observation.roots);
+  });
+  if (observation.stopped.empty()) observation.gradients = probe.gradients();
+  return observation;
+}
+
+Observation observe_eager_call(const Case& program, const Block& call, const Block* after,
+                               Reference& reference) {
+  Validity validity;
+  const auto fn = [&](const Tensors& arguments) {
+    validity.enter_fn(arguments, program.dynamic);
+    Tensors outputs = run_block(program.fn, arguments, &validity);
+    validity.leave_fn(arguments, outputs);
+    return outputs;
+  };
+  Observation observation = observe_call(call, after, fn, &validity, nullptr);
+  if (!observation.error.empty()) throw Error("{}", observation.error);
+  reference.features.bits |= validity.features.bits;
+  reference.situations.insert(reference.situations.end(), validity.situations.begin(),
+                              validity.situations.end());
+  if (reference.layout_dependence.empty()) reference.layout_dependence = validity.layout_dependence;
+
+  if (observation.stopped.empty()) return observation;
+  if (after == nullptr ||
+      !(stopped_by_write(observation.stopped) || stopped_by_earlier_backward(observation.stopped))) {
+    throw Error("after the call: {}", observation.stopped);
+  }
+  // The stop is an outcome to compare only if `after` caused it. Otherwise this throws.
+  Observation undisturbed = observe_eager_call(program, call, nullptr, reference);
+  if (std::ranges::all_of(after->statements, [](const Statement& statement) {
+        return statement.scope.no_grad && !uses_autograd(statement.op);
+      })) {
+    observation.gradients = std::move(undisturbed.gradients);
+  }
+  return observation;
+}
+
+void add_written_features(const Case& program, Features& features) {
+  features.add(Feature::Dynamic, program.dynamic);
+  features.add(Feature::RepeatedCalls, program.calls.size() > 1);
+  features.add(Feature::StepsAfterCall, program.after.has_value());
+  for (const Statement& statement : program.fn.statements) {
+    features.add(Feature::NoGrad, statement.scope.no_grad);
+    features.add(Feature::PreservedVersion, !statement.scope.preserved.empty());
+  }
+}
+
+}  // namespace
+
+bool stopped_by_write(std::string_view message) {
+  return contains(message, "modified by an inplace operation");
+}
+bool stopped_by_earlier_backward(std::string_view message) {
+  return contains(message, "backward through the graph a second time");
+}
+
+Reference observe_reference(const Case& program) {
+  Reference reference;
+  add_written_features(program, reference.features);
+  for (const Block& call : program.calls) {
+    try {
+      reference.run.push_back(
+          observe_eager_call(program, call, program.after ? &*program.after : nullptr, reference));
+    } catch (const std::exception& error) {
+      return {.invalid = fmt::format("call {}: {}", reference.run.size() + 1, message_of(error))};
+    }
+  }
+  return reference;
+}
+
+Run observe(const Case& program, const Callable& fn, const Reference& reference) {
+  Run run;
+  for (const Block& call : program.calls) {
+    run.push_back(observe_call(call, program.after ? &*program.after : nullptr, fn, nullptr,
+                               &reference.run[run.size()]));
+    if (!run.back().error.empty()) break;
+  }
+  return run;
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,100 @@
+#include "oracle/reference/elements.h"
+
+#include <c10/util/BFloat16.h>
+#include <c10/util/Half.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace stridefuzz::oracle {
+namespace {
+
+/// Calls `use` with a value of the C++ type that stands for a real `dtype`.
+template <typename Use>
+auto with_type(DType dtype, const Use& use) {
+  switch (dtype) {
+    case DType::Bool:
+    case DType::UInt8: return use(std::uint8_t{});
+    case DType::Int8: return use(std::int8_t{});
+    case DType::Int16: return use(std::int16_t{});
+    case DType::Int32: return use(std::int32_t{});
+    case DType::Int64: return use(std::int64_t{});
+    case DType::Float16: return use(c10::Half());
+    case DType::BFloat16: return use(c10::BFloat16());
+    case DType::Float32:
+    case DType::Complex64: return use(float{});
+    default: return use(double{});
+  }
+}
+
+}  // namespace
+
+Ints addresses_of(const Ints& sizes, const Ints& strides, std::int64_t offset) {
+  if (std::ranges::count(sizes, 0) > 0) return {};
+  Ints addresses{offset};
+  for (std::size_t dim = sizes.size(); dim-- > 0;) {
+    const std::size_t inner = addresses.size();
+    addresses.resize(inner * sizes[dim]);
+    for (std::size_t i = inner; i < addresses.size(); ++i) addresses[i] = addresses[i - inner] + strides[dim];
+  }
+  return addresses;
+}
+
+std::complex<double> decode(const char* element, DType dtype) {
+  return with_type(dtype, [&](auto part) {
+    const auto read = [&](std::size_t index) {
+      std::memcpy(static_cast<void*>(&part), element + index * sizeof part, sizeof part);
+      return static_cast<double>(part);
+    };
+    return std::complex<double>{read(0), is_complex(dtype) ? read(1) : 0};
+  });
+}
+
+void encode(char* element, DType dtype, std::complex<double> value) {
+  if (dtype == DType::Bool) value = value != 0.0 ? 1 : 0;
+  with_type(dtype, [&]<typename T>(T part) {
+    for (std::size_t index = 0; index < (is_complex(dtype) ? 2U : 1U); ++index) {
+      const double real = index == 0 ? value.real() : value.imag();
+      if constexpr (std::is_integral_v<T>) {
+        part = static_cast<T>(std::abs(real) < 0x1p63 ? static_cast<std::int64_t>(real) : 0);
+      } else {
+        part = static_cast<T>(real);
+      }
+      std::memcpy(element + index * sizeof part, &part, sizeof part);
+    }
+  });
+}
+
+int precision_of(DType dtype) {
+  return with_type(dtype, []<typename T>(T) { return std::numeric_limits<T>::digits; });
+}
+
+void Extent::include(double value) {
+  value = std::abs(value);
+  all_finite = all_finite && std::isfinite(value);
+  if (!std::isfinite(value)) return;
+  largest = std::max(largest, value);
+  smallest = std::min(smallest, value);
+  int exponent = 0;
+  const double mantissa = std::frexp(value, &exponent);
+  all_powers_of_two = all_powers_of_two && mantissa == 0.5;
+  if (value == 0) return;
+  const int digits = 53 - std::countr_zero(static_cast<std::uint64_t>(mantissa * 0x1p53));
+  fraction_bits = std::max(fraction_bits, digits - exponent);
+}
+
+void Extent::include(const Elements& elements) {
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    const std::complex<double> value = elements[i];
+    include(value.real());
+    if (is_complex(elements.dtype)) include(value.imag());
+  }
+}
+
+bool Extent::fits(int precision) const {
+  constexpr int kFarFromUnderflow = 100;
+  return std::ldexp(largest, fraction_bits - precision) <= 1 && fraction_bits < kFarFromUnderflow;
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,141 @@
+#include "oracle/reference/hazards.h"
+
+#include <algorithm>
+
+#include "oracle/reference/tensors.h"
+#include "support/errors.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+/// The bytes that some elements cover.
+class ByteSet {
+ public:
+  ByteSet(Ints addresses, std::size_t width)
+      : width_(static_cast<std::int64_t>(width)), starts_(std::move(addresses)) {
+    for (std::int64_t& start : starts_) start *= width_;
+    std::ranges::sort(starts_);
+  }
+
+  bool has_repeat() const { return std::ranges::adjacent_find(starts_) != starts_.end(); }
+
+  bool meets(std::int64_t first, std::int64_t count) const {
+    const auto next = std::ranges::upper_bound(starts_, first - width_);
+    return next != starts_.end() && *next < first + count;
+  }
+
+ private:
+  std::int64_t width_;
+  Ints starts_;
+};
+
+std::int64_t width_of(const at::Tensor& tensor) { return static_cast<std::int64_t>(tensor.itemsize()); }
+
+/// Whether an element of `source` is overwritten at an index other than the one that reads it.
+bool is_read_out_of_step(const at::Tensor& source, const at::Tensor& destination) {
+  if (storage_id(source) != storage_id(destination)) return false;
+  const std::int64_t added = destination.dim() - source.dim();
+  if (source.itemsize() != destination.itemsize() || added < 0) return share_bytes(source, destination);
+
+  Ints strides(destination.dim(), 0);
+  for (std::int64_t dim = 0; dim < source.dim(); ++dim)
+    strides[added + dim] = source.size(dim) == 1 ? 0 : source.stride(dim);
+  const Ints read = addresses_of(destination.sizes().vec(), strides, source.storage_offset());
+  const Ints written = addresses_of(destination);
+  const ByteSet overwritten(written, 1);
+  for (std::size_t i = 0; i < read.size(); ++i) {
+    if (read[i] != written[i] && overwritten.meets(read[i], 1)) return true;
+  }
+  return false;
+}
+
+void check_write(const Operator& op, const Stack& arguments, std::size_t written) {
+  const bool fills = op.family == "fill" || op.family == "zero" || op.family == "masked_fill";
+  const bool foreach = op.family.starts_with("_foreach_");
+  const bool elementwise = op.pointwise || fills || foreach || op.family == "copy";
+  const Tensors destinations = tensors_in(arguments[written]);
+  for (std::size_t item = 0; item < destinations.size(); ++item) {
+    const at::Tensor& destination = destinations[item];
+    if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
+    for (std::size_t other = 0; other < arguments.size(); ++other) {
+      Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);
+      if (foreach && sources.size() == destinations.size()) sources = {sources[item]};
+      for (const at::Tensor& source : sources) {
+        if (elementwise ? is_read_out_of_step(source, destination) : share_bytes(source, destination)) {
+          throw Error("it reads elements that it also overwrites");
+        }
+      }
+    }
+  }
+}
+
+/// Counts the writes to each element by running the accumulating twin of the operator on ones.
+bool repeats_an_index(const Operator& op, const Stack& arguments) {
+  const bool puts = (op.family == "index_put" || op.family == "_index_put_impl") && !arguments[3].toBool();
+  const bool scatters =
+      op.family == "scatter" && std::ranges::count(op.schema.arguments, "reduce", &Schema::Slot::name) == 0;
+  if (!puts && !scatters && op.family != "index_copy") return false;
+  const c10::IValue& values = arguments[puts ? 2 : 3];
+  if (!values.isTensor() || (values.toTensor().numel() <= 1 && !values.toTensor().requires_grad()))
+    return false;
+
+  const at::Tensor counts = arguments[0].toTensor().new_zeros(arguments[0].toTensor().sizes(), at::kLong);
+  const at::Tensor ones = counts.new_ones(values.toTensor().sizes());
+  if (puts) {
+    counts.index_put_(arguments[1].toOptionalTensorList(), ones, true);
+  } else if (scatters) {
+    counts.scatter_add_(arguments[1].toInt(), arguments[2].toTensor(), ones);
+  } else {
+    counts.index_add_(arguments[1].toInt(), arguments[2].toTensor(), ones);
+  }
+  return counts.gt(1).any().item<bool>();
+}
+
+bool orders_ties(const Operator& op, const Stack& arguments) {
+  if (op.family != "sort" && op.family != "topk" && op.family != "argsort") return false;
+  std::int64_t dim = -1;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (op.schema.arguments[i].name == "stable" && arguments[i].isBool() && arguments[i].toBool())
+      return false;
+    if (op.schema.arguments[i].name == "dim") dim = arguments[i].toInt();
+  }
+  const at::Tensor keys = std::get<0>(arguments[0].toTensor().detach().sort(dim));
+  return keys.dim() > 0 && keys.slice(dim, 1).eq(keys.slice(dim, 0, -1)).any().item<bool>();
+}
+
+}  // namespace
+
+Tensors tensors_in(const c10::IValue& value) {
+  Tensors found;
+  for (const c10::IValue& item : value.isList() ? value.toListRef() : c10::ArrayRef(value)) {
+    if (item.isTensor() && item.toTensor().defined()) found.push_back(item.toTensor());
+  }
+  return found;
+}
+
+bool overlaps_itself(const at::Tensor& tensor) {
+  return !tensor.is_non_overlapping_and_dense() && ByteSet(addresses_of(tensor), 1).has_repeat();
+}
+
+bool share_bytes(const at::Tensor& a, const at::Tensor& b) {
+  if (storage_id(a) != storage_id(b)) return false;
+  const ByteSet bytes(addresses_of(a), a.itemsize());
+  return std::ranges::any_of(
+      addresses_of(b), [&](std::int64_t address) { return bytes.meets(address * width_of(b), width_of(b)); });
+}
+
+bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width) {
+  const ByteSet bytes(whole_addresses, whole_width);
+  return std::ranges::all_of(addresses_of(part),
+                             [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
+}
+
+void check_hazards(const Operator& op, const Stack& arguments) {
+  for (std::size_t i = 0; i < arguments.size() && !op.changes_metadata; ++i) {
+    if (op.schema.arguments[i].written) check_write(op, arguments, i);
+  }
+  if (repeats_an_index(op, arguments)) throw Error("it writes through a repeated index without accumulating");
+  if (orders_ties(op, arguments)) throw Error("it orders equal keys");
+}
+
+}  // namespace stridefuzz::oracle

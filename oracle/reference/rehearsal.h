@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "corpus/format/case.h"
+
+namespace stridefuzz::oracle {
+
+/// What a real tensor looks like just now.
+struct TensorInfo {
+  DType dtype;
+  Ints sizes;
+  Ints strides;
+  std::int64_t offset;
+  std::int64_t storage_elements;
+  const void* storage;
+  const void* object;
+  bool is_view;
+  bool requires_grad;
+  bool overlaps_itself;
+  bool is_writable_in_grad_mode;
+
+  int rank() const { return static_cast<int>(sizes.size()); }
+  std::int64_t elements() const;
+};
+
+/// Runs one call of a case in eager, a statement at a time, while the case is still being written.
+/// It keeps LibTorch's headers away from the generators.
+class Rehearsal {
+ public:
+  Rehearsal();
+  ~Rehearsal();
+  Rehearsal(Rehearsal&&) noexcept;
+  Rehearsal& operator=(Rehearsal&&) noexcept;
+
+  /// Returns how many results it had; with `keep` they become the next variables. Empty if eager
+  /// rejects it or it is ill-defined. The rehearsal is then of no further use.
+  std::optional<std::size_t> execute(const Statement& statement, bool keep);
+  /// Goes from the call block to `fn`.
+  void enter_fn(const std::vector<Var>& arguments);
+  /// Goes from `fn` to `after`.
+  void enter_after(const std::vector<Var>& outputs);
+
+  /// Empty for a number.
+  std::optional<TensorInfo> tensor(Var var) const;
+  std::optional<std::int64_t> integer(Var var) const;
+  bool has_rounded() const;
+  bool depends_on_layout() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace stridefuzz::oracle

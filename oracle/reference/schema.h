@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "corpus/format/case.h"
+
+// What LibTorch's dispatcher says of its operators, as plain data.
+namespace stridefuzz::oracle {
+
+struct Schema {
+  enum class Type : std::uint8_t {
+    Tensor,
+    Storage,
+    Int,
+    Float,
+    Bool,
+    Scalar,
+    String,
+    DType,
+    Layout,
+    MemoryFormat,
+    Device,
+    Other
+  };
+  struct Slot {
+    std::string name;
+    Type type = Type::Other;
+    bool optional = false;
+    bool list = false;
+    bool optional_items = false;
+    bool symbolic = false;  // SymInt, where C++ cares.
+    int fixed_length = 0;   // As in int[2], which also takes one number.
+    bool written = false;
+    bool keyword_only = false;
+    bool has_default = false;
+  };
+  std::string text;
+  std::vector<Slot> arguments;
+  std::vector<Slot> returns;
+
+  /// What the statement gives for each argument; null where it leaves the default.
+  /// Throws Error when it does not fit.
+  std::vector<const Expr*> bind(const Statement& statement) const;
+};
+
+/// The built-ins that run a backward or read what one left.
+inline bool uses_autograd(std::string_view op) { return op == "backward" || op == "grad" || op == "grad_of"; }
+
+/// For ATen overloads and the built-ins. Null for any other name.
+const Schema* find_schema(std::string_view op);
+
+/// Every name that `find_schema` knows, sorted.
+std::vector<std::string> operator_names();
+
+/// The default of an argument, as a case would write it.
+Expr default_of(std::string_view op, std::size_t argument);
+
+/// Throws InputError, with the position, for an operator that is unknown, forbidden or called wrongly.
+void check_operators(const Case& program, std::string_view file);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,54 @@
+#include "oracle/reference/tensors.h"
+
+#include <cstring>
+
+#include "oracle/reference/operators.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+
+Ints addresses_of(const at::Tensor& tensor) {
+  return addresses_of(tensor.sizes().vec(), tensor.strides().vec(), tensor.storage_offset());
+}
+
+bool is_within_its_storage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return true;
+  auto first = static_cast<double>(tensor.storage_offset());  // Doubles cannot overflow on a wild stride.
+  double last = first;
+  for (std::int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    const double reach = static_cast<double>(tensor.size(dim) - 1) * static_cast<double>(tensor.stride(dim));
+    (reach < 0 ? first : last) += reach;
+  }
+  return first >= 0 && tensor.storage().data() != nullptr &&
+         (last + 1) * static_cast<double>(tensor.itemsize()) <=
+             static_cast<double>(tensor.storage().nbytes());
+}
+
+Elements elements_of(const at::Tensor& tensor) {
+  const std::size_t width = tensor.itemsize();
+  Elements elements{dtype_of(tensor.scalar_type()), std::string(tensor.numel() * width, '\0')};
+  const auto* storage = static_cast<const char*>(tensor.storage().data());
+  char* next = elements.bytes.data();
+  for (const std::int64_t address : addresses_of(tensor)) {
+    std::memcpy(next, storage + address * width, width);
+    if (tensor.is_conj()) encode(next, elements.dtype, std::conj(decode(next, elements.dtype)));
+    if (tensor.is_neg()) encode(next, elements.dtype, -decode(next, elements.dtype));
+    next += width;
+  }
+  return elements;
+}
+
+std::optional<bool> has_grad_fn(const at::Tensor& tensor) {
+  try {
+    return tensor.grad_fn() != nullptr;
+  } catch (const c10::Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string message_of(const std::exception& error) {
+  const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
+  return std::string(first_line(from_torch != nullptr ? from_torch->what_without_backtrace() : error.what()));
+}
+
+}  // namespace stridefuzz::oracle

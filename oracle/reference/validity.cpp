@@ -1,0 +1,256 @@
+#include "oracle/reference/validity.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/core/Generator.h>
+
+#include <algorithm>
+
+#include "corpus/format/limits.h"
+#include "oracle/reference/hazards.h"
+#include "oracle/reference/tensors.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+bool leaves_undefined(const Operator& op) { return contains(op.family, "empty"); }
+bool names_addresses(const Operator& op) {
+  return op.family.starts_with("as_strided") || op.family == "resize" || op.family == "resize_as";
+}
+
+/// Whether the values of an argument can matter.
+bool reads_values(const Operator& op, const Schema::Slot& slot) {
+  if (op.changes_metadata || op.family.starts_with("sym_") || uses_autograd(op.family) ||
+      (slot.written && slot.keyword_only))
+    return false;
+  if (slot.name != "self") return slot.type == Schema::Type::Tensor || slot.type == Schema::Type::Scalar;
+  return !op.family.ends_with("_like") && !op.family.starts_with("new_") && op.family != "copy" &&
+         op.family != "fill" && op.family != "zero";
+}
+
+void check_result(const at::Tensor& result) {
+  if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
+    throw Error("a result is not a strided CPU tensor");
+  dtype_of(result.scalar_type());
+  if (result.dim() > limits::kRank) throw Error("past the limit of {} dims", limits::kRank);
+  if (result.numel() > limits::kElements)
+    throw Error("past the limit of {} elements in a tensor", limits::kElements);
+  if (!is_within_its_storage(result)) throw Error("a tensor reaches outside its storage");
+}
+
+Operand measured(std::string_view name, const at::Tensor& tensor) {
+  Operand operand{name, dtype_of(tensor.scalar_type()), tensor.unsafeGetTensorImpl()->is_wrapped_number(),
+                  static_cast<double>(tensor.numel())};
+  operand.extent.include(elements_of(tensor));
+  return operand;
+}
+
+}  // namespace
+
+Validity::StorageState& Validity::state_of(const c10::Storage& storage) {
+  const auto [entry, added] =
+      storages_.try_emplace(storage.unsafeGetStorageImpl(), storage, storage.nbytes());
+  StorageState& state = entry->second;
+  if (storage.nbytes() > state.bytes) {
+    state.undefined.resize(state.bytes, false);
+    state.undefined.resize(state.bytes = storage.nbytes(), true);
+  }
+  return state;
+}
+
+bool Validity::has_undefined(const at::Tensor& tensor) {
+  const std::vector<bool>& undefined = state_of(tensor.storage()).undefined;
+  const std::size_t width = tensor.itemsize();
+  return !undefined.empty() && std::ranges::any_of(addresses_of(tensor), [&](std::size_t address) {
+    return undefined[address * width] || undefined[address * width + width - 1];
+  });
+}
+
+void Validity::define(const at::Tensor& tensor, double slack) {
+  StorageState& state = state_of(tensor.storage());
+  state.slack = std::max(state.slack, slack);
+  largest_slack_ = std::max(largest_slack_, slack);
+  features.add(Feature::Inexact, slack > 0);
+  if (state.undefined.empty()) return;
+  const auto width = static_cast<std::int64_t>(tensor.itemsize());
+  for (const std::int64_t address : addresses_of(tensor))
+    std::fill_n(state.undefined.begin() + address * width, width, false);
+}
+
+void Validity::qualify(Elements& elements, const c10::Storage& storage, const Ints& addresses) const {
+  const auto found = storages_.find(storage.unsafeGetStorageImpl());
+  if (found == storages_.end()) return;
+  const StorageState& state = found->second;
+  elements.slack = state.slack;
+  if (state.undefined.empty()) return;
+  const std::size_t width = element_size(elements.dtype);
+  for (const std::size_t address : addresses)
+    elements.undefined.push_back(state.undefined[address * width] ||
+                                 state.undefined[address * width + width - 1]);
+}
+
+void Validity::note_operand(const Schema::Slot& slot, const c10::IValue& value) {
+  for (const at::Tensor& tensor : tensors_in(value)) {
+    reads_undefined_ = reads_undefined_ || has_undefined(tensor);
+    operands_.push_back(measured(slot.name, tensor));
+    operands_.back().slack = state_of(tensor.storage()).slack;
+  }
+  if (slot.type != Schema::Type::Scalar) return;
+  for (const c10::IValue& item : value.isList() ? value.toListRef() : c10::ArrayRef(value)) {
+    if (!item.isScalar()) continue;
+    const c10::complex<double> number = item.toScalar().toComplexDouble();
+    Operand& operand = operands_.emplace_back(slot.name, dtype_of(item.toScalar().type()), true);
+    operand.extent.include(number.real());
+    if (number.imag() != 0) operand.extent.include(number.imag());
+  }
+}
+
+void Validity::before(const Operator& op, const Stack& arguments) {
+  operands_.clear();
+  reads_undefined_ = false;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Schema::Slot& slot = op.schema.arguments[i];
+    if (reads_values(op, slot) && !op.always_views) note_operand(slot, arguments[i]);
+  }
+  if (names_addresses(op)) self_addresses_ = addresses_of(arguments[0].toTensor());
+  if (op.seeded) random_state_ = at::detail::getDefaultCPUGenerator().get_state();
+  if (in_fn_ && !arguments.empty() && arguments[0].isTensor()) note_situation(op, arguments[0].toTensor());
+}
+
+void Validity::after(const Operator& op, const Stack& arguments, const Stack& results) {
+  if (op.seeded && !random_state_.equal(at::detail::getDefaultCPUGenerator().get_state()))
+    throw Error("it draws random numbers");
+  Tensors made;
+  Tensors written;
+  for (const c10::IValue& value : results) {
+    for (const at::Tensor& result : tensors_in(value)) {
+      check_result(result);
+      features.add(Feature::ZeroSize, result.numel() == 0);
+      if (storages_.contains(storage_id(result))) {
+        state_of(result.storage());  // It may have grown.
+      } else {
+        made.push_back(result);
+      }
+    }
+  }
+  for (std::size_t i = 0; i < arguments.size() && !op.changes_metadata; ++i) {
+    if (op.schema.arguments[i].written)
+      std::ranges::copy(tensors_in(arguments[i]), std::back_inserter(written));
+  }
+  const bool returns_numbers = !results.empty() && results[0].isScalar();
+  if (reads_undefined_ && (!made.empty() || !written.empty() || returns_numbers))
+    throw Error("it reads undefined memory");
+  if (returns_numbers) slack_of(op.family, operands_, {.dtype = DType::Bool});
+  check_hazards(op, arguments);
+  if (in_fn_) check_exposure(op, arguments, results);
+
+  for (const at::Tensor& result : made) {
+    const bool layout_is_fixed = !in_fn_ || has_fixed_layout(op, arguments, result);
+    StorageState& state = state_of(result.storage());
+    state.layout_is_fixed = layout_is_fixed;
+    const bool has_gaps = op.family != "tensor" && state.bytes != result.numel() * result.itemsize();
+    if (leaves_undefined(op) || has_gaps) state.undefined.assign(state.bytes, true);
+    if (uses_autograd(op.family))
+      operands_ = {{.dtype = dtype_of(result.scalar_type()), .slack = largest_slack_}};
+    if (!leaves_undefined(op)) define(result, slack_of(op.family, operands_, measured("", result)));
+  }
+  for (const at::Tensor& destination : written) {
+    define(destination, slack_of(op.family, operands_, measured("", destination)));
+    if (in_fn_) note_write(destination);
+  }
+}
+
+bool Validity::has_fixed_layout(const Operator& op, const Stack& arguments, const at::Tensor& result) {
+  if (op.family == "contiguous" || op.family == "empty_strided") return true;
+  return result.is_contiguous() && std::ranges::all_of(arguments, [&](const c10::IValue& argument) {
+           return std::ranges::all_of(tensors_in(argument), [&](const at::Tensor& operand) {
+             return operand.dim() < 2 ||
+                    (operand.is_contiguous() && state_of(operand.storage()).layout_is_fixed);
+           });
+         });
+}
+
+void Validity::check_exposure(const Operator& op, const Stack& arguments, const Stack& results) {
+  const auto depends = [&](std::string_view on) {
+    if (layout_dependence.empty()) layout_dependence = fmt::format("{} {}", op.family, on);
+  };
+  const bool sets_addresses =
+      op.family == "set" && arguments.size() > 1 && (arguments.size() > 2 || arguments[1].isStorage());
+  const bool reads_layout = op.family == "sym_stride" || op.family == "sym_storage_offset";
+  if (!names_addresses(op) && !sets_addresses && !reads_layout) return;
+
+  const at::Tensor& self = arguments[0].toTensor();
+  const StorageState& state = state_of(self.storage());
+  const bool insignificant = reads_layout && state.arguments == 0 &&
+                             std::ranges::any_of(self.sizes(), [](std::int64_t size) { return size <= 1; });
+  if (!state.layout_is_fixed || insignificant)
+    depends("exposes the layout that eager chose for an intermediate");
+  if (!op.family.starts_with("as_strided") && !(op.family == "resize" && state.undefined.empty())) return;
+  const at::Tensor& result = results[0].toTensor();
+  if (storage_id(result) == storage_id(self) && !lies_within(result, self_addresses_, self.itemsize()))
+    depends("reaches outside its argument");
+}
+
+void Validity::note_situation(const Operator& op, const at::Tensor& subject) {
+  const StorageState& state = state_of(subject.storage());
+  std::uint64_t hash = stable_hash(op.family);
+  for (const bool trait : {op.schema.arguments[0].written, state.arguments > 0, state.arguments > 1,
+                           state.written, subject.is_view(), subject.numel() == 0, subject.requires_grad()}) {
+    hash = hash * 2 + (trait ? 1 : 0);
+  }
+  situations.push_back(hash * 0x9e3779b97f4a7c15 >> 32);
+  features.add(Feature::Set, op.family == "set");
+  features.add(Feature::MetadataMutation,
+               op.changes_metadata && op.family != "set" && op.family != "requires_grad");
+  features.add(Feature::SizesAsNumbers, op.family.starts_with("sym_"));
+}
+
+void Validity::note_write(const at::Tensor& destination) {
+  StorageState& state = state_of(destination.storage());
+  state.written = true;
+  features.add(Feature::InputWrite, state.arguments > 0);
+  features.add(Feature::WriteThroughView, destination.is_view());
+  features.add(Feature::OverlappingWrite, overlaps_itself(destination));
+}
+
+void Validity::enter_fn(const Tensors& arguments, bool dynamic) {
+  constexpr std::int64_t kLarge = 64;
+  in_fn_ = true;
+  for (auto input = arguments.begin(); input != arguments.end(); ++input) {
+    features.add(Feature::AliasedInputs, ++state_of(input->storage()).arguments > 1);
+    features.add(Feature::SelfOverlappingInput, overlaps_itself(*input));
+    features.add(Feature::StridedInput, !input->is_contiguous());
+    features.add(Feature::OffsetInput, input->storage_offset() > 0);
+    features.add(Feature::SizeOneInput, std::ranges::count(input->sizes(), 1) > 0);
+    features.add(Feature::LargeInput, input->numel() >= kLarge);
+    features.add(Feature::Gradients, input->requires_grad());
+    // The engine and PyTorch both treat strides 0 and 1 as constants.
+    features.add(Feature::ZeroSizeSymbolicStrides,
+                 dynamic && input->numel() == 0 &&
+                     std::ranges::any_of(input->strides(), [](std::int64_t stride) { return stride > 1; }));
+    for (auto other = arguments.begin(); other != input; ++other) {
+      features.add(Feature::SameObjectInputs, input->is_same(*other));
+      if (!features.has(Feature::OverlappingInputs))
+        features.add(Feature::OverlappingInputs, !input->is_same(*other) && share_bytes(*input, *other));
+    }
+  }
+}
+
+void Validity::leave_fn(const Tensors& arguments, const Tensors& outputs) {
+  in_fn_ = false;
+  for (auto output = outputs.begin(); output != outputs.end(); ++output) {
+    const bool is_input =
+        std::ranges::any_of(arguments, [&](const at::Tensor& input) { return input.is_same(*output); });
+    const bool on_input = state_of(output->storage()).arguments > 0;
+    features.add(Feature::OutputIsInput, is_input);
+    features.add(Feature::OutputViewsInput, !is_input && on_input);
+    features.add(Feature::OutputViewsIntermediate, !on_input && output->is_view());
+    features.add(Feature::OutputsShareStorage,
+                 std::any_of(outputs.begin(), output,
+                             [&](const at::Tensor& other) { return other.is_alias_of(*output); }));
+    features.add(Feature::Gradients, output->requires_grad());
+  }
+}
+
+}  // namespace stridefuzz::oracle

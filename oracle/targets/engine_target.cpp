@@ -1,0 +1,103 @@
+#include "oracle/targets/engine_target.h"
+
+#include "engine/runtime/function.h"
+#include "oracle/observe/observe.h"
+#include "support/errors.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+class EngineTarget : public Target {
+ public:
+  EngineTarget(const TargetOptions& options, engine::Options engine)
+      : options_(std::move(engine)),
+        contract_(adjusted(Contract::everything(), options)),
+        builds_text_(options.name != "engine") {
+    // Without the base, what is left of view-ness is what torch targets promise.
+    if (options_.drop_lone_base) contract_.drop({"bases"});
+    if (options.name == "engine:host") {
+      backend_ = host_ = engine::make_host_backend();
+    } else {
+      backend_ = options.name == "engine:cuda" ? engine::make_cuda_backend() : engine::make_interpreter();
+    }
+  }
+
+  void prepare(std::span<const Case> batch) override {
+    if (!builds_text_) return;
+    std::vector<engine::KernelSource> kernels;
+    for (const Case& program : batch) {
+      ignoring_target_errors([&] { collect_kernels(program, kernels); });
+    }
+    ignoring_target_errors([&] { backend_->prepare(kernels); });
+  }
+
+  Verdict judge(const Case& program, const Reference& reference) override {
+    engine::CompiledFunction compiled(program.fn, program.dynamic, options_, backend_);
+    const auto run = [&] {
+      return compare(reference.run, observe(program, std::ref(compiled), reference), contract_, &program.fn);
+    };
+    if (host_) host_->descending = false;
+    Verdict verdict = run();
+    if (host_ && !verdict.failed()) {
+      host_->descending = true;
+      verdict = run();
+    }
+    for (const auto& compilation : compiled.compilations()) {
+      const std::vector<std::uint64_t>& features = compilation->analysis.features;
+      verdict.feedback.insert(verdict.feedback.end(), features.begin(), features.end());
+    }
+    if (compiled.compilations().size() < program.calls.size())
+      verdict.notes.emplace_back("a later call reused a compilation");
+    return verdict;
+  }
+
+ private:
+  /// Whatever goes wrong for a batch goes wrong again in `judge`, where the right case is blamed.
+  template <typename Step>
+  static void ignoring_target_errors(const Step& step) {
+    try {
+      step();
+    } catch (const EnvironmentError&) {
+      throw;
+    } catch (const std::exception&) {
+      return;
+    }
+  }
+
+  void collect_kernels(const Case& program, std::vector<engine::KernelSource>& kernels) const {
+    for (const auto& compilation : compile_case(program, options_)) {
+      for (const engine::Executable* executable : compilation->executables()) {
+        for (const auto& [copy, launch] : executable->steps) {
+          if (!copy) kernels.push_back(engine::print_cuda(launch.kernel));
+        }
+      }
+    }
+  }
+
+  engine::Options options_;
+  Contract contract_;
+  bool builds_text_;
+  std::shared_ptr<engine::Backend> backend_;
+  std::shared_ptr<engine::HostBackend> host_;
+};
+
+}  // namespace
+
+engine::Options engine_options(const TargetOptions& options) {
+  return {.pipeline = engine::pipeline_without(options.disabled_passes),
+          .recompute = !options.no_recompute,
+          .donate = !options.no_donation,
+          .drop_lone_base = options.drop_lone_base};
+}
+
+std::unique_ptr<Target> make_engine_target(const TargetOptions& options, engine::Options engine) {
+  return std::make_unique<EngineTarget>(options, std::move(engine));
+}
+
+Compilations compile_case(const Case& program, const engine::Options& options) {
+  engine::CompiledFunction compiled(program.fn, program.dynamic, options, nullptr);
+  for (const Block& call : program.calls) compiled.compile_for(Frame().run(call));
+  return compiled.compilations();
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/codegen/compile.h"
+#include "oracle/targets/target.h"
+
+namespace stridefuzz::oracle {
+
+engine::Options engine_options(const TargetOptions& options);
+
+/// The backend comes from `options.name`.
+std::unique_ptr<Target> make_engine_target(const TargetOptions& options, engine::Options engine);
+
+using Compilations = std::vector<std::shared_ptr<const engine::Compilation>>;
+
+/// Compiles `fn` for each call of a valid case whose guards ask for it, and runs nothing.
+Compilations compile_case(const Case& program, const engine::Options& options);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,59 @@
+#include "oracle/targets/refusals.h"
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+/// Matched anywhere in the message, since these usually arrive wrapped in another exception.
+constexpr auto kFragments = std::to_array<std::string_view>({
+    // Functionalization.
+    "cannot mutate tensors with frozen storage",
+    "encountered a mutation on a view chain of length",
+    "a tensor being mutated that has internal overlap",
+    "Attempted to resize a view tensor to a larger size",
+    // AOTAutograd.
+    "does not yet handle non-differentiable view input mutations",
+    "does not yet handle input mutations on views with different dtypes",
+    "on a graph input, but the input has other mutations that we cannot",
+    "does not currently support double backward",
+    "compiled with non-empty donated buffers",
+    "had its metadata mutated in the backward",
+    "had metadata mutated during the backward pass",
+    "had storage resizing in the backward",
+    "had data mutated in an autograd-aware way",
+    "inputs that are mutated in the graph",
+    "ANY output aliasing",
+    "currently banned in the aot_export workflow",
+    "Mutating a complex tensor in place is not allowed",
+    // Dynamo.
+    "Getting an inplace view on a graph input is not supported",
+    "Unsupported Tensor.set_() call",
+    "Unsupported Tensor.resize_() call",
+});
+
+std::string_view refusal_in(const Observation& call) {
+  const auto* fragment = std::ranges::find_if(
+      kFragments, [&](std::string_view f) { return contains(call.error, f) || contains(call.stopped, f); });
+  return fragment == kFragments.end() ? "" : *fragment;
+}
+
+}  // namespace
+
+Verdict compare_unless_refused(const Run& eager, Run target, const Contract& contract, const Block* fn) {
+  const auto refused =
+      std::ranges::find_if(target, [](const Observation& call) { return !refusal_in(call).empty(); });
+  const std::string reason(refused == target.end() ? "" : refusal_in(*refused));
+  target.erase(refused, target.end());
+  Verdict verdict = compare(eager, target, contract, fn);
+  return verdict.failed() || reason.empty() ? verdict : Verdict{.status = Status::Refused, .reason = reason};
+}
+
+Verdict layout_dependent(const Reference& reference) {
+  return {.status = Status::Invalid,
+          .reason = reference.layout_dependence + "; --strict checks it all the same"};
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "oracle/checks/checks.h"
+
+// What PyTorch declines on purpose, and what it never promised.
+namespace stridefuzz::oracle {
+
+/// Like `compare`, but a deliberate refusal ends the run and is no mismatch. A difference in an
+/// earlier call still counts.
+Verdict compare_unless_refused(const Run& eager, Run target, const Contract& contract, const Block* fn);
+
+/// For a case whose result depends on strides that only eager and the engine are bound to.
+Verdict layout_dependent(const Reference& reference);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "oracle/checks/checks.h"
+
+namespace stridefuzz::oracle {
+
+struct TargetOptions {
+  std::string name = "engine";
+  bool strict = false;
+  std::vector<std::string> skipped_checks;
+  double timeout = 0;  // Seconds for one case; 0 for the target's default.
+
+  // For the engine.
+  std::vector<std::string> disabled_passes;
+  bool drop_lone_base = false;
+  bool no_recompute = false;
+  bool no_donation = false;
+
+  // For torch targets.
+  std::string python;  // Empty for the Python that this build's LibTorch came with.
+  std::string device = "cpu";
+  bool compiled_autograd = false;
+  bool untouched = false;  // No shortcuts and no coverage: torch.compile as a user gets it.
+
+  bool is_engine() const { return name == "engine" || name.starts_with("engine:"); }
+  bool is_torch() const { return name.starts_with("torch:"); }
+  double seconds_per_case() const { return timeout > 0 ? timeout : is_torch() ? 180 : 30; }
+  /// How many cases are worth checking in one go.
+  std::size_t batch_size() const { return name == "engine:host" || name == "engine:cuda" ? 200 : 1; }
+};
+
+/// What is under test.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  /// Does for many cases at once what would be slow for each.
+  virtual void prepare(std::span<const Case> /*batch*/) {}
+  /// Runs a valid case and compares it with eager. It may throw Refusal.
+  virtual Verdict judge(const Case& program, const Reference& reference) = 0;
+};
+
+using TargetFactory = std::function<std::unique_ptr<Target>()>;
+
+/// Throws InputError for an unknown name, and EnvironmentError when the target cannot run here.
+std::unique_ptr<Target> make_target(const TargetOptions& options);
+
+/// The whole check of one case, in this process. `on_target` is called once eager has survived it.
+Verdict check_case(Target& target, const Case& program, const std::function<void()>& on_target = {});
+
+/// What the options leave of a target's promises.
+Contract adjusted(Contract contract, const TargetOptions& options);
+
+}  // namespace stridefuzz::oracle

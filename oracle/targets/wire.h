@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "oracle/checks/verdict.h"
+#include "oracle/observe/observation.h"
+
+// One line of JSON for each thing that passes between our processes. None of it is ever stored.
+namespace stridefuzz::oracle {
+
+/// Statements keep the positions that they had in the user's file.
+std::string encode(std::span<const Case> batch);
+std::vector<Case> decode_cases(std::string_view line);
+
+std::string encode(const Verdict& verdict);
+Verdict decode_verdict(std::string_view line);
+
+}  // namespace stridefuzz::oracle
