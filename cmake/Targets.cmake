@@ -29,11 +29,22 @@ function(stridefuzz_test name)
 endfunction()
 
 # stridefuzz_embed(TARGET FILE) lets TARGET's sources `#include "FILE.inc"` as a string literal.
+# FILE is named from the root of the project.
 function(stridefuzz_embed target file)
-  file(READ ${file} text)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${name}.inc
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${file}.inc
        CONTENT "R\"embedded(@text@)embedded\"" @ONLY)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
+endfunction()
+
+# stridefuzz_embed_python(TARGET FOLDER) makes "FOLDER/modules.inc": a {name, source} for each module.
+function(stridefuzz_embed_python target folder)
+  file(GLOB modules RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.py)
+  foreach(module IN LISTS modules)
+    stridefuzz_embed(${target} ${module})
+    cmake_path(GET module STEM name)
+    string(APPEND entries "{\"${name}\",\n#include \"${module}.inc\"\n},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/embedded/${folder}/modules.inc CONTENT "@entries@" @ONLY)
 endfunction()

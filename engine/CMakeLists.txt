@@ -18,7 +18,7 @@ stridefuzz_library(compiler COVERAGE
 stridefuzz_library(backends
   SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/interpreter.cpp runtime/shadow.cpp
   USES stridefuzz_compiler)
-stridefuzz_embed(stridefuzz_backends runtime/host_shim.cuh)
+stridefuzz_embed(stridefuzz_backends engine/runtime/host_shim.cuh)
 target_compile_definitions(stridefuzz_backends PRIVATE STRIDEFUZZ_BUILD_CXX="${CMAKE_CXX_COMPILER}")
 if(CUDA_INCLUDE_DIR AND EXISTS ${CUDA_INCLUDE_DIR}/cuda.h)
   target_sources(stridefuzz_backends PRIVATE runtime/cuda_backend.cpp runtime/nvrtc.cpp)

@@ -13,6 +13,10 @@ stridefuzz_library(checks
 # The only part of the oracle that links the engine.
 stridefuzz_library(targets
   SOURCES
-    targets/engine_target.cpp targets/functionalize_target.cpp targets/refusals.cpp targets/sandbox.cpp
-    targets/target.cpp targets/wire.cpp
+    targets/engine_target.cpp targets/functionalize_target.cpp targets/python_program.cpp
+    targets/python_spelling.cpp targets/python_worker.cpp targets/refusals.cpp targets/sandbox.cpp
+    targets/target.cpp targets/torch_target.cpp targets/wire.cpp
   USES stridefuzz_checks stridefuzz_engine)
+stridefuzz_embed_python(stridefuzz_targets oracle/targets/worker)
+set_source_files_properties(targets/python_worker.cpp PROPERTIES COMPILE_DEFINITIONS
+  "STRIDEFUZZ_PYTHON=\"${Python3_EXECUTABLE}\";STRIDEFUZZ_BUILD_CXX=\"${CMAKE_CXX_COMPILER}\"")

@@ -27,6 +27,7 @@ class EnvironmentError : public Error {
 
 /// A target declines a program on purpose. It is counted, and is no finding.
 class Refusal : public Error {
+ public:
   using Error::Error;
 };
 

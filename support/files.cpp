@@ -1,5 +1,7 @@
 #include "support/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -49,6 +51,21 @@ void write_file(const Path& path, std::string_view text) {
   if (replace) std::filesystem::remove(draft, ignored);
   throw EnvironmentError("cannot write {}: {}", path.string(), reason);
 }
+
+void make_writable_folder(const Path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error && access(path.c_str(), W_OK) != 0) error = {errno, std::generic_category()};
+  if (error) throw InputError("cannot write to the folder {}: {}", path.string(), error.message());
+}
+
+FileLock::FileLock(const Path& path) : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644)) {
+  if (descriptor_ < 0) throw EnvironmentError("cannot open {}: {}", path.string(), std::strerror(errno));
+  while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+  }
+}
+
+FileLock::~FileLock() { close(descriptor_); }
 
 TemporaryFolder::TemporaryFolder() {
   std::string name = std::filesystem::temp_directory_path() / "stridefuzz-XXXXXX";

@@ -15,6 +15,21 @@ std::string read_file(const Path& path, std::size_t max_bytes = std::size_t{1} <
 /// Creates the folders on the way. A reader sees the old file or the new one, never a part.
 void write_file(const Path& path, std::string_view text);
 
+/// Creates it if need be. Throws InputError if files cannot be made in it, before any work is lost.
+void make_writable_folder(const Path& path);
+
+/// Waits until no other process has locked the file, which it creates if need be.
+class FileLock {
+ public:
+  explicit FileLock(const Path& path);
+  ~FileLock();
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
 /// A private folder that is removed with this object.
 class TemporaryFolder {
  public:

@@ -89,4 +89,7 @@ struct Reference {
 
 Reference observe_reference(const Case& program);
 
+/// Whether eager runs each call when nobody looks for what is ill-defined.
+bool runs_unwatched(const Case& program);
+
 }  // namespace stridefuzz::oracle

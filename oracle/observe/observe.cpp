@@ -133,6 +133,12 @@ Reference observe_reference(const Case& program) {
   return reference;
 }
 
+bool runs_unwatched(const Case& program) {
+  return std::ranges::all_of(program.calls, [&](const Block& call) {
+    return error_of([&] { Frame(Frame().run(call)).run(program.fn); }).empty();
+  });
+}
+
 Run observe(const Case& program, const Callable& fn, const Reference& reference) {
   Run run;
   for (const Block& call : program.calls) {

@@ -93,6 +93,13 @@ std::optional<Operator> look_up(std::string_view name) {
   op.seeded = handle->hasTag(at::Tag::nondeterministic_seeded);
   op.changes_metadata = handle->hasTag(at::Tag::inplace_view) || op.family == "set" ||
                         op.family == "set_data" || op.family == "requires_grad";
+  using enum Schema::Effect;
+  const bool hides_its_view =
+      op.family == "data" || op.family == "_unsafe_view" || op.family.starts_with("unsafe_");
+  op.schema.effect = op.changes_metadata             ? Relayout
+                     : handle->schema().is_mutable() ? Write
+                     : aliases || hides_its_view     ? View
+                                                     : Compute;
   return op;
 }
 

@@ -2,6 +2,7 @@
 
 #include <torch/csrc/autograd/variable.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "oracle/reference/hazards.h"
@@ -42,6 +43,13 @@ std::optional<std::size_t> Rehearsal::execute(const Statement& statement, bool k
   } catch (const std::exception&) {
     return std::nullopt;
   }
+}
+
+bool Rehearsal::execute(const Block& block) {
+  return std::ranges::all_of(block.statements, [&](const Statement& statement) {
+    const std::optional<std::size_t> results = execute(statement, !statement.results.empty());
+    return results && (statement.results.empty() || results == statement.results.size());
+  });
 }
 
 void Rehearsal::enter_fn(const std::vector<Var>& arguments) {

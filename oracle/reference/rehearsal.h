@@ -37,6 +37,8 @@ class Rehearsal {
   /// Returns how many results it had; with `keep` they become the next variables. Empty if eager
   /// rejects it or it is ill-defined. The rehearsal is then of no further use.
   std::optional<std::size_t> execute(const Statement& statement, bool keep);
+  /// All of its statements. False at the first that fails.
+  bool execute(const Block& block);
   /// Goes from the call block to `fn`.
   void enter_fn(const std::vector<Var>& arguments);
   /// Goes from `fn` to `after`.

@@ -36,10 +36,18 @@ struct Schema {
     bool keyword_only = false;
     bool has_default = false;
   };
+  enum class Effect : std::uint8_t {
+    Compute,   // A new tensor, or a number.
+    View,      // May share the storage of its first argument.
+    Write,     // Overwrites elements.
+    Relayout,  // Changes sizes, strides, the storage or requires_grad.
+  };
   std::string text;
+  Effect effect = Effect::Compute;
   std::vector<Slot> arguments;
   std::vector<Slot> returns;
 
+  bool is_pure() const { return effect == Effect::Compute || effect == Effect::View; }
   /// What the statement gives for each argument; null where it leaves the default.
   /// Throws Error when it does not fit.
   std::vector<const Expr*> bind(const Statement& statement) const;

@@ -39,6 +39,21 @@ void check_result(const at::Tensor& result) {
   if (!is_within_its_storage(result)) throw Error("a tensor reaches outside its storage");
 }
 
+bool only_orders(const Operator& op) {
+  return op.family == "argmax" || op.family == "argmin" || op.family == "argsort";
+}
+
+/// Whether rounding cannot have changed the order of the first argument's values.
+bool are_far_apart(const Stack& arguments, const std::vector<Operand>& operands) {
+  const Elements elements = elements_of(arguments[0].toTensor());
+  std::vector<double> values(elements.size());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = elements[i].real();
+  if (!operands[0].extent.all_finite) return false;
+  std::ranges::sort(values);
+  return std::ranges::adjacent_find(
+             values, [&](double a, double b) { return b - a <= 2 * operands[0].slack; }) == values.end();
+}
+
 Operand measured(std::string_view name, const at::Tensor& tensor) {
   Operand operand{name, dtype_of(tensor.scalar_type()), tensor.unsafeGetTensorImpl()->is_wrapped_number(),
                   static_cast<double>(tensor.numel())};
@@ -112,6 +127,9 @@ void Validity::before(const Operator& op, const Stack& arguments) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
     if (reads_values(op, slot) && !op.always_views) note_operand(slot, arguments[i]);
+  }
+  if (only_orders(op) && are_far_apart(arguments, operands_)) {
+    for (Operand& operand : operands_) operand.slack = 0;
   }
   if (names_addresses(op)) self_addresses_ = addresses_of(arguments[0].toTensor());
   if (op.seeded) random_state_ = at::detail::getDefaultCPUGenerator().get_state();

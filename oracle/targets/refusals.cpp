@@ -34,7 +34,14 @@ constexpr auto kFragments = std::to_array<std::string_view>({
     "Unsupported Tensor.resize_() call",
 });
 
-std::string_view refusal_in(const Observation& call) {
+std::string_view refusal_in(const Observation& eager, const Observation& call, bool has_after) {
+  // One node stands for the whole graph, and it may save other tensors than eager does.
+  const bool stops_early =
+      has_after && (eager.stopped.empty() || (eager.finished_after && !call.finished_after));
+  if (stops_early && stopped_by_earlier_backward(call.stopped))
+    return "one backward frees the graph of every output";
+  if (stops_early && stopped_by_write(call.stopped))
+    return "the backward needs a tensor that the caller has since written";
   const auto* fragment = std::ranges::find_if(
       kFragments, [&](std::string_view f) { return contains(call.error, f) || contains(call.stopped, f); });
   return fragment == kFragments.end() ? "" : *fragment;
@@ -43,10 +50,12 @@ std::string_view refusal_in(const Observation& call) {
 }  // namespace
 
 Verdict compare_unless_refused(const Run& eager, Run target, const Contract& contract, const Block* fn) {
-  const auto refused =
-      std::ranges::find_if(target, [](const Observation& call) { return !refusal_in(call).empty(); });
-  const std::string reason(refused == target.end() ? "" : refusal_in(*refused));
-  target.erase(refused, target.end());
+  std::string reason;
+  for (std::size_t call = 0; call < target.size(); ++call) {
+    reason =
+        refusal_in(eager[call], target[call], eager[call].finished_after || !eager[call].stopped.empty());
+    if (!reason.empty()) target.resize(call);
+  }
   Verdict verdict = compare(eager, target, contract, fn);
   return verdict.failed() || reason.empty() ? verdict : Verdict{.status = Status::Refused, .reason = reason};
 }

@@ -11,8 +11,7 @@ constexpr std::string_view kReady = "ready";
 constexpr std::string_view kOnTarget = "on target";
 constexpr double kSecondsToStart = 300;
 
-int serve(const TargetFactory& make, Channel& channel) {
-  const std::unique_ptr<Target> target = make();
+int serve(const std::unique_ptr<Target>& target, Channel& channel) {
   channel.send(kReady);
   while (const std::optional<std::string> request = channel.receive()) {
     const std::vector<Case> batch = decode_cases(*request);
@@ -49,12 +48,11 @@ Mismatch post_mortem(Child& child, double timeout) {
 
 Sandbox::Sandbox(TargetOptions options, TargetFactory make)
     : options_(std::move(options)), make_(std::move(make)) {
-  if (!make_) make_ = [options = options_] { return make_target(options); };
   start();
 }
 
 void Sandbox::start() {
-  child_ = std::make_unique<Child>([&](Channel& channel) { return serve(make_, channel); });
+  child_ = std::make_unique<Child>([&](Channel& channel) { return serve(make_(options_), channel); });
   if (child_->channel().receive(kSecondsToStart) == kReady) return;
   rethrow_from(*child_);
   throw EnvironmentError("the process for {} {} as it started: {}", options_.name, child_->ending(),

@@ -8,12 +8,15 @@ namespace stridefuzz::oracle {
 /// Checks cases in a long-lived child process, so that a crash or a hang costs one case.
 class Sandbox {
  public:
-  /// `make` runs in the child. Throws at once if it does. The default is `make_target(options)`.
-  explicit Sandbox(TargetOptions options, TargetFactory make = {});
+  /// `make` runs in the child. Throws at once if it does.
+  explicit Sandbox(TargetOptions options, TargetFactory make = make_target);
 
   /// A case that kills the child is run again, alone in a fresh one, before it is blamed.
   std::vector<Verdict> check(std::span<const Case> batch);
   Verdict check(const Case& program) { return check(std::span(&program, 1)).front(); }
+
+  /// Another process for the same target, in which no case has run yet.
+  Sandbox fresh(TargetOptions options) const { return Sandbox(std::move(options), make_); }
 
   const TargetOptions& options() const { return options_; }
 

@@ -1,20 +1,29 @@
 #include "oracle/targets/target.h"
 
+#include <algorithm>
+
 #include "oracle/targets/engine_target.h"
 #include "oracle/targets/functionalize_target.h"
+#include "oracle/targets/torch_target.h"
 #include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
 
+void check_target_name(const std::string& name) {
+  const std::vector<std::string> names{"engine",        "engine:host",     "engine:cuda",
+                                       "functionalize", "torch:aot_eager", "torch:inductor"};
+  if (std::ranges::count(names, name) > 0 || (name.starts_with("torch:") && name != "torch:")) return;
+  throw InputError("there is no target '{}'; the nearest is '{}'", name, nearest(name, names));
+}
+
 std::unique_ptr<Target> make_target(const TargetOptions& options) {
-  const std::string& name = options.name;
-  if (name == "engine" || name == "engine:host" || name == "engine:cuda")
-    return make_engine_target(options, engine_options(options));
-  if (name == "functionalize") return make_functionalize_target(options);
-  throw InputError("there is no target '{}'; the nearest is '{}'", name,
-                   nearest(name, {"engine", "engine:host", "engine:cuda", "functionalize", "torch:aot_eager",
-                                  "torch:inductor"}));
+  check_target_name(options.name);
+  if (options.is_torch()) return std::make_unique<TorchTarget>(options);
+  if (options.device != "cpu")
+    throw InputError("--device is for torch targets; the engine's GPU target is engine:cuda");
+  return options.is_engine() ? make_engine_target(options, engine_options(options))
+                             : make_functionalize_target(options);
 }
 
 Verdict check_case(Target& target, const Case& program, const std::function<void()>& on_target) {

@@ -24,10 +24,11 @@ struct TargetOptions {
   std::string python;  // Empty for the Python that this build's LibTorch came with.
   std::string device = "cpu";
   bool compiled_autograd = false;
-  bool untouched = false;  // No shortcuts and no coverage: torch.compile as a user gets it.
+  bool hunting = false;  // With shortcuts and coverage. Otherwise torch.compile is as a user gets it.
 
   bool is_engine() const { return name == "engine" || name.starts_with("engine:"); }
   bool is_torch() const { return name.starts_with("torch:"); }
+  std::string backend() const { return is_torch() ? name.substr(name.find(':') + 1) : ""; }
   double seconds_per_case() const { return timeout > 0 ? timeout : is_torch() ? 180 : 30; }
   /// How many cases are worth checking in one go.
   std::size_t batch_size() const { return name == "engine:host" || name == "engine:cuda" ? 200 : 1; }
@@ -44,9 +45,12 @@ class Target {
   virtual Verdict judge(const Case& program, const Reference& reference) = 0;
 };
 
-using TargetFactory = std::function<std::unique_ptr<Target>()>;
+using TargetFactory = std::function<std::unique_ptr<Target>(const TargetOptions&)>;
 
-/// Throws InputError for an unknown name, and EnvironmentError when the target cannot run here.
+/// Throws InputError, with the nearest name.
+void check_target_name(const std::string& name);
+
+/// Throws InputError for bad options, and EnvironmentError when the target cannot run here.
 std::unique_ptr<Target> make_target(const TargetOptions& options);
 
 /// The whole check of one case, in this process. `on_target` is called once eager has survived it.

@@ -1,0 +1,59 @@
+#include "fuzzers/campaign/selector.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+/// Each trait with itself too.
+std::vector<std::uint64_t> pairs_of(const repro::Traits& traits) {
+  std::vector<std::uint64_t> hashes;
+  std::vector<std::uint64_t> pairs;
+  for (const std::string& trait : traits) {
+    hashes.push_back(stable_hash(trait));
+    for (const std::uint64_t other : hashes) pairs.push_back(hashes.back() * 31 + other);
+  }
+  return pairs;
+}
+
+}  // namespace
+
+double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const {
+  // The mean, since a sum would always choose the longest case, which is slow to check and to reduce.
+  const std::vector<std::uint64_t> pairs = pairs_of(traits);
+  double novelty = 0;
+  for (const std::uint64_t pair : pairs) {
+    const auto seen = pairs_checked_.find(pair);
+    novelty += 1 / std::sqrt(seen == pairs_checked_.end() ? 1.0 : 1.0 + seen->second) /
+               static_cast<double>(pairs.size());
+  }
+  double waste = 0;
+  for (const std::string& trait : traits) {
+    if (const auto rate = refusals_.find(trait); rate != refusals_.end())
+      waste = std::max(waste, rate->second.wasted / (rate->second.tries + 4));
+  }
+  double worth = novelty * (1 - waste);
+  for (std::size_t i = 0; i < patterns.size(); ++i) {
+    if (!patterns[i].may_strike(traits)) continue;
+    const auto found = strikes_.find(i);
+    const Rate rate = found == strikes_.end() ? Rate() : found->second;
+    worth *= std::pow(1 - (rate.wasted + 0.5) / (rate.tries + 1), 2);
+  }
+  return worth;
+}
+
+void Selector::learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
+                     oracle::Status status, const std::string& cause) {
+  const auto note = [](Rate& rate, bool wasted) { rate = {rate.tries + 1, rate.wasted + (wasted ? 1 : 0)}; };
+  for (const std::uint64_t pair : pairs_of(traits)) ++pairs_checked_[pair];
+  for (const std::string& trait : traits)
+    note(refusals_[trait], status == oracle::Status::Refused || status == oracle::Status::Invalid);
+  for (std::size_t i = 0; i < patterns.size(); ++i) {
+    if (patterns[i].may_strike(traits)) note(strikes_[i], patterns[i].cause == cause);
+  }
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,94 @@
+#include "corpus/format/print.h"
+#include "fuzzers/cli/commands.h"
+#include "repro/replay.h"
+#include "repro/triage.h"
+#include "support/errors.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+std::string describe(const repro::Replayed& file) {
+  const oracle::Verdict& verdict = file.verdict;
+  std::string text = fmt::format("{}: {}", file.path.string(), verdict.status);
+  if (!verdict.failed()) return text + (verdict.reason.empty() ? "" : ": " + verdict.reason) + "\n";
+  text += file.known_as.empty() ? "\n" : ", as is known from " + file.known_as + "\n";
+  for (const oracle::Mismatch& mismatch : verdict.mismatches)
+    text += fmt::format("  {}: {}\n", mismatch.check, mismatch.message);
+  return text;
+}
+
+Json to_json(const repro::Replayed& file) {
+  Json mismatches = Json::array();
+  for (const oracle::Mismatch& mismatch : file.verdict.mismatches) {
+    mismatches.push_back(
+        {{"kind", format_as(mismatch.kind)}, {"check", mismatch.check}, {"message", mismatch.message}});
+  }
+  return {{"path", file.path.string()},
+          {"status", format_as(file.verdict.status)},
+          {"reason", file.verdict.reason},
+          {"mismatches", mismatches}};
+}
+
+}  // namespace
+
+int replay(const Flags& flags) {
+  oracle::check_target_name(flags.target().name);
+  std::FILE* report = flags.json ? stderr : stdout;
+  const repro::Replay result =
+      repro::replay(flags.paths, flags.target(), flags.campaign.known, [&](const repro::Replayed& file) {
+        if (file.verdict.status != oracle::Status::Agreed) fmt::print(report, "{}", describe(file));
+        std::fflush(report);
+      });
+  for (const std::string& error : result.errors) fmt::print(stderr, "stridefuzz: {}\n", error);
+  if (result.files.empty() && !result.errors.empty()) return 2;
+  fmt::print(report, "{}", repro::report_text(result.summary, false));
+  if (flags.json) {
+    Json json = repro::report_json(result.summary);
+    json.update({{"target", flags.target().name}, {"errors", result.errors}, {"files", Json::array()}});
+    for (const repro::Replayed& file : result.files) json["files"].push_back(to_json(file));
+    fmt::print("{}\n", dump(json));
+  }
+  if (!result.errors.empty()) return 2;
+  if (result.summary.checked() == 0) {
+    throw InputError("nothing was checked: {}", result.files.empty()
+                                                    ? "there is no case file or Python program there"
+                                                    : "every case was refused or invalid");
+  }
+  return result.summary.findings_that_are(repro::Finding::Standing::New).empty() ? 0 : 1;
+}
+
+int reduce(const Flags& flags) {
+  oracle::check_target_name(flags.target().name);
+  const Case program = only_case(flags);
+  if (flags.output != "-") make_writable_folder(std::filesystem::absolute(flags.output).parent_path());
+  oracle::Sandbox sandbox(flags.target());
+  const oracle::Verdict verdict = sandbox.check(program);
+  const std::string path = flags.paths.front().string();
+  if (!verdict.failed()) {
+    throw InputError("{} does not fail on {}, so there is nothing to reduce: {}", path, flags.target().name,
+                     verdict.reason.empty() ? "it agrees with eager" : verdict.reason);
+  }
+
+  const TemporaryFolder scratch;
+  repro::Causes causes(scratch.path() / "causes");
+  repro::Failure reduced = repro::Triage(sandbox, causes).reduce({program, verdict.worst()});
+  const std::string title = repro::title_of(reduced);
+  reduced.program.notes.lines = {fmt::format("{}: {}", flags.target().name, title)};
+  write_output(flags, print_case(reduced.program));
+  fmt::print(stderr, "Reduced {} statements to {}: {}\n", program.fn.statements.size(),
+             reduced.program.fn.statements.size(), title);
+  if (flags.json) {
+    repro::Summary summary;
+    summary.record(verdict, &program.fn);
+    summary.add({.id = path,
+                 .kind = reduced.mismatch.kind,
+                 .title = title,
+                 .message = reduced.mismatch.message,
+                 .statements = reduced.program.fn.statements.size(),
+                 .case_file = flags.output});
+    fmt::print("{}\n", dump(repro::report_json(summary)));
+  }
+  return 1;
+}
+
+}  // namespace stridefuzz::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "fuzzers/campaign/campaign.h"
+
+// Each command returns the exit status: 0 for no finding, 1 for findings.
+namespace stridefuzz::cli {
+
+/// The flags of all commands.
+struct Flags {
+  fuzzers::CampaignOptions campaign;  // With the target, the filter, the seed and --known.
+  std::vector<Path> paths;
+  Path output;
+  bool json = false;
+
+  std::optional<std::uint64_t> seed;
+  std::vector<Path> seed_paths;
+  bool no_seeds = false;
+  std::uint64_t count = 0;
+  std::string emit;
+  std::string architecture = "sm_90";
+  std::string dump_after;
+  std::string language;
+
+  const oracle::TargetOptions& target() const { return campaign.target; }
+};
+
+// search.cpp
+int fuzz(const Flags& flags);
+int generate(const Flags& flags);
+
+// check.cpp
+int replay(const Flags& flags);
+int reduce(const Flags& flags);
+
+// translate.cpp
+int compile(const Flags& flags);
+int import_case(const Flags& flags);
+int export_case(const Flags& flags);
+
+/// The file of `flags.paths`, imported if it is a Python program.
+Case only_case(const Flags& flags);
+/// To stdout if there is no file, or if it is "-".
+void write_output(const Flags& flags, std::string_view text);
+
+}  // namespace stridefuzz::cli

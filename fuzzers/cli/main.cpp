@@ -1,0 +1,275 @@
+#include <CLI/CLI.hpp>
+
+#include "fuzzers/cli/commands.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                      const std::string& help) {
+  return command.add_option(name, values, help)
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME,...");
+}
+
+void add_python(CLI::App& command, oracle::TargetOptions& target) {
+  command.add_option("--python", target.python, "The Python whose PyTorch is used")->type_name("EXE");
+}
+
+void add_engine_flags(CLI::App& command, oracle::TargetOptions& target) {
+  const std::string group = "Engine";
+  add_list(command, "--disable-pass", target.disabled_passes, "Leave these optimizations out")->group(group);
+  command.add_flag("--no-recompute", target.no_recompute, "Save all that eager saves for the backward")
+      ->group(group);
+  command.add_flag("--no-donation", target.no_donation, "Never reuse a saved buffer in the backward")
+      ->group(group);
+  command
+      .add_flag("--drop-lone-base", target.drop_lone_base, "Hide the base of a lone view, as PyTorch does")
+      ->group(group);
+}
+
+void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
+  command
+      .add_option("--target", target.name, "engine, engine:host, engine:cuda, functionalize or torch:BACKEND")
+      ->type_name("T");
+  command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
+}
+
+void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
+  add_python(command, target);
+  command.add_option("--device", target.device, "The device of a torch target")->type_name("D");
+  command.add_flag("--compiled-autograd", target.compiled_autograd,
+                   "Run a torch target's backward under compiled autograd");
+  add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+}
+
+void add_checking_flags(CLI::App& command, Flags& flags) {
+  oracle::TargetOptions& target = flags.campaign.target;
+  add_target_name(command, target);
+  add_torch_flags(command, target);
+  command.add_option("--timeout", target.timeout, "After this long on one case, the target hangs")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("SECONDS");
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+  add_engine_flags(command, target);
+}
+
+void add_known(CLI::App& command, Flags& flags) {
+  command
+      .add_option("--known", flags.campaign.known,
+                  "Failures with the cause of a case in here do not fail the run")
+      ->type_name("DIR");
+}
+
+/// CLI11 would let a negative number wrap around.
+CLI::Validator at_least(int least) {
+  return {[least](const std::string& text) {
+            const bool is_whole = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+            return is_whole && std::stod(text) >= least
+                       ? ""
+                       : fmt::format("'{}' is not a whole number of at least {}", text, least);
+          },
+          ""};
+}
+
+void add_generator_flags(CLI::App& command, Flags& flags) {
+  const std::string group = "Generators";
+  fuzzers::Filter& filter = flags.campaign.filter;
+  command.add_option("--seed", flags.seed, "The same seed gives the same cases; random by default")
+      ->check(at_least(0))
+      ->type_name("N");
+  add_list(command, "--allow-op", filter.allowed_operators, "Use only these operators in fn")->group(group);
+  add_list(command, "--deny-op", filter.denied_operators, "Never use these operators in fn")->group(group);
+  add_list(command, "--allow-dtype", filter.allowed_dtypes, "Use only these dtypes")->group(group);
+  add_list(command, "--deny-dtype", filter.denied_dtypes, "Never use these dtypes")->group(group);
+  command.add_option("--gradients", filter.gradients, "The share of cases with gradients")
+      ->check(CLI::Range(0.0, 1.0))
+      ->type_name("SHARE")
+      ->group(group);
+}
+
+CLI::Option* add_output(CLI::App& command, Flags& flags) {
+  return command.add_option("-o,--output", flags.output, "The file to write; - for stdout")
+      ->type_name("FILE");
+}
+
+CLI::Option* add_paths(CLI::App& command, Flags& flags, const std::string& help) {
+  return command.add_option("PATH", flags.paths, help)->required()->type_name("");
+}
+
+void describe_fuzz(CLI::App& command, Flags& flags) {
+  fuzzers::CampaignOptions& campaign = flags.campaign;
+  add_checking_flags(command, flags);
+  CLI::Option* time = command.add_option("--time", campaign.seconds, "How long to fuzz; a minute by default")
+                          ->check(CLI::PositiveNumber.description(""))
+                          ->type_name("SECONDS");
+  command.add_option("--runs", campaign.runs, "How many cases to check")
+      ->check(at_least(1))
+      ->excludes(time)
+      ->type_name("N");
+  command.add_option("--jobs", campaign.jobs, "How many workers")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+  command.add_option("--out", campaign.out, "Where findings go; stridefuzz-out by default")->type_name("DIR");
+  command.add_option("--max-findings", campaign.most_findings, "Stop after so many")
+      ->check(at_least(1))
+      ->type_name("N");
+  add_known(command, flags);
+  add_generator_flags(command, flags);
+  const std::string group = "Generators";
+  command
+      .add_option("--corpus", campaign.corpus,
+                  "Start from the cases in here, and add those that reach something new")
+      ->type_name("DIR")
+      ->group(group);
+  command.add_option("--seeds", flags.seed_paths, "Check these cases first, and mutate them")
+      ->allow_extra_args(false)
+      ->type_name("PATH")
+      ->group(group);
+  command.add_flag("--no-seeds", flags.no_seeds, "Leave out corpus/seeds, from which engine targets start")
+      ->group(group);
+  command.add_flag("!--unguided", campaign.guided, "No mutation, feedback, selection or steering")
+      ->group(group);
+}
+
+void describe_generate(CLI::App& command, Flags& flags) {
+  command.add_option("--count", flags.count, "How many")->check(at_least(1))->required()->type_name("N");
+  command.add_option("--out", flags.output, "The folder for them")->required()->type_name("DIR");
+  add_target_name(command, flags.campaign.target);
+  add_generator_flags(command, flags);
+}
+
+void describe_replay(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "Case files, Python programs, or folders of them");
+  add_checking_flags(command, flags);
+  add_known(command, flags);
+}
+
+void describe_reduce(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A case file or Python program that fails")->expected(1);
+  add_output(command, flags)->required();
+  add_checking_flags(command, flags);
+}
+
+void describe_compile(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A case file or Python program, or a folder of them")->expected(1);
+  command.add_option("--emit", flags.emit, "What to print")
+      ->check(CLI::IsMember({"analysis", "functional", "backward", "kernels", "cuda", "ptx"}))
+      ->required()
+      ->type_name("");
+  command.add_option("--dump-after", flags.dump_after, "Print the graphs as this pass leaves them")
+      ->type_name("PASS");
+  command.add_option("--arch", flags.architecture, "For ptx; sm_90 by default")->type_name("ARCH");
+  add_output(command, flags);
+  add_python(command, flags.campaign.target);
+  add_engine_flags(command, flags.campaign.target);
+}
+
+void describe_import(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A Python program that defines fn and calls")->expected(1);
+  add_output(command, flags);
+  add_python(command, flags.campaign.target);
+}
+
+void describe_export(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A case file")->expected(1);
+  command.add_option("--to", flags.language, "The language")
+      ->check(CLI::IsMember({"python", "cpp"}))
+      ->required()
+      ->type_name("");
+  add_output(command, flags);
+  add_target_name(command, flags.campaign.target);
+  add_torch_flags(command, flags.campaign.target);
+}
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  const char* example;
+  void (*describe)(CLI::App&, Flags&);
+  int (*run)(const Flags&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"fuzz", "Check generated cases, and leave each finding reduced",
+     "fuzz --target torch:aot_eager --time 600 --jobs 2", describe_fuzz, fuzz},
+    {"generate", "Write valid case files", "generate --count 100 --seed 1 --out cases", describe_generate,
+     generate},
+    {"replay", "Check cases or Python programs", "replay corpus/pytorch --target torch:inductor",
+     describe_replay, replay},
+    {"reduce", "Make a failing case small", "reduce big.case --target functionalize -o small.case",
+     describe_reduce, reduce},
+    {"compile", "Show what the engine makes of a case", "compile small.case --emit cuda", describe_compile,
+     compile},
+    {"import", "Turn a Python program into a case", "import program.py -o program.case", describe_import,
+     import_case},
+    {"export", "Turn a case into a program that needs only PyTorch",
+     "export small.case --to python -o repro.py", describe_export, export_case},
+});
+
+/// Throws InputError for the first word that no command or flag has taken.
+void refuse_extras(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining(true);
+  if (extras.empty()) return;
+  const std::string word = extras.front().substr(0, extras.front().find('='));
+  std::vector<std::string> names;
+  if (app.get_subcommands().empty()) {
+    for (const Command& command : kCommands) names.emplace_back(command.name);
+    throw InputError("there is no command '{}'; the nearest is '{}'", word, nearest(word, names));
+  }
+  const CLI::App& command = *app.get_subcommands().front();
+  if (!word.starts_with('-'))
+    throw InputError("{} does not know what to do with '{}'", command.get_name(), word);
+  for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
+  throw InputError("{} has no flag {}; the nearest is {}", command.get_name(), word, nearest(word, names));
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Fuzzing and differential testing for tensor compilers, where tensors share memory.",
+               "stridefuzz");
+  app.set_version_flag("--version", "stridefuzz " STRIDEFUZZ_VERSION);
+  app.footer(
+      "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 the harness or its environment "
+      "failed.");
+  app.allow_extras()->require_subcommand(0, 1);
+  Flags flags;
+  for (const Command& command : kCommands) {
+    CLI::App& parser = *app.add_subcommand(command.name, command.purpose);
+    parser.footer(fmt::format("Example: stridefuzz {}", command.example));
+    command.describe(parser, flags);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  } catch (const CLI::ParseError& error) {
+    refuse_extras(app);
+    throw InputError("{}", error.what());
+  }
+  refuse_extras(app);
+  for (const Command& command : kCommands) {
+    if (app.got_subcommand(command.name)) return command.run(flags);
+  }
+  fmt::print(stderr, "{}", app.help());
+  return 2;
+}
+
+}  // namespace
+}  // namespace stridefuzz::cli
+
+int main(int argc, char** argv) {
+  try {
+    const int status = stridefuzz::cli::run(argc, argv);
+    if (std::fflush(stdout) != 0) throw stridefuzz::EnvironmentError("cannot write to stdout");
+    return status;
+  } catch (const std::exception& error) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "stridefuzz: %s\n", error.what());
+    const bool is_the_users = dynamic_cast<const stridefuzz::InputError*>(&error) != nullptr ||
+                              dynamic_cast<const stridefuzz::Refusal*>(&error) != nullptr;
+    return is_the_users ? 2 : 3;
+  }
+}

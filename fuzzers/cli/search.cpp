@@ -1,0 +1,114 @@
+#include <unistd.h>
+
+#include <random>
+#include <set>
+
+#include "corpus/format/print.h"
+#include "fuzzers/cli/commands.h"
+#include "fuzzers/generate/generate.h"
+#include "repro/load.h"
+#include "support/errors.h"
+#include "support/process.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+using oracle::Status;
+
+/// One line that redraws itself on a terminal, and a line every ten seconds in a log.
+class Progress {
+ public:
+  void operator()(const repro::Summary& summary, double seconds) {
+    const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Standing::New);
+    for (const repro::Finding& finding : findings) {
+      if (announced_.insert(finding.id).second)
+        fmt::print(stderr, "{}[{:.0f} s] found {}\n", clear(), seconds, finding.title);
+    }
+    if (!is_terminal_ && seconds < next_line_) return;
+    next_line_ = summary.cases() == 0 ? seconds + 1 : seconds + 10;
+    if (summary.cases() == 0 && !is_terminal_) return;
+    fmt::print(
+        stderr,
+        "{}[{:.0f} s] {} cases, {:.0f} a second: {} agreed, {} failed, {} refused, {} invalid; {} findings{}",
+        clear(), seconds, summary.cases(), static_cast<double>(summary.cases()) / std::max(seconds, 0.1),
+        summary.count(Status::Agreed), summary.count(Status::Failed), summary.count(Status::Refused),
+        summary.count(Status::Invalid), findings.size(), is_terminal_ ? "" : "\n");
+  }
+
+  std::string_view clear() const { return is_terminal_ ? "\r\x1b[K" : ""; }
+
+ private:
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  double next_line_ = 0;
+  std::set<std::string> announced_;
+};
+
+std::uint64_t seed_of(const Flags& flags) { return flags.seed ? *flags.seed : std::random_device()(); }
+
+/// The project's own seeds make way for what the user has ruled out.
+std::vector<Case> seeds_for(const Flags& flags) {
+  const fuzzers::Filter& filter = flags.campaign.filter;
+  const bool is_filtered = filter.gradients >= 0 || !filter.allowed_operators.empty() ||
+                           !filter.denied_operators.empty() || !filter.allowed_dtypes.empty() ||
+                           !filter.denied_dtypes.empty();
+  std::vector<Path> paths = flags.seed_paths;
+  if (!flags.no_seeds && !is_filtered && flags.target().is_engine() &&
+      std::filesystem::exists(STRIDEFUZZ_SEEDS))
+    paths.emplace_back(STRIDEFUZZ_SEEDS);
+  oracle::PythonWorker importer({.name = "import", .python = flags.target().python});
+  std::vector<Case> seeds;
+  for (const Path& path : repro::programs_in(paths)) seeds.push_back(repro::load_case(path, importer));
+  return seeds;
+}
+
+}  // namespace
+
+int fuzz(const Flags& flags) {
+  fuzzers::CampaignOptions options = flags.campaign;
+  oracle::check_target_name(options.target.name);
+  options.target.hunting = true;
+  options.seed = seed_of(flags);
+  options.seeds = seeds_for(flags);
+  Progress progress;
+  options.on_progress = std::ref(progress);
+  fmt::print(
+      stderr, "Fuzzing {} for {}, with --seed {}. Findings go to {}.\n", options.target.name,
+      options.runs > 0 ? fmt::format("{} cases", options.runs) : fmt::format("{} seconds", options.seconds),
+      options.seed, options.out.string());
+  if (options.target.name == "engine" && !fuzzers::has_libfuzzer())
+    fmt::print(stderr, "This build has no libFuzzer, so coverage does not guide it.\n");
+
+  const repro::Summary summary = fuzzers::run_campaign(options);
+  fmt::print(stderr, "{}", progress.clear());
+  fmt::print(flags.json ? stderr : stdout, "{}", repro::report_text(summary, true));
+  if (flags.json) {
+    Json json = repro::report_json(summary);
+    json.update({{"target", options.target.name}, {"seed", options.seed}});
+    fmt::print("{}\n", dump(json));
+  }
+  if (summary.checked() == 0) throw EnvironmentError("no case was checked");
+  return summary.findings_that_are(repro::Finding::Standing::New).empty() ? 0 : 1;
+}
+
+int generate(const Flags& flags) {
+  constexpr int kMostMisses = 1000;
+  oracle::check_target_name(flags.target().name);
+  const fuzzers::Policy policy(flags.target(), flags.campaign.filter);
+  const std::uint64_t seed = seed_of(flags);
+  fuzzers::Random random(seed);
+  make_writable_folder(flags.output);
+  for (std::uint64_t written = 0, misses = 0; written < flags.count;) {
+    const Case program = fuzzers::generate_case(random, policy);
+    if (program.fn.statements.empty() || !oracle::observe_reference(program).invalid.empty()) {
+      if (++misses == kMostMisses)
+        throw InputError("no valid case can be made of the operators and dtypes that are allowed");
+      continue;
+    }
+    misses = 0;
+    write_file(flags.output / fmt::format("{}-{:06}.case", seed, written++), print_case(program));
+  }
+  fmt::print(stderr, "Wrote {} cases to {}, with --seed {}.\n", flags.count, flags.output.string(), seed);
+  return 0;
+}
+
+}  // namespace stridefuzz::cli

@@ -1,0 +1,111 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "corpus/format/print.h"
+#include "engine/runtime/backend.h"
+#include "fuzzers/cli/commands.h"
+#include "oracle/targets/engine_target.h"
+#include "repro/export.h"
+#include "repro/load.h"
+#include "support/errors.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+/// The stage after which the graphs are printed, or "" for what is no graph.
+std::string stage_of(const Flags& flags, const engine::Pipeline& pipeline) {
+  std::vector<std::string> names;
+  for (const engine::Pass& pass : pipeline) names.push_back(pass.name);
+  if (!flags.dump_after.empty() && std::ranges::count(names, flags.dump_after) == 0) {
+    throw InputError("there is no pass '{}'; they are {}", flags.dump_after, fmt::join(names, ", "));
+  }
+  if (!flags.dump_after.empty()) return flags.dump_after;
+  if (flags.emit == "functional") return names.front();
+  if (flags.emit == "kernels") return names.back();
+  const auto is_functional = [](const engine::Pass& pass) { return pass.leaves == engine::Form::Functional; };
+  return flags.emit == "backward" ? std::find_if(pipeline.rbegin(), pipeline.rend(), is_functional)->name
+                                  : "";
+}
+
+std::string compiled_text(const Flags& flags, const Case& program) {
+  engine::Options options = oracle::engine_options(flags.target());
+  const std::string stage = stage_of(flags, options.pipeline);
+  std::string text;
+  int compilations = 0;
+  options.observe = [&](std::string_view graph, std::string_view pass, const engine::Module& module) {
+    if (graph == "forward" && pass == options.pipeline.front().name) ++compilations;
+    const bool is_wanted =
+        flags.emit == "backward" ? graph != "forward" : flags.emit != "functional" || graph == "forward";
+    if (pass != stage || !is_wanted) return;
+    text += fmt::format("{}# Compilation {}, {}, after {}\n{}", text.empty() ? "" : "\n", compilations, graph,
+                        pass, engine::print_module(module, program.fn));
+  };
+  const oracle::Compilations compiled = oracle::compile_case(program, options);
+  if (!stage.empty())
+    return text.empty() ? "# There is no backward: nothing that the caller can see requires grad.\n" : text;
+
+  std::vector<const engine::Executable*> executables;
+  for (std::size_t i = 0; i < compiled.size(); ++i) {
+    std::ranges::copy(compiled[i]->executables(), std::back_inserter(executables));
+    text += fmt::format("{}# Compilation {}\n{}", i == 0 ? "" : "\n", i + 1,
+                        engine::print_analysis(compiled[i]->analysis, program.fn, compiled[i]->shapes));
+  }
+  if (flags.emit == "analysis") return text;
+  const std::string cuda = engine::print_cuda(executables, program.fn);
+  return flags.emit == "cuda" ? cuda : engine::compile_to_ptx(cuda, flags.architecture);
+}
+
+oracle::PythonWorker importer_for(const Flags& flags) {
+  return oracle::PythonWorker({.name = "import", .python = flags.target().python});
+}
+
+}  // namespace
+
+Case only_case(const Flags& flags) {
+  oracle::PythonWorker importer = importer_for(flags);
+  return repro::load_case(flags.paths.front(), importer);
+}
+
+void write_output(const Flags& flags, std::string_view text) {
+  if (flags.output.empty() || flags.output == "-") return fmt::print("{}", text);
+  write_file(flags.output, text);
+}
+
+int compile(const Flags& flags) {
+  oracle::PythonWorker importer = importer_for(flags);
+  const std::vector<Path> paths = repro::programs_in(flags.paths);
+  if (paths.empty())
+    throw InputError("there is no case file or Python program in {}", flags.paths.front().string());
+  std::string text;
+  for (const Path& path : paths) {
+    const Case program = repro::load_case(path, importer);
+    if (const std::string invalid = oracle::observe_reference(program).invalid; !invalid.empty())
+      throw InputError("{} is not valid: {}", path.string(), invalid);
+    try {
+      text += compiled_text(flags, program);
+    } catch (const Refusal& refusal) {
+      throw InputError("{}: {}", path.string(), refusal.what());
+    }
+  }
+  write_output(flags, text);
+  return 0;
+}
+
+int import_case(const Flags& flags) {
+  if (!repro::is_python(flags.paths.front()))
+    throw InputError("{} is no Python program: its name does not end in .py", flags.paths.front().string());
+  write_output(flags, print_case(only_case(flags)));
+  return 0;
+}
+
+int export_case(const Flags& flags) {
+  oracle::check_target_name(flags.target().name);
+  const Case program = only_case(flags);
+  write_output(flags, flags.language == "cpp"
+                          ? repro::export_cpp(program)
+                          : repro::export_python(program, repro::target_for_export(program, flags.target())));
+  return 0;
+}
+
+}  // namespace stridefuzz::cli

@@ -1,0 +1,220 @@
+#include "fuzzers/generate/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "corpus/format/edit.h"
+#include "fuzzers/generate/forms.h"
+#include "support/errors.h"
+
+namespace stridefuzz::fuzzers {
+
+ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic)
+    : random(source),
+      policy(rules),
+      may_round(source.chance(rules.inexact)),
+      program_{.dynamic = dynamic, .calls = std::move(calls)},
+      python_share_(rules.python_spelling ? source.one_of({0.0, 0.5, 1.0}) : 0) {
+  program_.fn.parameters = program_.calls[0].returns.size();
+  program_.fn.names.resize(program_.fn.parameters);
+  start_over();
+  note_variables();
+  has_gradients_ = std::ranges::any_of(tensors_, [&](Var input) { return (*this)[input].requires_grad; });
+}
+
+/// A statement that fails may have done half of its work, so the rehearsals begin again.
+void ProgramBuilder::start_over() {
+  rehearsals_.clear();
+  known_.clear();
+  for (const Block& call : program_.calls) {
+    oracle::Rehearsal& rehearsal = rehearsals_.emplace_back();
+    if (!rehearsal.execute(call)) throw Error("eager rejects a call that the generator made");
+    rehearsal.enter_fn(call.returns);
+    rehearsal.execute(program_.fn);
+    if (!program_.after) continue;
+    rehearsal.enter_after(program_.fn.returns);
+    rehearsal.execute(*program_.after);
+  }
+}
+
+void ProgramBuilder::note_variables() {
+  tensors_.clear();
+  for (std::size_t i = 0; i < block().parameters; ++i) tensors_.push_back(static_cast<Var>(i));
+}
+
+std::optional<std::size_t> ProgramBuilder::rehearse(const Statement& statement, bool keep) {
+  std::optional<std::size_t> results;
+  for (oracle::Rehearsal& rehearsal : rehearsals_) {
+    const bool had_rounded = rehearsal.has_rounded();
+    const std::optional<std::size_t> count = rehearsal.execute(statement, keep);
+    if (!count || (keep && results && count != results)) return std::nullopt;
+    if (rehearsal.has_rounded() && !had_rounded && !may_round) return std::nullopt;
+    if (rehearsal.depends_on_layout() && !policy.may_depend_on_layout) return std::nullopt;
+    results = count;
+    for (std::size_t i = 0; keep && i < *count; ++i) {
+      const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));
+      constexpr std::int64_t kMostElements = 3000;
+      if (made && (made->elements() > kMostElements || made->rank() > 6 || !policy.allows(made->dtype)))
+        return std::nullopt;
+    }
+  }
+  return results;
+}
+
+std::optional<std::vector<Var>> ProgramBuilder::add(Statement statement, bool keep) {
+  if (!policy.allows(statement.op)) return std::nullopt;
+  const std::optional<std::size_t> count = rehearse(statement, keep);
+  if (!count) {
+    start_over();
+    return std::nullopt;
+  }
+  if (statement.name().ends_with('_') || statement.keyword("out") != nullptr || !keep) known_.clear();
+  statement.results.clear();
+  for (std::size_t i = 0; keep && i < *count; ++i) {
+    statement.results.push_back(block().add_variable(""));
+    if (is_tensor(statement.results.back())) tensors_.push_back(statement.results.back());
+  }
+  return block().statements.emplace_back(std::move(statement)).results;
+}
+
+Var ProgramBuilder::op(std::string name, std::vector<Expr> arguments, std::vector<Keyword> keywords) {
+  const Statement statement{std::move(name),
+                            std::move(arguments),
+                            std::move(keywords),
+                            {},
+                            scope,
+                            random.chance(python_share_) ? Spelling::Python : Spelling::Aten};
+  if (const auto results = add(statement, true); results && !results->empty()) return random.pick(*results);
+  for (const Var var : uses_of(statement)) {
+    if (is_tensor(var)) return var;
+  }
+  return tensor();
+}
+
+bool ProgramBuilder::change(Var subject, std::string name, std::vector<Expr> arguments,
+                            std::vector<Keyword> keywords) {
+  Statement statement{std::move(name),
+                      std::move(arguments),
+                      std::move(keywords),
+                      {},
+                      scope,
+                      random.chance(python_share_) ? Spelling::Python : Spelling::Aten};
+  const bool has_no_derivative = statement.name() == "set_" || statement.keyword("out") != nullptr;
+  if (has_gradients_ && (has_no_derivative || !(*this)[subject].is_writable_in_grad_mode))
+    statement.scope.no_grad = true;
+  return add(std::move(statement), random.chance(0.05)).has_value();
+}
+
+Var ProgramBuilder::any(Role role, Var subject) {
+  constexpr int kTries = 3;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const TensorInfo& seen = (*this)[subject];
+    const Form& form = random.pick(forms_of(role), [&](const Form& option) {
+      return option.suits(seen, may_round) ? option.weight : 0;
+    });
+    if (!form.suits(seen, may_round) || !policy.allows(form.op)) continue;
+    auto [arguments, keywords] = form.call(*this, subject);
+    if (role == Role::Write || role == Role::Relayout) {
+      if (change(subject, form.op, std::move(arguments), std::move(keywords))) break;
+    } else {
+      const std::size_t before = block().names.size();
+      const Var result = op(form.op, std::move(arguments), std::move(keywords));
+      if (index_of(result) >= before) return result;
+    }
+  }
+  return subject;
+}
+
+void ProgramBuilder::without_grad(const std::function<void()>& steps, std::vector<Var> preserved) {
+  const Scope outer = std::exchange(scope, {true, std::move(preserved)});
+  steps();
+  scope = outer;
+}
+
+const TensorInfo& ProgramBuilder::info(Var var, std::size_t call) {
+  const auto [entry, added] = known_.try_emplace({var, call});
+  if (added) entry->second = rehearsals_[call].tensor(var).value_or(TensorInfo());
+  return entry->second;
+}
+
+bool ProgramBuilder::in_every_call(Var a, Var b, bool (*holds)(const TensorInfo&, const TensorInfo&)) {
+  for (std::size_t call = 0; call < rehearsals_.size(); ++call) {
+    if (!holds(info(a, call), info(b, call))) return false;
+  }
+  return true;
+}
+
+std::int64_t ProgramBuilder::smallest_size(Var var, int dim) {
+  std::int64_t smallest = INT32_MAX;
+  for (std::size_t call = 0; call < rehearsals_.size(); ++call) {
+    const TensorInfo& seen = info(var, call);
+    smallest = std::min(smallest, dim < seen.rank() ? seen.sizes[dim] : 1);
+  }
+  return smallest;
+}
+
+Expr ProgramBuilder::size(Var var, int dim) {
+  const std::int64_t smallest = smallest_size(var, dim);
+  bool varies = false;
+  for (std::size_t call = 0; call < rehearsals_.size(); ++call) {
+    const TensorInfo& seen = info(var, call);
+    varies = varies || (dim < seen.rank() && seen.sizes[dim] != smallest);
+  }
+  if (!varies && !(program_.dynamic && random.chance(0.5))) return smallest;
+  const Var read = op("sym_size.int", {var, dim});
+  return is_tensor(read) ? Expr(smallest) : Expr(read);
+}
+
+Expr ProgramBuilder::sizes(Var var) {
+  std::vector<Expr> items((*this)[var].rank());
+  for (int dim = 0; dim < std::ssize(items); ++dim) items[dim] = size(var, dim);
+  return Expr::list(std::move(items));
+}
+
+Var ProgramBuilder::tensor() {
+  return tensors_[std::max(random.index(tensors_.size()),
+                           random.chance(0.5) ? random.index(tensors_.size()) : 0)];
+}
+
+std::optional<Var> ProgramBuilder::tensor_where(const std::function<bool(Var)>& fits) {
+  std::vector<Var> candidates = tensors_;
+  random.shuffle(candidates);
+  const auto found = std::ranges::find_if(candidates, fits);
+  return found == candidates.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<Var> ProgramBuilder::output() {
+  if (program_.fn.returns.empty()) return std::nullopt;
+  return static_cast<Var>(program_.fn.parameters + random.index(program_.fn.returns.size()));
+}
+
+void ProgramBuilder::observe(std::initializer_list<Var> vars) {
+  constexpr std::size_t kMostReturns = 6;
+  std::vector<Var>& returns = block().returns;
+  for (const Var var : vars) {
+    // An input is observed anyway, and a repeat shows little.
+    const bool seen = index_of(var) < block().parameters || std::ranges::count(returns, var) > 0;
+    if (!is_tensor(var) || (seen && !random.chance(0.2))) continue;
+    if (returns.size() < kMostReturns) {
+      returns.push_back(var);
+    } else {
+      random.pick(returns) = var;
+    }
+  }
+}
+
+void ProgramBuilder::enter_after() {
+  const std::size_t parameters = program_.fn.parameters + program_.fn.returns.size();
+  program_.after = Block{std::vector<std::string>(parameters), parameters};
+  for (oracle::Rehearsal& rehearsal : rehearsals_) rehearsal.enter_after(program_.fn.returns);
+  known_.clear();
+  note_variables();
+}
+
+Case ProgramBuilder::finish() && {
+  if (program_.after && program_.after->statements.empty()) program_.after.reset();
+  give_plain_names(program_);
+  return std::move(program_);
+}
+
+}  // namespace stridefuzz::fuzzers

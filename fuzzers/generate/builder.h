@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "fuzzers/generate/policy.h"
+#include "fuzzers/generate/random.h"
+#include "oracle/reference/rehearsal.h"
+
+namespace stridefuzz::fuzzers {
+
+using oracle::TensorInfo;
+
+enum class Role : std::uint8_t {
+  View,      // Shares the storage of its subject.
+  Relayout,  // Changes its subject's sizes, strides or offset.
+  Compute,   // Reads its subject, and makes a new tensor.
+  Write,     // Overwrites its subject's elements.
+  Factory,   // Takes only a shape from its subject.
+};
+
+/// Writes `fn`, and then `after`. Each statement is run in eager for every call as it is added, and
+/// is dropped unless it is well defined in all of them. So a recipe needs no checks and no retries.
+class ProgramBuilder {
+ public:
+  /// Eager must accept the calls.
+  ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic);
+
+  Random& random;
+  const Policy& policy;
+  Scope scope;  // For the statements to come.
+  bool may_round;
+
+  /// Returns its results, or nothing if it was dropped. With `keep` off they get no names.
+  std::optional<std::vector<Var>> add(Statement statement, bool keep);
+  /// One of the operator's results. Where it was dropped, its first tensor argument stands in.
+  Var op(std::string name, std::vector<Expr> arguments, std::vector<Keyword> keywords = {});
+  /// For an operator that changes `subject`, under no_grad where autograd would not allow it.
+  bool change(Var subject, std::string name, std::vector<Expr> arguments, std::vector<Keyword> keywords = {});
+  /// Some operator of that role, applied to `subject`.
+  Var any(Role role, Var subject);
+  /// Runs `steps` under no_grad, with the given counters preserved.
+  void without_grad(const std::function<void()>& steps, std::vector<Var> preserved = {});
+
+  /// As it is now in the first call.
+  const TensorInfo& operator[](Var var) { return info(var, 0); }
+  bool is_tensor(Var var) const { return rehearsals_[0].tensor(var).has_value(); }
+  bool in_every_call(Var a, Var b, bool (*holds)(const TensorInfo&, const TensorInfo&));
+  std::int64_t smallest_size(Var var, int dim);
+  /// A constant where that suits every call, and otherwise read from the tensor.
+  Expr size(Var var, int dim);
+  Expr sizes(Var var);
+
+  /// A live tensor, more often a recent one.
+  Var tensor();
+  std::optional<Var> tensor_where(const std::function<bool(Var)>& fits);
+  Var input() { return static_cast<Var>(random.index(block().parameters)); }
+  std::optional<Var> output();
+  bool has_gradients() const { return has_gradients_; }
+  std::size_t statements() const { return program_.fn.statements.size(); }
+
+  /// Has the block return these.
+  void observe(std::initializer_list<Var> vars);
+  /// Ends `fn`. The arguments and outputs become the parameters of `after`.
+  void enter_after();
+  Case finish() &&;
+
+ private:
+  Block& block() { return program_.after ? *program_.after : program_.fn; }
+  const TensorInfo& info(Var var, std::size_t call);
+  std::optional<std::size_t> rehearse(const Statement& statement, bool keep);
+  void start_over();
+  void note_variables();
+
+  Case program_;
+  std::vector<oracle::Rehearsal> rehearsals_;  // One for each call.
+  std::map<std::pair<Var, std::size_t>, TensorInfo> known_;
+  std::vector<Var> tensors_;
+  double python_share_;
+  bool has_gradients_ = false;
+};
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,164 @@
+#include "fuzzers/generate/forms.h"
+#include "fuzzers/generate/operands.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using B = ProgramBuilder&;
+using Call = Form::Call;
+using enum Needs;
+
+Call with_tensor(B b, Var x) { return {{x, operand_for(b, x)}}; }
+Call with_number(B b, Var x) { return {{x, number_for(b, x)}}; }
+Call with_either(B b, Var x) { return b.random.chance(0.6) ? with_tensor(b, x) : with_number(b, x); }
+Call scaled(B b, Var x) { return {with_tensor(b, x).arguments, {{"alpha", b.random.one_of({2, -1, 0, 3})}}}; }
+Call by_power_of_two(B b, Var x) { return {{x, b.random.one_of<Expr>({2, 4, -2, 0.5, 1})}}; }
+
+/// The destination is often a source too.
+Var source_for(B b, Var out) { return b.random.chance(0.3) ? out : operand_for(b, out); }
+Call unary_into(B b, Var x) { return {{source_for(b, x)}, {{"out", x}}}; }
+Call binary_into(B b, Var x) { return {{source_for(b, x), operand_for(b, x)}, {{"out", x}}}; }
+Call number_into(B b, Var x) { return {{source_for(b, x), number_for(b, x)}, {{"out", x}}}; }
+
+Call reduced(B b, Var x) { return {{x, some_dims(b, x), b.random.chance(0.4)}}; }
+Call shaped_like(B b, Var x) { return {{b.sizes(x)}, {{"dtype", any_dtype(b)}}}; }
+Call sized_like(B b, Var x) { return {{x, b.sizes(x)}}; }
+
+Call in_some_format(B b, Var x) {
+  const bool channels_last = b[x].rank() == 4 && b.random.chance(0.6);
+  return {{x}, {{"memory_format", Expr::word(channels_last ? "channels_last" : "contiguous_format")}}};
+}
+
+Call joined(B b, Var x) {
+  std::vector<Expr> parts{x};
+  for (int more = b.random.one_of({0, 1, 1, 1, 2}); more > 0; --more) {
+    const auto same_sizes = [](const TensorInfo& first, const TensorInfo& second) {
+      return first.sizes == second.sizes;
+    };
+    parts.emplace_back(b.tensor_where([&](Var other) {
+                          return b.in_every_call(other, x, same_sizes) || b[other].sizes == Ints{0};
+                        }).value_or(x));
+  }
+  b.random.shuffle(parts);
+  return {{Expr::list(std::move(parts)), signed_dim(b, x, any_dim(b, x))}};
+}
+
+/// A pointwise operator has a plain form that computes, and in-place and out= forms that write.
+class Pointwise {
+ public:
+  Pointwise(Role role, std::vector<Form>& forms) : writes_(role == Role::Write), forms_(forms) {}
+
+  void unary(const std::string& name, double weight, Needs needs) {
+    forms_.push_back({writes_ ? name + "_" : name, weight, alone, needs});
+    if (writes_ && name != "relu") forms_.push_back({name + ".out", weight / 3, unary_into, needs});
+  }
+
+  void binary(const std::string& name, const std::string& out, double weight, Needs needs = Anything) {
+    const std::string stem = writes_ ? name + "_" : name;
+    const bool takes_numbers = out == "out";
+    forms_.push_back({stem + ".Tensor", weight, takes_numbers ? with_either : with_tensor, needs});
+    forms_.push_back({stem + ".Scalar", weight / 3, with_number, needs});
+    if (writes_) forms_.push_back({name + "." + out, weight / 4, binary_into, needs});
+    if (writes_ && !takes_numbers) forms_.push_back({name + ".Scalar_out", weight / 8, number_into, needs});
+  }
+
+  void of_two_tensors(const std::string& name, double weight) {
+    forms_.push_back({writes_ ? name + ".out" : name, weight, writes_ ? binary_into : with_tensor});
+    if (writes_ && name.starts_with("logical")) forms_.push_back({name + "_", weight, with_tensor});
+  }
+
+ private:
+  bool writes_;
+  std::vector<Form>& forms_;
+};
+
+void add_pointwise(Role role, std::vector<Form>& forms) {
+  Pointwise ops(role, forms);
+  ops.binary("add", "out", 8);
+  ops.binary("mul", "out", 6);
+  ops.binary("sub", "out", 2, Number);
+  ops.binary("div", "out", 2, Rounding);
+  for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge"})
+    ops.binary(name, "Tensor_out", role == Role::Write ? 0.1 : 0.3);
+  for (const char* name : {"bitwise_and", "bitwise_or", "bitwise_xor"})
+    ops.binary(name, "Tensor_out", 0.3, Discrete);
+  for (const char* name : {"maximum", "minimum"}) ops.of_two_tensors(name, 0.4);
+  for (const char* name : {"logical_and", "logical_or", "logical_xor"}) ops.of_two_tensors(name, 0.1);
+  for (const char* name : {"neg", "abs", "relu"}) ops.unary(name, 0.8, Number);
+  for (const char* name : {"sin", "cos", "exp", "log", "tanh", "sqrt"}) ops.unary(name, 2, Rounding);
+  ops.unary("bitwise_not", 0.3, Discrete);
+}
+
+std::vector<Form> computing_forms() {
+  return {
+      {"add.Tensor", 0.7, scaled, Number},
+      {"rsub.Scalar", 0.4, with_number, Number},
+      {"rsub.Tensor", 0.2, with_tensor, Number},
+      {"div.Tensor", 1, by_power_of_two},
+      {"where.self", 1.5, [](B b, Var x) { return Call{{mask_for(b, x), x, operand_for(b, x)}}; }},
+      {"where.ScalarOther", 0.3, [](B b, Var x) { return Call{{mask_for(b, x), x, number_for(b, x)}}; }},
+      {"where.ScalarSelf", 0.2, [](B b, Var x) { return Call{{mask_for(b, x), number_for(b, x), x}}; }},
+      {"where.Scalar", 0.1,
+       [](B b, Var x) { return Call{{mask_for(b, x), number_for(b, x), number_for(b, x)}}; }},
+      {"clone", 3, alone},
+      {"clone", 0.7, in_some_format},
+      {"contiguous", 0.3, in_some_format},
+      {"to.dtype", 1.5, [](B b, Var x) { return Call{{x, any_dtype(b)}}; }},
+      {"_to_copy", 0.7, [](B b, Var x) { return Call{{x}, {{"dtype", any_dtype(b)}}}; }},
+      {"flip", 1.5, [](B b, Var x) { return Call{{x, some_dims(b, x)}}; }},
+      {"cat", 2.5, joined, Dims},
+      {"sum", 1, alone},
+      {"sum.dim_IntList", 2, reduced},
+      {"amax", 1, reduced},
+      {"amin", 0.3, reduced},
+  };
+}
+
+std::vector<Form> writing_forms() {
+  return {
+      {"add_.Tensor", 0.7, scaled, Number},
+      {"div_.Tensor", 0.7, by_power_of_two, Number},
+      {"where.self_out", 0.5,
+       [](B b, Var x) { return Call{{mask_for(b, x), source_for(b, x), operand_for(b, x)}, {{"out", x}}}; }},
+      {"copy_", 6, with_tensor},
+      {"fill_.Scalar", 3, with_number},
+      {"fill_.Tensor", 0.5, [](B b, Var x) { return Call{{x, b.op("sum", {b.tensor()})}}; }},
+      {"zero_", 1.5, alone},
+  };
+}
+
+std::vector<Form> factory_forms() {
+  return {
+      {"zeros", 2, shaped_like},
+      {"ones", 1, shaped_like},
+      {"empty.memory_format", 1, shaped_like},
+      {"full", 2, [](B b, Var x) { return Call{{b.sizes(x), number_for(b, x)}}; }},
+      {"zeros_like", 2, alone},
+      {"ones_like", 1, alone},
+      {"empty_like", 1, alone},
+      {"full_like", 1, with_number},
+      {"new_zeros", 1, sized_like},
+      {"new_ones", 0.5, sized_like},
+      {"new_empty", 0.5, sized_like},
+      {"new_full", 0.5, [](B b, Var x) { return Call{{x, b.sizes(x), number_for(b, x)}}; }},
+      {"empty_strided", 1,
+       [](B b, Var x) { return Call{{b.sizes(x), b[x].strides}, {{"dtype", b[x].dtype}}}; }},
+      {"scalar_tensor", 0.5, [](B b, Var x) { return Call{{number_for(b, x)}}; }},
+      {"arange", 1, [](B b, Var x) { return Call{{b.size(x, any_dim(b, x))}, {{"dtype", any_dtype(b)}}}; },
+       Dims},
+      {"arange.start_step", 0.5,
+       [](B b, Var x) { return Call{{b.size(x, any_dim(b, x)), -1, b.random.between(-2, -1)}}; }, Dims},
+      {"eye.m", 0.5, [](B b, Var x) { return Call{{b.size(x, 0), b.size(x, 1)}}; }, Matrix},
+  };
+}
+
+}  // namespace
+
+std::vector<Form> data_forms(Role role) {
+  if (role == Role::Factory) return factory_forms();
+  std::vector<Form> forms = role == Role::Write ? writing_forms() : computing_forms();
+  add_pointwise(role, forms);
+  return forms;
+}
+
+}  // namespace stridefuzz::fuzzers

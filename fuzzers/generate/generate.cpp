@@ -1,0 +1,78 @@
+#include "fuzzers/generate/generate.h"
+
+#include <algorithm>
+#include <array>
+
+#include "corpus/format/edit.h"
+#include "fuzzers/generate/inputs.h"
+#include "fuzzers/generate/recipes.h"
+#include "oracle/observe/observation.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+/// Later calls test the guards: other sizes in the same layout, another layout, or both.
+std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic) {
+  const InputKinds kinds = any_input_kinds(random, policy);
+  const std::uint64_t layout = random.next();
+  std::vector<Block> calls{make_call(layout, kinds)};
+  for (int more = random.chance(policy.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0; --more) {
+    const bool resized = random.chance(dynamic ? 0.7 : 0.2);
+    const bool moved = !resized || random.chance(0.4);
+    const InputKinds later = resized ? with_other_sizes(random, kinds) : kinds;
+    calls.push_back(make_call(moved ? random.next() : layout, later));
+  }
+  return calls;
+}
+
+bool has_gradients(const Case& program) {
+  return std::ranges::any_of(blocks_of(program), [](const Block* block) {
+    return std::ranges::any_of(block->statements, [](const Statement& s) {
+      return s.op == "requires_grad_" || s.keyword("requires_grad") != nullptr;
+    });
+  });
+}
+
+}  // namespace
+
+void add_any_recipe(ProgramBuilder& b) {
+  using Group = std::pair<std::span<const Recipe>, double>;
+  const std::array<Group, 5> groups{{{aliasing_recipes(), 10},
+                                     {set_recipes(), 2.5},
+                                     {size_recipes(), 2},
+                                     {optimizer_recipes(), 4},
+                                     {gradient_recipes(), b.has_gradients() ? 12 : 0}}};
+  b.random.pick(b.random.pick(groups, &Group::second).first, &Recipe::weight).write(b);
+}
+
+void add_any_steps_after(ProgramBuilder& b) {
+  b.enter_after();
+  const std::span<const Recipe> recipes = after_recipes();
+  for (int count = b.random.one_of({1, 1, 2}); count > 0; --count)
+    b.random.pick(recipes, &Recipe::weight).write(b);
+}
+
+Case with_working_backward(const std::function<Case()>& make) {
+  constexpr int kTries = 3;
+  for (int tries = 1;; ++tries) {
+    Case program = make();
+    if (tries == kTries || !has_gradients(program) || oracle::observe_reference(program).invalid.empty())
+      return program;
+  }
+}
+
+Case generate_case(Random& random, const Policy& policy) {
+  const bool dynamic = random.chance(policy.dynamic);
+  const std::vector<Block> calls = any_calls(random, policy, dynamic);
+  return with_working_backward([&] {
+    ProgramBuilder b(random, policy, calls, dynamic);
+    constexpr int kMostRounds = 30;
+    const std::int64_t recipes = random.between(1, policy.most_recipes);
+    for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
+      add_any_recipe(b);
+    if (b.has_gradients() && random.chance(0.4)) add_any_steps_after(b);
+    return std::move(b).finish();
+  });
+}
+
+}  // namespace stridefuzz::fuzzers

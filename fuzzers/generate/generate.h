@@ -1,0 +1,22 @@
+#pragma once
+
+#include "fuzzers/generate/builder.h"
+
+namespace stridefuzz::fuzzers {
+
+/// Every statement is well defined in eager. Now and then the backward is not.
+Case generate_case(Random& random, const Policy& policy);
+
+/// One or two changes, and then whatever repairs they need. `parent` may be any case that parses.
+Case mutate_case(Random& random, const Policy& policy, const Case& parent);
+
+/// Statements of `donor`, on tensors of `parent`.
+Case cross_cases(Random& random, const Policy& policy, const Case& parent, const Case& donor);
+
+// What generating and mutating share.
+void add_any_recipe(ProgramBuilder& b);
+void add_any_steps_after(ProgramBuilder& b);
+/// Calls `make` until eager can run the result's backward, a few times at most.
+Case with_working_backward(const std::function<Case()>& make);
+
+}  // namespace stridefuzz::fuzzers

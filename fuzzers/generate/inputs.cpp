@@ -1,0 +1,206 @@
+#include "fuzzers/generate/inputs.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "oracle/reference/initial_data.h"
+#include "oracle/reference/rehearsal.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using History = InputKind::History;
+
+/// A tensor of the call block that later inputs may be cut from.
+struct Parent {
+  Var var;
+  InputKind kind;
+};
+
+/// Writes one call block. It needs no rehearsal, since it only makes views that are known to fit.
+class CallWriter {
+ public:
+  explicit CallWriter(std::uint64_t seed) : seed_(seed), random_(seed) {}
+
+  Block write(const InputKinds& kinds) && {
+    const double sharing = random_.one_of({0.0, 0.0, 0.5, 1.0, 1.0});
+    for (const InputKind& kind : kinds) {
+      random_ = Random(seed_ + block_.returns.size() + 1);  // So that one input's sizes leave the next alone.
+      const std::optional<Var> alias = random_.chance(sharing) ? alias_of_earlier(kind) : std::nullopt;
+      const Var input = alias                                ? *alias
+                        : random_.chance(0.15 + sharing / 2) ? cut_from_new_pool(kind, kinds)
+                                                             : standalone(kind);
+      parents_.push_back({input, kind});
+      block_.returns.push_back(input);
+    }
+    return std::move(block_);
+  }
+
+ private:
+  Var add(std::string op, std::vector<Expr> arguments, std::vector<Keyword> keywords = {}) {
+    const Var result = block_.add_variable("");
+    block_.statements.push_back({std::move(op), std::move(arguments), std::move(keywords), {result}});
+    return result;
+  }
+
+  Var root(const InputKind& kind, std::vector<Keyword> layout = {}) {
+    if (random_.chance(0.15)) layout.push_back({"start", random_.between(-4, 0)});
+    if (kind.history != History::None) layout.push_back({"requires_grad", true});
+    const Var leaf = add("tensor", {kind.dtype, kind.sizes}, std::move(layout));
+    if (kind.history != History::NonLeaf) return leaf;
+    return random_.chance(0.6) ? add("clone", {leaf}) : add("mul.Tensor", {leaf, 2});
+  }
+
+  /// No view, but with any strides: permuted, with gaps, with stride 0, at an offset.
+  Var standalone(const InputKind& kind) {
+    if (random_.chance(0.6)) return root(kind);
+    std::vector<std::size_t> order(kind.sizes.size());
+    std::iota(order.rbegin(), order.rend(), 0);
+    if (random_.chance(0.5)) random_.shuffle(order);
+    Ints strides(order.size());
+    std::int64_t reach = 1;
+    for (const std::size_t dim : order) {
+      if (random_.chance(0.25)) reach = random_.chance(0.5) ? reach * 2 : reach + 1;
+      const bool matters = kind.sizes[dim] > 1;
+      strides[dim] = random_.chance(matters ? 0.08 : 0.4) ? random_.between(0, matters ? 1 : 7) : reach;
+      reach *= std::max<std::int64_t>(kind.sizes[dim], 1);
+    }
+    std::vector<Keyword> layout{{"strides", strides}};
+    const std::int64_t offset = random_.chance(0.4) ? random_.between(1, 3) : 0;
+    if (offset > 0) layout.push_back({"offset", offset});
+    if (random_.chance(0.4))
+      layout.push_back({"storage", oracle::storage_needed(kind.sizes, strides, offset) + 2});
+    return root(kind, std::move(layout));
+  }
+
+  /// The pool is large enough for the other inputs too, side by side or interleaved.
+  Var cut_from_new_pool(const InputKind& kind, const InputKinds& all) {
+    InputKind pool = kind;
+    for (const InputKind& other : all) {
+      if (other.dtype != kind.dtype || other.sizes.size() > pool.sizes.size()) continue;
+      std::transform(other.sizes.rbegin(), other.sizes.rend(), pool.sizes.rbegin(), pool.sizes.rbegin(),
+                     [](auto a, auto b) { return std::max(a, b); });
+    }
+    if (pool.sizes.empty() || random_.chance(0.15)) {
+      pool.sizes.insert(pool.sizes.begin(), 2);
+    } else {
+      std::int64_t& size = random_.pick(pool.sizes);
+      size = random_.chance(0.4) ? size * 2 : size + random_.between(1, 2);
+    }
+    parents_.push_back({root(pool), pool});
+    return cut(parents_.back(), kind.sizes);
+  }
+
+  static bool fits_in(const Ints& parent, const Ints& sizes) {
+    return sizes.size() <= parent.size() &&
+           std::equal(sizes.rbegin(), sizes.rend(), parent.rbegin(), std::less_equal()) &&
+           std::count(parent.begin(), parent.end() - std::ssize(sizes), 0) == 0;
+  }
+
+  Var cut(const Parent& parent, const Ints& sizes) {
+    Var view = parent.var;
+    Ints room = parent.kind.sizes;
+    for (; room.size() > sizes.size(); room.erase(room.begin()))
+      view = add("select.int", {view, 0, random_.between(0, room[0] - 1)});
+    for (int dim = 0; dim < std::ssize(sizes); ++dim) {
+      if (room[dim] == sizes[dim]) continue;
+      const std::int64_t step =
+          random_.chance(0.4) && sizes[dim] > 1 && sizes[dim] * 2 - 1 <= room[dim] ? 2 : 1;
+      const std::int64_t span = sizes[dim] * step - (step - 1);
+      const std::int64_t start = random_.between(0, room[dim] - span);
+      view = step == 1 ? add("slice.Tensor", {view, dim, start, start + span})
+                       : add("slice.Tensor", {view, dim, start, start + span, step});
+    }
+    if (sizes.size() > 1 && sizes[0] == sizes[1] && random_.chance(0.2))
+      view = add("transpose.int", {view, 0, 1});
+    return view;
+  }
+
+  std::optional<Var> alias_of_earlier(const InputKind& kind) {
+    std::vector<Parent> fitting;
+    std::ranges::copy_if(parents_, std::back_inserter(fitting), [&](const Parent& parent) {
+      const bool same_history = parent.kind.history == kind.history || kind.history == History::None;
+      return parent.kind.dtype == kind.dtype && same_history && fits_in(parent.kind.sizes, kind.sizes);
+    });
+    if (fitting.empty()) return std::nullopt;
+    const Parent& parent = random_.chance(0.5) ? fitting.front() : random_.pick(fitting);
+    const Var view = cut(parent, kind.sizes);
+    if (parent.kind.history != kind.history || (kind.history == History::None && random_.chance(0.15))) {
+      return add(random_.chance(0.7) ? "detach" : "data", {view});
+    }
+    return view == parent.var && random_.chance(0.4) ? add("alias", {view}) : view;
+  }
+
+  std::uint64_t seed_;
+  Random random_;
+  Block block_;
+  std::vector<Parent> parents_;
+};
+
+std::int64_t any_size(Random& random, double zero) {
+  if (random.chance(zero)) return 0;
+  return random.one_of({1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6});
+}
+
+}  // namespace
+
+InputKinds any_input_kinds(Random& random, const Policy& policy) {
+  const Ints sizes{any_size(random, 0.06), any_size(random, 0.06), any_size(random, 0.06)};
+  const std::int64_t large = random.chance(policy.large) ? random.one_of({32, 33, 70, 130, 300}) : 0;
+  std::vector<DType> dtypes = policy.dtypes;
+  const bool gradients = random.chance(policy.gradients) && std::ranges::any_of(dtypes, is_floating);
+  if (gradients) std::erase_if(dtypes, std::not_fn(is_floating));
+
+  InputKinds kinds;
+  for (int count = random.one_of({1, 1, 2, 2, 2, 2, 3, 3, 4}); count > 0; --count) {
+    InputKind kind{random.pick(kinds.empty() ? dtypes : policy.dtypes)};
+    for (int rank = random.chance(0.04) ? 0
+                                        : random.one_of({1, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, large > 0 ? 2 : 4});
+         rank > 0; --rank) {
+      kind.sizes.push_back(random.pick(sizes));
+    }
+    if (large > 0 && !kind.sizes.empty()) random.pick(kind.sizes) = large;
+    if (!kinds.empty() && random.chance(0.85)) kind.dtype = kinds.back().dtype;
+    if (!kinds.empty() && random.chance(0.6)) kind.sizes = kinds.back().sizes;
+    if (gradients && is_floating(kind.dtype) && (kinds.empty() || random.chance(0.65))) {
+      kind.history = !kinds.empty() && random.chance(0.5) ? kinds.front().history
+                                                          : random.one_of({History::Leaf, History::NonLeaf});
+    }
+    kinds.push_back(std::move(kind));
+  }
+  return kinds;
+}
+
+InputKinds input_kinds_of(const Block& call) {
+  oracle::Rehearsal rehearsal;
+  if (!rehearsal.execute(call)) return {};
+  InputKinds kinds;
+  for (const Var var : call.returns) {
+    const std::optional<oracle::TensorInfo> input = rehearsal.tensor(var);
+    if (!input) return {};
+    kinds.push_back({input->dtype, input->sizes,
+                     !input->requires_grad             ? History::None
+                     : input->is_writable_in_grad_mode ? History::NonLeaf
+                                                       : History::Leaf});
+  }
+  return kinds;
+}
+
+InputKinds with_other_sizes(Random& random, InputKinds kinds) {
+  std::map<std::int64_t, std::int64_t> changed;
+  for (InputKind& kind : kinds) {
+    for (std::int64_t& size : kind.sizes) {
+      if (!changed.contains(size))
+        changed[size] = changed.empty() || random.chance(0.5) ? any_size(random, 0.3) : size;
+      size = changed[size];
+    }
+  }
+  return kinds;
+}
+
+Block make_call(std::uint64_t layout_seed, const InputKinds& kinds) {
+  return CallWriter(layout_seed).write(kinds);
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fuzzers/generate/policy.h"
+#include "fuzzers/generate/random.h"
+
+// The call blocks: where arguments lie in memory, and how they alias.
+namespace stridefuzz::fuzzers {
+
+/// What stays the same from call to call, but for the sizes.
+struct InputKind {
+  enum class History : std::uint8_t { None, Leaf, NonLeaf };
+  DType dtype;
+  Ints sizes;
+  History history = History::None;
+};
+using InputKinds = std::vector<InputKind>;
+
+InputKinds any_input_kinds(Random& random, const Policy& policy);
+
+/// Empty if eager rejects the block.
+InputKinds input_kinds_of(const Block& call);
+
+/// Sizes that were equal stay equal. Some become 0 or 1.
+InputKinds with_other_sizes(Random& random, InputKinds kinds);
+
+/// One seed gives similar layouts and aliasing for any sizes.
+Block make_call(std::uint64_t layout_seed, const InputKinds& kinds);
+
+}  // namespace stridefuzz::fuzzers

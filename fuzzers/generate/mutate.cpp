@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <array>
+
+#include "corpus/format/edit.h"
+#include "fuzzers/generate/generate.h"
+#include "fuzzers/generate/inputs.h"
+
+// A mutation edits the text of a case without regard for its meaning. The builder then takes the
+// statements in again, and drops those that no longer make sense.
+namespace stridefuzz::fuzzers {
+namespace {
+
+constexpr std::size_t kMostCalls = 4;
+
+/// Moves statements of an old block into the builder's.
+class Adoption {
+ public:
+  Adoption(ProgramBuilder& b, const Block& old, std::size_t kept_parameters)
+      : b_(b), old_(old), renamed_(old.names.size()) {
+    for (std::size_t i = 0; i < kept_parameters; ++i) renamed_[i] = static_cast<Var>(i);
+  }
+
+  void take(std::size_t first, std::size_t last) {
+    for (const Statement& original : std::span(old_.statements).subspan(first, last - first)) {
+      Statement statement = original;
+      map_uses(statement, [&](Var var) { return stand_in(var); });
+      statement.position = {};
+      const std::vector<Var> results =
+          b_.add(std::move(statement), !original.results.empty()).value_or(std::vector<Var>());
+      for (std::size_t i = 0; i < std::min(results.size(), original.results.size()); ++i)
+        renamed_[index_of(original.results[i])] = results[i];
+    }
+  }
+
+  void take_returns() {
+    for (const Var var : old_.returns) {
+      if (const std::optional<Var> kept = renamed_[index_of(var)]) b_.observe({*kept});
+    }
+  }
+
+ private:
+  Var stand_in(Var var) {
+    std::optional<Var>& renamed = renamed_[index_of(var)];
+    if (!renamed) renamed = b_.tensor();
+    return *renamed;
+  }
+
+  ProgramBuilder& b_;
+  const Block& old_;
+  std::vector<std::optional<Var>> renamed_;
+};
+
+/// `insert` runs somewhere among the statements of `fn`.
+Case rebuild(Random& random, const Policy& policy, const Case& old,
+             const std::function<void(ProgramBuilder&)>& insert) {
+  ProgramBuilder b(random, policy, old.calls, old.dynamic);
+  // Cases would otherwise only ever grow.
+  const std::size_t count =
+      std::min<std::size_t>(old.fn.statements.size(), 5 * static_cast<std::size_t>(policy.most_recipes));
+  const std::size_t middle = random.index(count + 1);
+  Adoption adoption(b, old.fn, old.fn.parameters);
+  adoption.take(0, middle);
+  insert(b);
+  adoption.take(middle, count);
+  adoption.take_returns();
+  if (b.has_gradients() && random.chance(old.after ? 0.3 : 0.15)) {
+    add_any_steps_after(b);
+  } else if (old.after && policy.gradients > 0) {
+    b.enter_after();
+    Adoption(b, *old.after, old.fn.parameters).take(0, old.after->statements.size());
+  }
+  return std::move(b).finish();
+}
+
+void drop_statement(Random& random, Case& program) {
+  program.fn.statements.erase(program.fn.statements.begin() +
+                              random.between(0, std::ssize(program.fn.statements) - 1));
+}
+
+void swap_statements(Random& random, Case& program) {
+  std::swap(random.pick(program.fn.statements), random.pick(program.fn.statements));
+}
+
+void repeat_statement(Random& random, Case& program) {
+  program.fn.statements.push_back(Statement(random.pick(program.fn.statements)));
+}
+
+void change_argument(Random& random, Case& program) {
+  std::vector<Expr*> leaves;
+  for_each_expr(random.pick(program.fn.statements), [&](Expr& expr) {
+    if (expr.kind == Expr::Kind::Variable || expr.kind == Expr::Kind::Int) leaves.push_back(&expr);
+  });
+  if (leaves.empty()) return;
+  Expr& leaf = *random.pick(leaves);
+  if (leaf.kind == Expr::Kind::Variable) {
+    leaf = static_cast<Var>(random.index(program.fn.names.size()));
+  } else {
+    leaf = random.chance(0.5) ? random.between(-1, 3)
+                              : std::clamp<std::int64_t>(leaf.integer, -1000, 1000) + random.one_of({-1, 1});
+  }
+}
+
+void toggle_no_grad(Random& random, Case& program) {
+  bool& no_grad = random.pick(program.fn.statements).scope.no_grad;
+  no_grad = !no_grad;
+}
+
+void change_returns(Random& random, Case& program) {
+  if (!program.fn.returns.empty() && random.chance(0.5)) program.fn.returns.erase(program.fn.returns.begin());
+  program.fn.returns.push_back(static_cast<Var>(random.index(program.fn.names.size())));
+}
+
+void toggle_dynamic(Random& /*random*/, Case& program) { program.dynamic = !program.dynamic; }
+
+void change_calls(Random& random, Case& program) {
+  std::vector<Block>& calls = program.calls;
+  InputKinds kinds = input_kinds_of(random.pick(calls));
+  if (random.chance(0.5)) kinds = with_other_sizes(random, std::move(kinds));
+  if (calls.size() >= kMostCalls || random.chance(0.5))
+    calls.erase(calls.begin() + random.between(0, std::ssize(calls) - 1));
+  calls.insert(calls.begin() + random.between(0, std::ssize(calls)), make_call(random.next(), kinds));
+}
+
+using Edit = std::pair<void (*)(Random&, Case&), double>;
+constexpr auto kEdits = std::to_array<Edit>({{drop_statement, 3},
+                                             {swap_statements, 1.5},
+                                             {repeat_statement, 1},
+                                             {change_argument, 4},
+                                             {toggle_no_grad, 0.5},
+                                             {change_returns, 1.5},
+                                             {toggle_dynamic, 1},
+                                             {change_calls, 4}});
+
+bool can_be_rebuilt(const Policy& policy, const Case& program) {
+  return !program.fn.statements.empty() && std::ranges::all_of(program.calls, [&](const Block& call) {
+    const InputKinds kinds = input_kinds_of(call);
+    return !kinds.empty() && std::ranges::all_of(kinds, [&](const InputKind& kind) {
+      return policy.allows(kind.dtype) && (policy.gradients > 0 || kind.history == InputKind::History::None);
+    });
+  });
+}
+
+}  // namespace
+
+Case mutate_case(Random& random, const Policy& policy, const Case& parent) {
+  if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
+  return with_working_backward([&] {
+    Case edited = parent;
+    const bool inserts = random.chance(0.4);
+    for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);
+         edits > 0 && !edited.fn.statements.empty(); --edits) {
+      random.pick(kEdits, &Edit::second).first(random, edited);
+    }
+    return rebuild(random, policy, edited, [&](ProgramBuilder& b) {
+      if (inserts || edited.fn.statements.empty()) add_any_recipe(b);
+    });
+  });
+}
+
+Case cross_cases(Random& random, const Policy& policy, const Case& parent, const Case& donor) {
+  if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
+  return with_working_backward([&] {
+    return rebuild(random, policy, parent, [&](ProgramBuilder& b) {
+      const std::size_t first = random.index(donor.fn.statements.size());
+      Adoption adoption(b, donor.fn, 0);
+      adoption.take(first, std::min(donor.fn.statements.size(), first + 2 + random.index(5)));
+      adoption.take_returns();
+    });
+  });
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,78 @@
+#include "fuzzers/generate/policy.h"
+
+#include <algorithm>
+
+#include "engine/ops/registry.h"
+#include "oracle/reference/schema.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+bool is_named(std::string_view op, std::string_view name) {
+  const std::string_view bare = op.substr(0, op.find('.'));
+  return op == name || bare == name || (bare.ends_with('_') && bare.substr(0, bare.size() - 1) == name);
+}
+
+void check_operator_names(const std::vector<std::string>& names) {
+  if (names.empty()) return;
+  std::vector<std::string> known = oracle::operator_names();
+  for (const std::string& name : names) {
+    if (std::ranges::any_of(known, [&](const std::string& op) { return is_named(op, name); })) continue;
+    for (std::string& op : known) op = op.substr(0, op.find('.'));
+    throw InputError("there is no operator '{}'; the nearest is '{}'", name, nearest(name, known));
+  }
+}
+
+void check_dtype_names(const std::vector<std::string>& names) {
+  std::vector<std::string> known;
+  known.reserve(kDTypeCount);
+  for (int i = 0; i < kDTypeCount; ++i) known.emplace_back(format_as(static_cast<DType>(i)));
+  for (const std::string& name : names) {
+    if (!dtype_named(name))
+      throw InputError("there is no dtype '{}'; the nearest is '{}'", name, nearest(name, known));
+  }
+}
+
+}  // namespace
+
+Policy::Policy(const oracle::TargetOptions& target, Filter given)
+    : filter(std::move(given)),
+      engine_operators_only(target.is_engine()),
+      may_depend_on_layout(target.is_engine() || target.strict),
+      python_spelling(target.is_torch()),
+      gradients(filter.gradients >= 0            ? filter.gradients
+                : target.name == "functionalize" ? 0
+                                                 : 0.3),
+      // torch.compile is slow, and slower still on these: its time is better spent on short cases.
+      dynamic(target.is_torch() ? 0.2 : 0.6),
+      repeated_calls(target.is_torch() ? 0.25 : 0.55),
+      most_recipes(target.is_engine() ? 5 : 2) {
+  for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})
+    check_operator_names(*names);
+  for (const auto* names : {&filter.allowed_dtypes, &filter.denied_dtypes}) check_dtype_names(*names);
+
+  using enum DType;
+  dtypes = {Float32, Float32, Float32, Float32, Float32, Float32,
+            Float64, Float64, Int64,   Int64,   Int32,   Bool};
+  for (const std::string& name : filter.allowed_dtypes) dtypes.push_back(dtype_named(name).value_or(Float32));
+  std::erase_if(dtypes, [&](DType dtype) { return !allows(dtype); });
+  if (dtypes.empty()) throw InputError("no dtype is left to generate");
+}
+
+bool Policy::allows(std::string_view op) const {
+  const auto names_it = [&](const std::string& name) { return is_named(op, name); };
+  if (std::ranges::any_of(filter.denied_operators, names_it)) return false;
+  if (oracle::uses_autograd(op)) return true;
+  if (!filter.allowed_operators.empty() && std::ranges::none_of(filter.allowed_operators, names_it))
+    return false;
+  return !engine_operators_only || engine::registry().ops().contains(op);
+}
+
+bool Policy::allows(DType dtype) const {
+  if (std::ranges::count(filter.denied_dtypes, format_as(dtype)) > 0) return false;
+  return filter.allowed_dtypes.empty() || std::ranges::count(filter.allowed_dtypes, format_as(dtype)) > 0;
+}
+
+}  // namespace stridefuzz::fuzzers

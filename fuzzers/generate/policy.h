@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "corpus/format/case.h"
+#include "oracle/targets/target.h"
+
+namespace stridefuzz::fuzzers {
+
+/// What the user lets into generated cases. An empty list of allowed names allows all.
+struct Filter {
+  std::vector<std::string> allowed_operators;  // "add_.Scalar", "add_", or "add" for every form.
+  std::vector<std::string> denied_operators;
+  std::vector<std::string> allowed_dtypes;
+  std::vector<std::string> denied_dtypes;
+  double gradients = -1;  // The share of cases that have them; negative for the target's default.
+};
+
+/// What generated cases may hold, and how often.
+struct Policy {
+  /// Throws InputError for a name that is no operator or dtype, or if nothing is left.
+  explicit Policy(const oracle::TargetOptions& target = {}, Filter given = {});
+
+  bool allows(std::string_view op) const;
+  bool allows(DType dtype) const;
+
+  Filter filter;
+  std::vector<DType> dtypes;  // With repeats, as weights.
+  bool engine_operators_only;
+  bool may_depend_on_layout;  // On strides that only eager and the engine are bound to.
+  bool python_spelling;
+
+  // Shares of cases.
+  double gradients;
+  double dynamic;
+  double repeated_calls;
+  double large = 0.03;    // Enough elements for several blocks, and for a block to reduce.
+  double inexact = 0.04;  // Something may round.
+  int most_recipes;
+};
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "fuzzers/generate/builder.h"
+
+namespace stridefuzz::fuzzers {
+
+/// A few statements that tell the story of one kind of bug.
+struct Recipe {
+  std::string_view name;
+  double weight;
+  void (*write)(ProgramBuilder&);
+};
+
+std::span<const Recipe> aliasing_recipes();
+std::span<const Recipe> set_recipes();
+std::span<const Recipe> size_recipes();
+std::span<const Recipe> optimizer_recipes();
+/// Only for a program whose inputs require grad.
+std::span<const Recipe> gradient_recipes();
+/// What a caller does between the forward and the last backward.
+std::span<const Recipe> after_recipes();
+
+}  // namespace stridefuzz::fuzzers

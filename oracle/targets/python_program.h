@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "corpus/format/case.h"
+
+namespace stridefuzz::oracle {
+
+/// A file that defines `fn` and `calls`, and perhaps `DYNAMIC` and `after`.
+struct PythonProgram {
+  std::string source;
+  std::string file = "<case>";
+};
+
+/// The case as a person would write it, from `import torch` on. Its operators must have been checked.
+std::string print_python(const Case& program, const std::string& device = "cpu");
+
+}  // namespace stridefuzz::oracle

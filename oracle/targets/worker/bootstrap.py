@@ -1,0 +1,40 @@
+"""Run with `python -c`. The other modules arrive on the channel, so nothing is installed or written."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import json
+import os
+import sys
+import types
+
+PACKAGE = "stridefuzz_worker"
+CHANNEL = 3
+
+
+class SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def __init__(self, sources: dict[str, str]) -> None:
+        self.sources = {f"{PACKAGE}.{name}": source for name, source in sources.items()}
+        self.sources[PACKAGE] = ""
+
+    def find_spec(self, fullname: str, *_: object, **__: object) -> importlib.machinery.ModuleSpec | None:
+        if fullname not in self.sources:
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self, is_package=fullname == PACKAGE)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        exec(compile(self.sources[module.__name__], f"<{module.__name__}>", "exec"), module.__dict__)
+
+
+if __name__ == "__main__":
+    # The working folder may be a PyTorch checkout, whose torch/ must not hide the installed one.
+    sys.path[:] = [entry for entry in sys.path if entry] + [os.getcwd()]
+    os.set_inheritable(CHANNEL, False)
+    requests = os.fdopen(CHANNEL, "r", encoding="utf-8")
+    replies = os.fdopen(os.dup(CHANNEL), "w", encoding="utf-8")
+    greeting = json.loads(requests.readline())
+    sys.meta_path.insert(0, SentModules(greeting["modules"]))
+    importlib.import_module(f"{PACKAGE}.serve").serve(greeting["options"], requests, replies)
+    os._exit(0)  # Unloading torch takes a second, and nothing needs it.

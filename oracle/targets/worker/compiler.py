@@ -1,0 +1,116 @@
+"""torch.compile, with the backend that the user named."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import gc
+import importlib
+import os
+import runpy
+import sys
+from typing import Any, Callable, ContextManager
+
+import torch
+
+from .observe import observe_call
+from .program import Program
+
+
+class BadBackend(Exception):
+    pass
+
+
+def _find_backend(spec: str) -> object:
+    """A registered name, FILE.py:NAME or module:NAME."""
+    source, _, name = spec.rpartition(":")
+    if not source:
+        try:
+            torch._dynamo.backends.registry.lookup_backend(name)
+        except Exception:
+            nearest = difflib.get_close_matches(name, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
+            raise BadBackend(f"PyTorch has no backend '{name}'; the nearest is '{nearest[0]}'") from None
+        return name
+    try:
+        if source.endswith(".py"):
+            sys.path.append(os.path.dirname(os.path.abspath(source)))
+            names = runpy.run_path(source, run_name="stridefuzz_backend")
+        else:
+            names = vars(importlib.import_module(source))
+    except (Exception, SystemExit) as error:
+        raise BadBackend(f"cannot load the backend from {source}: {type(error).__name__}: {error}") from None
+    if not callable(names.get(name)):
+        raise BadBackend(f"{source} defines no function '{name}'")
+    return names[name]
+
+
+def _take_shortcuts() -> None:
+    """These save a third of the time and use private interfaces, so findings are confirmed without."""
+    guards = sys.modules["torch._dynamo.guards"]
+    if hasattr(guards, "profile_guard_manager"):
+        vars(guards)["profile_guard_manager"] = lambda *_: 0.0  # It flushes the CPU's cache, to log a time.
+    gc.collect()
+    gc.freeze()
+
+
+class Compiler:
+    def __init__(self, options: dict[str, Any]) -> None:
+        importlib.import_module("torch._dynamo")
+        self.backend = _find_backend(options["backend"])
+        self.compiled_autograd = options["compiled_autograd"]
+        self._enable_compiled_autograd = self._find_compiled_autograd() if self.compiled_autograd else None
+        try:
+            probe = torch.ones(2, device=torch.device(options["device"]))
+        except Exception as error:
+            raise RuntimeError(f"PyTorch cannot use the device '{options['device']}': {error}") from None
+        # A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes.
+        torch.compile(lambda x: x + 1, backend=self.backend if isinstance(self.backend, str) else "aot_eager")(probe)
+        if options["hunting"]:
+            _take_shortcuts()
+
+    @staticmethod
+    def _find_compiled_autograd() -> Any:
+        try:
+            module = importlib.import_module("torch._dynamo.compiled_autograd")
+        except ImportError:
+            raise BadBackend(f"PyTorch {torch.__version__} has no compiled autograd") from None
+        return getattr(module, "_enable", None) or module.enable
+
+    def _around_backward(self) -> ContextManager[object]:
+        if self._enable_compiled_autograd is None:
+            return contextlib.nullcontext()
+        context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
+        return context
+
+    def run(self, program: Program, eager: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Up to the first call that raises."""
+        torch._dynamo.reset()
+        torch._dynamo.utils.counters.clear()
+        compiled = torch.compile(program.fn, backend=self.backend, dynamic=program.dynamic)
+        run: list[dict[str, Any]] = []
+        for args, reference in zip(program.calls(), eager):
+            if "error" in reference or (run and "error" in run[-1]):
+                break
+            roots = reference.get("roots", [])
+            run.append(observe_call(program, compiled, args, roots=roots, around_backward=self._around_backward))
+        return run
+
+    @staticmethod
+    def counts() -> dict[str, int]:
+        """What the last run really compiled."""
+        counters = torch._dynamo.utils.counters
+        return {"graphs": counters["stats"]["unique_graphs"], "breaks": sum(counters["graph_break"].values())}
+
+    @staticmethod
+    def bisect(passes: Callable[[], bool]) -> str:
+        """The part of Inductor that PyTorch's own bisector blames, or ''."""
+        try:
+            bisector = importlib.import_module("torch._inductor.compiler_bisector")
+            result = bisector.CompilerBisector.do_bisect(passes)
+        except Exception:
+            return ""
+        if result is None:
+            return ""
+        part = result.subsystem or ("" if result.backend == "inductor" else result.backend)
+        detail = (result.debug_info or "").strip()
+        return f"{part}: {detail}" if detail and detail != part else str(part)

@@ -1,0 +1,33 @@
+"""Turns an exception into a first line that names its cause, and then its traceback."""
+
+from __future__ import annotations
+
+import traceback
+
+WRAPPERS = {
+    "BackendCompilerFailed",
+    "InductorError",
+    "InternalTorchDynamoError",
+    "LoweringException",
+    "TorchRuntimeError",
+}
+# These say little by themselves, so the function that raised them is part of the cause.
+UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
+
+
+def _innermost(error: BaseException) -> BaseException:
+    while type(error).__name__ in WRAPPERS or str(error).startswith(("Failed running", "Dynamo failed to run")):
+        inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+        if not isinstance(inner, BaseException) or inner is error:
+            break
+        error = inner
+    return error
+
+
+def describe(error: BaseException) -> str:
+    cause = _innermost(error)
+    message = next((line for line in str(cause).splitlines() if line.strip()), "")
+    frames = traceback.extract_tb(cause.__traceback__)
+    place = f" in {frames[-1].name}" if frames and (isinstance(cause, UNSPECIFIC) or not message) else ""
+    whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    return f"{type(cause).__name__}{place}: {message}\n{whole}"

@@ -1,0 +1,149 @@
+"""Reads real tensors into plain data, as oracle/observe/snapshot.cpp does. It disturbs nothing."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .program import BadProgram
+
+
+def _bytes_of(storage: torch.UntypedStorage) -> bytes:
+    storage = storage.cpu()
+    return ctypes.string_at(storage.data_ptr(), storage.nbytes()) if storage.nbytes() else b""
+
+
+def _has_memory(tensor: Tensor) -> bool:
+    return not tensor._is_zerotensor()
+
+
+def _is_within_its_storage(tensor: Tensor) -> bool:
+    last = tensor.storage_offset() + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+    return tensor.numel() == 0 or bool((last + 1) * tensor.element_size() <= tensor.untyped_storage().nbytes())
+
+
+def dtype_name(tensor: Tensor) -> str:
+    return str(tensor.dtype).split(".")[1]
+
+
+def elements_of(tensor: Tensor) -> dict[str, str]:
+    if tensor.layout != torch.strided:
+        raise BadProgram(f"only strided tensors can be compared, not {tensor.layout}")
+    data = b""
+    if not _has_memory(tensor) or _is_within_its_storage(tensor):
+        data = _bytes_of(torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach()).untyped_storage())
+    return {"dtype": dtype_name(tensor), "hex": data.hex()}
+
+
+def has_history(tensor: Tensor) -> bool | None:
+    """None where autograd refuses to say."""
+    try:
+        return tensor.grad_fn is not None
+    except RuntimeError:
+        return None
+
+
+def _is_multi_output_view(tensor: Tensor) -> bool:
+    if tensor._base is None:
+        return False
+    if hasattr(torch._C._autograd, "_get_creation_meta"):
+        return bool(torch._C._autograd._get_creation_meta(tensor).name == "MULTI_OUTPUT_NODE")
+    return bool(has_history(tensor)) and tensor.grad_fn.name().startswith(("Unbind", "Split"))
+
+
+def measure(tensor: Tensor | None) -> dict[str, Any] | None:
+    if tensor is None:
+        return None
+    history = has_history(tensor)
+    return {
+        "values": elements_of(tensor),
+        "sizes": list(tensor.shape),
+        "strides": list(tensor.stride()),
+        "offset": tensor.storage_offset(),
+        "storage_bytes": tensor.untyped_storage().nbytes(),
+        "version": tensor._version,
+        "requires_grad": tensor.requires_grad,
+        "is_leaf": None if history is None else not history,
+        "is_multi_output_view": _is_multi_output_view(tensor),
+    }
+
+
+def _byte_addresses(tensor: Tensor) -> Tensor:
+    """A row for each element. They are absolute: two storage objects can wrongly hold one memory."""
+    addresses = torch.tensor(tensor.storage_offset())
+    for size, stride in zip(tensor.shape, tensor.stride()):
+        addresses = addresses.unsqueeze(-1) + torch.arange(size) * stride
+    width = tensor.element_size()
+    return addresses.reshape(-1, 1) * width + torch.arange(width) + tensor.untyped_storage().data_ptr()
+
+
+def _reaches(handles: list[Tensor]) -> list[list[Any]]:
+    """For each tensor, the elements of the others that a write through it changes."""
+    spans = {}
+    for place, tensor in enumerate(handles):
+        if tensor.numel() > 0 and _has_memory(tensor) and _is_within_its_storage(tensor):
+            storage = tensor.untyped_storage()
+            spans[place] = (storage.data_ptr(), storage.data_ptr() + storage.nbytes())
+    reaches: list[list[Any]] = [[] for _ in handles]
+    for writer, (first, end) in spans.items():
+        for reader, (other_first, other_end) in spans.items():
+            if reader != writer and first < other_end and other_first < end:
+                changed = torch.isin(_byte_addresses(handles[reader]), _byte_addresses(handles[writer])).any(1)
+                if changed.any():
+                    reaches[writer].append([reader, changed.nonzero().flatten().tolist()])
+    return reaches
+
+
+def number_counters(places: list[Tensor | None], observed: list[Any]) -> None:
+    """Bumps each counter and sees who follows. It cannot put them back, so it must come last."""
+    pending = {place: tensor for place, tensor in enumerate(places) if tensor is not None}
+    while pending:
+        bumped = min(pending)
+        before = {place: tensor._version for place, tensor in pending.items()}
+        twin = pending[bumped].detach()
+        twin.as_strided((0,), (1,), 0).unsqueeze_(0)
+        for place in before:
+            if place == bumped or pending[place]._version != before[place]:
+                observed[place]["counter"] = bumped
+                del pending[place]
+
+
+class Snapshot:
+    """Remembers the inputs as they were before the call."""
+
+    def __init__(self, arguments: list[Tensor]) -> None:
+        self.storages = [tensor.untyped_storage() for tensor in arguments]
+        self.versions = [tensor._version for tensor in arguments]
+        self.on_entry = [tensor.data for tensor in arguments]
+        self.values = [elements_of(tensor) for tensor in arguments]
+
+    def measure(self, handles: list[Tensor]) -> tuple[list[Tensor | None], dict[str, Any]]:
+        places = [*handles, *(tensor._base for tensor in handles)]
+        objects: dict[int, int] = {}
+        storages: dict[int, int] = {}
+        for index, storage in enumerate(self.storages):
+            storages.setdefault(storage._cdata, -1 - index)
+        tensors: list[Any] = [measure(tensor) for tensor in places]
+        for place, tensor in enumerate(places):
+            if tensor is not None:
+                tensors[place]["object"] = objects.setdefault(tensor._cdata, place)
+                tensors[place]["storage"] = storages.setdefault(tensor.untyped_storage()._cdata, place)
+        for place, reaches in enumerate(_reaches(handles)):
+            tensors[place]["reaches"] = reaches
+        inputs = [self._measure_input(i, storages[storage._cdata]) for i, storage in enumerate(self.storages)]
+        return places, {"tensors": tensors, "inputs": inputs}
+
+    def _measure_input(self, index: int, storage_number: int) -> dict[str, Any]:
+        tensor = self.on_entry[index]
+        is_first_on_it = storage_number == -1 - index
+        memory = _bytes_of(self.storages[index]) if is_first_on_it and _has_memory(tensor) else b""
+        whole_elements = len(memory) // tensor.element_size() * tensor.element_size()
+        return {
+            "version_on_entry": self.versions[index],
+            "storage_on_entry": storage_number,
+            "data_changed": elements_of(tensor) != self.values[index],
+            "storage": {"dtype": dtype_name(tensor), "hex": memory[:whole_elements].hex()},
+        }

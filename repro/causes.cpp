@@ -1,0 +1,77 @@
+#include "repro/causes.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "support/errors.h"
+#include "support/json.h"
+
+namespace stridefuzz::repro {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symptom, kind, gist, before_inductor, traits)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, cause, symptom, known_as)
+
+namespace {
+
+/// A wrong alias shows as a wrong value after one more write, so one cause can show as several kinds.
+/// A milder cause never explains a worse failure.
+bool can_show_as(const Symptom& cause, const Symptom& failure) {
+  return cause.before_inductor == failure.before_inductor && cause.gist == failure.gist &&
+         cause.kind <= failure.kind && (cause.kind == failure.kind || failure.kind != oracle::Kind::Version);
+}
+
+}  // namespace
+
+bool Pattern::may_strike(const Traits& traits) const { return std::ranges::includes(traits, symptom.traits); }
+
+bool Pattern::explains(const Symptom& failure) const {
+  const bool message_is_enough = symptom.kind == oracle::Kind::Error;
+  return can_show_as(symptom, failure) && (message_is_enough || may_strike(failure.traits));
+}
+
+const std::vector<Pattern>& Causes::patterns() {
+  std::ifstream file(file_);
+  file.seekg(read_);
+  // A line without its end is still being written.
+  for (std::string line; std::getline(file, line) && !file.eof(); read_ = file.tellg())
+    patterns_.push_back(Json::parse(line));
+  return patterns_;
+}
+
+std::optional<Pattern> Causes::explanation(const Symptom& failure) {
+  std::optional<Pattern> best;
+  for (const Pattern& pattern : patterns()) {
+    if (pattern.explains(failure) && (!best || pattern.symptom.traits.size() > best->symptom.traits.size()))
+      best = pattern;
+  }
+  return best;
+}
+
+void Causes::add(const Pattern& pattern) {
+  const auto is_it = [&](const Pattern& other) {
+    return other.cause == pattern.cause && other.explains(pattern.symptom) &&
+           other.may_strike(pattern.symptom.traits);
+  };
+  if (std::ranges::any_of(patterns(), is_it)) return;
+  std::ofstream file(file_, std::ios::app);
+  if (!(file << dump(pattern) + "\n" << std::flush))
+    throw EnvironmentError("cannot write {}", file_.string());
+}
+
+Pattern Causes::claim(Pattern pattern) {
+  const FileLock lock(file_);
+  for (const Pattern& earlier : patterns()) {
+    // An earlier reduction may have got stuck with more than the cause needs.
+    const bool is_core_of_earlier = pattern.explains(earlier.symptom) &&
+                                    pattern.symptom.kind == earlier.symptom.kind &&
+                                    earlier.symptom.traits.size() <= pattern.symptom.traits.size() + 1;
+    if (!earlier.explains(pattern.symptom) && !is_core_of_earlier) continue;
+    pattern.cause = earlier.cause;
+    pattern.known_as = earlier.known_as;
+    break;
+  }
+  add(pattern);
+  return pattern;
+}
+
+}  // namespace stridefuzz::repro

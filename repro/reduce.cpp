@@ -1,0 +1,85 @@
+#include "repro/reduce.h"
+
+#include "corpus/format/print.h"
+#include "oracle/observe/observation.h"
+
+namespace stridefuzz::repro {
+
+Reduction::Reduction(Failure failure, Judge judge, std::function<bool(const Failure&)> should_stop)
+    : best_(std::move(failure)),
+      complexity_(complexity_of(best_.program)),
+      judge_(std::move(judge)),
+      should_stop_(std::move(should_stop)) {}
+
+bool Reduction::accept_if_failing(Case candidate) {
+  if (!tried_.insert(print_case(candidate)).second) return false;
+  stopped_ = stopped_ || (should_stop_ && should_stop_(best_));
+  if (stopped_) return false;
+  const oracle::Verdict verdict = judge_(candidate);
+  if (!verdict.failed() || !verdict.worst().is_same_failure(best_.mismatch)) return false;
+  best_ = {std::move(candidate), verdict.worst()};
+  return true;
+}
+
+bool Reduction::propose(const Edit& edit) {
+  std::optional<Case> candidate = edited(best_.program, edit);
+  if (!candidate) return false;
+  const std::int64_t complexity = complexity_of(*candidate);
+  if (complexity >= complexity_ || !accept_if_failing(std::move(*candidate))) return false;
+  complexity_ = complexity;
+  return true;
+}
+
+bool Reduction::run(std::span<const Step> steps) {
+  const std::int64_t at_first = complexity_;
+  for (std::int64_t before = complexity_ + 1; complexity_ < before;) {
+    before = complexity_;
+    for (const Step step : steps) {
+      std::vector<Edit> edits = step(best_.program);
+      for (std::size_t i = 0; i < edits.size() && !stopped_;) {
+        if (propose(edits[i])) {
+          edits = step(best_.program);
+        } else {
+          ++i;
+        }
+      }
+    }
+  }
+  return complexity_ < at_first;
+}
+
+void Reduction::run_all() {
+  for (bool progress = true; progress;) {
+    run(removing_steps());
+    progress = run(input_steps());
+    progress = run(operator_steps()) || progress;
+  }
+}
+
+void Reduction::respell(Spelling preferred) {
+  const std::size_t count = best_.program.fn.statements.size();
+  const auto respelled = [&](std::size_t first, std::size_t last) {
+    Case candidate = best_.program;
+    for (std::size_t i = first; i < last; ++i) candidate.fn.statements[i].spelling = preferred;
+    return candidate == best_.program || accept_if_failing(std::move(candidate));
+  };
+  if (respelled(0, count)) return;
+  for (std::size_t i = 0; i < count; ++i) respelled(i, i + 1);
+}
+
+std::vector<Case> smaller_cases(const Case& program) {
+  std::vector<Case> cases;
+  std::unordered_set<std::string> seen{print_case(program)};
+  const std::int64_t complexity = complexity_of(program);
+  for (const Step step : removing_steps()) {
+    for (const Edit& edit : step(program)) {
+      std::optional<Case> smaller = edited(program, edit);
+      if (!smaller || !seen.insert(print_case(*smaller)).second || complexity_of(*smaller) >= complexity)
+        continue;
+      if (oracle::observe_reference(*smaller).invalid.empty()) cases.push_back(std::move(*smaller));
+    }
+  }
+  return cases;
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "repro/finding.h"
+#include "support/json.h"
+
+namespace stridefuzz::repro {
+
+/// What a command that checks cases has to say at the end.
+struct Summary {
+  using Counts = std::map<std::string, std::uint64_t, std::less<>>;
+
+  std::array<std::uint64_t, 4> statuses{};  // Indexed by oracle::Status.
+  Counts operators;                         // Checked cases whose `fn` has each.
+  Counts features;
+  Counts refusals;
+  Counts invalid_reasons;
+  Counts notes;
+  std::vector<Finding> findings;
+
+  std::uint64_t count(oracle::Status status) const { return statuses[static_cast<int>(status)]; }
+  std::uint64_t cases() const;
+  std::uint64_t checked() const { return count(oracle::Status::Agreed) + count(oracle::Status::Failed); }
+  /// Worst first.
+  std::vector<Finding> findings_that_are(Finding::Standing standing) const;
+
+  /// `fn` is null for a Python program that did not import.
+  void record(const oracle::Verdict& verdict, const Block* fn);
+  /// A finding whose id is there already adds its count, and its details if it has any.
+  void add(const Finding& finding);
+  void merge(const Summary& other);
+};
+
+/// The object of --json.
+Json report_json(const Summary& summary);
+/// With `breakdown`, the counts for each operator and feature too.
+std::string report_text(const Summary& summary, bool breakdown);
+
+/// Between our own processes.
+std::string encode(const Summary& summary);
+Summary decode_summary(std::string_view line);
+
+}  // namespace stridefuzz::repro

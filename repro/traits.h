@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "corpus/format/case.h"
+
+namespace stridefuzz::repro {
+
+/// The ingredients of a case, such as "write through unfold" or "aliased-inputs". The plainest
+/// operator of each role has only the general trait, which the others have too. So the traits of a
+/// reduced case are what its failure needs, and any case that has them all may meet that failure.
+using Traits = std::set<std::string>;
+
+Traits traits_of(const Case& program);
+
+}  // namespace stridefuzz::repro
