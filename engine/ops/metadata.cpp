@@ -18,10 +18,13 @@ Value set(Tracer& tracer, TensorId self, TensorId source, const Ref& target) {
   return {self};
 }
 
+/// Where set_ is given no strides, sizes that stay keep theirs.
+Shape default_strides(const Layout& old, const Shape& sizes) { return equal(sizes, old.sizes) ? old.strides : contiguous_layout(sizes).strides; }
+
 Value set_strided(Tracer& tracer, const Arguments& args, bool from_source_offset) {
   const Ref& source = tracer[args["source"].tensor()].ref;
   Layout layout{args["size"].shape(), args["stride"].shape(), args["storage_offset"].integer()};
-  if (layout.strides.empty()) layout.strides = contiguous_layout(layout.sizes).strides;
+  if (layout.strides.empty()) layout.strides = default_strides(tracer[args.self()].ref.layout, layout.sizes);
   if (from_source_offset) layout.offset = layout.offset + source.layout.offset;
   return set(tracer, args.self(), TensorId::None,
              {source.storage, tracer[args.self()].ref.dtype, std::move(layout)});
@@ -78,18 +81,19 @@ void add_metadata(Registry& ops) {
   ops.add("resize_(self, size, memory_format=None)", resize);
 
   ops.add("set_(self)", [](Tracer& tracer, const Arguments& args) {
-    return set(tracer, args.self(), TensorId::None,
-               tracer.allocate(tracer[args.self()].ref.dtype, {{0}, {1}, 0}));
+    const Ref& self = tracer[args.self()].ref;
+    return set(tracer, args.self(), TensorId::None, tracer.allocate(self.dtype, {{0}, default_strides(self.layout, {0}), 0}));
   });
   ops.add("set_.source_Tensor(self, source)", [](Tracer& tracer, const Arguments& args) {
     const TensorId source = args["source"].tensor();
-    return set(tracer, args.self(), source, Ref(tracer[source].ref));
+    // Only the Python method insists on one dtype.
+    return set(tracer, args.self(), source, {tracer[source].ref.storage, tracer[args.self()].ref.dtype, tracer[source].ref.layout});
   });
   ops.add("set_.source_Storage(self, source)", [](Tracer& tracer, const Arguments& args) {
     const int storage = tracer[args["source"].tensor()].ref.storage;
     const DType dtype = tracer[args.self()].ref.dtype;
     const SymInt elements = tracer.graph.storages[storage].bytes / element_size(dtype);
-    return set(tracer, args.self(), TensorId::None, {storage, dtype, {{elements}, {1}, 0}});
+    return set(tracer, args.self(), TensorId::None, {storage, dtype, {{elements}, default_strides(tracer[args.self()].ref.layout, {elements}), 0}});
   });
   ops.add("set_.source_Tensor_storage_offset(self, source, storage_offset, size, stride=[])",
           [](Tracer& tracer, const Arguments& args) { return set_strided(tracer, args, true); });

@@ -24,7 +24,7 @@ class Call {
   }
 
   TensorId into_new() {
-    Recording recording = record();
+    Recording recording = op_.typing == Pointwise::Typing::Bool ? Recording(tracer_, {}) : record();
     const DType dtype = op_.typing == Pointwise::Typing::Bool ? DType::Bool : dtype_;
     const Ref ref = tracer_.allocate(dtype, pointwise_layout(layouts(true), shape_));
     tracer_.store(ref, compute());
@@ -96,6 +96,8 @@ class Call {
 
   /// An in-place operator saves a copy of the operand that it is about to overwrite.
   void save_operands(Recording& recording, TensorId overwritten) {
+    // Eager leaves out only what just one of two partials reads.
+    saves_ = op_.partials[0].saves & (op_.partials[1].formula != nullptr ? op_.partials[1].saves : ~0);
     for (std::size_t i = 0; i < op_.partials.size(); ++i) {
       if (recording.needs(i)) saves_ |= op_.partials[i].saves;
     }
@@ -116,17 +118,21 @@ class Call {
     return [partials = op_.partials, operands = operands_, alpha = alpha_, dtype = dtype_, saves = saves_](
                BackwardStep& step, std::size_t input) {
       Emitter& emit = step.emit;
+      // set_ may have given a saved tensor another shape, which counts only where it is read.
+      std::array<const Ref*, 4> read{};
       std::vector<Layout> layouts{step.grads[0].layout};
-      for (const Ref& saved : step.saved) layouts.push_back(saved.layout);
+      auto saved = step.saved.begin();
+      for (std::size_t i = 0; i < read.size(); ++i) {
+        if ((saves & (1 << i)) == 0 || (i < operands.size() && !operands[i].is_tensor())) continue;
+        const Ref& ref = *saved++;
+        if ((partials[input].saves & (1 << i)) != 0) layouts.push_back((read[i] = &ref)->layout);
+      }
       const Shape shape = broadcast_shape(layouts);
 
       std::array<Array, 4> loaded;
-      auto saved = step.saved.begin();
       for (std::size_t i = 0; i < loaded.size(); ++i) {
-        if ((saves & (1 << i)) == 0) continue;
-        const bool is_number = i < operands.size() && !operands[i].is_tensor();
-        loaded[i] = is_number ? operands[i].number(emit, dtype, shape)
-                              : emit.load(*saved++, shape).to(i == kConditionSlot ? DType::Bool : dtype);
+        if ((partials[input].saves & (1 << i)) == 0) continue;
+        loaded[i] = read[i] == nullptr ? operands[i].number(emit, dtype, shape) : emit.load(*read[i], shape).to(i == kConditionSlot ? DType::Bool : dtype);
       }
       const Array scale = alpha.is_none() ? Array() : alpha.number(emit, dtype, shape);
       const Array grad = emit.load(step.grads[0], shape).to(dtype);

@@ -18,6 +18,10 @@ std::vector<NodeId> last_uses(const Graph& graph) {
       if (nodes[part].kind == Kind::Read) last[nodes[part].slots[0]] = id;
     }
   }
+  // An input that is no result is only lent: a saved buffer may have to serve another backward.
+  for (NodeId id = 0; id < std::ssize(nodes); ++id) {
+    if (nodes[id].kind == Kind::Input && !graph.storages[nodes[id].memory].is_result) last[id] = static_cast<NodeId>(nodes.size());
+  }
   for (const Storage& storage : graph.storages) {
     if (storage.is_result) last[storage.value] = static_cast<NodeId>(nodes.size());
   }

@@ -13,10 +13,11 @@ std::function<void(std::string_view)> on_input;
 
 std::vector<std::string> flags_for(const Worker& worker) {
   // The supervisor deals with crashes, hangs and signals. libFuzzer's seed has 32 bits, and 0 means any.
+  // Its entropic schedule would take more time than the checks do.
   std::vector<std::string> flags{"stridefuzz",
                                  fmt::format("-seed={}", worker.slot.seed % INT32_MAX + 1),
                                  fmt::format("-max_len={}", worker.slot.current.size() - 1),
-                                 "-len_control=0",
+                                 "-len_control=0", "-entropic=0",
                                  "-reload=0",
                                  "-verbosity=0",
                                  "-print_funcs=0",

@@ -192,7 +192,7 @@ InputKinds with_other_sizes(Random& random, InputKinds kinds) {
   for (InputKind& kind : kinds) {
     for (std::int64_t& size : kind.sizes) {
       if (!changed.contains(size))
-        changed[size] = changed.empty() || random.chance(0.5) ? any_size(random, 0.3) : size;
+        changed[size] = changed.empty() || random.chance(0.5) ? any_size(random, 0.4) : size;
       size = changed[size];
     }
   }

@@ -46,7 +46,7 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
                 : target.name == "functionalize" ? 0
                                                  : 0.3),
       // torch.compile is slow, and slower still on these: its time is better spent on short cases.
-      dynamic(target.is_torch() ? 0.2 : 0.6),
+      dynamic(target.is_torch() ? 0.2 : 0.65),
       repeated_calls(target.is_torch() ? 0.25 : 0.55),
       most_recipes(target.is_engine() ? 5 : 2) {
   for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})

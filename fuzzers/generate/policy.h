@@ -35,7 +35,7 @@ struct Policy {
   double gradients;
   double dynamic;
   double repeated_calls;
-  double large = 0.03;    // Enough elements for several blocks, and for a block to reduce.
+  double large = 0.02;    // Enough elements for several blocks, and for a block to reduce.
   double inexact = 0.04;  // Something may round.
   int most_recipes;
 };

@@ -29,7 +29,7 @@ std::size_t write_next(std::string_view parent_text, std::string_view donor_text
   Random random(seed);
   const Case* given = seed_source ? seed_source() : nullptr;
   const std::optional<Case> parent =
-      given != nullptr || random.chance(0.4) ? std::nullopt : case_in(parent_text);
+      given != nullptr || random.chance(0.5) ? std::nullopt : case_in(parent_text);
   const std::optional<Case> donor = parent && random.chance(0.4) ? case_in(donor_text) : std::nullopt;
   const std::string text = print_case(given != nullptr ? *given
                                       : !parent        ? generate_case(random, policy)

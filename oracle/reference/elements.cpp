@@ -71,25 +71,26 @@ int precision_of(DType dtype) {
 }
 
 void Extent::include(double value) {
+  constexpr int kMantissaBits = 52;
+  constexpr int kExponentOfOne = 1023;
   value = std::abs(value);
   all_finite = all_finite && std::isfinite(value);
   if (!std::isfinite(value)) return;
   largest = std::max(largest, value);
   smallest = std::min(smallest, value);
-  int exponent = 0;
-  const double mantissa = std::frexp(value, &exponent);
-  all_powers_of_two = all_powers_of_two && mantissa == 0.5;
-  if (value == 0) return;
-  const int digits = 53 - std::countr_zero(static_cast<std::uint64_t>(mantissa * 0x1p53));
-  fraction_bits = std::max(fraction_bits, digits - exponent);
+  const auto bits = std::bit_cast<std::uint64_t>(value);
+  const int digits = kMantissaBits - std::countr_zero(bits | std::uint64_t{1} << kMantissaBits);
+  all_powers_of_two = all_powers_of_two && digits == 0 && value != 0;
+  if (value != 0) fraction_bits = std::max(fraction_bits, digits + kExponentOfOne - static_cast<int>(bits >> kMantissaBits));
 }
 
 void Extent::include(const Elements& elements) {
-  for (std::size_t i = 0; i < elements.size(); ++i) {
-    const std::complex<double> value = elements[i];
-    include(value.real());
-    if (is_complex(elements.dtype)) include(value.imag());
-  }
+  with_type(elements.dtype, [&](auto part) {
+    for (std::size_t at = 0; at + sizeof part <= elements.bytes.size(); at += sizeof part) {
+      std::memcpy(static_cast<void*>(&part), elements.bytes.data() + at, sizeof part);
+      include(static_cast<double>(part));
+    }
+  });
 }
 
 bool Extent::fits(int precision) const {

@@ -82,7 +82,9 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
   const at::Tensor counts = arguments[0].toTensor().new_zeros(arguments[0].toTensor().sizes(), at::kLong);
   const at::Tensor ones = counts.new_ones(values.toTensor().sizes());
   if (puts) {
-    counts.index_put_(arguments[1].toOptionalTensorList(), ones, true);
+    c10::List<std::optional<at::Tensor>> indices;
+    for (const c10::IValue& index : arguments[1].toListRef()) indices.push_back(index.toOptional<at::Tensor>());
+    counts.index_put_(indices, ones, true);
   } else if (scatters) {
     counts.scatter_add_(arguments[1].toInt(), arguments[2].toTensor(), ones);
   } else {

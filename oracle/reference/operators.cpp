@@ -116,6 +116,11 @@ Expr expr_of(const c10::IValue& value) {
 
 }  // namespace
 
+bool Operator::takes_number_for(const Schema::Slot& slot) const {
+  constexpr std::array<std::string_view, 9> kFamilies{"add", "sub", "rsub", "mul", "div", "true_divide", "floor_divide", "remainder", "copy"};
+  return !slot.written && std::ranges::count(kFamilies, family) > 0;
+}
+
 const Operator* find_operator(std::string_view name) {
   static std::map<std::string, Operator, std::less<>> known;
   if (const auto found = known.find(name); found != known.end()) return &found->second;

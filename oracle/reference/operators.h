@@ -21,6 +21,9 @@ struct Operator {
   bool seeded = false;
   Stack defaults;
   std::function<void(Stack&)> call;  // Replaces the arguments by the results.
+
+  /// Where Python lets a number stand for a tensor of rank 0.
+  bool takes_number_for(const Schema::Slot& slot) const;
 };
 
 const Operator* find_operator(std::string_view name);

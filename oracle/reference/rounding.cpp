@@ -86,6 +86,9 @@ std::optional<Extent> exact_bound(std::string_view family, std::vector<Operand> 
 /// The digits that the computation has: eager rounds in the narrowest floating type on the way.
 int working_precision(const std::vector<Operand>& operands, const Operand& result, bool moves) {
   int precision = is_real(result.dtype) ? precision_of(result.dtype) : precision_of(DType::Float64);
+  // Integers are computed on in the default float, whatever an `out` holds.
+  const auto is_real_tensor = [](const Operand& operand) { return is_real(operand.dtype) && !operand.is_number; };
+  if (!moves && std::ranges::none_of(operands, is_real_tensor)) precision = std::min(precision, precision_of(DType::Float32));
   for (const Operand& operand : operands) {
     if (is_real(operand.dtype) && (!moves || !is_real(result.dtype)))
       precision = std::min(precision, precision_of(operand.dtype));

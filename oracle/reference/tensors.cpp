@@ -1,5 +1,6 @@
 #include "oracle/reference/tensors.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "oracle/reference/operators.h"
@@ -29,11 +30,14 @@ Elements elements_of(const at::Tensor& tensor) {
   Elements elements{dtype_of(tensor.scalar_type()), std::string(tensor.numel() * width, '\0')};
   const auto* storage = static_cast<const char*>(tensor.storage().data());
   char* next = elements.bytes.data();
-  for (const std::int64_t address : addresses_of(tensor)) {
-    std::memcpy(next, storage + address * width, width);
-    if (tensor.is_conj()) encode(next, elements.dtype, std::conj(decode(next, elements.dtype)));
-    if (tensor.is_neg()) encode(next, elements.dtype, -decode(next, elements.dtype));
-    next += width;
+  if (tensor.is_contiguous() && !elements.bytes.empty()) {
+    std::memcpy(next, storage + tensor.storage_offset() * width, elements.bytes.size());
+  } else {
+    for (const std::int64_t address : addresses_of(tensor)) next = std::copy_n(storage + address * width, width, next);
+  }
+  for (std::size_t i = 0; (tensor.is_conj() || tensor.is_neg()) && i < elements.size(); ++i) {
+    const std::complex<double> value = tensor.is_conj() ? std::conj(elements[i]) : elements[i];
+    encode(&elements.bytes[i * width], elements.dtype, tensor.is_neg() ? -value : value);
   }
   return elements;
 }
