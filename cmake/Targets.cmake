@@ -3,13 +3,50 @@ target_include_directories(stridefuzz_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stridefuzz_options INTERFACE fmt::fmt)
 target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
 
-# stridefuzz_library(NAME [COVERAGE] SOURCES ... [USES ...]) defines stridefuzz_NAME.
+# Parsing headers would be most of the build, so each set of them is parsed once.
+# The lint preset does without, and so sees a missing #include.
+function(stridefuzz_headers name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;USES")
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    return()
+  endif()
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/headers.cpp CONTENT "")
+  add_library(${name}_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
+  target_link_libraries(${name}_headers PRIVATE stridefuzz_options ${arg_USES})
+  target_compile_options(${name}_headers PRIVATE "SHELL:-Xclang -fno-pch-timestamp")  # For ccache.
+  target_precompile_headers(${name}_headers PRIVATE ${arg_HEADERS})
+endfunction()
+
+function(stridefuzz_use_headers target name)
+  if(TARGET ${name}_headers)
+    target_precompile_headers(${target} REUSE_FROM ${name}_headers)
+  endif()
+endfunction()
+
+set(standard_headers
+  <algorithm> <bitset> <complex> <deque> <filesystem> <fstream> <functional> <map> <numeric> <optional> <ranges>
+  <set> <span> <unordered_map> <unordered_set> <variant> <fmt/ranges.h> <nlohmann/json.hpp>)
+stridefuzz_headers(standard HEADERS ${standard_headers})
+stridefuzz_headers(torch USES LibTorch
+  HEADERS ${standard_headers} <ATen/core/dispatch/Dispatcher.h> <torch/csrc/autograd/function.h>)
+
+# stridefuzz_library(NAME [COVERAGE] [TORCH] [COLD] SOURCES ... [USES ...]) defines stridefuzz_NAME.
+# TORCH says that it includes LibTorch, and COLD that its speed matters less than the time to build it.
 # COVERAGE adds the edge counters that guide libFuzzer. Comparisons are not traced: they would
 # feed addresses into the search, and one seed would no longer give the same cases.
 function(stridefuzz_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE;TORCH;COLD" "" "SOURCES;USES")
   add_library(stridefuzz_${name} STATIC ${arg_SOURCES})
   target_link_libraries(stridefuzz_${name} PUBLIC stridefuzz_options ${arg_USES})
+  if(arg_TORCH)
+    target_link_libraries(stridefuzz_${name} PUBLIC LibTorch)
+    stridefuzz_use_headers(stridefuzz_${name} torch)
+  else()
+    stridefuzz_use_headers(stridefuzz_${name} standard)
+  endif()
+  if(arg_COLD)
+    target_compile_options(stridefuzz_${name} PRIVATE -O1)
+  endif()
   if(arg_COVERAGE AND LIBFUZZER_LIBRARY)
     target_compile_options(stridefuzz_${name} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
     target_link_libraries(stridefuzz_${name} INTERFACE ${LIBFUZZER_LIBRARY} pthread)
@@ -23,9 +60,10 @@ function(stridefuzz_test name)
   endif()
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_executable(${name}_test ${arg_SOURCES})
-  target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gtest_main)
+  target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock_main)
   target_compile_options(${name}_test PRIVATE -O0)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 endfunction()
 
 # stridefuzz_embed(TARGET FILE) lets TARGET's sources `#include "FILE.inc"` as a string literal.

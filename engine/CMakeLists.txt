@@ -28,7 +28,6 @@ else()
   target_sources(stridefuzz_backends PRIVATE runtime/without_cuda.cpp)
 endif()
 
-stridefuzz_library(engine COVERAGE
+stridefuzz_library(engine COVERAGE TORCH
   SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp runtime/tensors.cpp
   USES stridefuzz_backends)
-target_link_libraries(stridefuzz_engine PRIVATE LibTorch)

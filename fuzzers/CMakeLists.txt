@@ -6,14 +6,16 @@ stridefuzz_library(generate
     generate/size_recipes.cpp generate/view_forms.cpp
   USES stridefuzz_targets)
 
-stridefuzz_library(campaign
+stridefuzz_library(campaign COLD
   SOURCES campaign/campaign.cpp campaign/feedback_loop.cpp campaign/selector.cpp campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
 
 add_executable(stridefuzz cli/check.cpp cli/main.cpp cli/search.cpp cli/translate.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_campaign CLI11::CLI11)
+target_compile_options(stridefuzz PRIVATE -O1)
+stridefuzz_use_headers(stridefuzz standard)
 set_source_files_properties(cli/main.cpp PROPERTIES
-  COMPILE_DEFINITIONS "STRIDEFUZZ_VERSION=\"${PROJECT_VERSION}\"" COMPILE_OPTIONS -O0)
+  COMPILE_DEFINITIONS "STRIDEFUZZ_VERSION=\"${PROJECT_VERSION}\"" COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(cli/search.cpp PROPERTIES
   COMPILE_DEFINITIONS "STRIDEFUZZ_SEEDS=\"${PROJECT_SOURCE_DIR}/corpus/seeds\"")
 
@@ -34,4 +36,20 @@ if(LIBFUZZER_LIBRARY)
   target_link_libraries(fuzz_parser PRIVATE stridefuzz_counted_parser)
 else()
   target_sources(stridefuzz_campaign PRIVATE campaign/without_libfuzzer.cpp)
+endif()
+
+stridefuzz_test(properties
+  SOURCES properties/cases_test.cpp properties/derivatives_test.cpp properties/symbolic_test.cpp
+  USES stridefuzz_generate stridefuzz_repro rapidcheck)
+stridefuzz_test(campaign SOURCES campaign/campaign_test.cpp campaign/planted_faults_test.cpp USES stridefuzz_campaign)
+stridefuzz_test(commands SOURCES cli/commands_test.cpp USES stridefuzz_format)
+stridefuzz_test(torch SOURCES cli/torch_test.cpp USES stridefuzz_format)
+if(STRIDEFUZZ_TESTS)
+  cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_folder)
+  cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
+  set_source_files_properties(cli/commands_test.cpp cli/torch_test.cpp PROPERTIES COMPILE_DEFINITIONS
+    "STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
+${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -I${TORCH_INCLUDE_DIR} -I${TORCH_INCLUDE_DIR}/torch/csrc/api/include \
+-L${torch_libraries} -Wl,-rpath,${torch_libraries} -ltorch_cpu -lc10\"")
+  add_test(NAME corpus COMMAND stridefuzz replay seeds regressions pytorch WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/corpus)
 endif()

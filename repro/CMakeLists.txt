@@ -1,4 +1,4 @@
-stridefuzz_library(repro
+stridefuzz_library(repro COLD
   SOURCES
     causes.cpp complexity.cpp export_cpp.cpp export_python.cpp finding.cpp import.cpp input_steps.cpp load.cpp
     operator_steps.cpp reduce.cpp removing_steps.cpp replay.cpp stages.cpp summary.cpp surgery.cpp traits.cpp

@@ -93,6 +93,10 @@ constexpr std::string_view kGradients =
             yield f"gradient of {name}", t.grad.tolist()
 )";
 
+constexpr std::string_view kAtEnd = R"(    for name, t in tensors.items():
+        yield f"{name} at the end", t.tolist()
+)";
+
 constexpr std::string_view kWriteThrough = R"(    for i, (name, t) in enumerate(tensors.items()):
         t.data.fill_(100 + i if t.dtype != torch.bool else i % 2)
         yield f"all, once {name} is filled", [other.tolist() for other in tensors.values()]
@@ -181,6 +185,9 @@ class Exporter {
     }
     if (goes_on && has_gradients() && !eager_stops(oracle::stopped_by_earlier_backward)) add("", kBackward);
     if (wants(" gradients ") && has_gradients()) add(kFindLeaves, kGradients);
+    if (wants(" later-values ") && (program_.after || has_gradients()) &&
+        !eager_stops(oracle::stopped_by_write))
+      add("", kAtEnd);
     if (wants(" write-through ")) add("", kWriteThrough);
     if (after.empty()) return "";
     if (!contains(after, "yield")) after += "    yield \"the backward\", \"runs\"\n";

@@ -12,18 +12,21 @@ namespace stridefuzz::repro {
 inline std::map<std::string, Ints> undefined_elements(const oracle::Run& run) {
   std::map<std::string, Ints> found;
   for (std::size_t call = 0; call < run.size(); ++call) {
-    const auto add = [&](const char* what, std::size_t index, const oracle::Elements& elements) {
+    const auto add = [&](const std::string& what, const oracle::Elements& elements) {
       for (std::int64_t i = 0; i < std::ssize(elements.undefined); ++i) {
-        if (elements.undefined[i])
-          found["call " + std::to_string(call + 1) + ", " + what + " " + std::to_string(index)].push_back(i);
+        if (elements.undefined[i]) found["call " + std::to_string(call + 1) + ", " + what].push_back(i);
       }
     };
     const oracle::Observation& seen = run[call];
     const std::size_t inputs = seen.inputs.size();
-    for (std::size_t i = 0; i < seen.handles(); ++i)
-      add(i < inputs ? "input" : "output", i < inputs ? i : i - inputs, seen.tensors[i].values);
+    const auto handle_name = [&](std::size_t i) {
+      return i < inputs ? "input " + std::to_string(i) : "output " + std::to_string(i - inputs);
+    };
+    for (std::size_t i = 0; i < seen.handles(); ++i) add(handle_name(i), seen.tensors[i].values);
+    for (std::size_t i = 0; i < seen.at_end.size(); ++i)
+      add(handle_name(i) + " at the end", seen.at_end[i].values);
     for (std::size_t i = 0; i < inputs; ++i)
-      add("storage of input", i, seen.inputs[-1 - seen.inputs[i].storage_on_entry].storage);
+      add("storage of input " + std::to_string(i), seen.inputs[-1 - seen.inputs[i].storage_on_entry].storage);
   }
   return found;
 }

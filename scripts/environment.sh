@@ -42,20 +42,35 @@ enter_environment() {
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
 
-# build PRESET [TARGET...]: silent when there is nothing to do.
-build() {
+# in_build_folder PRESET COMMAND...: one at a time, and with $preset and $folder set.
+in_build_folder() {
   local preset=$1 folder=$root/build/$1
   shift
   mkdir -p "$folder" || fail "cannot create $folder"
   (
     flock 9
     unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS # They belong to the user's toolchain, not to this one.
-    if [ "$(cat "$folder/.configured" 2>/dev/null)" != "$prefix $root" ]; then
-      cmake -S "$root" --preset "$preset" --fresh --log-level=WARNING >&2 || fail "CMake failed"
-      echo "$prefix $root" >"$folder/.configured"
-    fi
-    if [[ $(ninja -C "$folder" -n "$@" 2>&1) != *"no work to do"* ]]; then
-      ninja -C "$folder" -j "$(nproc)" "$@" >&2 || fail "the build failed"
-    fi
+    "$@"
   ) 9>"$folder/.lock" || exit 3
+}
+
+run_cmake() {
+  [ "$(cat "$folder/.configured" 2>/dev/null)" != "$prefix $root" ] || return 0
+  cmake -S "$root" --preset "$preset" --fresh --log-level=WARNING >&2 || fail "CMake failed"
+  echo "$prefix $root" >"$folder/.configured"
+}
+
+run_ninja() {
+  [[ $(ninja -C "$folder" -n "$@" 2>&1) != *"no work to do"* ]] || return 0
+  ninja -C "$folder" -j "$(nproc)" "$@" >&2 || fail "the build failed"
+}
+
+# configure PRESET and build PRESET [TARGET...] are silent when there is nothing to do.
+configure() {
+  in_build_folder "$1" run_cmake
+}
+
+build() {
+  configure "$1"
+  in_build_folder "$1" run_ninja "${@:2}"
 }

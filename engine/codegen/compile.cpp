@@ -49,6 +49,7 @@ std::shared_ptr<const Compilation> compile(const Block& fn, const Signature& sig
   auto compiled = std::make_shared<Compilation>();
   Analysis& analysis = compiled->analysis = analyze(fn, signature, dynamic, compiled->shapes);
   if (options.drop_lone_base) drop_lone_bases(analysis);
+  if (options.on_analysis) options.on_analysis(analysis);
   std::vector<bool> visible = visible_storages(analysis);
   for (const TensorId leaf : hidden_leaves(analysis)) visible[analysis.tracer[leaf].ref.storage] = true;
 
@@ -88,6 +89,7 @@ std::shared_ptr<const Compilation> compile(const Block& fn, const Signature& sig
     donate_buffers(schedule, donated);
     done.donating = lower(schedule);
   }
+  if (options.on_compilation) options.on_compilation(*compiled);
   return compiled;
 }
 

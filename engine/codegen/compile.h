@@ -8,6 +8,8 @@
 
 namespace stridefuzz::engine {
 
+struct Compilation;
+
 struct Options {
   Pipeline pipeline = standard_pipeline();
   bool recompute = true;  // Else the forward saves all that eager saves.
@@ -16,6 +18,9 @@ struct Options {
   bool drop_lone_base = false;
   /// `graph` is "forward", or "backward 0" and so on.
   std::function<void(std::string_view graph, std::string_view stage, const Module&)> observe;
+  // These may change what they are given, which is how tests plant faults outside the passes.
+  std::function<void(Analysis&)> on_analysis;
+  std::function<void(Compilation&)> on_compilation;
 };
 
 struct CompiledBackward {

@@ -186,9 +186,7 @@ KernelSource print_cuda(const Kernel& kernel) {
 
 std::string print_launch_comment(const Launch& launch, const Block& fn) {
   std::string text;
-  for (const int index : launch.statements) {
-    if (index != kNone) text += fmt::format("// {}\n", print_provenance(fn, index));
-  }
+  for (const int index : launch.statements) text += fmt::format("// {}\n", print_provenance(fn, index));
   return text + fmt::format("// {} {}, on ({}{}{}{})\n", launch.elements,
                             launch.kernel.shared ? "blocks" : "threads", "buffer",
                             fmt::join(launch.buffers, ", buffer"), launch.scalars.empty() ? "" : ", ",

@@ -39,8 +39,7 @@ class Lowering {
       thread_per_element(reduce);
     }
     for (const Node& node : body_) {
-      if (node.kind == Kind::Map || node.kind == Kind::Reduce || node.kind == Kind::Store)
-        launch_.statements.push_back(node.statement);
+      if (node.is_work()) launch_.statements.push_back(node.statement);
     }
     std::ranges::sort(launch_.statements);
     launch_.statements.erase(std::ranges::unique(launch_.statements).begin(), launch_.statements.end());

@@ -50,6 +50,9 @@ struct Node {
   const Shape& shape() const { return layout.sizes; }
   bool is_storage() const { return kind == Kind::Input || kind == Kind::Allocate || kind == Kind::Write; }
   bool is_access() const { return kind == Kind::Load || kind == Kind::Store; }
+  bool is_work() const {
+    return kind == Kind::Map || kind == Kind::Reduce || kind == Kind::Store || kind == Kind::Write;
+  }
   bool reduces(int dim) const { return ((reduced >> dim) & 1) != 0; }
 
  private:

@@ -33,6 +33,7 @@ const char* flaw_in(const Nodes& nodes, NodeId id, bool functional, std::size_t 
   if ((node.is_access() || node.kind == Kind::Input) && static_cast<std::size_t>(node.memory) >= memories) {
     return "names memory that does not exist";
   }
+  if (node.is_work() && node.statement == kNone) return "has lost the statement that it comes from";
   const bool addresses = node.is_access() || node.kind >= Kind::Read || node.kind == Kind::Index;
   if (addresses && node.layout.strides.size() != node.shape().size()) return "lacks a stride for each size";
 

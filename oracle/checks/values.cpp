@@ -93,7 +93,13 @@ Difference input_storages(const Sides& sides) {
   return std::nullopt;
 }
 
+/// A backward that reuses a buffer which the caller still holds shows only here.
 Difference later_values(const Sides& sides) {
+  for (std::size_t i = 0; i < std::min(sides.eager.at_end.size(), sides.target.at_end.size()); ++i) {
+    const auto name = [&] { return "after all that follows the call, " + sides.name(i); };
+    if (Difference difference = differs(sides.eager.at_end[i], sides.target.at_end[i], name))
+      return difference;
+  }
   if (!sides.eager.finished_after || !sides.target.finished_after) return std::nullopt;
   const auto& want = sides.eager.extras;
   const auto& got = sides.target.extras;

@@ -9,6 +9,7 @@
 
 #include "oracle/observe/observe.h"
 #include "oracle/reference/tensors.h"
+#include "support/errors.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -89,7 +90,14 @@ void GradientProbe::measure_history() {
     }
     return outgoing;
   };
+  std::unordered_map<const void*, Ints> leaf_sizes;
   walk_history(places_, [&](autograd::Node& node) {
+    // After set_, a leaf has two accumulators. In one order the second broadcasts, and in the other it raises.
+    if (const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node)) {
+      const Ints sizes = C10_AS_INTARRAYREF_SLOW(node.input_metadata(0).shape_as_dim_vector()).vec();
+      if (leaf_sizes.try_emplace(accumulator->variable.unsafeGetTensorImpl(), sizes).first->second != sizes)
+        throw Error("one leaf gets gradients of two shapes, whose sum depends on autograd's order");
+    }
     if (node.post_hooks().empty())
       node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
   });

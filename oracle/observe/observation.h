@@ -65,6 +65,7 @@ struct Observation {
   std::vector<Gradient> gradients_by_after;  // Kept apart, since `after` may have freed the graph.
   Ints roots;  // The places in `tensors` where the backward starts. Eager chooses them for both sides.
   std::vector<Gradient> gradients;
+  std::vector<TensorObservation> at_end;  // The inputs and outputs again, if anything ran after the call.
 
   std::size_t handles() const { return tensors.size() / 2; }
   const TensorObservation& base_of(std::size_t place) const { return tensors[handles() + place]; }

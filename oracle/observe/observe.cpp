@@ -65,7 +65,11 @@ Observation observe_call(const Block& call, const Block* after, const Callable& 
     observation.roots = eager != nullptr ? eager->roots : probe.roots();
     probe.backward(observation.roots);
   });
-  if (observation.stopped.empty()) observation.gradients = probe.gradients();
+  if (!observation.stopped.empty()) return observation;
+  observation.gradients = probe.gradients();
+  if (after == nullptr && observation.roots.empty()) return observation;
+  for (std::size_t place = 0; place < observation.handles(); ++place)
+    observation.at_end.push_back(snapshot.measure(places[place]));
   return observation;
 }
 

@@ -58,19 +58,27 @@ Extent times(Extent extent, double count) {
   return extent;
 }
 
+/// `a + alpha * b`, where either may be a list.
+Extent sum_of_two(std::vector<Operand> operands) {
+  Operand alpha;
+  if (operands.back().name == "alpha") {
+    alpha = operands.back();
+    operands.pop_back();
+  }
+  Extent terms = times(hull(operands), 2);
+  if (operands.size() == 2) terms.largest = operands[0].extent.largest + operands[1].extent.largest;
+  return product({{.extent = terms}, alpha});
+}
+
 /// A bound on every value that computing the operator can pass through, if it needs no rounding.
-std::optional<Extent> exact_bound(std::string_view family, std::vector<Operand> operands,
+std::optional<Extent> exact_bound(std::string_view family, const std::vector<Operand>& operands,
                                   const Operand& result) {
   const double terms = operands.empty() ? 1 : std::ranges::max(operands, {}, &Operand::elements).elements;
   if (is_among(family, kMoves) || family.ends_with("_copy") || family.ends_with("_scatter"))
     return hull(operands);
   if (family == "arange") return times(hull(operands), 2);
   if (family == "mul") return product(operands);
-  if (is_among(family, kSums)) {
-    const Operand alpha = operands.back();
-    operands.pop_back();
-    return times(product({{.extent = hull(operands)}, alpha}), 2);
-  }
+  if (is_among(family, kSums)) return sum_of_two(operands);
   if (is_among(family, kLongSums))
     return times(hull(operands), family == "sum" ? terms / std::max(result.elements, 1.0) : terms + 1);
   if (is_among(family, kContractions)) return times(product(operands), terms);
@@ -87,8 +95,11 @@ std::optional<Extent> exact_bound(std::string_view family, std::vector<Operand> 
 int working_precision(const std::vector<Operand>& operands, const Operand& result, bool moves) {
   int precision = is_real(result.dtype) ? precision_of(result.dtype) : precision_of(DType::Float64);
   // Integers are computed on in the default float, whatever an `out` holds.
-  const auto is_real_tensor = [](const Operand& operand) { return is_real(operand.dtype) && !operand.is_number; };
-  if (!moves && std::ranges::none_of(operands, is_real_tensor)) precision = std::min(precision, precision_of(DType::Float32));
+  const auto is_real_tensor = [](const Operand& operand) {
+    return is_real(operand.dtype) && !operand.is_number;
+  };
+  if (!moves && std::ranges::none_of(operands, is_real_tensor))
+    precision = std::min(precision, precision_of(DType::Float32));
   for (const Operand& operand : operands) {
     if (is_real(operand.dtype) && (!moves || !is_real(result.dtype)))
       precision = std::min(precision, precision_of(operand.dtype));

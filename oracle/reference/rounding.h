@@ -10,7 +10,7 @@ namespace stridefuzz::oracle {
 /// A tensor or a number that an operator reads.
 struct Operand {
   std::string_view name;  // In the schema.
-  DType dtype;
+  DType dtype = DType::Float32;
   bool is_number = false;
   double elements = 1;
   Extent extent;

@@ -14,7 +14,7 @@ class EngineTarget : public Target {
         contract_(adjusted(Contract::everything(), options)),
         builds_text_(options.name != "engine") {
     // Without the base, what is left of view-ness is what torch targets promise.
-    if (options_.drop_lone_base) contract_.drop({"bases"});
+    if (options.drop_lone_base) contract_.drop({"bases"});
     if (options.name == "engine:host") {
       backend_ = host_ = engine::make_host_backend();
     } else {

@@ -91,7 +91,8 @@ Run run_from(const Json& calls) {
                                      .extras = tensors_from(list("extras")),
                                      .gradients_by_after = gradients_from(list("gradients_by_after")),
                                      .roots = list("roots"),
-                                     .gradients = gradients_from(list("gradients"))});
+                                     .gradients = gradients_from(list("gradients")),
+                                     .at_end = tensors_from(list("at_end"))});
     for (const Json& input : list("inputs")) {
       call.inputs.push_back({input.at("version_on_entry"), input.at("storage_on_entry"),
                              input.at("data_changed"), elements_from(input.at("storage"))});

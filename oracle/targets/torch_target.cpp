@@ -22,7 +22,7 @@ void for_each_elements(Run& run, const Run& other, const Visit& visit) {
   for (std::size_t i = 0; i < run.size(); ++i) {
     const Observation& theirs = i < other.size() ? other[i] : none;
     pairwise(run[i].inputs, theirs.inputs, [](auto& input) { return &input.storage; });
-    for (const auto list : {&Observation::tensors, &Observation::extras})
+    for (const auto list : {&Observation::tensors, &Observation::extras, &Observation::at_end})
       pairwise(run[i].*list, theirs.*list, [](auto& tensor) { return &tensor.values; });
     for (const auto list : {&Observation::gradients, &Observation::gradients_by_after}) {
       pairwise(run[i].*list, theirs.*list,

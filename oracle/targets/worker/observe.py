@@ -91,6 +91,8 @@ def observe_call(
             observation["roots"] = roots
             _backward(places, [place for place in roots if place < len(places)])
         observation["gradients"] = _gradients(leaves)
+        if roots or (program.has_after and with_after):
+            observation["at_end"] = [measure(tensor) for tensor in arguments + outputs]
     except Exception as error:
         observation["stopped"] = describe(error)
     number_counters(places, observation["tensors"])

@@ -1,0 +1,124 @@
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "fuzzers/campaign/testing.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using oracle::Kind;
+
+/// The engine, which first lets `see` have each case.
+oracle::TargetFactory watched_by(const std::function<void(const Case&)>& see) {
+  struct Watched : oracle::Target {
+    oracle::Verdict judge(const Case& program, const oracle::Reference& reference) override {
+      see(program);
+      return engine->judge(program, reference);
+    }
+    std::function<void(const Case&)> see;
+    std::unique_ptr<oracle::Target> engine = oracle::make_target({});
+  };
+  return [see](const oracle::TargetOptions&) {
+    auto target = std::make_unique<Watched>();
+    target->see = see;
+    return target;
+  };
+}
+
+bool uses(const Case& program, const std::string& op) {
+  return std::ranges::count(program.fn.statements, op, &Statement::op) > 0;
+}
+
+/// Guided, the engine runs inside libFuzzer. Unguided, it runs in a sandbox as other targets do.
+class EitherLoop : public testing::TestWithParam<bool> {};
+
+TEST_P(EitherLoop, OneSeedGivesTheSameCases) {
+  const auto cases_of = [](std::uint64_t seed) {
+    TestCampaign campaign;
+    const Path log = campaign.folder.path() / "log";
+    campaign.options.guided = GetParam();
+    campaign.options.seed = seed;
+    campaign.options.runs = 1500;
+    campaign.options.make_target =
+        watched_by([&](const Case& program) { std::ofstream(log, std::ios::app) << print_case(program); });
+    EXPECT_TRUE(campaign.run().empty());
+    EXPECT_EQ(campaign.summary.cases(), 1500);
+    return stable_hash(read_file(log));
+  };
+  const std::uint64_t first = cases_of(1);
+  EXPECT_EQ(cases_of(1), first);
+  EXPECT_NE(cases_of(2), first);
+}
+
+TEST_P(EitherLoop, ACrashCostsOneCaseAndIsReduced) {
+  TestCampaign campaign;
+  campaign.options.guided = GetParam();
+  campaign.options.make_target = watched_by([](const Case& program) {
+    if (uses(program, "diagonal")) std::raise(SIGSEGV);
+  });
+  const std::vector<repro::Finding> findings = campaign.run();
+  EXPECT_EQ(campaign.summary.cases(), 300);
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_EQ(findings[0].kind, Kind::Crash);
+  EXPECT_EQ(findings[0].statements, 1);
+  EXPECT_GT(findings[0].count, 1);
+}
+
+TEST_P(EitherLoop, AHangIsAFinding) {
+  TestCampaign campaign;
+  campaign.options.guided = GetParam();
+  campaign.options.target.timeout = 0.5;
+  campaign.options.runs = 3;
+  campaign.options.seeds = {brief_case("fn(a):;b = erf(a);return b;call:;x = tensor(float32, [2]);return x")};
+  campaign.options.make_target = watched_by([](const Case& program) {
+    if (uses(program, "erf")) pause();
+  });
+  const std::vector<repro::Finding> findings = campaign.run();
+  EXPECT_EQ(campaign.summary.cases(), 3);
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_EQ(findings[0].kind, Kind::Timeout);
+}
+
+INSTANTIATE_TEST_SUITE_P(Campaign, EitherLoop, testing::Bool());
+
+TEST(Campaign, ReachesEveryFeatureOftenAndWastesLittle) {
+  TestCampaign campaign;
+  campaign.options.runs = 4000;
+  campaign.options.jobs = 2;
+  EXPECT_TRUE(campaign.run().empty());
+  repro::Summary& summary = campaign.summary;
+  EXPECT_GT(summary.checked(), summary.cases() * 0.98);
+  for (const std::string_view feature : oracle::kFeatureNames)
+    EXPECT_TRUE(summary.features.contains(feature)) << feature;
+  for (const char* feature :
+       {"aliased-inputs", "set_", "zero-size-symbolic-strides", "repeated-calls", "gradients"})
+    EXPECT_GT(summary.features[feature], summary.checked() / 10) << feature;
+}
+
+TEST(Campaign, TheCudaTextAgreesOnTheHost) {
+  TestCampaign campaign;
+  campaign.options.target.name = "engine:host";
+  EXPECT_TRUE(campaign.run().empty());
+  EXPECT_GT(campaign.summary.checked(), 290);
+}
+
+TEST(Campaign, FindsThatFunctionalizingAWriteThroughUnfoldLosesElements) {
+  TestCampaign campaign;
+  campaign.options.target.name = "functionalize";
+  campaign.options.runs = 4000;
+  EXPECT_TRUE(std::ranges::any_of(campaign.run(), [](const repro::Finding& finding) {
+    return finding.kind == Kind::Values && finding.statements == 2 &&
+           uses(repro::read_case(finding.case_file), "unfold");
+  }));
+
+  campaign.options.known = campaign.folder.path() / "findings";
+  campaign.options.out = campaign.folder.path() / "again";
+  campaign.options.runs = 200;
+  campaign.run();
+  EXPECT_FALSE(campaign.summary.findings_that_are(repro::Finding::Standing::Known).empty());
+}
+
+}  // namespace
+}  // namespace stridefuzz::fuzzers

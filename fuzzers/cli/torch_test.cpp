@@ -1,0 +1,102 @@
+#include "fuzzers/cli/testing.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+constexpr const char* kBackends = "torch:$ROOT/fuzzers/cli/testdata/backends.py";
+
+using Torch = Shell;
+
+TEST_F(Torch, AWorkerThatCrashesHangsOrPrintsCostsOneCase) {
+  for (const std::string op : {"abs", "cos", "neg", "sin", "tanh"})
+    write_case("cases/" + op + ".case",
+               "fn(a):;b = " + op + "(a);return b;call:;x = tensor(float32, [2]);return x");
+  const Json json =
+      run(fmt::format("stridefuzz replay cases --target {}:unruly --timeout 10 --json", kBackends)).json();
+  EXPECT_EQ(json["agreed"], 3);
+  ASSERT_EQ(json["findings"].size(), 2);
+  EXPECT_EQ(json["findings"][0]["kind"], "crash");
+  EXPECT_EQ(json["findings"][0]["case"], "cases/sin.case");
+  EXPECT_EQ(json["findings"][1]["kind"], "timeout");
+}
+
+TEST_F(Torch, AHuntBlamesTheBackendOnceAndItsReproShowsTheBug) {
+  const std::string hunt = fmt::format(
+      "stridefuzz fuzz --target {}:four_faults --runs 40 --seed 1 --gradients 0 --allow-op flip,add.Tensor "
+      "--json",
+      kBackends);
+  const Outcome outcome = run(hunt);
+  ASSERT_EQ(outcome.status, 1) << outcome.err;
+  const Json findings = outcome.json()["findings"];
+  ASSERT_EQ(findings.size(), 1) << findings;
+  EXPECT_EQ(findings[0]["kind"], "values");
+  EXPECT_EQ(findings[0]["statements"], 1);
+  EXPECT_GT(findings[0]["count"], 1);
+  expect(0, "cat stridefuzz-out/findings/*/report.md", "Stock PyTorch does not fail");
+  expect(1, "python " + findings[0].value("python", ""), "DIFFERS");
+  expect(0,
+         fmt::format("stridefuzz replay stridefuzz-out/findings/*/original.case --target {}:four_faults "
+                     "--known stridefuzz-out",
+                     kBackends),
+         "1 known");
+}
+
+TEST_F(Torch, ADeliberateRefusalIsCountedAndTheSpellingDecidesWhatIsCompiled) {
+  const std::string call = ";call:;x = tensor(float32, [2, 2]);y = tensor(float32, [2, 2]);return x, y";
+  write_case("cases/frozen.case", "fn(a, b):;v = t(a);set_.source_Tensor(a, b);neg_(v)" + call);
+  write_case("cases/aten.case", "fn(a, b):;t_(a);c = neg(b);return c" + call);
+  write_case("cases/python.case", "fn(a, b):;c = neg(b) @python;t_(a) @python;return c" + call);
+  const Outcome outcome = run("stridefuzz replay cases --target torch:aot_eager --json");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.json()["refusals"], (Json{{"cannot mutate tensors with frozen storage", 1}}));
+  EXPECT_EQ(outcome.json()["notes"],
+            (Json{{"compiled whole", 1}, {"compiled in part, around graph breaks", 1}}));
+}
+
+TEST_F(Torch, CompiledAutogradRunsTheBackward) {
+  write_case(
+      "c.case",
+      "fn(a):;b = mul.Tensor(a, a);return b;call:;x = tensor(float32, [2], requires_grad=True);return x");
+  expect(0,
+         "stridefuzz export c.case --to python --target torch:aot_eager --compiled-autograd -o c.py && "
+         "TORCH_LOGS=compiled_autograd python c.py",
+         "Compiled autograd graph");
+  expect(0, "stridefuzz replay c.case --target torch:aot_eager --compiled-autograd", "1 agreed");
+}
+
+TEST_F(Torch, AnUnknownBackendIsBadUsage) {
+  expect(2, "stridefuzz fuzz --target torch:aot_eagr", "the nearest is 'aot_eager'");
+}
+
+TEST_F(Torch, ImportKeepsAliasingScopesAndSizes) {
+  write("p.py", R"(import torch
+DYNAMIC = True
+def fn(a, b):
+    with torch.no_grad():
+        a[a.shape[0] - 1 :].mul_(2)
+    b.data.add_(1)
+    return torch.nn.Parameter(a + b)
+def calls():
+    x, y = torch.arange(4.0), torch.arange(6.0)
+    return [(x[:3], x[1:]), (y, y)]
+)");
+  const std::string text = run("stridefuzz import p.py -o p.case && cat p.case").out;
+  for (const char* kept : {"dynamic", "with no_grad:", "sym_size.int(a, 0)", " - 1", "data(b)",
+                           "requires_grad_(", "return x0, x0"})
+    EXPECT_THAT(text, HasSubstr(kept));
+  expect(0, "stridefuzz export p.case --to python -o again.py && stridefuzz replay p.py p.case again.py",
+         "3 agreed");
+}
+
+TEST_F(Torch, ImportSaysWhatItCannotKeep) {
+  write("branch.py",
+        "import torch\ndef fn(a):\n    return a + 1 if a.sum() > 0 else a - 1\n"
+        "def calls():\n    return [(torch.ones(2),), (-torch.ones(2),)]\n");
+  expect(2, "stridefuzz import branch.py", "line 3: the result of bool() is fixed");
+  expect(0, "stridefuzz replay branch.py --target torch:eager", "1 agreed");
+  write("half.py", "def fn(a):\n    return a\n");
+  expect(2, "stridefuzz import half.py", "must define the function calls");
+}
+
+}  // namespace
+}  // namespace stridefuzz::cli

@@ -1,0 +1,83 @@
+#include "corpus/format/testing.h"
+#include "oracle/observe/observation.h"
+#include "oracle/reference/schema.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+Case on_a_vector(const std::string& body) {
+  return brief_case("fn(a):;" + body + ";call:;x = tensor(float32, [4]);return x");
+}
+
+std::string why_invalid(const std::string& body) { return observe_reference(on_a_vector(body)).invalid; }
+
+std::string why_refused(const std::string& body) {
+  return message_from([&] { check_operators(on_a_vector(body), "test.case"); });
+}
+
+TEST(Operators, AWrongCallNamesItsPlaceAndCause) {
+  EXPECT_EQ(why_refused("b = transpos.int(a, 0, 0)"),
+            "test.case:3:5: unknown operator 'transpos.int'; the nearest is 'transpose.int'");
+  EXPECT_THAT(why_refused("add_(a, 1)"), HasSubstr("the nearest is 'add_."));
+  EXPECT_THAT(why_refused("select.int(a, 0)"), HasSubstr("'index' is missing"));
+  EXPECT_THAT(why_refused("view(a, 1.5)"), HasSubstr("'size' is of the wrong type"));
+  EXPECT_THAT(why_refused("zeros([100000, 100000])"), HasSubstr("past the limit"));
+  EXPECT_THAT(why_refused("backward(a)"), HasSubstr("belongs in the after block"));
+}
+
+TEST(Operators, NoneMayTouchAFile) {
+  EXPECT_THAT(why_refused("from_file(\"secret\", True, 4)"), HasSubstr("may not touch files"));
+}
+
+TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
+  EXPECT_THAT(why_invalid("v = unfold(a, 0, 2, 1);add_.Scalar(v, 1)"),
+              HasSubstr("destination overlaps itself"));
+  EXPECT_THAT(
+      why_invalid("m = view(a, [2, 2]);r = select.int(m, 0, 0);e = expand(r, [2, 2]);add_.Tensor(m, e)"),
+      HasSubstr("reads elements that it also overwrites"));
+  EXPECT_THAT(why_invalid("m = view(a, [2, 2]);mm.out(m, m, out=m)"), HasSubstr("also overwrites"));
+  EXPECT_THAT(why_invalid("i = tensor(int64, [4], [0, 1, 1, 2]);v = neg(a);index_put_(a, [i], v)"),
+              HasSubstr("repeated index"));
+  EXPECT_THAT(why_invalid("e = empty_like(a);b = neg(e)"), HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("resize_(a, [6]);b = sum(a)"), HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("z = ones_like(a);v, i = sort(z)"), HasSubstr("equal keys"));
+  EXPECT_THAT(why_invalid("n = full_like(a, nan);i = to.dtype(n, int32)"), HasSubstr("NaN"));
+  EXPECT_THAT(why_invalid("b = div.Tensor(a, 0)"), HasSubstr("divisor"));
+  EXPECT_THAT(why_invalid("s = sin(a);b = gt.Scalar(s, 0)"), HasSubstr("rounded value decides"));
+  EXPECT_THAT(why_invalid("b = rand_like(a)"), HasSubstr("random"));
+}
+
+TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {
+  EXPECT_EQ(why_invalid("v = expand(a, [2, 4]);fill_.Scalar(v, 7)"), "");
+  EXPECT_EQ(why_invalid("add_.Tensor(a, a)"), "");
+  EXPECT_EQ(why_invalid("e = slice.Tensor(a, 0, 0, 4, 2);o = slice.Tensor(a, 0, 1, 4, 2);add_.Tensor(e, o)"),
+            "");
+  EXPECT_EQ(why_invalid("resize_(a, [2]);resize_(a, [4]);b = sum(a)"), "");
+  EXPECT_EQ(why_invalid("e = empty_like(a);return e"), "");
+  EXPECT_EQ(why_invalid("bits = view.dtype(a, int32);b = add.Tensor(bits, 1)"), "");
+}
+
+TEST(Validity, AllowsRoundingOnlyWhereItCanHappen) {
+  const auto slack = [](const std::string& statement) {
+    return observe_reference(on_a_vector("b = " + statement + ";return b")).run.at(0).tensors[1].values.slack;
+  };
+  EXPECT_EQ(slack("div.Tensor(a, 4)"), 0);
+  EXPECT_EQ(slack("sum(a)"), 0);
+  EXPECT_GT(slack("div.Tensor(a, 3)"), 0);
+  EXPECT_GT(slack("add.Tensor(a, 16777215)"), 0);
+  EXPECT_LT(slack("sin(a)"), 1e-5);
+}
+
+TEST(Validity, KnowsWhenAResultDependsOnEagersLayout) {
+  const auto dependence = [](const std::string& body) {
+    return observe_reference(on_a_vector(body)).layout_dependence;
+  };
+  EXPECT_THAT(dependence("v = slice.Tensor(a, 0, 2);w = as_strided(v, [2], [1], 0)"),
+              HasSubstr("outside its argument"));
+  EXPECT_THAT(dependence("m = view(a, [2, 2]);v = t(m);n = neg(v);w = as_strided(n, [2], [1])"),
+              HasSubstr("exposes"));
+  EXPECT_EQ(dependence("w = as_strided(a, [2], [2], 1)"), "");
+}
+
+}  // namespace
+}  // namespace stridefuzz::oracle
