@@ -16,6 +16,7 @@ dependencies:
   - ninja=1.13
   - ccache=4.14
   - fmt=12.1
+  - gperftools=2.18
   - cli11=2.7
   - nlohmann_json=3.12
   - gtest=1.17

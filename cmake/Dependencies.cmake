@@ -30,6 +30,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   endif()
 endif()
 
+# A case is thousands of small allocations. The sanitizers bring their own allocator.
+find_library(TCMALLOC_LIBRARY tcmalloc_minimal)
+add_library(Allocator INTERFACE IMPORTED)
+if(TCMALLOC_LIBRARY AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
+  target_link_libraries(Allocator INTERFACE ${TCMALLOC_LIBRARY})
+endif()
+
 if(STRIDEFUZZ_TESTS)
   find_package(GTest REQUIRED)
   find_package(rapidcheck REQUIRED)

@@ -1,6 +1,6 @@
 add_library(stridefuzz_options INTERFACE)
 target_include_directories(stridefuzz_options INTERFACE ${PROJECT_SOURCE_DIR})
-target_link_libraries(stridefuzz_options INTERFACE fmt::fmt)
+target_link_libraries(stridefuzz_options INTERFACE fmt::fmt Allocator)
 target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
 
 # Parsing headers would be most of the build, so each set of them is parsed once.
@@ -48,7 +48,7 @@ function(stridefuzz_library name)
     target_compile_options(stridefuzz_${name} PRIVATE -O1)
   endif()
   if(arg_COVERAGE AND LIBFUZZER_LIBRARY)
-    target_compile_options(stridefuzz_${name} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
+    target_compile_options(stridefuzz_${name} PRIVATE -fsanitize-coverage=inline-8bit-counters)
     target_link_libraries(stridefuzz_${name} INTERFACE ${LIBFUZZER_LIBRARY} pthread)
   endif()
 endfunction()

@@ -31,3 +31,11 @@ endif()
 stridefuzz_library(engine COVERAGE TORCH
   SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp runtime/tensors.cpp
   USES stridefuzz_backends)
+
+if(LIBFUZZER_LIBRARY)
+  foreach(library compiler engine)
+    target_compile_options(stridefuzz_${library} PRIVATE -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/cmake/coverage.txt)
+  endforeach()
+  # It hashes addresses, which differ from run to run.
+  set_source_files_properties(runtime/tensors.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=inline-8bit-counters)
+endif()

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace stridefuzz {
@@ -12,6 +13,13 @@ std::string nearest(std::string_view word, const std::vector<std::string>& candi
 
 /// FNV-1a. Unlike std::hash it is the same in every build, so it may name files.
 std::uint64_t stable_hash(std::string_view text);
+
+struct TextHash : std::hash<std::string_view> {
+  using is_transparent = void;  // NOLINT(readability-identifier-naming)
+};
+/// It can be searched for a string_view.
+template <typename Value>
+using StringMap = std::unordered_map<std::string, Value, TextHash, std::equal_to<>>;
 
 std::string_view first_line(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, std::string_view separator);

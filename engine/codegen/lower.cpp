@@ -30,6 +30,7 @@ class Lowering {
       : body_(step.body), nest_(loop_nest_of(step)), values_(body_.size(), kNone) {}
 
   Launch run() && {
+    launch_.kernel.code.reserve(8 * body_.size() + 16);
     launch_.elements = iterations(nest_.kept);
     const auto reduce =
         static_cast<NodeId>(std::ranges::find(body_, Kind::Reduce, &Node::kind) - body_.begin());

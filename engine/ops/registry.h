@@ -1,10 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
+
 #include <string>
 
 #include "engine/ops/arguments.h"
+#include "support/text.h"
 
 namespace stridefuzz::engine {
 
@@ -21,10 +22,10 @@ class Registry {
   /// `signature` is the overload and its parameters: "slice.Tensor(self, dim=0, start=None)".
   void add(std::string_view signature, Trace trace);
 
-  const std::map<std::string, Op, std::less<>>& ops() const { return ops_; }
+  const StringMap<Op>& ops() const { return ops_; }
 
  private:
-  std::map<std::string, Op, std::less<>> ops_;
+  StringMap<Op> ops_;
 };
 
 /// Every operator of the engine.

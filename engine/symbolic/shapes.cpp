@@ -68,6 +68,7 @@ SymInt Shapes::intern(std::vector<Term> terms, std::int64_t hint) {
 }
 
 SymInt Shapes::add_multiple(SymInt a, SymInt b, std::int64_t factor) {
+  if (a.polynomial() == b.polynomial() && factor == -1) return 0;  // Most comparisons end here.
   std::vector<Term> terms = terms_of(a);
   for (const Term& term : terms_of(b))
     terms.push_back({term.monomial, checked_multiply(term.coefficient, factor)});
@@ -185,7 +186,9 @@ std::optional<std::int64_t> Shapes::lower_bound(SymInt value) const {
 void Shapes::guard(Condition condition) {
   using Test = Condition::Test;
   const SymInt value = condition.value = simplify(condition.value);
-  if (value.is_constant() || !guarded_.emplace(value.polynomial(), condition.test).second) return;
+  const int bit = 1 << static_cast<int>(condition.test);
+  if (value.is_constant() || (value.polynomial()->guarded_tests & bit) != 0) return;
+  value.polynomial()->guarded_tests |= bit;
   if (condition.test == Test::NotNegative && lower_bound(value).value_or(-1) >= 0) return;
   if (condition.test == Test::NotZero && lower_bound(value.hint() > 0 ? value : -value).value_or(0) > 0)
     return;

@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
+
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "engine/symbolic/sym_int.h"
@@ -24,6 +25,14 @@ struct Term {
   auto operator<=>(const Term&) const = default;
 };
 
+struct TermsHash {
+  std::size_t operator()(const std::vector<Term>& terms) const {
+    std::size_t hash = 0;
+    for (const Term& term : terms) hash = (hash * 1009 + term.monomial) * 1009 + term.coefficient;
+    return hash;
+  }
+};
+
 /// A sum of products of atoms, in a canonical form that is stored once: equal sums are one object.
 struct Polynomial {
   Shapes* owner = nullptr;
@@ -31,6 +40,7 @@ struct Polynomial {
   // What `simplify` last gave, and how many symbols had been eliminated then.
   mutable SymInt simplified;
   mutable int simplified_at = 0;
+  mutable int guarded_tests = 0;  // A bit for each Condition::Test.
 };
 
 /// The symbols of one compilation, and the guards under which its decisions hold.
@@ -80,10 +90,10 @@ class Shapes {
   std::vector<Atom> atoms_;
   std::vector<const Monomial*> monomials_;
   std::map<Monomial, int> monomial_ids_;
-  std::map<std::vector<Term>, Polynomial> polynomials_;
+  std::unordered_map<std::vector<Term>, Polynomial, TermsHash> polynomials_;
   std::map<std::pair<std::vector<Term>, std::vector<Term>>, SymInt> quotients_;
   std::vector<Condition> guards_;
-  std::set<std::pair<const Polynomial*, Condition::Test>> guarded_;
+
   int eliminated_ = 0;
 };
 

@@ -13,11 +13,13 @@ std::function<void(std::string_view)> on_input;
 
 std::vector<std::string> flags_for(const Worker& worker) {
   // The supervisor deals with crashes, hangs and signals. libFuzzer's seed has 32 bits, and 0 means any.
-  // Its entropic schedule would take more time than the checks do.
+  // Its entropic schedule and its hit counts take more time than they are worth.
   std::vector<std::string> flags{"stridefuzz",
                                  fmt::format("-seed={}", worker.slot.seed % INT32_MAX + 1),
                                  fmt::format("-max_len={}", worker.slot.current.size() - 1),
-                                 "-len_control=0", "-entropic=0",
+                                 "-len_control=0",
+                                 "-entropic=0",
+                                 "-use_counters=0",
                                  "-reload=0",
                                  "-verbosity=0",
                                  "-print_funcs=0",
@@ -45,8 +47,8 @@ void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
       finish();
       exit_child(0);  // The driver never returns.
     }
-    const std::optional<Case> program = case_in(text);
-    if (!program) return;
+    const Case* program = case_in(text);
+    if (program == nullptr) return;
     *std::ranges::copy(text, slot.current.begin()).out = '\0';
     slot.busy_since = now_seconds();
     const oracle::Verdict verdict = oracle::check_case(*target, *program);

@@ -203,6 +203,12 @@ void ProgramBuilder::observe(std::initializer_list<Var> vars) {
   }
 }
 
+bool ProgramBuilder::backward_runs() {
+  return std::ranges::all_of(rehearsals_, [&](oracle::Rehearsal& rehearsal) {
+    return rehearsal.backward_runs(program_.fn.returns);
+  });
+}
+
 void ProgramBuilder::enter_after() {
   const std::size_t parameters = program_.fn.parameters + program_.fn.returns.size();
   program_.after = Block{std::vector<std::string>(parameters), parameters};

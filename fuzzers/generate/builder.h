@@ -61,6 +61,8 @@ class ProgramBuilder {
 
   /// Has the block return these.
   void observe(std::initializer_list<Var> vars);
+  /// Whether eager can differentiate `fn` as it stands, in every call.
+  bool backward_runs();
   /// Ends `fn`. The arguments and outputs become the parameters of `after`.
   void enter_after();
   Case finish() &&;

@@ -25,14 +25,6 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic)
   return calls;
 }
 
-bool has_gradients(const Case& program) {
-  return std::ranges::any_of(blocks_of(program), [](const Block* block) {
-    return std::ranges::any_of(block->statements, [](const Statement& s) {
-      return s.op == "requires_grad_" || s.keyword("requires_grad") != nullptr;
-    });
-  });
-}
-
 }  // namespace
 
 void add_any_recipe(ProgramBuilder& b) {
@@ -52,27 +44,27 @@ void add_any_steps_after(ProgramBuilder& b) {
     b.random.pick(recipes, &Recipe::weight).write(b);
 }
 
-Case with_working_backward(const std::function<Case()>& make) {
+ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& write_fn) {
   constexpr int kTries = 3;
   for (int tries = 1;; ++tries) {
-    Case program = make();
-    if (tries == kTries || !has_gradients(program) || oracle::observe_reference(program).invalid.empty())
-      return program;
+    ProgramBuilder b = write_fn();
+    if (tries == kTries || b.backward_runs()) return b;
   }
 }
 
 Case generate_case(Random& random, const Policy& policy) {
   const bool dynamic = random.chance(policy.dynamic);
   const std::vector<Block> calls = any_calls(random, policy, dynamic);
-  return with_working_backward([&] {
+  ProgramBuilder written = with_working_backward([&] {
     ProgramBuilder b(random, policy, calls, dynamic);
     constexpr int kMostRounds = 30;
     const std::int64_t recipes = random.between(1, policy.most_recipes);
     for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
       add_any_recipe(b);
-    if (b.has_gradients() && random.chance(0.4)) add_any_steps_after(b);
-    return std::move(b).finish();
+    return b;
   });
+  if (written.has_gradients() && random.chance(0.4)) add_any_steps_after(written);
+  return std::move(written).finish();
 }
 
 }  // namespace stridefuzz::fuzzers

@@ -16,7 +16,7 @@ Case cross_cases(Random& random, const Policy& policy, const Case& parent, const
 // What generating and mutating share.
 void add_any_recipe(ProgramBuilder& b);
 void add_any_steps_after(ProgramBuilder& b);
-/// Calls `make` until eager can run the result's backward, a few times at most.
-Case with_working_backward(const std::function<Case()>& make);
+/// Calls `write_fn` until eager can run the backward of what it wrote, a few times at most.
+ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& write_fn);
 
 }  // namespace stridefuzz::fuzzers

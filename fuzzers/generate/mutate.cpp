@@ -51,8 +51,8 @@ class Adoption {
 };
 
 /// `insert` runs somewhere among the statements of `fn`.
-Case rebuild(Random& random, const Policy& policy, const Case& old,
-             const std::function<void(ProgramBuilder&)>& insert) {
+ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
+                       const std::function<void(ProgramBuilder&)>& insert) {
   ProgramBuilder b(random, policy, old.calls, old.dynamic);
   // Cases would otherwise only ever grow.
   const std::size_t count =
@@ -63,9 +63,14 @@ Case rebuild(Random& random, const Policy& policy, const Case& old,
   insert(b);
   adoption.take(middle, count);
   adoption.take_returns();
-  if (b.has_gradients() && random.chance(old.after ? 0.3 : 0.15)) {
+  return b;
+}
+
+/// Ends the case with the steps that came after `old`, or with others.
+Case finish_like(const Case& old, ProgramBuilder b) {
+  if (b.has_gradients() && b.random.chance(old.after ? 0.3 : 0.15)) {
     add_any_steps_after(b);
-  } else if (old.after && policy.gradients > 0) {
+  } else if (old.after && b.policy.gradients > 0) {
     b.enter_after();
     Adoption(b, *old.after, old.fn.parameters).take(0, old.after->statements.size());
   }
@@ -144,29 +149,30 @@ bool can_be_rebuilt(const Policy& policy, const Case& program) {
 
 Case mutate_case(Random& random, const Policy& policy, const Case& parent) {
   if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
-  return with_working_backward([&] {
-    Case edited = parent;
-    const bool inserts = random.chance(0.4);
-    for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);
-         edits > 0 && !edited.fn.statements.empty(); --edits) {
-      random.pick(kEdits, &Edit::second).first(random, edited);
-    }
-    return rebuild(random, policy, edited, [&](ProgramBuilder& b) {
-      if (inserts || edited.fn.statements.empty()) add_any_recipe(b);
-    });
-  });
+  return finish_like(parent, with_working_backward([&] {
+                       Case edited = parent;
+                       const bool inserts = random.chance(0.4);
+                       for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);
+                            edits > 0 && !edited.fn.statements.empty(); --edits) {
+                         random.pick(kEdits, &Edit::second).first(random, edited);
+                       }
+                       return rebuild(random, policy, edited, [&](ProgramBuilder& b) {
+                         if (inserts || edited.fn.statements.empty()) add_any_recipe(b);
+                       });
+                     }));
 }
 
 Case cross_cases(Random& random, const Policy& policy, const Case& parent, const Case& donor) {
   if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
-  return with_working_backward([&] {
-    return rebuild(random, policy, parent, [&](ProgramBuilder& b) {
-      const std::size_t first = random.index(donor.fn.statements.size());
-      Adoption adoption(b, donor.fn, 0);
-      adoption.take(first, std::min(donor.fn.statements.size(), first + 2 + random.index(5)));
-      adoption.take_returns();
-    });
-  });
+  return finish_like(parent, with_working_backward([&] {
+                       return rebuild(random, policy, parent, [&](ProgramBuilder& b) {
+                         const std::size_t first = random.index(donor.fn.statements.size());
+                         Adoption adoption(b, donor.fn, 0);
+                         adoption.take(first,
+                                       std::min(donor.fn.statements.size(), first + 2 + random.index(5)));
+                         adoption.take_returns();
+                       });
+                     }));
 }
 
 }  // namespace stridefuzz::fuzzers

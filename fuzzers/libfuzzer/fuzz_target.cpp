@@ -17,8 +17,8 @@ const oracle::TargetOptions& options() {
 
 int test_one(const std::uint8_t* data, std::size_t size) {
   static const std::unique_ptr<oracle::Target> target = oracle::make_target(options());
-  const std::optional<Case> program = fuzzers::case_in({reinterpret_cast<const char*>(data), size});
-  if (!program) return -1;
+  const Case* program = fuzzers::case_in({reinterpret_cast<const char*>(data), size});
+  if (program == nullptr) return -1;
   const oracle::Verdict verdict = oracle::check_case(*target, *program);
   fuzzers::report_feedback(verdict.feedback);
   if (!verdict.failed()) return 0;

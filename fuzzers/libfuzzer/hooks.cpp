@@ -18,6 +18,21 @@ namespace {
 std::optional<Policy> chosen_policy;
 std::function<const Case*()> seed_source;
 
+// libFuzzer hands each mutant straight back, to run it and then to mutate it again.
+std::string latest_text;
+std::optional<Case> latest;
+
+std::optional<Case> parsed(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  try {
+    Case program = parse_case(text);
+    oracle::check_operators(program, "");
+    return program;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
 std::string_view as_text(const std::uint8_t* data, std::size_t size) {
   return {reinterpret_cast<const char*>(data), size};
 }
@@ -28,16 +43,17 @@ std::size_t write_next(std::string_view parent_text, std::string_view donor_text
   const Policy& policy = chosen_policy ? *chosen_policy : chosen_policy.emplace();
   Random random(seed);
   const Case* given = seed_source ? seed_source() : nullptr;
-  const std::optional<Case> parent =
-      given != nullptr || random.chance(0.5) ? std::nullopt : case_in(parent_text);
-  const std::optional<Case> donor = parent && random.chance(0.4) ? case_in(donor_text) : std::nullopt;
-  const std::string text = print_case(given != nullptr ? *given
-                                      : !parent        ? generate_case(random, policy)
-                                      : donor          ? cross_cases(random, policy, *parent, *donor)
-                                                       : mutate_case(random, policy, *parent));
-  if (text.size() > room) return 0;
-  std::ranges::copy(text, out);
-  return text.size();
+  const Case* parent = given != nullptr || random.chance(0.5) ? nullptr : case_in(parent_text);
+  const std::optional<Case> donor =
+      parent != nullptr && random.chance(0.4) ? parsed(donor_text) : std::nullopt;
+  latest = given != nullptr    ? *given
+           : parent == nullptr ? generate_case(random, policy)
+           : donor             ? cross_cases(random, policy, *parent, *donor)
+                               : mutate_case(random, policy, *parent);
+  latest_text = print_case(*latest);
+  if (latest_text.size() > room) return 0;
+  std::ranges::copy(latest_text, out);
+  return latest_text.size();
 }
 
 }  // namespace
@@ -47,15 +63,12 @@ void set_mutator(Policy policy, std::function<const Case*()> next_seed) {
   seed_source = std::move(next_seed);
 }
 
-std::optional<Case> case_in(std::string_view text) {
-  if (text.empty()) return std::nullopt;
-  try {
-    Case program = parse_case(text);
-    oracle::check_operators(program, "");
-    return program;
-  } catch (const InputError&) {
-    return std::nullopt;
+const Case* case_in(std::string_view text) {
+  if (text != latest_text) {
+    latest_text = text;
+    latest = parsed(text);
   }
+  return latest ? &*latest : nullptr;
 }
 
 void report_feedback(std::span<const std::uint64_t> hashes) {

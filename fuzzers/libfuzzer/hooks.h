@@ -16,8 +16,8 @@ namespace stridefuzz::fuzzers {
 /// Until `next_seed` gives null, its cases take the place of mutants.
 void set_mutator(Policy policy, std::function<const Case*()> next_seed = {});
 
-/// Empty for bytes that are no case.
-std::optional<Case> case_in(std::string_view text);
+/// Null for bytes that are no case. It is good until the next call, or the next mutation.
+const Case* case_in(std::string_view text);
 
 /// Lets libFuzzer count these as coverage of the present input.
 void report_feedback(std::span<const std::uint64_t> hashes);

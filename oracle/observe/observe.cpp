@@ -68,6 +68,7 @@ Observation observe_call(const Block& call, const Block* after, const Callable& 
   if (!observation.stopped.empty()) return observation;
   observation.gradients = probe.gradients();
   if (after == nullptr && observation.roots.empty()) return observation;
+  observation.at_end.reserve(observation.handles());
   for (std::size_t place = 0; place < observation.handles(); ++place)
     observation.at_end.push_back(snapshot.measure(places[place]));
   return observation;

@@ -34,24 +34,30 @@ bool memory_may_meet(const at::Tensor& a, const at::Tensor& b) {
 
 void invert_elements(const at::Tensor& tensor) {
   Ints addresses = addresses_of(tensor);
-  std::ranges::sort(addresses);
-  addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+  if (!tensor.is_non_overlapping_and_dense()) {
+    std::ranges::sort(addresses);
+    addresses.erase(std::ranges::unique(addresses).begin(), addresses.end());
+  }
+  const std::size_t width = tensor.itemsize();
   auto* storage = static_cast<unsigned char*>(tensor.storage().mutable_data());
   for (const std::size_t address : addresses) {
-    for (std::size_t byte = 0; byte < tensor.itemsize(); ++byte)
-      storage[address * tensor.itemsize() + byte] ^= 0xFF;
+    for (std::size_t byte = 0; byte < width; ++byte) storage[address * width + byte] ^= 0xFF;
   }
 }
 
 /// Writes through each input and output in turn, sees who changes, and puts the values back.
 void probe_writes(const Tensors& places, std::size_t handles, std::vector<TensorObservation>& observed) {
   for (std::size_t writer = 0; writer < handles; ++writer) {
-    if (observed[writer].values.bytes.empty()) continue;
+    std::vector<std::size_t> readers;
+    for (std::size_t reader = 0; reader < handles && !observed[writer].values.bytes.empty(); ++reader) {
+      if (reader != writer && !observed[reader].values.bytes.empty() &&
+          memory_may_meet(places[writer], places[reader]))
+        readers.push_back(reader);
+    }
+    if (readers.empty()) continue;
     invert_elements(places[writer]);
-    for (std::size_t reader = 0; reader < handles; ++reader) {
+    for (const std::size_t reader : readers) {
       const Elements& before = observed[reader].values;
-      if (reader == writer || before.bytes.empty() || !memory_may_meet(places[writer], places[reader]))
-        continue;
       const Elements now = elements_of(places[reader]);
       Reach reach{static_cast<int>(reader)};
       for (std::size_t i = 0; i < now.size(); ++i) {
@@ -93,7 +99,8 @@ TensorObservation Snapshot::measure(const at::Tensor& tensor) const {
                                   autograd::CreationMeta::MULTI_OUTPUT_NODE,
   };
   if (const std::optional<bool> has_history = has_grad_fn(tensor)) observed.is_leaf = !*has_history;
-  if (validity_ != nullptr) validity_->qualify(observed.values, tensor.storage(), addresses_of(tensor));
+  if (validity_ != nullptr)
+    validity_->qualify(observed.values, tensor.storage(), [&] { return addresses_of(tensor); });
   return observed;
 }
 
@@ -111,7 +118,8 @@ InputObservation Snapshot::measure_input(std::size_t index) const {
   if (observed.storage_on_entry != -1 - static_cast<int>(index)) return observed;
   observed.storage.bytes = memory;
   if (validity_ != nullptr)
-    validity_->qualify(observed.storage, entry.storage, addresses_of({std::ssize(observed.storage)}, {1}, 0));
+    validity_->qualify(observed.storage, entry.storage,
+                       [&] { return addresses_of({std::ssize(observed.storage)}, {1}, 0); });
   return observed;
 }
 
@@ -122,6 +130,7 @@ Tensors Snapshot::measure(const Tensors& arguments, const Tensors& outputs, Obse
   for (std::size_t i = 0; i < handles; ++i)
     places.push_back(places[i].is_view() ? at::Tensor(places[i]._base()) : at::Tensor());
 
+  observation.tensors.reserve(places.size());
   std::unordered_map<const void*, int> first_place;
   for (const at::Tensor& tensor : places) {
     const int place = static_cast<int>(observation.tensors.size());

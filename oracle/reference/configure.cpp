@@ -1,6 +1,7 @@
 #include <ATen/Parallel.h>
 #include <c10/core/CPUAllocator.h>
 #include <c10/util/Exception.h>
+#include <c10/util/Logging.h>
 #include <malloc.h>
 
 #include <atomic>
@@ -60,6 +61,8 @@ void configure_libtorch() {
     at::set_num_threads(1);
     c10::SetCPUAllocator(&allocator, 1);
     c10::WarningUtils::set_warning_handler(&silence);
+    // The generators provoke an error in most cases, and nobody reads its backtrace.
+    c10::SetStackTraceFetcher([] { return std::string(); });
     return true;
   }();
 }

@@ -32,7 +32,9 @@ auto with_type(DType dtype, const Use& use) {
 
 Ints addresses_of(const Ints& sizes, const Ints& strides, std::int64_t offset) {
   if (std::ranges::count(sizes, 0) > 0) return {};
-  Ints addresses{offset};
+  Ints addresses;
+  addresses.reserve(std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies()));
+  addresses.push_back(offset);
   for (std::size_t dim = sizes.size(); dim-- > 0;) {
     const std::size_t inner = addresses.size();
     addresses.resize(inner * sizes[dim]);
@@ -81,7 +83,9 @@ void Extent::include(double value) {
   const auto bits = std::bit_cast<std::uint64_t>(value);
   const int digits = kMantissaBits - std::countr_zero(bits | std::uint64_t{1} << kMantissaBits);
   all_powers_of_two = all_powers_of_two && digits == 0 && value != 0;
-  if (value != 0) fraction_bits = std::max(fraction_bits, digits + kExponentOfOne - static_cast<int>(bits >> kMantissaBits));
+  if (value != 0)
+    fraction_bits =
+        std::max(fraction_bits, digits + kExponentOfOne - static_cast<int>(bits >> kMantissaBits));
 }
 
 void Extent::include(const Elements& elements) {

@@ -4,7 +4,6 @@
 #include <torch/csrc/jit/frontend/function_schema_parser.h>
 
 #include <algorithm>
-#include <map>
 
 #include "support/errors.h"
 #include "support/text.h"
@@ -117,12 +116,13 @@ Expr expr_of(const c10::IValue& value) {
 }  // namespace
 
 bool Operator::takes_number_for(const Schema::Slot& slot) const {
-  constexpr std::array<std::string_view, 9> kFamilies{"add", "sub", "rsub", "mul", "div", "true_divide", "floor_divide", "remainder", "copy"};
+  constexpr std::array<std::string_view, 9> kFamilies{
+      "add", "sub", "rsub", "mul", "div", "true_divide", "floor_divide", "remainder", "copy"};
   return !slot.written && std::ranges::count(kFamilies, family) > 0;
 }
 
 const Operator* find_operator(std::string_view name) {
-  static std::map<std::string, Operator, std::less<>> known;
+  static StringMap<Operator> known;
   if (const auto found = known.find(name); found != known.end()) return &found->second;
   std::optional<Operator> op = look_up(name);
   return op ? &known.emplace(name, std::move(*op)).first->second : nullptr;

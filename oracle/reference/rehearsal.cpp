@@ -1,5 +1,6 @@
 #include "oracle/reference/rehearsal.h"
 
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/variable.h>
 
 #include <algorithm>
@@ -56,6 +57,23 @@ void Rehearsal::enter_fn(const std::vector<Var>& arguments) {
   state_->arguments = state_->frame.tensors(arguments);
   state_->validity.enter_fn(state_->arguments, false);
   state_->frame = Frame(state_->arguments, &state_->validity);
+}
+
+bool Rehearsal::backward_runs(const std::vector<Var>& outputs) {
+  Tensors roots = state_->frame.tensors(outputs);
+  for (const at::Tensor& argument : state_->arguments) {
+    roots.push_back(argument);
+    if (argument.is_view()) roots.emplace_back(argument._base());
+  }
+  std::erase_if(roots, [](const at::Tensor& root) { return !has_grad_fn(root).value_or(false); });
+  Tensors tangents;
+  for (const at::Tensor& root : roots) tangents.push_back(root.new_ones(root.sizes()));
+  try {
+    if (!roots.empty()) torch::autograd::backward(roots, tangents, /*retain_graph=*/true);
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 void Rehearsal::enter_after(const std::vector<Var>& outputs) {

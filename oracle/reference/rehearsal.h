@@ -41,6 +41,8 @@ class Rehearsal {
   bool execute(const Block& block);
   /// Goes from the call block to `fn`.
   void enter_fn(const std::vector<Var>& arguments);
+  /// Whether eager can differentiate these and the arguments. It frees nothing.
+  bool backward_runs(const std::vector<Var>& outputs);
   /// Goes from `fn` to `after`.
   void enter_after(const std::vector<Var>& outputs);
 

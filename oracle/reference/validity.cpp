@@ -33,7 +33,8 @@ void check_result(const at::Tensor& result) {
   if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
     throw Error("a result is not a strided CPU tensor");
   dtype_of(result.scalar_type());
-  if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; })) throw Error("a size is negative");
+  if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
+    throw Error("a size is negative");
   if (result.dim() > limits::kRank) throw Error("past the limit of {} dims", limits::kRank);
   if (result.numel() > limits::kElements)
     throw Error("past the limit of {} elements in a tensor", limits::kElements);
@@ -94,14 +95,15 @@ void Validity::define(const at::Tensor& tensor, double slack) {
     std::fill_n(state.undefined.begin() + address * width, width, false);
 }
 
-void Validity::qualify(Elements& elements, const c10::Storage& storage, const Ints& addresses) const {
+void Validity::qualify(Elements& elements, const c10::Storage& storage,
+                       const std::function<Ints()>& addresses) const {
   const auto found = storages_.find(storage.unsafeGetStorageImpl());
   if (found == storages_.end()) return;
   const StorageState& state = found->second;
   elements.slack = state.slack;
   if (state.undefined.empty()) return;
   const std::size_t width = element_size(elements.dtype);
-  for (const std::size_t address : addresses)
+  for (const std::size_t address : addresses())
     elements.undefined.push_back(state.undefined[address * width] ||
                                  state.undefined[address * width + width - 1]);
 }
@@ -112,7 +114,8 @@ void Validity::note_operand(const Schema::Slot& slot, const c10::IValue& value) 
     operands_.push_back(measured(slot.name, tensor));
     operands_.back().slack = state_of(tensor.storage()).slack;
     // A bool on another dtype's memory can be neither 0 nor 1.
-    reads_undefined_ = reads_undefined_ || (operands_.back().dtype == DType::Bool && operands_.back().extent.largest > 1);
+    reads_undefined_ =
+        reads_undefined_ || (operands_.back().dtype == DType::Bool && operands_.back().extent.largest > 1);
   }
   if (slot.type != Schema::Type::Scalar) return;
   for (const c10::IValue& item : value.isList() ? value.toListRef() : c10::ArrayRef(value)) {

@@ -20,7 +20,7 @@ class Validity : public Watcher {
   void leave_fn(const Tensors& arguments, const Tensors& outputs);
 
   /// Fills in `slack` and `undefined`, for the elements at `addresses` of `storage`.
-  void qualify(Elements& elements, const c10::Storage& storage, const Ints& addresses) const;
+  void qualify(Elements& elements, const c10::Storage& storage, const std::function<Ints()>& addresses) const;
   double largest_slack() const { return largest_slack_; }
 
   Features features;
