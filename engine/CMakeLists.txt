@@ -28,14 +28,15 @@ else()
   target_sources(stridefuzz_backends PRIVATE runtime/without_cuda.cpp)
 endif()
 
+# Without counters, since it hashes addresses, which differ from run to run.
+stridefuzz_library(engine_tensors TORCH SOURCES runtime/tensors.cpp USES stridefuzz_backends)
+
 stridefuzz_library(engine COVERAGE TORCH
-  SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp runtime/tensors.cpp
-  USES stridefuzz_backends)
+  SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp
+  USES stridefuzz_engine_tensors)
 
 if(LIBFUZZER_LIBRARY)
   foreach(library compiler engine)
     target_compile_options(stridefuzz_${library} PRIVATE -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/cmake/coverage.txt)
   endforeach()
-  # It hashes addresses, which differ from run to run.
-  set_source_files_properties(runtime/tensors.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=inline-8bit-counters)
 endif()

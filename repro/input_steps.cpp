@@ -105,6 +105,40 @@ std::vector<Edit> rewrite_one_argument(const Case& program) {
   return edits;
 }
 
+/// What each variable of `fn` is when it is made, or nothing if eager stops.
+std::vector<std::optional<TensorInfo>> variables_in(const Case& program, const Block& call) {
+  oracle::Rehearsal rehearsal;
+  if (!rehearsal.execute(call)) return {};
+  rehearsal.enter_fn(call.returns);
+  std::vector<std::optional<TensorInfo>> made(program.fn.names.size());
+  for (const Statement& statement : program.fn.statements) {
+    if (!rehearsal.execute(statement, !statement.results.empty())) return {};
+    for (const Var var : statement.results) made[index_of(var)] = rehearsal.tensor(var);
+  }
+  return made;
+}
+
+/// For statements that only supply a tensor of the right shape.
+std::vector<Edit> replace_results_by_inputs(const Case& program) {
+  std::vector<std::vector<std::optional<TensorInfo>>> calls;
+  for (const Block& call : program.calls) {
+    if (calls.emplace_back(variables_in(program, call)).empty()) return {};
+  }
+  std::vector<Edit> edits;
+  for (std::size_t i = program.fn.statements.size(); i-- > 0;) {
+    const std::vector<Var>& results = program.fn.statements[i].results;
+    if (results.size() != 1 || !calls[0][index_of(results[0])]) continue;
+    edits.emplace_back([=, var = index_of(results[0])](Case& c) {
+      make_parameter_of(c, i, [&](Block& call, std::size_t index) {
+        const TensorInfo& seen = calls[index][var].value();
+        return fresh(call, seen, seen.sizes);
+      });
+      drop_unused_statements(c.fn);
+    });
+  }
+  return edits;
+}
+
 void for_each_literal(Case& program, const std::function<void(Statement&)>& visit) {
   for (Block& call : program.calls) {
     for (Statement& statement : call.statements) {
@@ -144,7 +178,8 @@ std::vector<Edit> simplify_literals(const Case& program) {
   return edits;
 }
 
-constexpr std::array<Step, 3> kSteps{simplify_literals, rewrite_all_calls, rewrite_one_argument};
+constexpr std::array<Step, 4> kSteps{replace_results_by_inputs, simplify_literals, rewrite_all_calls,
+                                     rewrite_one_argument};
 
 }  // namespace
 

@@ -96,15 +96,20 @@ void drop_parameter(Case& program, std::size_t index) {
 }
 
 void make_parameter_of(Case& program, std::size_t index) {
-  Block& fn = program.fn;
-  for (Block& call : program.calls) {
-    Statement moved = fn.statements[index];
+  make_parameter_of(program, index, [&](Block& call, std::size_t) {
+    Statement& moved = call.statements.emplace_back(program.fn.statements[index]);
     map_uses(moved, [&](Var var) { return call.returns[index_of(var)]; });
     moved.results = {call.add_variable("")};
     moved.spelling = Spelling::Aten;
-    call.returns.push_back(moved.results[0]);
-    call.statements.push_back(std::move(moved));
-  }
+    return moved.results[0];
+  });
+}
+
+void make_parameter_of(Case& program, std::size_t index,
+                       const std::function<Var(Block&, std::size_t)>& make) {
+  Block& fn = program.fn;
+  for (std::size_t i = 0; i < program.calls.size(); ++i)
+    program.calls[i].returns.push_back(make(program.calls[i], i));
   const std::size_t place = fn.parameters;
   insert_parameter(fn, place);
   if (program.after) insert_parameter(*program.after, place);

@@ -20,6 +20,8 @@ void drop_return(Case& program, std::size_t index);
 void drop_parameter(Case& program, std::size_t index);
 /// Statement `index` of `fn` moves to the end of every call, and its result becomes an argument.
 void make_parameter_of(Case& program, std::size_t index);
+/// Likewise, but `make(call, its index)` gives the argument, and the statement goes.
+void make_parameter_of(Case& program, std::size_t index, const std::function<Var(Block&, std::size_t)>& make);
 void drop_unused_statements(Block& block);
 
 inline oracle::Schema::Effect effect_of(const Statement& statement) {

@@ -11,7 +11,7 @@ dynamic
 fn(a, b):
   rows = sym_size.int(a, 0)
   tail = slice.Tensor(a, 0, (rows - 1) * 2 // max(rows, 1), None) @python
-  low, high = split.Tensor(tail, 1) @stage="a \"norm\"\n"
+  low, high = split.Tensor(tail, 1) @stage="a \"norm\"\012"
   with no_grad, preserve_version(b):
     set_.source_Tensor(b, tail)
   c = mylib::op.overload([a, None], -inf, nan, complex(1.0, -0.5), "text", dtype=float64, flag=True)

@@ -33,11 +33,12 @@ std::string print_node(const Node& node, std::string_view memory_word) {
 
 std::string print_nodes(const Nodes& nodes, std::string_view memory_word, const Block& fn) {
   std::string text;
+  int statement = kNone;
   for (std::size_t id = 0; id < nodes.size(); ++id) {
     const std::string result = nodes[id].kind == Kind::Store ? "" : fmt::format("%{} = ", id);
-    const bool writes = nodes[id].kind == Kind::Store || nodes[id].kind == Kind::Write;
-    const std::string origin =
-        writes && nodes[id].statement != kNone ? "  # " + print_provenance(fn, nodes[id].statement) : "";
+    const bool begins_statement = nodes[id].is_work() && nodes[id].statement != statement;
+    if (begins_statement) statement = nodes[id].statement;
+    const std::string origin = begins_statement ? "  # " + print_provenance(fn, statement) : "";
     text += fmt::format("  {}{}{}\n", result, print_node(nodes[id], memory_word), origin);
   }
   return text;

@@ -100,7 +100,7 @@ Value cat(Tracer& tracer, const Arguments& args) {
 }  // namespace
 
 TensorId copy_of(Tracer& tracer, TensorId self, DType dtype, MemoryFormat format) {
-  Recording recording(tracer, {self});
+  Recording recording(tracer, {is_floating(dtype) ? self : TensorId::None});
   const Ref& source = tracer[self].ref;
   const Ref ref = tracer.allocate(dtype, layout_like(source.layout, format));
   tracer.store(ref, tracer.load(source));

@@ -50,6 +50,8 @@ Derivative through_view(Derivative write, Layout base, Layout view) {
                                                                                     std::size_t input) {
     Emitter& emit = step.emit;
     const Ref whole = emit.allocate(step.grads[0].dtype, base);
+    // After set_ or as_strided, the view can lie in the gaps of its base.
+    if (!identical(base.extent(), base.elements())) emit.fill(whole.with({{base.extent()}, {1}, 0}), 0);
     emit.store(whole, emit.load(step.grads[0]));
     const Ref part = whole.with(view);
     BackwardStep inner{emit, {emit.materialize(emit.load(part))}, step.saved};

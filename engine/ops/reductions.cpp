@@ -7,7 +7,10 @@ namespace {
 class Reduction {
  public:
   Reduction(const Shape& sizes, const Arguments& args)
-      : sizes_(sizes), keeps_dims_(args.find("keepdim") != nullptr && args["keepdim"].flag()) {
+      : Reduction(sizes, args, args.find("keepdim") != nullptr && args["keepdim"].flag()) {}
+
+  Reduction(const Shape& sizes, const Arguments& args, bool keeps_dims)
+      : sizes_(sizes), keeps_dims_(keeps_dims) {
     const int rank = static_cast<int>(sizes.size());
     const std::uint32_t all = (1U << rank) - 1;
     if (const Value* chosen = args.find("dim"); chosen != nullptr && !chosen->is_none()) {
@@ -31,15 +34,15 @@ class Reduction {
     return result.with(with_all_dims(result).layout.broadcast_to(sizes_));
   }
 
- private:
-  bool reduces(std::size_t dim) const { return ((dims_ >> dim) & 1) != 0; }
-
   Ref with_all_dims(Ref result) const {
     for (int dim = 0; dim < std::ssize(sizes_) && !keeps_dims_; ++dim) {
       if (reduces(dim)) result.layout = result.layout.inserted(dim, 1, 0);
     }
     return result;
   }
+
+ private:
+  bool reduces(std::size_t dim) const { return ((dims_ >> dim) & 1) != 0; }
 
   Shape sizes_;
   bool keeps_dims_;
@@ -66,15 +69,17 @@ Trace extreme(Math math) {
     const TensorId result = tracer.make_tensor(reduction.fold(tracer, math, tracer.load(self)));
     recording.save(args.self());
     recording.save_result(result);
-    recording.attach({result}, [reduction](BackwardStep& step, std::size_t) {
+    recording.attach({result}, [reduction, args](BackwardStep& step, std::size_t) {
       Emitter& emit = step.emit;
-      const Ref grad = reduction.spread(step.grads[0]);
+      const Ref best = reduction.with_all_dims(step.saved[1]);
+      // The saved input may have been given another shape, and eager then goes by that.
+      const Shape shape = broadcast_shape({step.saved[0].layout, best.layout});
+      const Ref grad = reduction.with_all_dims(step.grads[0]);
       const auto wins = [&] {
-        return equals(emit.load(step.saved[0], grad.shape()), emit.load(reduction.spread(step.saved[1])))
-            .to(grad.dtype);
+        return equals(emit.load(step.saved[0], shape), emit.load(best, shape)).to(grad.dtype);
       };
-      const Ref winners = reduction.spread(reduction.fold(emit, Math::Add, wins()));
-      return emit.materialize(emit.load(grad) / emit.load(winners) * wins());
+      const Ref winners = Reduction(shape, args, true).fold(emit, Math::Add, wins());
+      return emit.materialize(emit.load(grad, shape) / emit.load(winners, shape) * wins());
     });
     return Value{result};
   };

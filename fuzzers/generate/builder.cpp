@@ -5,6 +5,7 @@
 
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/forms.h"
+#include "oracle/reference/schema.h"
 #include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
@@ -43,11 +44,14 @@ void ProgramBuilder::note_variables() {
 }
 
 std::optional<std::size_t> ProgramBuilder::rehearse(const Statement& statement, bool keep) {
+  const oracle::Schema* schema = oracle::find_schema(statement.op);
+  is_disturbed_ = schema == nullptr || !schema->is_pure() || oracle::uses_autograd(statement.op);
   std::optional<std::size_t> results;
   for (oracle::Rehearsal& rehearsal : rehearsals_) {
     const bool had_rounded = rehearsal.has_rounded();
     const std::optional<std::size_t> count = rehearsal.execute(statement, keep);
     if (!count || (keep && results && count != results)) return std::nullopt;
+    is_disturbed_ = true;
     if (rehearsal.has_rounded() && !had_rounded && !may_round) return std::nullopt;
     if (rehearsal.depends_on_layout() && !policy.may_depend_on_layout) return std::nullopt;
     results = count;
@@ -65,7 +69,7 @@ std::optional<std::vector<Var>> ProgramBuilder::add(Statement statement, bool ke
   if (!policy.allows(statement.op)) return std::nullopt;
   const std::optional<std::size_t> count = rehearse(statement, keep);
   if (!count) {
-    start_over();
+    if (is_disturbed_) start_over();
     return std::nullopt;
   }
   if (statement.name().ends_with('_') || statement.keyword("out") != nullptr || !keep) known_.clear();

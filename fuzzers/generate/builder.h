@@ -80,6 +80,7 @@ class ProgramBuilder {
   std::vector<Var> tensors_;
   double python_share_;
   bool has_gradients_ = false;
+  bool is_disturbed_ = false;  // The statement on trial has left traces in the rehearsals.
 };
 
 }  // namespace stridefuzz::fuzzers

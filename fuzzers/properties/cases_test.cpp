@@ -1,5 +1,6 @@
 #include "fuzzers/properties/cases.h"
 
+#include "corpus/format/edit.h"
 #include "corpus/format/parse.h"
 #include "oracle/checks/checks.h"
 #include "oracle/targets/engine_target.h"
@@ -27,7 +28,8 @@ RC_GTEST_PROP(Generator, KeepsToWhatIsAllowed, ()) {
       *valid_cases(Policy({}, {.denied_operators = {"set_", "add"}, .allowed_dtypes = {"int64"}}));
   for (const Statement& statement : program.fn.statements)
     RC_ASSERT(statement.name() != "set_" && statement.name() != "add" && statement.name() != "add_");
-  for (const oracle::TensorObservation& tensor : oracle::observe_reference(program).run[0].tensors)
+  const oracle::Observation call = oracle::observe_reference(program).run.at(0);
+  for (const oracle::TensorObservation& tensor : call.tensors)
     RC_ASSERT(!tensor.present || tensor.values.dtype == DType::Int64);
 }
 
@@ -38,6 +40,15 @@ RC_GTEST_PROP(Oracle, EagerAgainstEagerRaisesNoAlarm, ()) {
                               &program.fn)) == "");
 }
 
+/// Python's factories start a counter at 0 and the dispatcher's at 1, so the two run different programs.
+bool fills_a_new_tensor(const Case& program) {
+  return std::ranges::any_of(blocks_of(program), [](const Block* block) {
+    return std::ranges::any_of(block->statements, [](const Statement& s) {
+      return contains(" zeros ones full arange eye ", fmt::format(" {} ", s.name()));
+    });
+  });
+}
+
 RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
   static oracle::PythonWorker worker({.name = "import"});
   const Case program =
@@ -46,7 +57,9 @@ RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
   const oracle::Run in_python = oracle::run_from(worker.reply().value().at("eager"));
   const oracle::Run in_cpp = oracle::observe_reference(program).run;
   RC_ASSERT(in_python.size() == in_cpp.size());
-  RC_ASSERT(complaint(compare(in_cpp, in_python, oracle::Contract::everything(), &program.fn)) == "");
+  oracle::Contract contract = oracle::Contract::everything();
+  if (fills_a_new_tensor(program)) contract.drop({"versions"});
+  RC_ASSERT(complaint(compare(in_cpp, in_python, contract, &program.fn)) == "");
 }
 
 /// So that no pass leans on another to be right, each runs alone and is left out alone.

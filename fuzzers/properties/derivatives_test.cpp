@@ -102,7 +102,11 @@ RC_GTEST_PROP(Derivatives, MatchFiniteDifferences, ()) {
       {}, {.denied_operators = hiding_operators(), .allowed_dtypes = {"float64", "bool"}, .gradients = 1});
   policy.inexact = 0.5;
   const Case program = without_hidden_writes(*valid_cases(policy));
-  RC_PRE(oracle::observe_reference(program).invalid.empty());
+  const oracle::Reference reference = oracle::observe_reference(program);
+  RC_PRE(reference.invalid.empty());
+  // Autograd lets nobody use a multi-output view whose base has been written.
+  RC_PRE(std::ranges::all_of(reference.run[0].tensors,
+                             [](const auto& t) { return !t.present || t.is_leaf.has_value(); }));
   const auto both = slopes(program, {});
   RC_PRE(both.has_value());
   RC_LOG() << both->first << " against " << both->second;

@@ -1,6 +1,9 @@
 #include "oracle/reference/hazards.h"
 
+#include <torch/csrc/autograd/function.h>
+
 #include <algorithm>
+#include <ranges>
 
 #include "oracle/reference/tensors.h"
 #include "support/errors.h"
@@ -49,6 +52,18 @@ bool is_read_out_of_step(const at::Tensor& source, const at::Tensor& destination
   return false;
 }
 
+/// Autograd copies the base's gradient into new memory with the base's strides, and takes the view's
+/// from there. So where the view lies in a gap, what is written into it gets an undefined gradient.
+bool gets_gradient_from_a_gap(const at::Tensor& view) {
+  if (!view.is_view() || view._base().is_non_overlapping_and_dense()) return false;
+  const at::Tensor base(view._base());
+  const auto& write = base.grad_fn();
+  if (write == nullptr || !write->name().ends_with("CopySlices")) return false;
+  const bool has_other_inputs =
+      std::ranges::any_of(write->next_edges() | std::views::drop(1), &torch::autograd::Edge::is_valid);
+  return has_other_inputs && !lies_within(view, addresses_of(base), base.itemsize());
+}
+
 void check_write(const Operator& op, const Stack& arguments, std::size_t written) {
   const bool fills = op.family == "fill" || op.family == "zero" || op.family == "masked_fill";
   const bool foreach = op.family.starts_with("_foreach_");
@@ -56,6 +71,7 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
   const Tensors destinations = tensors_in(arguments[written]);
   for (std::size_t item = 0; item < destinations.size(); ++item) {
     const at::Tensor& destination = destinations[item];
+    if (gets_gradient_from_a_gap(destination)) throw Error("its backward reads undefined memory");
     if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
       Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);
@@ -83,7 +99,8 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
   const at::Tensor ones = counts.new_ones(values.toTensor().sizes());
   if (puts) {
     c10::List<std::optional<at::Tensor>> indices;
-    for (const c10::IValue& index : arguments[1].toListRef()) indices.push_back(index.toOptional<at::Tensor>());
+    for (const c10::IValue& index : arguments[1].toListRef())
+      indices.push_back(index.toOptional<at::Tensor>());
     counts.index_put_(indices, ones, true);
   } else if (scatters) {
     counts.scatter_add_(arguments[1].toInt(), arguments[2].toTensor(), ones);

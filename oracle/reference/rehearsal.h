@@ -35,7 +35,7 @@ class Rehearsal {
   Rehearsal& operator=(Rehearsal&&) noexcept;
 
   /// Returns how many results it had; with `keep` they become the next variables. Empty if eager
-  /// rejects it or it is ill-defined. The rehearsal is then of no further use.
+  /// rejects it or it is ill-defined. If it writes, the rehearsal is then of no use.
   std::optional<std::size_t> execute(const Statement& statement, bool keep);
   /// All of its statements. False at the first that fails.
   bool execute(const Block& block);

@@ -166,6 +166,9 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   if (reads_undefined_ && (!made.empty() || !written.empty() || returns_numbers))
     throw Error("it reads undefined memory");
   if (returns_numbers) slack_of(op.family, operands_, {.dtype = DType::Bool});
+  if (op.family == "set" && arguments[0].toTensor().scalar_type() == at::kBool &&
+      !has_undefined(arguments[0].toTensor()) && measured("", arguments[0].toTensor()).extent.largest > 1)
+    throw Error("it makes a bool that is neither 0 nor 1");
   check_hazards(op, arguments);
   if (in_fn_) check_exposure(op, arguments, results);
 

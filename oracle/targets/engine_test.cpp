@@ -1,3 +1,7 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include "corpus/format/testing.h"
 #include "engine/codegen/cuda.h"
 #include "engine/runtime/backend.h"
