@@ -5,6 +5,7 @@
 
 #include "support/errors.h"
 #include "support/json.h"
+#include "support/text.h"
 
 namespace stridefuzz::repro {
 
@@ -13,10 +14,23 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, cause, symptom, known_as)
 
 namespace {
 
+/// The function in "IndexError in gen_alias_from_base: ...", unless its name is a general one.
+std::string_view place_in(std::string_view gist) {
+  const std::vector<std::string_view> words = split(gist.substr(0, gist.find(':')), " ");
+  const bool is_telling = words.size() == 3 && words[1] == "in" && !words[2].starts_with("__") &&
+                          std::ranges::count(words[2], '_') > 1;
+  return is_telling ? words[2] : "";
+}
+
+/// One wrong argument makes a function raise in many ways.
+bool says_the_same(std::string_view a, std::string_view b) {
+  return a == b || (!place_in(a).empty() && place_in(a) == place_in(b));
+}
+
 /// A wrong alias shows as a wrong value after one more write, so one cause can show as several kinds.
 /// A milder cause never explains a worse failure.
 bool can_show_as(const Symptom& cause, const Symptom& failure) {
-  return cause.before_inductor == failure.before_inductor && cause.gist == failure.gist &&
+  return cause.before_inductor == failure.before_inductor && says_the_same(cause.gist, failure.gist) &&
          cause.kind <= failure.kind && (cause.kind == failure.kind || failure.kind != oracle::Kind::Version);
 }
 

@@ -33,7 +33,8 @@ std::int64_t complexity_of(const Statement& statement, std::int64_t per_rank) {
   std::int64_t total = per_rank * (plain == kPlainOperators.end() ? 10 : plain->second);
   for (const Expr& argument : statement.arguments) total += complexity_of(argument);
   for (const Keyword& keyword : statement.keywords) total += 10 + complexity_of(keyword.value);
-  return total + (statement.scope.no_grad ? 20 : 0) + 20 * std::ssize(statement.scope.preserved);
+  return total + std::ssize(statement.results) + (statement.scope.no_grad ? 20 : 0) +
+         20 * std::ssize(statement.scope.preserved);
 }
 
 /// Whatever could be the cause must go if it can, even where the text grows for it.

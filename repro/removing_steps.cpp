@@ -21,7 +21,8 @@ std::vector<Edit> drop_calls(const Case& program) {
 
 /// Halves, then quarters, and so on, each from the back, so that users go before what they keep alive.
 std::vector<Edit> drop_statement_ranges(const Case& program) {
-  std::vector<Edit> edits{[](Case& c) { drop_unused_statements(c.fn); }};
+  std::vector<Edit> edits{[](Case& c) { drop_unused_statements(c.fn); },
+                          [](Case& c) { forget_unused_results(c.fn); }};
   const std::size_t size = program.fn.statements.size();
   for (std::size_t count = std::max<std::size_t>(size / 2, 1); count > 0; count /= 2) {
     for (std::size_t range = (size + count - 1) / count; range-- > 0;) {

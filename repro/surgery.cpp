@@ -1,6 +1,7 @@
 #include "repro/surgery.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "corpus/format/edit.h"
@@ -117,11 +118,21 @@ void make_parameter_of(Case& program, std::size_t index,
   fn.statements.erase(fn.statements.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
+void forget_unused_results(Block& block) {
+  std::set<Var> used(block.returns.begin(), block.returns.end());
+  for (Statement& statement : std::views::reverse(block.statements)) {
+    if (std::ranges::none_of(statement.results, [&](Var var) { return used.contains(var); }))
+      statement.results.clear();
+    std::ranges::copy(uses_of(statement), std::inserter(used, used.end()));
+  }
+}
+
 void drop_unused_statements(Block& block) {
   std::set<Var> used(block.returns.begin(), block.returns.end());
   for (std::size_t i = block.statements.size(); i-- > 0;) {
     Statement& statement = block.statements[i];
-    if (std::ranges::none_of(statement.results, [&](Var var) { return used.contains(var); })) {
+    if (!statement.results.empty() &&
+        std::ranges::none_of(statement.results, [&](Var var) { return used.contains(var); })) {
       statement.results.clear();
       if (oracle::find_schema(statement.op)->is_pure() && !oracle::uses_autograd(statement.op)) {
         block.statements.erase(block.statements.begin() + static_cast<std::ptrdiff_t>(i));

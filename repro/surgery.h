@@ -22,6 +22,8 @@ void drop_parameter(Case& program, std::size_t index);
 void make_parameter_of(Case& program, std::size_t index);
 /// Likewise, but `make(call, its index)` gives the argument, and the statement goes.
 void make_parameter_of(Case& program, std::size_t index, const std::function<Var(Block&, std::size_t)>& make);
+void forget_unused_results(Block& block);
+/// It spares a statement that names no result: a compiler can fail on dead code too.
 void drop_unused_statements(Block& block);
 
 inline oracle::Schema::Effect effect_of(const Statement& statement) {

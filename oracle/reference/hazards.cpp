@@ -53,15 +53,16 @@ bool is_read_out_of_step(const at::Tensor& source, const at::Tensor& destination
 }
 
 /// Autograd copies the base's gradient into new memory with the base's strides, and takes the view's
-/// from there. So where the view lies in a gap, what is written into it gets an undefined gradient.
-bool gets_gradient_from_a_gap(const at::Tensor& view) {
+/// from there. That copy is undefined if the base overlaps itself, and so are the gaps.
+bool has_undefined_backward(const at::Tensor& view) {
   if (!view.is_view() || view._base().is_non_overlapping_and_dense()) return false;
   const at::Tensor base(view._base());
   const auto& write = base.grad_fn();
   if (write == nullptr || !write->name().ends_with("CopySlices")) return false;
   const bool has_other_inputs =
       std::ranges::any_of(write->next_edges() | std::views::drop(1), &torch::autograd::Edge::is_valid);
-  return has_other_inputs && !lies_within(view, addresses_of(base), base.itemsize());
+  return overlaps_itself(base) ||
+         (has_other_inputs && !lies_within(view, addresses_of(base), base.itemsize()));
 }
 
 void check_write(const Operator& op, const Stack& arguments, std::size_t written) {
@@ -71,7 +72,8 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
   const Tensors destinations = tensors_in(arguments[written]);
   for (std::size_t item = 0; item < destinations.size(); ++item) {
     const at::Tensor& destination = destinations[item];
-    if (gets_gradient_from_a_gap(destination)) throw Error("its backward reads undefined memory");
+    if (has_undefined_backward(destination))
+      throw Error("its backward goes through a base with gaps or overlaps");
     if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
       Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);

@@ -13,6 +13,7 @@ WRAPPERS = {
 }
 # These say little by themselves, so the function that raised them is part of the cause.
 UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
+COMPILER = ("/torch/_functorch/", "/torch/_inductor/")
 
 
 def _innermost(error: BaseException) -> BaseException:
@@ -28,6 +29,7 @@ def describe(error: BaseException) -> str:
     cause = _innermost(error)
     message = next((line for line in str(cause).splitlines() if line.strip()), "")
     frames = traceback.extract_tb(cause.__traceback__)
-    place = f" in {frames[-1].name}" if frames and (isinstance(cause, UNSPECIFIC) or not message) else ""
+    in_compiler = bool(frames) and any(folder in frames[-1].filename for folder in COMPILER)
+    place = f" in {frames[-1].name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     return f"{type(cause).__name__}{place}: {message}\n{whole}"
