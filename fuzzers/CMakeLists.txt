@@ -38,6 +38,10 @@ else()
   target_sources(stridefuzz_campaign PRIVATE campaign/without_libfuzzer.cpp)
 endif()
 
+add_executable(peak_memory bench/peak_memory.cpp)
+target_link_libraries(peak_memory PRIVATE stridefuzz_targets)
+stridefuzz_use_headers(peak_memory torch)
+
 stridefuzz_test(properties
   SOURCES properties/cases_test.cpp properties/derivatives_test.cpp properties/symbolic_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)

@@ -10,10 +10,13 @@ namespace {
 
 /// Each role's operators, from the plainest on. All others come after these.
 constexpr auto kPlainOperators = std::to_array<std::pair<std::string_view, int>>({
-    {"tensor", 0},      {"alias", 0},     {"slice.Tensor", 1}, {"t", 2},           {"view", 3},
-    {"select.int", 4},  {"unsqueeze", 5}, {"detach", 6},       {"data", 7},        {"unbind.int", 8},
-    {"add.Tensor", 0},  {"clone", 2},     {"mul.Tensor", 3},   {"add_.Tensor", 0}, {"fill_.Scalar", 1},
-    {"mul_.Tensor", 2}, {"copy_", 3},     {"unsqueeze_", 5},   {"t_", 6},          {"set_.source_Tensor", 8},
+    {"tensor", 0},      {"alias", 0},       {"slice.Tensor", 1},
+    {"t", 2},           {"view", 3},        {"select.int", 4},
+    {"unsqueeze", 5},   {"detach", 6},      {"data", 7},
+    {"unbind.int", 8},  {"add.Tensor", 0},  {"clone", 2},
+    {"mul.Tensor", 3},  {"add_.Tensor", 0}, {"fill_.Scalar", 1},
+    {"mul_.Tensor", 2}, {"copy_", 3},       {"unsqueeze_", 5},
+    {"t_", 6},          {"as_strided_", 7}, {"set_.source_Tensor", 8},
 });
 
 std::int64_t complexity_of(const Expr& expr) {

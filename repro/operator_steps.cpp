@@ -37,7 +37,10 @@ std::vector<Call> plainer_calls(const Statement& statement, Var x, const std::se
       with_each_other("add_.Tensor");
       break;
     case Effect::Relayout:
-      calls = {{"add_.Tensor", {x, 1}}, {"unsqueeze_", {x, 0}}, {"t_", {x}}};
+      calls = {{"add_.Tensor", {x, 1}},
+               {"unsqueeze_", {x, 0}},
+               {"t_", {x}},
+               {"as_strided_", {x, Ints{2}, Ints{1}}}};
       with_each_other("set_.source_Tensor");
       break;
     case Effect::Compute:

@@ -17,8 +17,8 @@ Ref replaced_gradient(BackwardStep& step, std::size_t input) {
 }
 
 Value overwrite(Tracer& tracer, TensorId self, const Value& source) {
-  Recording recording(tracer, {self, source.tensor_or_none()});
   const Ref& ref = tracer[self].ref;
+  Recording recording(tracer, {self, is_floating(ref.dtype) ? source.tensor_or_none() : TensorId::None});
   tracer.write(self, source.is_tensor() ? tracer.load(tracer[source.tensor()].ref, ref.shape())
                                         : source.number(tracer, ref.dtype, ref.shape()));
   recording.rebase(self, replaced_gradient);

@@ -10,7 +10,7 @@ using Kind = Node::Kind;
 
 // Both keep fusion linear in the size of the program. The second also bounds a kernel's parameters.
 constexpr std::ptrdiff_t kLookBack = 8;
-constexpr std::size_t kLargestBody = 128;
+constexpr std::size_t kLargestBody = 1024;
 
 bool reduces(const Step& step) { return std::ranges::count(step.body, Kind::Reduce, &Node::kind) > 0; }
 
