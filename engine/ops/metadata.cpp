@@ -1,4 +1,5 @@
 #include "engine/ops/registry.h"
+#include "support/errors.h"
 
 // Operators that read a tensor's metadata, or give an object other metadata or another storage.
 namespace stridefuzz::engine {
@@ -19,7 +20,9 @@ Value set(Tracer& tracer, TensorId self, TensorId source, const Ref& target) {
 }
 
 /// Where set_ is given no strides, sizes that stay keep theirs.
-Shape default_strides(const Layout& old, const Shape& sizes) { return equal(sizes, old.sizes) ? old.strides : contiguous_layout(sizes).strides; }
+Shape default_strides(const Layout& old, const Shape& sizes) {
+  return equal(sizes, old.sizes) ? old.strides : contiguous_layout(sizes).strides;
+}
 
 Value set_strided(Tracer& tracer, const Arguments& args, bool from_source_offset) {
   const Ref& source = tracer[args["source"].tensor()].ref;
@@ -51,6 +54,23 @@ Value require_grad(Tracer& tracer, const Arguments& args) {
   return {args.self()};
 }
 
+Value detach_in_place(Tracer& tracer, const Arguments& args) {
+  TensorState& self = tracer[args.self()];
+  self.is_grad_leaf = false;
+  self.grad_fn = {};
+  return {args.self()};
+}
+
+/// `self.data = new_data` is a set_ of which neither the counter nor the history hears.
+Value set_data(Tracer& tracer, const Arguments& args) {
+  TensorState& self = tracer[args.self()];
+  const Ref& source = tracer[args["new_data"].tensor()].ref;
+  if (source.dtype != self.ref.dtype) throw Refusal("the engine cannot change the dtype of a tensor object");
+  self.ref = source;
+  self.was_rebound = true;
+  return {};
+}
+
 template <typename Read>
 Trace property(Read read) {
   return [read](Tracer& tracer, const Arguments& args) {
@@ -78,22 +98,28 @@ void add_metadata(Registry& ops) {
     return Value{tracer.make_tensor(tracer[args.self()].ref)};
   });
   ops.add("requires_grad_(self, requires_grad=True)", require_grad);
+  ops.add("detach_(self)", detach_in_place);
+  ops.add("set_data(self, new_data)", set_data);
   ops.add("resize_(self, size, memory_format=None)", resize);
 
   ops.add("set_(self)", [](Tracer& tracer, const Arguments& args) {
     const Ref& self = tracer[args.self()].ref;
-    return set(tracer, args.self(), TensorId::None, tracer.allocate(self.dtype, {{0}, default_strides(self.layout, {0}), 0}));
+    return set(tracer, args.self(), TensorId::None,
+               tracer.allocate(self.dtype, {{0}, default_strides(self.layout, {0}), 0}));
   });
   ops.add("set_.source_Tensor(self, source)", [](Tracer& tracer, const Arguments& args) {
     const TensorId source = args["source"].tensor();
     // Only the Python method insists on one dtype.
-    return set(tracer, args.self(), source, {tracer[source].ref.storage, tracer[args.self()].ref.dtype, tracer[source].ref.layout});
+    return set(tracer, args.self(), source,
+               {tracer[source].ref.storage, tracer[args.self()].ref.dtype, tracer[source].ref.layout});
   });
   ops.add("set_.source_Storage(self, source)", [](Tracer& tracer, const Arguments& args) {
     const int storage = tracer[args["source"].tensor()].ref.storage;
     const DType dtype = tracer[args.self()].ref.dtype;
     const SymInt elements = tracer.graph.storages[storage].bytes / element_size(dtype);
-    return set(tracer, args.self(), TensorId::None, {storage, dtype, {{elements}, default_strides(tracer[args.self()].ref.layout, {elements}), 0}});
+    return set(
+        tracer, args.self(), TensorId::None,
+        {storage, dtype, {{elements}, default_strides(tracer[args.self()].ref.layout, {elements}), 0}});
   });
   ops.add("set_.source_Tensor_storage_offset(self, source, storage_offset, size, stride=[])",
           [](Tracer& tracer, const Arguments& args) { return set_strided(tracer, args, true); });

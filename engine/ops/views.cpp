@@ -81,6 +81,32 @@ Trace traced_parts(const PartsRule& rule) {
   };
 }
 
+/// A copy of `self` with its gaps and offset, in which `src` replaces one view.
+Trace traced_scatter(LayoutRule rule) {
+  return [rule](Tracer& tracer, const Arguments& args) {
+    Recording recording(tracer, {args.self(), args["src"].tensor()});
+    const Ref& self = tracer[args.self()].ref;
+    bool is_expanded = false;
+    for (int dim = 0; dim < self.rank() && !self.layout.empty(); ++dim)
+      is_expanded = is_expanded || (self.shape()[dim] > 1 && self.layout.strides[dim] == 0);
+    const SymInt bytes =
+        tracer.graph.storages[self.storage].bytes / element_size(self.dtype) * element_size(self.dtype);
+    const Ref ref = is_expanded ? tracer.allocate(self.dtype, layout_like(self.layout))
+                                : Ref{tracer.add_storage(bytes), self.dtype, self.layout};
+    tracer.store(ref, tracer.load(self));
+    tracer.store(ref.with(rule(ref.layout, args)), tracer.load(tracer[args["src"].tensor()].ref));
+
+    const TensorId result = tracer.make_tensor(ref);
+    recording.attach({result}, [rule, args](BackwardStep& step, std::size_t input) {
+      const Ref whole = step.emit.materialize(step.emit.load(step.grads[0]));
+      const Ref part = whole.with(rule(whole.layout, args));
+      if (input == 0) step.emit.fill(part, 0);
+      return input == 0 ? whole : part;
+    });
+    return Value{result};
+  };
+}
+
 Value reshape(Tracer& tracer, const Arguments& args) {
   const Ref& self = tracer[args.self()].ref;
   if (viewed_layout(self.layout,
@@ -106,6 +132,10 @@ void add_views(Registry& ops) {
   ops.add("narrow(self, dim, start, length)", traced(layouts::narrow));
   ops.add("diagonal(self, offset=0, dim1=0, dim2=1)", traced(layouts::diagonal));
   ops.add("unfold(self, dimension, size, step)", traced(layouts::unfold));
+
+  ops.add("slice_scatter(self, src, dim=0, start=None, end=None, step=1)", traced_scatter(layouts::slice));
+  ops.add("select_scatter(self, src, dim, index)", traced_scatter(layouts::select));
+  ops.add("diagonal_scatter(self, src, offset=0, dim1=0, dim2=1)", traced_scatter(layouts::diagonal));
 
   add_with_in_place(ops, "t", "(self)", layouts::t);
   add_with_in_place(ops, "squeeze", "(self)", layouts::squeeze);

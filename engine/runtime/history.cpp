@@ -165,6 +165,9 @@ void attach_history(const CallContext& call, Epilogue& epilogue) {
     const at::Tensor& tensor = epilogue.tensor(id);
     if (state.is_grad_leaf && state.dropped_accumulator && state.accumulator == kNone)
       autograd::impl::materialize_autograd_meta(tensor)->grad_accumulator_.reset();
+    if (!state.grad_fn.exists() && analysis.is_on_entry(id) &&
+        analysis.entry[static_cast<int>(id)].grad_fn.exists())
+      autograd::impl::set_gradient_edge(tensor, {});  // By detach_.
     if (!state.grad_fn.exists() || tracer.history[state.grad_fn.node].kind == GradNode::Kind::Caller)
       continue;
     if (state.base == TensorId::None) {

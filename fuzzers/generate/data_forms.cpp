@@ -43,6 +43,14 @@ Call joined(B b, Var x) {
   return {{Expr::list(std::move(parts)), signed_dim(b, x, any_dim(b, x))}};
 }
 
+/// For the scatter that undoes `view(x, rest...)`.
+Call scattered(B b, Var x, const char* view, std::vector<Expr> rest) {
+  rest.insert(rest.begin(), x);
+  const Var part = b.op(view, rest);
+  rest.insert(rest.begin() + 1, b.op("add.Tensor", {part, number_for(b, x)}));
+  return {rest};
+}
+
 /// A pointwise operator has a plain form that computes, and in-place and out= forms that write.
 class Pointwise {
  public:
@@ -107,6 +115,14 @@ std::vector<Form> computing_forms() {
       {"_to_copy", 0.7, [](B b, Var x) { return Call{{x}, {{"dtype", any_dtype(b)}}}; }},
       {"flip", 1.5, [](B b, Var x) { return Call{{x, some_dims(b, x)}}; }},
       {"cat", 2.5, joined, Dims},
+      {"slice_scatter", 0.4,
+       [](B b, Var x) { return scattered(b, x, "slice.Tensor", {any_dim(b, x), b.random.between(-1, 1)}); },
+       Dims},
+      {"select_scatter", 0.3,
+       [](B b, Var x) { return scattered(b, x, "select.int", {any_dim(b, x), b.random.between(-1, 0)}); },
+       Dims},
+      {"diagonal_scatter", 0.3,
+       [](B b, Var x) { return scattered(b, x, "diagonal", {b.random.between(-1, 1)}); }, Matrix},
       {"sum", 1, alone},
       {"sum.dim_IntList", 2, reduced},
       {"amax", 1, reduced},

@@ -71,6 +71,14 @@ void new_leaf(ProgramBuilder& b) {
   b.observe({leaf, b.op("mul.Tensor", {leaf, operand_for(b, leaf)})});
 }
 
+/// What was computed from it before keeps its history.
+void detach_in_place(ProgramBuilder& b) {
+  const Var x = b.random.chance(0.5) ? differentiable(b) : intermediate(b);
+  b.observe({b.any(b.random.one_of({View, Compute}), x)});
+  b.change(x, "detach_", {x});
+  b.observe({x, b.any(Compute, x)});
+}
+
 void region_without_grad(ProgramBuilder& b) {
   Var x = differentiable(b);
   b.without_grad([&] { x = b.any(b.random.one_of({View, Compute}), x); });
@@ -96,6 +104,7 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"overwrite-source-of-saved", 2, overwrite_source_of_saved},
     {"saved-and-visible", 2, saved_and_visible},
     {"new-leaf", 1, new_leaf},
+    {"detach-in-place", 0.4, detach_in_place},
     {"region-without-grad", 1.5, region_without_grad},
     {"gather-parameter", 1, gather_parameter},
 });

@@ -15,7 +15,9 @@ void set(ProgramBuilder& b, Var x, const std::string& op, const std::vector<Expr
   b.without_grad(step, b.random.chance(0.5) ? std::vector{x} : std::vector<Var>());
 }
 
-void set(ProgramBuilder& b, Var x, Var source) { set(b, x, "set_.source_Tensor", {x, source}); }
+void set(ProgramBuilder& b, Var x, Var source) {
+  set(b, x, b.random.chance(0.1) ? "set_data" : "set_.source_Tensor", {x, source});
+}
 
 Var subject(ProgramBuilder& b) { return b.random.chance(0.6) ? b.input() : b.tensor(); }
 

@@ -151,10 +151,13 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
                              [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
 }
 
-void check_hazards(const Operator& op, const Stack& arguments) {
+void check_hazards(const Operator& op, const Stack& arguments, const Stack& results) {
   for (std::size_t i = 0; i < arguments.size() && !op.changes_metadata; ++i) {
     if (op.schema.arguments[i].written) check_write(op, arguments, i);
   }
+  const bool scatters_a_view = op.family.ends_with("_scatter") && op.family != "masked_scatter";
+  if (scatters_a_view && overlaps_itself(results[0].toTensor()))
+    throw Error("its destination overlaps itself");
   if (repeats_an_index(op, arguments)) throw Error("it writes through a repeated index without accumulating");
   if (orders_ties(op, arguments)) throw Error("it orders equal keys");
 }

@@ -16,6 +16,6 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
 
 /// Throws Error if the operator, which has just run, wrote an element twice, wrote what it had yet
 /// to read, or chose among ties.
-void check_hazards(const Operator& op, const Stack& arguments);
+void check_hazards(const Operator& op, const Stack& arguments, const Stack& results);
 
 }  // namespace stridefuzz::oracle

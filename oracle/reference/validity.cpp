@@ -169,7 +169,7 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   if (op.family == "set" && arguments[0].toTensor().scalar_type() == at::kBool &&
       !has_undefined(arguments[0].toTensor()) && measured("", arguments[0].toTensor()).extent.largest > 1)
     throw Error("it makes a bool that is neither 0 nor 1");
-  check_hazards(op, arguments);
+  check_hazards(op, arguments, results);
   if (in_fn_) check_exposure(op, arguments, results);
 
   for (const at::Tensor& result : made) {
