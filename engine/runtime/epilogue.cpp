@@ -49,7 +49,10 @@ const at::Tensor& Epilogue::tensor(TensorId id) {
   if (const auto known = tensors_.find(id); known != tensors_.end()) return known->second;
   const TensorState& state = tracer_[id];
   at::Tensor made = wrap(storages_[state.ref.storage], state.ref, values_);
-  if (state.base == TensorId::None) {
+  // A tensor that only the backward sees can have a base that nobody does, and whose storage is gone.
+  const bool has_base = state.base != TensorId::None &&
+                        (tensors_.contains(state.base) || storages_[tracer_[state.base].ref.storage]);
+  if (!has_base) {
     autograd::impl::set_version_counter(made, counter(state.counter));
   } else {
     // The base need not be on the same storage: set_ may have moved either since.
