@@ -7,7 +7,7 @@ target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-f
 # The lint preset does without, and so sees a missing #include.
 function(stridefuzz_headers name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;USES")
-  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_DISABLE_PRECOMPILE_HEADERS)
     return()
   endif()
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/headers.cpp CONTENT "")

@@ -132,7 +132,9 @@ class Call {
       std::array<Array, 4> loaded;
       for (std::size_t i = 0; i < loaded.size(); ++i) {
         if ((partials[input].saves & (1 << i)) == 0) continue;
-        loaded[i] = read[i] == nullptr ? operands[i].number(emit, dtype, shape) : emit.load(*read[i], shape).to(i == kConditionSlot ? DType::Bool : dtype);
+        loaded[i] = read[i] == nullptr
+                        ? operands[i].number(emit, dtype, shape)
+                        : emit.load(*read[i], shape).to(i == kConditionSlot ? DType::Bool : dtype);
       }
       const Array scale = alpha.is_none() ? Array() : alpha.number(emit, dtype, shape);
       const Array grad = emit.load(step.grads[0], shape).to(dtype);

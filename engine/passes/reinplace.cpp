@@ -20,7 +20,8 @@ std::vector<NodeId> last_uses(const Graph& graph) {
   }
   // An input that is no result is only lent: a saved buffer may have to serve another backward.
   for (NodeId id = 0; id < std::ssize(nodes); ++id) {
-    if (nodes[id].kind == Kind::Input && !graph.storages[nodes[id].memory].is_result) last[id] = static_cast<NodeId>(nodes.size());
+    if (nodes[id].kind == Kind::Input && !graph.storages[nodes[id].memory].is_result)
+      last[id] = static_cast<NodeId>(nodes.size());
   }
   for (const Storage& storage : graph.storages) {
     if (storage.is_result) last[storage.value] = static_cast<NodeId>(nodes.size());

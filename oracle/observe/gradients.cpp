@@ -92,7 +92,8 @@ void GradientProbe::measure_history() {
   };
   std::unordered_map<const void*, Ints> leaf_sizes;
   walk_history(places_, [&](autograd::Node& node) {
-    // After set_, a leaf has two accumulators. In one order the second broadcasts, and in the other it raises.
+    // After set_, a leaf has two accumulators. In one order the second broadcasts, and in the other it
+    // raises.
     if (const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node)) {
       const Ints sizes = C10_AS_INTARRAYREF_SLOW(node.input_metadata(0).shape_as_dim_vector()).vec();
       if (leaf_sizes.try_emplace(accumulator->variable.unsafeGetTensorImpl(), sizes).first->second != sizes)

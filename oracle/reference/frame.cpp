@@ -129,7 +129,8 @@ std::size_t Frame::execute(const Statement& statement, bool keep) {
   for (std::size_t i = 0; i < given.size(); ++i) {
     const Schema::Slot& slot = op->schema.arguments[i];
     stack.push_back(given[i] != nullptr ? convert(slot, *given[i]) : op->defaults[i]);
-    if (stack.back().isTensor() && stack.back().toTensor().unsafeGetTensorImpl()->is_wrapped_number() && !op->takes_number_for(slot)) {
+    if (stack.back().isTensor() && stack.back().toTensor().unsafeGetTensorImpl()->is_wrapped_number() &&
+        !op->takes_number_for(slot)) {
       throw Error("'{}' must be a tensor, not a number", slot.name);
     }
     if (statement.op == "tensor" && slot.name == "start" && stack.back().isNone())

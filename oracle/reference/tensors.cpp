@@ -33,7 +33,8 @@ Elements elements_of(const at::Tensor& tensor) {
   if (tensor.is_contiguous() && !elements.bytes.empty()) {
     std::memcpy(next, storage + tensor.storage_offset() * width, elements.bytes.size());
   } else {
-    for (const std::int64_t address : addresses_of(tensor)) next = std::copy_n(storage + address * width, width, next);
+    for (const std::int64_t address : addresses_of(tensor))
+      next = std::copy_n(storage + address * width, width, next);
   }
   for (std::size_t i = 0; (tensor.is_conj() || tensor.is_neg()) && i < elements.size(); ++i) {
     const std::complex<double> value = tensor.is_conj() ? std::conj(elements[i]) : elements[i];

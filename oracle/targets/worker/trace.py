@@ -134,7 +134,7 @@ class Recorder:
         with self._pause():
             is_dim = [argument.name.startswith("dim") for argument in schema.arguments]
             arguments = [constant(v) if dim else self.argument(v) for v, dim in zip(args, is_dim)]
-            given = {k: v for k, v in kwargs.items() if k != "device" and CHANGES_NOTHING.get(k, None) is not v}
+            given = {k: v for k, v in kwargs.items() if k != "device" and CHANGES_NOTHING.get(k) is not v}
             keywords = {key: self.argument(value) for key, value in given.items()}
             returned = func(*args, **kwargs)
         results = [] if returned is None else leaves_of(returned)
