@@ -35,6 +35,15 @@ void walk_history(const Tensors& tensors, const Visit& visit) {
   }
 }
 
+/// Autograd would keep such a gradient as it is, broadcast it or raise, by who else holds it and by
+/// the order in which gradients arrive.
+void refuse_gradient_of_another_shape(autograd::Node& node) {
+  const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node);
+  if (accumulator != nullptr &&
+      node.input_metadata(0).shape_as_dim_vector() != accumulator->variable.sym_sizes())
+    throw Error("a leaf gets a gradient of a shape that it no longer has");
+}
+
 at::Tensor tangent_for(const at::Tensor& root, std::int64_t place) {
   const at::Tensor tangent = at::detail::empty_cpu(root.sizes(), root.scalar_type());
   auto* element = static_cast<char*>(tangent.storage().mutable_data());
@@ -90,15 +99,7 @@ void GradientProbe::measure_history() {
     }
     return outgoing;
   };
-  std::unordered_map<const void*, Ints> leaf_sizes;
   walk_history(places_, [&](autograd::Node& node) {
-    // After set_, a leaf has two accumulators. In one order the second broadcasts, and in the other it
-    // raises.
-    if (const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node)) {
-      const Ints sizes = C10_AS_INTARRAYREF_SLOW(node.input_metadata(0).shape_as_dim_vector()).vec();
-      if (leaf_sizes.try_emplace(accumulator->variable.unsafeGetTensorImpl(), sizes).first->second != sizes)
-        throw Error("one leaf gets gradients of two shapes, whose sum depends on autograd's order");
-    }
     if (node.post_hooks().empty())
       node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
   });
@@ -123,6 +124,7 @@ void GradientProbe::backward(const Ints& roots) {
     tangents.push_back(tangent_for(root, place));
   }
   if (tensors.empty()) return;
+  if (validity_ != nullptr) walk_history(tensors, refuse_gradient_of_another_shape);
   measure_history();
   autograd::backward(tensors, tangents);
 }
