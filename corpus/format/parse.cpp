@@ -372,7 +372,7 @@ class Parser {
     std::string text;
     for (std::string_view rest = token.text.substr(1, token.text.size() - 2); !rest.empty();) {
       const bool escape = rest[0] == '\\';
-      const std::string_view digits = rest.substr(1, 3);
+      const std::string digits(rest.substr(1, 3));
       int code = 0;
       if (escape && digits.size() == 3 &&
           std::from_chars(digits.data(), digits.data() + 3, code, 8).ptr == digits.data() + 3 && code >= 0 &&

@@ -39,9 +39,11 @@ void walk_history(const Tensors& tensors, const Visit& visit) {
 /// the order in which gradients arrive.
 void refuse_gradient_of_another_shape(autograd::Node& node) {
   const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node);
-  if (accumulator != nullptr &&
-      node.input_metadata(0).shape_as_dim_vector() != accumulator->variable.sym_sizes())
-    throw Error("a leaf gets a gradient of a shape that it no longer has");
+  if (accumulator == nullptr) return;
+  const c10::SymIntArrayRef given = node.input_metadata(0).shape_as_dim_vector();
+  c10::SymIntArrayRef present = accumulator->variable.sym_sizes();
+  while (present.size() > given.size() && present.front() == 1) present = present.slice(1);
+  if (present != given) throw Error("a leaf gets a gradient of a shape that it no longer has");
 }
 
 at::Tensor tangent_for(const at::Tensor& root, std::int64_t place) {

@@ -4,27 +4,33 @@ import os
 import time
 
 import torch
-from functorch.compile import make_boxed_func
-from torch._dynamo.backends.common import aot_autograd
+from torch.utils._python_dispatch import TorchDispatchMode
 
 aten = torch.ops.aten
 
 
 def replacing(substitutes):
-    def compiler(module, _inputs):
-        for node in module.graph.nodes:
-            node.target = substitutes.get(node.target, node.target)
-        module.recompile()
-        return make_boxed_func(module.forward)
+    """It runs Dynamo's graph as it is, so that it has none of AOTAutograd's own bugs."""
 
-    return aot_autograd(fw_compiler=compiler)
+    class Substitution(TorchDispatchMode):
+        def __torch_dispatch__(self, func, _types, args=(), kwargs=None):
+            return substitutes.get(func, func)(*args, **(kwargs or {}))
+
+    def backend(module, _inputs):
+        def run(*args):
+            with Substitution():
+                return module.forward(*args)
+
+        return run
+
+    return backend
 
 
 def flip_forgets(x, dims):
     return x.clone()
 
 
-def clone_returns_its_source(x, memory_format=None):
+def zero_does_nothing(x):
     return x
 
 
@@ -52,7 +58,7 @@ def chatter(x):
 four_faults = replacing(
     {
         aten.flip.default: flip_forgets,
-        aten.clone.default: clone_returns_its_source,
+        aten.zero_.default: zero_does_nothing,
         aten.sum.dim_IntList: sum_keeps_no_dims,
         aten.cat.default: cat_raises,
     }
