@@ -23,7 +23,7 @@ struct Array {
   NodeId id = kNone;
 
   DType dtype() const;
-  Array to(DType dtype) const;
+  Array to(DType target) const;
   /// A constant of this array's shape and dtype.
   Array like(double value) const;
 };

@@ -22,7 +22,7 @@ Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const L
     emit.accumulate(memory.with({layout.sizes, layout.strides, layout.offset - first}), values);
     return memory.with({base.sizes, base.strides, base.offset - first});
   };
-  const Ref sums = scattered(view, emit.load(grad));
+  Ref sums = scattered(view, emit.load(grad));
   if (!may_overlap_itself(base)) return sums;
   const Ref counts = scattered(base, emit.constant(Number::of_real(1), DType::Float64, base.sizes));
   return emit.materialize(emit.load(sums) / emit.load(counts));
@@ -49,7 +49,7 @@ Derivative through_view(Derivative write, Layout base, Layout view) {
   return [write = std::move(write), base = std::move(base), view = std::move(view)](BackwardStep& step,
                                                                                     std::size_t input) {
     Emitter& emit = step.emit;
-    const Ref whole = emit.allocate(step.grads[0].dtype, base);
+    Ref whole = emit.allocate(step.grads[0].dtype, base);
     // After set_ or as_strided, the view can lie in the gaps of its base.
     if (!identical(base.extent(), base.elements())) emit.fill(whole.with({{base.extent()}, {1}, 0}), 0);
     emit.store(whole, emit.load(step.grads[0]));

@@ -12,7 +12,7 @@ using PartsRule = std::function<std::vector<Layout>(const Layout&, const Argumen
 /// Every view has the same derivative: take that view of zeros, and add the gradient into it.
 Derivative scatter_back(const PartsRule& rule, const Shape& sizes, const Arguments& args) {
   return [rule, sizes, args](BackwardStep& step, std::size_t) {
-    const Ref whole = step.emit.allocate(step.grads[0].dtype, contiguous_layout(sizes));
+    Ref whole = step.emit.allocate(step.grads[0].dtype, contiguous_layout(sizes));
     step.emit.fill(whole, 0);
     const std::vector<Layout> parts = rule(whole.layout, args);
     for (std::size_t i = 0; i < parts.size(); ++i)
@@ -98,8 +98,8 @@ Trace traced_scatter(LayoutRule rule) {
 
     const TensorId result = tracer.make_tensor(ref);
     recording.attach({result}, [rule, args](BackwardStep& step, std::size_t input) {
-      const Ref whole = step.emit.materialize(step.emit.load(step.grads[0]));
-      const Ref part = whole.with(rule(whole.layout, args));
+      Ref whole = step.emit.materialize(step.emit.load(step.grads[0]));
+      Ref part = whole.with(rule(whole.layout, args));
       if (input == 0) step.emit.fill(part, 0);
       return input == 0 ? whole : part;
     });

@@ -32,6 +32,7 @@ std::vector<int> number_counters(const std::vector<at::Tensor>& tensors,
                                  std::vector<c10::VariableVersion>& distinct) {
   std::vector<c10::VariableVersion> counters;
   std::vector<std::uint32_t> versions;
+  versions.reserve(tensors.size());
   for (const at::Tensor& tensor : tensors) {
     versions.push_back(counters.emplace_back(autograd::impl::version_counter(tensor)).current_version());
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "corpus/format/edit.h"
+#include "corpus/format/print.h"
 #include "fuzzers/generate/forms.h"
 #include "oracle/reference/schema.h"
 #include "support/errors.h"
@@ -29,7 +30,8 @@ void ProgramBuilder::start_over() {
   known_.clear();
   for (const Block& call : program_.calls) {
     oracle::Rehearsal& rehearsal = rehearsals_.emplace_back();
-    if (!rehearsal.execute(call)) throw Error("eager rejects a call that the generator made");
+    if (!rehearsal.execute(call))
+      throw Error("eager rejects a call that the generator made:\n{}", print_case({.calls = {call}}));
     rehearsal.enter_fn(call.returns);
     rehearsal.execute(program_.fn);
     if (!program_.after) continue;

@@ -79,8 +79,13 @@ class CallWriter {
     InputKind pool = kind;
     for (const InputKind& other : all) {
       if (other.dtype != kind.dtype || other.sizes.size() > pool.sizes.size()) continue;
-      std::transform(other.sizes.rbegin(), other.sizes.rend(), pool.sizes.rbegin(), pool.sizes.rbegin(),
-                     [](auto a, auto b) { return std::max(a, b); });
+      Ints both = pool.sizes;
+      std::transform(other.sizes.rbegin(), other.sizes.rend(), both.rbegin(), both.rbegin(),
+                     std::ranges::max);
+      // Inputs that are long in different dims would need millions of elements.
+      constexpr std::int64_t kLargestPool = 10'000;
+      if (oracle::storage_needed(both, oracle::contiguous_strides(both), 0) <= kLargestPool)
+        pool.sizes = both;
     }
     if (pool.sizes.empty() || random_.chance(0.15)) {
       pool.sizes.insert(pool.sizes.begin(), 2);

@@ -44,7 +44,7 @@ RC_GTEST_PROP(Oracle, EagerAgainstEagerRaisesNoAlarm, ()) {
 bool fills_a_new_tensor(const Case& program) {
   return std::ranges::any_of(blocks_of(program), [](const Block* block) {
     return std::ranges::any_of(block->statements, [](const Statement& s) {
-      return contains(" zeros ones full arange eye ", fmt::format(" {} ", s.name()));
+      return contains(" zeros ones full arange eye ", " " + std::string(s.name()) + " ");
     });
   });
 }
