@@ -39,6 +39,9 @@ bool can_show_as(const Symptom& cause, const Symptom& failure) {
 bool Pattern::may_strike(const Traits& traits) const { return std::ranges::includes(traits, symptom.traits); }
 
 bool Pattern::explains(const Symptom& failure) const {
+  // Wrong sizes make whatever uses them raise, each in its own words.
+  if (symptom.kind == oracle::Kind::Shape && failure.kind == oracle::Kind::Error)
+    return symptom.before_inductor == failure.before_inductor && may_strike(failure.traits);
   const bool message_is_enough = symptom.kind == oracle::Kind::Error;
   return can_show_as(symptom, failure) && (message_is_enough || may_strike(failure.traits));
 }

@@ -116,7 +116,7 @@ Triage::Diagnosis Triage::diagnose(const Failure& failure) {
   Failure suspect = failure;
   if (const std::optional<Pattern> known = causes_.explanation(symptom_of(failure, before_inductor))) {
     const bool may_hide_another =
-        failure.mismatch.kind != oracle::Kind::Error && failure.mismatch.kind != oracle::Kind::Timeout;
+        known->symptom.kind != oracle::Kind::Error && failure.mismatch.kind != oracle::Kind::Timeout;
     std::optional<Failure> part =
         may_hide_another ? unexplained_part_of(failure, before_inductor) : std::nullopt;
     if (!part) return {*known};
