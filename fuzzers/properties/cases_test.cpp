@@ -5,6 +5,7 @@
 #include "oracle/checks/checks.h"
 #include "oracle/targets/engine_target.h"
 #include "oracle/targets/torch_target.h"
+#include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 namespace {

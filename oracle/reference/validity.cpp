@@ -32,7 +32,9 @@ bool reads_values(const Operator& op, const Schema::Slot& slot) {
 void check_result(const at::Tensor& result) {
   if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
     throw Error("a result is not a strided CPU tensor");
-  dtype_of(result.scalar_type());
+  // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
+  if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
+    throw Error("an integer tensor requires grad");
   if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
     throw Error("a size is negative");
   if (result.dim() > limits::kRank) throw Error("past the limit of {} dims", limits::kRank);
