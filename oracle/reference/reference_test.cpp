@@ -47,6 +47,20 @@ TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
   EXPECT_THAT(why_invalid("b = rand_like(a)"), HasSubstr("random"));
 }
 
+TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
+  EXPECT_THAT(why_invalid("b = empty_strided([1], [-1])"), HasSubstr("negative"));
+  EXPECT_THAT(why_invalid("b = gt.Scalar(a, 0);set_.source_Tensor(b, a)"), HasSubstr("neither 0 nor 1"));
+  EXPECT_THAT(why_invalid("requires_grad_(a);s = sum(a);i = arange(2);fill_.Tensor(i, s)"),
+              HasSubstr("requires grad"));
+  EXPECT_THAT(
+      why_invalid(
+          "s = sum(a);requires_grad_(s);v = neg(s);with no_grad:; set_.source_Tensor(s, a);return v, s"),
+      HasSubstr("shape that it no longer has"));
+  EXPECT_THAT(why_invalid("b = empty_strided([2], [2]);zero_(b);v = as_strided(b, [2], "
+                          "[1]);requires_grad_(a);w = narrow(a, 0, 0, 2);copy_(v, w)"),
+              HasSubstr("gaps or overlaps"));
+}
+
 TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {
   EXPECT_EQ(why_invalid("v = expand(a, [2, 4]);fill_.Scalar(v, 7)"), "");
   EXPECT_EQ(why_invalid("add_.Tensor(a, a)"), "");
