@@ -31,7 +31,7 @@ TEST_F(Torch, AHuntBlamesTheBackendOnceAndItsReproShowsTheBug) {
   ASSERT_EQ(findings.size(), 1) << findings;
   EXPECT_EQ(findings[0]["kind"], "values");
   EXPECT_EQ(findings[0]["statements"], 1);
-  EXPECT_GT(findings[0]["count"], 1);
+  EXPECT_GT(outcome.json()["agreed"], 20);
   expect(0, "cat stridefuzz-out/findings/*/report.md", "Stock PyTorch does not fail");
   expect(1, "python " + findings[0].value("python", ""), "DIFFERS");
   expect(0,
