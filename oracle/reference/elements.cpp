@@ -91,8 +91,9 @@ void Extent::include(double value) {
 
 void Extent::include(const Elements& elements) {
   with_type(elements.dtype, [&](auto part) {
-    for (std::size_t at = 0; at + sizeof part <= elements.bytes.size(); at += sizeof part) {
-      std::memcpy(static_cast<void*>(&part), elements.bytes.data() + at, sizeof part);
+    const std::size_t parts = elements.bytes.size() / sizeof part;
+    for (std::size_t i = 0; i < parts; ++i) {
+      std::memcpy(static_cast<void*>(&part), elements.bytes.data() + i * sizeof part, sizeof part);
       include(static_cast<double>(part));
     }
   });
