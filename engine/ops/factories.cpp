@@ -87,8 +87,9 @@ void add_factories(Registry& ops) {
   add_filled(ops, "full", {});
   ops.add(fmt::format("empty_strided(size, stride, {})", kTensorOptions),
           [](Tracer& tracer, const Arguments& args) {
-            return Value{tracer.make_tensor(tracer.allocate(
-                args["dtype"].dtype_or(DType::Float32), {args["size"].shape(), args["stride"].shape(), 0}))};
+            return Value{tracer.make_tensor(
+                tracer.allocate(args["dtype"].dtype_or(DType::Float32),
+                                given_layout(args["size"].shape(), args["stride"].shape(), 0)))};
           });
   ops.add(fmt::format("scalar_tensor(s, {})", kTensorOptions), [](Tracer& tracer, const Arguments& args) {
     return Value{tracer.make_tensor(

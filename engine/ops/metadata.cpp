@@ -26,7 +26,8 @@ Shape default_strides(const Layout& old, const Shape& sizes) {
 
 Value set_strided(Tracer& tracer, const Arguments& args, bool from_source_offset) {
   const Ref& source = tracer[args["source"].tensor()].ref;
-  Layout layout{args["size"].shape(), args["stride"].shape(), args["storage_offset"].integer()};
+  Layout layout =
+      given_layout(args["size"].shape(), args["stride"].shape(), args["storage_offset"].integer());
   if (layout.strides.empty()) layout.strides = default_strides(tracer[args.self()].ref.layout, layout.sizes);
   if (from_source_offset) layout.offset = layout.offset + source.layout.offset;
   return set(tracer, args.self(), TensorId::None,

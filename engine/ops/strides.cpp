@@ -107,6 +107,14 @@ Layout fresh_layout(const Shape& sizes, MemoryFormat format) {
   return packed(sizes, order_of(rank, format), Zeros::Multiply);
 }
 
+Layout given_layout(const Shape& sizes, Shape strides, SymInt offset) {
+  for (std::size_t dim = strides.size(); dim-- > 0;) {
+    if (strides[dim] < 0)
+      strides[dim] = dim + 1 == strides.size() ? 1 : max(sizes[dim + 1], 1) * strides[dim + 1];
+  }
+  return {sizes, std::move(strides), offset};
+}
+
 bool is_contiguous(const Layout& layout, MemoryFormat format) {
   const bool fits = format != MemoryFormat::ChannelsLast || has_channels(layout.rank());
   if (format != MemoryFormat::ChannelsLast && layout.empty()) return true;

@@ -16,9 +16,9 @@ using oracle::Tensors;
 /// Where these occur, eager's gradient is not the derivative, and the engine follows eager.
 const std::vector<std::string>& hiding_operators() {
   static const std::vector<std::string> names{
-      "detach",       "data",         "set_",           "set_data",      "resize_",
-      "as_strided",   "_unsafe_view", "requires_grad_", "logical_and_",  "logical_or_",
-      "logical_xor_", "empty",        "empty_like",     "empty_strided", "new_empty"};
+      "detach",      "data",         "set_",           "set_data",      "resize_",
+      "as_strided",  "_unsafe_view", "requires_grad_", "logical_and",   "logical_or",
+      "logical_xor", "empty",        "empty_like",     "empty_strided", "new_empty"};
   return names;
 }
 

@@ -48,7 +48,6 @@ TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
 }
 
 TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
-  EXPECT_THAT(why_invalid("b = empty_strided([1], [-1])"), HasSubstr("negative"));
   EXPECT_THAT(why_invalid("b = gt.Scalar(a, 0);set_.source_Tensor(b, a)"), HasSubstr("neither 0 nor 1"));
   EXPECT_THAT(why_invalid("requires_grad_(a);s = sum(a);i = arange(2);fill_.Tensor(i, s)"),
               HasSubstr("requires grad"));

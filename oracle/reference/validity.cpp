@@ -35,9 +35,8 @@ void check_result(const at::Tensor& result) {
   // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
   if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
     throw Error("an integer tensor requires grad");
-  const auto is_negative = [](std::int64_t number) { return number < 0; };
-  if (std::ranges::any_of(result.sizes(), is_negative) || std::ranges::any_of(result.strides(), is_negative))
-    throw Error("a size or a stride is negative");
+  if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
+    throw Error("a size is negative");
   if (result.dim() > limits::kRank) throw Error("past the limit of {} dims", limits::kRank);
   if (result.numel() > limits::kElements)
     throw Error("past the limit of {} elements in a tensor", limits::kElements);
