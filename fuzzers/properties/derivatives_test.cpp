@@ -103,6 +103,9 @@ RC_GTEST_PROP(Derivatives, MatchFiniteDifferences, ()) {
       {}, {.denied_operators = hiding_operators(), .allowed_dtypes = {"float64", "bool"}, .gradients = 1});
   policy.inexact = 0.5;
   const Case program = without_hidden_writes(*valid_cases(policy));
+  // Eager takes out= in grad mode only where autograd does not hear of it.
+  RC_PRE(std::ranges::none_of(program.fn.statements,
+                              [](const Statement& s) { return s.keyword("out") != nullptr; }));
   const oracle::Reference reference = oracle::observe_reference(program);
   RC_PRE(reference.invalid.empty());
   // Autograd lets nobody use a multi-output view whose base has been written.

@@ -173,6 +173,8 @@ std::optional<PythonExpression> PythonSpeller::as_users_do(const Statement& stat
   const std::string_view name = statement.name();
   const std::string_view family = name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0));
   const std::vector<Expr>& given = statement.arguments;
+  // `x * 2` is the Tensor overload, whose backward saves the number and so cannot run twice.
+  if ((family == "mul" || family == "div") && statement.op.ends_with(".Scalar")) return std::nullopt;
   if (std::ranges::any_of(statement.keywords, [](const Keyword& keyword) {
         return !is_among(keyword.name, kKeywordsThatPythonShares);
       }))
