@@ -105,6 +105,11 @@ bool ProgramBuilder::change(Var subject, std::string name, std::vector<Expr> arg
                       {},
                       scope,
                       random.chance(python_share_) ? Spelling::Python : Spelling::Aten};
+  // Python's set_ insists on one dtype.
+  if (statement.name() == "set_" && std::ranges::any_of(uses_of(statement), [&](Var var) {
+        return is_tensor(var) && (*this)[var].dtype != (*this)[subject].dtype;
+      }))
+    statement.spelling = Spelling::Aten;
   const bool has_no_derivative = statement.name() == "set_" || statement.keyword("out") != nullptr;
   if (has_gradients_ && (has_no_derivative || !(*this)[subject].is_writable_in_grad_mode))
     statement.scope.no_grad = true;

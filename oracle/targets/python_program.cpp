@@ -73,8 +73,9 @@ class BlockWriter {
     if (const auto builtin = speller_.as_builtin(statement, statement.op == "tensor" ? tensors_made_++ : 0))
       return *builtin;
     // Dynamo treats the ATen spelling of a size as it does the usual one, which old releases need.
-    const bool as_users_do =
-        !is_fn_ || statement.spelling == Spelling::Python || statement.op.starts_with("sym_");
+    // Only the ATen spelling of set_ takes a source of another dtype.
+    const bool as_users_do = (!is_fn_ && statement.name() != "set_") ||
+                             statement.spelling == Spelling::Python || statement.op.starts_with("sym_");
     const std::optional<PythonExpression> usual =
         as_users_do ? speller_.as_users_do(statement) : std::nullopt;
     return usual ? *usual : speller_.as_aten(statement);
