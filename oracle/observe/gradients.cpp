@@ -76,6 +76,11 @@ GradientProbe::GradientProbe(const Tensors& arguments) {
 
 GradientProbe::~GradientProbe() {
   walk_history(places_, [](autograd::Node& node) { node.release_variables(); });
+  // An accumulator holds its leaf, which may since have got a history that leads to it.
+  for (const at::Tensor& place : places_) {
+    if (autograd::AutogradMeta* meta = place.defined() ? autograd::impl::get_autograd_meta(place) : nullptr)
+      meta->grad_fn_.reset();
+  }
 }
 
 void GradientProbe::watch(const Tensors& places, std::size_t inputs, const Validity* validity) {

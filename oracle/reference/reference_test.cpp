@@ -48,6 +48,8 @@ TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
 }
 
 TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
+  EXPECT_THAT(why_invalid("e = empty_like(a);requires_grad_(a);b = mul.Tensor(a, a);set_data(a, e);return b"),
+              HasSubstr("undefined memory"));
   EXPECT_THAT(why_invalid("b = gt.Scalar(a, 0);set_.source_Tensor(b, a)"), HasSubstr("neither 0 nor 1"));
   EXPECT_THAT(why_invalid("requires_grad_(a);s = sum(a);i = arange(2);fill_.Tensor(i, s)"),
               HasSubstr("requires grad"));

@@ -2,6 +2,7 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/core/Generator.h>
+#include <torch/csrc/autograd/function.h>
 
 #include <algorithm>
 
@@ -17,6 +18,10 @@ namespace {
 bool leaves_undefined(const Operator& op) { return contains(op.family, "empty"); }
 bool names_addresses(const Operator& op) {
   return op.family.starts_with("as_strided") || op.family == "resize" || op.family == "resize_as";
+}
+
+bool rebinds(const Operator& op) {
+  return op.family == "set" || op.family == "set_data" || op.family == "resize";
 }
 
 /// Whether the values of an argument can matter.
@@ -66,6 +71,14 @@ Operand measured(std::string_view name, const at::Tensor& tensor) {
 }
 
 }  // namespace
+
+Validity::~Validity() {
+  for (const auto& weak : differentiable_) {
+    const auto tensor = weak.lock();
+    if (tensor && tensor->autograd_meta() != nullptr)
+      static_cast<torch::autograd::AutogradMeta*>(tensor->autograd_meta())->grad_fn_.reset();
+  }
+}
 
 Validity::StorageState& Validity::state_of(const c10::Storage& storage) {
   const auto [entry, added] =
@@ -140,6 +153,7 @@ void Validity::before(const Operator& op, const Stack& arguments) {
     for (Operand& operand : operands_) operand.slack = 0;
   }
   if (names_addresses(op)) self_addresses_ = addresses_of(arguments[0].toTensor());
+  if (rebinds(op)) self_version_ = arguments[0].toTensor()._version();
   if (op.seeded) random_state_ = at::detail::getDefaultCPUGenerator().get_state();
   if (in_fn_ && !arguments.empty() && arguments[0].isTensor()) note_situation(op, arguments[0].toTensor());
 }
@@ -151,6 +165,10 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   Tensors written;
   for (const c10::IValue& value : results) {
     for (const at::Tensor& result : tensors_in(value)) {
+      if (result.requires_grad()) {
+        differentiable_.emplace_back(result.getIntrusivePtr());
+        if (result.is_view()) differentiable_.emplace_back(result._base().getIntrusivePtr());
+      }
       check_result(result);
       features.add(Feature::ZeroSize, result.numel() == 0);
       if (storages_.contains(storage_id(result))) {
@@ -168,9 +186,7 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   if (reads_undefined_ && (!made.empty() || !written.empty() || returns_numbers))
     throw Error("it reads undefined memory");
   if (returns_numbers) slack_of(op.family, operands_, {.dtype = DType::Bool});
-  if (op.family == "set" && arguments[0].toTensor().scalar_type() == at::kBool &&
-      !has_undefined(arguments[0].toTensor()) && measured("", arguments[0].toTensor()).extent.largest > 1)
-    throw Error("it makes a bool that is neither 0 nor 1");
+  if (rebinds(op)) check_rebinding(arguments[0].toTensor());
   check_hazards(op, arguments, results);
   if (in_fn_) check_exposure(op, arguments, results);
 
@@ -187,6 +203,16 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   for (const at::Tensor& destination : written) {
     define(destination, slack_of(op.family, operands_, measured("", destination)));
     if (in_fn_) note_write(destination);
+  }
+}
+
+/// A backward may read what a tensor was given, and no watcher sees that.
+void Validity::check_rebinding(const at::Tensor& self) {
+  if (has_undefined(self)) {
+    if (!differentiable_.empty() && self._version() == self_version_)
+      throw Error("it gives undefined memory to what may be saved, and hides that from autograd");
+  } else if (self.scalar_type() == at::kBool && measured("", self).extent.largest > 1) {
+    throw Error("it makes a bool that is neither 0 nor 1");
   }
 }
 

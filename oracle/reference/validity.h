@@ -12,6 +12,12 @@ namespace stridefuzz::oracle {
 /// ill-defined statement, and learns which elements are undefined or rounded.
 class Validity : public Watcher {
  public:
+  Validity() = default;
+  /// Cuts the tensors that it saw off from their histories, which can otherwise hold themselves alive.
+  ~Validity() override;
+  Validity(const Validity&) = delete;
+  Validity& operator=(const Validity&) = delete;
+
   void before(const Operator& op, const Stack& arguments) override;
   void after(const Operator& op, const Stack& arguments, const Stack& results) override;
 
@@ -46,10 +52,12 @@ class Validity : public Watcher {
   void note_operand(const Schema::Slot& slot, const c10::IValue& value);
   void note_situation(const Operator& op, const at::Tensor& subject);
   void note_write(const at::Tensor& destination);
+  void check_rebinding(const at::Tensor& self);
   void check_exposure(const Operator& op, const Stack& arguments, const Stack& results);
   bool has_fixed_layout(const Operator& op, const Stack& arguments, const at::Tensor& result);
 
   std::unordered_map<const void*, StorageState> storages_;
+  std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> differentiable_;
   bool in_fn_ = false;
   double largest_slack_ = 0;
 
@@ -57,6 +65,7 @@ class Validity : public Watcher {
   std::vector<Operand> operands_;
   bool reads_undefined_ = false;
   Ints self_addresses_;
+  std::int64_t self_version_ = 0;
   at::Tensor random_state_;
 };
 
