@@ -58,6 +58,9 @@ RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
   const oracle::Run in_python = oracle::run_from(worker.reply().value().at("eager"));
   const oracle::Run in_cpp = oracle::observe_reference(program).run;
   RC_ASSERT(in_python.size() == in_cpp.size());
+  // `x[0] = 2` rejects a destination with stride 0, which fill_ takes. Then there is nothing to observe.
+  RC_PRE(std::ranges::none_of(
+      in_python, [](const auto& call) { return contains(call.error, "single memory location"); }));
   oracle::Contract contract = oracle::Contract::everything();
   if (fills_a_new_tensor(program)) contract.drop({"versions"});
   RC_ASSERT(complaint(compare(in_cpp, in_python, contract, &program.fn)) == "");
