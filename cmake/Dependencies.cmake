@@ -1,6 +1,3 @@
-find_package(fmt REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 # LibTorch is found by its files: TorchConfig.cmake would demand a CUDA toolkit for a CUDA wheel,
@@ -15,6 +12,23 @@ find_library(TORCH_C10_LIBRARY c10 HINTS ${torch_package}/lib REQUIRED)
 add_library(LibTorch INTERFACE IMPORTED)
 target_include_directories(LibTorch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLUDE_DIR}/torch/csrc/api/include)
 target_link_libraries(LibTorch INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+
+# stridefuzz_header_only(PACKAGE VERSION TARGET HEADER [DEFINITION]) takes the package where CMake
+# knows it, and else its headers alone. A PyTorch wheel has those of fmt.
+function(stridefuzz_header_only package version target header)
+  find_package(${package} ${version} QUIET GLOBAL)
+  if(${package}_FOUND)
+    return()
+  endif()
+  find_path(${package}_INCLUDE_DIR ${header} HINTS ${TORCH_INCLUDE_DIR} REQUIRED)
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(${target} INTERFACE ${${package}_INCLUDE_DIR})
+  target_compile_definitions(${target} INTERFACE ${ARGN})
+endfunction()
+
+stridefuzz_header_only(fmt 10 fmt::fmt fmt/base.h FMT_HEADER_ONLY)
+stridefuzz_header_only(CLI11 2 CLI11::CLI11 CLI/CLI.hpp)
+stridefuzz_header_only(nlohmann_json 3.11 nlohmann_json::nlohmann_json nlohmann/json.hpp)
 
 # Only CUDA's headers are needed to build. NVRTC and the driver are loaded when first used.
 set(cuda_suffixes targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include include)

@@ -1,5 +1,6 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
+#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <cstring>
@@ -30,7 +31,7 @@ void make_tensor(Stack& stack) {
   for (std::int64_t i = 0; i < literal.storage; ++i, element += element_size(dtype)) {
     if (data.isNone()) {
       encode(element, dtype, initial_value(dtype, start, i));
-    } else if (const c10::IValue& given = data.toListRef()[i]; given.isInt() && dtype == DType::Int64) {
+    } else if (const c10::IValue given = data.toListRef()[i]; given.isInt() && dtype == DType::Int64) {
       const std::int64_t exact = given.toInt();
       std::memcpy(element, &exact, sizeof exact);
     } else {
@@ -49,7 +50,7 @@ void run_backward(Stack& stack) {
 
 /// Compilers may give zeros where eager gives None, so a case cannot tell the two apart.
 at::Tensor copy_or_zeros(const at::Tensor& gradient, const at::Tensor& subject) {
-  const at::NoGradGuard no_grad;
+  const c10::NoGradGuard no_grad;
   return gradient.defined() ? gradient.clone(c10::MemoryFormat::Contiguous)
                             : subject.new_zeros(subject.sizes());
 }

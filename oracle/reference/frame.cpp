@@ -2,6 +2,7 @@
 
 #include <ATen/ScalarOps.h>
 #include <ATen/core/List.h>
+#include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/variable.h>
 
 #include <algorithm>
@@ -141,7 +142,7 @@ std::size_t Frame::execute(const Statement& statement, bool keep) {
   const Stack arguments = watcher_ != nullptr ? stack : Stack();
   if (watcher_ != nullptr) watcher_->before(*op, arguments);
   {
-    const at::AutoGradMode mode(!statement.scope.no_grad);
+    const c10::AutoGradMode mode(!statement.scope.no_grad);
     const PreservedVersions preserved(tensors(statement.scope.preserved));
     op->call(stack);
   }
