@@ -3,9 +3,11 @@ stridefuzz_library(compiler COVERAGE
   SOURCES
     symbolic/layout.cpp symbolic/overlap.cpp symbolic/shapes.cpp symbolic/sym_int.cpp
     ir/graph.cpp ir/math.cpp ir/print.cpp ir/verify.cpp
-    ops/arguments.cpp ops/copies.cpp ops/emitter.cpp ops/factories.cpp ops/history.cpp ops/metadata.cpp
-    ops/pointwise.cpp ops/pointwise_table.cpp ops/promotion.cpp ops/reductions.cpp ops/registry.cpp
-    ops/strides.cpp ops/tracer.cpp ops/view_layouts.cpp ops/views.cpp
+    ops/arguments.cpp ops/complex.cpp ops/composites.cpp ops/copies.cpp ops/data_dependent.cpp ops/emitter.cpp
+    ops/factories.cpp ops/history.cpp ops/indexed.cpp ops/indexing.cpp ops/masks.cpp ops/metadata.cpp
+    ops/optimizers.cpp ops/pointwise.cpp ops/pointwise_table.cpp ops/products.cpp ops/promotion.cpp
+    ops/reductions.cpp ops/registry.cpp ops/scans.cpp ops/selection.cpp ops/strides.cpp ops/tracer.cpp
+    ops/view_layouts.cpp ops/views.cpp
     analysis/analysis.cpp analysis/classify.cpp analysis/print.cpp analysis/signature.cpp
     functionalize/functionalize.cpp
     autograd/backward.cpp autograd/min_cut.cpp autograd/partition.cpp autograd/regions.cpp
@@ -14,6 +16,7 @@ stridefuzz_library(compiler COVERAGE
     passes/remove_no_ops.cpp passes/reuse_buffers.cpp passes/schedule.cpp
     codegen/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp
   USES stridefuzz_format)
+stridefuzz_embed(stridefuzz_compiler engine/codegen/prelude.cuh)
 
 stridefuzz_library(backends
   SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/interpreter.cpp runtime/shadow.cpp
@@ -29,7 +32,7 @@ else()
 endif()
 
 # Without counters, since it hashes addresses, which differ from run to run.
-stridefuzz_library(engine_tensors TORCH SOURCES runtime/tensors.cpp USES stridefuzz_backends)
+stridefuzz_library(engine_tensors TORCH SOURCES runtime/tensors.cpp runtime/view_info.cpp USES stridefuzz_backends)
 
 stridefuzz_library(engine COVERAGE TORCH
   SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp

@@ -1,8 +1,8 @@
 stridefuzz_library(reference TORCH
   SOURCES
     reference/builtins.cpp reference/configure.cpp reference/elements.cpp reference/frame.cpp
-    reference/hazards.cpp reference/initial_data.cpp reference/operators.cpp reference/rehearsal.cpp
-    reference/rounding.cpp reference/schema.cpp reference/tensors.cpp reference/validity.cpp
+    reference/hazards.cpp reference/initial_data.cpp reference/libraries.cpp reference/operators.cpp
+    reference/precise_run.cpp reference/rehearsal.cpp reference/rounding.cpp reference/schema.cpp reference/tensors.cpp reference/validity.cpp
     observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
   USES stridefuzz_format)
 

@@ -45,8 +45,9 @@ std::int64_t complexity_of_meaning(const Case& program) {
   using enum oracle::Feature;
   const oracle::Reference reference = oracle::observe_reference(program);
   std::int64_t total = 0;
-  for (const oracle::Feature feature : {AliasedInputs, AliasedInputs, SelfOverlappingInput, StridedInput,
-                                        OffsetInput, ZeroSize, SizeOneInput, Gradients, Inexact}) {
+  for (const oracle::Feature feature :
+       {AliasedInputs, AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput,
+        Gradients, SeveralDtypes, HalfPrecision, Complex, Inexact}) {
     total += reference.features.has(feature) ? 100 : 0;
   }
   for (const oracle::Observation& call : reference.run) {

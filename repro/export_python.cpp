@@ -152,6 +152,7 @@ class Exporter {
     if (!undefined_elements(reference_.run).empty()) std::erase(checks_, "write-through");
   }
 
+  bool has_sizes_from_data() const { return reference_.features.has(oracle::Feature::SizesFromData); }
   bool has_gradients() const { return reference_.features.has(oracle::Feature::Gradients); }
   bool wants(std::string_view names) const {
     return std::ranges::any_of(checks_,
@@ -247,6 +248,13 @@ class Exporter {
     std::string imports;
     const std::string backend = backend_expression(imports);
     std::string text = "if __name__ == \"__main__\":\n" + imports;
+    for (const std::string& library : target_.libraries)
+      text += fmt::format("    torch.ops.load_library({})\n", quoted_literal(library));
+    if (has_sizes_from_data()) {
+      text +=
+          "    torch._dynamo.config.capture_scalar_outputs = True\n    "
+          "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
+    }
     text += fmt::format("    compiled = torch.compile(fn, backend={}, dynamic={})\n", backend,
                         program_.dynamic ? "DYNAMIC" : "False");
     if (!observes) {

@@ -98,6 +98,7 @@ std::string target_flags(const oracle::TargetOptions& target) {
   std::string flags = "--target " + shell_word(target.name);
   if (!target.python.empty()) flags += " --python " + shell_word(target.python);
   if (target.device != "cpu") flags += " --device " + shell_word(target.device);
+  for (const std::string& library : target.libraries) flags += " --library " + shell_word(library);
   for (const std::string& check : target.skipped_checks) flags += " --skip-check " + shell_word(check);
   for (const std::string& pass : target.disabled_passes) flags += " --disable-pass " + shell_word(pass);
   for (const auto& [on, flag] : {std::pair{target.strict, " --strict"},

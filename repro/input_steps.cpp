@@ -22,17 +22,11 @@ Arguments arguments_of(const Block& call) {
   return arguments;
 }
 
-Var add(Block& call, std::string op, std::vector<Expr> arguments, std::vector<Keyword> keywords = {}) {
-  const Var result = call.add_variable("");
-  call.statements.push_back({std::move(op), std::move(arguments), std::move(keywords), {result}});
-  return result;
-}
-
 /// A leaf if `like` is one, and otherwise a copy of a leaf.
 Var fresh(Block& call, const TensorInfo& like, const Ints& sizes, std::vector<Keyword> layout = {}) {
   if (like.requires_grad) layout.push_back({"requires_grad", true});
-  const Var made = add(call, "tensor", {like.dtype, sizes}, std::move(layout));
-  return like.requires_grad && like.is_writable_in_grad_mode ? add(call, "clone", {made}) : made;
+  const Var made = call.append("tensor", {like.dtype, sizes}, std::move(layout));
+  return like.requires_grad && like.is_writable_in_grad_mode ? call.append("clone", {made}) : made;
 }
 
 enum class Aliasing : std::uint8_t { None, SameObject, Alias, Shifted };
@@ -52,11 +46,11 @@ Block plain_call(const Arguments& arguments, const std::optional<Ints>& sizes, A
     if (is_first) pools[argument.storage] = fresh(call, argument, wanted);
     const Var pool = pools[argument.storage];
     if (shifts) {
-      call.returns.push_back(is_first ? add(call, "slice.Tensor", {pool, 0, 0, -1})
-                                      : add(call, "slice.Tensor", {pool, 0, 1}));
+      call.returns.push_back(is_first ? call.append("slice.Tensor", {pool, 0, 0, -1})
+                                      : call.append("slice.Tensor", {pool, 0, 1}));
     } else {
       call.returns.push_back(is_first || aliasing == Aliasing::SameObject ? pool
-                                                                          : add(call, "alias", {pool}));
+                                                                          : call.append("alias", {pool}));
     }
   }
   return call;
@@ -92,10 +86,10 @@ std::vector<Edit> rewrite_one_argument(const Case& program) {
         });
       };
       becomes([=](Block& block) { return fresh(block, seen, seen.sizes); });
-      becomes([=](Block& block) { return add(block, "slice.Tensor", {fresh(block, seen, {4}), 0, 1}); });
+      becomes([=](Block& block) { return block.append("slice.Tensor", {fresh(block, seen, {4}), 0, 1}); });
       becomes(
-          [=](Block& block) { return add(block, "slice.Tensor", {fresh(block, seen, {4}), 0, 0, 4, 2}); });
-      becomes([=](Block& block) { return add(block, "t", {fresh(block, seen, {2, 2})}); });
+          [=](Block& block) { return block.append("slice.Tensor", {fresh(block, seen, {4}), 0, 0, 4, 2}); });
+      becomes([=](Block& block) { return block.append("t", {fresh(block, seen, {2, 2})}); });
       becomes([=](Block& block) { return fresh(block, seen, {2}, {{"strides", Ints{0}}}); });
       becomes([=](Block& block) { return fresh(block, seen, {0}); });
       becomes([=](Block& block) { return fresh(block, seen, seen.sizes, {{"offset", seen.offset}}); });

@@ -70,8 +70,8 @@ Traits traits_of(const Case& program) {
   const oracle::Features features = oracle::observe_reference(program).features;
   for (const oracle::Feature feature :
        {AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput, Dynamic,
-        SizesAsNumbers, RepeatedCalls, OverlappingWrite, NoGrad, PreservedVersion, Gradients,
-        StepsAfterCall}) {
+        SizesAsNumbers, RepeatedCalls, OverlappingWrite, NoGrad, PreservedVersion, Gradients, StepsAfterCall,
+        SeveralDtypes, HalfPrecision, Complex}) {
     if (features.has(feature)) traits.emplace(oracle::kFeatureNames[static_cast<int>(feature)]);
   }
   return traits;

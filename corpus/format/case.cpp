@@ -51,6 +51,12 @@ const Expr* Statement::keyword(std::string_view name) const {
   return nullptr;
 }
 
+Var Block::append(std::string op, std::vector<Expr> arguments, std::vector<Keyword> keywords) {
+  const Var result = add_variable("");
+  statements.push_back({std::move(op), std::move(arguments), std::move(keywords), {result}});
+  return result;
+}
+
 Var Block::add_variable(std::string name) {
   names.push_back(std::move(name));
   return static_cast<Var>(names.size() - 1);

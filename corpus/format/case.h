@@ -119,6 +119,8 @@ struct Block {
 
   const std::string& name(Var var) const { return names[index_of(var)]; }
   Var add_variable(std::string name);
+  /// Adds a statement with one result, which has no name yet.
+  Var append(std::string op, std::vector<Expr> arguments, std::vector<Keyword> keywords = {});
   bool operator==(const Block&) const = default;
 };
 

@@ -32,6 +32,8 @@ class Interpreter {
         execute(statement);
       } catch (const Refusal&) {
         throw;
+      } catch (const EnvironmentError&) {
+        throw;
       } catch (const std::exception& error) {
         throw Error("analysis of {}: {}", statement.op, error.what());
       }
@@ -48,9 +50,8 @@ class Interpreter {
 
  private:
   void execute(const Statement& statement) {
-    const auto op = registry().ops().find(statement.op);
-    if (op == registry().ops().end()) throw Refusal("the engine has no operator {}", statement.op);
-    const Arguments args(op->second.parameters, statement, [&](Var var) { return values_[index_of(var)]; });
+    const Op& op = registry().at(statement.op);
+    const Arguments args(op.parameters, statement, [&](Var var) { return values_[index_of(var)]; });
     note_feature(statement, args);
 
     tracer_.grad_mode = !statement.scope.no_grad;
@@ -61,7 +62,7 @@ class Interpreter {
       tracer_.preserved_counters.push_back(tracer_[tensor].counter);
       versions.push_back(tracer_.version(tensor));
     }
-    const Value result = op->second.trace(tracer_, args);
+    const Value result = op.trace(tracer_, args);
     for (std::size_t i = 0; i < versions.size(); ++i)
       tracer_.counters[tracer_.preserved_counters[i]].version = versions[i];
 
@@ -101,7 +102,8 @@ std::vector<TensorId> Analysis::visible_tensors() const {
   return visible;
 }
 
-Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shapes& shapes) {
+Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shapes& shapes,
+                 const Measurer& measurer) {
   Analysis analysis;
   Tracer& tracer = analysis.tracer;
   analysis.expected_facts = bind_inputs(signature, fn.names, dynamic, shapes, tracer);
@@ -109,7 +111,11 @@ Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shap
   for (const int index : signature.arguments) analysis.inputs.push_back(static_cast<TensorId>(index));
 
   Interpreter interpreter(fn, analysis);
+  tracer.measure = [&](const Ref& element, bool as_constant) {
+    return measurer(analysis, element, as_constant);
+  };
   interpreter.run();
+  tracer.measure = nullptr;
   tracer.writes.resize(tracer.graph.storages.size());
   classify(analysis);
 

@@ -45,8 +45,12 @@ struct Analysis {
   std::vector<TensorId> visible_tensors() const;
 };
 
+/// Stands behind Tracer::measure. `so_far` is the analysis up to the statement that asks.
+using Measurer = std::function<SymInt(const Analysis& so_far, const Ref& element, bool as_constant)>;
+
 /// Interprets `fn` over symbolic layouts. Throws Refusal for an operator that the engine lacks.
-Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shapes& shapes);
+Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shapes& shapes,
+                 const Measurer& measurer);
 
 /// Fills in `mutations` and `output_kinds`.
 void classify(Analysis& analysis);

@@ -98,6 +98,13 @@ Shape bind_inputs(const Signature& signature, const std::vector<std::string>& na
     tracer.tensors.push_back(std::move(state));
     tracer.counters.resize(std::max<std::size_t>(tracer.counters.size(), tensor.counter + 1));
   }
+  for (TensorState& view : tracer.tensors) {
+    if (view.base == TensorId::None || is_complex(view.ref.dtype) == is_complex(tracer[view.base].ref.dtype))
+      continue;
+    // The caller's own steps cannot be read, but these lead to the same elements.
+    view.replay = is_complex(view.ref.dtype) ? ViewReplay{retyped(view.ref).layout, {}}
+                                             : ViewReplay{{}, view.ref.layout};
+  }
   return expected;
 }
 

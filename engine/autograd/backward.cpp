@@ -47,14 +47,15 @@ class RegionBuilder {
     }
     for (const int id : backward_.region.nodes) propagate(id);
     for (const Edge edge : backward_.region.next) {
-      backward_.gradients.push_back(emit_.materialize(emit_.load(arrived_.at(edge))));
+      backward_.gradients.push_back(emit_.materialize(emit_.load(arrived_.at(edge)),
+                                                      forward_.history[edge.node].slots[edge.slot].dtype));
       emit_.graph.storages[backward_.gradients.back().storage].is_result = true;
     }
   }
 
   void propagate(int id) {
     const GradNode& node = forward_.history[id];
-    if (!node.derivative) throw Error("the derivative for set_ is not implemented");
+    if (!node.derivative) throw Error("the derivative of this operator is not implemented");
     emit_.statement = node.statement;
     BackwardStep step{emit_};
     for (const auto& [dtype, shape] : node.slots) {

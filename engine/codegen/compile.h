@@ -29,6 +29,19 @@ struct CompiledBackward {
   std::optional<Executable> donating;  // May overwrite them.
 };
 
+/// Computes one number that analysis asked for, such as the count for `nonzero`, and changes no input.
+/// The number then is a fact like any size, and the guards on it are checked before `fn` itself runs.
+struct Probe {
+  Executable executable;
+  std::size_t storages = 0;
+  int result = kNone;      // The storage whose first eight bytes it leaves the number in.
+  std::size_t guards = 0;  // It may run once so many guards hold.
+  SymInt expected;
+};
+
+/// Runs a probe on the arguments of the present call.
+using ProbeRunner = std::function<std::int64_t(const Probe&, const Valuation&)>;
+
 /// `fn`, compiled for all calls that have one structure and satisfy the guards.
 struct Compilation {
   Shapes shapes;
@@ -36,16 +49,17 @@ struct Compilation {
   std::vector<Storage> storages;  // Of the forward.
   Executable forward;
   std::vector<CompiledBackward> backwards;
-  Ints late_facts;  // Stand-ins for the facts that only a backward will know.
+  std::vector<Probe> probes;
+  Ints later_facts;  // Stand-ins for the probes' facts, and then for those that only a backward will know.
 
-  /// The value of each symbol, if the guards accept `facts`, to which it appends `late_facts`.
-  std::optional<Valuation> admit(Ints& facts) const;
+  /// Whether the guards accept the inputs' `facts`. It appends the later ones.
+  bool admits(Ints& facts, const ProbeRunner& run) const;
   std::vector<const Executable*> executables() const;
 };
 
 /// Every stage from analysis to kernels.
 std::shared_ptr<const Compilation> compile(const Block& fn, const Signature& signature, bool dynamic,
-                                           const Options& options);
+                                           const Options& options, const ProbeRunner& run);
 
 /// One translation unit that nvcc compiles alone.
 std::string print_cuda(const std::vector<const Executable*>& executables, const Block& fn);

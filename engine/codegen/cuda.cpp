@@ -21,6 +21,8 @@ std::string_view c_type(DType dtype) {
     case DType::Int16: return "short";
     case DType::Int32: return "int";
     case DType::Int64: return "long long";
+    case DType::Float16: return "Float16";
+    case DType::BFloat16: return "BFloat16";
     case DType::Float32: return "float";
     case DType::Float64: return "double";
     default: throw Error("kernels have no type for {}", dtype);
@@ -28,6 +30,7 @@ std::string_view c_type(DType dtype) {
 }
 
 std::string literal(Number value, DType dtype) {
+  if (is_half(dtype)) return fmt::format("{}({})", c_type(dtype), literal(value, DType::Float32));
   if (is_floating(dtype) && !std::isfinite(value.real())) {
     return fmt::format("static_cast<{}>(__longlong_as_double({}LL))", c_type(dtype), value.integer);
   }
@@ -39,17 +42,24 @@ std::string literal(Number value, DType dtype) {
 }
 
 /// A format string, with the operands as {0}, {1} and {2}.
-std::string pattern_of(Math math, DType dtype) {
+std::string pattern_of(Math math, DType from, DType dtype) {
   const bool real = is_floating(dtype);
+  const std::string_view suffix = dtype == DType::Float32 ? "f" : "";
   switch (math) {
-    case Math::Cast: return fmt::format("static_cast<{}>({{0}})", c_type(dtype));
+    case Math::Cast:
+      // The device saturates where the CPU wraps, as in -1.0 to uint8.
+      if (is_floating(from) && dtype == DType::UInt8)
+        return "static_cast<unsigned char>(static_cast<int>({0}))";
+      return fmt::format("static_cast<{}>({{0}})", c_type(dtype));
     case Math::Negate: return "-{0}";
-    case Math::Abs: return "{0} < 0 ? -{0} : {0}";
+    case Math::Abs: return "{0} <= 0 ? 0 - {0} : {0}";
     case Math::Add: return "{0} + {1}";
     case Math::Subtract: return "{0} - {1}";
     case Math::Multiply: return "{0} * {1}";
     case Math::Divide: return "{0} / {1}";
-    case Math::Remainder: return "{0} % {1}";
+    case Math::Remainder: return real ? fmt::format("fmod{}({{0}}, {{1}})", suffix) : "{0} % {1}";
+    case Math::Power: return real ? fmt::format("pow{}({{0}}, {{1}})", suffix) : "integer_power({0}, {1})";
+    case Math::Atan2: return fmt::format("atan2{}({{0}}, {{1}})", suffix);
     case Math::ShiftRight: return "{0} >> {1}";
     case Math::Max: return real ? "{0} > {1} || {0} != {0} ? {0} : {1}" : "{0} > {1} ? {0} : {1}";
     case Math::Min: return real ? "{0} < {1} || {0} != {0} ? {0} : {1}" : "{0} < {1} ? {0} : {1}";
@@ -61,7 +71,7 @@ std::string pattern_of(Math math, DType dtype) {
     case Math::Less: return "{0} < {1}";
     case Math::LessEqual: return "{0} <= {1}";
     case Math::Select: return "{0} ? {1} : {2}";
-    default: return fmt::format("{}{}({{0}})", math, dtype == DType::Float32 ? "f" : "");
+    default: return fmt::format("{}{}({{0}})", math, suffix);
   }
 }
 
@@ -110,7 +120,7 @@ class Printer {
       case Op::Assign: line(fmt::format("{} = {};", bare(a), bare(b))); break;
       case Op::Load: define(id, fmt::format("p{}[{}]", slot, bare(a))); break;
       case Op::Store: line(fmt::format("p{}[{}] = {};", slot, bare(a), bare(b))); break;
-      case Op::AtomicAdd: line(fmt::format("atomicAdd(&p{}[{}], {});", slot, bare(a), bare(b))); break;
+      case Op::AtomicAdd: line(fmt::format("atomic_add(&p{}[{}], {});", slot, bare(a), bare(b))); break;
       case Op::SharedLoad: define(id, fmt::format("partial[{}]", bare(a))); break;
       case Op::SharedStore: line(fmt::format("partial[{}] = {};", bare(a), bare(b))); break;
       case Op::Barrier: line("__syncthreads();"); break;
@@ -133,8 +143,9 @@ class Printer {
   void print_math(Register id) {
     const Instruction& instruction = kernel_.code[id];
     const auto& [a, b, c] = instruction.operands;
-    std::string text = fmt::format(fmt::runtime(pattern_of(instruction.math, instruction.dtype)), nested(a),
-                                   nested(b), nested(c));
+    std::string text =
+        fmt::format(fmt::runtime(pattern_of(instruction.math, kernel_.code[a].dtype, instruction.dtype)),
+                    nested(a), nested(b), nested(c));
     // C++ computes narrow types as int; only a variable of the type narrows the result again.
     const bool widened = element_size(instruction.dtype) < 4 && !is_comparison(instruction.math);
     if (uses_[id] > 1 || widened || text.size() > 60) return define(id, text);
@@ -169,6 +180,12 @@ class Printer {
 };
 
 }  // namespace
+
+std::string_view cuda_prelude() {
+  return
+#include "engine/codegen/prelude.cuh.inc"
+      ;
+}
 
 KernelSource print_cuda(const Kernel& kernel) {
   std::vector<std::string> parameters;

@@ -9,8 +9,11 @@ namespace stridefuzz::engine {
 
 struct KernelSource {
   std::string name;  // Made from the code, so equal kernels have one name in every program.
-  std::string text;  // CUDA C++ that needs no header.
+  std::string text;  // CUDA C++ that needs only the prelude.
 };
+
+/// The few definitions that go before the kernels of a translation unit.
+std::string_view cuda_prelude();
 
 KernelSource print_cuda(const Kernel& kernel);
 

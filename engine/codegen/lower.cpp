@@ -154,6 +154,7 @@ class Lowering {
     };
     walk(kept_, nest_.kept);
     walk(reduced_, nest_.reduced);
+    if (body_[id].indirect) add(values_[body_[id].operands().back()]);
     if (sum == kNone || !identical(body_[id].layout.offset, 0)) add(integer(body_[id].layout.offset));
     return sum;
   }

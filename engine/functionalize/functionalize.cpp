@@ -26,7 +26,7 @@ void functionalize(Module& module) {
     const bool stores = node.kind == Kind::Store;
     if (node.is_access()) {
       node.kind = stores ? Kind::Write : Kind::Read;
-      node.slots = {value_of(storage), node.slots[0], kNone};
+      node.slots = {value_of(storage), node.slots[0], node.slots[1]};
       node.memory = kNone;
     }
     renamed.push_back(append(nodes, std::move(node)));

@@ -5,7 +5,8 @@
 namespace stridefuzz::engine {
 
 bool may_touch(const Node& a, const Node& b) {
-  return may_overlap(a.layout, element_size(a.dtype), b.layout, element_size(b.dtype));
+  return a.indirect || b.indirect ||
+         may_overlap(a.layout, element_size(a.dtype), b.layout, element_size(b.dtype));
 }
 
 std::vector<NodeId> keep_reachable(Nodes& nodes, std::vector<bool> live) {

@@ -38,6 +38,8 @@ struct Node {
   Math math = Math::Cast;
   bool in_place = false;     // A Write that may destroy its operand 0.
   bool accumulates = false;  // A Store or Write that adds, atomically, instead of replacing.
+  /// A Load, Store, Read or Write whose last operand is added to each element's address.
+  bool indirect = false;
   std::array<NodeId, 3> slots{kNone, kNone, kNone};
   int memory = kNone;
   std::uint32_t reduced = 0;
@@ -71,7 +73,8 @@ inline NodeId append(Nodes& nodes, Node node) {
 /// Whether two accesses to one storage pair up element for element, so that one sees or replaces
 /// exactly what the other put there.
 inline bool same_elements(const Node& a, const Node& b) {
-  return !a.accumulates && !b.accumulates && a.dtype == b.dtype && identical(a.layout, b.layout);
+  return !a.accumulates && !b.accumulates && !a.indirect && !b.indirect && a.dtype == b.dtype &&
+         identical(a.layout, b.layout);
 }
 
 /// Whether two accesses to one storage may touch the same byte. "No" is guarded.

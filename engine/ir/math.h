@@ -29,12 +29,19 @@ enum class Math : std::uint8_t {
   Exp,
   Log,
   Tanh,
+  Erf,
+  Log1p,
+  Expm1,
+  Floor,
+  Rint,
   Sqrt,
   Add,
   Subtract,
   Multiply,
   Divide,     // Integers round toward zero.
-  Remainder,  // Integers only.
+  Remainder,  // With the sign of the dividend.
+  Power,
+  Atan2,
   ShiftRight,
   Max,  // Max and Min pass a NaN on.
   Min,
@@ -51,8 +58,10 @@ enum class Math : std::uint8_t {
 std::string_view format_as(Math math);
 inline bool is_comparison(Math math) { return math >= Math::Equal && math <= Math::LessEqual; }
 
-/// Whether kernels can compute in this type.
-bool is_supported(DType dtype);
+/// Kernels only load, store and convert these. They compute in float32.
+inline bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+std::uint16_t half_bits(float value, DType dtype);
+float half_value(std::uint16_t bits, DType dtype);
 
 /// `from` is the type of the last operand, and `to` the type of the result.
 Number evaluate(Math math, DType from, DType to, const std::array<Number, 3>& operands);

@@ -12,8 +12,9 @@ using Kind = Node::Kind;
 
 std::string print_node(const Node& node, std::string_view memory_word) {
   const std::string type = fmt::format("{}[{}]", node.dtype, fmt::join(node.shape(), ", "));
+  const std::string displacement = node.indirect ? fmt::format(" + %{}", node.operands().back()) : "";
   const std::string place =
-      fmt::format("{}{}{}", node.dtype, node.layout, node.accumulates ? ", adding" : "");
+      fmt::format("{}{}{}{}", node.dtype, node.layout, displacement, node.accumulates ? ", adding" : "");
   const auto& [a, b, c] = node.slots;
   switch (node.kind) {
     case Kind::Constant: return fmt::format("{} : {}", print_number(node.constant, node.dtype), type);

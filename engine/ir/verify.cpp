@@ -11,15 +11,17 @@ using Kind = Node::Kind;
 std::size_t arity_of(const Node& node) {
   switch (node.kind) {
     case Kind::Map: return node.math == Math::Select ? 3 : node.math >= Math::Add ? 2 : 1;
-    case Kind::Write: return 2;
+    case Kind::Write: return node.indirect ? 3 : 2;
     case Kind::Reduce:
     case Kind::Store:
-    case Kind::Read: return 1;
+    case Kind::Read: return node.indirect ? 2 : 1;
+    case Kind::Load: return node.indirect ? 1 : 0;
     default: return 0;
   }
 }
 
 DType expected_dtype(const Nodes& nodes, const Node& node, std::size_t slot) {
+  if (node.indirect && slot + 1 == node.operands().size()) return DType::Int64;
   if (node.kind != Kind::Map) return node.dtype;
   if (node.math == Math::Select && slot == 0) return DType::Bool;
   return node.math == Math::Cast || is_comparison(node.math) ? nodes[node.slots[0]].dtype : node.dtype;
@@ -34,6 +36,9 @@ const char* flaw_in(const Nodes& nodes, NodeId id, bool functional, std::size_t 
     return "names memory that does not exist";
   }
   if (node.is_work() && node.statement == kNone) return "has lost the statement that it comes from";
+  const bool computes = node.kind == Kind::Reduce || (node.kind == Kind::Map && node.math != Math::Cast);
+  if (is_complex(node.dtype) || (is_half(node.dtype) && computes))
+    return "is of a dtype that kernels do not compute in";
   const bool addresses = node.is_access() || node.kind >= Kind::Read || node.kind == Kind::Index;
   if (addresses && node.layout.strides.size() != node.shape().size()) return "lacks a stride for each size";
 

@@ -81,17 +81,27 @@ std::vector<int> Value::dims(int rank) const {
 }
 
 DType Value::number_dtype() const {
+  if (std::holds_alternative<std::complex<double>>(held)) return DType::Complex64;
   if (std::holds_alternative<double>(held)) return DType::Float32;
   return std::holds_alternative<bool>(held) ? DType::Bool : DType::Int64;
 }
 
 Array Value::number(Emitter& emit, DType dtype, const Shape& shape) const {
-  if (const double* given = std::get_if<double>(&held)) {
-    return emit.constant(convert(Number::of_real(*given), DType::Float64, dtype), dtype, shape);
+  if (const auto* given = std::get_if<std::complex<double>>(&held)) {
+    const auto part = [&](double value) { return Value{value}.number(emit, DType::Float64, shape); };
+    return make_complex(part(given->real()), part(given->imag())).to(dtype);
   }
+  if (const double* given = std::get_if<double>(&held))
+    return emit.constant(Number::of_real(*given), DType::Float64, dtype, shape);
   const SymInt given = integer();
-  if (given.is_constant()) return emit.constant(convert({given.hint()}, DType::Int64, dtype), dtype, shape);
-  return emit.index({shape, Shape(shape.size(), 0), given}).to(dtype);
+  return given.is_constant() ? emit.constant({given.hint()}, DType::Int64, dtype, shape)
+                             : emit.integer(given, shape).to(dtype);
+}
+
+Value list_of(const Shape& integers) {
+  Value::List items;
+  for (const SymInt item : integers) items.push_back({item});
+  return {std::move(items)};
 }
 
 Value evaluate_argument(const Expr& expr, const std::function<Value(Var)>& variable) {
@@ -103,12 +113,13 @@ Value evaluate_argument(const Expr& expr, const std::function<Value(Var)>& varia
     case Expr::Kind::String:
     case Expr::Kind::Word: return {expr.text};
     case Expr::Kind::Variable: return variable(expr.var());
-    case Expr::Kind::Complex: throw Refusal("the engine has no complex numbers");
+
     default: break;
   }
   Value::List items;
   items.reserve(expr.items.size());
   for (const Expr& item : expr.items) items.push_back(evaluate_argument(item, variable));
+  if (expr.kind == Expr::Kind::Complex) return {std::complex(items[0].real(), items[1].real())};
   return expr.kind == Expr::Kind::List ? Value{std::move(items)} : arithmetic(expr.kind, items[0], items[1]);
 }
 
@@ -132,6 +143,18 @@ Arguments::Arguments(const std::vector<Parameter>& parameters, const Statement& 
   if (used != statement.arguments.size() + statement.keywords.size()) {
     throw Refusal("the engine does not know one of the arguments of {}", statement.op);
   }
+}
+
+Arguments::Arguments(const std::vector<Parameter>& parameters, Values values)
+    : parameters_(&parameters), values_(std::move(values)) {
+  while (values_.size() < parameters.size()) values_.push_back(parameters[values_.size()].fallback.value());
+}
+
+Arguments Arguments::item(std::size_t index) const {
+  Values items;
+  for (const Value& value : values_)
+    items.push_back(std::holds_alternative<Value::List>(value.held) ? value.list().at(index) : value);
+  return {*parameters_, std::move(items)};
 }
 
 const Value* Arguments::find(std::string_view name) const {

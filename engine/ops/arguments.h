@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,7 +16,7 @@ namespace stridefuzz::engine {
 /// An argument or a result. The accessors throw Error when it is of another type.
 struct Value {
   using List = std::vector<Value>;
-  std::variant<std::monostate, bool, SymInt, double, std::string, TensorId, List> held;
+  std::variant<std::monostate, bool, SymInt, double, std::complex<double>, std::string, TensorId, List> held;
 
   bool is_none() const { return held.index() == 0; }
   bool is_tensor() const { return std::holds_alternative<TensorId>(held); }
@@ -35,13 +36,15 @@ struct Value {
   int dim(int rank) const;
   std::vector<int> dims(int rank) const;
 
-  /// The dtype that a number has by itself: bool, int64 or the default float.
+  /// The dtype that a number has by itself: bool, int64, or the default float or complex.
   DType number_dtype() const;
   /// A number, repeated to fill `shape`.
   Array number(Emitter& emit, DType dtype, const Shape& shape) const;
 };
 
 using Values = std::vector<Value>;
+
+Value list_of(const Shape& integers);
 
 Value evaluate_argument(const Expr& expr, const std::function<Value(Var)>& variable);
 
@@ -56,8 +59,17 @@ class Arguments {
   Arguments(const std::vector<Parameter>& parameters, const Statement& statement,
             const std::function<Value(Var)>& variable);
 
+  /// For one operator that calls another. Those that are left out have their defaults.
+  Arguments(const std::vector<Parameter>& parameters, Values values);
+
+  /// The arguments for item `index` of a `_foreach_` operator's lists.
+  Arguments item(std::size_t index) const;
+
   const Value& operator[](std::string_view name) const;
   const Value* find(std::string_view name) const;
+  /// None where the operator has no such parameter.
+  Value optional(std::string_view name) const { return find(name) != nullptr ? *find(name) : Value(); }
+  const Values& values() const { return values_; }
   TensorId self() const { return (*this)["self"].tensor(); }
 
  private:

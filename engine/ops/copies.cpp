@@ -18,7 +18,8 @@ Ref replaced_gradient(BackwardStep& step, std::size_t input) {
 
 Value overwrite(Tracer& tracer, TensorId self, const Value& source) {
   const Ref& ref = tracer[self].ref;
-  Recording recording(tracer, {self, is_floating(ref.dtype) ? source.tensor_or_none() : TensorId::None});
+  Recording recording(tracer,
+                      {self, is_differentiable(ref.dtype) ? source.tensor_or_none() : TensorId::None});
   tracer.write(self, source.is_tensor() ? tracer.load(tracer[source.tensor()].ref, ref.shape())
                                         : source.number(tracer, ref.dtype, ref.shape()));
   recording.rebase(self, replaced_gradient);
@@ -37,24 +38,15 @@ Value converted(Tracer& tracer, const Arguments& args) {
   return {copy_of(tracer, args.self(), dtype, format)};
 }
 
-Layout flipped(Layout layout, const std::vector<int>& dims) {
-  for (const int dim : dims) {
-    if (dim >= layout.rank()) continue;
-    layout = layout.advanced(dim, layout.sizes[dim] - 1);
-    layout.strides[dim] = -layout.strides[dim];
-  }
-  return layout;
-}
-
 Value flip(Tracer& tracer, const Arguments& args) {
   Recording recording(tracer, {args.self()});
   const Ref& self = tracer[args.self()].ref;
   const std::vector<int> dims = args["dims"].dims(self.rank());
   const Ref ref = tracer.allocate(self.dtype, layout_like(self.layout));
-  tracer.store(ref, tracer.load(self.with(flipped(self.layout, dims))));
+  tracer.store(ref, tracer.load(self.with(view_layouts::flipped(self.layout, dims))));
   const TensorId result = tracer.make_tensor(ref);
   recording.attach({result}, [dims](BackwardStep& step, std::size_t) {
-    return step.emit.materialize(step.emit.load(step.grads[0].with(flipped(step.grads[0].layout, dims))));
+    return step.emit.copy(step.grads[0].with(view_layouts::flipped(step.grads[0].layout, dims)));
   });
   return {result};
 }
@@ -100,7 +92,7 @@ Value cat(Tracer& tracer, const Arguments& args) {
 }  // namespace
 
 TensorId copy_of(Tracer& tracer, TensorId self, DType dtype, MemoryFormat format) {
-  Recording recording(tracer, {is_floating(dtype) ? self : TensorId::None});
+  Recording recording(tracer, {self}, dtype);
   const Ref& source = tracer[self].ref;
   const Ref ref = tracer.allocate(dtype, layout_like(source.layout, format));
   tracer.store(ref, tracer.load(source));
@@ -138,6 +130,7 @@ void add_copies(Registry& ops) {
           converted);
   ops.add("flip(self, dims)", flip);
   ops.add("cat(tensors, dim=0)", cat);
+  ops.add_out_form("cat.out", "cat");
 }
 
 }  // namespace stridefuzz::engine

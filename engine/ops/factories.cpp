@@ -92,8 +92,8 @@ void add_factories(Registry& ops) {
                                 given_layout(args["size"].shape(), args["stride"].shape(), 0)))};
           });
   ops.add(fmt::format("scalar_tensor(s, {})", kTensorOptions), [](Tracer& tracer, const Arguments& args) {
-    return Value{tracer.make_tensor(
-        tracer.materialize(args["s"].number(tracer, args["dtype"].dtype_or(DType::Float32), {})))};
+    const DType dtype = args["dtype"].dtype_or(DType::Float32);
+    return Value{tracer.make_tensor(tracer.materialize(args["s"].number(tracer, dtype, {}), dtype))};
   });
   ops.add(fmt::format("arange(end, {})", kTensorOptions), arange);
   ops.add(fmt::format("arange.start(start, end, {})", kTensorOptions), arange);

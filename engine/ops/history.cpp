@@ -24,7 +24,7 @@ Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const L
   };
   Ref sums = scattered(view, emit.load(grad));
   if (!may_overlap_itself(base)) return sums;
-  const Ref counts = scattered(base, emit.constant(Number::of_real(1), DType::Float64, base.sizes));
+  const Ref counts = scattered(base, emit.integer(1, base.sizes));
   return emit.materialize(emit.load(sums) / emit.load(counts));
 }
 
@@ -43,8 +43,19 @@ Ref fitted_gradient(Emitter& emit, const Ref& grad, const GradNode::Slot& slot) 
   return fitted;
 }
 
-Derivative through_view(Derivative write, Layout base, Layout view) {
-  view.offset = view.offset - base.offset;
+Ref replayed(Ref base, std::span<const std::optional<Layout>> steps) {
+  for (const std::optional<Layout>& step : steps) base = step ? base.with(*step) : retyped(base);
+  return base;
+}
+
+Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base,
+                    std::span<const std::optional<Layout>> steps) {
+  if (steps.empty()) return grad;
+  const Ref later = replay_gradient(emit, grad, replayed(base, steps.first(1)), steps.subspan(1));
+  return steps[0] ? strided_gradient(emit, later, base.layout, *steps[0]) : retyped(emit.copy(later));
+}
+
+Derivative through_view(Derivative write, Layout base, ViewReplay view) {
   base.offset = 0;
   return [write = std::move(write), base = std::move(base), view = std::move(view)](BackwardStep& step,
                                                                                     std::size_t input) {
@@ -53,8 +64,8 @@ Derivative through_view(Derivative write, Layout base, Layout view) {
     // After set_ or as_strided, the view can lie in the gaps of its base.
     if (!identical(base.extent(), base.elements())) emit.fill(whole.with({{base.extent()}, {1}, 0}), 0);
     emit.store(whole, emit.load(step.grads[0]));
-    const Ref part = whole.with(view);
-    BackwardStep inner{emit, {emit.materialize(emit.load(part))}, step.saved};
+    const Ref part = replayed(whole, view);
+    BackwardStep inner{emit, {emit.copy(part)}, step.saved};
     Ref grad = write(inner, input);
     if (input != 0) return grad;
     emit.store(part, emit.load(grad, part.shape()));

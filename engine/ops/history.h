@@ -67,7 +67,16 @@ Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const L
 /// Sums over the dims that broadcasting added, and converts, to fit what `slot` expects.
 Ref fitted_gradient(Emitter& emit, const Ref& grad, const GradNode::Slot& slot);
 
-/// The derivative of a write through `view` into `base`, from the derivative of the write alone.
-Derivative through_view(Derivative write, Layout base, Layout view);
+/// How eager gets from a base to a view that has been through view_as_real or view_as_complex, which
+/// strides alone cannot say. A step takes a layout, or without one changes between real and complex.
+using ViewReplay = std::vector<std::optional<Layout>>;
+
+Ref replayed(Ref base, std::span<const std::optional<Layout>> steps);
+Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base,
+                    std::span<const std::optional<Layout>> steps);
+
+/// The derivative of a write through a view into `base`, from the derivative of the write alone.
+/// `view` leads to it from the layout of `base` at offset 0.
+Derivative through_view(Derivative write, Layout base, ViewReplay view);
 
 }  // namespace stridefuzz::engine

@@ -4,16 +4,17 @@
 
 #include "engine/ops/registry.h"
 
-// All that pointwise operators have in common: broadcasting, promotion, strides, the three forms
-// and what the backward saves. pointwise_table.cpp says what each computes.
+// All that pointwise operators have in common: broadcasting, promotion, strides, the forms and what
+// the backward saves. pointwise_table.cpp says what each computes.
 namespace stridefuzz::engine {
 
-/// The values at one index, in the dtype of the computation.
+/// The values at one index, in the dtype of the computation. In a derivative they are conjugated, so
+/// that the real formula serves for complex numbers too.
 struct Elements {
   Array a;
   Array b;
-  Array condition;
-  Array alpha;
+  Array c;
+  Array scale;   // The number that is called alpha, value or weight.
   Array result;  // Only in a derivative, like `grad`.
   Array grad;
 };
@@ -23,7 +24,7 @@ using Formula = Array (*)(const Elements&);
 // What a derivative reads, as bits.
 inline constexpr int kA = 1;
 inline constexpr int kB = 2;
-inline constexpr int kCondition = 4;
+inline constexpr int kC = 4;
 inline constexpr int kResult = 8;
 
 /// A partial derivative times `grad`, and what eager saves to compute it.
@@ -35,18 +36,23 @@ struct Partial {
 struct Pointwise {
   enum class Typing : std::uint8_t {
     Promote,
-    Floating,  // Integers become the default float.
-    Bool,      // Compares in the promoted dtype.
+    Floating,   // Integers become the default float.
+    Bool,       // Compares in the promoted dtype.
+    Magnitude,  // Complex numbers give real ones.
   };
+
   Formula formula;
   Typing typing = Typing::Promote;
-  /// By `a` and by `b`. With none, the history does not hear of the operator.
-  std::array<Partial, 2> partials;
-  /// The parameters that are `a` and `b`.
-  std::array<std::string_view, 2> operands{"self", "other"};
+  /// By `a`, `b` and `c`. With none, the history does not hear of the operator.
+  std::array<Partial, 3> partials;
+  /// The parameters that are `a`, `b` and `c`. One that is called `condition` stays a bool.
+  std::array<std::string_view, 3> operands{"self", "other"};
+  bool wraps_numbers = true;      // Eager makes a tensor of a number, which then has a say in the strides.
+  bool lacks_derivative = false;  // The history hears of it, and the backward raises.
 };
 
 /// An overload whose name ends in '_' writes `self`, and one with an `out` parameter writes that.
+/// One that begins with `_foreach_` writes each tensor of the list `self` in turn.
 void add_pointwise_overload(Registry& ops, std::string_view signature, const Pointwise& op);
 
 }  // namespace stridefuzz::engine

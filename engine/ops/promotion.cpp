@@ -5,12 +5,16 @@
 namespace stridefuzz::engine {
 namespace {
 
-int kind_of(DType dtype) { return dtype == DType::Bool ? 0 : is_integer(dtype) ? 1 : 2; }
+int kind_of(DType dtype) {
+  return dtype == DType::Bool ? 0 : is_integer(dtype) ? 1 : is_floating(dtype) ? 2 : 3;
+}
 
 }  // namespace
 
 DType promote(DType a, DType b) {
   if (std::min(a, b) == DType::UInt8 && std::max(a, b) == DType::Int8) return DType::Int16;
+  if (std::min(a, b) == DType::Float16 && std::max(a, b) == DType::BFloat16) return DType::Float32;
+  if (std::min(a, b) == DType::Float64 && std::max(a, b) == DType::Complex64) return DType::Complex128;
   return std::max(a, b);
 }
 
@@ -22,7 +26,11 @@ DType result_dtype(const Tracer& tracer, const Values& operands) {
     DType& dtype = by_standing[ref == nullptr ? 2 : ref->rank() == 0 ? 1 : 0];
     dtype = promote(dtype, ref == nullptr ? operand.number_dtype() : ref->dtype);
   }
-  return std::ranges::max(by_standing, {}, kind_of);
+  const auto combine = [](DType higher, DType lower) {
+    if (is_floating(higher) && is_complex(lower)) return complex_type(higher);
+    return kind_of(lower) > kind_of(higher) ? lower : higher;
+  };
+  return combine(by_standing[0], combine(by_standing[1], by_standing[2]));
 }
 
 }  // namespace stridefuzz::engine

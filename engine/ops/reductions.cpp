@@ -19,14 +19,22 @@ class Reduction {
     dims_ = dims_ == 0 ? all : dims_ & all;
   }
 
-  Ref fold(Emitter& emit, Math math, Array terms) const {
+  Ref fold(Emitter& emit, Math math, Array terms) const { return fold(emit, math, terms, terms.dtype()); }
+  Ref fold(Emitter& emit, Math math, Array terms, DType dtype) const {
     Shape sizes;
     for (std::size_t dim = 0; dim < sizes_.size(); ++dim) {
       if (!reduces(dim) || keeps_dims_) sizes.push_back(reduces(dim) ? 1 : sizes_[dim]);
     }
-    const Ref result = emit.allocate(terms.dtype(), contiguous_layout(sizes));
+    const Ref result = emit.allocate(dtype, contiguous_layout(sizes));
     emit.store(with_all_dims(result), emit.reduce(math, terms, dims_));
     return result;
+  }
+
+  /// How many terms each result has.
+  SymInt count() const {
+    SymInt terms = 1;
+    for (std::size_t dim = 0; dim < sizes_.size(); ++dim) terms = terms * (reduces(dim) ? sizes_[dim] : 1);
+    return terms;
   }
 
   /// A result, repeated along the reduced dims.
@@ -53,11 +61,53 @@ Value sum(Tracer& tracer, const Arguments& args) {
   Recording recording(tracer, {args.self()});
   const Ref& self = tracer[args.self()].ref;
   const Reduction reduction(self.shape(), args);
-  const DType dtype = args["dtype"].dtype_or(is_floating(self.dtype) ? self.dtype : DType::Int64);
-  const TensorId result = tracer.make_tensor(reduction.fold(tracer, Math::Add, tracer.load(self).to(dtype)));
+  const DType dtype = args["dtype"].dtype_or(is_differentiable(self.dtype) ? self.dtype : DType::Int64);
+  const TensorId result =
+      tracer.make_tensor(reduction.fold(tracer, Math::Add, tracer.load(self).to(dtype), dtype));
   recording.attach({result},
                    [reduction](BackwardStep& step, std::size_t) { return reduction.spread(step.grads[0]); });
   return {result};
+}
+
+Value mean(Tracer& tracer, const Arguments& args) {
+  Recording recording(tracer, {args.self()});
+  const Ref& self = tracer[args.self()].ref;
+  const Reduction reduction(self.shape(), args);
+  const DType dtype = args["dtype"].dtype_or(self.dtype);
+  const auto shared_out = [count = reduction.count()](Emitter& emit, const Ref& total) {
+    const Array value = emit.load(total);
+    return value / emit.integer(count, total.shape()).to(value.dtype());
+  };
+  const Ref total = reduction.fold(tracer, Math::Add, tracer.load(self).to(dtype));
+  const TensorId result = tracer.make_tensor(tracer.materialize(shared_out(tracer, total), dtype));
+  recording.attach({result}, [=](BackwardStep& step, std::size_t) {
+    return reduction.spread(step.emit.materialize(shared_out(step.emit, step.grads[0])));
+  });
+  return {result};
+}
+
+/// The first index of the extreme, or of a NaN.
+Trace place_of_extreme(Math math) {
+  return [math](Tracer& tracer, const Arguments& args) {
+    const Ref& self = tracer[args.self()].ref;
+    const Reduction reduction(self.shape(), args);
+    const Array best = tracer.load(reduction.spread(reduction.fold(tracer, math, tracer.load(self))));
+    const Array value = tracer.load(self);
+    const Array place = args["dim"].is_none() ? tracer.index(contiguous_layout(self.shape()))
+                                              : tracer.position(self.shape(), args["dim"].dim(self.rank()));
+    const Array candidate =
+        select(equals(value, best) | is_nan(value), place, tracer.integer(INT64_MAX, self.shape()));
+    return Value{tracer.make_tensor(reduction.fold(tracer, Math::Min, candidate))};
+  };
+}
+
+Trace truth(Math math) {
+  return [math](Tracer& tracer, const Arguments& args) {
+    const Ref& self = tracer[args.self()].ref;
+    const DType dtype = self.dtype == DType::UInt8 ? self.dtype : DType::Bool;
+    return Value{tracer.make_tensor(
+        Reduction(self.shape(), args).fold(tracer, math, tracer.load(self).to(DType::Bool), dtype))};
+  };
 }
 
 /// The elements that tie for the extreme share its gradient equally.
@@ -66,7 +116,7 @@ Trace extreme(Math math) {
     Recording recording(tracer, {args.self()});
     const Ref& self = tracer[args.self()].ref;
     const Reduction reduction(self.shape(), args);
-    const TensorId result = tracer.make_tensor(reduction.fold(tracer, math, tracer.load(self)));
+    const TensorId result = tracer.make_tensor(reduction.fold(tracer, math, tracer.load(self), self.dtype));
     recording.save(args.self());
     recording.save_result(result);
     recording.attach({result}, [reduction, args](BackwardStep& step, std::size_t) {
@@ -92,6 +142,16 @@ void add_reductions(Registry& ops) {
   ops.add("sum.dim_IntList(self, dim, keepdim=False, dtype=None)", sum);
   ops.add("amax(self, dim=[], keepdim=False)", extreme(Math::Max));
   ops.add("amin(self, dim=[], keepdim=False)", extreme(Math::Min));
+  ops.add("mean(self, dtype=None)", mean);
+  ops.add("mean.dim(self, dim, keepdim=False, dtype=None)", mean);
+  ops.add("argmax(self, dim=None, keepdim=False)", place_of_extreme(Math::Max));
+  ops.add("argmin(self, dim=None, keepdim=False)", place_of_extreme(Math::Min));
+  ops.add("any(self)", truth(Math::Max));
+  ops.add("any.dim(self, dim, keepdim=False)", truth(Math::Max));
+  ops.add("all(self)", truth(Math::Min));
+  ops.add("all.dim(self, dim, keepdim=False)", truth(Math::Min));
+  ops.add_out_form("sum.IntList_out", "sum.dim_IntList");
+  ops.add_out_form("amax.out", "amax");
 }
 
 }  // namespace stridefuzz::engine

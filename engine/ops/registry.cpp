@@ -1,31 +1,106 @@
 #include "engine/ops/registry.h"
 
+#include <fmt/ranges.h>
+
+#include <map>
+#include <set>
+
 #include "corpus/format/parse.h"
 #include "support/errors.h"
-#include "support/text.h"
 
 namespace stridefuzz::engine {
+namespace {
+
+constexpr auto kGroups = std::to_array<std::pair<std::string_view, void (*)(Registry&)>>({
+    {"Views", add_views},
+    {"Metadata", add_metadata},
+    {"Pointwise", add_pointwise},
+    {"Copies", add_copies},
+    {"Indexing", add_indexing},
+    {"Masks", add_masks},
+    {"Reductions", add_reductions},
+    {"Along one dim", add_scans},
+    {"Products", add_products},
+    {"Sizes from data", add_data_dependent},
+    {"Optimizers", add_optimizers},
+    {"Factories", add_factories},
+    {"Made of others", add_composites},
+});
+
+}  // namespace
 
 void Registry::add(std::string_view signature, Trace trace) {
   const std::size_t open = signature.find('(');
-  Op op{.trace = std::move(trace)};
+  std::vector<Parameter> parameters;
   for (const std::string_view text : split(signature.substr(open + 1, signature.size() - open - 2), ", ")) {
     const std::vector<std::string_view> parts = split(text, "=");
-    Parameter& parameter = op.parameters.emplace_back(Parameter{std::string(parts[0])});
+    Parameter& parameter = parameters.emplace_back(Parameter{std::string(parts[0])});
     if (parts.size() > 1) parameter.fallback = evaluate_argument(parse_constant(parts[1]), {});
   }
-  if (!ops_.emplace(signature.substr(0, open), std::move(op)).second)
-    throw Error("{} is defined twice", signature);
+  add(signature.substr(0, open), std::move(parameters), std::move(trace));
+}
+
+void Registry::add(std::string_view name, std::vector<Parameter> parameters, Trace trace) {
+  if (!ops_.emplace(name, Op{std::move(parameters), std::move(trace), group}).second)
+    throw Error("{} is defined twice", name);
+}
+
+void Registry::add_out_form(std::string_view name, std::string_view plain) {
+  std::vector<Parameter> parameters = at(plain).parameters;
+  parameters.push_back({"out"});
+  add(name, std::move(parameters), [plain](Tracer& tracer, const Arguments& args) {
+    const TensorId out = args["out"].tensor();
+    Values given(args.values().begin(), args.values().end() - 1);
+    // An operator that can be asked for a dtype computes in that of `out`.
+    if (args.find("dtype") != nullptr) given.back() = {std::string(format_as(tracer[out].ref.dtype))};
+    const Ref& result = tracer[call(tracer, plain, std::move(given)).tensor()].ref;
+    write_out(tracer, out, [&] { return result.layout; }, tracer.load(result));
+    return Value{out};
+  });
+}
+
+const Op& Registry::at(std::string_view name) const {
+  const auto op = ops_.find(name);
+  if (op == ops_.end()) throw Refusal("the engine has no operator {}", name);
+  return op->second;
 }
 
 const Registry& registry() {
   static const Registry all = [] {
     Registry ops;
-    for (const auto add : {add_views, add_metadata, add_pointwise, add_copies, add_reductions, add_factories})
+    for (const auto& [group, add] : kGroups) {
+      ops.group = group;
       add(ops);
+    }
     return ops;
   }();
   return all;
+}
+
+std::string print_operators() {
+  std::map<std::string_view, std::set<std::string>> names;
+  for (const auto& [overload, op] : registry().ops()) {
+    const bool has_out = op.parameters.back().name == "out";
+    names[op.group].insert(fmt::format("`{}{}`", split(overload, ".")[0], has_out ? "(out=)" : ""));
+  }
+  std::string table = "| Group | Operators |\n| --- | --- |\n";
+  for (const auto& [group, add] : kGroups)
+    table += fmt::format("| {} | {} |\n", group, fmt::join(names[group], " "));
+  return table;
+}
+
+Value call(Tracer& tracer, std::string_view op, Values arguments) {
+  const Op& callee = registry().at(op);
+  return callee.trace(tracer, Arguments(callee.parameters, std::move(arguments)));
+}
+
+void write_out(Tracer& tracer, TensorId out, const std::function<Layout()>& fresh, Array value) {
+  Ref& ref = tracer[out].ref;
+  if (!equal(ref.shape(), value.shape())) {
+    ref.layout = {value.shape(), fresh().strides, ref.layout.offset};
+    tracer.grow(ref);
+  }
+  tracer.write(out, value);
 }
 
 }  // namespace stridefuzz::engine

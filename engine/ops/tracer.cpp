@@ -27,17 +27,40 @@ TensorId Tracer::make_view(TensorId self, Layout layout, ViewOrigin origin) {
   view.base = parent.base == TensorId::None ? self : parent.base;
   view.origin = !grad_mode ? ViewOrigin::NoGrad : origin == ViewOrigin::Plain ? parent.origin : origin;
   view.grad_fn_version = version(self);
+  view.replay = parent.replay;
+  if (!view.replay.empty()) view.replay.emplace_back(view.ref.layout);
+  return id;
+}
+
+TensorId Tracer::make_retyped_view(TensorId self) {
+  const TensorState& parent = (*this)[self];
+  const TensorId id = make_view(self, {});
+  TensorState& view = (*this)[id];
+  view.ref = retyped(parent.ref);
+  view.replay =
+      parent.replay.empty() && parent.base != TensorId::None ? ViewReplay{parent.ref.layout} : parent.replay;
+  view.replay.emplace_back();
+  return id;
+}
+
+TensorId Tracer::make_opaque(TensorId result) {
+  const TensorId id = make_tensor((*this)[result].ref);
+  (*this)[id].grad_fn = grad_fn(result);
   return id;
 }
 
 void Tracer::write(TensorId self, Array value) {
+  store((*this)[self].ref, value);
+  note_write(self);
+}
+
+void Tracer::note_write(TensorId self, bool bumps) {
   const TensorState& state = (*this)[self];
-  store(state.ref, value);
-  bump(self);
+  if (bumps) bump(self);
   writes.resize(graph.storages.size());
   Writes& record = writes[state.ref.storage];
   record.any = true;
-  record.counted = record.counted || std::ranges::count(preserved_counters, state.counter) == 0;
+  record.counted = record.counted || (bumps && std::ranges::count(preserved_counters, state.counter) == 0);
   record.in_grad_mode = record.in_grad_mode || (grad_mode && requires_grad(self));
 }
 
@@ -58,12 +81,14 @@ Edge Tracer::grad_fn(TensorId id) {
   if (view.base == TensorId::None || view.grad_fn_version == version(id)) return view.grad_fn;
   if (!view.grad_fn.exists() && !requires_grad(view.base)) return view.grad_fn;
 
-  const auto derivative = [base = (*this)[view.base].ref.layout, layout = view.ref.layout](BackwardStep& step,
-                                                                                           std::size_t) {
-    return strided_gradient(step.emit, step.grads[0], base, layout);
+  const Ref& base = (*this)[view.base].ref;
+  const ViewReplay steps = view.replay.empty() ? ViewReplay{view.ref.layout} : view.replay;
+  const auto derivative = [base, steps](BackwardStep& step, std::size_t) {
+    return replay_gradient(step.emit, step.grads[0], base, steps);
   };
-  view.grad_fn = {add_history(
-      {.slots = {slot_for(view.ref)}, .next = {gradient_edge(view.base)}, .derivative = derivative})};
+  view.grad_fn = {add_history({.slots = {slot_for(replayed(base, steps))},
+                               .next = {gradient_edge(view.base)},
+                               .derivative = derivative})};
   view.grad_fn_version = version(id);
   return view.grad_fn;
 }
@@ -98,7 +123,7 @@ void Recording::save_result(TensorId result) {
 }
 
 void Recording::attach(const std::vector<TensorId>& results, Derivative derivative) {
-  if (!active_ || results.empty() || !is_floating(tracer_[results[0]].ref.dtype)) return;
+  if (!active_ || results.empty() || !is_differentiable(tracer_[results[0]].ref.dtype)) return;
   for (const TensorId result : results) node_.slots.push_back(slot_for(tracer_[result].ref));
   node_.derivative = std::move(derivative);
   Edge edge{tracer_.add_history(std::move(node_))};
@@ -111,12 +136,16 @@ void Recording::attach(const std::vector<TensorId>& results, Derivative derivati
 
 void Recording::rebase(TensorId self, Derivative derivative) {
   const TensorId base = tracer_[self].base;
-  if (!active_ || base == TensorId::None || !is_floating(tracer_[self].ref.dtype))
+  if (!active_ || base == TensorId::None || !is_differentiable(tracer_[self].ref.dtype))
     return attach({self}, std::move(derivative));
   node_.next[0] = tracer_.gradient_edge(base);
   node_.is_write_through_view = true;
+  const Layout& whole = tracer_[base].ref.layout;
+  Layout part = tracer_[self].ref.layout;
+  part.offset = part.offset - whole.offset;
+  const ViewReplay& replay = tracer_[self].replay;
   if (derivative)
-    derivative = through_view(std::move(derivative), tracer_[base].ref.layout, tracer_[self].ref.layout);
+    derivative = through_view(std::move(derivative), whole, replay.empty() ? ViewReplay{part} : replay);
   attach({base}, std::move(derivative));
   tracer_.grad_fn(self);
 }

@@ -17,6 +17,7 @@ struct TensorState {
   TensorId base = TensorId::None;  // The root of its view family.
   ViewOrigin origin = ViewOrigin::Plain;
 
+  ViewReplay replay;          // Empty for a view that strides describe.
   bool is_grad_leaf = false;  // requires_grad was set on the object itself.
   Edge grad_fn;
   std::int64_t grad_fn_version = 0;  // A view's grad_fn is rebuilt once its counter leaves this.
@@ -45,6 +46,9 @@ class Tracer : public Emitter {
   std::vector<Writes> writes;  // By storage; shorter when the last ones were never written.
   bool grad_mode = true;
   std::vector<int> preserved_counters;
+  /// The value that an int64 element has at this point of the present call. It is a symbol, unless
+  /// `as_constant` has the compilation serve this value alone.
+  std::function<SymInt(const Ref& element, bool as_constant)> measure;
 
   TensorState& operator[](TensorId id) { return tensors[static_cast<int>(id)]; }
   const TensorState& operator[](TensorId id) const { return tensors[static_cast<int>(id)]; }
@@ -56,8 +60,16 @@ class Tracer : public Emitter {
   TensorId make_twin(TensorId self, Ref ref);
   TensorId make_view(TensorId self, Layout layout, ViewOrigin origin = ViewOrigin::Plain);
 
+  /// view_as_real or view_as_complex.
+  TensorId make_retyped_view(TensorId self);
+  /// The result of an operator that is made of others, as it looks from outside: with its history,
+  /// but with no base and a counter at 0.
+  TensorId make_opaque(TensorId result);
+
   /// Overwrites the elements of `self` and bumps its counter.
   void write(TensorId self, Array value);
+  /// For a write to `self` that the caller has stored by other means.
+  void note_write(TensorId self, bool bumps = true);
   void bump(TensorId self) { ++version(self); }
 
   bool requires_grad(TensorId id) const;
@@ -73,6 +85,9 @@ class Recording {
  public:
   /// TensorId::None stands for an input that is a number.
   Recording(Tracer& tracer, const std::vector<TensorId>& inputs);
+  /// For an operator that autograd passes over when its result is an integer.
+  Recording(Tracer& tracer, const std::vector<TensorId>& inputs, DType result)
+      : Recording(tracer, is_differentiable(result) ? inputs : std::vector<TensorId>()) {}
 
   bool active() const { return active_; }
   bool needs(std::size_t input) const { return active_ && node_.next[input].exists(); }

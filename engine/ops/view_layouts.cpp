@@ -42,6 +42,25 @@ Shape inferred_sizes(Shape sizes, SymInt elements) {
   return sizes;
 }
 
+Layout flipped(Layout layout, const std::vector<int>& dims) {
+  for (const int dim : dims) {
+    if (dim >= layout.rank()) continue;
+    layout = layout.advanced(dim, layout.sizes[dim] - 1);
+    layout.strides[dim] = -layout.strides[dim];
+  }
+  return layout;
+}
+
+Layout rescaled(Layout self, int from, int to) {
+  if (from == to) return self;
+  if (self.rank() == 0) throw Error("a tensor of rank 0 keeps the width of its element");
+  for (SymInt& stride : self.strides) stride = stride * from / to;
+  self.strides.back() = 1;
+  self.sizes.back() = self.sizes.back() * from / to;
+  self.offset = self.offset * from / to;
+  return self;
+}
+
 Layout narrowed(const Layout& self, int dim, SymInt start, SymInt length) {
   Layout result = self.advanced(dim, start);
   result.sizes[dim] = length;

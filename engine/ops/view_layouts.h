@@ -6,6 +6,8 @@
 namespace stridefuzz::engine::view_layouts {
 
 Layout view(const Layout& self, const Arguments& args);
+/// For view(dtype), between elements of the given widths.
+Layout rescaled(Layout self, int from, int to);
 Layout t(const Layout& self, const Arguments& args);
 Layout transpose(const Layout& self, const Arguments& args);
 Layout permute(const Layout& self, const Arguments& args);
@@ -25,6 +27,7 @@ std::vector<Layout> split_with_sizes(const Layout& self, const Arguments& args);
 
 /// `sizes` with a -1 replaced by whatever makes up `elements`.
 Shape inferred_sizes(Shape sizes, SymInt elements);
+Layout flipped(Layout layout, const std::vector<int>& dims);
 Layout narrowed(const Layout& self, int dim, SymInt start, SymInt length);
 
 }  // namespace stridefuzz::engine::view_layouts

@@ -12,8 +12,7 @@ using PartsRule = std::function<std::vector<Layout>(const Layout&, const Argumen
 /// Every view has the same derivative: take that view of zeros, and add the gradient into it.
 Derivative scatter_back(const PartsRule& rule, const Shape& sizes, const Arguments& args) {
   return [rule, sizes, args](BackwardStep& step, std::size_t) {
-    Ref whole = step.emit.allocate(step.grads[0].dtype, contiguous_layout(sizes));
-    step.emit.fill(whole, 0);
+    Ref whole = step.emit.zeros(step.grads[0].dtype, sizes);
     const std::vector<Layout> parts = rule(whole.layout, args);
     for (std::size_t i = 0; i < parts.size(); ++i)
       step.emit.accumulate(whole.with(parts[i]), step.emit.load(step.grads[i]));
@@ -66,14 +65,16 @@ void add_with_in_place(Registry& ops, std::string_view name, std::string_view re
   ops.add(fmt::format("{}_{}", name, rest), traced(rule, Result::Self));
 }
 
-Trace traced_parts(const PartsRule& rule) {
-  return [rule](Tracer& tracer, const Arguments& args) {
+Trace traced_parts(const PartsRule& rule, Result kind = Result::View) {
+  return [rule, kind](Tracer& tracer, const Arguments& args) {
     Recording recording(tracer, {args.self()});
     const Layout& self = tracer[args.self()].ref.layout;
     std::vector<TensorId> parts;
     Value::List results;
     for (Layout& layout : rule(self, args)) {
-      parts.push_back(tracer.make_view(args.self(), std::move(layout), ViewOrigin::MultiOutput));
+      parts.push_back(kind == Result::View
+                          ? tracer.make_view(args.self(), std::move(layout), ViewOrigin::MultiOutput)
+                          : tracer.make_tensor(tracer[args.self()].ref.with(std::move(layout))));
       results.push_back({parts.back()});
     }
     if (recording.active()) recording.attach(parts, scatter_back(rule, self.sizes, args));
@@ -98,13 +99,35 @@ Trace traced_scatter(LayoutRule rule) {
 
     const TensorId result = tracer.make_tensor(ref);
     recording.attach({result}, [rule, args](BackwardStep& step, std::size_t input) {
-      Ref whole = step.emit.materialize(step.emit.load(step.grads[0]));
+      Ref whole = step.emit.copy(step.grads[0]);
       Ref part = whole.with(rule(whole.layout, args));
-      if (input == 0) step.emit.fill(part, 0);
+      if (input == 0 && rule == view_layouts::as_strided) {
+        // Eager keeps the very elements that it should clear, and the engine follows eager.
+        whole = step.emit.zeros(whole.dtype, whole.shape());
+        step.emit.store(whole.with(part.layout), step.emit.load(part));
+      } else if (input == 0) {
+        step.emit.fill(part, 0);
+      }
       return input == 0 ? whole : part;
     });
     return Value{result};
   };
+}
+
+Value view_as_other_kind(Tracer& tracer, const Arguments& args) {
+  Recording recording(tracer, {args.self()});
+  const TensorId result = tracer.make_retyped_view(args.self());
+  recording.attach({result},
+                   [](BackwardStep& step, std::size_t) { return retyped(step.emit.copy(step.grads[0])); });
+  return {result};
+}
+
+Value view_as_dtype(Tracer& tracer, const Arguments& args) {
+  const Ref& self = tracer[args.self()].ref;
+  const DType dtype = args["dtype"].dtype_or(self.dtype);
+  return {tracer.make_twin(
+      args.self(), {self.storage, dtype,
+                    view_layouts::rescaled(self.layout, element_size(self.dtype), element_size(dtype))})};
 }
 
 Value reshape(Tracer& tracer, const Arguments& args) {
@@ -137,6 +160,11 @@ void add_views(Registry& ops) {
   ops.add("select_scatter(self, src, dim, index)", traced_scatter(layouts::select));
   ops.add("diagonal_scatter(self, src, offset=0, dim1=0, dim2=1)", traced_scatter(layouts::diagonal));
 
+  ops.add("as_strided_scatter(self, src, size, stride, storage_offset=None)",
+          traced_scatter(layouts::as_strided));
+  ops.add("view.dtype(self, dtype)", view_as_dtype);
+  ops.add("view_as_real(self)", view_as_other_kind);
+  ops.add("view_as_complex(self)", view_as_other_kind);
   add_with_in_place(ops, "t", "(self)", layouts::t);
   add_with_in_place(ops, "squeeze", "(self)", layouts::squeeze);
   add_with_in_place(ops, "squeeze", ".dim(self, dim)", layouts::squeeze);
@@ -149,6 +177,9 @@ void add_views(Registry& ops) {
   ops.add("unbind.int(self, dim=0)", traced_parts(layouts::unbind));
   ops.add("split.Tensor(self, split_size, dim=0)", traced_parts(layouts::split));
   ops.add("split_with_sizes(self, split_sizes, dim=0)", traced_parts(layouts::split_with_sizes));
+  ops.add("unsafe_split.Tensor(self, split_size, dim=0)", traced_parts(layouts::split, Result::Unrelated));
+  ops.add("unsafe_split_with_sizes(self, split_sizes, dim=0)",
+          traced_parts(layouts::split_with_sizes, Result::Unrelated));
 }
 
 }  // namespace stridefuzz::engine

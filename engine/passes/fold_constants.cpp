@@ -10,7 +10,7 @@ using Kind = Node::Kind;
 /// Whether `write` defines every byte of a new storage.
 bool fills_storage(const Nodes& nodes, const Node& write) {
   const Node& storage = nodes[write.slots[0]];
-  return storage.kind == Kind::Allocate &&
+  return storage.kind == Kind::Allocate && !write.indirect &&
          identical(write.layout.elements() * element_size(write.dtype), storage.layout.offset) &&
          !may_overlap_itself(write.layout);
 }
@@ -31,6 +31,9 @@ std::optional<Number> constant_map(const Nodes& nodes, const Node& map) {
     if (operand.kind != Kind::Constant) return std::nullopt;
     operands[slot] = operand.constant;
   }
+  // The array may be empty, and then nothing is divided.
+  const bool divides = map.math == Math::Divide || map.math == Math::Remainder;
+  if (divides && !is_floating(map.dtype) && operands[1].integer == 0) return std::nullopt;
   return evaluate(map.math, nodes[map.operands().back()].dtype, map.dtype, operands);
 }
 

@@ -14,7 +14,7 @@ std::vector<NodeId> last_uses(const Graph& graph) {
   for (NodeId id = 0; id < std::ssize(nodes); ++id) {
     if (nodes[id].kind != Kind::Write) continue;
     last[nodes[id].slots[0]] = id;
-    for (const NodeId part : expression_of(nodes, nodes[id].slots[1])) {
+    for (const NodeId part : expression_of(nodes, nodes[id])) {
       if (nodes[part].kind == Kind::Read) last[nodes[part].slots[0]] = id;
     }
   }
@@ -31,26 +31,26 @@ std::vector<NodeId> last_uses(const Graph& graph) {
 
 /// Whether one thread of `write` could overwrite what another has yet to read.
 bool races_with_its_reads(const Nodes& nodes, const Node& write) {
-  return std::ranges::any_of(expression_of(nodes, write.slots[1]), [&](NodeId part) {
+  return std::ranges::any_of(expression_of(nodes, write), [&](NodeId part) {
     const Node& read = nodes[part];
     if (read.kind != Kind::Read || read.slots[0] != write.slots[0]) return false;
     return same_elements(read, write) ? may_overlap_itself(write.layout) : may_touch(read, write);
   });
 }
 
-/// Computes the written array into scratch memory, which costs less than copying the whole storage.
-NodeId staged(Nodes& nodes, const Node& write) {
+/// Computes an operand of `write` into scratch memory, which costs less than copying the whole storage.
+NodeId staged(Nodes& nodes, const Node& write, NodeId array) {
   Node access{
-      .dtype = write.dtype, .layout = {write.shape(), write.shape(), 0}, .statement = write.statement};
+      .dtype = nodes[array].dtype, .layout = {write.shape(), write.shape(), 0}, .statement = write.statement};
   SymInt elements = 1;
   for (int dim = write.layout.rank(); dim-- > 0;) {
     access.layout.strides[dim] = elements;
     elements = elements * write.shape()[dim];
   }
   const NodeId scratch =
-      append(nodes, {.kind = Kind::Allocate, .layout = {.offset = elements * element_size(write.dtype)}});
+      append(nodes, {.kind = Kind::Allocate, .layout = {.offset = elements * element_size(access.dtype)}});
   access.kind = Kind::Write;
-  access.slots = {scratch, write.slots[1], kNone};
+  access.slots = {scratch, array, kNone};
   const NodeId filled = append(nodes, access);
   access.kind = Kind::Read;
   access.slots = {filled, kNone, kNone};
@@ -68,7 +68,9 @@ void reinplace(Module& module) {
     node.in_place = last[node.slots[0]] == id;
   }
   rewrite(graph, [](Nodes& nodes, Node node) {
-    if (node.in_place && races_with_its_reads(nodes, node)) node.slots[1] = staged(nodes, node);
+    if (node.in_place && races_with_its_reads(nodes, node)) {
+      for (NodeId& array : node.operands().subspan(1)) array = staged(nodes, node, array);
+    }
     return append(nodes, std::move(node));
   });
 }

@@ -24,18 +24,18 @@ void rewrite(Graph& graph, const Replace& replace) {
   }
 }
 
-/// The array nodes that computing `array` takes, operands first. A Read ends the walk.
-inline void collect_expression(const Nodes& nodes, NodeId array, std::vector<NodeId>& found) {
-  if (std::ranges::find(found, array) != found.end()) return;
-  if (nodes[array].kind != Node::Kind::Read) {
-    for (const NodeId operand : nodes[array].operands()) collect_expression(nodes, operand, found);
+/// Appends the array nodes that `node` uses, operands first. A storage ends the walk.
+inline void collect_operands(const Nodes& nodes, const Node& node, std::vector<NodeId>& found) {
+  for (const NodeId operand : node.operands()) {
+    if (nodes[operand].is_storage() || std::ranges::find(found, operand) != found.end()) continue;
+    collect_operands(nodes, nodes[operand], found);
+    found.push_back(operand);
   }
-  found.push_back(array);
 }
 
-inline std::vector<NodeId> expression_of(const Nodes& nodes, NodeId array) {
+inline std::vector<NodeId> expression_of(const Nodes& nodes, const Node& node) {
   std::vector<NodeId> found;
-  collect_expression(nodes, array, found);
+  collect_operands(nodes, node, found);
   return found;
 }
 

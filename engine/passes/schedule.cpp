@@ -58,13 +58,14 @@ class Scheduler {
 
   void add_kernel(const Node& write, int buffer) {
     const Nodes& nodes = graph_.nodes;
-    std::vector<NodeId> order = expression_of(nodes, write.slots[1]);
+    std::vector<NodeId> order = expression_of(nodes, write);
     // All that feeds a reduction goes before it, and all the rest after.
     const auto reduce = std::ranges::find(order, Kind::Reduce, [&](NodeId id) { return nodes[id].kind; });
     if (reduce != order.end()) {
-      std::vector<NodeId> inner = expression_of(nodes, *reduce);
+      std::vector<NodeId> inner = expression_of(nodes, nodes[*reduce]);
+      inner.push_back(*reduce);
       std::vector<NodeId> outer{*reduce};
-      collect_expression(nodes, write.slots[1], outer);
+      collect_operands(nodes, write, outer);
       inner.insert(inner.end(), outer.begin() + 1, outer.end());
       order = std::move(inner);
     }
@@ -76,20 +77,17 @@ class Scheduler {
                                  order.begin()) -
              1;
     };
-    for (const NodeId id : order) {
-      Node node = nodes[id];
-      if (node.kind == Kind::Read) {
-        node.kind = Kind::Load;
-        node.memory = buffer_holding(std::exchange(node.slots[0], kNone));
+    const auto add = [&](Node node) {
+      if (node.kind == Kind::Read || node.kind == Kind::Write) {
+        node.memory = node.kind == Kind::Read ? buffer_holding(node.slots[0]) : buffer;
+        node.kind = node.kind == Kind::Read ? Kind::Load : Kind::Store;
+        node.slots = {node.slots[1], node.slots[2], kNone};
       }
       for (NodeId& operand : node.operands()) operand = latest(operand);
       body.push_back(std::move(node));
-    }
-    Node store = write;
-    store.kind = Kind::Store;
-    store.slots = {latest(write.slots[1]), kNone, kNone};
-    store.memory = buffer;
-    body.push_back(std::move(store));
+    };
+    for (const NodeId id : order) add(nodes[id]);
+    add(write);
     schedule_.steps.push_back({.body = std::move(body)});
   }
 

@@ -87,7 +87,7 @@ class Cuda : public Backend {
   }
 
   void build(const std::vector<KernelSource>& kernels) {
-    std::string text;
+    std::string text(cuda_prelude());
     std::set<std::string> names;
     for (const KernelSource& source : kernels) {
       if (names.insert(source.name).second) text += source.text;

@@ -2,6 +2,8 @@
 
 #include <torch/csrc/autograd/variable.h>
 
+#include "engine/runtime/view_info.h"
+
 namespace stridefuzz::engine {
 namespace {
 
@@ -57,7 +59,7 @@ const at::Tensor& Epilogue::tensor(TensorId id) {
   } else {
     // The base need not be on the same storage: set_ may have moved either since.
     made = autograd::make_variable_differentiable_view(
-        made, autograd::ViewInfo(tensor(state.base), nullptr, nullptr), std::nullopt,
+        made, view_info(tensor(state.base), state.replay, values_), std::nullopt,
         /*shared_view_info=*/true, creation_meta(state.origin));
     autograd::impl::get_view_autograd_meta(made)->set_attr_version(real_version(id, state.grad_fn_version));
   }

@@ -14,27 +14,34 @@ bool makes_leaves(const Block& fn) {
 
 }  // namespace
 
-std::shared_ptr<const Compilation> CompiledFunction::lookup(const Signature& signature, Ints& facts) {
+std::shared_ptr<const Compilation> CompiledFunction::lookup(const CallInputs& inputs, Ints& facts) {
+  const auto run = [&](const Probe& probe, const Valuation& values) {
+    std::vector<c10::Storage> storages = inputs.storages;
+    storages.resize(probe.storages);
+    execute(*backend_, probe.executable, values, storages);
+    return *static_cast<const std::int64_t*>(storages[probe.result].data());
+  };
+  const Signature& signature = inputs.signature;
   Ints structure = signature.structure();
   facts = signature.facts();
   for (auto [entry, end] = by_structure_.equal_range(structure); entry != end; ++entry) {
-    if (entry->second->admit(facts)) return entry->second;
+    if (entry->second->admits(facts, run)) return entry->second;
   }
-  compilations_.push_back(compile(fn_, signature, dynamic_, options_));
-  if (!compilations_.back()->admit(facts))
+  compilations_.push_back(compile(fn_, signature, dynamic_, options_, run));
+  if (!compilations_.back()->admits(facts, run))
     throw Error("the guards reject the very call that they were made for");
   return by_structure_.emplace(std::move(structure), compilations_.back())->second;
 }
 
 void CompiledFunction::compile_for(const std::vector<at::Tensor>& arguments) {
   Ints facts;
-  lookup(describe_inputs(arguments, makes_leaves(fn_)).signature, facts);
+  lookup(describe_inputs(arguments, makes_leaves(fn_)), facts);
 }
 
 std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tensor>& arguments) {
   CallInputs inputs = describe_inputs(arguments, makes_leaves(fn_));
   CallContext call{.backend = backend_};
-  call.compilation = lookup(inputs.signature, call.facts);
+  call.compilation = lookup(inputs, call.facts);
   const Compilation& compiled = *call.compilation;
   const Valuation values(compiled.shapes, call.facts);
 

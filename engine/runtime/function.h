@@ -13,6 +13,8 @@ class Tensor;
 
 namespace stridefuzz::engine {
 
+struct CallInputs;
+
 /// `fn` as the engine runs it. It compiles on the first call, and again whenever no earlier
 /// compilation's guards accept the arguments. `fn` and `options` must outlive it.
 class CompiledFunction {
@@ -30,7 +32,7 @@ class CompiledFunction {
 
  private:
   /// Leaves in `facts` what the returned compilation admitted.
-  std::shared_ptr<const Compilation> lookup(const Signature& signature, Ints& facts);
+  std::shared_ptr<const Compilation> lookup(const CallInputs& inputs, Ints& facts);
 
   const Block& fn_;
   bool dynamic_;

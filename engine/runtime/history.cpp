@@ -96,10 +96,12 @@ class BackwardNode : public autograd::Node {
     const Valuation values(call_.compilation->shapes, facts);
     const Shape& shape = bound.ref.shape();
     if (!tensor.defined()) {
-      c10::Storage zero(c10::Storage::use_byte_size_t(), sizeof(Number), c10::GetAllocator(c10::kCPU));
+      c10::Storage zero(c10::Storage::use_byte_size_t(), element_size(bound.ref.dtype),
+                        c10::GetAllocator(c10::kCPU));
       std::memset(zero.mutable_data(), 0, zero.nbytes());
       tensor = wrap(zero, bound.ref.with({shape, Shape(shape.size(), 0)}), values);
     }
+    if (tensor.is_conj() || tensor.is_neg()) throw Refusal("the engine takes only plain strided CPU tensors");
     if (tensor.sizes() != c10::IntArrayRef(evaluate(shape, values))) {
       throw Refusal(
           "the engine cannot follow a saved tensor that changes shape between forward and backward");

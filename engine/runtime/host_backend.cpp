@@ -25,7 +25,13 @@ constexpr std::string_view kShim =
 /// As in host_shim.cuh.
 struct HostThread {
   unsigned thread, block, block_size;
-  void (*wait_at_barrier)(int line);
+  void (*wait_at_barrier)(int line) = engine::wait_at_barrier;
+  std::uint16_t (*encode)(float, bool) = [](float value, bool brain) {
+    return half_bits(value, brain ? DType::BFloat16 : DType::Float16);
+  };
+  float (*decode)(std::uint16_t, bool) = [](std::uint16_t bits, bool brain) {
+    return half_value(bits, brain ? DType::BFloat16 : DType::Float16);
+  };
 };
 
 std::string host_compiler() {
@@ -65,7 +71,7 @@ class Host : public HostBackend {
 
  private:
   void build(const std::vector<KernelSource>& kernels) {
-    std::string text(kShim);
+    std::string text = std::string(kShim).append(cuda_prelude());
     std::set<std::string> names;
     for (const KernelSource& source : kernels) {
       if (names.insert(source.name).second) text += source.text + entry_point(source);
@@ -103,7 +109,7 @@ class Host : public HostBackend {
 
     for (std::int64_t i = 0; i < grid.blocks; ++i) {
       current = {0, static_cast<unsigned>(descending ? grid.blocks - 1 - i : i),
-                 static_cast<unsigned>(grid.threads), wait_at_barrier};
+                 static_cast<unsigned>(grid.threads)};
       if (launch.kernel.shared) {
         run_block_on_fibers(
             threads, [&](unsigned thread) { current.thread = thread; },

@@ -4,6 +4,8 @@
 struct HostThread {
   unsigned thread, block, block_size;
   void (*wait_at_barrier)(int line);
+  unsigned short (*half_bits)(float value, bool brain);
+  float (*half_value)(unsigned short bits, bool brain);
 };
 extern "C" {
 HostThread host_thread;
@@ -15,7 +17,11 @@ struct HostDim {
 static const HostDim threadIdx{host_thread.thread}, blockIdx{host_thread.block},
     blockDim{host_thread.block_size};
 
+#define HOST_SHIM
 #define __global__
+#define __device__
+#define half_bits host_thread.half_bits
+#define half_value host_thread.half_value
 #define __shared__ static  // One block runs at a time.
 #define __syncthreads() host_thread.wait_at_barrier(__LINE__)
 #define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
@@ -24,4 +30,8 @@ static const HostDim threadIdx{host_thread.thread}, blockIdx{host_thread.block},
 extern "C" {
 float sinf(float), cosf(float), expf(float), logf(float), tanhf(float), sqrtf(float);
 double sin(double), cos(double), exp(double), log(double), tanh(double), sqrt(double);
+float erff(float), log1pf(float), expm1f(float), floorf(float), rintf(float);
+double erf(double), log1p(double), expm1(double), floor(double), rint(double);
+float fmodf(float, float), powf(float, float), atan2f(float, float);
+double fmod(double, double), pow(double, double), atan2(double, double);
 }

@@ -21,6 +21,8 @@ Number decode(const std::byte* address, DType dtype) {
     case DType::Int8: return {read_as<std::int8_t>(address)};
     case DType::Int16: return {read_as<std::int16_t>(address)};
     case DType::Int32: return {read_as<std::int32_t>(address)};
+    case DType::Float16:
+    case DType::BFloat16: return Number::of_real(half_value(read_as<std::uint16_t>(address), dtype));
     case DType::Float32: return Number::of_real(read_as<float>(address));
     default: return {read_as<std::int64_t>(address)};
   }
@@ -29,6 +31,7 @@ Number decode(const std::byte* address, DType dtype) {
 void encode(std::byte* address, DType dtype, Number value) {
   static_assert(std::endian::native == std::endian::little);
   if (dtype == DType::Float32) value.integer = std::bit_cast<std::int32_t>(static_cast<float>(value.real()));
+  if (is_half(dtype)) value.integer = half_bits(static_cast<float>(value.real()), dtype);
   std::memcpy(address, &value.integer, element_size(dtype));
 }
 

@@ -255,12 +255,12 @@ Valuation::Valuation(const Shapes& shapes, std::span<const std::int64_t> facts) 
   }
 }
 
-bool Valuation::satisfies_guards() const {
+bool Valuation::satisfies_guards(std::size_t count) const {
   for (std::size_t i = 0; i < atoms_.size(); ++i) {
     const Shapes::Atom& atom = shapes_->atoms_[i];
     if (atom.fact && atoms_[i] < atom.minimum) return false;
   }
-  return std::ranges::all_of(shapes_->guards_,
+  return std::ranges::all_of(std::span(shapes_->guards_).first(count),
                              [&](const Condition& guard) { return guard.holds_for((*this)(guard.value)); });
 }
 

@@ -103,7 +103,9 @@ class Valuation {
   Valuation(const Shapes& shapes, std::span<const std::int64_t> facts);
 
   /// Whether each symbol reaches its minimum and each guard holds.
-  bool satisfies_guards() const;
+  bool satisfies_guards() const { return satisfies_guards(shapes_->guards_.size()); }
+  /// Likewise, for only so many of the first guards.
+  bool satisfies_guards(std::size_t count) const;
   std::int64_t operator()(SymInt value) const;
 
  private:

@@ -45,36 +45,36 @@ void ProgramBuilder::note_variables() {
   for (std::size_t i = 0; i < block().parameters; ++i) tensors_.push_back(static_cast<Var>(i));
 }
 
-std::optional<std::size_t> ProgramBuilder::rehearse(const Statement& statement, bool keep) {
+ProgramBuilder::Trial ProgramBuilder::rehearse(const Statement& statement, bool keep) {
   const oracle::Schema* schema = oracle::find_schema(statement.op);
-  is_disturbed_ = schema == nullptr || !schema->is_pure() || oracle::uses_autograd(statement.op);
+  bool left_traces = schema == nullptr || !schema->is_pure() || oracle::uses_autograd(statement.op);
   std::optional<std::size_t> results;
   for (oracle::Rehearsal& rehearsal : rehearsals_) {
     const bool had_rounded = rehearsal.has_rounded();
     const std::optional<std::size_t> count = rehearsal.execute(statement, keep);
-    if (!count || (keep && results && count != results)) return std::nullopt;
-    is_disturbed_ = true;
-    if (rehearsal.has_rounded() && !had_rounded && !may_round) return std::nullopt;
-    if (rehearsal.depends_on_layout() && !policy.may_depend_on_layout) return std::nullopt;
+    if (!count || (keep && results && count != results)) return {std::nullopt, left_traces};
+    left_traces = true;
+    if (rehearsal.has_rounded() && !had_rounded && !may_round) return {std::nullopt, left_traces};
+    if (rehearsal.depends_on_layout() && !policy.may_depend_on_layout) return {std::nullopt, left_traces};
     results = count;
     for (std::size_t i = 0; keep && i < *count; ++i) {
       const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));
       constexpr std::int64_t kMostElements = 3000;
       if (made && (made->elements() > kMostElements || made->rank() > 6 || !policy.allows(made->dtype)))
-        return std::nullopt;
+        return {std::nullopt, left_traces};
     }
   }
-  return results;
+  return {results, left_traces};
 }
 
 std::optional<std::vector<Var>> ProgramBuilder::add(Statement statement, bool keep) {
   if (!policy.allows(statement.op)) return std::nullopt;
-  const std::optional<std::size_t> count = rehearse(statement, keep);
+  const auto [count, left_traces] = rehearse(statement, keep);
   if (!count) {
-    if (is_disturbed_) start_over();
+    if (left_traces) start_over();
     return std::nullopt;
   }
-  if (statement.name().ends_with('_') || statement.keyword("out") != nullptr || !keep) known_.clear();
+  if (!oracle::find_schema(statement.op)->is_pure() || !keep) known_.clear();
   statement.results.clear();
   for (std::size_t i = 0; keep && i < *count; ++i) {
     statement.results.push_back(block().add_variable(""));
@@ -110,7 +110,8 @@ bool ProgramBuilder::change(Var subject, std::string name, std::vector<Expr> arg
         return is_tensor(var) && (*this)[var].dtype != (*this)[subject].dtype;
       }))
     statement.spelling = Spelling::Aten;
-  const bool has_no_derivative = statement.name() == "set_" || statement.keyword("out") != nullptr;
+  const bool has_no_derivative = statement.name() == "set_" || statement.keyword("out") != nullptr ||
+                                 statement.op.starts_with("_fused_") || statement.op == "_foreach_copy_";
   if (has_gradients_ && (has_no_derivative || !(*this)[subject].is_writable_in_grad_mode))
     statement.scope.no_grad = true;
   return add(std::move(statement), random.chance(0.05)).has_value();

@@ -68,9 +68,14 @@ class ProgramBuilder {
   Case finish() &&;
 
  private:
+  struct Trial {
+    std::optional<std::size_t> results;  // How many, unless the statement is to be dropped.
+    bool left_traces;                    // In the rehearsals.
+  };
+
   Block& block() { return program_.after ? *program_.after : program_.fn; }
   const TensorInfo& info(Var var, std::size_t call);
-  std::optional<std::size_t> rehearse(const Statement& statement, bool keep);
+  Trial rehearse(const Statement& statement, bool keep);
   void start_over();
   void note_variables();
 
@@ -80,7 +85,6 @@ class ProgramBuilder {
   std::vector<Var> tensors_;
   double python_share_;
   bool has_gradients_ = false;
-  bool is_disturbed_ = false;  // The statement on trial has left traces in the rehearsals.
 };
 
 }  // namespace stridefuzz::fuzzers

@@ -21,6 +21,62 @@ Call binary_into(B b, Var x) { return {{source_for(b, x), operand_for(b, x)}, {{
 Call number_into(B b, Var x) { return {{source_for(b, x), number_for(b, x)}, {{"out", x}}}; }
 
 Call reduced(B b, Var x) { return {{x, some_dims(b, x), b.random.chance(0.4)}}; }
+Call along_a_dim(B b, Var x) { return {{x, signed_dim(b, x, any_dim(b, x))}}; }
+Call along_a_dim_or_all(B b, Var x) {
+  return b.random.chance(0.3) ? alone(b, x) : Call{{x, any_dim(b, x), b.random.chance(0.4)}};
+}
+Call by_a_divisor(B b, Var x) { return {{x, b.random.one_of({2, 3, -2, 4})}}; }
+Call by_a_tensor(B b, Var x) { return {{x, b.op("full_like", {x, b.random.one_of({2, 3, -2})})}}; }
+Call with_two_tensors(B b, Var x) {
+  return {{x, operand_for(b, x), operand_for(b, x)}, {{"value", b.random.one_of({1, 2, -1})}}};
+}
+Call towards(B b, Var x) { return {{x, operand_for(b, x), b.random.one_of({0.5, 0.25, 2.0})}}; }
+Call to_a_power(B b, Var x) { return {{x, b.random.one_of<Expr>({2, 2, 3, 0, 1, 0.5, -1, 4})}}; }
+Call within_bounds(B b, Var x) {
+  return {{x, b.random.chance(0.3) ? Expr() : number_for(b, x), b.random.one_of<Expr>({{}, 3, 12})}};
+}
+Call along_a_diagonal(B b, Var x) { return {{x, b.random.between(-1, 1)}}; }
+
+/// `x` is the `out` of an operator that is applied to another tensor, so it mostly has to change shape.
+template <Call (*kPlain)(B, Var)>
+Call into(B b, Var x) {
+  Call call = kPlain(b, stranger_to(b, x));
+  call.keywords.push_back({"out", x});
+  return call;
+}
+
+Call multiplied(B b, Var x) {
+  const auto fits = [](const TensorInfo& other, const TensorInfo& left) {
+    return other.dtype == left.dtype && other.rank() == left.rank() && left.rank() > 1 &&
+           other.sizes.rbegin()[1] == left.sizes.back();
+  };
+  const std::optional<Var> live = b.tensor_where([&](Var other) { return b.in_every_call(other, x, fits); });
+  return {{x, live && b.random.chance(0.8) ? *live : b.op("transpose.int", {x, -2, -1})}};
+}
+
+Call multiplied_in_batches(B b, Var x) {
+  return multiplied(b, b[x].rank() == 3 ? x : b.op("unsqueeze", {x, any_dim(b, x)}));
+}
+
+Call multiplied_and_added(B b, Var x) {
+  const std::vector<Expr> factors = multiplied(b, x).arguments;
+  return {{b.op("sum.dim_IntList", {x, Ints{1}, true}), factors[0], factors[1]},
+          {{"beta", b.random.between(0, 2)}, {"alpha", b.random.between(1, 2)}}};
+}
+
+Call repeated(B b, Var x) {
+  Ints counts(b[x].rank() + (b.random.chance(0.3) ? 1 : 0));
+  for (std::int64_t& count : counts) count = b.random.one_of({1, 1, 1, 1, 2, 2, 2, 0});
+  return {{x, counts}};
+}
+
+Call rolled(B b, Var x) {
+  const Expr dims = b.random.chance(0.25) || b[x].rank() == 0 ? Expr(Ints()) : some_dims(b, x);
+  Ints shifts(std::max<std::size_t>(dims.items.size(), 1));
+  for (std::int64_t& shift : shifts) shift = b.random.between(-2, 3);
+  return {{x, shifts, dims}};
+}
+
 Call shaped_like(B b, Var x) { return {{b.sizes(x)}, {{"dtype", any_dtype(b)}}}; }
 Call sized_like(B b, Var x) { return {{x, b.sizes(x)}}; }
 
@@ -42,6 +98,8 @@ Call joined(B b, Var x) {
   b.random.shuffle(parts);
   return {{Expr::list(std::move(parts)), signed_dim(b, x, any_dim(b, x))}};
 }
+
+Call stacked(B b, Var x) { return {{joined(b, x).arguments[0], b.random.between(-1, b[x].rank())}}; }
 
 /// For the scatter that undoes `view(x, rest...)`.
 Call scattered(B b, Var x, const char* view, std::vector<Expr> rest) {
@@ -70,6 +128,11 @@ class Pointwise {
     if (writes_ && !takes_numbers) forms_.push_back({name + ".Scalar_out", weight / 8, number_into, needs});
   }
 
+  /// `overloads` are the names of the plain form and of the one in place.
+  void other(std::array<const char*, 2> overloads, double weight, Call (*call)(B, Var), Needs needs) {
+    forms_.push_back({overloads[writes_ ? 1 : 0], weight, call, needs});
+  }
+
   void of_two_tensors(const std::string& name, double weight) {
     forms_.push_back({writes_ ? name + ".out" : name, weight, writes_ ? binary_into : with_tensor});
     if (writes_ && name.starts_with("logical")) forms_.push_back({name + "_", weight, with_tensor});
@@ -93,7 +156,27 @@ void add_pointwise(Role role, std::vector<Form>& forms) {
   for (const char* name : {"maximum", "minimum"}) ops.of_two_tensors(name, 0.4);
   for (const char* name : {"logical_and", "logical_or", "logical_xor"}) ops.of_two_tensors(name, 0.1);
   for (const char* name : {"neg", "abs", "relu"}) ops.unary(name, 0.8, Number);
-  for (const char* name : {"sin", "cos", "exp", "log", "tanh", "sqrt"}) ops.unary(name, 2, Rounding);
+  for (const char* name : {"sin", "cos", "exp", "log", "tanh", "sqrt", "sigmoid"})
+    ops.unary(name, 2, Rounding);
+  for (const char* name : {"expm1", "log1p", "rsqrt", "reciprocal", "erf", "silu"})
+    ops.unary(name, 1, Rounding);
+  for (const char* name : {"sign", "floor", "ceil", "round", "trunc", "logical_not"})
+    ops.unary(name, 0.06, Real);
+  ops.other({"pow.Tensor_Scalar", "pow_.Scalar"}, 2, to_a_power, Rounding);
+  ops.other({"clamp", "clamp_"}, 0.4, within_bounds, Real);
+  ops.other({"clamp_min", "clamp_min_"}, 0.15, with_number, Real);
+  ops.other({"clamp_max", "clamp_max_"}, 0.15, with_number, Real);
+  ops.other({"remainder.Scalar", "remainder_.Scalar"}, 0.15, by_a_divisor, Real);
+  ops.other({"remainder.Tensor", "remainder_.Tensor"}, 0.1, with_tensor, Real);
+  ops.other({"fmod.Scalar", "fmod_.Scalar"}, 0.1, by_a_divisor, Real);
+  ops.other({"fmod.Tensor", "fmod_.Tensor"}, 0.1, with_tensor, Real);
+  ops.other({"floor_divide", "floor_divide_.Tensor"}, 0.15, by_a_tensor, Real);
+  ops.other({"addcmul", "addcmul_"}, 0.4, with_two_tensors, Number);
+  ops.other({"addcdiv", "addcdiv_"}, 1, with_two_tensors, Rounding);
+  ops.other({"lerp.Scalar", "lerp_.Scalar"}, 1, towards, Rounding);
+  ops.other({"tril", "tril_"}, 0.25, along_a_diagonal, Matrix);
+  ops.other({"triu", "triu_"}, 0.25, along_a_diagonal, Matrix);
+  ops.other({"cumsum", "cumsum_"}, 0.8, along_a_dim, Anything);
   ops.unary("bitwise_not", 0.3, Discrete);
 }
 
@@ -127,6 +210,32 @@ std::vector<Form> computing_forms() {
       {"sum.dim_IntList", 2, reduced},
       {"amax", 1, reduced},
       {"amin", 0.3, reduced},
+      {"mean", 0.4, alone},
+      {"mean.dim", 1, reduced},
+      {"argmax", 0.6, along_a_dim_or_all, Real},
+      {"argmin", 0.2, along_a_dim_or_all, Real},
+      {"any", 0.05, alone},
+      {"all", 0.05, alone},
+      {"any.dim", 0.1, along_a_dim},
+      {"all.dim", 0.1, along_a_dim},
+      {"softmax.int", 3, along_a_dim, Rounding},
+      {"log_softmax.int", 1, along_a_dim, Rounding},
+      {"_softmax", 0.5, [](B b, Var x) { return Call{{x, any_dim(b, x), false}}; }, Rounding},
+      {"_log_softmax", 0.5, [](B b, Var x) { return Call{{x, any_dim(b, x), false}}; }, Rounding},
+      {"mm", 2, multiplied, Matrix},
+      {"bmm", 1, multiplied_in_batches, Matrix},
+      {"addmm", 0.4, multiplied_and_added, Matrix},
+      {"stack", 1, stacked},
+      {"repeat", 1, repeated},
+      {"roll", 1, rolled},
+      {"square", 0.3, alone, Number},
+      {"fill.Scalar", 0.1, with_number},
+      {"lift_fresh_copy", 0.05, alone},
+      {"as_strided_scatter", 0.5,
+       [](B b, Var x) {
+         const std::vector<Expr> window = strided_window(b, x);
+         return scattered(b, x, "as_strided", {window.begin() + 1, window.end()});
+       }},
   };
 }
 
@@ -140,6 +249,13 @@ std::vector<Form> writing_forms() {
       {"fill_.Scalar", 3, with_number},
       {"fill_.Tensor", 0.5, [](B b, Var x) { return Call{{x, b.op("sum", {b.tensor()})}}; }},
       {"zero_", 1.5, alone},
+      {"fill_diagonal_", 1, [](B b, Var x) { return Call{{x, number_for(b, x), b.random.chance(0.2)}}; },
+       Matrix},
+      {"cumsum.out", 0.15, into<along_a_dim>},
+      {"sum.IntList_out", 0.15, into<reduced>},
+      {"amax.out", 0.1, into<reduced>},
+      {"cat.out", 0.2, into<joined>},
+      {"mm.out", 0.3, into<multiplied>},
   };
 }
 
@@ -162,6 +278,8 @@ std::vector<Form> factory_forms() {
       {"scalar_tensor", 0.5, [](B b, Var x) { return Call{{number_for(b, x)}}; }},
       {"arange", 1, [](B b, Var x) { return Call{{b.size(x, any_dim(b, x))}, {{"dtype", any_dtype(b)}}}; },
        Dims},
+      {"arange.start", 0.1, [](B b, Var x) { return Call{{1, b.size(x, any_dim(b, x)) + 1}}; }, Dims},
+      {"eye", 0.1, [](B b, Var x) { return Call{{b.size(x, 0)}}; }, Dims},
       {"arange.start_step", 0.5,
        [](B b, Var x) { return Call{{b.size(x, any_dim(b, x)), -1, b.random.between(-2, -1)}}; }, Dims},
       {"eye.m", 0.5, [](B b, Var x) { return Call{{b.size(x, 0), b.size(x, 1)}}; }, Matrix},
@@ -172,6 +290,7 @@ std::vector<Form> factory_forms() {
 
 std::vector<Form> data_forms(Role role) {
   if (role == Role::Factory) return factory_forms();
+  if (role != Role::Write && role != Role::Compute) return {};
   std::vector<Form> forms = role == Role::Write ? writing_forms() : computing_forms();
   add_pointwise(role, forms);
   return forms;

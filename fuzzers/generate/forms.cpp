@@ -1,5 +1,6 @@
 #include "fuzzers/generate/forms.h"
 
+#include <algorithm>
 #include <array>
 
 namespace stridefuzz::fuzzers {
@@ -11,6 +12,9 @@ bool Form::suits(const TensorInfo& subject, bool may_round) const {
     case Needs::AtMostMatrix: return subject.rank() <= 2;
     case Needs::Number: return subject.dtype != DType::Bool;
     case Needs::Discrete: return subject.dtype <= DType::Int64;
+    case Needs::Real: return !is_complex(subject.dtype);
+    case Needs::Complex: return is_complex(subject.dtype);
+    case Needs::Small: return subject.elements() <= 40;
     case Needs::Rounding: return may_round;
     case Needs::Anything: break;
   }
@@ -18,9 +22,15 @@ bool Form::suits(const TensorInfo& subject, bool may_round) const {
 }
 
 const std::vector<Form>& forms_of(Role role) {
-  using enum Role;
-  static const std::array all{view_forms(View), view_forms(Relayout), data_forms(Compute), data_forms(Write),
-                              data_forms(Factory)};
+  static const std::vector<std::vector<Form>> all = [] {
+    std::vector<std::vector<Form>> by_role;
+    for (const Role each : {Role::View, Role::Relayout, Role::Compute, Role::Write, Role::Factory}) {
+      std::vector<Form>& forms = by_role.emplace_back();
+      for (const auto file : {view_forms, data_forms, index_forms, list_forms})
+        std::ranges::move(file(each), std::back_inserter(forms));
+    }
+    return by_role;
+  }();
   return all[static_cast<int>(role)];
 }
 

@@ -5,7 +5,18 @@
 namespace stridefuzz::fuzzers {
 
 /// What a form asks of its subject.
-enum class Needs : std::uint8_t { Anything, Dims, Matrix, AtMostMatrix, Number, Discrete, Rounding };
+enum class Needs : std::uint8_t {
+  Anything,
+  Dims,
+  Matrix,
+  AtMostMatrix,
+  Number,
+  Discrete,
+  Real,
+  Complex,
+  Small,
+  Rounding
+};
 
 /// One way to call one operator on a subject. Adding an operator to the generators is one of these.
 struct Form {
@@ -27,6 +38,8 @@ const std::vector<Form>& forms_of(Role role);
 // One for each file of forms.
 std::vector<Form> view_forms(Role role);
 std::vector<Form> data_forms(Role role);
+std::vector<Form> index_forms(Role role);
+std::vector<Form> list_forms(Role role);
 
 /// For an operator that takes nothing else.
 inline Form::Call alone(ProgramBuilder& /*b*/, Var x) { return {{x}}; }

@@ -38,30 +38,38 @@ class CallWriter {
   }
 
  private:
-  Var add(std::string op, std::vector<Expr> arguments, std::vector<Keyword> keywords = {}) {
-    const Var result = block_.add_variable("");
-    block_.statements.push_back({std::move(op), std::move(arguments), std::move(keywords), {result}});
-    return result;
+  /// The default data has none.
+  void give_imaginary_parts(Statement& literal, const Ints& sizes) {
+    std::vector<Expr> data(oracle::storage_needed(sizes, oracle::contiguous_strides(sizes), 0));
+    if (data.size() > 24) return;
+    for (std::size_t i = 0; i < data.size(); ++i)
+      data[i] = Expr::binary(Expr::Kind::Complex, static_cast<double>(i + 1),
+                             static_cast<double>(random_.between(-2, 3)));
+    literal.arguments.push_back(Expr::list(std::move(data)));
   }
 
   Var root(const InputKind& kind, std::vector<Keyword> layout = {}) {
     if (random_.chance(0.15)) layout.push_back({"start", random_.between(-4, 0)});
     if (kind.history != History::None) layout.push_back({"requires_grad", true});
-    const Var leaf = add("tensor", {kind.dtype, kind.sizes}, std::move(layout));
+    const bool is_plain = std::ranges::count(layout, "strides", &Keyword::name) == 0;
+    const Var leaf = block_.append("tensor", {kind.dtype, kind.sizes}, std::move(layout));
+    if (is_complex(kind.dtype) && is_plain) give_imaginary_parts(block_.statements.back(), kind.sizes);
     if (kind.history != History::NonLeaf) return leaf;
-    return random_.chance(0.6) ? add("clone", {leaf}) : add("mul.Tensor", {leaf, 2});
+    return random_.chance(0.6) ? block_.append("clone", {leaf}) : block_.append("mul.Tensor", {leaf, 2});
   }
 
   /// No view, but with any strides: permuted, with gaps, with stride 0, at an offset.
   Var standalone(const InputKind& kind) {
-    if (random_.chance(0.6)) return root(kind);
+    const bool channels_last = kind.sizes.size() == 4 && random_.chance(0.4);
+    if (!channels_last && random_.chance(0.6)) return root(kind);
     std::vector<std::size_t> order(kind.sizes.size());
     std::iota(order.rbegin(), order.rend(), 0);
     if (random_.chance(0.5)) random_.shuffle(order);
+    if (channels_last) order = {1, 3, 2, 0};
     Ints strides(order.size());
     std::int64_t reach = 1;
     for (const std::size_t dim : order) {
-      if (random_.chance(0.25)) reach = random_.chance(0.5) ? reach * 2 : reach + 1;
+      if (random_.chance(channels_last ? 0.05 : 0.25)) reach = random_.chance(0.5) ? reach * 2 : reach + 1;
       const bool matters = kind.sizes[dim] > 1;
       strides[dim] = random_.chance(matters ? 0.08 : 0.4) ? random_.between(0, matters ? 1 : 7) : reach;
       reach *= std::max<std::int64_t>(kind.sizes[dim], 1);
@@ -97,6 +105,10 @@ class CallWriter {
     return cut(parents_.back(), kind.sizes);
   }
 
+  static bool is_part_of(const InputKind& whole, const InputKind& part) {
+    return whole.dtype == DType::Complex64 && part.dtype == DType::Float32;
+  }
+
   static bool fits_in(const Ints& parent, const Ints& sizes) {
     return sizes.size() <= parent.size() &&
            std::equal(sizes.rbegin(), sizes.rend(), parent.rbegin(), std::less_equal()) &&
@@ -107,18 +119,18 @@ class CallWriter {
     Var view = parent.var;
     Ints room = parent.kind.sizes;
     for (; room.size() > sizes.size(); room.erase(room.begin()))
-      view = add("select.int", {view, 0, random_.between(0, room[0] - 1)});
+      view = block_.append("select.int", {view, 0, random_.between(0, room[0] - 1)});
     for (int dim = 0; dim < std::ssize(sizes); ++dim) {
       if (room[dim] == sizes[dim]) continue;
       const std::int64_t step =
           random_.chance(0.4) && sizes[dim] > 1 && sizes[dim] * 2 - 1 <= room[dim] ? 2 : 1;
       const std::int64_t span = sizes[dim] * step - (step - 1);
       const std::int64_t start = random_.between(0, room[dim] - span);
-      view = step == 1 ? add("slice.Tensor", {view, dim, start, start + span})
-                       : add("slice.Tensor", {view, dim, start, start + span, step});
+      view = step == 1 ? block_.append("slice.Tensor", {view, dim, start, start + span})
+                       : block_.append("slice.Tensor", {view, dim, start, start + span, step});
     }
     if (sizes.size() > 1 && sizes[0] == sizes[1] && random_.chance(0.2))
-      view = add("transpose.int", {view, 0, 1});
+      view = block_.append("transpose.int", {view, 0, 1});
     return view;
   }
 
@@ -126,15 +138,24 @@ class CallWriter {
     std::vector<Parent> fitting;
     std::ranges::copy_if(parents_, std::back_inserter(fitting), [&](const Parent& parent) {
       const bool same_history = parent.kind.history == kind.history || kind.history == History::None;
-      return parent.kind.dtype == kind.dtype && same_history && fits_in(parent.kind.sizes, kind.sizes);
+      const bool same_width = kind.history == History::None && kind.dtype != DType::Bool &&
+                              parent.kind.dtype != DType::Bool &&
+                              element_size(parent.kind.dtype) == element_size(kind.dtype);
+      return (parent.kind.dtype == kind.dtype || same_width || is_part_of(parent.kind, kind)) &&
+             same_history && fits_in(parent.kind.sizes, kind.sizes);
     });
     if (fitting.empty()) return std::nullopt;
     const Parent& parent = random_.chance(0.5) ? fitting.front() : random_.pick(fitting);
-    const Var view = cut(parent, kind.sizes);
-    if (parent.kind.history != kind.history || (kind.history == History::None && random_.chance(0.15))) {
-      return add(random_.chance(0.7) ? "detach" : "data", {view});
+    Var view = cut(parent, kind.sizes);
+    if (is_part_of(parent.kind, kind)) {
+      view = block_.append(random_.chance(0.5) ? "real" : "imag", {view});
+    } else if (parent.kind.dtype != kind.dtype) {
+      return block_.append("view.dtype", {view, kind.dtype});
     }
-    return view == parent.var && random_.chance(0.4) ? add("alias", {view}) : view;
+    if (parent.kind.history != kind.history || (kind.history == History::None && random_.chance(0.15))) {
+      return block_.append(random_.chance(0.7) ? "detach" : "data", {view});
+    }
+    return view == parent.var && random_.chance(0.4) ? block_.append("alias", {view}) : view;
   }
 
   std::uint64_t seed_;
@@ -142,6 +163,8 @@ class CallWriter {
   Block block_;
   std::vector<Parent> parents_;
 };
+
+bool has_gradient(DType dtype) { return dtype >= DType::Float16; }
 
 std::int64_t any_size(Random& random, double zero) {
   if (random.chance(zero)) return 0;
@@ -154,8 +177,8 @@ InputKinds any_input_kinds(Random& random, const Policy& policy) {
   const Ints sizes{any_size(random, 0.06), any_size(random, 0.06), any_size(random, 0.06)};
   const std::int64_t large = random.chance(policy.large) ? random.one_of({32, 33, 70, 130, 300}) : 0;
   std::vector<DType> dtypes = policy.dtypes;
-  const bool gradients = random.chance(policy.gradients) && std::ranges::any_of(dtypes, is_floating);
-  if (gradients) std::erase_if(dtypes, std::not_fn(is_floating));
+  const bool gradients = random.chance(policy.gradients) && std::ranges::any_of(dtypes, has_gradient);
+  if (gradients) std::erase_if(dtypes, std::not_fn(has_gradient));
 
   InputKinds kinds;
   for (int count = random.one_of({1, 1, 2, 2, 2, 2, 3, 3, 4}); count > 0; --count) {
@@ -166,9 +189,9 @@ InputKinds any_input_kinds(Random& random, const Policy& policy) {
       kind.sizes.push_back(random.pick(sizes));
     }
     if (large > 0 && !kind.sizes.empty()) random.pick(kind.sizes) = large;
-    if (!kinds.empty() && random.chance(0.85)) kind.dtype = kinds.back().dtype;
+    if (!kinds.empty() && random.chance(0.8)) kind.dtype = kinds.back().dtype;
     if (!kinds.empty() && random.chance(0.6)) kind.sizes = kinds.back().sizes;
-    if (gradients && is_floating(kind.dtype) && (kinds.empty() || random.chance(0.65))) {
+    if (gradients && has_gradient(kind.dtype) && (kinds.empty() || random.chance(0.65))) {
       kind.history = !kinds.empty() && random.chance(0.5) ? kinds.front().history
                                                           : random.one_of({History::Leaf, History::NonLeaf});
     }

@@ -63,6 +63,8 @@ DType any_dtype(ProgramBuilder& b) { return b.random.pick(b.policy.dtypes); }
 Expr number_for(ProgramBuilder& b, Var x) {
   if (b[x].dtype == DType::Bool) return b.random.chance(0.6);
   if (b[x].rank() > 0 && b.random.chance(0.05)) return b.size(x, any_dim(b, x));
+  if (is_complex(b[x].dtype) && b.random.chance(0.5))
+    return Expr::binary(Kind::Complex, b.random.one_of({1.0, 0.0, 2.0}), b.random.one_of({1.0, -2.0}));
   if (is_floating(b[x].dtype) && b.random.chance(0.2)) return b.random.one_of({0.5, -0.5, 1.5, 2.0, 0.25});
   return b.random.one_of({1, 1, 2, 2, 3, 5, 7, 10, -1, -2, 0});
 }
@@ -83,7 +85,8 @@ Var operand_for(ProgramBuilder& b, Var x) {
 Var mask_for(ProgramBuilder& b, Var x) {
   const std::optional<Var> live = b.tensor_where(
       [&](Var other) { return b[other].dtype == DType::Bool && b.in_every_call(other, x, broadcasts_to); });
-  return live ? *live : b.op("gt.Scalar", {x, b.random.one_of({0, 2, 3, 12})});
+  return live ? *live
+              : b.op(is_complex(b[x].dtype) ? "ne.Scalar" : "gt.Scalar", {x, b.random.one_of({0, 2, 3, 12})});
 }
 
 Var stranger_to(ProgramBuilder& b, Var x) {

@@ -54,8 +54,19 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
   for (const auto* names : {&filter.allowed_dtypes, &filter.denied_dtypes}) check_dtype_names(*names);
 
   using enum DType;
-  dtypes = {Float32, Float32, Float32, Float32, Float32, Float32,
-            Float64, Float64, Int64,   Int64,   Int32,   Bool};
+  constexpr std::array<std::pair<DType, int>, kDTypeCount> kWeights{{{Float32, 24},
+                                                                     {Float64, 7},
+                                                                     {Int64, 6},
+                                                                     {Int32, 3},
+                                                                     {Bool, 3},
+                                                                     {Float16, 3},
+                                                                     {Complex64, 3},
+                                                                     {BFloat16, 2},
+                                                                     {Int16, 1},
+                                                                     {Int8, 1},
+                                                                     {UInt8, 1},
+                                                                     {Complex128, 1}}};
+  for (const auto& [dtype, weight] : kWeights) dtypes.insert(dtypes.end(), weight, dtype);
   for (const std::string& name : filter.allowed_dtypes) dtypes.push_back(dtype_named(name).value_or(Float32));
   std::erase_if(dtypes, [&](DType dtype) { return !allows(dtype); });
   if (dtypes.empty()) throw InputError("no dtype is left to generate");

@@ -36,7 +36,7 @@ struct Policy {
   double dynamic;
   double repeated_calls;
   double large = 0.02;    // Enough elements for several blocks, and for a block to reduce.
-  double inexact = 0.04;  // Something may round.
+  double inexact = 0.06;  // Something may round.
   int most_recipes;
 };
 

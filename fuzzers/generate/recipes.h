@@ -18,6 +18,8 @@ std::span<const Recipe> aliasing_recipes();
 std::span<const Recipe> set_recipes();
 std::span<const Recipe> size_recipes();
 std::span<const Recipe> optimizer_recipes();
+/// Only once a user's library is loaded.
+std::span<const Recipe> custom_recipes();
 /// Only for a program whose inputs require grad.
 std::span<const Recipe> gradient_recipes();
 /// What a caller does between the forward and the last backward.

@@ -61,11 +61,56 @@ void layout_as_number(ProgramBuilder& b) {
                                   : b.op("slice.Tensor", {x, any_dim(b, x), value})});
 }
 
+/// It holds for none of the small integers that inputs have, for one, or for several.
+Var sparse_mask(ProgramBuilder& b, Var x) {
+  return b.op(b.random.one_of({"eq.Scalar", "eq.Scalar", "lt.Scalar"}), {x, b.random.between(1, 4)});
+}
+
+/// A size that only the data knows decides a rank, strides and broadcasting like any other.
+void size_from_data(ProgramBuilder& b) {
+  const Var x = b.tensor_where([&](Var any) { return b[any].elements() <= 40; }).value_or(b.tensor());
+  const Var mask = sparse_mask(b, x);
+  Var found = b.random.chance(0.4) ? b.op("nonzero", {mask}) : b.op("masked_select", {x, mask});
+  if (b.random.chance(0.2)) found = b.add({"_unique2", {found}}, true).value_or(std::vector{found}).front();
+  if (b.random.chance(0.5))
+    found = b.random.chance(0.5) ? b.op("squeeze", {found}) : b.op("squeeze.dim", {found, 0});
+  b.observe({b.any(b.random.one_of({Compute, Compute, View, Write, Factory}), found)});
+}
+
+/// And so does a number that is read from a tensor.
+void number_from_data(ProgramBuilder& b) {
+  const Var x = with_dims(b);
+  const bool counts = b.random.chance(0.8);
+  const Var number = b.op(b.random.chance(0.8) ? "item" : "_local_scalar_dense",
+                          {b.op("sum", {counts ? sparse_mask(b, x) : x})});
+  if (b.is_tensor(number)) return;
+  const std::size_t use = counts ? b.random.index(5) : 0;
+  const Var made = use == 0   ? b.op("mul.Tensor", {b.tensor(), number})
+                   : use == 1 ? b.op("new_ones", {x, Expr::list({2, number})})
+                   : use == 2 ? b.op("as_strided", {x, Ints{2}, Expr::list({number})})
+                              : b.op("slice.Tensor", {x, any_dim(b, x), 0, number});
+  b.observe({b.any(b.random.one_of({Compute, View, Write}),
+                   b.random.chance(0.4) ? b.op("squeeze", {made}) : made)});
+}
+
+/// An `out` that is too small takes its new sizes from where it starts, and its storage may have to grow.
+void grow_an_out(ProgramBuilder& b) {
+  const Var base = writable(b);
+  const Var out =
+      b.random.chance(0.3) ? b.op("new_empty", {base, Ints{0}}) : shrunk_to(b, base, any_dim(b, base), 0);
+  const Var source = stranger_to(b, base);
+  b.change(out, "add.out", {source, operand_for(b, source)}, {{"out", out}});
+  b.observe({out, base});
+}
+
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"squeeze-computed-size", 2, squeeze_computed_size},
     {"use-empty-view", 2, use_empty_view},
     {"broadcast-computed-size", 1, broadcast_computed_size},
     {"layout-as-number", 2, layout_as_number},
+    {"size-from-data", 1.5, size_from_data},
+    {"number-from-data", 1, number_from_data},
+    {"grow-an-out", 0.6, grow_an_out},
 });
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "fuzzers/generate/forms.h"
 #include "fuzzers/generate/operands.h"
+#include "oracle/reference/schema.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -89,17 +90,49 @@ Call resize(B b, Var x) {
   return {{x, Expr::list(std::move(sizes))}};
 }
 
-}  // namespace
+Call chunk(B b, Var x) { return {{x, b.random.between(1, 3), any_dim(b, x)}}; }
+Call flatten(B b, Var x) {
+  return b.random.chance(0.4) ? alone(b, x)
+                              : Call{{x, any_dim(b, x), b.random.chance(0.5) ? -1 : any_dim(b, x)}};
+}
+Call unflatten(B b, Var x) {
+  return {{x, any_dim(b, x), b.random.one_of<Ints>({{1, -1}, {2, -1}, {-1, 2}})}};
+}
+Call shaped_as_another(B b, Var x) { return {{x, b.tensor()}}; }
 
-std::vector<Form> view_forms(Role role) {
+/// Mostly one of the same width, for which any strides do.
+Call other_dtype(B b, Var x) {
+  DType dtype = any_dtype(b);
+  for (int tries = b.random.chance(0.6) ? 6 : 0;
+       tries > 0 && (element_size(dtype) != element_size(b[x].dtype) || dtype == b[x].dtype); --tries)
+    dtype = any_dtype(b);
+  return {{x, dtype == DType::Bool ? DType::UInt8 : dtype}};
+}
+
+Call in_pairs(B b, Var x) {
+  if (b[x].rank() > 0 && b[x].sizes.back() == 2) return {{x}};
+  if (b[x].rank() > 0 && b.random.chance(0.6)) return {{b.op("unfold", {x, -1, 2, 2})}};
+  return {{b.op("stack", {Expr::list({x, b.op("add.Tensor", {x, 1})}), -1})}};
+}
+
+Call summed_to(B b, Var x) {
+  std::vector<Expr> sizes = b.sizes(x).items;
+  if (!sizes.empty() && b.random.chance(0.3)) b.random.pick(sizes) = 1;
+  if (!sizes.empty() && b.random.chance(0.2)) sizes.erase(sizes.begin());
+  return {{x, Expr::list(std::move(sizes))}};
+}
+
+std::vector<Form> relayouts() {
   using enum Needs;
-  if (role == Role::Relayout) {
-    return {
-        {"t_", 3, alone, AtMostMatrix}, {"transpose_", 2, two_dims},      {"squeeze_", 1, alone},
-        {"squeeze_.dim", 1, one_dim},   {"squeeze_.dims", 0.3, dim_list}, {"unsqueeze_", 2, new_dim},
-        {"as_strided_", 2, window},     {"resize_", 3, resize},
-    };
-  }
+  return {
+      {"t_", 3, alone, AtMostMatrix}, {"transpose_", 2, two_dims},      {"squeeze_", 1, alone},
+      {"squeeze_.dim", 1, one_dim},   {"squeeze_.dims", 0.3, dim_list}, {"unsqueeze_", 2, new_dim},
+      {"as_strided_", 2, window},     {"resize_", 3, resize},
+  };
+}
+
+std::vector<Form> views() {
+  using enum Needs;
   return {
       {"alias", 1, alone},
       {"detach", 2, alone},
@@ -125,7 +158,54 @@ std::vector<Form> view_forms(Role role) {
       {"split.Tensor", 1, split, Dims},
       {"split_with_sizes", 0.7, split_with_sizes, Dims},
       {"unbind.int", 1, one_dim, Dims},
+      {"chunk", 0.7, chunk, Dims},
+      {"unsafe_chunk", 0.5, chunk, Dims},
+      {"unsafe_split.Tensor", 0.2, split, Dims},
+      {"unsafe_split_with_sizes", 0.1, split_with_sizes, Dims},
+      {"movedim.int", 0.5, two_dims},
+      {"movedim.intlist", 0.2, [](B b, Var x) { return Call{{x, Ints{0, -1}, Ints{-1, any_dim(b, x)}}}; },
+       Matrix},
+      {"flatten.using_ints", 1.2, flatten},
+      {"unflatten.int", 0.4, unflatten, Dims},
+      {"expand_as", 0.3, shaped_as_another},
+      {"view_as", 0.3, shaped_as_another},
+      {"view.dtype", 2, other_dtype},
+      {"view_as_complex", 1, in_pairs, Real},
+      {"view_as_real", 12, alone, Complex},
+      {"real", 0.2, alone, Real},
+      {"real", 3, alone, Complex},
+      {"imag", 3, alone, Complex},
+      // These return their argument itself, at least at times.
+      {"conj", 0.1, alone, Real},
+      {"positive", 0.1, alone, Number},
+      {"resolve_conj", 0.05, alone},
+      {"resolve_neg", 0.05, alone},
+      {"atleast_1d", 0.1, alone},
+      {"dropout", 0.2,
+       [](B b, Var x) { return b.random.chance(0.5) ? Call{{x, 0.0, true}} : Call{{x, 0.5, false}}; }},
+      {"type_as", 0.2, shaped_as_another},
+      {"to.dtype_layout", 0.1, [](B b, Var x) { return Call{{x}, {{"dtype", b[x].dtype}}}; }},
+      {"sum_to_size", 0.3, summed_to},
   };
+}
+
+/// The `_copy` twin of each view that has one takes the same arguments.
+std::vector<Form> copying_views() {
+  std::vector<Form> copies;
+  for (Form form : views()) {
+    form.op.insert(std::min(form.op.find('.'), form.op.size()), "_copy");
+    form.weight /= 20;
+    if (oracle::find_schema(form.op) != nullptr && form.op != "detach_copy")
+      copies.push_back(std::move(form));
+  }
+  return copies;
+}
+
+}  // namespace
+
+std::vector<Form> view_forms(Role role) {
+  if (role == Role::Relayout) return relayouts();
+  return role == Role::View ? views() : role == Role::Compute ? copying_views() : std::vector<Form>();
 }
 
 }  // namespace stridefuzz::fuzzers

@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/utils/lambda_post_hook.h>
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "oracle/observe/observe.h"
@@ -44,6 +45,22 @@ void refuse_gradient_of_another_shape(autograd::Node& node) {
   c10::SymIntArrayRef present = accumulator->variable.sym_sizes();
   while (present.size() > given.size() && present.front() == 1) present = present.slice(1);
   if (present != given) throw Error("a leaf gets a gradient of a shape that it no longer has");
+}
+
+/// An infinity, or a complex number that is not finite.
+bool has_open_sign(const Elements& elements) {
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    if (is_complex(elements.dtype) ? !std::isfinite(std::abs(elements[i])) : std::isinf(elements[i].real()))
+      return true;
+  }
+  return false;
+}
+
+/// It applies the forward's offset to whatever storage its gradient happens to lie in.
+bool reads_before_its_gradient(const autograd::Node& node, const Tensors& incoming) {
+  const bool is_offset = !incoming.empty() && incoming[0].defined() && incoming[0].is_contiguous() &&
+                         incoming[0].storage().nbytes() > incoming[0].nbytes();
+  return is_offset && node.name().starts_with("AsStridedScatterBackward");
 }
 
 at::Tensor tangent_for(const at::Tensor& root, std::int64_t place) {
@@ -89,27 +106,45 @@ void GradientProbe::watch(const Tensors& places, std::size_t inputs, const Valid
   validity_ = validity;
   for (std::size_t place = inputs; place < places.size() / 2; ++place)
     leaves_.emplace_back(fmt::format("output {}", place - inputs), places[place]);
-  seen_ = std::make_shared<std::pair<Extent, int>>(Extent(), precision_of(DType::Float64));
+  seen_ = std::make_shared<Seen>();
   measure_history();
 }
 
 void GradientProbe::measure_history() {
   if (validity_ == nullptr) return;
-  const auto measure = [seen = seen_](const Tensors& outgoing, const Tensors& incoming) {
-    for (const Tensors* gradients : {&outgoing, &incoming}) {
-      for (const at::Tensor& gradient : *gradients) {
-        if (!gradient.defined() || gradient.layout() != c10::kStrided || !is_within_its_storage(gradient))
-          continue;
-        seen->first.include(elements_of(gradient));
-        seen->second = std::min(seen->second, precision_of(dtype_of(gradient.scalar_type())));
-      }
-    }
-    return outgoing;
-  };
   walk_history(places_, [&](autograd::Node& node) {
-    if (node.post_hooks().empty())
-      node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
+    if (!node.post_hooks().empty()) return;
+    const auto measure = [seen = seen_, &node](const Tensors& outgoing, const Tensors& incoming) {
+      std::array<bool, 2> is_infinite{};
+      for (const Tensors* gradients : {&outgoing, &incoming}) {
+        for (const at::Tensor& gradient : *gradients) {
+          if (!gradient.defined() || gradient.layout() != c10::kStrided || !is_within_its_storage(gradient))
+            continue;
+          const Elements elements = elements_of(gradient);
+          seen->extent.include(elements);
+          seen->precision = std::min(seen->precision, precision_of(elements.dtype));
+          is_infinite[gradients == &incoming ? 1 : 0] |= !seen->extent.all_finite && has_open_sign(elements);
+        }
+      }
+      if (is_infinite[0] && !is_infinite[1])
+        seen->flaw = "its backward overflows or divides by zero, and the sign of zero is unspecified";
+      if (reads_before_its_gradient(node, incoming))
+        seen->flaw = "the backward of as_strided_scatter counts addresses from outside its gradient";
+      return outgoing;
+    };
+    node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
   });
+}
+
+/// Autograd can give two leaves one memory as their `.grad`, and a later backward then adds to it twice.
+void GradientProbe::refuse_shared_gradients() const {
+  std::unordered_map<const void*, const void*> owners;
+  for (const auto& [name, leaf] : leaves_) {
+    const autograd::AutogradMeta* meta = autograd::impl::get_autograd_meta(leaf);
+    if (meta == nullptr || !meta->grad_.defined()) continue;
+    if (owners.try_emplace(storage_id(meta->grad_), meta).first->second != meta)
+      throw Error("two leaves have one memory for their gradients");
+  }
 }
 
 Ints GradientProbe::roots() const {
@@ -130,15 +165,18 @@ void GradientProbe::backward(const Ints& roots) {
     tensors.push_back(root);
     tangents.push_back(tangent_for(root, place));
   }
-  if (tensors.empty()) return;
-  if (validity_ != nullptr) walk_history(tensors, refuse_gradient_of_another_shape);
+  if (validity_ != nullptr) {
+    walk_history(tensors, refuse_gradient_of_another_shape);
+    refuse_shared_gradients();
+  }
   measure_history();
-  autograd::backward(tensors, tangents);
+  if (!tensors.empty()) autograd::backward(tensors, tangents);
+  if (!seen_->flaw.empty()) throw Error("{}", seen_->flaw);
 }
 
 std::vector<Gradient> GradientProbe::gradients() const {
   // Six spare bits leave room for sums that the other side orders differently.
-  const auto& [extent, precision] = *seen_;
+  const auto& [extent, precision, flaw] = *seen_;
   const double forward_slack = validity_ != nullptr ? validity_->largest_slack() : 0;
   const bool exact = extent.fits(precision - 6) && forward_slack == 0;
   const double slack =

@@ -58,13 +58,21 @@ class GradientProbe {
   std::vector<Gradient> gradients() const;
 
  private:
+  /// What the reference's hooks find of all gradients on the way.
+  struct Seen {
+    Extent extent;
+    int precision = precision_of(DType::Float64);
+    std::string flaw;  // Why the backward is ill-defined.
+  };
+
   void measure_history();
+  void refuse_shared_gradients() const;
 
   std::vector<std::pair<std::string, at::Tensor>> leaves_;
   Tensors places_;
   std::size_t inputs_ = 0;
   const Validity* validity_ = nullptr;
-  std::shared_ptr<std::pair<Extent, int>> seen_;  // All gradients on the way, and their least precision.
+  std::shared_ptr<Seen> seen_;
 };
 
 }  // namespace stridefuzz::oracle

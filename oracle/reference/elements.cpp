@@ -76,7 +76,8 @@ int precision_of(DType dtype) {
 void Extent::include(double value) {
   constexpr int kMantissaBits = 52;
   constexpr int kExponentOfOne = 1023;
-  value = std::abs(value);
+  any_negative = any_negative || std::signbit(value);
+value = std::abs(value);
   all_finite = all_finite && std::isfinite(value);
   if (!std::isfinite(value)) return;
   largest = std::max(largest, value);

@@ -35,6 +35,11 @@ enum class Feature : std::uint8_t {
   OutputsShareStorage,
   Gradients,
   StepsAfterCall,
+  SizesFromData,
+  SeveralDtypes,
+  HalfPrecision,
+  Complex,
+  ChannelsLast,
   Inexact,
 };
 
@@ -65,6 +70,11 @@ inline constexpr std::array<std::string_view, static_cast<int>(Feature::Inexact)
     "outputs-share-storage",
     "gradients",
     "steps-after-call",
+    "sizes-from-data",
+    "several-dtypes",
+    "half-precision",
+    "complex",
+    "channels-last",
     "inexact"};
 
 struct Features {

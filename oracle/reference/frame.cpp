@@ -106,7 +106,8 @@ c10::IValue Frame::convert_item(Type type, const Expr& expr) const {
   if ((type == Type::Storage) != value.isTensor())
     throw Error("expected {}", value.isTensor() ? "a number, not a tensor" : "a tensor");
   if (type == Type::Storage) return value.toTensor().storage();
-  if (type == Type::Int) return value.toScalar().toLong();
+  if (type == Type::Int && !value.isInt() && !value.isBool()) throw Error("expected an integer");
+if (type == Type::Int) return value.toScalar().toLong();
   if (type == Type::Float) return value.toScalar().toDouble();
   return type == Type::Bool ? value.toScalar().toBool() : value;
 }

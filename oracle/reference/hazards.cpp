@@ -61,7 +61,11 @@ bool has_undefined_backward(const at::Tensor& view) {
   if (write == nullptr || !write->name().ends_with("CopySlices")) return false;
   const bool has_other_inputs =
       std::ranges::any_of(write->next_edges() | std::views::drop(1), &torch::autograd::Edge::is_valid);
-  return overlaps_itself(base) ||
+  // A view between real and complex is replayed with its old offset, on a copy that has none.
+  const bool is_displaced =
+      base.storage_offset() != 0 &&
+      torch::autograd::impl::get_view_autograd_meta(view)->get_backward_view().has_view_fn();
+  return overlaps_itself(base) || is_displaced ||
          (has_other_inputs && !lies_within(view, addresses_of(base), base.itemsize()));
 }
 
@@ -85,6 +89,14 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
       }
     }
   }
+}
+
+bool is_also_read(const Operator& op, const Stack& arguments, const at::Tensor& out) {
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto is_out = [&](const at::Tensor& tensor) { return tensor.is_same(out); };
+    if (!op.schema.arguments[i].written && std::ranges::any_of(tensors_in(arguments[i]), is_out)) return true;
+  }
+  return false;
 }
 
 /// Counts the writes to each element by running the accumulating twin of the operator on ones.
@@ -149,6 +161,26 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
   const ByteSet bytes(whole_addresses, whole_width);
   return std::ranges::all_of(addresses_of(part),
                              [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
+}
+
+void check_before_running(const Operator& op, const Stack& arguments) {
+  if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Schema::Slot& slot = op.schema.arguments[i];
+    if (!slot.written) continue;
+    const Tensors written = tensors_in(arguments[i]);
+    if (slot.keyword_only &&
+        std::ranges::any_of(written, [&](const at::Tensor& out) { return is_also_read(op, arguments, out); }))
+      throw Error("it reads elements that it also overwrites");
+    // These kernels take each tensor for an array as long as the parameter.
+    const Tensors parameters =
+        op.family.starts_with("_fused_") && slot.list ? tensors_in(arguments[0]) : Tensors();
+    for (std::size_t item = 0; item < std::min(written.size(), parameters.size()); ++item) {
+      const at::Tensor& tensor = written[item];
+const bool matches = tensor.sizes() == parameters[item].sizes() && tensor.dtype() == parameters[item].dtype();
+if (!matches || !tensor.is_contiguous() || !tensor.is_floating_point()) throw Error("a fused optimizer takes contiguous floating tensors of one shape and dtype");
+    }
+  }
 }
 
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results) {

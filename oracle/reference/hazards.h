@@ -14,6 +14,9 @@ bool share_bytes(const at::Tensor& a, const at::Tensor& b);
 /// Whether every byte of `part` is a byte of `whole`, which is given by its addresses and width.
 bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width);
 
+/// Throws Error for a call with which eager would write outside its arguments' memory.
+void check_before_running(const Operator& op, const Stack& arguments);
+
 /// Throws Error if the operator, which has just run, wrote an element twice, wrote what it had yet
 /// to read, or chose among ties.
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results);

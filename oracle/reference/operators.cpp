@@ -89,6 +89,7 @@ std::optional<Operator> look_up(std::string_view name) {
   const bool aliases = !handle->schema().is_mutable() && !op.schema.returns.empty() &&
                        handle->schema().returns()[0].alias_info() != nullptr;
   op.always_views = aliases && !handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+  op.is_custom = std::ranges::count(custom_operators(), name) > 0;
   op.seeded = handle->hasTag(at::Tag::nondeterministic_seeded);
   op.changes_metadata = handle->hasTag(at::Tag::inplace_view) || op.family == "set" ||
                         op.family == "set_data" || op.family == "requires_grad";

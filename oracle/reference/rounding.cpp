@@ -1,6 +1,7 @@
 #include "oracle/reference/rounding.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "support/errors.h"
@@ -18,19 +19,40 @@ bool is_among(std::string_view family, std::string_view families) {
 
 /// Each result is one of the operands' values, but for its sign and dtype.
 constexpr std::string_view kMoves =
-    " clone contiguous to _to_copy type_as reshape flatten copy fill zero cat stack flip roll repeat where "
-    "masked_fill"
-    " maximum minimum amax amin max min clamp clamp_min clamp_max neg abs relu index index_select gather "
-    "scatter index_copy"
-    " fill_diagonal masked_select nonzero sort topk tril triu tensor scalar_tensor eye zeros ones full "
-    "zeros_like ones_like"
-    " full_like new_zeros new_ones new_full lift_fresh_copy bitwise_and bitwise_or bitwise_xor bitwise_not ";
+    " clone contiguous to _to_copy type_as reshape flatten atleast_1d dropout conj real copy fill zero cat "
+    "stack flip roll"
+    " repeat where masked_fill maximum minimum amax amin max min clamp clamp_min clamp_max neg abs relu index"
+    " index_select gather scatter index_fill fill_diagonal masked_select nonzero sort topk tril triu tensor"
+    " scalar_tensor eye zeros ones full zeros_like ones_like full_like new_zeros new_ones new_full "
+    "bitwise_and"
+    " bitwise_or bitwise_xor bitwise_not ";
 constexpr std::string_view kSums = " add sub rsub ";
-constexpr std::string_view kLongSums = " sum cumsum index_add scatter_add index_put trace ";
-constexpr std::string_view kContractions = " mm bmm mv dot matmul ";
-constexpr std::string_view kDivisions = " div true_divide floor_divide remainder fmod reciprocal ";
+constexpr std::string_view kLongSums = " sum sum_to_size cumsum index_add scatter_add index_put trace ";
+constexpr std::string_view kContractions = " mm bmm addmm mv dot matmul ";
+constexpr std::string_view kDivisions =
+    " div true_divide floor_divide remainder fmod reciprocal rsqrt addcdiv ";
 constexpr std::string_view kJumps =
-    " floor ceil round trunc frac sign sgn floor_divide remainder fmod eq ne lt le gt ge ";
+    " floor ceil round trunc frac sign floor_divide remainder fmod eq ne lt le gt ge logical_and logical_or"
+    " logical_xor logical_not any all argmax argmin item _local_scalar_dense _unique2 ";
+
+bool only_moves(std::string_view family, const std::vector<Operand>& operands) {
+  if (family == "abs") return !is_complex(operands[0].dtype);
+  return is_among(family, kMoves) || family.ends_with("_copy") || family.ends_with("_scatter");
+}
+
+std::string_view without_foreach(std::string_view family) {
+  constexpr std::string_view kPrefix = "_foreach_";
+  return family.substr(family.starts_with(kPrefix) ? kPrefix.size() : 0);
+}
+
+bool is_divisor(std::string_view family, const Operand& operand) {
+  if (family == "addcdiv") return operand.name == "tensor2";
+  return (operand.name == "self") == (family == "reciprocal" || family == "rsqrt");
+}
+
+double most_terms(const std::vector<Operand>& operands) {
+  return operands.empty() ? 1 : std::ranges::max(operands, {}, &Operand::elements).elements;
+}
 
 bool is_real(DType dtype) { return dtype >= DType::Float16; }
 
@@ -70,25 +92,44 @@ Extent sum_of_two(std::vector<Operand> operands) {
   return product({{.extent = terms}, alpha});
 }
 
+/// Only powers of two divide without rounding.
+std::optional<Extent> exact_quotient(const std::vector<Operand>& operands) {
+  Extent inverse;
+  for (const Operand& divisor : operands) {
+    if (!is_divisor("div", divisor) || divisor.elements == 0) continue;
+    if (!divisor.extent.all_powers_of_two || is_complex(divisor.dtype) || divisor.slack > 0)
+      return std::nullopt;
+    inverse.include(1 / divisor.extent.smallest);
+    inverse.include(1 / divisor.extent.largest);
+  }
+  return product({{.extent = hull(operands)}, {.extent = inverse}});
+}
+
 /// A bound on every value that computing the operator can pass through, if it needs no rounding.
 std::optional<Extent> exact_bound(std::string_view family, const std::vector<Operand>& operands,
                                   const Operand& result) {
-  const double terms = operands.empty() ? 1 : std::ranges::max(operands, {}, &Operand::elements).elements;
-  if (is_among(family, kMoves) || family.ends_with("_copy") || family.ends_with("_scatter"))
-    return hull(operands);
+  const double terms = most_terms(operands);
+  const double terms_each = terms / std::max(result.elements, 1.0);
+  if (only_moves(family, operands)) return hull(operands);
   if (family == "arange") return times(hull(operands), 2);
   if (family == "mul") return product(operands);
+  if (family == "addcmul") return times(product(operands), 2);
+  if (family == "square") return product({operands[0], operands[0]});
   if (is_among(family, kSums)) return sum_of_two(operands);
   if (is_among(family, kLongSums))
-    return times(hull(operands), family == "sum" ? terms / std::max(result.elements, 1.0) : terms + 1);
-  if (is_among(family, kContractions)) return times(product(operands), terms);
-  if (family == "div" && operands[1].extent.all_powers_of_two && !is_complex(operands[1].dtype)) {
-    Extent inverse;
-    inverse.include(1 / operands[1].extent.smallest);
-    inverse.include(1 / operands[1].extent.largest);
-    return product({operands[0], {.extent = inverse}});
+    return times(
+        product({{.extent = hull(operands)}, operands.back().name == "alpha" ? operands.back() : Operand()}),
+        family == "sum" ? terms_each : terms + 1);
+  if (is_among(family, kContractions)) return times(product(operands), terms + 1);
+  if (family == "mean") {
+    // Any count but a power of two leaves more digits than a dtype has.
+    Extent total = times(hull(operands), terms_each);
+    total.fraction_bits += std::has_single_bit(static_cast<std::uint64_t>(terms_each))
+                               ? std::ilogb(terms_each)
+                               : precision_of(DType::Float64);
+    return total;
   }
-  return std::nullopt;
+  return family == "div" ? exact_quotient(operands) : std::nullopt;
 }
 
 /// The digits that the computation has: eager rounds in the narrowest floating type on the way.
@@ -115,21 +156,42 @@ void check_discrete(std::string_view family, const std::vector<Operand>& operand
   if (std::ranges::any_of(operands, [](const Operand& operand) { return !operand.extent.all_finite; })) {
     throw Error("it converts NaN or infinity to an integer");
   }
-  const bool only_moves_integers = !from_reals && is_among(family, kMoves);
+  const bool only_moves_integers = !from_reals && only_moves(family, operands);
   if (!only_moves_integers && bound->largest >= std::ldexp(1, precision_of(result.dtype)))
     throw Error("an integer may overflow");
 }
 
+bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
+
+void check_range(std::string_view family, const std::vector<Operand>& operands, const Operand& result) {
+  bool all_finite = true;
+  bool has_complex = is_complex(result.dtype);
+  for (const Operand& operand : operands) {
+    if (is_among(family, kDivisions) && is_divisor(family, operand) && !is_complex(operand.dtype) &&
+        operand.extent.smallest <= operand.slack)
+      throw Error("a zero reaches a divisor, and the sign of zero is unspecified");
+    all_finite = all_finite && operand.extent.all_finite;
+    has_complex = has_complex || is_complex(operand.dtype);
+  }
+  if (has_complex && !(all_finite && result.extent.all_finite))
+    throw Error("a complex number is not finite, and the formula then decides which part is NaN");
+  // A compiler may keep it in float32.
+  if (is_half(result.dtype) && all_finite && !result.extent.all_finite)
+    throw Error("it leaves the range of half precision");
+}
+
 }  // namespace
 
-double slack_of(std::string_view family, const std::vector<Operand>& operands, const Operand& result) {
+bool needs_precise_run(std::string_view family, const std::vector<Operand>& operands) {
+  family = without_foreach(family);
+  return !operands.empty() && !is_among(family, kJumps) && !exact_bound(family, operands, {});
+}
+
+double slack_of(std::string_view family, const std::vector<Operand>& operands, const Operand& result,
+                std::optional<double> precise_spread) {
   if (result.elements == 0) return 0;
-  if (family.starts_with("_foreach_")) family.remove_prefix(std::string_view("_foreach_").size());
-  if (is_among(family, kDivisions)) {
-    const Operand& divisor = operands[family == "reciprocal" ? 0 : 1];
-    if (!is_complex(divisor.dtype) && divisor.extent.smallest <= divisor.slack)
-      throw Error("a zero reaches a divisor, and the sign of zero is unspecified");
-  }
+  family = without_foreach(family);
+  check_range(family, operands, result);
   double inherited = 0;
   for (const Operand& operand : operands) inherited += operand.slack;
   if (inherited > 0 && (!is_real(result.dtype) || is_among(family, kJumps))) {
@@ -139,21 +201,32 @@ double slack_of(std::string_view family, const std::vector<Operand>& operands, c
   check_discrete(family, operands, result, bound);
   if (!is_real(result.dtype) || is_among(family, kJumps)) return 0;
 
-  const bool moves = is_among(family, kMoves);
+  const bool moves = only_moves(family, operands);
   const int precision = working_precision(operands, result, moves);
   const bool narrows = std::ranges::any_of(operands, [&](const Operand& operand) {
     return operand.is_number || precision_of(operand.dtype) > precision;
   });
   if (bound && inherited == 0 && (bound->fits(precision) || (moves && !narrows))) return 0;
 
-  // A first-order bound: what the operands bring, times the steepest slope, plus a few roundings.
-  const double magnitude = std::max(bound.value_or(hull(operands)).largest, result.extent.largest);
+  // What the operands bring, plus a few roundings of the largest value on the way.
+  const bool cancels = operands.size() > 1 || bound || !precise_spread || is_complex(operands[0].dtype);
+  const double magnitude =
+      std::max(cancels ? bound.value_or(hull(operands)).largest : 0, result.extent.largest);
+  const double least_step = precision == precision_of(DType::Float16)   ? 0x1p-24
+                            : precision == precision_of(DType::Float64) ? 0x1p-1074
+                                                                        : 0x1p-133;
+  const double roundings =
+      std::ldexp(magnitude, (is_complex(result.dtype) ? 5 : 3) - precision) + 8 * least_step;
+  if (precise_spread) return *precise_spread + 2 * inherited + roundings;
+
   double slope = moves ? 1 : std::max(magnitude, 1.0);
+  if (is_among(family, kLongSums) || is_among(family, kContractions))
+    slope = std::max(slope, most_terms(operands));
   for (const Operand& operand : operands) {
     if (!bound && operand.slack > 0)
       slope *= std::max(1.0, 1 / std::max(operand.extent.smallest, operand.slack));
   }
-  return inherited * slope + std::ldexp(magnitude, 3 - precision);
+  return inherited * slope + roundings;
 }
 
 }  // namespace stridefuzz::oracle

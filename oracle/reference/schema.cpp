@@ -43,19 +43,6 @@ bool fits(const Schema::Slot& slot, const Expr& expr) {
          });
 }
 
-/// A case is data that people swap, so it may only compute.
-bool reaches_outside(const Statement& statement, const Schema& schema) {
-  const std::string_view op = statement.op;
-  const bool other_namespace = contains(op, "::") && !op.starts_with("prims::");
-  const auto names_a_path = [](const Schema::Slot& slot) {
-    return slot.type == Type::String && (contains(slot.name, "file") || contains(slot.name, "path"));
-  };
-  return std::ranges::any_of(schema.arguments, names_a_path) || contains(op, "from_file") ||
-         statement.name() == "save" || statement.name() == "_print" ||
-         (other_namespace && (contains(op, "c10d") || contains(op, "symm_mem") || contains(op, "profiler") ||
-                              contains(op, "_test")));
-}
-
 std::string unknown_operator(const Statement& statement) {
   std::vector<std::string> names = operator_names();
   std::vector<std::string> overloads;
@@ -95,7 +82,7 @@ void check_literal_sizes(const Schema& schema, const std::vector<const Expr*>& b
 void check_statement(const Statement& statement, bool in_after) {
   const Schema* schema = find_schema(statement.op);
   if (schema == nullptr) throw Error("{}", unknown_operator(statement));
-  if (reaches_outside(statement, *schema))
+  if (reaches_outside(statement.op))
     throw Error("'{}' is refused: a case may not touch files or anything else outside its tensors",
                 statement.op);
   if (uses_autograd(statement.op) && !in_after) throw Error("{} belongs in the after block", statement.op);
@@ -130,6 +117,19 @@ std::vector<const Expr*> Schema::bind(const Statement& statement) const {
       throw wrong(fmt::format("'{}' is of the wrong type", arguments[i].name));
   }
   return bound;
+}
+
+bool reaches_outside(std::string_view op) {
+  const std::string_view name = op.substr(0, op.find('.'));
+  const bool is_foreign =
+      contains(op, "::") && !op.starts_with("prims::") && std::ranges::count(custom_operators(), op) == 0;
+  const auto names_a_path = [](const Schema::Slot& slot) {
+    return slot.type == Type::String && (contains(slot.name, "file") || contains(slot.name, "path"));
+  };
+  return std::ranges::any_of(find_schema(op)->arguments, names_a_path) || contains(op, "from_file") ||
+         name == "save" || name == "_print" ||
+         (is_foreign && (contains(op, "c10d") || contains(op, "symm_mem") || contains(op, "profiler") ||
+                         contains(op, "_test")));
 }
 
 void check_operators(const Case& program, std::string_view file) {

@@ -62,6 +62,14 @@ const Schema* find_schema(std::string_view op);
 /// Every name that `find_schema` knows, sorted.
 std::vector<std::string> operator_names();
 
+/// Loads a shared library that registers operators. Throws InputError if it cannot, or if there are none.
+void load_library(const std::string& path);
+/// The overloads that such libraries have registered.
+const std::vector<std::string>& custom_operators();
+
+/// A case is data that people swap, so it may only compute.
+bool reaches_outside(std::string_view op);
+
 /// The default of an argument, as a case would write it.
 Expr default_of(std::string_view op, std::size_t argument);
 

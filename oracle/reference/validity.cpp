@@ -5,6 +5,7 @@
 #include <torch/csrc/autograd/function.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "corpus/format/limits.h"
 #include "oracle/reference/hazards.h"
@@ -18,6 +19,13 @@ namespace {
 bool leaves_undefined(const Operator& op) { return contains(op.family, "empty"); }
 bool names_addresses(const Operator& op) {
   return op.family.starts_with("as_strided") || op.family == "resize" || op.family == "resize_as";
+}
+
+bool sizes_depend_on_data(const Operator& op, const Stack& arguments) {
+  if (op.family == "index" || op.family == "index_put")
+    return std::ranges::count(tensors_in(arguments[1]), at::kBool, &at::Tensor::scalar_type) > 0;
+  return op.family == "nonzero" || op.family == "masked_select" || op.family == "item" ||
+         op.family == "_local_scalar_dense" || contains(op.family, "unique");
 }
 
 bool rebinds(const Operator& op) {
@@ -47,6 +55,8 @@ void check_result(const at::Tensor& result) {
     throw Error("past the limit of {} elements in a tensor", limits::kElements);
   if (!is_within_its_storage(result)) throw Error("a tensor reaches outside its storage");
 }
+
+DType part_of(DType dtype) { return dtype_of(c10::toRealValueType(scalar_type_of(dtype))); }
 
 bool only_orders(const Operator& op) {
   return op.family == "argmax" || op.family == "argmin" || op.family == "argsort";
@@ -91,12 +101,48 @@ Validity::StorageState& Validity::state_of(const c10::Storage& storage) {
   return state;
 }
 
+std::function<bool(std::size_t)> Validity::undefined_test(const StorageState& state, DType dtype) {
+  const auto is_foreign = [dtype](DType computed) { return computed != part_of(dtype); };
+  if (state.undefined.empty() && std::ranges::none_of(state.computed_as, is_foreign)) return nullptr;
+  return [&state, is_foreign, width = static_cast<std::size_t>(element_size(dtype))](std::size_t address) {
+    const std::size_t first = address * width;
+    for (std::size_t byte = first; byte < first + width && !state.undefined.empty(); ++byte) {
+      if (state.undefined[byte]) return true;
+    }
+    for (const DType computed : state.computed_as | std::views::filter(is_foreign)) {
+      const std::size_t step = element_size(computed);
+      for (std::size_t byte = first / step * step;
+           byte < first + width && byte + step <= state.storage.nbytes(); byte += step) {
+        const double value = decode(static_cast<const char*>(state.storage.data()) + byte, computed).real();
+        if ((value == 0 && state.has_met_signs) || std::isnan(value) || state.slack > 0) return true;
+      }
+    }
+    return false;
+  };
+}
+
 bool Validity::has_undefined(const at::Tensor& tensor) {
-  const std::vector<bool>& undefined = state_of(tensor.storage()).undefined;
-  const std::size_t width = tensor.itemsize();
-  return !undefined.empty() && std::ranges::any_of(addresses_of(tensor), [&](std::size_t address) {
-    return undefined[address * width] || undefined[address * width + width - 1];
-  });
+  const auto is_undefined = undefined_test(state_of(tensor.storage()), dtype_of(tensor.scalar_type()));
+  return is_undefined && std::ranges::any_of(addresses_of(tensor), is_undefined);
+}
+
+double Validity::slack_for(const Operator& op, const at::Tensor& result, std::optional<double> spread) {
+  const Operand seen = measured("", result);
+  // A user's operator runs the same code on both sides.
+  if (op.is_custom &&
+      std::ranges::all_of(operands_, [](const Operand& operand) { return operand.slack == 0; }))
+    return 0;
+  const double slack = slack_of(op.family, operands_, seen, spread);
+  const bool is_constant = slack == 0 && std::ranges::all_of(operands_, &Operand::is_number);
+  const auto is_signed = [](const Operand& operand) { return operand.extent.any_negative; };
+has_met_signs_ = has_met_signs_ || is_signed(seen) || std::ranges::any_of(operands_, is_signed);
+StorageState& state = state_of(result.storage());
+state.has_met_signs = has_met_signs_;
+std::vector<DType>& types = state.computed_as;
+  if (in_fn_ && !is_constant && seen.dtype >= DType::Float16 &&
+      std::ranges::count(types, part_of(seen.dtype)) == 0)
+    types.push_back(part_of(seen.dtype));
+  return slack;
 }
 
 void Validity::define(const at::Tensor& tensor, double slack) {
@@ -116,11 +162,9 @@ void Validity::qualify(Elements& elements, const c10::Storage& storage,
   if (found == storages_.end()) return;
   const StorageState& state = found->second;
   elements.slack = state.slack;
-  if (state.undefined.empty()) return;
-  const std::size_t width = element_size(elements.dtype);
-  for (const std::size_t address : addresses())
-    elements.undefined.push_back(state.undefined[address * width] ||
-                                 state.undefined[address * width + width - 1]);
+  if (const auto is_undefined = undefined_test(state, elements.dtype)) {
+    for (const std::size_t address : addresses()) elements.undefined.push_back(is_undefined(address));
+  }
 }
 
 void Validity::note_operand(const Schema::Slot& slot, const c10::IValue& value) {
@@ -145,6 +189,7 @@ void Validity::note_operand(const Schema::Slot& slot, const c10::IValue& value) 
 void Validity::before(const Operator& op, const Stack& arguments) {
   operands_.clear();
   reads_undefined_ = false;
+  check_before_running(op, arguments);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
     if (reads_values(op, slot) && !op.always_views) note_operand(slot, arguments[i]);
@@ -152,8 +197,18 @@ void Validity::before(const Operator& op, const Stack& arguments) {
   if (only_orders(op) && are_far_apart(arguments, operands_)) {
     for (Operand& operand : operands_) operand.slack = 0;
   }
+  if (op.family == "view_copy" && arguments[1].isInt())
+    reads_undefined_ =
+        reads_undefined_ || has_undefined(arguments[0].toTensor().view(arguments[1].toScalarType()));
+  precise_.reset();
+  if (op.schema.effect != Schema::Effect::View && !op.seeded && !op.is_custom && !reads_undefined_ &&
+      needs_precise_run(op.family, operands_)) {
+    precise_.emplace(op, arguments,
+                     [&](const at::Tensor& operand) { return state_of(operand.storage()).slack; });
+  }
   if (names_addresses(op)) self_addresses_ = addresses_of(arguments[0].toTensor());
   if (rebinds(op)) self_version_ = arguments[0].toTensor()._version();
+  features.add(Feature::SizesFromData, in_fn_ && sizes_depend_on_data(op, arguments));
   if (op.seeded) random_state_ = at::detail::getDefaultCPUGenerator().get_state();
   if (in_fn_ && !arguments.empty() && arguments[0].isTensor()) note_situation(op, arguments[0].toTensor());
 }
@@ -170,6 +225,14 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
         if (result.is_view()) differentiable_.emplace_back(result._base().getIntrusivePtr());
       }
       check_result(result);
+      features.add(Feature::HalfPrecision, result.is_floating_point() && result.itemsize() == 2);
+      features.add(Feature::Complex, result.is_complex());
+      features.add(Feature::ChannelsLast, result.dim() == 4 && !result.is_contiguous() &&
+                                              result.is_contiguous(c10::MemoryFormat::ChannelsLast));
+      features.add(Feature::SeveralDtypes, op.schema.effect == Schema::Effect::View &&
+                                               arguments[0].isTensor() &&
+                                               result.is_alias_of(arguments[0].toTensor()) &&
+                                               result.dtype() != arguments[0].toTensor().dtype());
       features.add(Feature::ZeroSize, result.numel() == 0);
       if (storages_.contains(storage_id(result))) {
         state_of(result.storage());  // It may have grown.
@@ -190,6 +253,8 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   check_hazards(op, arguments, results);
   if (in_fn_) check_exposure(op, arguments, results);
 
+  const std::optional<double> spread =
+      precise_ ? precise_->spread(written.empty() ? made : written) : std::nullopt;
   for (const at::Tensor& result : made) {
     const bool layout_is_fixed = !in_fn_ || has_fixed_layout(op, arguments, result);
     StorageState& state = state_of(result.storage());
@@ -198,10 +263,10 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
     if (leaves_undefined(op) || has_gaps) state.undefined.assign(state.bytes, true);
     if (uses_autograd(op.family))
       operands_ = {{.dtype = dtype_of(result.scalar_type()), .slack = largest_slack_}};
-    if (!leaves_undefined(op)) define(result, slack_of(op.family, operands_, measured("", result)));
+    if (!leaves_undefined(op)) define(result, slack_for(op, result, spread));
   }
   for (const at::Tensor& destination : written) {
-    define(destination, slack_of(op.family, operands_, measured("", destination)));
+    define(destination, slack_for(op, destination, spread));
     if (in_fn_) note_write(destination);
   }
 }
@@ -258,6 +323,7 @@ void Validity::note_situation(const Operator& op, const at::Tensor& subject) {
   features.add(Feature::Set, op.family == "set");
   features.add(Feature::MetadataMutation,
                op.changes_metadata && op.family != "set" && op.family != "requires_grad");
+
   features.add(Feature::SizesAsNumbers, op.family.starts_with("sym_"));
 }
 

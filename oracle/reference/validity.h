@@ -4,6 +4,7 @@
 
 #include "oracle/reference/features.h"
 #include "oracle/reference/frame.h"
+#include "oracle/reference/precise_run.h"
 #include "oracle/reference/rounding.h"
 
 namespace stridefuzz::oracle {
@@ -41,6 +42,11 @@ class Validity : public Watcher {
     std::size_t bytes = 0;
     std::vector<bool> undefined;  // By byte; empty when all are defined.
     double slack = 0;
+    /// The floating dtypes in which `fn` has computed into it. Their zeros, NaNs and rounded values have
+    /// no certain bits, and so are undefined to any other dtype.
+    std::vector<DType> computed_as;
+bool has_met_signs = false;  // Else its zeros are certain after all.
+
     bool layout_is_fixed = true;  // By the program, and not by eager's choice of strides.
     int arguments = 0;            // How many arguments of `fn` are on it.
     bool written = false;
@@ -48,6 +54,9 @@ class Validity : public Watcher {
 
   StorageState& state_of(const c10::Storage& storage);
   bool has_undefined(const at::Tensor& tensor);
+  /// Null when every element of that dtype is defined.
+  static std::function<bool(std::size_t address)> undefined_test(const StorageState& state, DType dtype);
+  double slack_for(const Operator& op, const at::Tensor& result, std::optional<double> spread);
   void define(const at::Tensor& tensor, double slack);
   void note_operand(const Schema::Slot& slot, const c10::IValue& value);
   void note_situation(const Operator& op, const at::Tensor& subject);
@@ -59,10 +68,12 @@ class Validity : public Watcher {
   std::unordered_map<const void*, StorageState> storages_;
   std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> differentiable_;
   bool in_fn_ = false;
+bool has_met_signs_ = false;
   double largest_slack_ = 0;
 
   // Taken before the operator runs, since it may overwrite or move its operands.
   std::vector<Operand> operands_;
+  std::optional<PreciseRun> precise_;
   bool reads_undefined_ = false;
   Ints self_addresses_;
   std::int64_t self_version_ = 0;

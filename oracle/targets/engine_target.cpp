@@ -95,7 +95,7 @@ std::unique_ptr<Target> make_engine_target(const TargetOptions& options, engine:
 }
 
 Compilations compile_case(const Case& program, const engine::Options& options) {
-  engine::CompiledFunction compiled(program.fn, program.dynamic, options, nullptr);
+  engine::CompiledFunction compiled(program.fn, program.dynamic, options, engine::make_interpreter());
   for (const Block& call : program.calls) compiled.compile_for(Frame().run(call));
   return compiled.compilations();
 }

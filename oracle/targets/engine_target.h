@@ -12,7 +12,7 @@ std::unique_ptr<Target> make_engine_target(const TargetOptions& options, engine:
 
 using Compilations = std::vector<std::shared_ptr<const engine::Compilation>>;
 
-/// Compiles `fn` for each call of a valid case whose guards ask for it, and runs nothing.
+/// Compiles `fn` for each call of a valid case whose guards ask for it, and runs only the probes.
 Compilations compile_case(const Case& program, const engine::Options& options);
 
 }  // namespace stridefuzz::oracle

@@ -21,21 +21,19 @@ using Shape = PythonExpression::Shape;
 
 // Each list has a space before and after every name. An in-place method is listed without its '_'.
 constexpr std::string_view kMethods =
-    " abs add amax amin argmax argmin as_strided as_strided_scatter bitwise_and bitwise_not bitwise_or "
-    "bitwise_xor bmm chunk clamp"
-    " clone contiguous copy cos cumsum detach diagonal diagonal_scatter div eq exp expand fill fill_diagonal "
-    "flatten flip gather ge gt"
-    " index_add index_copy index_select le log logical_and logical_or logical_xor lt masked_fill "
-    "masked_select maximum mean minimum mm"
-    " movedim mul narrow ne neg new_empty new_full new_ones new_zeros nonzero permute relu repeat reshape "
-    "resize roll scatter"
-    " scatter_add select select_scatter set sigmoid sin slice_scatter softmax split split_with_sizes sqrt "
-    "squeeze sub sum t tanh"
-    " transpose unbind unfold unsqueeze view zero ";
+    " abs add amax amin argmax argmin as_strided as_strided_scatter bitwise_and bitwise_not bitwise_or"
+    " bitwise_xor bmm ceil chunk clamp clamp_max clamp_min clone contiguous copy cos cumsum detach diagonal"
+    " diagonal_scatter div eq erf exp expand expand_as fill fill_diagonal flatten flip floor gather ge gt"
+    " index_add index_copy index_fill index_select item le log logical_and logical_not logical_or logical_xor"
+    " lt masked_fill masked_select maximum mean minimum mm movedim mul narrow ne neg new_empty new_full"
+    " new_ones new_zeros nonzero permute pow relu repeat reshape resize roll rsqrt scatter scatter_add select"
+    " select_scatter set sigmoid sign sin slice_scatter softmax split split_with_sizes sqrt square squeeze "
+    "sub"
+    " sum t tanh transpose tril triu type_as unbind unflatten unfold unsqueeze view view_as zero ";
 constexpr std::string_view kFunctions =
-    " arange cat empty empty_like empty_strided eye full full_like ones ones_like scalar_tensor stack "
-    "view_as_complex view_as_real"
-    " where zeros zeros_like ";
+    " _foreach_add_ _foreach_copy_ _foreach_mul_ _foreach_neg_ _foreach_sub_ _foreach_zero_ arange cat empty"
+    " empty_like empty_strided eye full full_like imag ones ones_like real scalar_tensor stack"
+    " view_as_complex view_as_real where zeros zeros_like ";
 constexpr std::string_view kTakeBareSizes = " expand permute repeat reshape resize_ view ";
 constexpr std::string_view kKeywordsThatPythonShares = " alpha dim dtype keepdim memory_format out ";
 

@@ -128,6 +128,7 @@ void PythonWorker::start() {
   const Json settings{{"backend", options_.backend()},
                       {"device", options_.device},
                       {"compiled_autograd", options_.compiled_autograd},
+                      {"libraries", options_.libraries},
                       {"hunting", options_.hunting}};
   child->channel().send(dump({{"modules", worker_modules()}, {"options", settings}}));
 

@@ -28,6 +28,9 @@ constexpr auto kFragments = std::to_array<std::string_view>({
     "ANY output aliasing",
     "currently banned in the aot_export workflow",
     "Mutating a complex tensor in place is not allowed",
+    // Sizes that depend on data.
+    "Could not guard on data-dependent expression",
+    "Could not extract specialized integer from data-dependent expression",
     // Dynamo.
     "Getting an inplace view on a graph input is not supported",
     "Unsupported Tensor.set_() call",

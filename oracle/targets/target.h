@@ -12,6 +12,8 @@ struct TargetOptions {
   std::string name = "engine";
   bool strict = false;
   std::vector<std::string> skipped_checks;
+  std::vector<std::string>
+      libraries;       // Shared libraries with a user's operators, which the caller has loaded.
   double timeout = 0;  // Seconds for one case; 0 for the target's default.
 
   // For the engine.

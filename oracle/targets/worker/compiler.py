@@ -56,6 +56,9 @@ def _take_shortcuts() -> None:
 class Compiler:
     def __init__(self, options: dict[str, Any]) -> None:
         importlib.import_module("torch._dynamo")
+        for flag in ("capture_scalar_outputs", "capture_dynamic_output_shape_ops"):
+            if hasattr(torch._dynamo.config, flag):
+                setattr(torch._dynamo.config, flag, True)
         self.backend = _find_backend(options["backend"])
         self.compiled_autograd = options["compiled_autograd"]
         self._enable_compiled_autograd = self._find_compiled_autograd() if self.compiled_autograd else None

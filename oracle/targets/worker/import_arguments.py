@@ -63,10 +63,12 @@ def literal(block: Block, tensor: Tensor, requires_grad: bool = False, with_data
 
 def _view_of(block: Block, parent: Text, whole: Tensor, part: Tensor) -> Text:
     """Says it as a slice where it is one."""
+    if whole.is_complex() and not part.is_complex():
+        return _view_of(block, block.one("view_as_real", parent), torch.view_as_real(whole.detach()), part)
+    if part.is_complex() and not whole.is_complex():
+        return block.one("view_as_complex", _view_of(block, parent, whole, torch.view_as_real(part.detach())))
     if part.dtype != whole.dtype:
         flat = block.one("as_strided", parent, [whole.untyped_storage().nbytes() // whole.element_size()], [1], 0)
-        if whole.is_complex() or part.is_complex():
-            raise CannotKeep("arguments that view one storage as real and as complex")
         return block.one("as_strided", block.one("view.dtype", flat, part.dtype), *_layout(part))
     if _layout(whole) == _layout(part):
         return block.one("alias", parent)

@@ -21,6 +21,8 @@ class Server:
         self.requests = requests
         self.replies = replies
         self.device = options["device"]
+        for library in options["libraries"]:
+            torch.ops.load_library(library)
         self.compiler = Compiler(options) if options["backend"] else None
         self.coverage = Coverage(enabled=options["hunting"])
 

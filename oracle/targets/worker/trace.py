@@ -191,6 +191,8 @@ class Recorder:
             return lambda sizes: type(sizes)([number(SIZE_READERS[name], n, dim) for dim, n in enumerate(sizes)])
         if name in NUMBER_READERS:
             return lambda value: number(NUMBER_READERS[name], value)
+        if name == "item" and not (subject.is_floating_point() or subject.is_complex() or subject.dtype == torch.bool):
+            return lambda value: number("item", value)
         if name == "reshape":
             return whole("reshape", leaves_of(rest))
         if name == "contiguous":

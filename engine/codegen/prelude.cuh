@@ -1,0 +1,51 @@
+// What the kernels use, besides CUDA's built-in functions.
+
+#ifndef HOST_SHIM
+static __device__ unsigned short half_bits(float value, bool brain) {
+  unsigned short bits;
+  if (brain) {
+    // cvt.rn.bf16.f32 would need sm_80.
+    const unsigned wide = __float_as_uint(value);
+    bits = value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
+  } else {
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  }
+  return bits;
+}
+
+static __device__ float half_value(unsigned short bits, bool brain) {
+  if (brain) return __uint_as_float(static_cast<unsigned>(bits) << 16);
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+#endif
+
+template <bool kBrain>
+struct Half {
+  unsigned short bits;
+  Half() = default;
+  __device__ explicit Half(float value) : bits(half_bits(value, kBrain)) {}
+  __device__ explicit operator float() const { return half_value(bits, kBrain); }
+};
+using Float16 = Half<false>;
+using BFloat16 = Half<true>;
+
+template <typename T, typename U>
+__device__ void atomic_add(T* address, U value) {
+  atomicAdd(address, static_cast<T>(value));
+}
+
+template <typename U>
+__device__ void atomic_add(long long* address, U value) {
+  atomicAdd(reinterpret_cast<unsigned long long*>(address), static_cast<unsigned long long>(value));
+}
+
+template <typename T, typename U>
+__device__ T integer_power(T base, U exponent) {
+  unsigned long long result = 1;
+  for (unsigned long long square = base; exponent > 0; exponent /= 2, square *= square) {
+    if (exponent % 2 == 1) result *= square;
+  }
+  return static_cast<T>(result);
+}

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engine/ops/registry.h"
+#include "engine/ops/selection.h"
+
+// What indexed reads and writes have in common. indexing.cpp and masks.cpp have the operators.
+namespace stridefuzz::engine {
+
+/// Makes the selection from the index tensors. The backward calls it again, on what it saved.
+using Selector = std::function<Selection(Emitter&, const Shape& tensor, std::span<const Ref> indices)>;
+
+struct IndexedRead {
+  std::vector<TensorId> indices;
+  Selector select;
+  std::optional<Layout> layout;  // Of the result, unless that is contiguous.
+  bool saves_self = false;
+};
+
+Value read_indexed(Tracer& tracer, TensorId self, const IndexedRead& read);
+
+struct IndexedWrite {
+  std::vector<TensorId> indices;
+  Selector select;
+  Value source;  // A tensor or a number.
+  bool adds = false;
+  Value alpha;
+  bool crops_source = false;  // It may be larger than the selection, and does not broadcast.
+  bool saves_source = false;
+  bool always_saves_indices = false;  // Also where no gradient needs them.
+};
+
+/// With a `copy` format it writes to a copy of `self`, and returns that.
+Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy,
+                    const IndexedWrite& write);
+
+/// Likewise, for the elements where a mask holds. `lay` puts the mask over the dims of `self`.
+Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
+                   const Value& value, const std::function<Layout(const Layout&)>& lay = {});
+
+/// Adds `name` + `rest`, which writes to a copy of the given format, and its in-place form.
+void add_both_forms(Registry& ops, std::string_view name, std::string_view rest, MemoryFormat format,
+                    Value (*write)(Tracer&, const Arguments&, std::optional<MemoryFormat>));
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,152 @@
+// Reads and writes at the places that a tensor of integers names.
+
+#include <algorithm>
+
+#include "engine/ops/indexed.h"
+
+namespace stridefuzz::engine {
+namespace {
+
+using Copy = std::optional<MemoryFormat>;
+
+/// For the operators that have a `dim` and one `index`.
+Selector along_dim(Selection (*select)(const Shape&, int, const Ref&), const Arguments& args) {
+  return [select, dim = args["dim"]](Emitter&, const Shape& tensor, std::span<const Ref> indices) {
+    return select(tensor, dim.dim(static_cast<int>(tensor.size())), indices[0]);
+  };
+}
+
+bool is_mask(const Ref& index) { return index.dtype == DType::Bool || index.dtype == DType::UInt8; }
+
+/// The list of `index` and `index_put`. A mask stands for the coordinates of its true elements.
+class Subscripts {
+ public:
+  Subscripts(Tracer& tracer, Values given) : given_(std::move(given)) {
+    for (const Value& item : given_) {
+      if (item.is_none()) continue;
+      const Ref& ref = tracer[tensors.emplace_back(item.tensor())].ref;
+      counts_.push_back(is_mask(ref) ? tracer.measure(count_nonzero(tracer, ref), false) : 0);
+    }
+  }
+
+  Selection operator()(Emitter& emit, const Shape& tensor, std::span<const Ref> refs,
+                       std::vector<Layout>* operands = nullptr) const {
+    std::vector<std::optional<Ref>> indices;
+    std::size_t next = 0;
+    for (const Value& item : given_) {
+      if (item.is_none()) {
+        indices.emplace_back();
+        continue;
+      }
+      const Ref& ref = refs[next];
+      const SymInt count = counts_[next++];
+      if (!is_mask(ref)) {
+        indices.emplace_back(ref);
+        continue;
+      }
+      const Ref coordinates = coordinates_of(emit, ref, count);
+      for (int dim = 0; dim < ref.rank(); ++dim)
+        indices.emplace_back(coordinates.with(coordinates.layout.advanced(1, dim).without(1)));
+    }
+    return subscripted(tensor, indices, operands);
+  }
+
+  std::vector<TensorId> tensors;
+
+ private:
+  Values given_;
+  Shape counts_;
+};
+
+Value index(Tracer& tracer, const Arguments& args) {
+  const Subscripts subscripts(tracer, args["indices"].list());
+  const Layout& self = tracer[args.self()].ref.layout;
+  std::vector<Ref> refs;
+  for (const TensorId tensor : subscripts.tensors) refs.push_back(tracer[tensor].ref);
+  // Eager chooses the strides as for a pointwise operator on `self` and the indices.
+  std::vector<Layout> operands(1);
+  Emitter unused;
+  const Selection selection = subscripts(unused, self.sizes, refs, &operands);
+  operands[0] = selection.layout_in(self);
+  return read_indexed(tracer, args.self(),
+                      {subscripts.tensors, subscripts, pointwise_layout(operands, selection.shape)});
+}
+
+Value index_put(Tracer& tracer, const Arguments& args, Copy copy) {
+  const Values& indices = args["indices"].list();
+  const bool adds = args["accumulate"].flag();
+  // `x[mask] = number` needs no count.
+  const bool has_one_mask = std::ranges::count_if(indices, &Value::is_tensor) == 1 &&
+                            indices.back().is_tensor() && is_mask(tracer[indices.back().tensor()].ref);
+  if (has_one_mask && !adds && tracer[args["values"].tensor()].ref.rank() == 0) {
+    const int rank = tracer[args.self()].ref.rank() + 1 - static_cast<int>(indices.size());
+    return write_masked(tracer, args.self(), copy, indices.back().tensor(), args["values"],
+                        [rank](Layout mask) {
+                          while (mask.rank() < rank) mask = mask.inserted(mask.rank(), 1, 0);
+                          return mask;
+                        });
+  }
+  const Subscripts subscripts(tracer, indices);
+  return write_indexed(tracer, args.self(), copy,
+                       {.indices = subscripts.tensors,
+                        .select = subscripts,
+                        .source = args["values"],
+                        .adds = adds,
+                        .always_saves_indices = true});
+}
+
+Value index_select(Tracer& tracer, const Arguments& args) {
+  const bool is_scalar = tracer[args.self()].ref.rank() == 0;
+  return read_indexed(tracer, args.self(),
+                      {{args["index"].tensor()},
+                       along_dim(slices_at, args),
+                       is_scalar ? std::optional(Layout()) : std::nullopt});
+}
+
+Value gather(Tracer& tracer, const Arguments& args) {
+  return read_indexed(
+      tracer, args.self(),
+      {.indices = {args["index"].tensor()}, .select = along_dim(elements_at, args), .saves_self = true});
+}
+
+/// index_add, index_copy and index_fill.
+Value write_slices(Tracer& tracer, const Arguments& args, Copy copy) {
+  const Value* source = args.find("source");
+  return write_indexed(tracer, args.self(), copy,
+                       {.indices = {args["index"].tensor()},
+                        .select = along_dim(slices_at, args),
+                        .source = source != nullptr ? *source : args["value"],
+                        .adds = args.find("alpha") != nullptr,
+                        .alpha = args.optional("alpha"),
+                        .saves_source = source != nullptr});
+}
+
+template <bool kAdds>
+Value scatter(Tracer& tracer, const Arguments& args, Copy copy) {
+  return write_indexed(tracer, args.self(), copy,
+                       {.indices = {args["index"].tensor()},
+                        .select = along_dim(elements_at, args),
+                        .source = args[args.find("src") != nullptr ? "src" : "value"],
+                        .adds = kAdds,
+                        .crops_source = true});
+}
+
+}  // namespace
+
+void add_indexing(Registry& ops) {
+  using enum MemoryFormat;
+  ops.add("index.Tensor(self, indices)", index);
+  ops.add("index_select(self, dim, index)", index_select);
+  ops.add("gather(self, dim, index, sparse_grad=False)", gather);
+  ops.add_out_form("index_select.out", "index_select");
+  ops.add_out_form("gather.out", "gather");
+  add_both_forms(ops, "index_put", "(self, indices, values, accumulate=False)", Preserve, index_put);
+  add_both_forms(ops, "index_add", "(self, dim, index, source, alpha=1)", Contiguous, write_slices);
+  add_both_forms(ops, "index_copy", "(self, dim, index, source)", Contiguous, write_slices);
+  add_both_forms(ops, "index_fill", ".int_Scalar(self, dim, index, value)", Preserve, write_slices);
+  add_both_forms(ops, "scatter", ".src(self, dim, index, src)", Contiguous, scatter<false>);
+  add_both_forms(ops, "scatter", ".value(self, dim, index, value)", Contiguous, scatter<false>);
+  add_both_forms(ops, "scatter_add", "(self, dim, index, src)", Contiguous, scatter<true>);
+}
+
+}  // namespace stridefuzz::engine

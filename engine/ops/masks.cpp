@@ -1,0 +1,49 @@
+// Operators that replace some elements and keep the rest.
+
+#include "engine/ops/indexed.h"
+
+namespace stridefuzz::engine {
+namespace {
+
+using Copy = std::optional<MemoryFormat>;
+
+Value masked_fill(Tracer& tracer, const Arguments& args, Copy copy) {
+  return write_masked(tracer, args.self(), copy, args["mask"].tensor(), args["value"]);
+}
+
+/// `kSide` is 1 to keep the upper triangle, and -1 for the lower.
+template <int kSide>
+Value triangle(Tracer& tracer, const Arguments& args, Copy copy) {
+  const auto kept = [diagonal = args["diagonal"].integer()](Emitter& emit, const Ref& matrix) {
+    Layout distance{matrix.shape(), Shape(matrix.rank(), 0), -diagonal * kSide};
+    distance.strides.at(matrix.rank() - 2) = -kSide;
+    distance.strides.back() = kSide;
+    const Array inside = emit.index(distance);
+    return zero_if(inside < inside.like(0), emit.load(matrix));
+  };
+  Recording recording(tracer, {args.self()});
+  const Derivative derivative = [kept](BackwardStep& step, std::size_t) {
+    return step.emit.materialize(kept(step.emit, step.grads[0]));
+  };
+  const Ref& self = tracer[args.self()].ref;
+  if (!copy) {
+    tracer.write(args.self(), kept(tracer, self));
+    recording.rebase(args.self(), derivative);
+    return {args.self()};
+  }
+  const TensorId result = tracer.make_tensor(tracer.materialize(kept(tracer, self), self.dtype));
+  recording.attach({result}, derivative);
+  return {result};
+}
+
+}  // namespace
+
+void add_masks(Registry& ops) {
+  using enum MemoryFormat;
+  add_both_forms(ops, "masked_fill", ".Scalar(self, mask, value)", Contiguous, masked_fill);
+  add_both_forms(ops, "masked_fill", ".Tensor(self, mask, value)", Contiguous, masked_fill);
+  add_both_forms(ops, "triu", "(self, diagonal=0)", Contiguous, triangle<1>);
+  add_both_forms(ops, "tril", "(self, diagonal=0)", Contiguous, triangle<-1>);
+}
+
+}  // namespace stridefuzz::engine
