@@ -11,8 +11,12 @@ stridefuzz_library(campaign COLD
   SOURCES campaign/campaign.cpp campaign/feedback_loop.cpp campaign/selector.cpp campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
 
-add_executable(stridefuzz cli/check.cpp cli/main.cpp cli/search.cpp cli/translate.cpp)
-target_link_libraries(stridefuzz PRIVATE stridefuzz_campaign CLI11::CLI11)
+stridefuzz_library(sweep COLD
+  SOURCES sweep/draft.cpp sweep/guess.cpp sweep/overload.cpp sweep/sweep.cpp
+  USES stridefuzz_repro)
+
+add_executable(stridefuzz cli/check.cpp cli/main.cpp cli/search.cpp cli/sweep.cpp cli/translate.cpp)
+target_link_libraries(stridefuzz PRIVATE stridefuzz_campaign stridefuzz_sweep CLI11::CLI11)
 target_compile_options(stridefuzz PRIVATE -O1)
 stridefuzz_use_headers(stridefuzz standard)
 set_source_files_properties(cli/main.cpp PROPERTIES

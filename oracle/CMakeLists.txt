@@ -15,6 +15,7 @@ stridefuzz_library(targets TORCH COLD
   SOURCES
     targets/engine_target.cpp targets/functionalize_target.cpp targets/python_program.cpp
     targets/python_spelling.cpp targets/python_worker.cpp targets/refusals.cpp targets/sandbox.cpp
+    targets/schema_forms.cpp targets/schema_memory.cpp targets/schema_target.cpp targets/schema_trial.cpp
     targets/target.cpp targets/torch_target.cpp targets/wire.cpp
   USES stridefuzz_checks stridefuzz_engine)
 stridefuzz_embed_python(stridefuzz_targets oracle/targets/worker)

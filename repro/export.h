@@ -10,6 +10,10 @@ namespace stridefuzz::repro {
 std::string export_python(const Case& program, const oracle::TargetOptions& target,
                           std::vector<std::string> checks = {});
 
+/// A Python program for a failure of the `schema` target, or "" if its check is none that Python can repeat.
+std::string export_schema_repro(const Case& program, const oracle::Mismatch& mismatch,
+                                const oracle::TargetOptions& target);
+
 /// `given` if it is a torch target. Otherwise the one that a finding's first note names, or Inductor.
 oracle::TargetOptions target_for_export(const Case& program, oracle::TargetOptions given);
 

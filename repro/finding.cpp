@@ -114,10 +114,10 @@ std::string target_flags(const oracle::TargetOptions& target) {
 void write_finding(const Path& folder, Finding& finding, const Evidence& evidence,
                    const oracle::TargetOptions& target) {
   finding.case_file = folder / "reduced.case";
-  finding.python_file = folder / "repro.py";
+  if (!evidence.python.empty()) finding.python_file = folder / "repro.py";
   write_file(folder / "original.case", print_case(evidence.original));
   write_file(finding.case_file, print_case(evidence.reduced.program));
-  write_file(finding.python_file, evidence.python);
+  if (!evidence.python.empty()) write_file(finding.python_file, evidence.python);
   if (target.name == "functionalize") write_file(folder / "repro.cpp", export_cpp(evidence.reduced.program));
   write_file(folder / "report.md", report(finding, evidence, target));
 

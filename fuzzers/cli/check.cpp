@@ -1,8 +1,12 @@
+#include <algorithm>
+
 #include "corpus/format/print.h"
 #include "fuzzers/cli/commands.h"
+#include "repro/load.h"
 #include "repro/replay.h"
 #include "repro/triage.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace stridefuzz::cli {
 namespace {
@@ -15,6 +19,18 @@ std::string describe(const repro::Replayed& file) {
   for (const oracle::Mismatch& mismatch : verdict.mismatches)
     text += fmt::format("  {}: {}\n", mismatch.check, mismatch.message);
   return text;
+}
+
+/// No other target could show what a sweep found.
+bool is_from_a_sweep(const Path& path) {
+  try {
+    const std::vector<Path> files = repro::programs_in({path});
+    return !files.empty() && std::ranges::all_of(files, [](const Path& file) {
+      return repro::is_python(file) || contains(read_file(file), "\n# schema: ");
+    }) && !std::ranges::all_of(files, repro::is_python);
+  } catch (const InputError&) {
+    return false;  // The replay will say what is wrong.
+  }
 }
 
 Json to_json(const repro::Replayed& file) {
@@ -31,7 +47,10 @@ Json to_json(const repro::Replayed& file) {
 
 }  // namespace
 
-int replay(const Flags& flags) {
+int replay(const Flags& given) {
+  Flags flags = given;
+  if (!flags.names_target && std::ranges::all_of(flags.paths, is_from_a_sweep))
+    flags.campaign.target.name = "schema";
   oracle::check_target_name(flags.target().name);
   std::FILE* report = flags.json ? stderr : stdout;
   const repro::Replay result =

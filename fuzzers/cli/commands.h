@@ -11,6 +11,8 @@ struct Flags {
   std::vector<Path> paths;
   Path output;
   bool json = false;
+  bool names_target = false;
+  std::optional<int> jobs;
 
   std::optional<std::uint64_t> seed;
   std::vector<Path> seed_paths;
@@ -28,12 +30,16 @@ struct Flags {
 int fuzz(const Flags& flags);
 int generate(const Flags& flags);
 
+// sweep.cpp
+int sweep(const Flags& flags);
+
 // check.cpp
-int replay(const Flags& flags);
+int replay(const Flags& given);
 int reduce(const Flags& flags);
 
 // translate.cpp
 int compile(const Flags& flags);
+int operators(const Flags& flags);
 int import_case(const Flags& flags);
 int export_case(const Flags& flags);
 

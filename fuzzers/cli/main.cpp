@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "fuzzers/cli/commands.h"
+#include "oracle/reference/schema.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -31,9 +32,17 @@ void add_engine_flags(CLI::App& command, oracle::TargetOptions& target) {
       ->group(group);
 }
 
+void add_library(CLI::App& command, oracle::TargetOptions& target) {
+  command.add_option("--library", target.libraries, "A shared library that registers your own operators")
+      ->allow_extra_args(false)
+      ->type_name("FILE.so");
+}
+
 void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
+  add_library(command, target);
   command
-      .add_option("--target", target.name, "engine, engine:host, engine:cuda, functionalize or torch:BACKEND")
+      .add_option("--target", target.name,
+                  "engine, engine:host, engine:cuda, functionalize, schema or torch:BACKEND")
       ->type_name("T");
   command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
 }
@@ -142,6 +151,22 @@ void describe_generate(CLI::App& command, Flags& flags) {
   add_generator_flags(command, flags);
 }
 
+void describe_sweep(CLI::App& command, Flags& flags) {
+  add_library(command, flags.campaign.target);
+  command.add_option("--out", flags.campaign.out, "Where findings go; stridefuzz-out by default")
+      ->type_name("DIR");
+  command.add_option("--jobs", flags.jobs, "How many workers; one for each core by default")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+  command.add_option("--seed", flags.seed, "The same seed gives the same calls; 1 by default")
+      ->check(at_least(0))
+      ->type_name("N");
+  add_list(command, "--allow-op", flags.campaign.filter.allowed_operators, "Sweep only these operators");
+  add_list(command, "--deny-op", flags.campaign.filter.denied_operators, "Leave these operators out");
+  add_list(command, "--skip-check", flags.campaign.target.skipped_checks, "Switch these checks off");
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+}
+
 void describe_replay(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "Case files, Python programs, or folders of them");
   add_checking_flags(command, flags);
@@ -208,6 +233,10 @@ constexpr auto kCommands = std::to_array<Command>({
      import_case},
     {"export", "Turn a case into a program that needs only PyTorch",
      "export small.case --to python -o repro.py", describe_export, export_case},
+    {"sweep", "Check each operator that writes or views against its own schema", "sweep --library my_ops.so",
+     describe_sweep, sweep},
+    {"operators", "List the engine's operators", "operators",
+     [](CLI::App& command, Flags& flags) { add_output(command, flags); }, operators},
 });
 
 /// Throws InputError for the first word that no command or flag has taken.
@@ -250,8 +279,15 @@ int run(int argc, char** argv) {
     throw InputError("{}", error.what());
   }
   refuse_extras(app);
+  for (std::string& library : flags.campaign.target.libraries) {
+    library = std::filesystem::absolute(library).lexically_normal();
+    oracle::load_library(library);
+  }
   for (const Command& command : kCommands) {
-    if (app.got_subcommand(command.name)) return command.run(flags);
+    if (!app.got_subcommand(command.name)) continue;
+    const CLI::Option* target = app.get_subcommand(command.name)->get_option_no_throw("--target");
+    flags.names_target = target != nullptr && target->count() > 0;
+    return command.run(flags);
   }
   fmt::print(stderr, "{}", app.help());
   return 2;

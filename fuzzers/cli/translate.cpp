@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "corpus/format/print.h"
+#include "engine/ops/registry.h"
 #include "engine/runtime/backend.h"
 #include "fuzzers/cli/commands.h"
 #include "oracle/targets/engine_target.h"
@@ -89,6 +90,11 @@ int compile(const Flags& flags) {
     }
   }
   write_output(flags, text);
+  return 0;
+}
+
+int operators(const Flags& flags) {
+  write_output(flags, engine::print_operators());
   return 0;
 }
 

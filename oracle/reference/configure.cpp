@@ -19,7 +19,7 @@ class BoundedAllocator : public c10::Allocator {
  public:
   c10::DataPtr allocate(std::size_t bytes) override {
     constexpr std::size_t kAlignment = 64;
-    constexpr int kPoison = 0xCD;
+
     void* data = nullptr;
     if (bytes > limits::kElements * sizeof(double) * 2 || live_bytes + bytes > limits::kLiveBytes) {
       throw Error("past the limit of {} elements in a tensor, or of {} bytes in all", limits::kElements,

@@ -4,6 +4,9 @@
 
 namespace stridefuzz::oracle {
 
+/// Each byte of new tensor memory.
+inline constexpr char kPoison = '\xCD';
+
 /// One thread, no warnings, and an allocator that bounds memory and poisons what is new.
 void configure_libtorch();
 

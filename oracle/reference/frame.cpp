@@ -107,7 +107,7 @@ c10::IValue Frame::convert_item(Type type, const Expr& expr) const {
     throw Error("expected {}", value.isTensor() ? "a number, not a tensor" : "a tensor");
   if (type == Type::Storage) return value.toTensor().storage();
   if (type == Type::Int && !value.isInt() && !value.isBool()) throw Error("expected an integer");
-if (type == Type::Int) return value.toScalar().toLong();
+  if (type == Type::Int) return value.toScalar().toLong();
   if (type == Type::Float) return value.toScalar().toDouble();
   return type == Type::Bool ? value.toScalar().toBool() : value;
 }
@@ -117,7 +117,11 @@ c10::IValue Frame::convert(const Schema::Slot& slot, const Expr& expr) const {
   c10::impl::GenericList list(item_type(slot));
   if (expr.kind != Kind::List) list.resize(slot.fixed_length, convert_item(slot.type, expr));
   if (expr.kind == Kind::List) {
-    for (const Expr& item : expr.items) list.push_back(convert_item(slot.type, item));
+    for (const Expr& item : expr.items) {
+      if (slot.type == Type::Tensor && item.kind != Kind::None && !evaluate(item).isTensor())
+        throw Error("'{}' must hold tensors, not numbers", slot.name);
+      list.push_back(convert_item(slot.type, item));
+    }
   }
   return list;
 }

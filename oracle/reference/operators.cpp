@@ -53,6 +53,10 @@ Schema::Slot slot_of(const c10::Argument& argument) {
   slot.symbolic = type->kind() == c10::TypeKind::SymIntType;
   slot.fixed_length = argument.N().value_or(0);
   slot.written = argument.alias_info() != nullptr && argument.alias_info()->isWrite();
+  for (const c10::AliasInfo* info = argument.alias_info(); info != nullptr;
+       info = info->containedTypes().empty() ? nullptr : info->containedTypes().data()) {
+    for (const c10::Symbol set : info->beforeSets()) slot.alias_set = set.toUnqualString();
+  }
   slot.keyword_only = argument.kwarg_only();
   slot.has_default = argument.default_value().has_value();
   return slot;
@@ -90,6 +94,7 @@ std::optional<Operator> look_up(std::string_view name) {
                        handle->schema().returns()[0].alias_info() != nullptr;
   op.always_views = aliases && !handle->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
   op.is_custom = std::ranges::count(custom_operators(), name) > 0;
+  op.has_meta_kernel = handle->hasKernelForDispatchKey(c10::DispatchKey::Meta);
   op.seeded = handle->hasTag(at::Tag::nondeterministic_seeded);
   op.changes_metadata = handle->hasTag(at::Tag::inplace_view) || op.family == "set" ||
                         op.family == "set_data" || op.family == "requires_grad";

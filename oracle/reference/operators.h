@@ -19,6 +19,7 @@ struct Operator {
   bool changes_metadata = false;  // What it writes is sizes, strides or storage, not elements.
   bool always_views = false;      // So it reads no element. `reshape` and `to` may copy.
   bool seeded = false;
+  bool has_meta_kernel = false;
   bool is_custom = false;  // From a user's library.
   Stack defaults;
   std::function<void(Stack&)> call;  // Replaces the arguments by the results.

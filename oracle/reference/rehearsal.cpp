@@ -27,6 +27,17 @@ std::int64_t TensorInfo::elements() const {
   return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies());
 }
 
+PlainRun::PlainRun(const Case& program) {
+  try {
+    const Tensors arguments = Frame().run(program.calls[0]);
+    Frame(arguments).run(program.fn);
+    for (const at::Tensor& argument : arguments) sizes.push_back(argument.sizes().vec());
+  } catch (const std::exception& raised) {
+    error = message_of(raised);
+    if (error.empty()) error = "an error without a message";
+  }
+}
+
 struct Rehearsal::State {
   Validity validity;
   Frame frame{{}, &validity};

@@ -25,6 +25,14 @@ struct TensorInfo {
   std::int64_t elements() const;
 };
 
+/// How the first call of a case ends in eager, when nobody looks for what is ill-defined.
+struct PlainRun {
+  explicit PlainRun(const Case& program);
+
+  std::string error;
+  std::vector<Ints> sizes;  // Of the arguments, afterwards.
+};
+
 /// Runs one call of a case in eager, a statement at a time, while the case is still being written.
 /// It keeps LibTorch's headers away from the generators.
 class Rehearsal {

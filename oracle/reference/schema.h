@@ -33,6 +33,7 @@ struct Schema {
     bool symbolic = false;  // SymInt, where C++ cares.
     int fixed_length = 0;   // As in int[2], which also takes one number.
     bool written = false;
+    std::string alias_set;  // The "a" of Tensor(a) and Tensor(a!).
     bool keyword_only = false;
     bool has_default = false;
   };

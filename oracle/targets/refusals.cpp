@@ -45,12 +45,16 @@ std::string_view refusal_in(const Observation& eager, const Observation& call, b
     return "one backward frees the graph of every output";
   if (stops_early && stopped_by_write(call.stopped))
     return "the backward needs a tensor that the caller has since written";
-  const auto* fragment = std::ranges::find_if(
-      kFragments, [&](std::string_view f) { return contains(call.error, f) || contains(call.stopped, f); });
-  return fragment == kFragments.end() ? "" : *fragment;
+  return deliberate_refusal(call.error + call.stopped);
 }
 
 }  // namespace
+
+std::string_view deliberate_refusal(std::string_view message) {
+  const auto* fragment =
+      std::ranges::find_if(kFragments, [&](std::string_view f) { return contains(message, f); });
+  return fragment == kFragments.end() ? "" : *fragment;
+}
 
 Verdict compare_unless_refused(const Run& eager, Run target, const Contract& contract, const Block* fn) {
   std::string reason;

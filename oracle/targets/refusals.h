@@ -5,6 +5,9 @@
 // What PyTorch declines on purpose, and what it never promised.
 namespace stridefuzz::oracle {
 
+/// The fragment by which `message` is one of them, or "".
+std::string_view deliberate_refusal(std::string_view message);
+
 /// Like `compare`, but a deliberate refusal ends the run and is no mismatch. A difference in an
 /// earlier call still counts.
 Verdict compare_unless_refused(const Run& eager, Run target, const Contract& contract, const Block* fn);

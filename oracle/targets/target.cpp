@@ -4,6 +4,7 @@
 
 #include "oracle/targets/engine_target.h"
 #include "oracle/targets/functionalize_target.h"
+#include "oracle/targets/schema_target.h"
 #include "oracle/targets/torch_target.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -11,8 +12,8 @@
 namespace stridefuzz::oracle {
 
 void check_target_name(const std::string& name) {
-  const std::vector<std::string> names{"engine",        "engine:host",     "engine:cuda",
-                                       "functionalize", "torch:aot_eager", "torch:inductor"};
+  const std::vector<std::string> names{"engine", "engine:host",     "engine:cuda",   "functionalize",
+                                       "schema", "torch:aot_eager", "torch:inductor"};
   if (std::ranges::count(names, name) > 0 || (name.starts_with("torch:") && name != "torch:")) return;
   throw InputError("there is no target '{}'; the nearest is '{}'", name, nearest(name, names));
 }
@@ -22,12 +23,13 @@ std::unique_ptr<Target> make_target(const TargetOptions& options) {
   if (options.is_torch()) return std::make_unique<TorchTarget>(options);
   if (options.device != "cpu")
     throw InputError("--device is for torch targets; the engine's GPU target is engine:cuda");
+  if (options.name == "schema") return make_schema_target(options);
   return options.is_engine() ? make_engine_target(options, engine_options(options))
                              : make_functionalize_target(options);
 }
 
 Verdict check_case(Target& target, const Case& program, const std::function<void()>& on_target) {
-  const Reference reference = observe_reference(program);
+  const Reference reference = target.needs_reference() ? observe_reference(program) : Reference();
   if (!reference.invalid.empty()) return {.status = Status::Invalid, .reason = reference.invalid};
   if (on_target) on_target();
   Verdict verdict;

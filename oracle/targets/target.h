@@ -43,6 +43,9 @@ class Target {
 
   /// Does for many cases at once what would be slow for each.
   virtual void prepare(std::span<const Case> /*batch*/) {}
+  /// Without it, `judge` gets an empty reference, and says itself which cases are invalid.
+  virtual bool needs_reference() const { return true; }
+
   /// Runs a valid case and compares it with eager. It may throw Refusal.
   virtual Verdict judge(const Case& program, const Reference& reference) = 0;
 };

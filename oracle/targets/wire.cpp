@@ -7,8 +7,6 @@
 
 namespace stridefuzz::oracle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log)
-
 std::string encode(std::span<const Case> batch) {
   Json cases = Json::array();
   for (const Case& program : batch) {

@@ -1,0 +1,128 @@
+#include "fuzzers/sweep/draft.h"
+
+#include <algorithm>
+
+#include "corpus/format/edit.h"
+#include "oracle/reference/elements.h"
+#include "oracle/reference/initial_data.h"
+#include "oracle/reference/rehearsal.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using Data = TensorDraft::Data;
+using Memory = TensorDraft::Memory;
+
+/// The usual fractions lie between 0 and 1, and make a square matrix positive definite.
+double value_at(const TensorDraft& tensor, std::int64_t index, std::int64_t place) {
+  if (tensor.data == Data::Zeros || tensor.data == Data::Ones) return tensor.data == Data::Ones ? 1 : 0;
+  if (tensor.data != Data::Usual) return static_cast<double>(index + (tensor.data == Data::FromOne ? 1 : 0));
+  if (tensor.dtype <= DType::Int64) return static_cast<double>(index % 2);
+  const std::int64_t width = tensor.sizes.empty() ? 1 : tensor.sizes.back();
+  const bool is_diagonal = index % width == index / width % width;
+  return (is_diagonal ? 0.75 : 0.0625) + static_cast<double>((index + 3 * place) % 7) / 32;
+}
+
+Var append_tensor(Block& call, const TensorDraft& tensor) {
+  constexpr std::int64_t kMargin = 2;
+  constexpr int kUntouched = 7;
+  Ints strides = oracle::contiguous_strides(tensor.sizes);
+  if (tensor.memory == Memory::Transposed) {
+    strides = oracle::contiguous_strides({tensor.sizes.rbegin(), tensor.sizes.rend()});
+    std::ranges::reverse(strides);
+  }
+  for (std::int64_t& stride : strides) stride *= tensor.memory == Memory::Gaps ? 2 : 1;
+  const std::int64_t offset = tensor.memory == Memory::Plain ? 0 : kMargin;
+  std::vector<Expr> data(oracle::storage_needed(tensor.sizes, strides, offset) + offset, kUntouched);
+  std::int64_t index = 0;
+  for (const std::int64_t address : oracle::addresses_of(tensor.sizes, strides, offset)) {
+    const double value = value_at(tensor, index++, std::ssize(call.returns));
+    data[address] = tensor.dtype <= DType::Int64 ? Expr(static_cast<std::int64_t>(value)) : Expr(value);
+  }
+  std::vector<Keyword> layout;
+  if (tensor.memory != Memory::Plain)
+    layout = {{"strides", strides}, {"offset", offset}, {"storage", std::ssize(data)}};
+  return call.append("tensor", {tensor.dtype, tensor.sizes, Expr::list(std::move(data))}, std::move(layout));
+}
+
+/// Each `out` has the sizes that the call gave it.
+Draft with_fitting_outs(Draft draft) {
+  const std::vector<Ints> sizes = oracle::PlainRun(draft.to_case()).sizes;
+  const auto tensors = draft.tensors();
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    if (tensors[i].first->written && tensors[i].first->keyword_only) tensors[i].second->sizes = sizes[i];
+  }
+  return draft;
+}
+
+/// A written tensor and another that looks like it become one object.
+Draft aliased(Draft draft) {
+  const auto tensors = draft.tensors();
+  for (std::size_t later = tensors.size(); later-- > 0;) {
+    for (std::size_t earlier = 0; earlier < later; ++earlier) {
+      const auto& [a_slot, a] = tensors[earlier];
+      const auto& [b_slot, b] = tensors[later];
+      if (a_slot->written == b_slot->written || a->dtype != b->dtype || a->sizes != b->sizes) continue;
+      b->same_as = earlier;
+      return draft;
+    }
+  }
+  return draft;
+}
+
+}  // namespace
+
+std::vector<std::pair<const oracle::Schema::Slot*, TensorDraft*>> Draft::tensors() {
+  std::vector<std::pair<const oracle::Schema::Slot*, TensorDraft*>> all;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    for (TensorDraft& tensor : arguments[i].tensors)
+      all.emplace_back(&oracle::find_schema(op)->arguments[i], &tensor);
+  }
+  return all;
+}
+
+Case Draft::to_case() const {
+  Case program{.calls = {Block()}};
+  Block& call = program.calls[0];
+  Statement statement{op};
+  bool is_positional = true;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const oracle::Schema::Slot& slot = oracle::find_schema(op)->arguments[i];
+    std::vector<Expr> parameters;
+    for (const TensorDraft& tensor : arguments[i].tensors) {
+      const Var made = tensor.same_as ? call.returns[*tensor.same_as] : append_tensor(call, tensor);
+      call.returns.push_back(made);
+      parameters.emplace_back(program.fn.add_variable(""));
+    }
+    const bool is_given = !parameters.empty() || arguments[i].constant;
+    is_positional = is_positional && is_given && !slot.keyword_only;
+    if (!is_given) continue;
+    const Expr value = parameters.empty() ? *arguments[i].constant
+                       : slot.list        ? Expr::list(parameters)
+                                          : parameters[0];
+    is_positional ? statement.arguments.push_back(value) : statement.keywords.push_back({slot.name, value});
+  }
+  program.fn.parameters = call.returns.size();
+  program.fn.statements = {std::move(statement)};
+  give_plain_names(program);
+  return program;
+}
+
+std::vector<Draft> variants_of(const Draft& valid) {
+  const Draft fitting = with_fitting_outs(valid);
+  std::vector<Draft> variants{valid, fitting};
+  for (const bool only_written : {true, false}) {
+    for (const Memory memory : {Memory::Offset, Memory::Gaps, Memory::Transposed}) {
+      for (const auto& [slot, tensor] : variants.emplace_back(fitting).tensors()) {
+        if (slot->written || !only_written) tensor->memory = memory;
+      }
+    }
+  }
+  for (const auto& [slot, tensor] : variants.emplace_back(valid).tensors()) {
+    if (!tensor->sizes.empty()) tensor->sizes[0] = 0;
+  }
+  variants.push_back(aliased(fitting));
+  return variants;
+}
+
+}  // namespace stridefuzz::fuzzers

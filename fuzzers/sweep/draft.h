@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "corpus/format/case.h"
+#include "fuzzers/generate/random.h"
+#include "oracle/reference/schema.h"
+
+// Calls that are built from a schema alone.
+namespace stridefuzz::fuzzers {
+
+struct TensorDraft {
+  enum class Data : std::uint8_t { Usual, Zeros, Ones, FromZero, FromOne };
+  enum class Memory : std::uint8_t { Plain, Offset, Gaps, Transposed };
+
+  DType dtype = DType::Float32;
+  Ints sizes;
+  Data data = Data::Usual;
+  Memory memory = Memory::Plain;
+  std::optional<std::size_t> same_as;  // The earlier tensor of the call that it is.
+};
+
+/// Either tensors or a constant. With neither, the argument keeps its default.
+struct ArgumentDraft {
+  std::vector<TensorDraft> tensors;
+  std::optional<Expr> constant;
+};
+
+/// One call of one overload, with an entry for each argument of its schema.
+struct Draft {
+  std::string op;
+  std::vector<ArgumentDraft> arguments;
+
+  /// In the order in which they are the parameters of `fn`.
+  std::vector<std::pair<const oracle::Schema::Slot*, TensorDraft*>> tensors();
+  Case to_case() const;
+};
+
+/// A guess from the names and types of the arguments.
+Draft guess_call(const std::string& op, Random& random);
+
+/// Changes an argument or two, more often those that eager's `complaint` names, and to its numbers.
+Draft amend_call(Draft draft, std::string_view complaint, Random& random);
+
+/// A valid call again with offset, strided, empty and aliased tensors. Eager may reject some.
+std::vector<Draft> variants_of(const Draft& valid);
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,153 @@
+#include "fuzzers/sweep/sweep.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <set>
+
+#include "corpus/format/parse.h"
+#include "corpus/format/print.h"
+#include "fuzzers/generate/random.h"
+#include "oracle/reference/schema.h"
+#include "oracle/targets/sandbox.h"
+#include "oracle/targets/wire.h"
+#include "repro/export.h"
+#include "support/errors.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Swept::Failure, text, mismatch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Swept, op, valid_calls, is_left_out, reason, failures)
+
+namespace {
+
+std::vector<Swept> sweep_in_parallel(const SweepOptions& options) {
+  const auto next = make_shared_with_children<std::atomic<std::size_t>>();
+  std::vector<std::unique_ptr<Child>> workers;
+  for (int job = 0; job < options.jobs; ++job) {
+    workers.push_back(std::make_unique<Child>([&](Channel& channel) {
+      for (std::size_t i = 0; (i = (*next)++) < options.operators.size();) {
+        const std::string& op = options.operators[i];
+        channel.send(dump(sweep_overload(op, options.target, Random(options.seed + stable_hash(op)).next())));
+      }
+      return 0;
+    }));
+  }
+  std::vector<Swept> all;
+  while (!workers.empty()) {
+    std::erase_if(workers, [&](const std::unique_ptr<Child>& worker) {
+      while (const std::optional<std::string> line = worker->channel().receive(0.02)) {
+        all.push_back(Json::parse(*line));
+        if (options.on_progress) options.on_progress(all.size());
+      }
+      if (!worker->channel().closed()) return false;
+      oracle::rethrow_from(*worker);
+      if (worker->finish(0) != 0)
+        throw EnvironmentError("a worker {} outside any call:\n{}", worker->ending(), worker->output());
+      return true;
+    });
+  }
+  std::ranges::sort(all, {}, &Swept::op);
+  return all;
+}
+
+/// "fused" for `_fused_adamw_.tensor_lr`. A user's operators are kept apart by their whole names.
+std::string_view first_word(std::string_view op) {
+  op = op.substr(0, op.find('.'));
+  if (contains(op, "::")) return op;
+  op.remove_prefix(std::min(op.find_first_not_of('_'), op.size()));
+  return op.substr(0, op.find_first_of("_0123456789"));
+}
+
+std::string_view headline(const oracle::Mismatch& mismatch) {
+  static const std::map<std::string_view, std::string_view> headlines{
+      {"hidden-write", "a write that the schema hides"},
+      {"stray-write", "a write outside the written view"},
+      {"declared-aliasing", "other aliasing than the schema says"},
+      {"version-bump", "a write without a version bump"},
+      {"plain-form", "a difference from the plain form"},
+      {"functionalize", "a difference under Functionalize"},
+      {"meta", "a difference on Meta"},
+  };
+  const auto found = headlines.find(mismatch.check);
+  return found != headlines.end() ? found->second : format_as(mismatch.kind);
+}
+
+using Group = std::vector<std::pair<std::string, Swept::Failure>>;
+
+repro::Finding write_group(const std::string& key, const Group& group, const SweepOptions& options) {
+  std::set<std::string_view> names;
+  for (const auto& [op, failure] : group) names.insert(split(op, ".")[0]);
+  const oracle::Mismatch& mismatch = group.front().second.mismatch;
+  repro::Finding finding{.id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40),
+                         .kind = mismatch.kind,
+                         .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
+                         .message = mismatch.message,
+                         .stage = "LibTorch",
+                         .count = group.size(),
+                         .statements = 1};
+  if (!oracle::custom_operators().empty()) finding.stage = "the library";
+  const auto noted = [](const Swept::Failure& failure) {
+    Case program = parse_case(failure.text);
+    program.notes.lines = {"schema: " + failure.mismatch.message};
+    return program;
+  };
+  const Path folder = options.out / "findings" / finding.id;
+  for (const auto& [op, failure] : group)
+    write_file(folder / "overloads" / (replace_all(op, "::", ".") + ".case"), print_case(noted(failure)));
+  const Case first = noted(group.front().second);
+  repro::write_finding(folder, finding,
+                       {.original = first,
+                        .reduced = {first, mismatch},
+                        .blame = {finding.stage},
+                        .python = repro::export_schema_repro(first, mismatch, options.target)},
+                       options.target);
+  return finding;
+}
+
+}  // namespace
+
+std::vector<std::string> operators_to_sweep() {
+  if (!oracle::custom_operators().empty()) return oracle::custom_operators();
+  std::vector<std::string> names = oracle::operator_names();
+  std::erase_if(names, [](const std::string& name) {
+    const oracle::Schema& schema = *oracle::find_schema(name);
+    const bool views = std::ranges::any_of(
+        schema.returns, [](const oracle::Schema::Slot& slot) { return !slot.alias_set.empty(); });
+    return contains(name, "::") ||
+           !(views || std::ranges::any_of(schema.arguments, &oracle::Schema::Slot::written));
+  });
+  return names;
+}
+
+Sweep run_sweep(const SweepOptions& options) {
+  using oracle::Status;
+  make_writable_folder(options.out);
+  oracle::make_target(options.target);  // Bad options are reported once, here.
+  Sweep sweep;
+  std::map<std::string, Group> groups;
+  for (const Swept& swept : sweep_in_parallel(options)) {
+    const Status unchecked = swept.is_left_out ? Status::Refused : Status::Invalid;
+    sweep.summary.record({.status = !swept.failures.empty() ? Status::Failed
+                                    : swept.valid_calls > 0 ? Status::Agreed
+                                                            : unchecked,
+                          .reason = swept.reason},
+                         nullptr);
+    if (swept.valid_calls == 0) sweep.unreached.push_back(swept);
+    for (const Swept::Failure& failure : swept.failures) {
+      const oracle::Mismatch& mismatch = failure.mismatch;
+      const std::string_view relation =
+          mismatch.kind == oracle::Kind::Error ? mismatch.gist : first_word(swept.op);
+      groups[fmt::format("{} {} {}", mismatch.check, mismatch.kind, relation)].emplace_back(swept.op,
+                                                                                            failure);
+    }
+  }
+  for (const auto& [key, group] : groups) sweep.summary.add(write_group(key, group, options));
+  return sweep;
+}
+
+}  // namespace stridefuzz::fuzzers
