@@ -19,3 +19,5 @@ add_subdirectory(engine)
 add_subdirectory(oracle)
 add_subdirectory(repro)
 add_subdirectory(fuzzers)
+
+include(cmake/Package.cmake)

@@ -2,7 +2,7 @@
 stridefuzz_library(compiler COVERAGE
   SOURCES
     symbolic/layout.cpp symbolic/overlap.cpp symbolic/shapes.cpp symbolic/sym_int.cpp
-    ir/graph.cpp ir/math.cpp ir/print.cpp ir/verify.cpp
+    ir/compare.cpp ir/graph.cpp ir/math.cpp ir/print.cpp ir/verify.cpp
     ops/arguments.cpp ops/complex.cpp ops/composites.cpp ops/copies.cpp ops/data_dependent.cpp ops/emitter.cpp
     ops/factories.cpp ops/history.cpp ops/indexed.cpp ops/indexing.cpp ops/masks.cpp ops/metadata.cpp
     ops/optimizers.cpp ops/pointwise.cpp ops/pointwise_table.cpp ops/products.cpp ops/promotion.cpp

@@ -1,28 +1,36 @@
 stridefuzz_library(generate
   SOURCES
     generate/aliasing_recipes.cpp generate/builder.cpp generate/custom_recipes.cpp generate/data_forms.cpp
-    generate/forms.cpp generate/generate.cpp generate/gradient_recipes.cpp generate/index_forms.cpp
+    generate/favourite_recipes.cpp generate/forms.cpp generate/generate.cpp
+    generate/gradient_recipes.cpp generate/index_forms.cpp
     generate/inputs.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
     generate/optimizer_recipes.cpp generate/policy.cpp generate/set_recipes.cpp generate/size_recipes.cpp
     generate/view_forms.cpp
   USES stridefuzz_targets)
 
 stridefuzz_library(campaign COLD
-  SOURCES campaign/campaign.cpp campaign/feedback_loop.cpp campaign/selector.cpp campaign/worker.cpp
+  SOURCES
+    campaign/campaign.cpp campaign/feedback_loop.cpp campaign/project_corpus.cpp campaign/selector.cpp
+    campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
+stridefuzz_embed_folder(stridefuzz_campaign corpus *.case)
+
+stridefuzz_library(gate COLD
+  SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/reports.cpp
+  USES stridefuzz_campaign)
 
 stridefuzz_library(sweep COLD
   SOURCES sweep/draft.cpp sweep/guess.cpp sweep/overload.cpp sweep/sweep.cpp
   USES stridefuzz_repro)
 
-add_executable(stridefuzz cli/check.cpp cli/main.cpp cli/search.cpp cli/sweep.cpp cli/translate.cpp)
-target_link_libraries(stridefuzz PRIVATE stridefuzz_campaign stridefuzz_sweep CLI11::CLI11)
+add_executable(stridefuzz
+  cli/check.cpp cli/gate.cpp cli/main.cpp cli/progress.cpp cli/search.cpp cli/sweep.cpp cli/translate.cpp)
+target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_sweep CLI11::CLI11)
+target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE -O1)
 stridefuzz_use_headers(stridefuzz standard)
 set_source_files_properties(cli/main.cpp PROPERTIES
   COMPILE_DEFINITIONS "STRIDEFUZZ_VERSION=\"${PROJECT_VERSION}\"" COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(cli/search.cpp PROPERTIES
-  COMPILE_DEFINITIONS "STRIDEFUZZ_SEEDS=\"${PROJECT_SOURCE_DIR}/corpus/seeds\"")
 
 if(LIBFUZZER_LIBRARY)
   stridefuzz_library(hooks SOURCES libfuzzer/hooks.cpp USES stridefuzz_generate)
@@ -47,10 +55,18 @@ add_executable(peak_memory bench/peak_memory.cpp)
 target_link_libraries(peak_memory PRIVATE stridefuzz_targets)
 stridefuzz_use_headers(peak_memory torch)
 
+stridefuzz_library(faults COLD
+  SOURCES faults/autograd_faults.cpp faults/fault.cpp faults/forward_faults.cpp
+  USES stridefuzz_campaign)
+add_executable(planted_faults bench/planted_faults.cpp)
+target_link_libraries(planted_faults PRIVATE stridefuzz_faults)
+stridefuzz_use_headers(planted_faults standard)
+
+stridefuzz_test(faults SOURCES faults/faults_test.cpp USES stridefuzz_faults)
 stridefuzz_test(properties
   SOURCES properties/cases_test.cpp properties/derivatives_test.cpp properties/symbolic_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)
-stridefuzz_test(campaign SOURCES campaign/campaign_test.cpp campaign/planted_faults_test.cpp USES stridefuzz_campaign)
+stridefuzz_test(campaign SOURCES campaign/campaign_test.cpp USES stridefuzz_campaign)
 stridefuzz_test(commands SOURCES cli/commands_test.cpp USES stridefuzz_format)
 stridefuzz_test(torch SOURCES cli/torch_test.cpp USES stridefuzz_format)
 if(STRIDEFUZZ_TESTS)

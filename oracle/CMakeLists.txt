@@ -13,12 +13,12 @@ stridefuzz_library(checks
 # The only part of the oracle that links the engine.
 stridefuzz_library(targets TORCH COLD
   SOURCES
-    targets/engine_target.cpp targets/functionalize_target.cpp targets/python_program.cpp
-    targets/python_spelling.cpp targets/python_worker.cpp targets/refusals.cpp targets/sandbox.cpp
+    targets/engine_target.cpp targets/functionalize_target.cpp targets/gate_target.cpp
+    targets/python_program.cpp targets/python_spelling.cpp targets/python_worker.cpp targets/refusals.cpp targets/sandbox.cpp
     targets/schema_forms.cpp targets/schema_memory.cpp targets/schema_target.cpp targets/schema_trial.cpp
     targets/target.cpp targets/torch_target.cpp targets/wire.cpp
   USES stridefuzz_checks stridefuzz_engine)
-stridefuzz_embed_python(stridefuzz_targets oracle/targets/worker)
+stridefuzz_embed_folder(stridefuzz_targets oracle/targets/worker *.py)
 set_source_files_properties(targets/python_worker.cpp PROPERTIES COMPILE_DEFINITIONS
   "STRIDEFUZZ_PYTHON=\"${Python3_EXECUTABLE}\";STRIDEFUZZ_BUILD_CXX=\"${CMAKE_CXX_COMPILER}\"")
 

@@ -117,6 +117,25 @@ constexpr auto kHelpers = std::to_array<std::pair<std::string_view, std::string_
 )"},
 });
 
+constexpr std::string_view kPassInInductor = R"(    import torch._inductor.config
+
+    torch._inductor.config.post_grad_custom_post_pass = lambda graph: fx_pass(graph)
+    backend = "inductor"
+)";
+
+constexpr std::string_view kPassInAotAutograd =
+    R"(    from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+    from torch._dynamo.backends.common import aot_autograd
+
+    def run_pass(module, _inputs):
+        fx_pass(module.graph)
+        module.graph.lint()
+        module.recompile()
+        return make_boxed_func(module.forward)
+
+    backend = aot_autograd(fw_compiler=run_pass, partition_fn=min_cut_rematerialization_partition, keep_inference_input_mutations=True)
+)";
+
 class Exporter {
  public:
   Exporter(const Case& program, const oracle::TargetOptions& target, std::vector<std::string> checks)
@@ -231,8 +250,20 @@ class Exporter {
            "    return want == got or str(want) == str(got)  # NaN agrees with NaN.\n";
   }
 
+  std::string backend_with_pass(std::string& setup) const {
+    const std::size_t colon = target_.pass.rfind(':');
+    setup = fmt::format(
+        "    import runpy\n\n    fx_pass = runpy.run_path({})[{}]\n    fx_pass = fx_pass() if "
+        "isinstance(fx_pass, type) else fx_pass\n",
+        quoted_literal(std::filesystem::absolute(target_.pass.substr(0, colon)).string()),
+        quoted_literal(target_.pass.substr(colon + 1)));
+    setup += target_.backend() == "inductor" ? kPassInInductor : kPassInAotAutograd;
+    return "backend";
+  }
+
   std::string backend_expression(std::string& imports) const {
     const std::string backend = target_.is_torch() ? target_.backend() : "inductor";
+    if (target_.has_fx_pass()) return backend_with_pass(imports);
     const std::size_t colon = backend.rfind(':');
     if (colon == std::string::npos) return quoted_literal(backend);
     const std::string source = backend.substr(0, colon);

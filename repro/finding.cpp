@@ -8,26 +8,13 @@
 #include "repro/export.h"
 #include "repro/traits.h"
 #include "support/json.h"
+#include "support/markup.h"
 #include "support/text.h"
 
 namespace stridefuzz::repro {
 namespace {
 
 using oracle::Kind;
-
-/// A fence that the text cannot close.
-std::string fenced(std::string_view text, std::string_view language = "") {
-  std::string fence = "```";
-  while (contains(text, fence)) fence += '`';
-  return fmt::format("{0}{1}\n{2}{3}{0}\n", fence, language, text, text.ends_with('\n') ? "" : "\n");
-}
-
-std::string markdown_text(std::string_view text) {
-  std::string escaped;
-  for (const char c : first_line(text))
-    escaped += contains("\\`*_[]<>&!|#~$", {&c, 1}) ? std::string{'\\', c} : std::string{c};
-  return escaped;
-}
 
 std::string stage_section(const Blame& blame) {
   std::string text = blame.stage.empty() ? "" : "Stage at fault: " + markdown_text(blame.stage) + ".\n";
@@ -97,6 +84,8 @@ std::string title_of(const Failure& failure) {
 std::string target_flags(const oracle::TargetOptions& target) {
   std::string flags = "--target " + shell_word(target.name);
   if (!target.python.empty()) flags += " --python " + shell_word(target.python);
+  if (!target.pass.empty()) flags += " --pass " + shell_word(target.pass);
+  if (!target.baseline_python.empty()) flags += " --baseline-python " + shell_word(target.baseline_python);
   if (target.device != "cpu") flags += " --device " + shell_word(target.device);
   for (const std::string& library : target.libraries) flags += " --library " + shell_word(library);
   for (const std::string& check : target.skipped_checks) flags += " --skip-check " + shell_word(check);
@@ -119,17 +108,15 @@ void write_finding(const Path& folder, Finding& finding, const Evidence& evidenc
   write_file(finding.case_file, print_case(evidence.reduced.program));
   if (!evidence.python.empty()) write_file(finding.python_file, evidence.python);
   if (target.name == "functionalize") write_file(folder / "repro.cpp", export_cpp(evidence.reduced.program));
+  // After a crash there is only what was printed on the way.
+  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
+  if (!target.pass.empty())
+    write_file(folder / "graphs.txt", mismatch.graphs.empty() ? mismatch.log : mismatch.graphs);
   write_file(folder / "report.md", report(finding, evidence, target));
 
-  Json json{{"version", kFindingVersion},
-            {"id", finding.id},
-            {"target", target.name},
-            {"kind", format_as(finding.kind)},
-            {"check", evidence.reduced.mismatch.check},
-            {"title", finding.title},
-            {"message", finding.message},
-            {"stage", finding.stage},
-            {"statements", finding.statements}};
+  Json json{{"version", kFindingVersion},      {"id", finding.id},        {"target", target.name},
+            {"kind", format_as(finding.kind)}, {"check", mismatch.check}, {"title", finding.title},
+            {"message", finding.message},      {"stage", finding.stage},  {"statements", finding.statements}};
   if (evidence.blame.stock_fails_too) json["stock_fails_too"] = *evidence.blame.stock_fails_too;
   write_file(folder / "finding.json", dump(json, 2) + "\n");
 }

@@ -16,7 +16,10 @@ class Replayer {
       : target_(target),
         known_(std::move(known)),
         on_file_(std::move(on_file)),
-        importer_({.name = "import", .timeout = target.timeout, .python = target.python}) {
+        importer_({.name = "import",
+                   .libraries = target.libraries,
+                   .timeout = target.timeout,
+                   .python = target.python}) {
     if (!known_.empty() && !std::filesystem::exists(known_))
       throw InputError("--known: there is no folder {}", known_.string());
     if (!target.is_torch()) sandbox();
@@ -57,7 +60,7 @@ class Replayer {
   }
 
   void add_python(const Path& path) {
-    if (target_.is_torch() && !torch_) torch_.emplace(target_);
+    if (target_.is_torch() && !target_.is_gate() && !torch_) torch_.emplace(target_);
     oracle::PythonWorker& worker = torch_ ? torch_->worker() : importer_;
     worker.start();
     try {

@@ -29,6 +29,8 @@ bool Stages::fails_with_backend(const std::string& backend, const Failure& failu
 }
 
 Blame Stages::blame(const Failure& failure) {
+  if (target_.is_gate())
+    return {target_.pass.empty() ? "what differs from the baseline" : "the pass " + target_.pass};
   if (target_.is_engine()) return blame_engine(failure);
   if (target_.name == "schema") return {"LibTorch"};
   return target_.is_torch() ? blame_torch(failure) : Blame{"LibTorch's functionalization"};

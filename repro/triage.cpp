@@ -45,7 +45,8 @@ Triage::Triage(oracle::Sandbox& sandbox, Causes& causes, std::function<bool()> s
 }
 
 bool Triage::fails_before_inductor(const Failure& failure) {
-  return target_.name == "torch:inductor" && stages_.fails_with_backend("aot_eager", failure);
+  return target_.name == "torch:inductor" && !target_.is_gate() &&
+         stages_.fails_with_backend("aot_eager", failure);
 }
 
 void Triage::learn_known(const Path& folder) {
@@ -89,11 +90,16 @@ std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, bool 
 
 Triage::Diagnosis Triage::reduce_until_explained(const Failure& failure, bool before_inductor,
                                                  oracle::Sandbox& sandbox) {
+  // Each candidate that hangs takes the whole timeout, twice.
+  const double deadline = failure.mismatch.kind == oracle::Kind::Timeout
+                              ? now_seconds() + 4 * target_.seconds_per_case()
+                              : INFINITY;
   std::optional<Pattern> known;
   Reduction reduction(
       failure, [&](const Case& candidate) { return sandbox.check(candidate); },
       [&](const Failure& best) {
-        return (known = causes_.explanation(symptom_of(best, before_inductor))) || should_stop_();
+        return (known = causes_.explanation(symptom_of(best, before_inductor))) || should_stop_() ||
+               now_seconds() > deadline;
       });
   reduction.run(removing_steps());
   const Traits before_rewriting = traits_of(reduction.best().program);
@@ -153,8 +159,8 @@ Failure Triage::reduce(const Failure& failure) {
 bool Triage::confirm(Evidence& evidence) {
   oracle::TargetOptions untouched = target_;
   untouched.hunting = false;
-  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
-  if (target_.is_torch()) {
+  oracle::Mismatch& mismatch = evidence.reduced.mismatch;
+  if (target_.is_torch() && !target_.is_gate()) {
     const TemporaryFolder folder;
     write_file(folder.path() / "repro.py", evidence.python);
     const auto [status, output] = run_python(untouched, {folder.path() / "repro.py"});
@@ -167,20 +173,23 @@ bool Triage::confirm(Evidence& evidence) {
     evidence.python_output.clear();
   }
   const oracle::Verdict verdict = sandbox_.fresh(untouched).check(evidence.reduced.program);
-  return verdict.failed() && verdict.worst().is_same_failure(mismatch);
+  if (!verdict.failed() || !verdict.worst().is_same_failure(mismatch)) return false;
+  mismatch = verdict.worst();
+  return true;
 }
 
 Finding Triage::report(const Case& original, const Diagnosis& diagnosis, const Path& out) {
   Reduction reduction(diagnosis.reduced.value(),
                       [&](const Case& candidate) { return sandbox_.check(candidate); });
-  reduction.respell(target_.is_torch() ? Spelling::Python : Spelling::Aten);
+  const bool hangs = reduction.best().mismatch.kind == oracle::Kind::Timeout;
+  if (!hangs) reduction.respell(target_.is_torch() ? Spelling::Python : Spelling::Aten);
   Evidence evidence{original, reduction.best()};
   Failure& reduced = evidence.reduced;
   const std::string title = title_of(reduced);
   reduced.program.notes.lines = {fmt::format("{}: {}", target_.name, title)};
   // The message should name the lines of the file that the user will open.
   reduced.program = parse_case(print_case(reduced.program));
-  if (const oracle::Verdict again = sandbox_.check(reduced.program);
+  if (const oracle::Verdict again = hangs ? oracle::Verdict() : sandbox_.check(reduced.program);
       again.failed() && again.worst().is_same_failure(reduced.mismatch))
     reduced.mismatch = again.worst();
   evidence.python =
@@ -189,7 +198,7 @@ Finding Triage::report(const Case& original, const Diagnosis& diagnosis, const P
 
   const bool confirmed = confirm(evidence);
   if (confirmed && !should_stop_()) evidence.blame = stages_.blame(reduced);
-  if (target_.is_torch() && !environment_)
+  if (target_.is_torch() && target_.pass.empty() && !environment_)
     environment_ = run_python(target_, {"-W", "ignore", "-m", "torch.utils.collect_env"}).second;
   evidence.environment = environment_.value_or("");
   Finding finding{.id = diagnosis.pattern.cause,

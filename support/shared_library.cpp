@@ -12,6 +12,10 @@ SharedLibrary::SharedLibrary(const std::string& path) {
   handle_.reset(handle, dlclose);
 }
 
+bool SharedLibrary::has(const std::string& name) const {
+  return dlsym(handle_.get(), name.c_str()) != nullptr;
+}
+
 void* SharedLibrary::symbol(const std::string& name) const {
   void* address = dlsym(handle_.get(), name.c_str());
   if (address == nullptr) throw EnvironmentError("{}", dlerror());

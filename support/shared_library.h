@@ -17,6 +17,8 @@ class SharedLibrary {
     return reinterpret_cast<T*>(symbol(name));
   }
 
+  bool has(const std::string& name) const;
+
  private:
   void* symbol(const std::string& name) const;
 

@@ -70,6 +70,10 @@ inline NodeId append(Nodes& nodes, Node node) {
   return static_cast<NodeId>(nodes.size()) - 1;
 }
 
+inline bool is_constant(const Node& node, std::int64_t value) {
+  return node.kind == Node::Kind::Constant && node.constant == convert({value}, DType::Int64, node.dtype);
+}
+
 /// Whether two accesses to one storage pair up element for element, so that one sees or replaces
 /// exactly what the other put there.
 inline bool same_elements(const Node& a, const Node& b) {

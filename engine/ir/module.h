@@ -62,6 +62,9 @@ struct Module {
 /// Throws Error, naming the node, when the module breaks a rule of its form.
 void verify(const Module& module);
 
+/// Whether they are the same program, node for node.
+bool identical(const Module& a, const Module& b);
+
 std::string print_module(const Module& module, const Block& fn);
 
 /// A statement's sequence number, source line, text and annotations, fit for a comment.

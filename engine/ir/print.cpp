@@ -64,6 +64,7 @@ std::string print_schedule(const Schedule& schedule, const Block& fn) {
 }  // namespace
 
 std::string print_provenance(const Block& fn, int statement) {
+  if (static_cast<std::size_t>(statement) >= fn.statements.size()) return "from no statement";
   const Statement& source = fn.statements[statement];
   return fmt::format("seq {}, line {}: {}", statement, source.position.line,
                      comment_text(print_statement(source, fn)));

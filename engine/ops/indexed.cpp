@@ -62,6 +62,8 @@ Value read_indexed(Tracer& tracer, TensorId self, const IndexedRead& read) {
   for (const TensorId index : read.indices) recording.save(index);
   if (read.saves_self) recording.save(self);
   recording.attach({result}, [read, shape = source.shape()](BackwardStep& step, std::size_t) {
+    if (const std::optional<Ref> direct = read.shortcut ? read.shortcut(step, 0) : std::nullopt)
+      return *direct;
     Ref whole = step.emit.zeros(step.grads[0].dtype, read.saves_self ? step.saved.back().shape() : shape);
     const Selection chosen =
         read.select(step.emit, whole.shape(), std::span(step.saved).first(read.indices.size()));
@@ -91,6 +93,8 @@ Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> c
     Emitter& emit = step.emit;
     Ref grad = step.grads[0];
     if (input == 0 && write.adds) return grad;
+    if (const std::optional<Ref> direct = write.shortcut ? write.shortcut(step, input) : std::nullopt)
+      return *direct;
     const Selection chosen =
         write.select(emit, grad.shape(), std::span(step.saved).first(write.indices.size()));
     if (input == 0) {

@@ -9,11 +9,15 @@ namespace stridefuzz::engine {
 /// Makes the selection from the index tensors. The backward calls it again, on what it saved.
 using Selector = std::function<Selection(Emitter&, const Shape& tensor, std::span<const Ref> indices)>;
 
+/// A derivative that takes the place of the usual one, wherever it gives a result.
+using Shortcut = std::function<std::optional<Ref>(BackwardStep&, std::size_t input)>;
+
 struct IndexedRead {
   std::vector<TensorId> indices;
   Selector select;
   std::optional<Layout> layout;  // Of the result, unless that is contiguous.
   bool saves_self = false;
+  Shortcut shortcut;
 };
 
 Value read_indexed(Tracer& tracer, TensorId self, const IndexedRead& read);
@@ -27,6 +31,7 @@ struct IndexedWrite {
   bool crops_source = false;  // It may be larger than the selection, and does not broadcast.
   bool saves_source = false;
   bool always_saves_indices = false;  // Also where no gradient needs them.
+  Shortcut shortcut;
 };
 
 /// With a `copy` format it writes to a copy of `self`, and returns that.

@@ -58,6 +58,54 @@ class Subscripts {
   Shape counts_;
 };
 
+/// A mask that is the only index. Eager's backward reads it as it is by then, and a hidden write may have
+/// changed its count. These derivatives need no count, and cover all that eager accepts of that.
+struct LoneMask {
+  static std::optional<LoneMask> in(const Tracer& tracer, const Arguments& args) {
+    const Values& indices = args["indices"].list();
+    const auto first = std::ranges::find_if(indices, &Value::is_tensor);
+    if (std::ranges::count_if(indices, &Value::is_tensor) != 1 || !is_mask(tracer[first->tensor()].ref) ||
+        tracer[first->tensor()].ref.rank() == 0)
+      return std::nullopt;
+    return LoneMask{first->tensor(), static_cast<int>(first - indices.begin()),
+                    tracer[first->tensor()].ref.rank(), tracer[args.self()].ref.shape()};
+  }
+
+  /// Over the dims of `self`.
+  Layout laid(Layout mask) const {
+    while (dim + mask.rank() < std::ssize(self)) mask = mask.inserted(mask.rank(), 1, 0);
+    return mask;
+  }
+
+  Array saved(BackwardStep& step) const {
+    return step.emit.load(step.saved[0].with(laid(step.saved[0].layout)), self).to(DType::Bool);
+  }
+
+  /// The gradient of reading just one row goes to every row that is chosen.
+  std::optional<Ref> read_gradient(BackwardStep& step) const {
+    Layout row = step.grads[0].layout;
+    if (!identical(row.sizes[dim], 1)) return std::nullopt;
+    for (int added = 1; added < rank; ++added) row = row.inserted(dim, 1, 0);
+    return step.emit.materialize(zero_unless(saved(step), step.emit.load(step.grads[0].with(row), self)));
+  }
+
+  std::optional<Ref> write_gradient(BackwardStep& step, std::size_t input, const Shape& values) const {
+    Emitter& emit = step.emit;
+    if (input == 0) return emit.materialize(zero_if(saved(step), emit.load(step.grads[0])));
+    const std::ptrdiff_t rows = std::ssize(values) - 1 - (std::ssize(self) - dim - rank);
+    if (rows >= 0 && values[rows] != 1) return std::nullopt;
+    Ref sums = emit.materialize(emit.reduce(Math::Add, zero_unless(saved(step), emit.load(step.grads[0])),
+                                            ((1U << rank) - 1) << dim));
+    for (int removed = 1; removed < rank; ++removed) sums.layout = sums.layout.without(dim);
+    return sums;
+  }
+
+  TensorId tensor;
+  int dim;  // The first that it covers.
+  int rank;
+  Shape self;
+};
+
 Value index(Tracer& tracer, const Arguments& args) {
   const Subscripts subscripts(tracer, args["indices"].list());
   const Layout& self = tracer[args.self()].ref.layout;
@@ -68,31 +116,32 @@ Value index(Tracer& tracer, const Arguments& args) {
   Emitter unused;
   const Selection selection = subscripts(unused, self.sizes, refs, &operands);
   operands[0] = selection.layout_in(self);
-  return read_indexed(tracer, args.self(),
-                      {subscripts.tensors, subscripts, pointwise_layout(operands, selection.shape)});
+  IndexedRead read{subscripts.tensors, subscripts, pointwise_layout(operands, selection.shape)};
+  if (const std::optional<LoneMask> mask = LoneMask::in(tracer, args))
+    read.shortcut = [mask](BackwardStep& step, std::size_t) { return mask->read_gradient(step); };
+  return read_indexed(tracer, args.self(), read);
 }
 
 Value index_put(Tracer& tracer, const Arguments& args, Copy copy) {
-  const Values& indices = args["indices"].list();
   const bool adds = args["accumulate"].flag();
+  const Shape values = tracer[args["values"].tensor()].ref.shape();
+  const std::optional<LoneMask> mask = LoneMask::in(tracer, args);
   // `x[mask] = number` needs no count.
-  const bool has_one_mask = std::ranges::count_if(indices, &Value::is_tensor) == 1 &&
-                            indices.back().is_tensor() && is_mask(tracer[indices.back().tensor()].ref);
-  if (has_one_mask && !adds && tracer[args["values"].tensor()].ref.rank() == 0) {
-    const int rank = tracer[args.self()].ref.rank() + 1 - static_cast<int>(indices.size());
-    return write_masked(tracer, args.self(), copy, indices.back().tensor(), args["values"],
-                        [rank](Layout mask) {
-                          while (mask.rank() < rank) mask = mask.inserted(mask.rank(), 1, 0);
-                          return mask;
-                        });
+  if (mask && !adds && product(values) == 1) {
+    return write_masked(tracer, args.self(), copy, mask->tensor, args["values"],
+                        [mask](const Layout& layout) { return mask->laid(layout); });
   }
-  const Subscripts subscripts(tracer, indices);
-  return write_indexed(tracer, args.self(), copy,
-                       {.indices = subscripts.tensors,
-                        .select = subscripts,
-                        .source = args["values"],
-                        .adds = adds,
-                        .always_saves_indices = true});
+  const Subscripts subscripts(tracer, args["indices"].list());
+  IndexedWrite write{.indices = subscripts.tensors,
+                     .select = subscripts,
+                     .source = args["values"],
+                     .adds = adds,
+                     .always_saves_indices = true};
+  if (mask)
+    write.shortcut = [mask, values](BackwardStep& step, std::size_t input) {
+      return mask->write_gradient(step, input, values);
+    };
+  return write_indexed(tracer, args.self(), copy, write);
 }
 
 Value index_select(Tracer& tracer, const Arguments& args) {

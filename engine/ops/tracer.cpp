@@ -138,7 +138,9 @@ void Recording::rebase(TensorId self, Derivative derivative) {
   const TensorId base = tracer_[self].base;
   if (!active_ || base == TensorId::None || !is_differentiable(tracer_[self].ref.dtype))
     return attach({self}, std::move(derivative));
-  node_.next[0] = tracer_.gradient_edge(base);
+  // Where the view had no history of its own, eager computes nothing for its base.
+  const Edge to_base = tracer_.gradient_edge(base);
+  if (node_.next[0].exists()) node_.next[0] = to_base;
   node_.is_write_through_view = true;
   const Layout& whole = tracer_[base].ref.layout;
   Layout part = tracer_[self].ref.layout;

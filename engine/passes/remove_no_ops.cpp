@@ -8,10 +8,6 @@ namespace {
 
 using Kind = Node::Kind;
 
-bool is_constant(const Node& node, std::int64_t value) {
-  return node.kind == Kind::Constant && node.constant == convert({value}, DType::Int64, node.dtype);
-}
-
 /// These work on arrays, which have no address, so `x*1` still gets a storage of its own.
 /// `x*0` is not here because of NaN. `x+0` only loses the sign of a zero, which is unspecified.
 NodeId unchanged_operand(const Nodes& nodes, const Node& map) {

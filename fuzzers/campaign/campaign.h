@@ -18,6 +18,7 @@ struct CampaignOptions {
 
   Path out = "stridefuzz-out";
   std::vector<Case> seeds;
+  std::vector<Case> parents;  // Seeds that have been checked already, and are there to be mutated.
   Path corpus;  // If set, cases that reached something new are read from and added to this folder.
   Path known;
 

@@ -18,6 +18,7 @@ class FeedbackLoop {
       : worker_(worker), options_(worker.options), random_(worker.slot.seed) {
     // Making a case takes under a millisecond, and torch.compile over a hundred to check it.
     candidates_ = !options_.guided || options_.target.is_engine() ? 1 : options_.target.is_torch() ? 12 : 2;
+    corpus_ = options_.parents;
     if (options_.corpus.empty()) return;
     for (const Path& path : repro::programs_in({options_.corpus})) {
       try {
@@ -63,7 +64,7 @@ class FeedbackLoop {
     const std::string cause = worker_.record(program, verdict);
     if (!options_.guided) return;
     if (candidates_ > 1)
-      selector_.learn(repro::traits_of(program), worker_.causes.patterns(), verdict.status, cause);
+      selector_.learn(repro::traits_of(program), worker_.causes.patterns(), verdict, cause);
     const std::size_t reached_before = reached_.size();
     reached_.insert(verdict.feedback.begin(), verdict.feedback.end());
     // The mutants of a failing case mostly fail the same way.

@@ -40,7 +40,11 @@ bool has_libfuzzer() { return true; }
 
 void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
   const std::unique_ptr<oracle::Target> target = worker.options.make_target(worker.options.target);
-  set_mutator(worker.policy, [&] { return worker.next_seed(); });
+  // libFuzzer keeps only what it has run, and on the engine that costs little.
+  std::span<const Case> parents = worker.options.parents;
+  set_mutator(worker.policy, [&] {
+    return parents.empty() ? worker.next_seed() : std::exchange(parents, parents.subspan(1)).data();
+  });
   Slot& slot = worker.slot;
   on_input = [&](std::string_view text) {
     if (worker.budget() == 0) {

@@ -35,7 +35,13 @@ double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pat
     if (const auto rate = refusals_.find(trait); rate != refusals_.end())
       waste = std::max(waste, rate->second.wasted / (rate->second.tries + 4));
   }
-  double worth = novelty * (1 - waste);
+  double firing = pass_has_fired_ ? 0 : 1;
+  for (const std::string& trait : traits) {
+    const auto found = misses_.find(trait);
+    const Rate rate = found == misses_.end() ? Rate() : found->second;
+    firing = std::max(firing, (rate.tries - rate.wasted + 0.3) / (rate.tries + 1));
+  }
+  double worth = novelty * (1 - waste) * firing * firing;
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (!patterns[i].may_strike(traits)) continue;
     const auto found = strikes_.find(i);
@@ -46,9 +52,12 @@ double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pat
 }
 
 void Selector::learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
-                     oracle::Status status, const std::string& cause) {
+                     const oracle::Verdict& verdict, const std::string& cause) {
+  const oracle::Status status = verdict.status;
   const auto note = [](Rate& rate, bool wasted) { rate = {rate.tries + 1, rate.wasted + (wasted ? 1 : 0)}; };
   for (const std::uint64_t pair : pairs_of(traits)) ++pairs_checked_[pair];
+  pass_has_fired_ = pass_has_fired_ || verdict.pass_fired();
+  for (const std::string& trait : traits) note(misses_[trait], !verdict.pass_fired());
   for (const std::string& trait : traits)
     note(refusals_[trait], status == oracle::Status::Refused || status == oracle::Status::Invalid);
   for (std::size_t i = 0; i < patterns.size(); ++i) {

@@ -14,8 +14,8 @@ class Selector {
  public:
   double worth(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const;
   /// `cause` is that of a failed case.
-  void learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns, oracle::Status status,
-             const std::string& cause);
+  void learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
+             const oracle::Verdict& verdict, const std::string& cause);
 
  private:
   struct Rate {
@@ -25,7 +25,9 @@ class Selector {
 
   std::unordered_map<std::uint64_t, int> pairs_checked_;
   std::map<std::string, Rate> refusals_;  // By trait.
-  std::map<std::size_t, Rate> strikes_;   // By pattern.
+  std::map<std::string, Rate> misses_;    // By trait: checks in which a gated pass changed nothing.
+  bool pass_has_fired_ = false;
+  std::map<std::size_t, Rate> strikes_;  // By pattern.
 };
 
 }  // namespace stridefuzz::fuzzers

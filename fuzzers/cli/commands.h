@@ -13,6 +13,7 @@ struct Flags {
   bool json = false;
   bool names_target = false;
   std::optional<int> jobs;
+  std::optional<double> seconds;
 
   std::optional<std::uint64_t> seed;
   std::vector<Path> seed_paths;
@@ -30,6 +31,9 @@ struct Flags {
 int fuzz(const Flags& flags);
 int generate(const Flags& flags);
 
+// gate.cpp
+int gate(const Flags& flags);
+
 // sweep.cpp
 int sweep(const Flags& flags);
 
@@ -42,6 +46,11 @@ int compile(const Flags& flags);
 int operators(const Flags& flags);
 int import_case(const Flags& flags);
 int export_case(const Flags& flags);
+
+/// --seed, or a random one.
+std::uint64_t seed_of(const Flags& flags);
+/// The cases of --seeds.
+std::vector<Case> users_seeds(const Flags& flags);
 
 /// The file of `flags.paths`, imported if it is a Python program.
 Case only_case(const Flags& flags);

@@ -64,6 +64,15 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
       ->type_name("SECONDS");
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
   add_engine_flags(command, target);
+  const std::string group = "Gate";
+  command.add_option("--pass", target.pass, "Blame only this pass: NAME, PLUGIN.so or FILE.py:NAME")
+      ->type_name("P")
+      ->group(group);
+  command
+      .add_option("--baseline-python", target.baseline_python,
+                  "Blame only what is right with this Python's PyTorch")
+      ->type_name("EXE")
+      ->group(group);
 }
 
 void add_known(CLI::App& command, Flags& flags) {
@@ -109,12 +118,13 @@ CLI::Option* add_paths(CLI::App& command, Flags& flags, const std::string& help)
   return command.add_option("PATH", flags.paths, help)->required()->type_name("");
 }
 
-void describe_fuzz(CLI::App& command, Flags& flags) {
+void add_campaign_flags(CLI::App& command, Flags& flags, const std::string& usual_time) {
   fuzzers::CampaignOptions& campaign = flags.campaign;
   add_checking_flags(command, flags);
-  CLI::Option* time = command.add_option("--time", campaign.seconds, "How long to fuzz; a minute by default")
-                          ->check(CLI::PositiveNumber.description(""))
-                          ->type_name("SECONDS");
+  CLI::Option* time =
+      command.add_option("--time", flags.seconds, "How long to go on; " + usual_time + " by default")
+          ->check(CLI::PositiveNumber.description(""))
+          ->type_name("SECONDS");
   command.add_option("--runs", campaign.runs, "How many cases to check")
       ->check(at_least(1))
       ->excludes(time)
@@ -123,20 +133,25 @@ void describe_fuzz(CLI::App& command, Flags& flags) {
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
   command.add_option("--out", campaign.out, "Where findings go; stridefuzz-out by default")->type_name("DIR");
+  add_generator_flags(command, flags);
+  command.add_option("--seeds", flags.seed_paths, "Check these cases first, and mutate them")
+      ->allow_extra_args(false)
+      ->type_name("PATH")
+      ->group("Generators");
+}
+
+void describe_fuzz(CLI::App& command, Flags& flags) {
+  fuzzers::CampaignOptions& campaign = flags.campaign;
+  add_campaign_flags(command, flags, "a minute");
   command.add_option("--max-findings", campaign.most_findings, "Stop after so many")
       ->check(at_least(1))
       ->type_name("N");
   add_known(command, flags);
-  add_generator_flags(command, flags);
   const std::string group = "Generators";
   command
       .add_option("--corpus", campaign.corpus,
                   "Start from the cases in here, and add those that reach something new")
       ->type_name("DIR")
-      ->group(group);
-  command.add_option("--seeds", flags.seed_paths, "Check these cases first, and mutate them")
-      ->allow_extra_args(false)
-      ->type_name("PATH")
       ->group(group);
   command.add_flag("--no-seeds", flags.no_seeds, "Leave out corpus/seeds, from which engine targets start")
       ->group(group);
@@ -233,6 +248,8 @@ constexpr auto kCommands = std::to_array<Command>({
      import_case},
     {"export", "Turn a case into a program that needs only PyTorch",
      "export small.case --to python -o repro.py", describe_export, export_case},
+    {"gate", "Find out whether a pass changes what any program does", "gate --pass my_pass.py:fuse_adds",
+     [](CLI::App& command, Flags& flags) { add_campaign_flags(command, flags, "ten minutes"); }, gate},
     {"sweep", "Check each operator that writes or views against its own schema", "sweep --library my_ops.so",
      describe_sweep, sweep},
     {"operators", "List the engine's operators", "operators",
@@ -287,6 +304,7 @@ int run(int argc, char** argv) {
     if (!app.got_subcommand(command.name)) continue;
     const CLI::Option* target = app.get_subcommand(command.name)->get_option_no_throw("--target");
     flags.names_target = target != nullptr && target->count() > 0;
+    if (!flags.names_target && flags.target().has_fx_pass()) flags.campaign.target.name = "torch:aot_eager";
     return command.run(flags);
   }
   fmt::print(stderr, "{}", app.help());

@@ -1,10 +1,10 @@
-#include <unistd.h>
 
 #include <random>
-#include <set>
 
 #include "corpus/format/print.h"
+#include "fuzzers/campaign/project_corpus.h"
 #include "fuzzers/cli/commands.h"
+#include "fuzzers/cli/progress.h"
 #include "fuzzers/generate/generate.h"
 #include "repro/load.h"
 #include "support/errors.h"
@@ -13,60 +13,36 @@
 namespace stridefuzz::cli {
 namespace {
 
-using oracle::Status;
-
-/// One line that redraws itself on a terminal, and a line every ten seconds in a log.
-class Progress {
- public:
-  void operator()(const repro::Summary& summary, double seconds) {
-    const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Standing::New);
-    for (const repro::Finding& finding : findings) {
-      if (announced_.insert(finding.id).second)
-        fmt::print(stderr, "{}[{:.0f} s] found {}\n", clear(), seconds, finding.title);
-    }
-    if (!is_terminal_ && seconds < next_line_) return;
-    next_line_ = summary.cases() == 0 ? seconds + 1 : seconds + 10;
-    if (summary.cases() == 0 && !is_terminal_) return;
-    fmt::print(
-        stderr,
-        "{}[{:.0f} s] {} cases, {:.0f} a second: {} agreed, {} failed, {} refused, {} invalid; {} findings{}",
-        clear(), seconds, summary.cases(), static_cast<double>(summary.cases()) / std::max(seconds, 0.1),
-        summary.count(Status::Agreed), summary.count(Status::Failed), summary.count(Status::Refused),
-        summary.count(Status::Invalid), findings.size(), is_terminal_ ? "" : "\n");
-  }
-
-  std::string_view clear() const { return is_terminal_ ? "\r\x1b[K" : ""; }
-
- private:
-  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  double next_line_ = 0;
-  std::set<std::string> announced_;
-};
-
-std::uint64_t seed_of(const Flags& flags) { return flags.seed ? *flags.seed : std::random_device()(); }
-
 /// The project's own seeds make way for what the user has ruled out.
 std::vector<Case> seeds_for(const Flags& flags) {
   const fuzzers::Filter& filter = flags.campaign.filter;
   const bool is_filtered = filter.gradients >= 0 || !filter.allowed_operators.empty() ||
                            !filter.denied_operators.empty() || !filter.allowed_dtypes.empty() ||
                            !filter.denied_dtypes.empty();
-  std::vector<Path> paths = flags.seed_paths;
-  if (!flags.no_seeds && !is_filtered && flags.target().is_engine() &&
-      std::filesystem::exists(STRIDEFUZZ_SEEDS))
-    paths.emplace_back(STRIDEFUZZ_SEEDS);
-  oracle::PythonWorker importer({.name = "import", .python = flags.target().python});
-  std::vector<Case> seeds;
-  for (const Path& path : repro::programs_in(paths)) seeds.push_back(repro::load_case(path, importer));
+  std::vector<Case> seeds = users_seeds(flags);
+  if (!flags.no_seeds && !is_filtered && flags.target().is_engine())
+    std::ranges::move(fuzzers::project_cases("seeds/"), std::back_inserter(seeds));
   return seeds;
 }
 
 }  // namespace
 
+std::uint64_t seed_of(const Flags& flags) { return flags.seed ? *flags.seed : std::random_device()(); }
+
+std::vector<Case> users_seeds(const Flags& flags) {
+  oracle::PythonWorker importer(
+      {.name = "import", .libraries = flags.target().libraries, .python = flags.target().python});
+  std::vector<Case> seeds;
+  for (const Path& path : repro::programs_in(flags.seed_paths))
+    seeds.push_back(repro::load_case(path, importer));
+  return seeds;
+}
+
 int fuzz(const Flags& flags) {
   fuzzers::CampaignOptions options = flags.campaign;
   oracle::check_target_name(options.target.name);
   options.target.hunting = true;
+  options.seconds = flags.seconds.value_or(options.seconds);
   options.seed = seed_of(flags);
   options.seeds = seeds_for(flags);
   Progress progress;

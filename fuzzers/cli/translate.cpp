@@ -58,7 +58,8 @@ std::string compiled_text(const Flags& flags, const Case& program) {
 }
 
 oracle::PythonWorker importer_for(const Flags& flags) {
-  return oracle::PythonWorker({.name = "import", .python = flags.target().python});
+  return oracle::PythonWorker(
+      {.name = "import", .libraries = flags.target().libraries, .python = flags.target().python});
 }
 
 }  // namespace

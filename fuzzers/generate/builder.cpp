@@ -14,7 +14,7 @@ namespace stridefuzz::fuzzers {
 ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic)
     : random(source),
       policy(rules),
-      may_round(source.chance(rules.inexact)),
+      may_round(source.chance(rules.filter.favourites.empty() ? rules.inexact : 0.3)),
       program_{.dynamic = dynamic, .calls = std::move(calls)},
       python_share_(rules.python_spelling ? source.one_of({0.0, 0.5, 1.0}) : 0) {
   program_.fn.parameters = program_.calls[0].returns.size();
@@ -124,17 +124,28 @@ Var ProgramBuilder::any(Role role, Var subject) {
     const Form& form = random.pick(forms_of(role), [&](const Form& option) {
       return option.suits(seen, may_round) ? option.weight : 0;
     });
-    if (!form.suits(seen, may_round) || !policy.allows(form.op)) continue;
-    auto [arguments, keywords] = form.call(*this, subject);
-    if (role == Role::Write || role == Role::Relayout) {
-      if (change(subject, form.op, std::move(arguments), std::move(keywords))) break;
-    } else {
-      const std::size_t before = block().names.size();
-      const Var result = op(form.op, std::move(arguments), std::move(keywords));
-      if (index_of(result) >= before) return result;
-    }
+    if (const std::optional<Var> result = apply(role, form, subject)) return *result;
   }
   return subject;
+}
+
+std::optional<Var> ProgramBuilder::apply(Role role, const Form& form, Var subject) {
+  if (!form.suits((*this)[subject], may_round) || !policy.allows(form.op)) return std::nullopt;
+  auto [arguments, keywords] = form.call(*this, subject);
+  if (role == Role::Write || role == Role::Relayout)
+    return change(subject, form.op, std::move(arguments), std::move(keywords)) ? std::optional(subject)
+                                                                               : std::nullopt;
+  const std::size_t before = block().names.size();
+  const Var result = op(form.op, std::move(arguments), std::move(keywords));
+  return index_of(result) >= before ? std::optional(result) : std::nullopt;
+}
+
+Var ProgramBuilder::repeat_latest(Var from, Var to) {
+  if (program_.after || program_.fn.statements.empty()) return to;
+  Statement statement = program_.fn.statements.back();
+  map_uses(statement, [&](Var var) { return var == from ? to : var; });
+  const std::vector<Var> results = add(std::move(statement), true).value_or(std::vector<Var>());
+  return !results.empty() && is_tensor(results[0]) ? results[0] : to;
 }
 
 void ProgramBuilder::without_grad(const std::function<void()>& steps, std::vector<Var> preserved) {

@@ -19,6 +19,8 @@ enum class Role : std::uint8_t {
   Factory,   // Takes only a shape from its subject.
 };
 
+struct Form;
+
 /// Writes `fn`, and then `after`. Each statement is run in eager for every call as it is added, and
 /// is dropped unless it is well defined in all of them. So a recipe needs no checks and no retries.
 class ProgramBuilder {
@@ -39,6 +41,10 @@ class ProgramBuilder {
   bool change(Var subject, std::string name, std::vector<Expr> arguments, std::vector<Keyword> keywords = {});
   /// Some operator of that role, applied to `subject`.
   Var any(Role role, Var subject);
+  /// Gives `subject` back if the form changes it. Empty if the statement was dropped.
+  std::optional<Var> apply(Role role, const Form& form, Var subject);
+  /// The latest statement of `fn` once more, with `to` in the place of `from`. Gives `to` back if that fails.
+  Var repeat_latest(Var from, Var to);
   /// Runs `steps` under no_grad, with the given counters preserved.
   void without_grad(const std::function<void()>& steps, std::vector<Var> preserved = {});
 

@@ -30,11 +30,12 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic)
 
 void add_any_recipe(ProgramBuilder& b) {
   using Group = std::pair<std::span<const Recipe>, double>;
-  const std::array<Group, 6> groups{{{aliasing_recipes(), 10},
+  const std::array<Group, 7> groups{{{aliasing_recipes(), 10},
                                      {set_recipes(), 2.5},
                                      {size_recipes(), 2.8},
                                      {custom_recipes(), oracle::custom_operators().empty() ? 0 : 10},
                                      {optimizer_recipes(), 4},
+                                     {favourite_recipes(), b.policy.filter.favourites.empty() ? 0 : 35},
                                      {gradient_recipes(), b.has_gradients() ? 12 : 0}}};
   b.random.pick(b.random.pick(groups, &Group::second).first, &Recipe::weight).write(b);
 }

@@ -62,6 +62,8 @@ DType any_dtype(ProgramBuilder& b) { return b.random.pick(b.policy.dtypes); }
 
 Expr number_for(ProgramBuilder& b, Var x) {
   if (b[x].dtype == DType::Bool) return b.random.chance(0.6);
+  // These are the numbers that passes look for.
+  if (!b.policy.filter.favourites.empty() && b.random.chance(0.5)) return b.random.one_of({0, 1, 1, 2, -1});
   if (b[x].rank() > 0 && b.random.chance(0.05)) return b.size(x, any_dim(b, x));
   if (is_complex(b[x].dtype) && b.random.chance(0.5))
     return Expr::binary(Kind::Complex, b.random.one_of({1.0, 0.0, 2.0}), b.random.one_of({1.0, -2.0}));

@@ -81,6 +81,10 @@ bool Policy::allows(std::string_view op) const {
   return !engine_operators_only || engine::registry().ops().contains(op);
 }
 
+bool Policy::favours(std::string_view op) const {
+  return std::ranges::any_of(filter.favourites, [&](const std::string& name) { return is_named(op, name); });
+}
+
 bool Policy::allows(DType dtype) const {
   if (std::ranges::count(filter.denied_dtypes, format_as(dtype)) > 0) return false;
   return filter.allowed_dtypes.empty() || std::ranges::count(filter.allowed_dtypes, format_as(dtype)) > 0;

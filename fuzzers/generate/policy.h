@@ -14,6 +14,7 @@ struct Filter {
   std::vector<std::string> denied_operators;
   std::vector<std::string> allowed_dtypes;
   std::vector<std::string> denied_dtypes;
+  std::vector<std::string> favourites;  // Operators, named likewise, that are to come up much more often.
   double gradients = -1;  // The share of cases that have them; negative for the target's default.
 };
 
@@ -24,6 +25,7 @@ struct Policy {
 
   bool allows(std::string_view op) const;
   bool allows(DType dtype) const;
+  bool favours(std::string_view op) const;
 
   Filter filter;
   std::vector<DType> dtypes;  // With repeats, as weights.

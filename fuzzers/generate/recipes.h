@@ -18,6 +18,8 @@ std::span<const Recipe> aliasing_recipes();
 std::span<const Recipe> set_recipes();
 std::span<const Recipe> size_recipes();
 std::span<const Recipe> optimizer_recipes();
+/// Only for a policy that has favourites.
+std::span<const Recipe> favourite_recipes();
 /// Only once a user's library is loaded.
 std::span<const Recipe> custom_recipes();
 /// Only for a program whose inputs require grad.

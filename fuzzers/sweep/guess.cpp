@@ -176,7 +176,8 @@ Draft amend_call(Draft draft, std::string_view complaint, Random& random) {
         argument.tensors.assign(
             random.chance(0.8) || !slot.list ? argument.tensors.size() : random.between(1, 4),
             TensorDraft(changed));
-    } else if (argument.constant && slot.type == Type::Int && random.chance(0.4)) {
+    } else if (argument.constant && slot.type == Type::Int && slot.list != argument.constant->items.empty() &&
+               random.chance(0.4)) {
       (argument.constant->items.empty() ? *argument.constant : random.pick(argument.constant->items)) =
           random.pick(numbers);
     } else {

@@ -121,6 +121,16 @@ void note(Swept& swept, const std::string& text, const oracle::Mismatch& mismatc
   if (std::ranges::none_of(swept.failures, is_known)) swept.failures.push_back({text, mismatch});
 }
 
+/// Values that land in the wrong place differ from every other form too, and that is one bug.
+void drop_consequences(std::vector<Swept::Failure>& failures) {
+  bool is_explained = false;
+  for (const std::string_view check : {"stray-write", "plain-form", "functionalize"}) {
+    const auto found = std::ranges::find(
+        failures, check, [](const Swept::Failure& failure) { return failure.mismatch.check; });
+    if (found != failures.end() && std::exchange(is_explained, true)) failures.erase(found);
+  }
+}
+
 /// Reads the child's messages until it ends or hangs.
 void listen(Child& child, const Running& running, Swept& swept) {
   swept.valid_calls = 0;
@@ -168,6 +178,7 @@ Swept sweep_overload(const std::string& op, const oracle::TargetOptions& target,
     const oracle::Verdict again = oracle::Sandbox(hasty).check(parse_case(failure.text));
     return std::ranges::count(again.mismatches, failure.mismatch.check, &oracle::Mismatch::check) == 0;
   });
+  drop_consequences(swept.failures);
   return swept;
 }
 

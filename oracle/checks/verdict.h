@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -38,6 +39,8 @@ struct Mismatch {
   std::string gist;
   std::string log;  // What the target printed, or its traceback.
 
+  std::string graphs;  // Before and after the pass that is gated.
+
   /// A reduction keeps this the same.
   bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
 };
@@ -48,6 +51,9 @@ inline constexpr std::array<std::string_view, 4> kStatusNames{"agreed", "failed"
 
 inline std::string_view format_as(Status status) { return kStatusNames[static_cast<int>(status)]; }
 
+/// One of the notes.
+inline constexpr std::string_view kPassFired = "the pass changed the graph";
+
 struct Verdict {
   Status status = Status::Agreed;
   std::string reason;                // Why it was refused or is invalid.
@@ -57,6 +63,7 @@ struct Verdict {
   /// Hashes of what the case reached. A new one makes it worth mutating.
   std::vector<std::uint64_t> feedback;
 
+  bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
   bool failed() const { return status == Status::Failed; }
   const Mismatch& worst() const { return mismatches.front(); }
 };

@@ -54,7 +54,7 @@ bool is_read_out_of_step(const at::Tensor& source, const at::Tensor& destination
 
 /// Autograd copies the base's gradient into new memory with the base's strides, and takes the view's
 /// from there. That copy is undefined if the base overlaps itself, and so are the gaps.
-bool has_undefined_backward(const at::Tensor& view) {
+bool has_undefined_backward(const at::Tensor& view, bool mixes_elements) {
   if (!view.is_view() || view._base().is_non_overlapping_and_dense()) return false;
   const at::Tensor base(view._base());
   const auto& write = base.grad_fn();
@@ -66,7 +66,7 @@ bool has_undefined_backward(const at::Tensor& view) {
       base.storage_offset() != 0 &&
       torch::autograd::impl::get_view_autograd_meta(view)->get_backward_view().has_view_fn();
   return overlaps_itself(base) || is_displaced ||
-         (has_other_inputs && !lies_within(view, addresses_of(base), base.itemsize()));
+         ((has_other_inputs || mixes_elements) && !lies_within(view, addresses_of(base), base.itemsize()));
 }
 
 void check_write(const Operator& op, const Stack& arguments, std::size_t written) {
@@ -76,7 +76,7 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
   const Tensors destinations = tensors_in(arguments[written]);
   for (std::size_t item = 0; item < destinations.size(); ++item) {
     const at::Tensor& destination = destinations[item];
-    if (has_undefined_backward(destination))
+    if (has_undefined_backward(destination, op.family == "cumsum"))
       throw Error("its backward goes through a base with gaps or overlaps");
     if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
@@ -177,8 +177,10 @@ void check_before_running(const Operator& op, const Stack& arguments) {
         op.family.starts_with("_fused_") && slot.list ? tensors_in(arguments[0]) : Tensors();
     for (std::size_t item = 0; item < std::min(written.size(), parameters.size()); ++item) {
       const at::Tensor& tensor = written[item];
-const bool matches = tensor.sizes() == parameters[item].sizes() && tensor.dtype() == parameters[item].dtype();
-if (!matches || !tensor.is_contiguous() || !tensor.is_floating_point()) throw Error("a fused optimizer takes contiguous floating tensors of one shape and dtype");
+      const bool matches =
+          tensor.sizes() == parameters[item].sizes() && tensor.dtype() == parameters[item].dtype();
+      if (!matches || !tensor.is_contiguous() || !tensor.is_floating_point())
+        throw Error("a fused optimizer takes contiguous floating tensors of one shape and dtype");
     }
   }
 }

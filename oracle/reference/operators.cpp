@@ -97,7 +97,8 @@ std::optional<Operator> look_up(std::string_view name) {
   op.has_meta_kernel = handle->hasKernelForDispatchKey(c10::DispatchKey::Meta);
   op.seeded = handle->hasTag(at::Tag::nondeterministic_seeded);
   op.changes_metadata = handle->hasTag(at::Tag::inplace_view) || op.family == "set" ||
-                        op.family == "set_data" || op.family == "requires_grad";
+                        op.family == "set_data" || op.family == "shallow_copy_data" ||
+                        op.family == "requires_grad";
   using enum Schema::Effect;
   const bool hides_its_view =
       op.family == "data" || op.family == "_unsafe_view" || op.family.starts_with("unsafe_");

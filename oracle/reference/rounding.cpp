@@ -170,6 +170,13 @@ void check_range(std::string_view family, const std::vector<Operand>& operands, 
     if (is_among(family, kDivisions) && is_divisor(family, operand) && !is_complex(operand.dtype) &&
         operand.extent.smallest <= operand.slack)
       throw Error("a zero reaches a divisor, and the sign of zero is unspecified");
+    // Their backward scales a factor in that factor's own dtype.
+    if ((family == "addcmul" || family == "addcdiv") && is_integer(operand.dtype) && !operand.is_number) {
+      const Extent& scale = operands.back().extent;
+      const bool wraps = operand.extent.largest * scale.largest >= std::ldexp(1, precision_of(operand.dtype));
+      if (wraps || (scale.any_negative && operand.dtype == DType::UInt8))
+        throw Error("an integer may overflow");
+    }
     all_finite = all_finite && operand.extent.all_finite;
     has_complex = has_complex || is_complex(operand.dtype);
   }

@@ -19,7 +19,7 @@ constexpr double kMostMegabytes = 3000;
 
 const std::map<std::string, std::string>& worker_modules() {
   static const std::map<std::string, std::string> modules{
-#include "oracle/targets/worker/modules.inc"
+#include "oracle/targets/worker/files.inc"
   };
   return modules;
 }
@@ -124,11 +124,12 @@ void PythonWorker::start() {
   child_.reset();
   is_tainted_ = false;
   std::unique_ptr<Child> child =
-      Child::program({python, "-c", worker_modules().at("bootstrap")}, python_environment(options_));
+      Child::program({python, "-c", worker_modules().at("bootstrap.py")}, python_environment(options_));
   const Json settings{{"backend", options_.backend()},
                       {"device", options_.device},
                       {"compiled_autograd", options_.compiled_autograd},
                       {"libraries", options_.libraries},
+                      {"pass", options_.pass},
                       {"hunting", options_.hunting}};
   child->channel().send(dump({{"modules", worker_modules()}, {"options", settings}}));
 

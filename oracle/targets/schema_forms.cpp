@@ -60,6 +60,8 @@ bool has_defined_values(const Operator& op) {
          !op.family.starts_with("set");
 }
 
+bool has_nan(std::complex<double> value) { return std::isnan(value.real()) || std::isnan(value.imag()); }
+
 std::optional<std::size_t> first_different_element(const at::Tensor& a, const at::Tensor& b) {
   const Elements first = elements_of(a);
   const Elements second = elements_of(b);
@@ -70,7 +72,7 @@ std::optional<std::size_t> first_different_element(const at::Tensor& a, const at
   for (std::size_t i = 0; i < first.size(); ++i) {
     const bool are_close =
         first[i] == second[i] || std::abs(first[i] - second[i]) <= tolerance * (1 + std::abs(first[i]));
-    const bool are_nan = std::isnan(std::abs(first[i])) && std::isnan(std::abs(second[i]));
+    const bool are_nan = has_nan(first[i]) && has_nan(second[i]);
     if (!are_close && !are_nan && !is_unwritten(first, i) && !is_unwritten(second, i)) return i;
   }
   return std::nullopt;
@@ -116,11 +118,15 @@ Found plain_form(const Stack& before, const Trial& eager) {
   } catch (const c10::Error&) {
     return std::nullopt;  // An `out` can supply what the plain form lacks, such as a dtype.
   }
-  const Tensors written = eager.written();
+  const bool has_out = std::ranges::any_of(slots, is_out);
+  Tensors written;
+  for (const auto& [slot, tensor] : tensors_among(slots, eager.arguments)) {
+    if (has_out ? is_out(*slot) : slot->written) written.push_back(tensor);
+  }
   for (std::size_t i = 0; i < std::min(results.size(), written.size()); ++i) {
     if (results[i].dtype() == written[i].dtype()) continue;
     // The dtype of an `out` may be the one to compute in.
-    if (std::ranges::any_of(slots, is_out)) return std::nullopt;
+    if (has_out) return std::nullopt;
     results[i] = results[i].to(written[i].dtype());
   }
   return difference(written, results, "from the plain form", has_defined_values(eager.op));
@@ -148,7 +154,8 @@ Found functionalize(const Stack& before, const Trial& eager) {
     return std::nullopt;
   } catch (const c10::Error& error) {
     const std::string message = message_of(error);
-    if (!deliberate_refusal(message).empty()) return std::nullopt;
+    if (!deliberate_refusal(message).empty() || contains(message, "We only support functionalizing"))
+      return std::nullopt;
     return Mismatch{Kind::Error, "",
                     fmt::format("eager runs it, but under Functionalize it raises: {:.300}", message),
                     gist_of(message), message};

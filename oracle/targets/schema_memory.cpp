@@ -78,8 +78,11 @@ bool is_relaid(const Argument& argument) {
 Found hidden_write(const Stack& before, const Trial& eager) {
   const std::vector<Argument> arguments = arguments_of(before, eager);
   for (const Argument& argument : arguments) {
-    if (argument.slot.written) continue;
     const auto is_written = [](const Argument& other) { return other.slot.written; };
+    const auto is_written_as = [&](const Argument& other) {
+      return is_written(other) && other.before.is_same(argument.before);
+    };
+    if (std::ranges::any_of(arguments, is_written_as)) continue;
     if (is_relaid(argument) ||
         meets(argument.before, changed_outside(argument, arguments, eager.op, is_written))) {
       return Mismatch{.kind = Kind::Values,

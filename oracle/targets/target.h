@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "oracle/checks/checks.h"
@@ -28,10 +29,16 @@ struct TargetOptions {
   bool compiled_autograd = false;
   bool hunting = false;  // With shortcuts and coverage. Otherwise torch.compile is as a user gets it.
 
+  // For a gate, which counts a case only if it is right without the change.
+  std::string pass;  // NAME, PLUGIN.so or FILE.py:NAME.
+  std::string baseline_python;
+
+  bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
+  bool has_fx_pass() const { return pass.find(".py:") != std::string::npos; }
   bool is_engine() const { return name == "engine" || name.starts_with("engine:"); }
   bool is_torch() const { return name.starts_with("torch:"); }
   std::string backend() const { return is_torch() ? name.substr(name.find(':') + 1) : ""; }
-  double seconds_per_case() const { return timeout > 0 ? timeout : is_torch() ? 180 : 30; }
+  double seconds_per_case() const;
   /// How many cases are worth checking in one go.
   std::size_t batch_size() const { return name == "engine:host" || name == "engine:cuda" ? 200 : 1; }
 };
@@ -45,6 +52,11 @@ class Target {
   virtual void prepare(std::span<const Case> /*batch*/) {}
   /// Without it, `judge` gets an empty reference, and says itself which cases are invalid.
   virtual bool needs_reference() const { return true; }
+
+  /// A verdict for a case that does not count. A crash in here is not the target's.
+  virtual std::optional<Verdict> excuse(const Case& /*program*/, const Reference& /*reference*/) {
+    return std::nullopt;
+  }
 
   /// Runs a valid case and compares it with eager. It may throw Refusal.
   virtual Verdict judge(const Case& program, const Reference& reference) = 0;

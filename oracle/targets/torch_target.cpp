@@ -114,7 +114,7 @@ Verdict TorchTarget::judge(const PythonProgram& program, const Reference* refere
 }
 
 Verdict TorchTarget::attempt(const PythonProgram& program, const Reference* reference, const Block* fn) {
-  worker_.ask("check", program);
+  worker_.ask(runs_pass ? "check" : "check_without_pass", program);
   std::optional<Json> eager;
   std::optional<Json> target;
   try {
@@ -134,6 +134,8 @@ Verdict TorchTarget::attempt(const PythonProgram& program, const Reference* refe
   Verdict verdict = compare_unless_refused(eager_run_from(eager->at("eager"), reference),
                                            run_from(target->at("target")), contract_, fn);
   verdict.feedback = target->at("coverage").get<std::vector<std::uint64_t>>();
+  if (target->at("changed_graphs") > 0) verdict.notes.emplace_back(kPassFired);
+  if (verdict.failed()) verdict.mismatches.front().graphs = target->at("story");
   if (verdict.status != Status::Agreed) return verdict;
   if (target->at("graphs") == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
   verdict.notes.emplace_back(target->at("breaks") == 0 ? "compiled whole"

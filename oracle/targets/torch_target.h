@@ -24,6 +24,8 @@ class TorchTarget : public Target {
 
   PythonWorker& worker() { return worker_; }
 
+  bool runs_pass = true;  // The FX pass of the options, if they have one.
+
  private:
   Verdict attempt(const PythonProgram& program, const Reference* reference, const Block* fn);
 

@@ -9,7 +9,7 @@
 // One line of JSON for each thing that passes between our processes. None of it is ever stored.
 namespace stridefuzz::oracle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs)
 
 /// Statements keep the positions that they had in the user's file.
 std::string encode(std::span<const Case> batch);

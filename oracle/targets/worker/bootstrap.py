@@ -16,7 +16,7 @@ CHANNEL = 3
 
 class SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def __init__(self, sources: dict[str, str]) -> None:
-        self.sources = {f"{PACKAGE}.{name}": source for name, source in sources.items()}
+        self.sources = {f"{PACKAGE}.{os.path.splitext(file)[0]}": source for file, source in sources.items()}
         self.sources[PACKAGE] = ""
 
     def find_spec(self, fullname: str, *_: object, **__: object) -> importlib.machinery.ModuleSpec | None:

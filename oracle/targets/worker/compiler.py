@@ -13,6 +13,7 @@ from typing import Any, Callable, ContextManager
 
 import torch
 
+from .fx_pass import FxPass
 from .observe import observe_call
 from .program import Program
 
@@ -31,17 +32,22 @@ def _find_backend(spec: str) -> object:
             nearest = difflib.get_close_matches(name, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
             raise BadBackend(f"PyTorch has no backend '{name}'; the nearest is '{nearest[0]}'") from None
         return name
+    return _load_function(source, name, "backend")
+
+
+def _load_function(source: str, name: str, role: str) -> Callable[..., object]:
     try:
         if source.endswith(".py"):
             sys.path.append(os.path.dirname(os.path.abspath(source)))
-            names = runpy.run_path(source, run_name="stridefuzz_backend")
+            names = runpy.run_path(os.path.abspath(source), run_name="stridefuzz_backend")
         else:
             names = vars(importlib.import_module(source))
     except (Exception, SystemExit) as error:
-        raise BadBackend(f"cannot load the backend from {source}: {type(error).__name__}: {error}") from None
+        raise BadBackend(f"cannot load the {role} from {source}: {type(error).__name__}: {error}") from None
     if not callable(names.get(name)):
         raise BadBackend(f"{source} defines no function '{name}'")
-    return names[name]
+    function: Callable[..., object] = names[name]
+    return function
 
 
 def _take_shortcuts() -> None:
@@ -68,6 +74,11 @@ class Compiler:
             raise RuntimeError(f"PyTorch cannot use the device '{options['device']}': {error}") from None
         # A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes.
         torch.compile(lambda x: x + 1, backend=self.backend if isinstance(self.backend, str) else "aot_eager")(probe)
+        self.fx_pass = None
+        if options["pass"]:
+            source, _, name = options["pass"].rpartition(":")
+            self.fx_pass = FxPass(_load_function(source, name, "pass"))
+            self.backend = self.fx_pass.in_backend(options["backend"])
         if options["hunting"]:
             _take_shortcuts()
 
@@ -85,8 +96,10 @@ class Compiler:
         context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
         return context
 
-    def run(self, program: Program, eager: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def run(self, program: Program, eager: list[dict[str, Any]], with_pass: bool = True) -> list[dict[str, Any]]:
         """Up to the first call that raises."""
+        if self.fx_pass is not None:
+            self.fx_pass.begin(with_pass)
         torch._dynamo.reset()
         torch._dynamo.utils.counters.clear()
         compiled = torch.compile(program.fn, backend=self.backend, dynamic=program.dynamic)
@@ -98,11 +111,15 @@ class Compiler:
             run.append(observe_call(program, compiled, args, roots=roots, around_backward=self._around_backward))
         return run
 
-    @staticmethod
-    def counts() -> dict[str, int]:
-        """What the last run really compiled."""
+    def counts(self) -> dict[str, object]:
+        """What the last run really compiled, and what the pass did to it."""
         counters = torch._dynamo.utils.counters
-        return {"graphs": counters["stats"]["unique_graphs"], "breaks": sum(counters["graph_break"].values())}
+        return {
+            "graphs": counters["stats"]["unique_graphs"],
+            "breaks": sum(counters["graph_break"].values()),
+            "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,
+            "story": self.fx_pass.story if self.fx_pass else "",
+        }
 
     @staticmethod
     def bisect(passes: Callable[[], bool]) -> str:

@@ -1,4 +1,4 @@
-"""Lines and branches of PyTorch's compiler that run for the first time. It needs Python 3.12."""
+"""Lines and branches of PyTorch's compiler, or of a pass, that run for the first time. It needs Python 3.12."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ COMPILER = ("_functorch", "_inductor", "_subclasses", "_dynamo/variables", "_dec
 
 
 class Coverage:
-    def __init__(self, enabled: bool) -> None:
+    def __init__(self, enabled: bool, pass_file: str) -> None:
         self._new: list[int] = []
         self._root = os.path.dirname(torch.__file__) + os.sep
-        self._folders = tuple(self._root + folder for folder in COMPILER)
+        self._folders = (os.path.abspath(pass_file),) if pass_file else tuple(self._root + part for part in COMPILER)
         self._monitoring: Any = getattr(sys, "monitoring", None)
         if not enabled or self._monitoring is None:
             return
@@ -37,7 +37,7 @@ class Coverage:
         return self._monitoring.DISABLE
 
     def _note(self, code: CodeType, *place: int) -> object:
-        self._new.append(zlib.crc32(f"{code.co_filename[len(self._root) :]}{code.co_firstlineno}{place}".encode()))
+        self._new.append(zlib.crc32(f"{os.path.basename(code.co_filename)}{code.co_firstlineno}{place}".encode()))
         return self._monitoring.DISABLE
 
     def take_new(self) -> list[int]:

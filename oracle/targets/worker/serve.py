@@ -24,7 +24,7 @@ class Server:
         for library in options["libraries"]:
             torch.ops.load_library(library)
         self.compiler = Compiler(options) if options["backend"] else None
-        self.coverage = Coverage(enabled=options["hunting"])
+        self.coverage = Coverage(options["hunting"], options["pass"].rpartition(":")[0])
 
     def send(self, **message: object) -> None:
         self.replies.write(json.dumps(message) + "\n")
@@ -46,12 +46,15 @@ class Server:
     def do_import(self, program: Program) -> None:
         self.send(**importer.import_program(program))
 
-    def do_check(self, program: Program) -> None:
+    def do_check_without_pass(self, program: Program) -> None:
+        self.do_check(program, with_pass=False)
+
+    def do_check(self, program: Program, with_pass: bool = True) -> None:
         """Two replies, so that a crash is known to be the target's."""
         assert self.compiler is not None
         eager = observe.eager_run(program)
         self.send(eager=eager)
-        target = self.compiler.run(program, eager)
+        target = self.compiler.run(program, eager, with_pass)
         self.send(target=target, coverage=self.coverage.take_new(), **self.compiler.counts())
 
     def do_bisect(self, program: Program) -> None:

@@ -1,23 +1,14 @@
-// Each fault breaks one behaviour of the engine, and the fuzzer must find it from an empty corpus.
-
+#include <algorithm>
 #include <set>
 
-#include "engine/ops/strides.h"
 #include "engine/passes/passes.h"
-#include "fuzzers/campaign/testing.h"
+#include "fuzzers/faults/fault.h"
 
-namespace stridefuzz::fuzzers {
-namespace {
+namespace stridefuzz::fuzzers::faults {
 
 using namespace engine;
 
-struct Fault {
-  std::string name;
-  Options engine;
-  void (*misread)(Statement&) = nullptr;  // The engine gets each statement of `fn` through this.
-};
-
-Options in_analysis(const std::function<void(Analysis&)>& fault) { return {.on_analysis = fault}; }
+namespace {
 
 Options in_each_node(const std::function<void(Tracer&, GradNode&)>& fault) {
   return in_analysis([fault](Analysis& analysis) {
@@ -25,23 +16,9 @@ Options in_each_node(const std::function<void(Tracer&, GradNode&)>& fault) {
   });
 }
 
-Options in_each_output(const std::function<void(Analysis&, TensorState&, OutputKind)>& fault) {
-  return in_analysis([fault](Analysis& analysis) {
-    for (std::size_t i = 0; i < analysis.outputs.size(); ++i)
-      fault(analysis, analysis.tracer[analysis.outputs[i]], analysis.output_kinds[i]);
-  });
-}
-
 Options in_each_backward(const std::function<void(CompiledBackward&)>& fault) {
   return {
       .on_compilation = [fault](Compilation& compiled) { std::ranges::for_each(compiled.backwards, fault); }};
-}
-
-Options after_pass(const std::string& name, const std::function<void(Module&)>& fault) {
-  Options options;
-  const auto pass = std::ranges::find(options.pipeline, name, &Pass::name);
-  options.pipeline.insert(pass + 1, {"planted", fault, pass->leaves, pass->leaves});
-  return options;
 }
 
 /// With `arguments` off, it is their bases that keep the history that they came with.
@@ -81,7 +58,9 @@ void donate_last_input(Module& module) {
     donate_buffers(module.schedule, {static_cast<int>(storages.rend() - lent) - 1});
 }
 
-std::vector<Fault> gradient_faults() {
+}  // namespace
+
+std::vector<Fault> autograd_faults() {
   return {
       {"AWriteThroughAViewLeavesTheGradientOfItsBase", in_each_node([](Tracer&, GradNode& node) {
          if (!node.is_write_through_view || !node.derivative) return;
@@ -122,70 +101,7 @@ std::vector<Fault> gradient_faults() {
       {"ASecondBackwardRuns", in_each_backward([](CompiledBackward& b) {
          b.backward.frees_something = !b.backward.version_checks.empty();
        })},
-      {"APassLosesProvenance", after_pass("fold-constants",
-                                          [](Module& module) {
-                                            for (Node& node : module.graph.nodes)
-                                              node.statement =
-                                                  node.kind == Node::Kind::Reduce ? kNone : node.statement;
-                                          })},
   };
 }
 
-std::vector<Fault> forward_faults() {
-  return {
-      {"EveryWriteIsInPlace", after_pass("reinplace",
-                                         [](Module& module) {
-                                           for (Node& node : module.graph.nodes)
-                                             node.in_place = node.kind == Node::Kind::Write;
-                                         })},
-      {"ACloneIsItsSource",
-       {},
-       [](Statement& s) { s.op = s.op == "clone" && s.keywords.empty() ? "contiguous" : s.op; }},
-      {"AnEmptyOutputGetsPlainStrides", in_each_output([](Analysis&, TensorState& output, OutputKind) {
-         if (output.ref.layout.elements().hint() == 0)
-           output.ref.layout.strides = contiguous_layout(output.ref.shape()).strides;
-       })},
-  };
-}
-
-class FaultyEngine : public oracle::Target {
- public:
-  explicit FaultyEngine(const Fault& fault)
-      : misread_(fault.misread), engine_(oracle::make_engine_target({}, fault.engine)) {}
-
-  oracle::Verdict judge(const Case& program, const oracle::Reference& reference) override {
-    Case misread = program;
-    if (misread_ != nullptr) std::ranges::for_each(misread.fn.statements, misread_);
-    return engine_->judge(misread, reference);
-  }
-
- private:
-  void (*misread_)(Statement&);
-  std::unique_ptr<oracle::Target> engine_;
-};
-
-class Planted : public testing::TestWithParam<Fault> {};
-
-TEST_P(Planted, IsFoundAndReduced) {
-  TestCampaign campaign;
-  campaign.options.runs = 100'000;
-  campaign.options.most_findings = 1;
-  campaign.options.make_target = [](const oracle::TargetOptions&) {
-    return std::make_unique<FaultyEngine>(GetParam());
-  };
-  const std::vector<repro::Finding> findings = campaign.run();
-  ASSERT_EQ(findings.size(), 1);
-  fmt::print("After {} cases: {}\n", campaign.summary.cases(), findings[0].title);
-  EXPECT_LE(findings[0].statements, 5);
-  // It must be the fault that was found, and no bug of the engine's own.
-  EXPECT_EQ(check_case(*oracle::make_target({}), repro::read_case(findings[0].case_file)).status,
-            oracle::Status::Agreed);
-}
-
-std::string name_of(const testing::TestParamInfo<Fault>& info) { return info.param.name; }
-
-INSTANTIATE_TEST_SUITE_P(Forward, Planted, testing::ValuesIn(forward_faults()), name_of);
-INSTANTIATE_TEST_SUITE_P(Gradients, Planted, testing::ValuesIn(gradient_faults()), name_of);
-
-}  // namespace
-}  // namespace stridefuzz::fuzzers
+}  // namespace stridefuzz::fuzzers::faults

@@ -1,0 +1,28 @@
+#include "fuzzers/cli/progress.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace stridefuzz::cli {
+
+Progress::Progress() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void Progress::operator()(const repro::Summary& summary, double seconds) {
+  using oracle::Status;
+  const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Standing::New);
+  for (const repro::Finding& finding : findings) {
+    if (announced_.insert(finding.id).second)
+      fmt::print(stderr, "{}[{:.0f} s] found {}\n", clear(), seconds, finding.title);
+  }
+  if (!is_terminal_ && seconds < next_line_) return;
+  next_line_ = summary.cases() == 0 ? seconds + 1 : seconds + 10;
+  if (summary.cases() == 0 && !is_terminal_) return;
+  fmt::print(
+      stderr,
+      "{}[{:.0f} s] {} cases, {:.0f} a second: {} agreed, {} failed, {} refused, {} invalid; {} findings{}",
+      clear(), seconds, summary.cases(), static_cast<double>(summary.cases()) / std::max(seconds, 0.1),
+      summary.count(Status::Agreed), summary.count(Status::Failed), summary.count(Status::Refused),
+      summary.count(Status::Invalid), findings.size(), is_terminal_ ? "" : "\n");
+}
+
+}  // namespace stridefuzz::cli

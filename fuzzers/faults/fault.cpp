@@ -1,0 +1,72 @@
+#include "fuzzers/faults/fault.h"
+
+#include <algorithm>
+
+#include "oracle/targets/engine_target.h"
+#include "repro/load.h"
+#include "support/process.h"
+
+namespace stridefuzz::fuzzers::faults {
+
+using namespace engine;
+
+namespace {
+
+class FaultyEngine : public oracle::Target {
+ public:
+  explicit FaultyEngine(const Fault& fault)
+      : misread_(fault.misread), engine_(oracle::make_engine_target({}, fault.engine)) {}
+
+  oracle::Verdict judge(const Case& program, const oracle::Reference& reference) override {
+    Case misread = program;
+    if (misread_ != nullptr) std::ranges::for_each(misread.fn.statements, misread_);
+    return engine_->judge(misread, reference);
+  }
+
+ private:
+  void (*misread_)(Statement&);
+  std::unique_ptr<oracle::Target> engine_;
+};
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::vector<Fault>>> all_faults() {
+  return {{"analysis", analysis_faults()}, {"functionalization", functionalization_faults()},
+          {"guards", guard_faults()},      {"autograd", autograd_faults()},
+          {"passes", pass_faults()},       {"codegen", codegen_faults()},
+          {"runtime", runtime_faults()}};
+}
+
+Hunt hunt(const Fault& fault, CampaignOptions budget) {
+  const TemporaryFolder folder;
+  budget.out = folder.path();
+  budget.most_findings = 1;
+  budget.make_target = [&](const oracle::TargetOptions&) { return std::make_unique<FaultyEngine>(fault); };
+  const double start = cpu_seconds();
+  const repro::Summary summary = run_campaign(budget);
+  Hunt result{.cases = summary.cases(), .seconds = cpu_seconds() - start};
+  for (const repro::Finding& finding : summary.findings_that_are(repro::Finding::Standing::New)) {
+    result.finding = finding;
+    result.is_the_fault = check_case(*oracle::make_target({}), repro::read_case(finding.case_file)).status ==
+                          oracle::Status::Agreed;
+  }
+  return result;
+}
+
+Options in_analysis(const std::function<void(Analysis&)>& fault) { return {.on_analysis = fault}; }
+
+Options in_each_output(const std::function<void(Analysis&, TensorState&, OutputKind)>& fault) {
+  return in_analysis([fault](Analysis& analysis) {
+    for (std::size_t i = 0; i < analysis.outputs.size(); ++i)
+      fault(analysis, analysis.tracer[analysis.outputs[i]], analysis.output_kinds[i]);
+  });
+}
+
+Options after_pass(const std::string& name, const std::function<void(Module&)>& fault) {
+  Options options;
+  const auto pass = std::ranges::find(options.pipeline, name, &Pass::name);
+  options.pipeline.insert(pass + 1, {"planted", fault, pass->leaves, pass->leaves});
+  return options;
+}
+
+}  // namespace stridefuzz::fuzzers::faults

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "oracle/targets/target.h"
+
+namespace stridefuzz::fuzzers {
+
+/// The operators that a pass looks for, as far as its source and the cases so far tell.
+class Favourites {
+ public:
+  /// The source of an FX pass names them.
+  explicit Favourites(const oracle::TargetOptions& target);
+
+  void learn(const Case& program, bool pass_fired);
+  std::vector<std::string> operators() const;
+
+ private:
+  struct Rate {
+    double cases = 0;
+    double fired = 0;
+  };
+
+  std::vector<std::string> named_;
+  Rate overall_;
+  std::map<std::string, Rate> by_operator_;
+};
+
+}  // namespace stridefuzz::fuzzers
