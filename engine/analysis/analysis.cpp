@@ -16,6 +16,18 @@ std::uint64_t feature(std::uint64_t subject, std::initializer_list<bool> traits)
 
 bool looks_empty(const Ref& ref) { return std::ranges::count(ref.shape(), 0, &SymInt::hint) > 0; }
 
+/// Eager forgets a leaf's accumulator with the last history that holds it, and the next one has the shape
+/// of that moment. A gradient of a shape that its leaf does not end with is ill-defined, so this is the one.
+void give_accumulators_final_shapes(Tracer& tracer) {
+  for (const TensorState& leaf : tracer.tensors) {
+    if (leaf.accumulator == kNone) continue;
+    Shape& shape = tracer.history[leaf.accumulator].slots[0].shape;
+    Shape padded = shape;
+    while (std::ssize(padded) < leaf.ref.rank()) padded.insert(padded.begin(), 1);
+    if (!equal(padded, leaf.ref.shape())) shape = leaf.ref.shape();
+  }
+}
+
 class Interpreter {
  public:
   Interpreter(const Block& fn, Analysis& analysis)
@@ -116,6 +128,7 @@ Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shap
   };
   interpreter.run();
   tracer.measure = nullptr;
+  give_accumulators_final_shapes(tracer);
   tracer.writes.resize(tracer.graph.storages.size());
   classify(analysis);
 

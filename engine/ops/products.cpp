@@ -42,7 +42,7 @@ Ref product_of(Emitter& emit, const Factor& left, const Factor& right, DType dty
 Value matrix_product(Tracer& tracer, const Arguments& args) {
   const TensorId other = args["mat2"].tensor();
   Recording recording(tracer, {args.self(), other});
-  const DType dtype = tracer[args.self()].ref.dtype;
+  const DType dtype = tracer[other].ref.dtype;  // Empty factors may differ in it.
   const TensorId result =
       tracer.make_tensor(product_of(tracer, {tracer[args.self()].ref}, {tracer[other].ref}, dtype));
   if (recording.needs(0)) recording.save(other);

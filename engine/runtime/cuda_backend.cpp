@@ -40,9 +40,12 @@ class Cuda : public Backend {
   }
 
   void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
-    const std::vector<CUdeviceptr> buffers = place(memory);
+    // An allocation for each buffer, so that compute-sanitizer sees a kernel leave one.
+    std::vector<CUdeviceptr> buffers(memory.size());
     for (std::size_t id = 0; id < memory.size(); ++id) {
-      if (memory[id].bytes > 0) STRIDEFUZZ_CUDA(cuMemcpyHtoD, buffers[id], memory[id].data, memory[id].bytes);
+      const std::int64_t bytes = memory[id].bytes;
+      if (bytes > 0) STRIDEFUZZ_CUDA(cuMemAlloc, &buffers[id], bytes);
+      if (bytes > 0) STRIDEFUZZ_CUDA(cuMemcpyHtoD, buffers[id], memory[id].data, bytes);
     }
     for (const auto& [copy, launch] : executable.steps) {
       if (!copy) {
@@ -53,7 +56,9 @@ class Cuda : public Backend {
     }
     // Two buffers can be one piece of host memory, but only if neither is written.
     for (std::size_t id = 0; id < memory.size(); ++id) {
-      if (memory[id].bytes > 0) STRIDEFUZZ_CUDA(cuMemcpyDtoH, memory[id].data, buffers[id], memory[id].bytes);
+      if (memory[id].bytes == 0) continue;
+      STRIDEFUZZ_CUDA(cuMemcpyDtoH, memory[id].data, buffers[id], memory[id].bytes);
+      STRIDEFUZZ_CUDA(cuMemFree, buffers[id]);
     }
   }
 
@@ -66,24 +71,6 @@ class Cuda : public Backend {
     // After a faulting kernel the context is useless, so only a new process can go on.
     fmt::print(stderr, "{} gave {}\n", call, name);
     std::abort();
-  }
-
-  /// Carves the buffers out of one allocation, which is kept for the next run.
-  std::vector<CUdeviceptr> place(std::span<const Memory> memory) {
-    constexpr std::size_t kAlignment = 256;
-    std::vector<CUdeviceptr> addresses;
-    std::size_t total = 0;
-    for (const Memory& buffer : memory) {
-      addresses.push_back(total);
-      total += (buffer.bytes / kAlignment + 1) * kAlignment;
-    }
-    if (total > arena_bytes_) {
-      if (arena_ != 0) STRIDEFUZZ_CUDA(cuMemFree, arena_);
-      arena_bytes_ = 2 * total;
-      STRIDEFUZZ_CUDA(cuMemAlloc, &arena_, arena_bytes_);
-    }
-    for (CUdeviceptr& address : addresses) address += arena_;
-    return addresses;
   }
 
   void build(const std::vector<KernelSource>& kernels) {
@@ -112,8 +99,6 @@ class Cuda : public Backend {
   std::string architecture_;  // Empty until the device has been opened.
   std::vector<CUmodule> modules_;
   std::map<std::string, CUfunction> functions_;
-  CUdeviceptr arena_ = 0;
-  std::size_t arena_bytes_ = 0;
 };
 
 }  // namespace

@@ -130,7 +130,9 @@ autograd::Edge accumulator_of(const at::Tensor& leaf, const GradNode& node, cons
   const Ints strides = leaf.strides().vec();
   autograd::AutogradMeta& meta = *autograd::impl::materialize_autograd_meta(leaf);
   const bool was_leaf = std::exchange(meta.requires_grad_, true);
-  if (node.replaces_accumulator) autograd::impl::materialize_autograd_meta(leaf)->grad_accumulator_.reset();
+  const auto earlier = meta.grad_accumulator_.lock();
+  const bool is_outdated = earlier && earlier->input_metadata(0).shape_as_dim_vector() != leaf.sym_sizes();
+  if (node.replaces_accumulator || is_outdated) meta.grad_accumulator_.reset();
   impl.set_sizes_contiguous(evaluate(node.slots[0].shape, values));
   autograd::Edge edge(autograd::impl::grad_accumulator(leaf), 0);
   impl.set_sizes_and_strides(sizes, strides);

@@ -38,13 +38,18 @@ void walk_history(const Tensors& tensors, const Visit& visit) {
 
 /// Autograd would keep such a gradient as it is, broadcast it or raise, by who else holds it and by
 /// the order in which gradients arrive.
-void refuse_gradient_of_another_shape(autograd::Node& node) {
+void refuse_gradient_of_another_shape(autograd::Node& node,
+                                      std::unordered_map<const void*, std::size_t>& ranks) {
   const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node);
   if (accumulator == nullptr) return;
   const c10::SymIntArrayRef given = node.input_metadata(0).shape_as_dim_vector();
   c10::SymIntArrayRef present = accumulator->variable.sym_sizes();
   while (present.size() > given.size() && present.front() == 1) present = present.slice(1);
-  if (present != given) throw Error("a leaf gets a gradient of a shape that it no longer has");
+  const bool is_only_rank =
+      ranks.try_emplace(accumulator->variable.unsafeGetTensorImpl(), given.size()).first->second ==
+      given.size();
+  if (present != given || !is_only_rank)
+    throw Error("a leaf gets a gradient of a shape that it no longer has");
 }
 
 /// An infinity, or a complex number that is not finite.
@@ -166,7 +171,8 @@ void GradientProbe::backward(const Ints& roots) {
     tangents.push_back(tangent_for(root, place));
   }
   if (validity_ != nullptr) {
-    walk_history(tensors, refuse_gradient_of_another_shape);
+    std::unordered_map<const void*, std::size_t> ranks;
+    walk_history(tensors, [&](autograd::Node& node) { refuse_gradient_of_another_shape(node, ranks); });
     refuse_shared_gradients();
   }
   measure_history();

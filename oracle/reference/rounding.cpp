@@ -206,6 +206,9 @@ double slack_of(std::string_view family, const std::vector<Operand>& operands, c
   }
   const std::optional<Extent> bound = exact_bound(family, operands, result);
   check_discrete(family, operands, result, bound);
+  const bool subtracts = family == "floor_divide" || family == "remainder";
+  if (subtracts && is_real(result.dtype) && !hull(operands).fits(working_precision(operands, result, false)))
+    throw Error("a rounded value decides a comparison, an index or an integer");
   if (!is_real(result.dtype) || is_among(family, kJumps)) return 0;
 
   const bool moves = only_moves(family, operands);
