@@ -19,6 +19,7 @@ dependencies:
   - gperftools=2.18
   - cli11=2.7
   - nlohmann_json=3.12
+  - libsqlite=3
   - gtest=1.17
   - rapidcheck=2023.4.13
   - cuda-nvrtc-dev=13.0
@@ -27,3 +28,4 @@ dependencies:
   - ruff=0.16
   - mypy=1.20
   - shellcheck=0.11
+  - actionlint=1.7

@@ -64,16 +64,29 @@ stridefuzz_use_headers(planted_faults standard)
 
 stridefuzz_test(faults SOURCES faults/faults_test.cpp USES stridefuzz_faults)
 stridefuzz_test(properties
-  SOURCES properties/cases_test.cpp properties/derivatives_test.cpp properties/symbolic_test.cpp
+  SOURCES properties/cases_test.cpp properties/derivatives_test.cpp properties/operators_test.cpp
+    properties/symbolic_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)
 stridefuzz_test(campaign SOURCES campaign/campaign_test.cpp USES stridefuzz_campaign)
 stridefuzz_test(commands SOURCES cli/commands_test.cpp USES stridefuzz_format)
 stridefuzz_test(torch SOURCES cli/torch_test.cpp USES stridefuzz_format)
+stridefuzz_test(sweep SOURCES cli/sweep_test.cpp USES stridefuzz_format)
+stridefuzz_test(gate SOURCES cli/gate_test.cpp USES stridefuzz_format)
 if(STRIDEFUZZ_TESTS)
+  add_library(test_operators MODULE cli/testdata/operators.cpp)
+  target_link_libraries(test_operators PRIVATE LibTorch)
+  add_library(bad_pass MODULE cli/testdata/bad_pass.cpp)
+  target_include_directories(bad_pass PRIVATE ${PROJECT_SOURCE_DIR})
+  foreach(library test_operators bad_pass)
+    target_compile_options(${library} PRIVATE -O0)
+    set_target_properties(${library} PROPERTIES PREFIX "")
+  endforeach()
+
   cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_folder)
   cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
-  set_source_files_properties(cli/commands_test.cpp cli/torch_test.cpp PROPERTIES COMPILE_DEFINITIONS
-    "STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
+  set_source_files_properties(cli/commands_test.cpp cli/gate_test.cpp cli/sweep_test.cpp cli/torch_test.cpp
+    PROPERTIES COMPILE_DEFINITIONS "STRIDEFUZZ_LIBRARIES=\"${CMAKE_CURRENT_BINARY_DIR}\";\
+STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
 ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -I${TORCH_INCLUDE_DIR} -I${TORCH_INCLUDE_DIR}/torch/csrc/api/include \
 -L${torch_libraries} -Wl,-rpath,${torch_libraries} -ltorch_cpu -lc10\"")
   add_test(NAME corpus COMMAND stridefuzz replay seeds regressions pytorch WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/corpus)

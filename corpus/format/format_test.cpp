@@ -33,12 +33,6 @@ std::string with_body(const std::string& body) {
   return "stridefuzz case 1\nfn(a):\n" + body + "\ncall:\n  x = tensor(float32, [2])\n  return x\n";
 }
 
-std::string repeated(std::string_view text, std::size_t times) {
-  std::string all;
-  while (times-- > 0) all += text;
-  return all;
-}
-
 TEST(Format, PrintsWhatItParsed) { EXPECT_EQ(print_case(parse_case(kEverything)), kEverything); }
 
 TEST(Format, LayoutChangesNothing) {

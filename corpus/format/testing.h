@@ -18,6 +18,12 @@ inline Case brief_case(std::string_view text) {
   return parse_case("stridefuzz case 1\n" + replace_all(text, ";", "\n"), "test.case");
 }
 
+inline std::string repeated(std::string_view text, std::size_t times) {
+  std::string all;
+  while (times-- > 0) all += text;
+  return all;
+}
+
 /// The message of the `Thrown` that `step` throws.
 template <typename Thrown = InputError, typename Step>
 std::string message_from(const Step& step) {

@@ -65,6 +65,12 @@ Array grad_within_bounds(X x) {
   return x.c.exists() ? zero_unless(x.a < x.c, above) : above;
 }
 
+/// Eager forgets to conjugate here.
+Array silu_gradient(X x) {
+  const Array a = x.a.conjugate();
+  return x.grad * sigmoid(a) * (a * (1 - sigmoid(a)) + 1);
+}
+
 /// A tie splits the gradient of `maximum` and `minimum` in two.
 Array grad_unless(X x, Array loses) { return zero_if(loses, select(equals(x.a, x.b), x.grad * 0.5, x.grad)); }
 
@@ -228,8 +234,7 @@ void add_functions(Registry& ops) {
            {[](X x) { return map(Math::Exp, -x.a * x.a) * (2 * std::numbers::inv_sqrtpi) * x.grad; }, kA});
   function("sigmoid", [](X x) { return sigmoid(x.a); },
            {[](X x) { return x.grad * (1 - x.result) * x.result; }, kResult});
-  function("silu", [](X x) { return x.a * sigmoid(x.a); },
-           {[](X x) { return x.grad * sigmoid(x.a) * (x.a * (1 - sigmoid(x.a)) + 1); }, kA});
+  function("silu", [](X x) { return x.a * sigmoid(x.a); }, {silu_gradient, kA});
   add(ops, "pow", {"{}.Tensor_Scalar(self, exponent)", "{}_.Scalar(self, exponent)"},
       {.formula = [](X x) { return power(x.a, x.b); },
        .partials = {{{[](X x) { return zero_if(equals(x.b, 0), x.grad * (x.b * power(x.a, x.b - 1))); },

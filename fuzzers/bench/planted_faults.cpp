@@ -43,6 +43,9 @@ void run(std::string_view filter) {
       for (std::uint64_t seed = 1; seed <= kSeeds; ++seed) {
         for (const std::size_t mode : {0, 1}) {
           const Hunt result = hunt(fault, {.seconds = kMostSeconds, .seed = seed, .guided = mode == 0});
+          if (!result.is_the_fault || result.finding->statements > 5)
+            fmt::print(stderr, "{}, seed {}, after {} cases:\n{}\n", fault.name, seed, result.cases,
+                       result.reduced);
           times[mode].add(result);
           overall[mode].add(result);
         }

@@ -15,7 +15,8 @@ struct Outcome {
   Json json() const { return Json::parse(out); }
 };
 
-/// Runs commands as a user would, in an empty folder. $ROOT is the checkout, and `python` the build's.
+/// Runs commands as a user would, in an empty folder. $ROOT is the checkout, $LIBRARIES has what
+/// testdata/ builds, and `python` is the build's.
 class Shell : public testing::Test {
  protected:
   Outcome run(const std::string& command) const {
@@ -23,7 +24,8 @@ class Shell : public testing::Test {
         fmt::format("cd {} && {{ {}\n}} >.out 2>.err", shell_word(folder_.path().string()), command);
     const std::string path = fmt::format("PATH={}:{}", STRIDEFUZZ_TOOLS, std::getenv("PATH"));
     const int status =
-        Child::program({"bash", "-c", script}, {path, "ROOT=" + std::filesystem::current_path().string()})
+        Child::program({"bash", "-c", script}, {path, "LIBRARIES=" STRIDEFUZZ_LIBRARIES,
+                                                "ROOT=" + std::filesystem::current_path().string()})
             ->finish(900);
     return {status, read(".out"), read(".err")};
   }

@@ -47,6 +47,7 @@ Hunt hunt(const Fault& fault, CampaignOptions budget) {
   Hunt result{.cases = summary.cases(), .seconds = cpu_seconds() - start};
   for (const repro::Finding& finding : summary.findings_that_are(repro::Finding::Standing::New)) {
     result.finding = finding;
+    result.reduced = read_file(finding.case_file);
     result.is_the_fault = check_case(*oracle::make_target({}), repro::read_case(finding.case_file)).status ==
                           oracle::Status::Agreed;
   }

@@ -28,7 +28,8 @@ std::vector<Fault> runtime_faults();
 struct Hunt {
   std::optional<repro::Finding> finding;
   std::uint64_t cases = 0;
-  double seconds = 0;         // Of CPU time, with the reduction.
+  double seconds = 0;  // Of CPU time, with the reduction.
+  std::string reduced;
   bool is_the_fault = false;  // The engine without the fault agrees on the reduced case.
 };
 

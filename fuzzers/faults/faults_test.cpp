@@ -16,8 +16,8 @@ class Planted : public testing::TestWithParam<Fault> {};
 TEST_P(Planted, IsFoundAndReduced) {
   const Hunt result = hunt(GetParam(), {.runs = 100'000, .seed = 1});
   ASSERT_TRUE(result.finding);
-  EXPECT_LE(result.finding->statements, 5) << result.finding->title;
-  EXPECT_TRUE(result.is_the_fault) << result.finding->title;
+  EXPECT_LE(result.finding->statements, 5) << result.reduced;
+  EXPECT_TRUE(result.is_the_fault) << result.reduced;
 }
 
 INSTANTIATE_TEST_SUITE_P(Engine, Planted, testing::ValuesIn(every_fault()),

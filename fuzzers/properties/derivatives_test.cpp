@@ -15,10 +15,37 @@ using oracle::Tensors;
 
 /// Where these occur, eager's gradient is not the derivative, and the engine follows eager.
 const std::vector<std::string>& hiding_operators() {
-  static const std::vector<std::string> names{
-      "detach",      "data",         "set_",           "set_data",      "resize_",
-      "as_strided",  "_unsafe_view", "requires_grad_", "logical_and",   "logical_or",
-      "logical_xor", "empty",        "empty_like",     "empty_strided", "new_empty"};
+  static const std::vector<std::string> names{"detach",
+                                              "data",
+                                              "set_",
+                                              "set_data",
+                                              "resize_",
+                                              "as_strided",
+                                              "_unsafe_view",
+                                              "requires_grad_",
+                                              "logical_and",
+                                              "logical_or",
+                                              "logical_xor",
+                                              "empty",
+                                              "empty_like",
+                                              "empty_strided",
+                                              "new_empty",
+                                              "view.dtype",
+                                              "view_copy.dtype",
+                                              "unsafe_chunk",
+                                              "unsafe_split",
+                                              "unsafe_split_with_sizes",
+                                              "as_strided_copy",
+                                              "as_strided_scatter",
+                                              "item",
+                                              "_local_scalar_dense",
+                                              "_unique2",
+                                              "floor_divide",
+                                              "logical_not",
+                                              "detach_",
+                                              "_fused_adam_",
+                                              "_fused_adamw_",
+                                              "_foreach_copy_"};
   return names;
 }
 
@@ -106,6 +133,10 @@ RC_GTEST_PROP(Derivatives, MatchFiniteDifferences, ()) {
   // Eager takes out= in grad mode only where autograd does not hear of it.
   RC_PRE(std::ranges::none_of(program.fn.statements,
                               [](const Statement& s) { return s.keyword("out") != nullptr; }));
+  // It records all items of a list before it writes any, which is no derivative where they alias.
+  RC_PRE(std::ranges::none_of(program.fn.statements, [](const Statement& s) {
+    return s.op.starts_with("_foreach_") && s.arguments[0].items.size() > 1;
+  }));
   const oracle::Reference reference = oracle::observe_reference(program);
   RC_PRE(reference.invalid.empty());
   // Autograd lets nobody use a multi-output view whose base has been written.

@@ -62,7 +62,34 @@ TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
               HasSubstr("gaps or overlaps"));
 }
 
+TEST(Validity, RecognisesValuesWhoseBitsOrRangeAreOpen) {
+  EXPECT_THAT(why_invalid("z = mul.Tensor(a, -0.0);b = view.dtype(z, int32);c = clone(b)"),
+              HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("s = sin(a);b = view.dtype(s, int32);c = clone(b)"), HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("h = to.dtype(a, float16);b = mul.Tensor(h, 30000)"),
+              HasSubstr("range of half precision"));
+  EXPECT_THAT(why_invalid("z = to.dtype(a, complex64);b = mul.Tensor(z, inf)"), HasSubstr("not finite"));
+  EXPECT_THAT(why_invalid("s = sin(a);z = sub.Tensor(s, s);b = sqrt(z)"), HasSubstr("singularity"));
+  EXPECT_THAT(
+      why_invalid("m = view(a, [2, 2]);p = t(m);c = clone(m);_fused_sgd_([p], [c], [], weight_decay=0.0, "
+                  "momentum=0.0, lr=1.0, dampening=0.0, nesterov=False, maximize=False, is_first_step=True)"),
+      HasSubstr("contiguous"));
+}
+
+TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
+  EXPECT_THAT(why_invalid("requires_grad_(a);z = sub.Tensor(a, 1);b = sqrt(z);return b"),
+              HasSubstr("divides by zero"));
+  EXPECT_THAT(why_invalid("requires_grad_(a);s = slice.Tensor(a, 0, 3);v = as_strided_scatter(a, s, [1], "
+                          "[1], 1);b = cat([a, v]);return b"),
+              HasSubstr("outside its gradient"));
+  EXPECT_THAT(why_invalid("x = zeros([]);y = zeros([]);requires_grad_(x);requires_grad_(y);v = t(y);b = "
+                          "add.Tensor(v, x);return b, x, y;call:;x = tensor(float32, [4]);return x;after(a, "
+                          "b, x, y):;backward(b, retain_graph=True)"),
+              HasSubstr("one memory"));
+}
+
 TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {
+  EXPECT_EQ(why_invalid("z = mul.Tensor(a, 0);b = view.dtype(z, int32);c = clone(b)"), "");
   EXPECT_EQ(why_invalid("v = expand(a, [2, 4]);fill_.Scalar(v, 7)"), "");
   EXPECT_EQ(why_invalid("add_.Tensor(a, a)"), "");
   EXPECT_EQ(why_invalid("e = slice.Tensor(a, 0, 0, 4, 2);o = slice.Tensor(a, 0, 1, 4, 2);add_.Tensor(e, o)"),
@@ -81,6 +108,10 @@ TEST(Validity, AllowsRoundingOnlyWhereItCanHappen) {
   EXPECT_GT(slack("div.Tensor(a, 3)"), 0);
   EXPECT_GT(slack("add.Tensor(a, 16777215)"), 0);
   EXPECT_LT(slack("sin(a)"), 1e-5);
+  EXPECT_EQ(slack("mean(a)"), 0);
+  // The float64 run shows how much each function magnifies the error that it is given.
+  EXPECT_LT(slack("div.Tensor(a, 0.3);b = tanh(b)"), 1e-4);
+  EXPECT_GT(slack("div.Tensor(a, 0.3);b = exp(b)"), 1);
 }
 
 TEST(Validity, KnowsWhenAResultDependsOnEagersLayout) {

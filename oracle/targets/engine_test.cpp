@@ -31,12 +31,6 @@ std::string analysis_of(const std::string& text) {
   return engine::print_analysis(compilation->analysis, program.fn, compilation->shapes);
 }
 
-std::string repeated(std::string_view text, int times) {
-  std::string all;
-  while (times-- > 0) all += text;
-  return all;
-}
-
 void expect_one_kernel(const std::string& fn, std::size_t buffers) {
   const engine::Executable forward = compiled(brief_case(fn + kMatrix)).at(0)->forward;
   ASSERT_EQ(forward.steps.size(), 1);
@@ -84,6 +78,41 @@ TEST(Guards, TwoHundredAliasedInputsWork) {
   const std::string text = fmt::format("fn({}):{}{}{}", fmt::join(names, ", "), writes, call, call);
   EXPECT_EQ(compiled(brief_case(text)).size(), 1);
   EXPECT_EQ(compiled(brief_case("dynamic;" + text)).size(), 1);
+}
+
+TEST(Guards, ASizeFromDataIsASymbolAboveOne) {
+  const auto compilations = [](std::initializer_list<int> counts) {
+    std::string text =
+        "fn(a):;m = gt.Scalar(a, 0);v = masked_select(a, m);s = squeeze(v);b = neg(s);return b";
+    for (const int count : counts)
+      text += fmt::format(";call:;x = tensor(float32, [6], start={});return x", count - 5);
+    return compiled(brief_case(text)).size();
+  };
+  EXPECT_EQ(compilations({3, 2, 6}), 1);
+  EXPECT_EQ(compilations({3, 1, 0, 4, 1}), 3);
+}
+
+TEST(Guards, AProbeLeavesTheInputsAlone) {
+  EXPECT_EQ(compiled(brief_case(std::string("fn(a):;add_.Scalar(a, -5);n = nonzero(a);return n") + kMatrix))
+                .at(0)
+                ->probes.size(),
+            1);
+}
+
+TEST(HalfPrecision, ConvertsAsLibTorchDoes) {
+  for (const DType dtype : {DType::Float16, DType::BFloat16}) {
+    for (int bits = 0; bits < 1 << 16; ++bits) {
+      const auto given = static_cast<std::uint16_t>(bits);
+      const float value = engine::half_value(given, dtype);
+      if (std::isnan(value)) continue;
+      ASSERT_EQ(value, decode(reinterpret_cast<const char*>(&given), dtype).real()) << bits;
+      // Half way to the next one is the hardest to round.
+      const float between = value / 2 + engine::half_value(given + 1, dtype) / 2;
+      std::uint16_t expected = 0;
+      encode(reinterpret_cast<char*>(&expected), dtype, std::isnan(between) ? value : between);
+      ASSERT_EQ(engine::half_bits(std::isnan(between) ? value : between, dtype), expected) << bits;
+    }
+  }
 }
 
 TEST(Analysis, NamesEveryKindOfOutput) {
