@@ -14,7 +14,7 @@ stridefuzz_library(compiler COVERAGE
     passes/donate_buffers.cpp passes/fold_constants.cpp passes/fuse.cpp passes/merge_common_subexpressions.cpp
     passes/pipeline.cpp passes/reinplace.cpp passes/remove_dead_nodes.cpp passes/remove_dead_stores.cpp
     passes/remove_no_ops.cpp passes/reuse_buffers.cpp passes/schedule.cpp
-    codegen/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp
+    codegen/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp codegen/mapping.cpp
   USES stridefuzz_format)
 stridefuzz_embed(stridefuzz_compiler engine/codegen/prelude.cuh)
 

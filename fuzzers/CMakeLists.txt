@@ -10,8 +10,8 @@ stridefuzz_library(generate
 
 stridefuzz_library(campaign COLD
   SOURCES
-    campaign/campaign.cpp campaign/feedback_loop.cpp campaign/project_corpus.cpp campaign/selector.cpp
-    campaign/worker.cpp
+    campaign/campaign.cpp campaign/corpus_folder.cpp campaign/feedback_loop.cpp campaign/project_corpus.cpp
+    campaign/selector.cpp campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
 stridefuzz_embed_folder(stridefuzz_campaign corpus *.case)
 

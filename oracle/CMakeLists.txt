@@ -7,7 +7,7 @@ stridefuzz_library(reference TORCH
   USES stridefuzz_format)
 
 stridefuzz_library(checks
-  SOURCES checks/checks.cpp checks/metadata.cpp checks/relations.cpp checks/values.cpp
+  SOURCES checks/checks.cpp checks/metadata.cpp checks/picture.cpp checks/relations.cpp checks/values.cpp
   USES stridefuzz_reference)
 
 # The only part of the oracle that links the engine.

@@ -9,9 +9,6 @@
 
 namespace stridefuzz::repro {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symptom, kind, gist, before_inductor, traits)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, cause, symptom, known_as)
-
 namespace {
 
 /// The function in "IndexError in gen_alias_from_base: ...", unless its name is a general one.
@@ -46,6 +43,13 @@ bool Pattern::explains(const Symptom& failure) const {
   return can_show_as(symptom, failure) && (message_is_enough || may_strike(failure.traits));
 }
 
+bool Pattern::repeats(const Pattern& earlier) const {
+  // An earlier reduction may have got stuck with more than the cause needs.
+  const bool is_its_core = explains(earlier.symptom) && symptom.kind == earlier.symptom.kind &&
+                           earlier.symptom.traits.size() <= symptom.traits.size() + 1;
+  return is_its_core || earlier.explains(symptom);
+}
+
 const std::vector<Pattern>& Causes::patterns() {
   std::ifstream file(file_);
   file.seekg(read_);
@@ -78,11 +82,7 @@ void Causes::add(const Pattern& pattern) {
 Pattern Causes::claim(Pattern pattern) {
   const FileLock lock(file_);
   for (const Pattern& earlier : patterns()) {
-    // An earlier reduction may have got stuck with more than the cause needs.
-    const bool is_core_of_earlier = pattern.explains(earlier.symptom) &&
-                                    pattern.symptom.kind == earlier.symptom.kind &&
-                                    earlier.symptom.traits.size() <= pattern.symptom.traits.size() + 1;
-    if (!earlier.explains(pattern.symptom) && !is_core_of_earlier) continue;
+    if (!pattern.repeats(earlier)) continue;
     pattern.cause = earlier.cause;
     pattern.known_as = earlier.known_as;
     break;

@@ -5,6 +5,7 @@
 #include "oracle/checks/verdict.h"
 #include "repro/traits.h"
 #include "support/files.h"
+#include "support/json.h"
 
 namespace stridefuzz::repro {
 
@@ -27,7 +28,12 @@ struct Pattern {
 
   bool may_strike(const Traits& traits) const;
   bool explains(const Symptom& failure) const;
+  /// Whether this pattern, of a reduced case, is the cause that `earlier` has.
+  bool repeats(const Pattern& earlier) const;
 };
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symptom, kind, gist, before_inductor, traits)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, cause, symptom, known_as)
 
 /// The causes of one run. Its workers share them through a file, so that none reduces one twice.
 class Causes {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "corpus/format/print.h"
+#include "oracle/checks/picture.h"
 #include "repro/export.h"
 #include "repro/traits.h"
 #include "support/json.h"
@@ -86,6 +87,9 @@ std::string target_flags(const oracle::TargetOptions& target) {
   if (!target.python.empty()) flags += " --python " + shell_word(target.python);
   if (!target.pass.empty()) flags += " --pass " + shell_word(target.pass);
   if (!target.baseline_python.empty()) flags += " --baseline-python " + shell_word(target.baseline_python);
+  if (target.timeout > 0) flags += fmt::format(" --timeout {}", target.timeout);
+  if (target.megabytes != oracle::TargetOptions().megabytes)
+    flags += fmt::format(" --memory {}", target.megabytes);
   if (target.device != "cpu") flags += " --device " + shell_word(target.device);
   for (const std::string& library : target.libraries) flags += " --library " + shell_word(library);
   for (const std::string& check : target.skipped_checks) flags += " --skip-check " + shell_word(check);
@@ -112,11 +116,20 @@ void write_finding(const Path& folder, Finding& finding, const Evidence& evidenc
   const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   if (!target.pass.empty())
     write_file(folder / "graphs.txt", mismatch.graphs.empty() ? mismatch.log : mismatch.graphs);
+  const oracle::Run eager = oracle::observe_reference(evidence.reduced.program).run;
+  if (!mismatch.picture.empty() || !eager.empty()) {
+    write_file(folder / "picture.json",
+               mismatch.picture.empty()
+                   ? picture_of(eager[0], nullptr, &evidence.reduced.program.fn, mismatch)
+                   : mismatch.picture);
+  }
   write_file(folder / "report.md", report(finding, evidence, target));
 
   Json json{{"version", kFindingVersion},      {"id", finding.id},        {"target", target.name},
             {"kind", format_as(finding.kind)}, {"check", mismatch.check}, {"title", finding.title},
             {"message", finding.message},      {"stage", finding.stage},  {"statements", finding.statements}};
+  json["device"] = target.device;
+  json["flags"] = target_flags(target);
   if (evidence.blame.stock_fails_too) json["stock_fails_too"] = *evidence.blame.stock_fails_too;
   write_file(folder / "finding.json", dump(json, 2) + "\n");
 }

@@ -69,4 +69,25 @@ Case load_case(const Path& path, oracle::PythonWorker& worker) {
   }
 }
 
+oracle::PythonWorker importer_for(const oracle::TargetOptions& target) {
+  return oracle::PythonWorker(
+      {.name = "import", .libraries = target.libraries, .timeout = target.timeout, .python = target.python});
+}
+
+std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target) {
+  if (!fs::exists(folder)) throw InputError("--known: there is no folder {}", folder.string());
+  oracle::PythonWorker importer = importer_for(target);
+  std::vector<std::pair<Path, Case>> cases;
+  for (const Path& path : programs_in({folder})) {
+    if (path.filename() != "reduced.case" && fs::exists(path.parent_path() / "finding.json")) continue;
+    try {
+      cases.emplace_back(path, load_case(path, importer));
+    } catch (const InputError& error) {
+      if (!is_python(path)) throw;
+      fmt::print(stderr, "--known: left out, since {}\n", error.what());
+    }
+  }
+  return cases;
+}
+
 }  // namespace stridefuzz::repro

@@ -20,4 +20,10 @@ Case read_case(const Path& path);
 /// A case file as it is, and a Python program imported, with the caveats on stderr.
 Case load_case(const Path& path, oracle::PythonWorker& worker);
 
+/// A worker that only imports, with the target's Python and libraries.
+oracle::PythonWorker importer_for(const oracle::TargetOptions& target);
+
+/// The cases of --known. Of a finding's folder that is only the reduced one.
+std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target);
+
 }  // namespace stridefuzz::repro

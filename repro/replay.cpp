@@ -16,10 +16,7 @@ class Replayer {
       : target_(target),
         known_(std::move(known)),
         on_file_(std::move(on_file)),
-        importer_({.name = "import",
-                   .libraries = target.libraries,
-                   .timeout = target.timeout,
-                   .python = target.python}) {
+        importer_(importer_for(target)) {
     if (!known_.empty() && !std::filesystem::exists(known_))
       throw InputError("--known: there is no folder {}", known_.string());
     if (!target.is_torch()) sandbox();

@@ -11,11 +11,6 @@
 
 namespace stridefuzz::repro {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, standing, kind, title, message, stage, count, statements,
-                                   case_file, python_file)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refusals, invalid_reasons, notes,
-                                   findings)
-
 namespace {
 
 using oracle::Status;
@@ -86,16 +81,20 @@ std::vector<Finding> Summary::findings_that_are(Standing standing) const {
 
 void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   ++statuses[static_cast<int>(verdict.status)];
-  if (verdict.status == Status::Refused) return bump(refusals, verdict.reason);
+  const bool is_refused = verdict.status == Status::Refused;
+  if (is_refused) bump(refusals, verdict.reason);
   if (verdict.status == Status::Invalid) return bump(invalid_reasons, general_reason(verdict.reason));
-  for (const std::string& note : std::set(verdict.notes.begin(), verdict.notes.end())) bump(notes, note);
+  for (const std::string& note : std::set(verdict.notes.begin(), verdict.notes.end())) {
+    if (!is_refused) bump(notes, note);
+  }
   for (std::size_t i = 0; i < oracle::kFeatureNames.size(); ++i) {
-    if (verdict.features.bits[i]) bump(features, oracle::kFeatureNames[i]);
+    if (verdict.features.bits[i]) bump(is_refused ? refused_features : features, oracle::kFeatureNames[i]);
   }
   if (fn == nullptr) return;
   std::set<std::string_view> used;
   for (const Statement& statement : fn->statements) {
-    if (used.insert(statement.name()).second) bump(operators, statement.name());
+    if (used.insert(statement.name()).second)
+      bump(is_refused ? refused_operators : operators, statement.name());
   }
 }
 
@@ -109,10 +108,12 @@ void Summary::add(const Finding& finding) {
 
 void Summary::merge(const Summary& other) {
   std::ranges::transform(statuses, other.statuses, statuses.begin(), std::plus());
-  for (const auto counts : {&Summary::operators, &Summary::features, &Summary::refusals,
-                            &Summary::invalid_reasons, &Summary::notes}) {
+  for (const auto counts :
+       {&Summary::operators, &Summary::features, &Summary::refused_operators, &Summary::refused_features,
+        &Summary::refusals, &Summary::invalid_reasons, &Summary::notes}) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
   }
+  reached.insert(other.reached.begin(), other.reached.end());
   for (const Finding& finding : other.findings) add(finding);
 }
 

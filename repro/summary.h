@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 
+#include <set>
 #include "repro/finding.h"
 #include "support/json.h"
 
@@ -15,9 +16,12 @@ struct Summary {
   std::array<std::uint64_t, 4> statuses{};  // Indexed by oracle::Status.
   Counts operators;                         // Checked cases whose `fn` has each.
   Counts features;
+  Counts refused_operators;  // And refused cases likewise.
+  Counts refused_features;
   Counts refusals;
   Counts invalid_reasons;
   Counts notes;
+  std::set<std::uint64_t> reached;  // Feedback that a campaign had not had before.
   std::vector<Finding> findings;
 
   std::uint64_t count(oracle::Status status) const { return statuses[static_cast<int>(status)]; }
@@ -38,7 +42,11 @@ Json report_json(const Summary& summary);
 /// With `breakdown`, the counts for each operator and feature too.
 std::string report_text(const Summary& summary, bool breakdown);
 
-/// Between our own processes.
+// Between our own processes.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, standing, kind, title, message, stage, count, statements,
+                                   case_file, python_file)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
+                                   refused_features, refusals, invalid_reasons, notes, reached, findings)
 std::string encode(const Summary& summary);
 Summary decode_summary(std::string_view line);
 

@@ -49,25 +49,14 @@ bool Triage::fails_before_inductor(const Failure& failure) {
          stages_.fails_with_backend("aot_eager", failure);
 }
 
+Symptom Triage::symptom(const Failure& failure) {
+  return symptom_of(failure, fails_before_inductor(failure));
+}
+
 void Triage::learn_known(const Path& folder) {
-  if (!std::filesystem::exists(folder)) throw InputError("--known: there is no folder {}", folder.string());
-  oracle::PythonWorker importer({.name = "import", .python = target_.python});
-  for (const Path& path : programs_in({folder})) {
-    // In a finding's folder, the reduced case says it all.
-    if (path.filename() != "reduced.case" && std::filesystem::exists(path.parent_path() / "finding.json"))
-      continue;
-    Case program;
-    try {
-      program = load_case(path, importer);
-    } catch (const InputError& error) {
-      if (!is_python(path)) throw;
-      fmt::print(stderr, "--known: left out, since {}\n", error.what());
-      continue;
-    }
+  for (const auto& [path, program] : known_cases(folder, target_)) {
     const oracle::Verdict verdict = sandbox_.check(program);
-    if (!verdict.failed()) continue;
-    const Failure failure{program, verdict.worst()};
-    causes_.add({path, symptom_of(failure, fails_before_inductor(failure)), path});
+    if (verdict.failed()) causes_.add({path, symptom({program, verdict.worst()}), path});
   }
 }
 

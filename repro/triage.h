@@ -19,6 +19,8 @@ class Triage {
   /// Runs the cases in `folder`, and takes each that fails as a known cause.
   void learn_known(const Path& folder);
 
+  Symptom symptom(const Failure& failure);
+
   /// A cause that is new joins the others.
   Diagnosis diagnose(const Failure& failure);
 

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <fstream>
 
+#include <algorithm>
 #include "support/errors.h"
 
 namespace stridefuzz {
@@ -59,9 +60,30 @@ void make_writable_folder(const Path& path) {
   if (error) throw InputError("cannot write to the folder {}: {}", path.string(), error.message());
 }
 
-FileLock::FileLock(const Path& path) : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644)) {
+void sync_to_disk(const Path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int error = descriptor < 0 || fsync(descriptor) != 0 ? errno : 0;
+  if (descriptor >= 0) close(descriptor);
+  if (error != 0 && error != EINVAL)
+    throw EnvironmentError("cannot write {}: {}", path.string(), std::strerror(error));
+}
+
+std::vector<Path> entries_of(const Path& folder) {
+  if (!std::filesystem::is_directory(folder)) return {};
+  std::vector<Path> entries{std::filesystem::directory_iterator(folder), {}};
+  std::ranges::sort(entries);
+  return entries;
+}
+
+FileLock::FileLock(const Path& path, std::string_view if_held)
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644)) {
   if (descriptor_ < 0) throw EnvironmentError("cannot open {}: {}", path.string(), std::strerror(errno));
-  while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
+  while (flock(descriptor_, if_held.empty() ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
+    const int error = errno;
+    if (error == EINTR) continue;
+    close(descriptor_);
+    if (error == EWOULDBLOCK) throw InputError("{}", if_held);
+    throw EnvironmentError("cannot lock {}: {}", path.string(), std::strerror(error));
   }
 }
 

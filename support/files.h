@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace stridefuzz {
 
@@ -18,10 +19,17 @@ void write_file(const Path& path, std::string_view text);
 /// Creates it if need be. Throws InputError if files cannot be made in it, before any work is lost.
 void make_writable_folder(const Path& path);
 
-/// Waits until no other process has locked the file, which it creates if need be.
+/// Has a file, or the list of a folder's entries, outlast a loss of power.
+void sync_to_disk(const Path& path);
+
+/// What is in a folder, sorted. Nothing if there is no such folder.
+std::vector<Path> entries_of(const Path& folder);
+
+/// The lock on a file, which is created if need be. It ends with the process, however that ends.
 class FileLock {
  public:
-  explicit FileLock(const Path& path);
+  /// Waits for another holder, or with `if_held` throws that as an InputError.
+  explicit FileLock(const Path& path, std::string_view if_held = "");
   ~FileLock();
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;

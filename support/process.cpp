@@ -24,6 +24,10 @@ extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(*-reserved-iden
 namespace stridefuzz {
 namespace {
 
+volatile std::sig_atomic_t interrupts_received = 0;
+
+void count_interrupt(int /*signal*/) { interrupts_received = interrupts_received + 1; }
+
 int checked(int result, std::string_view action) {
   if (result < 0) throw EnvironmentError("cannot {}: {}", action, std::strerror(errno));
   return result;
@@ -31,7 +35,7 @@ int checked(int result, std::string_view action) {
 
 /// Leaves the child with its channel, its output file and nothing else of the parent's.
 void become_child(pid_t parent, int socket, int output) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  die_with_parent();
   if (getppid() != parent) _exit(1);
   setpgid(0, 0);  // Ctrl-C is for the parent, and killing the group reaches compilers too.
   std::signal(SIGINT, SIG_DFL);
@@ -63,6 +67,19 @@ double cpu_seconds() {
   }
   return total;
 }
+
+Interrupts::Interrupts()
+    : previous_{std::signal(SIGINT, count_interrupt), std::signal(SIGTERM, count_interrupt)} {}
+
+Interrupts::~Interrupts() {
+  std::signal(SIGINT, previous_[0]);
+  std::signal(SIGTERM, previous_[1]);
+  if (previous_[0] != count_interrupt) interrupts_received = 0;
+}
+
+int Interrupts::count() { return interrupts_received; }
+
+void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 bool Channel::send(std::string_view line) const {
   const std::string message = std::string(line) + '\n';
@@ -182,6 +199,25 @@ double Child::resident_megabytes() const {
   double resident_pages = 0;
   std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> total_pages >> resident_pages;
   return resident_pages * getpagesize() / 1e6;
+}
+
+void Child::limit_growth(double megabytes) {
+  megabytes_at_first_ = resident_megabytes();
+  most_growth_ = megabytes;
+}
+
+bool Child::has_outgrown_its_limit() {
+  return has_outgrown_ = has_outgrown_ || grown_megabytes() > most_growth_;
+}
+
+std::optional<std::string> Child::receive(double timeout) {
+  constexpr double kSecondsBetweenLooks = 0.05;
+  const double deadline = now_seconds() + timeout;
+  while (true) {
+    std::optional<std::string> line =
+        channel_.receive(std::min(kSecondsBetweenLooks, deadline - now_seconds()));
+    if (line || channel_.closed() || now_seconds() >= deadline || has_outgrown_its_limit()) return line;
+  }
 }
 
 void exit_child(int status) {

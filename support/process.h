@@ -3,7 +3,9 @@
 #include <sys/mman.h>
 #include <sys/types.h>
 
+#include <array>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <new>
 #include <optional>
@@ -18,6 +20,24 @@ double now_seconds();
 
 /// CPU time of this process and of every descendant that has been waited for.
 double cpu_seconds();
+
+/// Counts SIGINT and SIGTERM while one lives, so that work can end in good order.
+class Interrupts {
+ public:
+  Interrupts();
+  ~Interrupts();
+  Interrupts(const Interrupts&) = delete;
+  Interrupts& operator=(const Interrupts&) = delete;
+
+  /// Since the outermost was made.
+  static int count();
+
+ private:
+  std::array<void (*)(int), 2> previous_{};
+};
+
+/// Has this process killed when its parent ends.
+void die_with_parent();
 
 /// One end of a socket that carries one-line messages. It does not own the descriptor.
 class Channel {
@@ -62,13 +82,24 @@ class Child {
   /// The end of what it has written to stdout and stderr.
   std::string output() const;
   void discard_output() const;
-  double resident_megabytes() const;
+  /// By how much its resident memory has grown since `limit_growth`.
+  double grown_megabytes() const { return resident_megabytes() - megabytes_at_first_; }
+  void limit_growth(double megabytes);
+  /// Once true, it stays so.
+  bool has_outgrown_its_limit();
+  /// As Channel::receive, but it also gives up on a child that outgrows its limit.
+  std::optional<std::string> receive(double timeout);
 
  private:
+  double resident_megabytes() const;
+
   pid_t pid_ = -1;
   int output_ = -1;
   Channel channel_;
   std::optional<int> status_;
+  double megabytes_at_first_ = 0;
+  double most_growth_ = std::numeric_limits<double>::infinity();
+  bool has_outgrown_ = false;
 };
 
 /// A zeroed T that forked children share with their parent, and that survives their crash.

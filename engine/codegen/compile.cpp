@@ -43,11 +43,11 @@ std::vector<TensorId> hidden_leaves(const Analysis& analysis) {
 }
 
 /// Compiles the graph so far, with `element` as its only result.
-Probe probe_for(const Analysis& so_far, const Ref& element, const Pipeline& pipeline) {
+Probe probe_for(const Analysis& so_far, const Ref& element, const Options& options) {
   Module module{.graph = so_far.tracer.graph};
   module.graph.storages[element.storage].is_result = true;
-  run_passes(pipeline, module, {});
-  return {lower(module.schedule), module.graph.storages.size(), element.storage};
+  run_passes(options.pipeline, module, {});
+  return {lower(module.schedule, options.wide_indices), module.graph.storages.size(), element.storage};
 }
 
 /// A symbol is never negative, so a probe's fact is the magnitude of its number.
@@ -61,7 +61,7 @@ std::shared_ptr<const Compilation> compile(const Block& fn, const Signature& sig
   Shapes& shapes = compiled->shapes;
   Ints facts = signature.facts();
   const auto measure = [&](const Analysis& so_far, const Ref& element, bool as_constant) {
-    Probe& probe = compiled->probes.emplace_back(probe_for(so_far, element, options.pipeline));
+    Probe& probe = compiled->probes.emplace_back(probe_for(so_far, element, options));
     probe.guards = shapes.guards().size();
     const std::int64_t number = run(probe, Valuation(shapes, facts));
     facts.push_back(fact_for(number));
@@ -99,17 +99,17 @@ std::shared_ptr<const Compilation> compile(const Block& fn, const Signature& sig
   if (options.recompute && !backwards.empty()) partition(forward.graph, backwards);
   run_on_all(std::span(options.pipeline).subspan(1));
 
-  compiled->forward = lower(forward.schedule);
+  compiled->forward = lower(forward.schedule, options.wide_indices);
   compiled->storages = std::move(forward.graph.storages);
   for (Backward& backward : backwards) {
     Schedule schedule = std::move(backward.module.schedule);
     std::vector<int> donated;
     for (const PrivateBuffer& buffer : backward.buffers) donated.push_back(buffer.backward);
-    CompiledBackward& done =
-        compiled->backwards.emplace_back(CompiledBackward{std::move(backward), lower(schedule)});
+    CompiledBackward& done = compiled->backwards.emplace_back(
+        CompiledBackward{std::move(backward), lower(schedule, options.wide_indices)});
     if (!options.donate || donated.empty()) continue;
     donate_buffers(schedule, donated);
-    done.donating = lower(schedule);
+    done.donating = lower(schedule, options.wide_indices);
   }
   if (options.on_compilation) options.on_compilation(*compiled);
   return compiled;
@@ -124,13 +124,15 @@ bool Compilation::admits(Ints& facts, const ProbeRunner& run) const {
     if (values(expected[i]) != facts[i]) return false;
   }
   for (std::size_t i = 0; i < probes.size(); ++i) {
-    if (!values.satisfies_guards(probes[i].guards)) return false;
+    if (!values.satisfies_guards(probes[i].guards) || !probes[i].executable.suits(values)) return false;
     const std::int64_t number = run(probes[i], values);
     facts[expected.size() + i] = fact_for(number);
     values = Valuation(shapes, facts);
     if (values(probes[i].expected) != number) return false;
   }
-  return values.satisfies_guards();
+  return values.satisfies_guards() && forward.suits(values) &&
+         std::ranges::all_of(
+             backwards, [&](const CompiledBackward& compiled) { return compiled.keeping.suits(values); });
 }
 
 std::vector<const Executable*> Compilation::executables() const {

@@ -14,6 +14,7 @@ struct Options {
   Pipeline pipeline = standard_pipeline();
   bool recompute = true;  // Else the forward saves all that eager saves.
   bool donate = true;
+  bool wide_indices = false;  // 64 bits even where 32 would do.
   /// Returns a lone differentiable view of an intermediate without its `_base`, as PyTorch does.
   bool drop_lone_base = false;
   /// `graph` is "forward", or "backward 0" and so on.

@@ -111,7 +111,7 @@ class Printer {
       case Op::Parameter: values_[id] = {fmt::format("n{}", slot)}; break;
       case Op::ThreadIndex: define(id, "threadIdx.x", "thread"); break;
       case Op::BlockIndex: define(id, "blockIdx.x", "block"); break;
-      case Op::BlockSize: values_[id] = {"blockDim.x"}; break;
+      case Op::BlockSize: define(id, "blockDim.x", "threads"); break;
       case Op::Math: print_math(id); break;
       case Op::Variable:
         values_[id] = {"total"};
@@ -123,6 +123,17 @@ class Printer {
       case Op::AtomicAdd: line(fmt::format("atomic_add(&p{}[{}], {});", slot, bare(a), bare(b))); break;
       case Op::SharedLoad: define(id, fmt::format("partial[{}]", bare(a))); break;
       case Op::SharedStore: line(fmt::format("partial[{}] = {};", bare(a), bare(b))); break;
+      case Op::Vector:
+        values_[id] = {fmt::format("v{}", names_++)};
+        line(fmt::format("Vector<{}, {}> {};", kernel_.lanes, c_type(instruction.dtype), bare(id)));
+        break;
+      case Op::LoadVector:
+        values_[id] = {fmt::format("v{}", names_++)};
+        line(fmt::format("const auto {} = load<{}>(p{}, {});", bare(id), kernel_.lanes, slot, bare(a)));
+        break;
+      case Op::StoreVector: line(fmt::format("store(p{}, {}, {});", slot, bare(a), bare(b))); break;
+      case Op::Lane: values_[id] = {fmt::format("{}.lane[{}]", bare(a), bare(b))}; break;
+      case Op::SetLane: line(fmt::format("{}.lane[{}] = {};", bare(a), bare(b), bare(c))); break;
       case Op::Barrier: line("__syncthreads();"); break;
       case Op::If:
         line(fmt::format("if ({}) {{", bare(a)));
@@ -130,7 +141,11 @@ class Printer {
         break;
       case Op::For:
         values_[id] = {"k"};
-        line(fmt::format("for (long long k = {}; k < {}; k += {}) {{", bare(a), nested(b), bare(c)));
+        // A vector stays in registers only if each lane is named by a constant.
+        if (kernel_.lanes > 1)
+          line(kernel_.code[a].op == Op::Constant ? "#pragma unroll" : "#pragma unroll 1");
+        line(fmt::format("for ({} k = {}; k < {}; k += {}) {{", c_type(instruction.dtype), bare(a), nested(b),
+                         bare(c)));
         ++depth_;
         break;
       case Op::End:
@@ -189,14 +204,16 @@ std::string_view cuda_prelude() {
 
 KernelSource print_cuda(const Kernel& kernel) {
   std::vector<std::string> parameters;
-  for (const auto& [dtype, written] : kernel.pointers) {
-    parameters.push_back(fmt::format("{}{}* p{}", written ? "" : "const ", c_type(dtype), parameters.size()));
+  for (const auto& [dtype, written, is_alone] : kernel.pointers) {
+    parameters.push_back(fmt::format("{}{}* {}p{}", written ? "" : "const ", c_type(dtype),
+                                     is_alone ? "__restrict__ " : "", parameters.size()));
   }
-  for (int slot = 0; slot < kernel.scalars; ++slot) parameters.push_back(fmt::format("long long n{}", slot));
+  for (const DType dtype : kernel.scalars)
+    parameters.push_back(fmt::format("{} n{}", c_type(dtype), parameters.size() - kernel.pointers.size()));
 
   const std::string rest =
       fmt::format("({}) {{\n{}}}\n", fmt::join(parameters, ", "), Printer(kernel).body());
-  const bool reduces = std::ranges::count(kernel.code, Op::For, &Instruction::op) > 0;
+  const bool reduces = std::ranges::count(kernel.code, Op::Variable, &Instruction::op) > 0;
   const std::string name = fmt::format("{}_{:016x}", reduces ? "reduce" : "map", stable_hash(rest));
   return {name, fmt::format("extern \"C\" __global__ void {}{}", name, rest)};
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/ir/module.h"
+#include "engine/symbolic/shapes.h"
 
 namespace stridefuzz::engine {
 
@@ -26,6 +27,11 @@ struct Instruction {
     AtomicAdd,   // Or is added to it.
     SharedLoad,  // Load and Store on the block's shared array.
     SharedStore,
+    Vector,      // Kernel::lanes registers in one, which hold nothing yet.
+    LoadVector,  // Load and Store for a Vector, on neighbouring elements.
+    StoreVector,
+    Lane,     // Lane operand 1 of operand 0.
+    SetLane,  // That lane becomes operand 2.
     Barrier,
     If,   // Skips to its End, instruction `slot`, unless operand 0.
     For,  // Counts from operand 0 to below operand 1, by operand 2. Its End is instruction `slot`.
@@ -43,13 +49,17 @@ struct Instruction {
 /// The threads of a block that reduces together. A power of two.
 inline constexpr int kReductionThreads = 128;
 
+inline constexpr int kMostLanes = 8;
+
 struct Kernel {
   struct Pointer {
     DType dtype;
     bool written = false;
+    bool is_alone = true;  // No other pointer of the launch leads to its buffer.
   };
   std::vector<Pointer> pointers;  // Its parameters are the pointers and then the scalars.
-  int scalars = 0;
+  std::vector<DType> scalars;
+  int lanes = 1;
   std::vector<Instruction> code;
   /// Set when each block computes one element, through kReductionThreads shared values of this type.
   std::optional<DType> shared;
@@ -58,6 +68,7 @@ struct Kernel {
 struct Launch {
   Kernel kernel;
   SymInt elements;           // One thread each, or one block each for a kernel with shared memory.
+  SymInt terms;              // Of the loop in a reduction.
   std::vector<int> buffers;  // One for each pointer.
   Shape scalars;
   std::vector<int> statements;  // Those of `fn` that it computes.
@@ -78,8 +89,13 @@ struct Executable {
   };
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+  DType index = DType::Int64;  // What the kernels count and address in.
+
+  /// Whether `index` is wide enough for these sizes.
+  bool suits(const Valuation& values) const;
 };
 
-Executable lower(const Schedule& schedule);
+/// Indices have 32 bits where the hints allow it, unless `always_wide`.
+Executable lower(const Schedule& schedule, bool always_wide);
 
 }  // namespace stridefuzz::engine

@@ -1,17 +1,14 @@
 #include <algorithm>
+#include <bit>
 #include <limits>
-
-#include "engine/codegen/kernel.h"
-#include "engine/codegen/loop_nest.h"
+#include "engine/codegen/kernel_builder.h"
+#include "engine/codegen/mapping.h"
 
 namespace stridefuzz::engine {
 namespace {
 
 using Kind = Node::Kind;
 using Op = Instruction::Op;
-
-/// From this many terms on, a block shares the work of one sum. Either kernel is right for any size.
-constexpr std::int64_t kBlockReductionFrom = 32;
 
 Number identity_of(Math math, DType dtype) {
   if (math == Math::Add) return {0};
@@ -23,198 +20,263 @@ Number identity_of(Math math, DType dtype) {
   return {lowest ? -highest - 1 : highest};
 }
 
+SymInt divided_up(SymInt count, std::int64_t divisor) { return (count + (divisor - 1)) / divisor; }
+
+Shape sizes_of(const Axes& axes) {
+  Shape sizes;
+  sizes.reserve(axes.size());
+  for (const Axis& axis : axes) sizes.push_back(axis.size);
+  return sizes;
+}
+
 /// Writes the code of one thread for one step.
 class Lowering {
  public:
-  explicit Lowering(const Step& step)
-      : body_(step.body), nest_(loop_nest_of(step)), values_(body_.size(), kNone) {}
+  Lowering(const Step& step, LoopNest nest, const Mapping& mapping, DType index)
+      : body_(step.body),
+        nest_(std::move(nest)),
+        mapping_(mapping),
+        index_(index),
+        values_(body_.size(), kNone) {}
 
   Launch run() && {
-    launch_.kernel.code.reserve(8 * body_.size() + 16);
-    launch_.elements = iterations(nest_.kept);
-    const auto reduce =
-        static_cast<NodeId>(std::ranges::find(body_, Kind::Reduce, &Node::kind) - body_.begin());
-    if (reduce < std::ssize(body_) && iterations(nest_.reduced).hint() >= kBlockReductionFrom) {
-      block_per_element(reduce);
+    Launch& launch = code_.launch;
+    launch.kernel.code.reserve(8 * body_.size() + 16);
+    launch.terms = iterations(nest_.reduced);
+    if (mapping_.by_block) {
+      block_per_element();
+    } else if (mapping_.lanes > 1) {
+      thread_per_vector();
     } else {
-      thread_per_element(reduce);
+      thread_per_element();
     }
     for (const Node& node : body_) {
-      if (node.is_work()) launch_.statements.push_back(node.statement);
+      if (node.is_work()) launch.statements.push_back(node.statement);
     }
-    std::ranges::sort(launch_.statements);
-    launch_.statements.erase(std::ranges::unique(launch_.statements).begin(), launch_.statements.end());
-    return std::move(launch_);
+    std::ranges::sort(launch.statements);
+    launch.statements.erase(std::ranges::unique(launch.statements).begin(), launch.statements.end());
+    return std::move(launch);
   }
 
  private:
-  void thread_per_element(NodeId reduce) {
-    const Register first = math(Math::Multiply, emit({Op::BlockIndex}), emit({Op::BlockSize}));
-    const Register element = math(Math::Add, first, emit({Op::ThreadIndex}));
-    const Register in_range = open_if(math(Math::Less, element, integer(launch_.elements)));
-    kept_ = coordinates(element, nest_.kept);
-    if (reduce < std::ssize(body_)) {
-      values_[reduce] = accumulate(reduce, integer(0), integer(1));
+  /// `body` gets the coordinates of this thread in a grid of those sizes.
+  template <typename Body>
+  void one_thread_each(const Shape& sizes, const Body& body) {
+    code_.launch.elements = product(sizes);
+    const Register block = code_.emit(Op::BlockIndex, index_);
+    const Register first = code_.math(Math::Multiply, block, code_.emit(Op::BlockSize, index_));
+    const Register thread = code_.math(Math::Add, first, code_.emit(Op::ThreadIndex, index_));
+    code_.if_then(code_.math(Math::Less, thread, integer(code_.launch.elements)),
+                  [&] { body(coordinates(thread, sizes)); });
+  }
+
+  void thread_per_element() {
+    one_thread_each(sizes_of(nest_.kept), [&](std::vector<Register> position) {
+      kept_ = std::move(position);
+      const NodeId reduce = reduce_in(body_);
+      if (reduce == std::ssize(body_)) return compute(0, body_.size());
+      values_[reduce] = accumulate(reduce, mapping_.parts > 1 ? kept_.back() : integer(0), mapping_.parts);
       compute(reduce + 1, body_.size());
-    } else {
-      compute(0, body_.size());
+    });
+  }
+
+  /// What is left of a row after its last whole vector goes one element at a time.
+  void thread_per_vector() {
+    const int lanes = code_.launch.kernel.lanes = mapping_.lanes;
+    const std::size_t across = mapping_.across;
+    const SymInt row = nest_.kept[0].size.simplified();
+    const int granule = across > 0 ? lanes * kTileVectors : lanes;
+    Shape sizes = sizes_of(nest_.kept);
+    sizes[0] = divided_up(row, granule);
+    if (across > 0) {
+      std::swap(sizes[0], sizes[across]);
+      sizes.insert(sizes.begin(), kTileVectors);
     }
-    close(in_range);
+    one_thread_each(sizes, [&](std::vector<Register> position) {
+      Register vector = position[0];
+      if (across > 0) {
+        position.erase(position.begin());
+        std::swap(position[0], position[across]);
+        vector =
+            code_.math(Math::Add, code_.math(Math::Multiply, position[0], integer(kTileVectors)), vector);
+      }
+      kept_ = std::move(position);
+      const Register first = code_.math(Math::Multiply, vector, integer(lanes));
+      if (row.is_constant() && row.hint() % granule == 0) return compute_vector(first);
+      const Register end = code_.math(Math::Add, first, integer(lanes));
+      code_.if_then(code_.math(Math::LessEqual, end, integer(row)), [&] { compute_vector(first); });
+      code_.if_then(code_.math(Math::Less, integer(row), end), [&] {
+        code_.loop(first, integer(row), integer(1), [&](Register element) {
+          kept_[0] = element;
+          compute(0, body_.size());
+        });
+      });
+    });
   }
 
-  /// Each thread folds every kReductionThreads-th term; then half as many fold those, and so on.
-  void block_per_element(NodeId reduce) {
-    const Node& node = body_[reduce];
-    launch_.kernel.shared = node.dtype;
-    const auto shared = [&](Register index) {
-      return emit({Op::SharedLoad, node.dtype, {}, {index, kNone, kNone}});
-    };
-    const Register thread = emit({Op::ThreadIndex});
-    const auto share = [&](Register value) {
-      emit({Op::SharedStore, node.dtype, {}, {thread, value, kNone}});
-    };
-
-    kept_ = coordinates(emit({Op::BlockIndex}), nest_.kept);
-    share(accumulate(reduce, thread, integer(kReductionThreads)));
-    emit({Op::Barrier});
-
-    const Register round =
-        open_for(integer(0), integer(std::countr_zero<unsigned>(kReductionThreads)), integer(1));
-    const Register half = math(Math::ShiftRight, integer(kReductionThreads / 2), round);
-    const Register folds = open_if(math(Math::Less, thread, half));
-    const Register mine = shared(thread);
-    share(math(node.math, mine, shared(math(Math::Add, thread, half))));
-    close(folds);
-    emit({Op::Barrier});
-    close(round);
-
-    const Register leads = open_if(math(Math::Equal, thread, integer(0)));
-    values_[reduce] = shared(thread);
-    compute(reduce + 1, body_.size());
-    close(leads);
+  void compute_vector(Register first) {
+    kept_[0] = first;
+    vectors_.assign(body_.size(), kNone);
+    for (std::size_t id = 0; id < body_.size(); ++id) {
+      if (!is_vector_access(body_, nest_, id)) continue;
+      vectors_[id] = body_[id].kind == Kind::Load
+                         ? code_.access(Op::LoadVector, body_[id], address(id, index_))
+                         : code_.emit(Op::Vector, body_[id].dtype);
+    }
+    code_.loop(integer(0), integer(mapping_.lanes), integer(1), [&](Register lane) {
+      lane_ = lane;
+      kept_[0] = code_.math(Math::Add, first, lane);
+      compute(0, body_.size());
+    });
+    kept_[0] = first;
+    for (std::size_t id = 0; id < body_.size(); ++id) {
+      if (vectors_[id] != kNone && body_[id].kind == Kind::Store)
+        code_.access(Op::StoreVector, body_[id], address(id, index_), vectors_[id]);
+    }
+    vectors_.clear();
   }
 
-  Register accumulate(NodeId reduce, Register first, Register step) {
+  /// Each thread folds its share of the terms; then half as many fold those, and so on.
+  void block_per_element() {
+    const NodeId reduce = reduce_in(body_);
     const Node& node = body_[reduce];
-    const Register start = constant(identity_of(node.math, node.dtype), node.dtype);
-    const Register total = emit({Op::Variable, node.dtype, {}, {start, kNone, kNone}});
-    const Register term = open_for(first, integer(iterations(nest_.reduced)), step);
-    reduced_ = coordinates(term, nest_.reduced);
-    compute(0, reduce);
-    emit({Op::Assign, node.dtype, {}, {total, math(node.math, total, values_[node.slots[0]]), kNone}});
-    reduced_.clear();
-    close(term);
+    code_.launch.kernel.shared = node.dtype;
+    code_.launch.elements = iterations(nest_.kept);
+    const Register thread = code_.emit(Op::ThreadIndex, index_);
+    const auto shared = [&](Register index) { return code_.emit(Op::SharedLoad, node.dtype, index); };
+    const auto share = [&](Register value) { code_.emit(Op::SharedStore, node.dtype, thread, value); };
+
+    kept_ = coordinates(code_.emit(Op::BlockIndex, index_), sizes_of(nest_.kept));
+    const Register first =
+        mapping_.parts == 1
+            ? thread
+            : code_.math(Math::Add, code_.math(Math::Multiply, kept_.back(), integer(kReductionThreads)),
+                         thread);
+    share(accumulate(reduce, first, mapping_.parts * kReductionThreads));
+    code_.emit({Op::Barrier});
+    code_.loop(integer(0), integer(std::countr_zero<unsigned>(kReductionThreads)), integer(1),
+               [&](Register round) {
+                 const Register half = code_.math(Math::ShiftRight, integer(kReductionThreads / 2), round);
+                 code_.if_then(code_.math(Math::Less, thread, half), [&] {
+                   const Register mine = shared(thread);
+                   share(code_.math(node.math, mine, shared(code_.math(Math::Add, thread, half))));
+                 });
+                 code_.emit({Op::Barrier});
+               });
+    code_.if_then(code_.math(Math::Equal, thread, integer(0)), [&] {
+      values_[reduce] = shared(thread);
+      compute(reduce + 1, body_.size());
+    });
+  }
+
+  Register accumulate(NodeId reduce, Register first, std::int64_t step) {
+    const Node& node = body_[reduce];
+    const Register total =
+        code_.emit(Op::Variable, node.dtype, code_.constant(identity_of(node.math, node.dtype), node.dtype));
+    code_.loop(first, integer(code_.launch.terms), integer(step), [&](Register term) {
+      reduced_ = coordinates(term, sizes_of(nest_.reduced));
+      compute(0, reduce);
+      code_.emit(Op::Assign, node.dtype, total, code_.math(node.math, total, values_[node.slots[0]]));
+      reduced_.clear();
+    });
     return total;
   }
 
   void compute(std::size_t from, std::size_t to) {
-    for (std::size_t id = from; id < to; ++id) {
-      const Node& node = body_[id];
-      std::array<Register, 3> operands{kNone, kNone, kNone};
-      std::ranges::transform(node.operands(), operands.begin(),
-                             [&](NodeId operand) { return values_[operand]; });
-      switch (node.kind) {
-        case Kind::Constant: values_[id] = constant(node.constant, node.dtype); break;
-        case Kind::Index: values_[id] = address(id); break;
-        case Kind::Load:
-          values_[id] = emit({Op::Load, node.dtype, {}, {address(id), kNone, kNone}, pointer(node)});
-          break;
-        case Kind::Store:
-          emit({node.accumulates ? Op::AtomicAdd : Op::Store,
-                node.dtype,
-                {},
-                {address(id), operands[0], kNone},
-                pointer(node)});
-          break;
-        default: values_[id] = emit({Op::Math, node.dtype, node.math, operands}); break;
-      }
+    for (std::size_t id = from; id < to; ++id) values_[id] = compute(id);
+  }
+
+  Register compute(std::size_t id) {
+    const Node& node = body_[id];
+    std::array<Register, 3> operands{kNone, kNone, kNone};
+    std::ranges::transform(node.operands(), operands.begin(),
+                           [&](NodeId operand) { return values_[operand]; });
+    if (!vectors_.empty() && vectors_[id] != kNone)
+      return code_.emit(node.kind == Kind::Load ? Op::Lane : Op::SetLane, node.dtype, vectors_[id], lane_,
+                        operands[0]);
+    switch (node.kind) {
+      case Kind::Constant: return code_.constant(node.constant, node.dtype);
+      case Kind::Index: return address(id, DType::Int64);  // It is a value, which no buffer bounds.
+      case Kind::Load: return code_.access(Op::Load, node, address(id, index_));
+      case Kind::Store:
+        return code_.access(node.accumulates ? Op::AtomicAdd : Op::Store, node, address(id, index_),
+                            operands[0]);
+      default: return code_.emit({Op::Math, node.dtype, node.math, operands});
     }
   }
 
-  std::vector<Register> coordinates(Register index, const Axes& axes) {
+  std::vector<Register> coordinates(Register index, const Shape& sizes) {
     std::vector<Register> result;
-    for (std::size_t axis = 0; axis + 1 < axes.size(); ++axis) {
-      const Register size = integer(axes[axis].size);
-      result.push_back(math(Math::Remainder, index, size));
-      index = math(Math::Divide, index, size);
+    for (std::size_t axis = 0; axis + 1 < sizes.size(); ++axis) {
+      const Register size = integer(sizes[axis]);
+      result.push_back(code_.math(Math::Remainder, index, size));
+      index = code_.math(Math::Divide, index, size);
     }
-    if (!axes.empty()) result.push_back(index);
+    if (!sizes.empty()) result.push_back(index);
     return result;
   }
 
-  Register address(std::size_t id) {
+  Register address(std::size_t id, DType dtype) {
     Register sum = kNone;
-    const auto add = [&](Register term) { sum = sum == kNone ? term : math(Math::Add, sum, term); };
+    const auto add = [&](Register term) { sum = sum == kNone ? term : code_.math(Math::Add, sum, term); };
     const auto walk = [&](const std::vector<Register>& position, const Axes& axes) {
       for (std::size_t axis = position.size(); axis-- > 0;) {
         const SymInt stride = axes[axis].strides[id];
         if (identical(stride, 0)) continue;
-        add(identical(stride, 1) ? position[axis] : math(Math::Multiply, position[axis], integer(stride)));
+        const Register steps = code_.cast(position[axis], dtype);
+        add(identical(stride, 1) ? steps : code_.math(Math::Multiply, steps, code_.integer(stride, dtype)));
       }
     };
     walk(kept_, nest_.kept);
     walk(reduced_, nest_.reduced);
-    if (body_[id].indirect) add(values_[body_[id].operands().back()]);
-    if (sum == kNone || !identical(body_[id].layout.offset, 0)) add(integer(body_[id].layout.offset));
+    if (body_[id].indirect) add(code_.cast(values_[body_[id].operands().back()], dtype));
+    if (sum == kNone || !identical(body_[id].layout.offset, 0))
+      add(code_.integer(body_[id].layout.offset, dtype));
     return sum;
   }
 
-  int pointer(const Node& access) {
-    std::vector<Kernel::Pointer>& pointers = launch_.kernel.pointers;
-    std::size_t slot = 0;
-    while (slot < pointers.size() &&
-           (launch_.buffers[slot] != access.memory || pointers[slot].dtype != access.dtype))
-      ++slot;
-    if (slot == pointers.size()) {
-      pointers.push_back({access.dtype});
-      launch_.buffers.push_back(access.memory);
-    }
-    if (access.kind == Kind::Store) pointers[slot].written = true;
-    return static_cast<int>(slot);
-  }
-
-  Register integer(SymInt value) {
-    value = value.simplified();
-    if (value.is_constant()) return constant({value.hint()}, DType::Int64);
-    Shape& scalars = launch_.scalars;
-    const auto slot = std::ranges::find_if(scalars, [&](SymInt other) { return identical(other, value); }) -
-                      scalars.begin();
-    if (slot == std::ssize(scalars)) scalars.push_back(value);
-    launch_.kernel.scalars = static_cast<int>(scalars.size());
-    return emit({.op = Op::Parameter, .slot = static_cast<int>(slot)});
-  }
-
-  Register constant(Number value, DType dtype) {
-    return emit({.op = Op::Constant, .dtype = dtype, .constant = value});
-  }
-
-  Register math(Math function, Register a, Register b) {
-    const DType dtype = is_comparison(function) ? DType::Bool : launch_.kernel.code[a].dtype;
-    return emit({Op::Math, dtype, function, {a, b, kNone}});
-  }
-
-  Register open_if(Register condition) { return emit({.op = Op::If, .operands = {condition, kNone, kNone}}); }
-  Register open_for(Register first, Register limit, Register step) {
-    return emit({.op = Op::For, .operands = {first, limit, step}});
-  }
-
-  void close(Register opened) {
-    const Register end = emit({.op = Op::End, .slot = opened});
-    launch_.kernel.code[opened].slot = end;
-  }
-
-  Register emit(const Instruction& instruction) {
-    launch_.kernel.code.push_back(instruction);
-    return static_cast<Register>(launch_.kernel.code.size()) - 1;
-  }
+  Register integer(SymInt value) { return code_.integer(value, index_); }
 
   const Nodes& body_;
   LoopNest nest_;
-  Launch launch_;
+  Mapping mapping_;
+  DType index_;
+  KernelBuilder code_;
   std::vector<Register> values_;   // By node id.
+  std::vector<Register> vectors_;  // Likewise, inside the loop over lanes.
+  Register lane_ = kNone;
   std::vector<Register> kept_;     // This thread's position on each kept axis.
   std::vector<Register> reduced_;  // And on each reduced axis, inside the reduction's loop.
 };
+
+void add_launches(Executable& executable, const Step& step, bool may_split) {
+  const auto add = [&](const Step& lowered, LoopNest nest, const Mapping& mapping) {
+    executable.steps.push_back(
+        {.launch = Lowering(lowered, std::move(nest), mapping, executable.index).run()});
+  };
+  LoopNest nest = loop_nest_of(step);
+  const Mapping mapping = mapping_of(step, nest, may_split);
+  if (mapping.parts == 1) return add(step, std::move(nest), mapping);
+
+  const SymInt results = iterations(nest.kept);
+  const auto [first, second] =
+      split_reduction(step, mapping.parts, static_cast<int>(executable.buffers.size()));
+  executable.buffers.push_back({results * mapping.parts * element_size(first.body.back().dtype)});
+  nest = loop_nest_of(first);
+  nest.kept.emplace_back(mapping.parts, Shape(first.body.size(), 0)).strides.back() = results;
+  add(first, std::move(nest), mapping);
+  add_launches(executable, second, false);
+}
+
+/// The margin is for a counter that steps past its limit, and for the threads that fill up the last block.
+template <typename ValueOf>
+bool fits_32_bits(const Executable& executable, const ValueOf& value_of) {
+  const auto fits = [&](SymInt count) { return value_of(count) < INT32_MAX - (1 << 20); };
+  return std::ranges::all_of(executable.buffers, fits, &Buffer::bytes) &&
+         std::ranges::all_of(executable.steps, [&](const Executable::Step& step) {
+           return fits(step.launch.elements) && fits(step.launch.terms);
+         });
+}
 
 }  // namespace
 
@@ -225,12 +287,22 @@ Grid grid_for(const Kernel& kernel, std::int64_t elements) {
   return {(elements + threads - 1) / threads, static_cast<int>(threads)};
 }
 
-Executable lower(const Schedule& schedule) {
-  Executable executable{.buffers = schedule.buffers};
+bool Executable::suits(const Valuation& values) const {
+  return index == DType::Int64 || fits_32_bits(*this, values);
+}
+
+Executable lower(const Schedule& schedule, bool always_wide) {
+  Executable executable{.buffers = schedule.buffers, .index = always_wide ? DType::Int64 : DType::Int32};
+  executable.steps.reserve(schedule.steps.size());
   for (const Step& step : schedule.steps) {
-    executable.steps.push_back({step.copy, step.copy ? Launch{} : Lowering(step).run()});
+    if (step.copy) {
+      executable.steps.push_back({step.copy});
+    } else {
+      add_launches(executable, step, true);
+    }
   }
-  return executable;
+  if (always_wide || fits_32_bits(executable, [](SymInt count) { return count.hint(); })) return executable;
+  return lower(schedule, true);
 }
 
 }  // namespace stridefuzz::engine

@@ -31,6 +31,29 @@ struct Half {
 using Float16 = Half<false>;
 using BFloat16 = Half<true>;
 
+template <int kLanes, typename T>
+struct alignas(kLanes * sizeof(T)) Vector {
+  T lane[kLanes];
+};
+
+// Every buffer begins on a multiple of 16 bytes, so the index alone says whether a vector is aligned.
+template <int kLanes, typename T, typename Index>
+__device__ Vector<kLanes, T> load(const T* buffer, Index first) {
+  if (first % kLanes == 0) return *reinterpret_cast<const Vector<kLanes, T>*>(buffer + first);
+  Vector<kLanes, T> vector;
+  for (int k = 0; k < kLanes; ++k) vector.lane[k] = buffer[first + k];
+  return vector;
+}
+
+template <int kLanes, typename T, typename Index>
+__device__ void store(T* buffer, Index first, const Vector<kLanes, T>& vector) {
+  if (first % kLanes == 0) {
+    *reinterpret_cast<Vector<kLanes, T>*>(buffer + first) = vector;
+  } else {
+    for (int k = 0; k < kLanes; ++k) buffer[first + k] = vector.lane[k];
+  }
+}
+
 template <typename T, typename U>
 __device__ void atomic_add(T* address, U value) {
   atomicAdd(address, static_cast<T>(value));

@@ -103,9 +103,12 @@ Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> c
       return grad;
     }
     const Array picked = emit.load(chosen.in(emit, grad));
-    return emit.materialize(write.alpha.is_none()
-                                ? picked
-                                : picked * write.alpha.number(emit, grad.dtype, chosen.shape).conjugate());
+    const Ref part = emit.materialize(
+        write.alpha.is_none() ? picked
+                              : picked * write.alpha.number(emit, grad.dtype, chosen.shape).conjugate());
+    // Eager expands it to the source as that is by now.
+    const bool expands = write.saves_source && step.saved.back().rank() >= part.rank();
+    return expands ? part.with(part.layout.broadcast_to(step.saved.back().shape())) : part;
   });
 }
 

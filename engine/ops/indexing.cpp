@@ -61,11 +61,12 @@ class Subscripts {
 /// A mask that is the only index. Eager's backward reads it as it is by then, and a hidden write may have
 /// changed its count. These derivatives need no count, and cover all that eager accepts of that.
 struct LoneMask {
-  static std::optional<LoneMask> in(const Tracer& tracer, const Arguments& args) {
+  /// One of rank 0 counts only where eager `fills`. Elsewhere it indexes no dim, and so chooses all.
+  static std::optional<LoneMask> in(const Tracer& tracer, const Arguments& args, bool fills = false) {
     const Values& indices = args["indices"].list();
     const auto first = std::ranges::find_if(indices, &Value::is_tensor);
     if (std::ranges::count_if(indices, &Value::is_tensor) != 1 || !is_mask(tracer[first->tensor()].ref) ||
-        tracer[first->tensor()].ref.rank() == 0)
+        (tracer[first->tensor()].ref.rank() == 0 && !fills))
       return std::nullopt;
     return LoneMask{first->tensor(), static_cast<int>(first - indices.begin()),
                     tracer[first->tensor()].ref.rank(), tracer[args.self()].ref.shape()};
@@ -125,9 +126,10 @@ Value index(Tracer& tracer, const Arguments& args) {
 Value index_put(Tracer& tracer, const Arguments& args, Copy copy) {
   const bool adds = args["accumulate"].flag();
   const Shape values = tracer[args["values"].tensor()].ref.shape();
-  const std::optional<LoneMask> mask = LoneMask::in(tracer, args);
+  const bool fills = !adds && product(values) == 1;
+  const std::optional<LoneMask> mask = LoneMask::in(tracer, args, fills);
   // `x[mask] = number` needs no count.
-  if (mask && !adds && product(values) == 1) {
+  if (mask && fills) {
     return write_masked(tracer, args.self(), copy, mask->tensor, args["values"],
                         [mask](const Layout& layout) { return mask->laid(layout); });
   }

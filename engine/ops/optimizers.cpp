@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include "engine/ops/registry.h"
 #include "support/errors.h"
 
@@ -42,9 +43,13 @@ void adam_step(Tracer& tracer, const Arguments& args, std::size_t item, bool dec
   } else if (number("weight_decay") != 0) {
     grad = grad + parameter * number("weight_decay");
   }
-  const Array average = update("exp_avgs", load("exp_avgs") * number("beta1") + grad * (1 - number("beta1")));
+  // From the nearer end, as eager's lerp goes. That decides what an infinity becomes.
+  const double weight = 1 - number("beta1");
+  const Array before = load("exp_avgs");
+  const Array average = update("exp_avgs", std::abs(weight) < 0.5 ? before + (grad - before) * weight
+                                                                  : grad + (grad - before) * (weight - 1));
   Array square =
-      update("exp_avg_sqs", load("exp_avg_sqs") * number("beta2") + grad * grad * (1 - number("beta2")));
+      update("exp_avg_sqs", load("exp_avg_sqs") * number("beta2") + grad * (1 - number("beta2")) * grad);
   if (args["amsgrad"].flag())
     square = update("max_exp_avg_sqs", map(Math::Max, load("max_exp_avg_sqs"), square));
   const Array denominator = map(Math::Sqrt, square) / map(Math::Sqrt, correction("beta2")) + number("eps");

@@ -22,6 +22,8 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
+  virtual std::string device() const { return "cpu"; }
+
   /// Builds these together, which costs far less than building each when it is first launched.
   /// It may forget all kernels from before.
   virtual void prepare(const std::vector<KernelSource>& /*kernels*/) {}
@@ -30,7 +32,8 @@ class Backend {
   virtual void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) = 0;
 };
 
-/// A launch's arguments as CUDA takes them: an array of the addresses of their values.
+/// A launch's arguments as CUDA takes them: an array of the addresses of their values. An `int` is the
+/// first half of its word.
 class LaunchArguments {
  public:
   template <typename AddressOf>

@@ -30,8 +30,11 @@ class Cuda : public Backend {
     STRIDEFUZZ_CUDA(cuCtxSetCurrent, context);
     STRIDEFUZZ_CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     STRIDEFUZZ_CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    STRIDEFUZZ_CUDA(cuDeviceGetName, name_.data(), static_cast<int>(name_.size()), device);
     architecture_ = fmt::format("sm_{}{}", major, minor);
   }
+
+  std::string device() const override { return name_.data(); }
 
   void prepare(const std::vector<KernelSource>& kernels) override {
     for (CUmodule module : std::exchange(modules_, {})) STRIDEFUZZ_CUDA(cuModuleUnload, module);
@@ -97,6 +100,7 @@ class Cuda : public Backend {
 
   SharedLibrary driver_;
   std::string architecture_;  // Empty until the device has been opened.
+  std::array<char, 256> name_{};
   std::vector<CUmodule> modules_;
   std::map<std::string, CUfunction> functions_;
 };

@@ -16,7 +16,10 @@ class Machine {
         code_(launch.kernel.code),
         buffers_(buffers),
         grid_(grid_for(launch.kernel, values(launch.elements))) {
-    for (const SymInt scalar : launch.scalars) scalars_.push_back(values(scalar));
+    for (std::size_t slot = 0; slot < launch.scalars.size(); ++slot)
+      scalars_.push_back(
+          convert({values(launch.scalars[slot])}, DType::Int64, launch.kernel.scalars[slot]).integer);
+    if (launch.kernel.lanes > 1) vectors_.resize(code_.size());
     const std::vector<Kernel::Pointer>& pointers = launch.kernel.pointers;
     for (const int buffer : launch.buffers) {
       bool written = false;
@@ -82,6 +85,17 @@ class Machine {
         case Op::AtomicAdd: global().atomic_add(operand(0).integer, dtype, operand(1)); break;
         case Op::SharedLoad: result = shared.load(operand(0).integer, dtype, actor); break;
         case Op::SharedStore: shared.store(operand(0).integer, dtype, operand(1), actor); break;
+        case Op::Vector: vectors_[at] = {}; break;
+        case Op::LoadVector:
+          for (int lane = 0; lane < launch_.kernel.lanes; ++lane)
+            vectors_[at][lane] = global().load(operand(0).integer + lane, dtype, actor);
+          break;
+        case Op::StoreVector:
+          for (int lane = 0; lane < launch_.kernel.lanes; ++lane)
+            global().store(operand(0).integer + lane, dtype, vectors_[instruction.operands[1]][lane], actor);
+          break;
+        case Op::Lane: result = vectors_[instruction.operands[0]].at(operand(1).integer); break;
+        case Op::SetLane: vectors_[instruction.operands[0]].at(operand(1).integer) = operand(2); break;
         case Op::Barrier: return at;
         case Op::If:
           if (operand(0).integer == 0) at = instruction.slot;
@@ -110,6 +124,8 @@ class Machine {
   std::vector<CheckedMemory>& buffers_;
   Grid grid_;
   Ints scalars_;
+  std::vector<std::array<Number, kMostLanes>>
+      vectors_;  // None lives across a barrier, so the threads share them.
 };
 
 class Interpreter : public Backend {

@@ -126,6 +126,7 @@ at::Tensor wrap(const c10::Storage& storage, const Ref& ref, const Valuation& va
 
 void execute(Backend& backend, const Executable& executable, const Valuation& values,
              std::vector<c10::Storage>& storages) {
+  if (!executable.suits(values)) throw Refusal("a saved tensor has moved to a storage of over 2 GB");
   std::vector<c10::Storage> scratch;
   std::vector<Memory> memory;
   for (const Buffer& buffer : executable.buffers) {

@@ -3,34 +3,12 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "fuzzers/campaign/worker.h"
 #include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
-
-volatile std::sig_atomic_t signals_received = 0;
-
-/// Counts SIGINT and SIGTERM while it lives.
-class SignalCounter {
- public:
-  SignalCounter() {
-    signals_received = 0;
-    const auto count = [](int /*signal*/) { signals_received = signals_received + 1; };
-    previous_ = {std::signal(SIGINT, count), std::signal(SIGTERM, count)};
-  }
-  ~SignalCounter() {
-    std::signal(SIGINT, previous_[0]);
-    std::signal(SIGTERM, previous_[1]);
-  }
-  SignalCounter(const SignalCounter&) = delete;
-  SignalCounter& operator=(const SignalCounter&) = delete;
-
- private:
-  std::array<void (*)(int), 2> previous_{};
-};
 
 class Supervisor {
  public:
@@ -54,10 +32,10 @@ class Supervisor {
   }
 
   repro::Summary run() && {
-    const SignalCounter signals;
+    const Interrupts interrupts;
     double reported_at = 0;
     while (std::ranges::any_of(jobs_, [](const Job& job) { return job.child != nullptr; }) &&
-           signals_received < 2) {
+           Interrupts::count() < 2) {
       const std::size_t found_before = found();
       for (Job& job : jobs_) {
         if (job.child) tend(job);
@@ -76,7 +54,7 @@ class Supervisor {
     std::unique_ptr<Child> child;
   };
 
-  Path causes_file() const { return scratch_.path() / "causes"; }
+  Path causes_file() const { return options_.causes.empty() ? scratch_.path() / "causes" : options_.causes; }
   std::size_t found() const { return summary_.findings_that_are(repro::Finding::Standing::New).size(); }
 
   void launch(Job& job) {
@@ -84,19 +62,20 @@ class Supervisor {
       run_worker(options_, policy_, *job.slot, channel, causes_file());
       return 0;
     });
+    job.child->limit_growth(options_.target.megabytes);
   }
 
   void tend(Job& job) {
     Slot& slot = *job.slot;
-    slot.interrupted = signals_received > 0;
+    slot.interrupted = Interrupts::count() > 0;
     slot.enough = options_.most_findings > 0 && found() >= options_.most_findings;
     Channel& channel = job.child->channel();
-    if (const std::optional<std::string> line = channel.receive(0.1 / static_cast<double>(jobs_.size()))) {
+    if (const std::optional<std::string> line = channel.receive(0.05 / static_cast<double>(jobs_.size()))) {
       return summary_.merge(repro::decode_summary(*line));
     }
     const double busy_since = slot.busy_since;
     const bool hangs = busy_since > 0 && now_seconds() - busy_since > options_.target.seconds_per_case();
-    if (!channel.closed() && !hangs) return;
+    if (!channel.closed() && !hangs && !(busy_since > 0 && job.child->has_outgrown_its_limit())) return;
 
     const std::unique_ptr<Child> ended = std::move(job.child);
     oracle::rethrow_from(*ended);

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <unordered_set>
 
 #include "corpus/format/print.h"
+#include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/campaign/selector.h"
 #include "fuzzers/campaign/worker.h"
 #include "fuzzers/generate/generate.h"
@@ -61,18 +61,16 @@ class FeedbackLoop {
   }
 
   void learn(const Case& program, const oracle::Verdict& verdict) {
+    const std::size_t reached_before = worker_.reached.size();
     const std::string cause = worker_.record(program, verdict);
     if (!options_.guided) return;
     if (candidates_ > 1)
       selector_.learn(repro::traits_of(program), worker_.causes.patterns(), verdict, cause);
-    const std::size_t reached_before = reached_.size();
-    reached_.insert(verdict.feedback.begin(), verdict.feedback.end());
+
     // The mutants of a failing case mostly fail the same way.
-    if (reached_.size() == reached_before || verdict.status != oracle::Status::Agreed) return;
+    if (worker_.reached.size() == reached_before || verdict.status != oracle::Status::Agreed) return;
     corpus_.push_back(program);
-    if (options_.corpus.empty()) return;
-    const std::string text = print_case(program);
-    write_file(options_.corpus / fmt::format("{:016x}.case", stable_hash(text)), text);
+    if (!options_.corpus.empty()) add_to_corpus(options_.corpus, print_case(program));
   }
 
   Worker& worker_;
@@ -81,7 +79,6 @@ class FeedbackLoop {
   int candidates_;
   Selector selector_;
   std::vector<Case> corpus_;
-  std::unordered_set<std::uint64_t> reached_;
 };
 
 }  // namespace

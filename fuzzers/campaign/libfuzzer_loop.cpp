@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/campaign/worker.h"
 #include "fuzzers/libfuzzer/hooks.h"
 #include "support/errors.h"
@@ -10,6 +11,13 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 std::function<void(std::string_view)> on_input;
+
+int drive(int argc, char** argv) {
+  return LLVMFuzzerRunDriver(&argc, &argv, [](const std::uint8_t* data, std::size_t size) {
+    on_input({reinterpret_cast<const char*>(data), size});
+    return 0;
+  });
+}
 
 std::vector<std::string> flags_for(const Worker& worker) {
   // The supervisor deals with crashes, hangs and signals. libFuzzer's seed has 32 bits, and 0 means any.
@@ -38,6 +46,16 @@ std::vector<std::string> flags_for(const Worker& worker) {
 
 bool has_libfuzzer() { return true; }
 
+std::optional<int> run_as_merger(int argc, char** argv) {
+  if (argc < 2 || !std::string_view(argv[1]).starts_with(kMergerFlag)) return std::nullopt;
+  die_with_parent();
+  const std::unique_ptr<oracle::Target> target = oracle::make_target({.name = argv[1] + kMergerFlag.size()});
+  on_input = [&](std::string_view text) {
+    if (const Case* program = case_in(text)) report_feedback(oracle::check_case(*target, *program).feedback);
+  };
+  return drive(argc, argv);
+}
+
 void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
   const std::unique_ptr<oracle::Target> target = worker.options.make_target(worker.options.target);
   // libFuzzer keeps only what it has run, and on the engine that costs little.
@@ -65,13 +83,8 @@ void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
   std::vector<char*> words;
   words.reserve(flags.size() + 1);
   for (std::string& flag : flags) words.push_back(flag.data());
-  int count = static_cast<int>(words.size());
   words.push_back(nullptr);
-  char** arguments = words.data();
-  LLVMFuzzerRunDriver(&count, &arguments, [](const std::uint8_t* data, std::size_t size) {
-    on_input({reinterpret_cast<const char*>(data), size});
-    return 0;
-  });
+  drive(static_cast<int>(flags.size()), words.data());
   throw EnvironmentError("libFuzzer stopped by itself");
 }
 

@@ -13,6 +13,7 @@ Worker::Worker(const CampaignOptions& given, const Policy& rules, Slot& shared, 
       slot(shared),
       causes(causes_file),
       sandbox(given.target, given.make_target),
+      reached(given.reached.begin(), given.reached.end()),
       channel_(channel),
       triage_(sandbox, causes, [this] {
         // A finding is of little use half reduced, so the last one may take a while longer.
@@ -20,10 +21,11 @@ Worker::Worker(const CampaignOptions& given, const Policy& rules, Slot& shared, 
       }) {}
 
 std::uint64_t Worker::budget() const {
-  if (slot.enough || slot.interrupted || now_seconds() >= slot.deadline) return 0;
-  std::uint64_t left = slot.runs;
-  for (const auto& count : slot.statuses) left -= count;
-  return left;
+  std::uint64_t done = 0;
+  for (const auto& count : slot.statuses) done += count;
+  // A target that took all the time to start still gets one case.
+  const bool is_late = done > 0 && now_seconds() >= slot.deadline;
+  return slot.enough || slot.interrupted || is_late ? 0 : slot.runs - done;
 }
 
 const Case* Worker::next_seed() {
@@ -33,6 +35,9 @@ const Case* Worker::next_seed() {
 std::string Worker::record(const Case& program, const oracle::Verdict& verdict) {
   ++slot.statuses[static_cast<int>(verdict.status)];
   unsent_.record(verdict, &program.fn);
+  for (const std::uint64_t hash : verdict.feedback) {
+    if (reached.insert(hash).second) unsent_.reached.insert(hash);
+  }
   if (!verdict.failed()) {
     if (now_seconds() - sent_at_ > 0.25) flush();
     return "";

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include <unordered_set>
 #include "fuzzers/campaign/campaign.h"
 #include "fuzzers/generate/random.h"
 #include "repro/triage.h"
@@ -33,6 +34,7 @@ class Worker {
   Slot& slot;
   repro::Causes causes;
   oracle::Sandbox sandbox;
+  std::unordered_set<std::uint64_t> reached;  // All feedback so far.
 
   /// How many more cases it may check.
   std::uint64_t budget() const;

@@ -30,8 +30,7 @@ std::vector<Case> seeds_for(const Flags& flags) {
 std::uint64_t seed_of(const Flags& flags) { return flags.seed ? *flags.seed : std::random_device()(); }
 
 std::vector<Case> users_seeds(const Flags& flags) {
-  oracle::PythonWorker importer(
-      {.name = "import", .libraries = flags.target().libraries, .python = flags.target().python});
+  oracle::PythonWorker importer = repro::importer_for(flags.target());
   std::vector<Case> seeds;
   for (const Path& path : repro::programs_in(flags.seed_paths))
     seeds.push_back(repro::load_case(path, importer));

@@ -57,15 +57,10 @@ std::string compiled_text(const Flags& flags, const Case& program) {
   return flags.emit == "cuda" ? cuda : engine::compile_to_ptx(cuda, flags.architecture);
 }
 
-oracle::PythonWorker importer_for(const Flags& flags) {
-  return oracle::PythonWorker(
-      {.name = "import", .libraries = flags.target().libraries, .python = flags.target().python});
-}
-
 }  // namespace
 
 Case only_case(const Flags& flags) {
-  oracle::PythonWorker importer = importer_for(flags);
+  oracle::PythonWorker importer = repro::importer_for(flags.target());
   return repro::load_case(flags.paths.front(), importer);
 }
 
@@ -75,7 +70,7 @@ void write_output(const Flags& flags, std::string_view text) {
 }
 
 int compile(const Flags& flags) {
-  oracle::PythonWorker importer = importer_for(flags);
+  oracle::PythonWorker importer = repro::importer_for(flags.target());
   const std::vector<Path> paths = repro::programs_in(flags.paths);
   if (paths.empty())
     throw InputError("there is no case file or Python program in {}", flags.paths.front().string());

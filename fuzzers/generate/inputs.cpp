@@ -189,6 +189,8 @@ InputKinds any_input_kinds(Random& random, const Policy& policy) {
       kind.sizes.push_back(random.pick(sizes));
     }
     if (large > 0 && !kind.sizes.empty()) random.pick(kind.sizes) = large;
+    // Two long dims reach the kernels that tile, or that split a reduction.
+    if (large > 0 && large <= 70 && kind.sizes.size() == 2 && random.chance(0.15)) kind.sizes = {large, 33};
     if (!kinds.empty() && random.chance(0.8)) kind.dtype = kinds.back().dtype;
     if (!kinds.empty() && random.chance(0.6)) kind.sizes = kinds.back().sizes;
     if (gradients && has_gradient(kind.dtype) && (kinds.empty() || random.chance(0.65))) {

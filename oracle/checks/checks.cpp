@@ -5,6 +5,7 @@
 
 #include "corpus/format/print.h"
 #include "oracle/checks/each.h"
+#include "oracle/checks/picture.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -142,8 +143,10 @@ Verdict compare(const Run& eager, const Run& target, const Contract& contract, c
   for (std::size_t call = 0; call < target.size(); ++call) {
     compare_call({eager[call], target[call], fn},
                  eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
+    std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
+    if (!verdict.mismatches.empty() && verdict.worst().picture.empty())
+      verdict.mismatches.front().picture = picture_of(eager[call], &target[call], fn, verdict.worst());
   }
-  std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
   verdict.status = !verdict.mismatches.empty() ? Status::Failed
                    : verdict.reason.empty()    ? Status::Agreed
                                                : Status::Refused;

@@ -6,6 +6,7 @@
 namespace stridefuzz::oracle::checks {
 
 // values.cpp
+bool agree(const Elements& want, const Elements& got, std::size_t index);
 Difference values(const Sides& sides);
 Difference input_storages(const Sides& sides);
 Difference base_values(const Sides& sides);

@@ -9,15 +9,8 @@ namespace stridefuzz::oracle::checks {
 namespace {
 
 /// All NaNs are equal, and so are the two zeros.
-bool agree(double want, double got, double slack) {
+bool are_close(double want, double got, double slack) {
   return want == got || (std::isnan(want) && std::isnan(got)) || std::abs(want - got) <= slack;
-}
-
-bool agree(const Elements& want, const Elements& got, std::size_t i) {
-  if (i < want.undefined.size() && want.undefined[i]) return true;
-  if (want.dtype == got.dtype && want.dtype <= DType::Int64)
-    return std::equal(want.data(i), want.data(i + 1), got.data(i));
-  return agree(want[i].real(), got[i].real(), want.slack) && agree(want[i].imag(), got[i].imag(), want.slack);
 }
 
 /// At most a dozen values, `focus` among them.
@@ -78,6 +71,14 @@ Difference first_gradient(const Sides& sides, const At& at) {
 }
 
 }  // namespace
+
+bool agree(const Elements& want, const Elements& got, std::size_t index) {
+  if (index < want.undefined.size() && want.undefined[index]) return true;
+  if (want.dtype == got.dtype && want.dtype <= DType::Int64)
+    return std::equal(want.data(index), want.data(index + 1), got.data(index));
+  return are_close(want[index].real(), got[index].real(), want.slack) &&
+         are_close(want[index].imag(), got[index].imag(), want.slack);
+}
 
 Difference values(const Sides& sides) { return values_among(sides, 0, sides.handles()); }
 Difference base_values(const Sides& sides) {

@@ -41,6 +41,8 @@ struct Mismatch {
 
   std::string graphs;  // Before and after the pass that is gated.
 
+  std::string picture;  // As picture.h makes it. Only the worst mismatch has one.
+
   /// A reduction keeps this the same.
   bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
 };

@@ -99,6 +99,32 @@ bool is_also_read(const Operator& op, const Stack& arguments, const at::Tensor& 
   return false;
 }
 
+/// An `out` that stands twice in a list may have been resized again by the end, and its first write is then
+/// lost to view.
+bool repeats_an_out_beside_a_source(const Tensors& outs, const c10::IValue& source) {
+  return source.isTensor() && std::ranges::any_of(outs, [&](const at::Tensor& out) {
+           return out.is_alias_of(source.toTensor()) &&
+                  std::ranges::count_if(outs, [&](const at::Tensor& other) { return other.is_same(out); }) >
+                      1;
+         });
+}
+
+/// The CPU's fast path counts rows by the stride of the joined dim, which means nothing at size 1.
+bool cat_trusts_a_free_stride(const Stack& arguments) {
+  const Tensors parts = tensors_in(arguments[0]);
+  const at::Tensor& out = arguments.back().toTensor();
+  const std::int64_t dim = arguments[1].toInt() + (arguments[1].toInt() < 0 ? out.dim() : 0);
+  if (dim < 0 || dim >= out.dim() || out.size(dim) != 1 || out.numel() == 0) return false;
+  const auto is_whole = [&](const at::Tensor& part) {
+    return part.sizes() == out.sizes() && part.dtype() == out.dtype();
+  };
+  const auto whole = std::ranges::find_if(parts, is_whole);
+  if (whole == parts.end()) return false;
+  const c10::MemoryFormat format = whole->suggest_memory_format();
+  return whole->is_contiguous(format) && out.is_contiguous(format) &&
+         out.stride(dim) != out.new_empty({0}).resize_(out.sizes(), format).stride(dim);
+}
+
 /// Counts the writes to each element by running the accumulating twin of the operator on ones.
 bool repeats_an_index(const Operator& op, const Stack& arguments) {
   const bool puts = (op.family == "index_put" || op.family == "_index_put_impl") && !arguments[3].toBool();
@@ -172,6 +198,11 @@ void check_before_running(const Operator& op, const Stack& arguments) {
     if (slot.keyword_only &&
         std::ranges::any_of(written, [&](const at::Tensor& out) { return is_also_read(op, arguments, out); }))
       throw Error("it reads elements that it also overwrites");
+    if (slot.keyword_only && repeats_an_out_beside_a_source(written, arguments[0]))
+      throw Error("it reads elements that it also overwrites");
+    if (op.family == "cat" && arguments[1].isInt() && cat_trusts_a_free_stride(arguments))
+      throw Error("cat takes the stride of a dim of size 1 for the length of a row");
+
     // These kernels take each tensor for an array as long as the parameter.
     const Tensors parameters =
         op.family.starts_with("_fused_") && slot.list ? tensors_in(arguments[0]) : Tensors();
@@ -191,6 +222,9 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
   }
   const bool scatters_a_view = op.family.ends_with("_scatter") && op.family != "masked_scatter";
   if (scatters_a_view && overlaps_itself(results[0].toTensor()))
+    throw Error("its destination overlaps itself");
+  if (op.family == "as_strided_scatter" &&
+      ByteSet(addresses_of(arguments[2].toIntVector(), arguments[3].toIntVector(), 0), 1).has_repeat())
     throw Error("its destination overlaps itself");
   if (repeats_an_index(op, arguments)) throw Error("it writes through a repeated index without accumulating");
   if (orders_ties(op, arguments)) throw Error("it orders equal keys");

@@ -82,10 +82,23 @@ TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
   EXPECT_THAT(why_invalid("requires_grad_(a);s = slice.Tensor(a, 0, 3);v = as_strided_scatter(a, s, [1], "
                           "[1], 1);b = cat([a, v]);return b"),
               HasSubstr("outside its gradient"));
-  EXPECT_THAT(why_invalid("x = zeros([]);y = zeros([]);requires_grad_(x);requires_grad_(y);v = t(y);b = "
-                          "add.Tensor(v, x);return b, x, y;call:;x = tensor(float32, [4]);return x;after(a, "
-                          "b, x, y):;backward(b, retain_graph=True)"),
-              HasSubstr("one memory"));
+  EXPECT_THAT(
+      why_invalid(
+          "x = zeros([2]);y = zeros([2]);requires_grad_(x);requires_grad_(y);v = t(y);w = t(x);"
+          "c = add.Tensor(w, v);b = mul.Tensor(c, 2);return b, x, y;call:;x = tensor(float32, [4]);return x;"
+          "after(a, b, x, y):;backward(b, retain_graph=True)"),
+      HasSubstr("one memory"));
+}
+
+TEST(Validity, RecognisesWritesThatTheResultDoesNotShow) {
+  EXPECT_THAT(why_invalid("s = view(a, [2, 2]);b = as_strided_scatter(a, s, [2, 2], [1, 1])"),
+              HasSubstr("overlaps itself"));
+  EXPECT_THAT(why_invalid("s = slice.Tensor(a, 0, 0, 2);o = slice.Tensor(a, 0, 1, 4, "
+                          "2);split_with_sizes_copy.out(s, [2, 0], out=[o, o])"),
+              HasSubstr("also overwrites"));
+  EXPECT_THAT(why_invalid("s = ones([2, 1]);o = as_strided(a, [2, 1], [1, 5]);cat.out([s], 1, out=o)"),
+              HasSubstr("length of a row"));
+  EXPECT_EQ(why_invalid("s = ones([2, 1]);o = as_strided(a, [2, 1], [1, 1]);cat.out([s], 1, out=o)"), "");
 }
 
 TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {

@@ -22,6 +22,8 @@ class EngineTarget : public Target {
     }
   }
 
+  About about() const override { return {Target::about().release, backend_->device()}; }
+
   void prepare(std::span<const Case> batch) override {
     if (!builds_text_) return;
     std::vector<engine::KernelSource> kernels;

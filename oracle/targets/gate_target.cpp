@@ -53,6 +53,8 @@ class BuildGate : public Gate {
   BuildGate(const TargetOptions& options, const TargetOptions& baseline)
       : Gate(options), changed_(options), baseline_(baseline) {}
 
+  About about() const override { return changed_.about(); }
+
  private:
   Verdict with_change(const Case& program, const Reference& reference) override {
     return changed_.judge(program, reference);
@@ -68,6 +70,8 @@ class BuildGate : public Gate {
 class FxPassGate : public Gate {
  public:
   explicit FxPassGate(const TargetOptions& options) : Gate(options), torch_(options) {}
+
+  About about() const override { return torch_.about(); }
 
  private:
   Verdict with_change(const Case& program, const Reference& reference) override {
@@ -102,6 +106,7 @@ class EnginePassGate : public Gate {
     changed_ = make_engine_target(options, std::move(changed));
   }
 
+  About about() const override { return changed_->about(); }
   void prepare(std::span<const Case> batch) override { changed_->prepare(batch); }
 
  private:

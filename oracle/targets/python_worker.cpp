@@ -15,7 +15,6 @@ namespace stridefuzz::oracle {
 namespace {
 
 constexpr double kSecondsToStart = 280;
-constexpr double kMostMegabytes = 3000;
 
 const std::map<std::string, std::string>& worker_modules() {
   static const std::map<std::string, std::string> modules{
@@ -118,7 +117,8 @@ std::vector<std::string> python_environment(const TargetOptions& options) {
 }
 
 void PythonWorker::start() {
-  if (child_ && !is_tainted_ && child_->resident_megabytes() < kMostMegabytes) return;
+  // What earlier cases have leaked must leave room for the next.
+  if (child_ && !is_tainted_ && child_->grown_megabytes() < options_.megabytes / 2) return;
   const std::string python = python_of(options_);
   if (!can_run(python)) throw InputError("cannot run the Python '{}': there is no such program", python);
   child_.reset();
@@ -144,6 +144,7 @@ void PythonWorker::start() {
   if (about_.contains("cannot_start"))
     throw EnvironmentError("{} cannot run {}: {}", python, options_.name,
                            first_line(about_.value("cannot_start", "")));
+  child->limit_growth(options_.megabytes);
   child_ = std::move(child);
 }
 
@@ -157,7 +158,7 @@ void PythonWorker::ask(std::string_view action, const PythonProgram& program) {
 }
 
 std::optional<Json> PythonWorker::reply() {
-  const std::optional<std::string> line = child_->channel().receive(options_.seconds_per_case());
+  const std::optional<std::string> line = child_->receive(options_.seconds_per_case());
   if (!line) {
     death_ = post_mortem(*child_, options_.seconds_per_case());
     child_.reset();

@@ -23,7 +23,7 @@ class PythonWorker {
   std::optional<Json> reply();
   const Mismatch& death() const { return death_; }
 
-  /// The versions of torch and Python, and the platform.
+  /// The versions of torch and Python, and the device.
   const Json& about() const { return about_; }
   const TargetOptions& options() const { return options_; }
 

@@ -7,12 +7,11 @@
 namespace stridefuzz::oracle {
 namespace {
 
-constexpr std::string_view kReady = "ready";
 constexpr std::string_view kOnTarget = "on target";
 constexpr double kSecondsToStart = 300;
 
 int serve(const std::unique_ptr<Target>& target, Channel& channel) {
-  channel.send(kReady);
+  channel.send(dump(target->about()));
   while (const std::optional<std::string> request = channel.receive()) {
     const std::vector<Case> batch = decode_cases(*request);
     target->prepare(batch);
@@ -33,6 +32,9 @@ void rethrow_from(Child& child) {
 Mismatch post_mortem(Child& child, double timeout) {
   const bool died = child.channel().closed();
   child.finish(died ? 10 : 0);
+  if (child.has_outgrown_its_limit())
+    return {Kind::Crash, "memory", "the target's process takes more memory than --memory allows",
+            "out of memory", child.output()};
   if (!died)
     return {Kind::Timeout, "timeout", fmt::format("the target gives no answer in {} seconds", timeout),
             "no answer", child.output()};
@@ -53,7 +55,10 @@ Sandbox::Sandbox(TargetOptions options, TargetFactory make)
 
 void Sandbox::start() {
   child_ = std::make_unique<Child>([&](Channel& channel) { return serve(make_(options_), channel); });
-  if (child_->channel().receive(kSecondsToStart) == kReady) return;
+  if (const std::optional<std::string> greeting = child_->channel().receive(kSecondsToStart)) {
+    about_ = Json::parse(*greeting);
+    return child_->limit_growth(options_.megabytes);
+  }
   rethrow_from(*child_);
   throw EnvironmentError("the process for {} {} as it started: {}", options_.name, child_->ending(),
                          child_->output());
@@ -68,7 +73,7 @@ std::optional<Verdict> Sandbox::attempt(std::span<const Case> batch, std::vector
       options_.is_torch() ? 3 * options_.seconds_per_case() + kSecondsToStart : options_.seconds_per_case();
   bool on_target = false;
   for (std::size_t left = batch.size(); left > 0;) {
-    const std::optional<std::string> line = child_->channel().receive(timeout);
+    const std::optional<std::string> line = child_->receive(timeout);
     if (!line) {
       const std::unique_ptr<Child> dead = std::move(child_);
       const Mismatch mismatch = post_mortem(*dead, timeout);

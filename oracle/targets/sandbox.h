@@ -19,6 +19,7 @@ class Sandbox {
   Sandbox fresh(TargetOptions options) const { return Sandbox(std::move(options), make_); }
 
   const TargetOptions& options() const { return options_; }
+  const About& about() const { return about_; }
 
  private:
   void start();
@@ -27,6 +28,7 @@ class Sandbox {
 
   TargetOptions options_;
   TargetFactory make_;
+  About about_;
   std::unique_ptr<Child> child_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <torch/version.h>
 #include "oracle/targets/engine_target.h"
 #include "oracle/targets/functionalize_target.h"
 #include "oracle/targets/gate_target.h"
@@ -18,6 +19,8 @@ double TargetOptions::seconds_per_case() const {
   if (!pass.empty() && (name == "engine" || name == "torch:aot_eager")) return is_torch() ? 20 : 5;
   return is_torch() ? 180 : 30;
 }
+
+About Target::about() const { return {"LibTorch " TORCH_VERSION}; }
 
 void check_target_name(const std::string& name) {
   const std::vector<std::string> names{"engine", "engine:host",     "engine:cuda",   "functionalize",

@@ -17,6 +17,8 @@ struct TargetOptions {
       libraries;       // Shared libraries with a user's operators, which the caller has loaded.
   double timeout = 0;  // Seconds for one case; 0 for the target's default.
 
+  double megabytes = 4000;  // How far the target's process may grow.
+
   // For the engine.
   std::vector<std::string> disabled_passes;
   bool drop_lone_base = false;
@@ -43,10 +45,17 @@ struct TargetOptions {
   std::size_t batch_size() const { return name == "engine:host" || name == "engine:cuda" ? 200 : 1; }
 };
 
+struct About {
+  std::string release;  // Such as "PyTorch 2.14.1".
+  std::string device = "cpu";
+};
+
 /// What is under test.
 class Target {
  public:
   virtual ~Target() = default;
+
+  virtual About about() const;
 
   /// Does for many cases at once what would be slow for each.
   virtual void prepare(std::span<const Case> /*batch*/) {}

@@ -95,6 +95,12 @@ TorchTarget::TorchTarget(const TargetOptions& options)
   worker_.start();
 }
 
+About TorchTarget::about() const {
+  const Json& worker = worker_.about();
+  return {fmt::format("PyTorch {} on Python {}", worker.value("torch", ""), worker.value("python", "")),
+          worker.value("device", "")};
+}
+
 Verdict TorchTarget::judge(const Case& program, const Reference& reference) {
   return judge({print_python(program, worker_.options().device)}, &reference, &program.fn);
 }
@@ -135,6 +141,10 @@ Verdict TorchTarget::attempt(const PythonProgram& program, const Reference* refe
                                            run_from(target->at("target")), contract_, fn);
   verdict.feedback = target->at("coverage").get<std::vector<std::uint64_t>>();
   if (target->at("changed_graphs") > 0) verdict.notes.emplace_back(kPassFired);
+  for (const Mismatch& mismatch : verdict.mismatches) {
+    if (contains(mismatch.log, "No space left on device"))
+      throw EnvironmentError("the disk is full: {}", mismatch.message);
+  }
   if (verdict.failed()) verdict.mismatches.front().graphs = target->at("story");
   if (verdict.status != Status::Agreed) return verdict;
   if (target->at("graphs") == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};

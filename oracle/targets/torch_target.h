@@ -15,6 +15,7 @@ class TorchTarget : public Target {
  public:
   explicit TorchTarget(const TargetOptions& options);
 
+  About about() const override;
   Verdict judge(const Case& program, const Reference& reference) override;
   /// A user's program as it is. `reference` and `fn` are those of its import, or null.
   Verdict judge(const PythonProgram& program, const Reference* reference, const Block* fn);

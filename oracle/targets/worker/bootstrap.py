@@ -7,7 +7,9 @@ import importlib.abc
 import importlib.machinery
 import json
 import os
+import signal
 import sys
+import time
 import types
 
 PACKAGE = "stridefuzz_worker"
@@ -28,7 +30,18 @@ class SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         exec(compile(self.sources[module.__name__], f"<{module.__name__}>", "exec"), module.__dict__)
 
 
+def leave_nothing_behind() -> None:
+    """A worker that is killed cannot end the compilers that it has started. This twin does."""
+    worker = os.getpid()
+    if os.fork() == 0:
+        os.close(CHANNEL)
+        while os.getppid() == worker:
+            time.sleep(0.2)
+        os.killpg(0, signal.SIGKILL)
+
+
 if __name__ == "__main__":
+    leave_nothing_behind()
     # The working folder may be a PyTorch checkout, whose torch/ must not hide the installed one.
     sys.path[:] = [entry for entry in sys.path if entry] + [os.getcwd()]
     os.set_inheritable(CHANNEL, False)

@@ -31,7 +31,8 @@ class Server:
         self.replies.flush()
 
     def run(self) -> None:
-        self.send(torch=str(torch.__version__), python=platform.python_version(), platform=platform.platform())
+        device = torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device
+        self.send(torch=str(torch.__version__), python=platform.python_version(), device=device)
         for line in self.requests:
             request = json.loads(line)
             try:

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include "engine/codegen/loop_nest.h"
+
+namespace stridefuzz::engine {
+
+/// How a step's loops are dealt out to threads. It is chosen by the hints, and is right for any sizes.
+struct Mapping {
+  int lanes = 1;           // A thread takes so many neighbours on the innermost axis.
+  std::size_t across = 0;  // If not 0, a warp spreads over this axis too, along which a source is contiguous.
+  bool by_block = false;   // A block, and not a thread, folds the terms of one element.
+  std::int64_t parts = 1;  // The terms are folded in so many parts, which a second kernel combines.
+};
+
+/// The vectors that a warp takes from one row before it moves across.
+inline constexpr int kTileVectors = 8;
+
+Mapping mapping_of(const Step& step, const LoopNest& nest, bool may_split);
+
+/// Whether a thread's lanes meet neighbouring elements in this node of the body.
+bool is_vector_access(const Nodes& body, const LoopNest& nest, std::size_t id);
+
+/// The position of the Reduce, or else the size of the body.
+NodeId reduce_in(const Nodes& body);
+
+/// One step that stores a reduction's result in `scratch`, and one that folds `parts` such results, which lie
+/// one after another there, and then does the rest.
+std::pair<Step, Step> split_reduction(const Step& step, std::int64_t parts, int scratch);
+
+}  // namespace stridefuzz::engine
