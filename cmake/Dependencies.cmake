@@ -44,6 +44,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   endif()
 endif()
 
+# Only `nightly` needs it, and a GPU host may not have it.
+find_path(SQLITE_INCLUDE_DIR sqlite3.h)
+find_library(SQLITE_LIBRARY sqlite3)
+
 # A case is thousands of small allocations. The sanitizers bring their own allocator.
 find_library(TCMALLOC_LIBRARY tcmalloc_minimal)
 add_library(Allocator INTERFACE IMPORTED)

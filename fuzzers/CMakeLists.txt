@@ -23,14 +23,30 @@ stridefuzz_library(sweep COLD
   SOURCES sweep/draft.cpp sweep/guess.cpp sweep/overload.cpp sweep/sweep.cpp
   USES stridefuzz_repro)
 
+stridefuzz_library(nightly COLD
+  SOURCES
+    nightly/drawing.cpp nightly/history.cpp nightly/night.cpp nightly/page.cpp nightly/report.cpp nightly/runner.cpp
+    nightly/shard.cpp nightly/shard_wire.cpp nightly/state_folder.cpp
+  USES stridefuzz_campaign)
+foreach(file fuzzers/nightly/page.css fuzzers/nightly/schema.sql scripts/ray_driver.py)
+  stridefuzz_embed(stridefuzz_nightly ${file})
+endforeach()
+if(SQLITE_INCLUDE_DIR AND SQLITE_LIBRARY)
+  target_sources(stridefuzz_nightly PRIVATE nightly/database.cpp)
+  target_include_directories(stridefuzz_nightly SYSTEM PRIVATE ${SQLITE_INCLUDE_DIR})
+  target_link_libraries(stridefuzz_nightly PRIVATE ${SQLITE_LIBRARY})
+else()
+  target_sources(stridefuzz_nightly PRIVATE nightly/without_sqlite.cpp)
+endif()
+
 add_executable(stridefuzz
-  cli/check.cpp cli/gate.cpp cli/main.cpp cli/progress.cpp cli/search.cpp cli/sweep.cpp cli/translate.cpp)
-target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_sweep CLI11::CLI11)
+  cli/check.cpp cli/gate.cpp cli/main.cpp cli/nightly.cpp cli/progress.cpp cli/search.cpp cli/sweep.cpp
+  cli/translate.cpp)
+target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE -O1)
 stridefuzz_use_headers(stridefuzz standard)
-set_source_files_properties(cli/main.cpp PROPERTIES
-  COMPILE_DEFINITIONS "STRIDEFUZZ_VERSION=\"${PROJECT_VERSION}\"" COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 
 if(LIBFUZZER_LIBRARY)
   stridefuzz_library(hooks SOURCES libfuzzer/hooks.cpp USES stridefuzz_generate)
@@ -54,6 +70,15 @@ endif()
 add_executable(peak_memory bench/peak_memory.cpp)
 target_link_libraries(peak_memory PRIVATE stridefuzz_targets)
 stridefuzz_use_headers(peak_memory torch)
+
+add_executable(kernel_costs bench/kernels.cpp)
+target_link_libraries(kernel_costs PRIVATE stridefuzz_targets)
+stridefuzz_use_headers(kernel_costs standard)
+
+add_executable(speed bench/campaign_speed.cpp bench/engine_speed.cpp bench/speed.cpp)
+target_link_libraries(speed PRIVATE stridefuzz_campaign)
+stridefuzz_use_headers(speed torch)
+stridefuzz_embed(speed fuzzers/bench/plain_loop.py)
 
 stridefuzz_library(faults COLD
   SOURCES faults/autograd_faults.cpp faults/fault.cpp faults/forward_faults.cpp

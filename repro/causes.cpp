@@ -19,6 +19,12 @@ std::string_view place_in(std::string_view gist) {
   return is_telling ? words[2] : "";
 }
 
+/// A write through a view and a write beside it are two ways to show that the view has come loose.
+std::ptrdiff_t ingredients_of(const Symptom& symptom) {
+  return std::ranges::count_if(symptom.traits,
+                               [](const std::string& trait) { return !trait.starts_with("write through "); });
+}
+
 /// One wrong argument makes a function raise in many ways.
 bool says_the_same(std::string_view a, std::string_view b) {
   return a == b || (!place_in(a).empty() && place_in(a) == place_in(b));
@@ -46,7 +52,7 @@ bool Pattern::explains(const Symptom& failure) const {
 bool Pattern::repeats(const Pattern& earlier) const {
   // An earlier reduction may have got stuck with more than the cause needs.
   const bool is_its_core = explains(earlier.symptom) && symptom.kind == earlier.symptom.kind &&
-                           earlier.symptom.traits.size() <= symptom.traits.size() + 1;
+                           ingredients_of(earlier.symptom) <= ingredients_of(symptom) + 1;
   return is_its_core || earlier.explains(symptom);
 }
 

@@ -14,11 +14,20 @@ using Effect = oracle::Schema::Effect;
 
 /// Operators that compilers treat alike go by one name.
 std::string_view common_name(const Statement& statement) {
-  static const std::map<std::string_view, std::string_view> names{
-      {"narrow", "slice"}, {"t", "transpose"},  {"permute", "transpose"},
-      {"reshape", "view"}, {"split", "unbind"}, {"split_with_sizes", "unbind"},
-      {"chunk", "unbind"}, {"zero_", "fill_"},  {"t_", "transpose_"},
-      {"_to_copy", "to"}};
+  static const std::map<std::string_view, std::string_view> names{{"narrow", "slice"},
+                                                                  {"t", "transpose"},
+                                                                  {"permute", "transpose"},
+                                                                  {"reshape", "view"},
+                                                                  {"split", "unbind"},
+                                                                  {"split_with_sizes", "unbind"},
+                                                                  {"chunk", "unbind"},
+                                                                  {"zero_", "fill_"},
+                                                                  {"t_", "transpose_"},
+                                                                  {"_to_copy", "to"},
+                                                                  {"unsafe_chunk", "unsafe_split"},
+                                                                  {"unsafe_split_with_sizes", "unsafe_split"},
+                                                                  {"_fused_adamw_", "_fused_adam_"}};
+  if (statement.op.starts_with("_foreach_")) return "_foreach_";
   const auto found = names.find(statement.name());
   const std::string_view name = found == names.end() ? statement.name() : found->second;
   const Expr other = statement.arguments.size() == 2 ? statement.arguments[1] : Expr();

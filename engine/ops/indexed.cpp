@@ -83,7 +83,8 @@ Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> c
 
   const Ref target = destination(tracer, self, copy, tracer[self].ref.shape());
   const Selection selection = write.select(tracer, target.shape(), refs_of(tracer, write.indices));
-  if (!Layout{.sizes = selection.shape}.empty()) {
+  // Eager does not look at the indices of an empty tensor.
+  if (!Layout{.sizes = selection.shape}.empty() && !target.layout.empty()) {
     const Array value = source_of(tracer, write, target.dtype, selection.shape);
     const Ref chosen = selection.in(tracer, target);
     write.adds ? tracer.accumulate(chosen, value) : tracer.store(chosen, value);

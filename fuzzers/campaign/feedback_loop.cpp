@@ -31,10 +31,15 @@ class FeedbackLoop {
 
   void run() {
     while (const std::uint64_t budget = worker_.budget()) {
-      std::vector<Case> batch(std::min<std::uint64_t>(budget, options_.target.batch_size()));
+      // A short run should not be held up by one whole batch.
+      batch_size_ = std::min(4 * batch_size_, options_.target.batch_size());
+      std::vector<Case> batch(std::min<std::uint64_t>(budget, batch_size_));
       std::ranges::generate(batch, [&] { return next(); });
       const std::vector<oracle::Verdict> verdicts = worker_.sandbox.check(batch);
-      for (std::size_t i = 0; i < batch.size(); ++i) learn(batch[i], verdicts[i]);
+      // Once time is up, a failure that would have to be reduced first is left for another run.
+      for (std::size_t i = 0; i < batch.size() && (!verdicts[i].failed() || i == 0 || !worker_.must_stop());
+           ++i)
+        learn(batch[i], verdicts[i]);
     }
   }
 
@@ -77,6 +82,7 @@ class FeedbackLoop {
   const CampaignOptions& options_;
   Random random_;
   int candidates_;
+  std::size_t batch_size_ = 1;
   Selector selector_;
   std::vector<Case> corpus_;
 };

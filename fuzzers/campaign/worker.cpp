@@ -15,10 +15,12 @@ Worker::Worker(const CampaignOptions& given, const Policy& rules, Slot& shared, 
       sandbox(given.target, given.make_target),
       reached(given.reached.begin(), given.reached.end()),
       channel_(channel),
-      triage_(sandbox, causes, [this] {
-        // A finding is of little use half reduced, so the last one may take a while longer.
-        return slot.interrupted || now_seconds() > slot.deadline + std::max(options.seconds / 10, 120.0);
-      }) {}
+      triage_(sandbox, causes, [this] { return must_stop(); }) {}
+
+/// A finding is of little use half reduced, so the last one may take a while longer.
+bool Worker::must_stop() const {
+  return slot.interrupted || now_seconds() > slot.deadline + std::max(options.seconds / 10, 120.0);
+}
 
 std::uint64_t Worker::budget() const {
   std::uint64_t done = 0;

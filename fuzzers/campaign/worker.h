@@ -38,6 +38,8 @@ class Worker {
 
   /// How many more cases it may check.
   std::uint64_t budget() const;
+  /// Whether even a reduction has to end.
+  bool must_stop() const;
   /// Each of the campaign's seeds once, and then null.
   const Case* next_seed();
   /// Counts the case, and sees a failure through triage. Returns the cause, if it failed.

@@ -33,6 +33,22 @@ bool is_from_a_sweep(const Path& path) {
   }
 }
 
+/// A finding that fails in another way than it was found says nothing about the commit.
+int status_for_bisect(const repro::Replay& result) {
+  if (!result.errors.empty() || result.files.empty()) return kBisectAbort;
+  bool is_untestable = false;
+  for (const auto& [path, verdict, known_as] : result.files) {
+    const Path description = Path(path).replace_filename("finding.json");
+    const auto is_as_found = [&](const oracle::Mismatch& mismatch) {
+      return !exists(description) ||
+             Json::parse(read_file(description)).at("kind") == format_as(mismatch.kind);
+    };
+    if (known_as.empty() && std::ranges::any_of(verdict.mismatches, is_as_found)) return 1;
+    is_untestable = is_untestable || verdict.status != oracle::Status::Agreed;
+  }
+  return is_untestable ? kBisectSkip : 0;
+}
+
 Json to_json(const repro::Replayed& file) {
   Json mismatches = Json::array();
   for (const oracle::Mismatch& mismatch : file.verdict.mismatches) {
@@ -53,13 +69,20 @@ int replay(const Flags& given) {
     flags.campaign.target.name = "schema";
   oracle::check_target_name(flags.target().name);
   std::FILE* report = flags.json ? stderr : stdout;
-  const repro::Replay result =
-      repro::replay(flags.paths, flags.target(), flags.campaign.known, [&](const repro::Replayed& file) {
-        if (file.verdict.status != oracle::Status::Agreed) fmt::print(report, "{}", describe(file));
-        std::fflush(report);
-      });
+  repro::Replay result;
+  try {
+    result =
+        repro::replay(flags.paths, flags.target(), flags.campaign.known, [&](const repro::Replayed& file) {
+          if (file.verdict.status != oracle::Status::Agreed) fmt::print(report, "{}", describe(file));
+          std::fflush(report);
+        });
+  } catch (const InputError& error) {
+    // A backend or a pass that does not load is the fault of this commit, and not of the command.
+    if (flags.bisects) throw EnvironmentError("{}", error.what());
+    throw;
+  }
   for (const std::string& error : result.errors) fmt::print(stderr, "stridefuzz: {}\n", error);
-  if (result.files.empty() && !result.errors.empty()) return 2;
+  if (result.files.empty() && !result.errors.empty()) return flags.bisects ? kBisectAbort : 2;
   fmt::print(report, "{}", repro::report_text(result.summary, false));
   if (flags.json) {
     Json json = repro::report_json(result.summary);
@@ -67,6 +90,7 @@ int replay(const Flags& given) {
     for (const repro::Replayed& file : result.files) json["files"].push_back(to_json(file));
     fmt::print("{}\n", dump(json));
   }
+  if (flags.bisects) return status_for_bisect(result);
   if (!result.errors.empty()) return 2;
   if (result.summary.checked() == 0) {
     throw InputError("nothing was checked: {}", result.files.empty()

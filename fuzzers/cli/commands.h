@@ -1,9 +1,14 @@
 #pragma once
 
 #include "fuzzers/campaign/campaign.h"
+#include "fuzzers/nightly/night.h"
 
 // Each command returns the exit status: 0 for no finding, 1 for findings.
 namespace stridefuzz::cli {
+
+// What `git bisect run` takes for a commit that cannot be tested, and for a reason to stop.
+inline constexpr int kBisectSkip = 125;
+inline constexpr int kBisectAbort = 128;
 
 /// The flags of all commands.
 struct Flags {
@@ -23,6 +28,11 @@ struct Flags {
   std::string architecture = "sm_90";
   std::string dump_after;
   std::string language;
+  bool bisects = false;
+
+  fuzzers::NightOptions night;
+  std::vector<std::string> targets;
+  std::vector<std::string> pythons;
 
   const oracle::TargetOptions& target() const { return campaign.target; }
 };
@@ -33,6 +43,10 @@ int generate(const Flags& flags);
 
 // gate.cpp
 int gate(const Flags& flags);
+
+// nightly.cpp
+int nightly(const Flags& flags);
+int shard(const Flags& flags);
 
 // sweep.cpp
 int sweep(const Flags& flags);

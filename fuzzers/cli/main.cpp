@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
 
+#include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/cli/commands.h"
 #include "oracle/reference/schema.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "support/version.h"
 
 namespace stridefuzz::cli {
 namespace {
@@ -14,6 +16,19 @@ CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<st
       ->delimiter(',')
       ->allow_extra_args(false)
       ->type_name("NAME,...");
+}
+
+template <typename Seconds>
+CLI::Option* add_seconds(CLI::App& command, const std::string& name, Seconds& seconds,
+                         const std::string& help) {
+  return command.add_option(name, seconds, help)
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("SECONDS");
+}
+
+template <typename Jobs>
+void add_jobs(CLI::App& command, Jobs& jobs, const std::string& help) {
+  command.add_option("--jobs", jobs, help)->check(CLI::Range(1, 1024).description(""))->type_name("N");
 }
 
 void add_python(CLI::App& command, oracle::TargetOptions& target) {
@@ -59,9 +74,12 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
   oracle::TargetOptions& target = flags.campaign.target;
   add_target_name(command, target);
   add_torch_flags(command, target);
-  command.add_option("--timeout", target.timeout, "After this long on one case, the target hangs")
+  add_seconds(command, "--timeout", target.timeout, "After this long on one case, the target hangs");
+  command
+      .add_option("--memory", target.megabytes,
+                  "A target that grows by more than this has crashed; 4000 by default")
       ->check(CLI::PositiveNumber.description(""))
-      ->type_name("SECONDS");
+      ->type_name("MB");
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
   add_engine_flags(command, target);
   const std::string group = "Gate";
@@ -129,9 +147,7 @@ void add_campaign_flags(CLI::App& command, Flags& flags, const std::string& usua
       ->check(at_least(1))
       ->excludes(time)
       ->type_name("N");
-  command.add_option("--jobs", campaign.jobs, "How many workers")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->type_name("N");
+  add_jobs(command, campaign.jobs, "How many workers");
   command.add_option("--out", campaign.out, "Where findings go; stridefuzz-out by default")->type_name("DIR");
   add_generator_flags(command, flags);
   command.add_option("--seeds", flags.seed_paths, "Check these cases first, and mutate them")
@@ -170,9 +186,7 @@ void describe_sweep(CLI::App& command, Flags& flags) {
   add_library(command, flags.campaign.target);
   command.add_option("--out", flags.campaign.out, "Where findings go; stridefuzz-out by default")
       ->type_name("DIR");
-  command.add_option("--jobs", flags.jobs, "How many workers; one for each core by default")
-      ->check(CLI::Range(1, 1024).description(""))
-      ->type_name("N");
+  add_jobs(command, flags.jobs, "How many workers; one for each core by default");
   command.add_option("--seed", flags.seed, "The same seed gives the same calls; 1 by default")
       ->check(at_least(0))
       ->type_name("N");
@@ -182,7 +196,52 @@ void describe_sweep(CLI::App& command, Flags& flags) {
   command.add_flag("--json", flags.json, "Print the result as one JSON object");
 }
 
+void describe_nightly(CLI::App& command, Flags& flags) {
+  fuzzers::NightOptions& night = flags.night;
+  command.add_option("--state", night.state, "The folder that remembers, and gets the report")
+      ->required()
+      ->type_name("DIR");
+  add_checking_flags(command, flags);
+  for (const char* single : {"--target", "--python"}) command.remove_option(command.get_option(single));
+  command
+      .add_option(
+          "--target", flags.targets,
+          "Once for each; engine, engine:host, functionalize, torch:aot_eager and torch:inductor by default")
+      ->allow_extra_args(false)
+      ->type_name("T");
+  command
+      .add_option("--python", flags.pythons,
+                  "The first is fuzzed, and its findings are replayed with the others")
+      ->allow_extra_args(false)
+      ->type_name("EXE");
+  add_seconds(command, "--time", flags.seconds, "How long the night is; an hour by default");
+  add_seconds(command, "--shard-time", night.shard_seconds,
+              "The longest piece of work; ten minutes by default");
+  add_jobs(command, flags.jobs,
+           "How many workers; one by default, or with --ray one for each CPU of the cluster");
+  add_known(command, flags);
+  add_generator_flags(command, flags);
+  const std::string group = "Cluster";
+  CLI::Option* ray = command.add_option("--ray", night.ray.address, "Run the shards on this Ray cluster")
+                         ->type_name("ADDRESS")
+                         ->group(group);
+  command
+      .add_option("--ray-python", night.ray.python,
+                  "A Python with the cluster's Ray; by default Ray is installed on demand")
+      ->needs(ray)
+      ->type_name("EXE")
+      ->group(group);
+  command
+      .add_option("--ray-program", night.ray.program,
+                  "stridefuzz on the nodes; by default as here, or on their PATH")
+      ->needs(ray)
+      ->type_name("EXE")
+      ->group(group);
+}
+
 void describe_replay(CLI::App& command, Flags& flags) {
+  command.add_flag("--bisect", flags.bisects,
+                   "Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip, 128 stop");
   add_paths(command, flags, "Case files, Python programs, or folders of them");
   add_checking_flags(command, flags);
   add_known(command, flags);
@@ -250,6 +309,10 @@ constexpr auto kCommands = std::to_array<Command>({
      "export small.case --to python -o repro.py", describe_export, export_case},
     {"gate", "Find out whether a pass changes what any program does", "gate --pass my_pass.py:fuse_adds",
      [](CLI::App& command, Flags& flags) { add_campaign_flags(command, flags, "ten minutes"); }, gate},
+    {"nightly", "Replay, fuzz and report what is new, with a memory of earlier nights",
+     "nightly --state nights --time 28800 --jobs 8", describe_nightly, nightly},
+    {"shard", "Do one piece of a night on a node; nightly --ray calls it", "shard < request.json",
+     [](CLI::App&, Flags&) {}, shard},
     {"sweep", "Check each operator that writes or views against its own schema", "sweep --library my_ops.so",
      describe_sweep, sweep},
     {"operators", "List the engine's operators", "operators",
@@ -276,7 +339,7 @@ void refuse_extras(const CLI::App& app) {
 int run(int argc, char** argv) {
   CLI::App app("Fuzzing and differential testing for tensor compilers, where tensors share memory.",
                "stridefuzz");
-  app.set_version_flag("--version", "stridefuzz " STRIDEFUZZ_VERSION);
+  app.set_version_flag("--version", fmt::format("stridefuzz {}", kVersion));
   app.footer(
       "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 the harness or its environment "
       "failed.");
@@ -316,6 +379,7 @@ int run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    if (const std::optional<int> status = stridefuzz::fuzzers::run_as_merger(argc, argv)) return *status;
     const int status = stridefuzz::cli::run(argc, argv);
     if (std::fflush(stdout) != 0) throw stridefuzz::EnvironmentError("cannot write to stdout");
     return status;
@@ -324,6 +388,8 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "stridefuzz: %s\n", error.what());
     const bool is_the_users = dynamic_cast<const stridefuzz::InputError*>(&error) != nullptr ||
                               dynamic_cast<const stridefuzz::Refusal*>(&error) != nullptr;
+    if (std::count(argv, argv + argc, std::string_view("--bisect")) > 0)
+      return is_the_users ? stridefuzz::cli::kBisectAbort : stridefuzz::cli::kBisectSkip;
     return is_the_users ? 2 : 3;
   }
 }

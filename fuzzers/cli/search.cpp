@@ -13,14 +13,9 @@
 namespace stridefuzz::cli {
 namespace {
 
-/// The project's own seeds make way for what the user has ruled out.
 std::vector<Case> seeds_for(const Flags& flags) {
-  const fuzzers::Filter& filter = flags.campaign.filter;
-  const bool is_filtered = filter.gradients >= 0 || !filter.allowed_operators.empty() ||
-                           !filter.denied_operators.empty() || !filter.allowed_dtypes.empty() ||
-                           !filter.denied_dtypes.empty();
   std::vector<Case> seeds = users_seeds(flags);
-  if (!flags.no_seeds && !is_filtered && flags.target().is_engine())
+  if (!flags.no_seeds && !flags.campaign.filter.is_narrowed() && flags.target().is_engine())
     std::ranges::move(fuzzers::project_cases("seeds/"), std::back_inserter(seeds));
   return seeds;
 }

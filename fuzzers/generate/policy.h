@@ -16,6 +16,12 @@ struct Filter {
   std::vector<std::string> denied_dtypes;
   std::vector<std::string> favourites;  // Operators, named likewise, that are to come up much more often.
   double gradients = -1;  // The share of cases that have them; negative for the target's default.
+
+  /// Then the project's own seeds make way for what the user has ruled out.
+  bool is_narrowed() const {
+    return gradients >= 0 || !allowed_operators.empty() || !denied_operators.empty() ||
+           !allowed_dtypes.empty() || !denied_dtypes.empty();
+  }
 };
 
 /// What generated cases may hold, and how often.

@@ -144,8 +144,11 @@ Verdict compare(const Run& eager, const Run& target, const Contract& contract, c
     compare_call({eager[call], target[call], fn},
                  eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
     std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
-    if (!verdict.mismatches.empty() && verdict.worst().picture.empty())
-      verdict.mismatches.front().picture = picture_of(eager[call], &target[call], fn, verdict.worst());
+    if (!verdict.mismatches.empty() && verdict.worst().picture.empty()) {
+      const Observation drawn =
+          has(contract.promised, "shared-storage") ? target[call] : placed_like(eager[call], target[call]);
+      verdict.mismatches.front().picture = picture_of(eager[call], &drawn, fn, verdict.worst());
+    }
   }
   verdict.status = !verdict.mismatches.empty() ? Status::Failed
                    : verdict.reason.empty()    ? Status::Agreed
@@ -159,6 +162,7 @@ std::string gist_of(std::string_view message) {
   int depth = 0;
   char quote = 0;
   char previous = ' ';
+  bool names_operator = false;
   for (const char c : first_line(message)) {
     const bool opens_quote = quote == 0 && (c == '"' || c == '\'' || c == '`') &&
                              std::isalpha(static_cast<unsigned char>(previous)) == 0;
@@ -166,7 +170,9 @@ std::string gist_of(std::string_view message) {
     quote = opens_quote ? c : c == quote ? '\0' : quote;
     if (quote == 0 && contains("([{<", {&c, 1})) ++depth;
     if (quote == 0 && depth > 0 && contains(")]}>", {&c, 1})) --depth;
-    const bool varies = hidden || depth > 0 || quote != 0 ||
+    const bool is_in_a_name = std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.';
+    names_operator = is_in_a_name && (names_operator || gist.ends_with("aten::") || gist.ends_with("aten."));
+    const bool varies = names_operator || hidden || depth > 0 || quote != 0 ||
                         std::isdigit(static_cast<unsigned char>(c)) != 0 || (c == '-' && previous == ' ');
     if (!varies || !gist.ends_with('_')) gist += varies ? '_' : c;
     previous = c;

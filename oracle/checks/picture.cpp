@@ -208,6 +208,19 @@ class Painter {
 
 }  // namespace
 
+Observation placed_like(const Observation& eager, Observation target) {
+  for (std::size_t place = 0; place < std::min(eager.handles(), target.handles()); ++place) {
+    TensorObservation& tensor = target.tensors[place];
+    if (tensor.sizes != eager.tensors[place].sizes ||
+        tensor.values.dtype != eager.tensors[place].values.dtype)
+      continue;
+    Elements values = std::move(tensor.values);
+    tensor = eager.tensors[place];
+    tensor.values = std::move(values);
+  }
+  return target;
+}
+
 std::string picture_of(const Observation& eager, const Observation* target, const Block* fn,
                        const Mismatch& mismatch) {
   if (target != nullptr && (!target->error.empty() || target->handles() != eager.handles())) target = nullptr;

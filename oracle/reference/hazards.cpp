@@ -69,6 +69,20 @@ bool has_undefined_backward(const at::Tensor& view, bool mixes_elements) {
          ((has_other_inputs || mixes_elements) && !lies_within(view, addresses_of(base), base.itemsize()));
 }
 
+/// The bits in between are never seen, so nothing bounds what is computed from them.
+bool is_read_later_as_another_type(const Stack& arguments, const at::Tensor& written, std::size_t item) {
+  const auto reinterprets = [&](const at::Tensor& later) {
+    const bool both_exact =
+        dtype_of(later.scalar_type()) <= DType::Int64 && dtype_of(written.scalar_type()) <= DType::Int64;
+    return !both_exact &&
+           c10::toRealValueType(later.scalar_type()) != c10::toRealValueType(written.scalar_type()) &&
+           share_bytes(later, written);
+  };
+  return std::ranges::any_of(arguments, [&](const c10::IValue& list) {
+    return std::ranges::any_of(tensors_in(list) | std::views::drop(item + 1), reinterprets);
+  });
+}
+
 void check_write(const Operator& op, const Stack& arguments, std::size_t written) {
   const bool fills = op.family == "fill" || op.family == "zero" || op.family == "masked_fill";
   const bool foreach = op.family.starts_with("_foreach_");
@@ -78,6 +92,8 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
     const at::Tensor& destination = destinations[item];
     if (has_undefined_backward(destination, op.family == "cumsum"))
       throw Error("its backward goes through a base with gaps or overlaps");
+    if (foreach && is_read_later_as_another_type(arguments, destination, item))
+      throw Error("a later item reads what it writes under another dtype");
     if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
       Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);

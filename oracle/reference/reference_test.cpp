@@ -91,6 +91,7 @@ TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
 }
 
 TEST(Validity, RecognisesWritesThatTheResultDoesNotShow) {
+  EXPECT_THAT(why_invalid("v = view.dtype(a, float64);_foreach_sqrt_([v, a])"), HasSubstr("another dtype"));
   EXPECT_THAT(why_invalid("s = view(a, [2, 2]);b = as_strided_scatter(a, s, [2, 2], [1, 1])"),
               HasSubstr("overlaps itself"));
   EXPECT_THAT(why_invalid("s = slice.Tensor(a, 0, 0, 2);o = slice.Tensor(a, 0, 1, 4, "

@@ -157,6 +157,12 @@ void PythonWorker::ask(std::string_view action, const PythonProgram& program) {
   child_->channel().send(dump({{"do", action}, {"source", program.source}, {"file", program.file}}));
 }
 
+void PythonWorker::ask_about_all(const std::vector<std::string>& sources) {
+  start();
+  child_->discard_output();
+  child_->channel().send(dump({{"do", "check_all"}, {"sources", sources}, {"file", PythonProgram().file}}));
+}
+
 std::optional<Json> PythonWorker::reply() {
   const std::optional<std::string> line = child_->receive(options_.seconds_per_case());
   if (!line) {

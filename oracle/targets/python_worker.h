@@ -18,6 +18,8 @@ class PythonWorker {
   void stop() { child_.reset(); }
 
   void ask(std::string_view action, const PythonProgram& program);
+  /// The same as "check" for each, in one reply. It is null for a program that has to be checked alone.
+  void ask_about_all(const std::vector<std::string>& sources);
   void answer(bool value) { child_->channel().send(value ? "true" : "false"); }
   /// Empty if the process died or hung; `death` then says which. Throws InputError for a bad program.
   std::optional<Json> reply();

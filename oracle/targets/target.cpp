@@ -20,6 +20,11 @@ double TargetOptions::seconds_per_case() const {
   return is_torch() ? 180 : 30;
 }
 
+std::size_t TargetOptions::batch_size() const {
+  if (name == "engine:host" || name == "engine:cuda") return 200;
+  return name == "torch:inductor" && hunting && device == "cpu" && !is_gate() && !compiled_autograd ? 40 : 1;
+}
+
 About Target::about() const { return {"LibTorch " TORCH_VERSION}; }
 
 void check_target_name(const std::string& name) {

@@ -42,7 +42,7 @@ struct TargetOptions {
   std::string backend() const { return is_torch() ? name.substr(name.find(':') + 1) : ""; }
   double seconds_per_case() const;
   /// How many cases are worth checking in one go.
-  std::size_t batch_size() const { return name == "engine:host" || name == "engine:cuda" ? 200 : 1; }
+  std::size_t batch_size() const;
 };
 
 struct About {

@@ -101,13 +101,33 @@ About TorchTarget::about() const {
           worker.value("device", "")};
 }
 
+void TorchTarget::prepare(std::span<const Case> batch) {
+  prepared_.clear();
+  if (batch.size() == 1) return;
+  std::vector<std::string> sources;
+  for (const Case& program : batch) {
+    const Reference reference = observe_reference(program);
+    if (reference.invalid.empty() && !is_excused(&reference))
+      sources.push_back(print_python(program, worker_.options().device));
+  }
+  worker_.ask_about_all(sources);
+  // After a crash each is checked alone, and so the right one is blamed.
+  const std::optional<Json> reply = worker_.reply();
+  for (std::size_t i = 0; reply && i < sources.size(); ++i) {
+    if (!reply->at("answers").at(i).is_null()) prepared_[sources[i]] = reply->at("answers")[i];
+  }
+}
+
+bool TorchTarget::is_excused(const Reference* reference) const {
+  return reference != nullptr && !worker_.options().strict && !reference->layout_dependence.empty();
+}
+
 Verdict TorchTarget::judge(const Case& program, const Reference& reference) {
   return judge({print_python(program, worker_.options().device)}, &reference, &program.fn);
 }
 
 Verdict TorchTarget::judge(const PythonProgram& program, const Reference* reference, const Block* fn) {
-  if (reference != nullptr && !worker_.options().strict && !reference->layout_dependence.empty())
-    return layout_dependent(*reference);
+  if (is_excused(reference)) return layout_dependent(*reference);
   const auto died = [](const Verdict& verdict) {
     return verdict.failed() && (verdict.worst().kind == Kind::Crash || verdict.worst().kind == Kind::Timeout);
   };
@@ -120,12 +140,15 @@ Verdict TorchTarget::judge(const PythonProgram& program, const Reference* refere
 }
 
 Verdict TorchTarget::attempt(const PythonProgram& program, const Reference* reference, const Block* fn) {
-  worker_.ask(runs_pass ? "check" : "check_without_pass", program);
   std::optional<Json> eager;
   std::optional<Json> target;
+  if (const auto answer = prepared_.extract(program.source)) {
+    eager = target = answer.mapped();
+  } else {
+    worker_.ask(runs_pass ? "check" : "check_without_pass", program);
+  }
   try {
-    eager = worker_.reply();
-    target = eager ? worker_.reply() : std::nullopt;
+    if (!eager && (eager = worker_.reply())) target = worker_.reply();
   } catch (const InputError& error) {
     if (program.file != PythonProgram().file) throw;
     return {.status = Status::Invalid,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include "oracle/targets/python_worker.h"
 
 namespace stridefuzz::oracle {
@@ -16,6 +17,8 @@ class TorchTarget : public Target {
   explicit TorchTarget(const TargetOptions& options);
 
   About about() const override;
+  /// Has Inductor's kernels for all the cases built together.
+  void prepare(std::span<const Case> batch) override;
   Verdict judge(const Case& program, const Reference& reference) override;
   /// A user's program as it is. `reference` and `fn` are those of its import, or null.
   Verdict judge(const PythonProgram& program, const Reference* reference, const Block* fn);
@@ -28,10 +31,12 @@ class TorchTarget : public Target {
   bool runs_pass = true;  // The FX pass of the options, if they have one.
 
  private:
+  bool is_excused(const Reference* reference) const;
   Verdict attempt(const PythonProgram& program, const Reference* reference, const Block* fn);
 
   PythonWorker worker_;
   Contract contract_;
+  std::map<std::string, Json> prepared_;  // The worker's answers, by source.
 };
 
 }  // namespace stridefuzz::oracle

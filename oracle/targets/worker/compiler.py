@@ -59,6 +59,42 @@ def _take_shortcuts() -> None:
     gc.freeze()
 
 
+class Trial:
+    """One program's calls on the target, up to the first that raises."""
+
+    def __init__(
+        self,
+        program: Program,
+        eager: list[dict[str, Any]],
+        compiled: Callable[..., object],
+        around_backward: Callable[[], ContextManager[object]],
+    ) -> None:
+        self.program = program
+        self.eager = eager
+        self.compiled = compiled
+        self.around_backward = around_backward
+        self.calls: list[dict[str, Any]] = []
+        self.graphs = 0
+        self.breaks = 0
+
+    def advance(self) -> None:
+        """If a call is stopped from outside, the next `advance` makes it again, on fresh arguments."""
+        counters = torch._dynamo.utils.counters
+        counters.clear()
+        try:
+            for args, reference in list(zip(self.program.calls(), self.eager))[len(self.calls) :]:
+                if "error" in reference or (self.calls and "error" in self.calls[-1]):
+                    break
+                roots = reference.get("roots", [])
+                call = observe_call(
+                    self.program, self.compiled, args, roots=roots, around_backward=self.around_backward
+                )
+                self.calls.append(call)
+        finally:
+            self.graphs += counters["stats"]["unique_graphs"]
+            self.breaks += sum(counters["graph_break"].values())
+
+
 class Compiler:
     def __init__(self, options: dict[str, Any]) -> None:
         importlib.import_module("torch._dynamo")
@@ -96,27 +132,24 @@ class Compiler:
         context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
         return context
 
-    def run(self, program: Program, eager: list[dict[str, Any]], with_pass: bool = True) -> list[dict[str, Any]]:
-        """Up to the first call that raises."""
+    def begin(self, program: Program, eager: list[dict[str, Any]]) -> Trial:
+        compiled = torch.compile(program.fn, backend=self.backend, dynamic=program.dynamic)
+        return Trial(program, eager, compiled, self._around_backward)
+
+    def run(self, program: Program, eager: list[dict[str, Any]], with_pass: bool = True) -> Trial:
         if self.fx_pass is not None:
             self.fx_pass.begin(with_pass)
         torch._dynamo.reset()
-        torch._dynamo.utils.counters.clear()
-        compiled = torch.compile(program.fn, backend=self.backend, dynamic=program.dynamic)
-        run: list[dict[str, Any]] = []
-        for args, reference in zip(program.calls(), eager):
-            if "error" in reference or (run and "error" in run[-1]):
-                break
-            roots = reference.get("roots", [])
-            run.append(observe_call(program, compiled, args, roots=roots, around_backward=self._around_backward))
-        return run
+        trial = self.begin(program, eager)
+        trial.advance()
+        return trial
 
-    def counts(self) -> dict[str, object]:
-        """What the last run really compiled, and what the pass did to it."""
-        counters = torch._dynamo.utils.counters
+    def answer(self, trial: Trial) -> dict[str, object]:
+        """What was observed, what was really compiled, and what the pass did to it."""
         return {
-            "graphs": counters["stats"]["unique_graphs"],
-            "breaks": sum(counters["graph_break"].values()),
+            "target": trial.calls,
+            "graphs": trial.graphs,
+            "breaks": trial.breaks,
             "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,
             "story": self.fx_pass.story if self.fx_pass else "",
         }

@@ -37,10 +37,10 @@ def results_in(value: object) -> list[torch.Tensor]:
 
 
 class Program:
-    def __init__(self, source: str, file: str, device: str) -> None:
+    def __init__(self, source: str, file: str, device: str, name: str = "stridefuzz_program") -> None:
         self.file = file
         self.device = device
-        module = types.ModuleType("stridefuzz_program")
+        module = types.ModuleType(name)
         module.__file__ = file
         sys.modules[module.__name__] = module
         linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
@@ -49,9 +49,9 @@ class Program:
             sys.path.append(folder)
         self._guarded(lambda: exec(compile(source, file, "exec", dont_inherit=True), module.__dict__))
 
-        for name in ("fn", "calls"):
-            if not callable(getattr(module, name, None)):
-                raise BadProgram(f"{file}: a Python program must define the function {name}")
+        for function in ("fn", "calls"):
+            if not callable(getattr(module, function, None)):
+                raise BadProgram(f"{file}: a Python program must define the function {function}")
         self.fn: Callable[..., object] = module.fn
         self.dynamic = bool(getattr(module, "DYNAMIC", False))
         self._calls = module.calls

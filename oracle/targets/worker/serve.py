@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import platform
 import warnings
@@ -13,6 +14,7 @@ from . import importer, observe
 from .compiler import BadBackend, Compiler
 from .coverage import Coverage
 from .errors import describe
+from .kernels import KernelBatch, NotBuilt
 from .program import BadProgram, Program
 
 
@@ -36,8 +38,10 @@ class Server:
         for line in self.requests:
             request = json.loads(line)
             try:
-                program = Program(request["source"], request["file"], self.device)
-                getattr(self, "do_" + request["do"])(program)
+                if request["do"] == "check_all":
+                    self.check_all(request["sources"], request["file"])
+                else:
+                    getattr(self, "do_" + request["do"])(Program(request["source"], request["file"], self.device))
             except BadProgram as error:
                 self.send(bad_program=str(error))
 
@@ -55,8 +59,36 @@ class Server:
         assert self.compiler is not None
         eager = observe.eager_run(program)
         self.send(eager=eager)
-        target = self.compiler.run(program, eager, with_pass)
-        self.send(target=target, coverage=self.coverage.take_new(), **self.compiler.counts())
+        trial = self.compiler.run(program, eager, with_pass)
+        self.send(coverage=self.coverage.take_new(), **self.compiler.answer(trial))
+
+    def check_all(self, sources: list[str], file: str) -> None:
+        """Each program runs until it needs a kernel. Then all those are built, and the programs go on."""
+        assert self.compiler is not None
+        torch._dynamo.reset()
+        answers: list[dict[str, object] | None] = [None] * len(sources)
+        coverage: list[list[int]] = [[] for _ in sources]
+        trials = {}
+        for index, source in enumerate(sources):
+            with contextlib.suppress(BadProgram):
+                program = Program(source, f"{file}{index}", self.device, f"stridefuzz_program{index}")
+                trials[index] = self.compiler.begin(program, observe.eager_run(program))
+        kernels = KernelBatch()
+        while trials:
+            for index, trial in list(trials.items()):
+                with kernels.deferring(), contextlib.suppress(NotBuilt):
+                    with contextlib.suppress(BadProgram):
+                        trial.advance()
+                        answers[index] = {
+                            "eager": trial.eager,
+                            "coverage": coverage[index],
+                            **self.compiler.answer(trial),
+                        }
+                    del trials[index]
+                coverage[index] += self.coverage.take_new()
+            if trials and not kernels.build():
+                break
+        self.send(answers=answers)
 
     def do_bisect(self, program: Program) -> None:
         """The harness says of each trial whether it passes."""
@@ -66,7 +98,7 @@ class Server:
         self.send(eager=eager)
 
         def passes() -> bool:
-            self.send(target=compiler.run(program, eager))
+            self.send(target=compiler.run(program, eager).calls)
             return bool(json.loads(self.requests.readline()))
 
         self.send(culprit=compiler.bisect(passes))

@@ -1,0 +1,65 @@
+#include <iostream>
+#include <iterator>
+#include "fuzzers/cli/commands.h"
+#include "fuzzers/nightly/night.h"
+#include "fuzzers/nightly/report.h"
+#include "support/errors.h"
+#include "support/process.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+std::vector<oracle::TargetOptions> targets_of(const Flags& flags) {
+  std::vector<std::string> names = flags.targets;
+  if (names.empty() && flags.target().is_gate()) names = {flags.target().name};
+  if (names.empty()) names = {"engine", "engine:host", "functionalize", "torch:aot_eager", "torch:inductor"};
+  std::vector<oracle::TargetOptions> targets;
+  for (const std::string& name : names) {
+    oracle::check_target_name(name);
+    oracle::TargetOptions& target = targets.emplace_back(flags.target());
+    target.name = name;
+    if (!target.is_torch()) target.device = "cpu";
+    if (target.is_torch() && !flags.pythons.empty()) target.python = flags.pythons.front();
+  }
+  return targets;
+}
+
+}  // namespace
+
+int nightly(const Flags& flags) {
+  fuzzers::NightOptions options = flags.night;
+  options.targets = targets_of(flags);
+  if (!flags.pythons.empty()) options.other_pythons.assign(flags.pythons.begin() + 1, flags.pythons.end());
+  options.filter = fuzzers::Policy({}, flags.campaign.filter).filter;
+  options.known = flags.campaign.known;
+  options.seconds = flags.seconds.value_or(options.seconds);
+  options.seed = seed_of(flags);
+  options.jobs = flags.jobs.value_or(1);
+  options.ray.most_shards = flags.jobs.value_or(0);
+  options.say = [](const std::string& text) { fmt::print(stderr, "{}\n", text); };
+
+  const Json night = fuzzers::run_night(options);
+  std::FILE* report = flags.json ? stderr : stdout;
+  for (const Json& finding : night.at("findings")) {
+    if (!fuzzers::is_news(finding)) continue;
+    fmt::print(report, "{} on {}: {}\n  {}\n", finding.value("status", ""), finding.value("target", ""),
+               finding.value("title", ""), finding.value("case", ""));
+  }
+  fmt::print(report, "{} cases: {}. The report is {}\n", night.at("cases").dump(),
+             fuzzers::headline_of(night), night.value("report", ""));
+  if (flags.json) fmt::print("{}\n", dump(night));
+
+  if (std::ranges::any_of(night.at("findings"), fuzzers::is_news)) return 1;
+  if (!night.at("errors").empty())
+    throw EnvironmentError("{}", night.at("errors").front().get<std::string>());
+  if (night.at("agreed") == 0 && night.at("failed") == 0) throw EnvironmentError("no case was checked");
+  return 0;
+}
+
+int shard(const Flags& /*flags*/) {
+  die_with_parent();
+  fmt::print("{}\n", fuzzers::serve_shard(std::string(std::istreambuf_iterator(std::cin), {})));
+  return 0;
+}
+
+}  // namespace stridefuzz::cli

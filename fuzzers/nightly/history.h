@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include "fuzzers/nightly/database.h"
+#include "oracle/targets/target.h"
+#include "repro/causes.h"
+
+namespace stridefuzz::fuzzers {
+
+/// In the order of the report.
+enum class FindingStatus : std::uint8_t { New, Returned, StillFailing, Fixed };
+inline constexpr std::array<std::string_view, 4> kFindingStatusNames{"new", "returned", "still-failing",
+                                                                     "fixed"};
+inline std::string_view format_as(FindingStatus status) {
+  return kFindingStatusNames[static_cast<int>(status)];
+}
+
+/// What the runs on one state have seen. schema.sql describes it.
+class History {
+ public:
+  /// Begins a run.
+  History(const Path& file, std::uint64_t seed);
+
+  /// From here on, what it has called new or returned is no longer news.
+  void finish_run();
+  /// Its number, start and seed.
+  Json run();
+  void note_environment(const std::string& target, const oracle::About& about);
+
+  /// News stays news until a run has lived to report it.
+  FindingStatus status_of(const std::string& finding);
+  /// Forgets any earlier finding of that name.
+  void note_new(const std::string& finding);
+  void note_replay(const std::string& finding, bool fails);
+  void count_sightings(const std::string& finding, std::uint64_t count);
+  void note_verdict(const std::string& finding, const std::string& release, oracle::Status verdict);
+  /// `count`, `total_count`, `checked`, `first_seen`, `last_seen`, `history` and `releases`, as the report
+  /// has them.
+  Json story_of(const std::string& finding);
+
+  void note_symptom(const std::string& finding, const repro::Symptom& symptom);
+  std::vector<repro::Symptom> symptoms_of(const std::string& finding);
+
+  void note_coverage(const std::string& target, const std::set<std::uint64_t>& points);
+  std::vector<std::uint64_t> coverage_of(const std::string& target);
+  double seconds_spent_on(const std::string& target);
+  void note_progress(const std::string& target, double seconds, std::size_t coverage, std::size_t causes);
+  std::vector<Json> progress_of(const std::string& target);
+
+  void transaction(const std::function<void()>& steps) { database_.transaction(steps); }
+
+ private:
+  Database database_;
+  std::int64_t run_ = 0;
+  std::int64_t last_reported_run_ = 0;
+};
+
+}  // namespace stridefuzz::fuzzers

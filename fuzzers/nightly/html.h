@@ -1,0 +1,47 @@
+#pragma once
+
+#include <fmt/format.h>
+#include <string>
+#include "support/json.h"
+#include "support/markup.h"
+
+namespace stridefuzz::fuzzers {
+
+/// Text that is markup already. Only `html` makes it, so nothing else can get into a page unescaped.
+class Html {
+ public:
+  Html& operator+=(const Html& more) {
+    text_ += more.text_;
+    return *this;
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  template <typename... Values>
+  friend Html html(const char* markup, const Values&... values);
+
+  std::string text_;
+};
+
+inline const std::string& as_markup(const Html& value) { return value.text(); }
+
+template <typename Value>
+std::string as_markup(const Value& value) {
+  if constexpr (std::is_same_v<Value, Json>) {
+    return xml_text(value.is_string() ? value.template get<std::string>()
+                    : value.is_null() ? ""
+                                      : dump(value));
+  } else {
+    return xml_text(fmt::to_string(value));
+  }
+}
+
+/// Like fmt::format on a literal, but each value that is not Html is escaped.
+template <typename... Values>
+Html html(const char* markup, const Values&... values) {
+  Html result;
+  result.text_ = fmt::format(fmt::runtime(markup), as_markup(values)...);
+  return result;
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,308 @@
+#include "fuzzers/nightly/night.h"
+
+#include <algorithm>
+#include <cmath>
+#include "corpus/format/print.h"
+#include "fuzzers/campaign/corpus_folder.h"
+#include "fuzzers/generate/random.h"
+#include "fuzzers/nightly/lane.h"
+#include "fuzzers/nightly/report.h"
+#include "repro/load.h"
+#include "support/errors.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using Ending = ShardResult::Ending;
+using Standing = repro::Finding::Standing;
+
+constexpr std::size_t kMostErrors = 3;  // Then a target is given up for the night.
+
+/// What a finding on one target means for another. Inductor runs all of AOTAutograd, and the engine's other
+/// backends all of its compiler.
+std::optional<repro::Symptom> as_seen_on(const std::string& target, const std::string& found_on,
+                                         repro::Symptom symptom) {
+  if (target == found_on || (found_on == "engine" && target.starts_with("engine:"))) return symptom;
+  const bool is_below =
+      target.starts_with("torch:inductor") && found_on == replace_all(target, "inductor", "aot_eager");
+  const bool is_above = target.starts_with("torch:aot_eager") &&
+                        found_on == replace_all(target, "aot_eager", "inductor") && symptom.before_inductor;
+  symptom.before_inductor = is_below;
+  return is_below || is_above ? std::optional(symptom) : std::nullopt;
+}
+
+class Night {
+ public:
+  explicit Night(const NightOptions& options)
+      : options_(options),
+        random_(options.seed),
+        folder_(options.state),
+        history_(folder_.root() / "state.sqlite", options.seed) {
+    for (const std::string& warning : folder_.warnings) say(warning);
+    if (!options.ray.address.empty()) say("Joining Ray, which is installed first if need be.");
+    runner_ = options.ray.address.empty() ? make_local_runner(options.jobs) : make_ray_runner(options.ray);
+    for (const oracle::TargetOptions& target : options.targets) {
+      const std::string key = key_of(target.name, target.device);
+      if (std::ranges::count(lanes_, key, &Lane::key) == 0) lanes_.push_back({target, key});
+    }
+    // The last reduction of a slow target runs over, and the quick ones can then make up for it.
+    std::ranges::stable_sort(lanes_, {},
+                             [](const Lane& lane) { return std::pair(!lane.target.is_torch(), lane.key); });
+  }
+
+  Json run() && {
+    for (Lane& lane : lanes_) replay(lane);
+    std::vector<Lane*> waiting;
+    for (Lane& lane : lanes_) {
+      if (lane.errors.empty()) waiting.push_back(&lane);
+    }
+    for (std::size_t i = 0; i < waiting.size(); ++i) {
+      // However long the rest took, each gets half of its share.
+      const double left = options_.seconds - (now_seconds() - start_);
+      fuzz(*waiting[i], std::max(left / static_cast<double>(waiting.size() - i),
+                                 options_.seconds / static_cast<double>(2 * waiting.size())));
+    }
+    Json report = describe_night(folder_, history_, lanes_);
+    report["run"].update(
+        {{"seconds", std::round(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
+    write_report(report, folder_.root() / "report");
+    history_.finish_run();
+    return report;
+  }
+
+ private:
+  void say(const std::string& text) const {
+    options_.say(fmt::format("[{:.0f} s] {}", now_seconds() - start_, text));
+  }
+
+  /// Whether there is anything in it.
+  bool accept(Lane& lane, const ShardResult& result) const {
+    if (result.ending == Ending::BadUsage) throw InputError("{}: {}", lane.key, result.error);
+    if (result.ending == Ending::Failed) lane.errors.push_back(result.error);
+    if (result.ending == Ending::Lost) ++lane.lost_shards;
+    if (result.ending != Ending::Done)
+      say(fmt::format("{}: a shard {}: {}", lane.key, result.ending == Ending::Lost ? "is lost" : "failed",
+                      result.error));
+    return result.ending == Ending::Done;
+  }
+
+  int places_for(Lane& lane) {
+    const int places = runner_->places_for(lane.target);
+    if (places == 0) accept(lane, {Ending::Failed, "the cluster has no CPU or GPU for it"});
+    return places;
+  }
+
+  /// A replay that is lost with its node is tried again, since no later shard would make up for it.
+  std::optional<ShardResult> run_replays(Lane& lane, const Shard& shard) {
+    for (std::size_t tries = 0; tries < kMostErrors && Interrupts::count() == 0 && places_for(lane) > 0;
+         ++tries) {
+      ShardResult result = std::move(runner_->run({shard}, {}).front());
+      if (accept(lane, result)) {
+        history_.note_environment(lane.key, result.about);
+        return result;
+      }
+      if (result.ending != Ending::Lost) break;
+    }
+    return std::nullopt;
+  }
+
+  /// Adds the reduced cases to `shard`, and returns whose they are.
+  std::vector<std::string> add_findings(const Lane& lane, Shard& shard) {
+    std::vector<std::string> ids;
+    for (const StoredFinding& finding : folder_.findings()) {
+      if (finding.target != lane.key) continue;
+      try {
+        const bool is_judged = shard.target.python == lane.target.python;
+        const int failed_before = !is_judged                                               ? -1
+                                  : history_.status_of(finding.id) == FindingStatus::Fixed ? 0
+                                                                                           : 1;
+        shard.replays.push_back(
+            {print_case(repro::read_case(finding.folder / "reduced.case")), failed_before});
+        ids.push_back(finding.id);
+      } catch (const InputError& error) {
+        say(folder_.warnings.emplace_back(
+            fmt::format("{} cannot be replayed: {}", finding.id, error.what())));
+      }
+    }
+    return ids;
+  }
+
+  void replay(Lane& lane) {
+    Shard shard{lane.target};
+    const std::vector<std::string> ids = add_findings(lane, shard);
+    std::vector<std::string> known;
+    for (const auto& [path, program] : options_.known.empty()
+                                           ? std::vector<std::pair<Path, Case>>()
+                                           : repro::known_cases(options_.known, lane.target)) {
+      known.push_back(path);
+      shard.replays.push_back({print_case(program)});
+    }
+    const std::optional<ShardResult> result = run_replays(lane, shard);
+    if (!result) return;
+    lane.about = result->about;
+    lane.summary.merge(result->summary);
+    history_.transaction([&] {
+      for (std::size_t i = 0; i < result->replayed.size(); ++i) {
+        const auto& [status, symptom] = result->replayed[i];
+        const bool fails = status == oracle::Status::Failed;
+        if (i >= ids.size()) {
+          if (fails) lane.known.push_back({known[i - ids.size()], symptom, known[i - ids.size()]});
+          continue;
+        }
+        history_.note_verdict(ids[i], lane.about.release, status);
+        if (status != oracle::Status::Invalid) history_.note_replay(ids[i], fails);
+        if (fails) history_.note_symptom(ids[i], symptom);
+      }
+    });
+    say(fmt::format("{}: {} earlier findings replayed on {}", lane.key, ids.size(), lane.about.release));
+  }
+
+  void replay_in_other_releases(Lane& lane) {
+    for (const std::string& python :
+         lane.target.is_torch() ? options_.other_pythons : std::vector<std::string>()) {
+      Shard shard{lane.target};
+      shard.target.python = python;
+      const std::vector<std::string> ids = add_findings(lane, shard);
+      const std::optional<ShardResult> result = run_replays(lane, shard);
+      history_.transaction([&] {
+        for (std::size_t i = 0; result && i < result->replayed.size(); ++i)
+          history_.note_verdict(ids[i], result->about.release, result->replayed[i].status);
+      });
+    }
+  }
+
+  /// What is fixed explains nothing: a failure that looks like it is another bug, or a fix that fell short.
+  std::vector<repro::Pattern> patterns_for(const Lane& lane) {
+    std::vector<repro::Pattern> patterns = lane.known;
+    for (const StoredFinding& finding : folder_.findings()) {
+      const bool is_watched = std::ranges::count(lanes_, finding.target, &Lane::key) > 0;
+      if (!is_watched || history_.status_of(finding.id) == FindingStatus::Fixed) continue;
+      for (const repro::Symptom& symptom : history_.symptoms_of(finding.id)) {
+        if (const auto seen = as_seen_on(lane.key, finding.target, symptom))
+          patterns.push_back({finding.id, *seen, finding.id});
+      }
+    }
+    return patterns;
+  }
+
+  /// Returns the finding that it is. Another shard of the round may have had it first.
+  std::string adopt(Lane& lane, const Found& found) {
+    if (found.finding.standing == Standing::Flaky) {
+      repro::Finding flaky = found.finding;
+      flaky.case_file = folder_.keep_flaky(found) / "reduced.case";
+      flaky.python_file = Path(flaky.case_file).replace_filename("repro.py");
+      lane.summary.add(flaky);
+      return "";
+    }
+    for (const repro::Pattern& earlier : patterns_for(lane)) {
+      if (repro::Pattern{.symptom = found.symptom}.repeats(earlier)) return earlier.cause;
+    }
+    const StoredFinding& stored = folder_.keep(found);
+    history_.transaction([&] {
+      history_.note_new(stored.id);
+      history_.note_symptom(stored.id, found.symptom);
+      history_.note_verdict(stored.id, lane.about.release, oracle::Status::Failed);
+    });
+    say(fmt::format("{}: found {}: {}", lane.key, (stored.folder / "reduced.case").string(),
+                    found.finding.title));
+    return stored.id;
+  }
+
+  /// `names` leads from a shard's names for causes to the state's.
+  void merge(Lane& lane, ShardResult result, const std::map<std::string, std::string>& names) {
+    const auto finding_for = [&](const std::string& cause) {
+      const auto stored = std::ranges::find(
+          folder_.findings(), names.contains(cause) ? names.at(cause) : cause, &StoredFinding::id);
+      return stored == folder_.findings().end() ? nullptr : &*stored;
+    };
+    history_.transaction([&] {
+      history_.note_coverage(lane.key, result.summary.reached);
+      for (const repro::Pattern& pattern : result.patterns) {
+        const StoredFinding* finding = finding_for(pattern.cause);
+        if (finding == nullptr || (pattern.known_as.empty() && !names.contains(pattern.cause))) continue;
+        if (const auto seen = as_seen_on(finding->target, lane.key, pattern.symptom))
+          history_.note_symptom(finding->id, *seen);
+      }
+      for (const repro::Finding& seen : std::exchange(result.summary.findings, {})) {
+        if (const StoredFinding* finding = finding_for(seen.id)) {
+          history_.count_sightings(finding->id, seen.count);
+        } else if (seen.standing == Standing::Known) {
+          lane.summary.add(seen);
+        }
+      }
+    });
+    result.summary.reached.clear();
+    lane.summary.merge(result.summary);
+  }
+
+  void run_round(Lane& lane, int places, double seconds) {
+    const Shard first{.target = lane.target,
+                      .seconds = seconds,
+                      .jobs = runner_->jobs_each(),
+                      .filter = options_.filter,
+                      .corpus = folder_.corpus_of(lane.key),
+                      .known = patterns_for(lane),
+                      .reached = history_.coverage_of(lane.key)};
+    std::vector<Shard> shards(places, first);
+    for (Shard& shard : shards) shard.seed = random_.next();
+
+    const double begun = now_seconds();
+    const double spent = history_.seconds_spent_on(lane.key);
+    const auto note_progress = [&](std::size_t coverage) {
+      history_.note_progress(lane.key, spent + now_seconds() - begun, coverage,
+                             std::ranges::count(folder_.findings(), lane.key, &StoredFinding::target));
+    };
+    constexpr int kPointsOfAPlot = 20;
+    double next_point = 0;
+    std::map<std::string, std::string> names;
+    const ShardListener listener{[&](const Found& found) { names[found.finding.id] = adopt(lane, found); },
+                                 [&](const repro::Summary& summary, double elapsed) {
+                                   if (elapsed < next_point) return;
+                                   next_point = elapsed + seconds / kPointsOfAPlot;
+                                   note_progress(first.reached.size() + summary.reached.size());
+                                 }};
+    for (ShardResult& result : runner_->run(shards, listener)) {
+      if (accept(lane, result)) merge(lane, std::move(result), names);
+    }
+    note_progress(history_.coverage_of(lane.key).size());
+    lane.seconds += now_seconds() - begun;
+  }
+
+  void fuzz(Lane& lane, double seconds) {
+    if (Interrupts::count() > 0) return;
+    const Path corpus = folder_.corpus_of(lane.key);
+    for (const std::string& reason : set_broken_cases_aside(corpus, folder_.root() / "unreadable"))
+      say(folder_.warnings.emplace_back("moved to unreadable/: " + reason));
+    say(fmt::format("{}: fuzzing for {:.0f} seconds", lane.key, seconds));
+    // What is left after a round that was lost early is worth another, and what is left by rounding is not.
+    do {
+      const double left = seconds - lane.seconds;
+      const int places = places_for(lane);
+      if (places == 0) return;
+      run_round(lane, places, left / std::ceil(left / options_.shard_seconds));
+      say(fmt::format("{}: {} cases so far", lane.key, lane.summary.cases()));
+      if (Interrupts::count() > 0) return;
+      prune_corpus(corpus, lane.target);
+      folder_.empty_scratch();
+    } while (seconds - lane.seconds > std::min(seconds, options_.shard_seconds) / 10 &&
+             lane.errors.size() < kMostErrors);
+    replay_in_other_releases(lane);
+  }
+
+  const NightOptions& options_;
+  const Interrupts interrupts_;
+  const double start_ = now_seconds();
+  Random random_;
+  StateFolder folder_;
+  History history_;
+  std::unique_ptr<Runner> runner_;
+  std::vector<Lane> lanes_;
+};
+
+}  // namespace
+
+Json run_night(const NightOptions& options) { return Night(options).run(); }
+
+}  // namespace stridefuzz::fuzzers

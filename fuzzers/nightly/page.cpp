@@ -1,0 +1,142 @@
+#include "fuzzers/nightly/drawing.h"
+#include "fuzzers/nightly/report.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+constexpr const char* kStyle =
+#include "fuzzers/nightly/page.css.inc"
+    ;
+
+/// A damaged file costs the page that part, and no more.
+template <typename Draw>
+Html unless_unreadable(const Path& file, const Draw& draw) {
+  try {
+    return exists(file) ? draw(read_file(file)) : Html();
+  } catch (const std::exception& error) {
+    return html(R"(<p class="raises">{}: {}</p>)", file.filename().string(), error.what());
+  }
+}
+
+Html badge(const Json& status) {
+  return html(R"(<span class="badge {}">{}</span>)", status,
+              replace_all(status.get<std::string>(), "-", " "));
+}
+
+Html facts_of(const Json& finding) {
+  Html history;
+  for (const Json& change : finding.at("history"))
+    history +=
+        html("<li>{} {} (run {})</li>", badge(change.at("status")), change.at("date"), change.at("run"));
+  Html releases;
+  for (const auto& [release, verdict] : finding.at("releases").items())
+    releases += html(R"(<li><span class="badge {0}">{0}</span> {1}</li>)", verdict, release);
+  const std::string tonight = finding.value("checked", false)
+                                  ? fmt::format("{} tonight", finding.value("count", 0))
+                                  : "not checked tonight";
+  return html(
+      "<dl><dt>Target</dt><dd>{}</dd><dt>Stage</dt><dd>{}</dd><dt>Cases</dt><dd>{}, {} in "
+      "all</dd><dt>History</dt><dd><ul>{}</ul></dd>"
+      "<dt>Releases</dt><dd><ul>{}</ul></dd><dt>Replay</dt><dd><code>{}</code></dd></dl>",
+      finding.at("target"), finding.value("stage", "").empty() ? Json("unknown") : finding.at("stage"),
+      tonight, finding.at("total_count"), history, releases, finding.at("replay"));
+}
+
+Html section_of_finding(const Json& finding) {
+  const Path folder = Path(finding.value("case", "")).parent_path();
+  return html(
+      R"(<details class="finding" id="{}"{}><summary>{} <span class="kind">{}</span> {}</summary>{}<p>{}</p>)"
+      R"(<div class="columns">{}{}</div>{}</details>)"
+      "\n",
+      finding.at("id"), is_news(finding) ? " open" : "", badge(finding.at("status")), finding.at("target"),
+      finding.at("title"),
+      unless_unreadable(folder / "picture.json",
+                        [](const std::string& text) { return draw_picture(Json::parse(text)); }),
+      finding.at("message"),
+      unless_unreadable(folder / "reduced.case",
+                        [](const std::string& text) { return html("<pre>{}</pre>", text); }),
+      facts_of(finding), unless_unreadable(folder / "repro.py", [](const std::string& text) {
+        return html("<details><summary>repro.py</summary><pre>{}</pre></details>", text);
+      }));
+}
+
+Html chips_of(const char* heading, const Json& reach) {
+  Html chips;
+  for (const Json& name : reach.at("never_tried"))
+    chips += html(R"(<span class="chip untried">{}</span> )", name);
+  for (const char* group : {"refused", "reached"}) {
+    for (const auto& [name, count] : reach.at(group).items())
+      chips += html(R"(<span class="chip {}">{} <small>{}</small></span> )", group, name, count);
+  }
+  return html(
+      R"(<details><summary>{} tonight: <span class="chip reached">{} reached</span> <span class="chip refused">{} only refused</span> )"
+      R"(<span class="chip untried">{} never tried</span></summary><p>{}</p></details>)",
+      heading, reach.at("reached").size(), reach.at("refused").size(), reach.at("never_tried").size(), chips);
+}
+
+Html section_of_target(const Json& target) {
+  Html refusals;
+  for (const auto& [reason, count] : target.at("refusals").items())
+    refusals += html("<li>{}: {}</li>", reason, count);
+  return html(
+      R"(<section><h3>{}</h3><div class="sides">{}{}</div>{}{}<details><summary>Reasons for refusing: {}</summary><ul>{}</ul></details></section>)"
+      "\n",
+      target.at("target"), draw_plot(target.at("progress"), "coverage"),
+      draw_plot(target.at("progress"), "causes"), chips_of("Operators", target.at("operators")),
+      chips_of("Features", target.at("features")), target.at("refusals").size(), refusals);
+}
+
+Html table_of(const Json& targets) {
+  constexpr std::array kColumns{"target", "release", "device",  "seconds", "cases",      "agreed",
+                                "failed", "refused", "invalid", "corpus",  "lost_shards"};
+  Html rows = html("<tr>");
+  for (const char* column : kColumns) rows += html("<th>{}</th>", replace_all(column, "_", " "));
+  for (const Json& target : targets) {
+    rows += html("</tr><tr>");
+    for (const char* column : kColumns) rows += html("<td>{}</td>", target.at(column));
+  }
+  return html(R"(<div class="wide"><table>{}</tr></table></div>)", rows);
+}
+
+}  // namespace
+
+std::string page_of(const Json& night) {
+  const Json& run = night.at("run");
+  Html body = html(
+      "<h1>{}</h1><p>Run {} of stridefuzz {} began at {} UTC with seed {}, and checked {} cases in {} "
+      "seconds.{}</p>\n",
+      headline_of(night), run.at("id"), run.at("stridefuzz"), run.at("started"), run.at("seed"),
+      night.at("cases"), run.value("seconds", 0),
+      run.value("interrupted", false) ? " It was interrupted." : "");
+  for (const char* list : {"errors", "warnings"}) {
+    for (const Json& text : night.at(list)) body += html(R"(<p class="raises">{}</p>)", text);
+  }
+  if (!night.at("findings").empty()) {
+    body += html(
+        "<h2>Findings</h2><p>A grey strip is a storage. Below it, each tensor has its elements under the "
+        "cells that hold them. "
+        R"(<b class="differs">Red</b> marks what differs.</p>)");
+  }
+  for (const Json& finding : night.at("findings")) body += section_of_finding(finding);
+  for (const auto& [list, heading] :
+       {std::pair{"known", "Known from --known"}, {"flaky", "Not seen again in a fresh process"}}) {
+    if (!night.at(list).empty()) body += html("<h2>{}</h2>", heading);
+    for (const Json& finding : night.at(list))
+      body += html("<p>{}<br><code>{}</code></p>", finding.at("title"), finding.at("case"));
+  }
+  body += html("<h2>Targets</h2>{}", table_of(night.at("targets")));
+  for (const Json& target : night.at("targets")) body += section_of_target(target);
+
+  // The policy forbids scripts and every request, should any text ever get past the escaping.
+  const Html head = html(
+      R"(<meta charset="utf-8"><meta name="viewport" content="width=device-width">)"
+      R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
+      "<title>stridefuzz: {}</title>",
+      headline_of(night));
+  return fmt::format(
+      "<!DOCTYPE html>\n<html lang=\"en\"><head>{}<style>{}</style></head>\n<body>{}</body></html>\n",
+      head.text(), kStyle, body.text());
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,146 @@
+#include "fuzzers/nightly/report.h"
+
+#include <fmt/ranges.h>
+#include <algorithm>
+#include <set>
+#include "engine/ops/registry.h"
+#include "support/markup.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+constexpr int kReportVersion = 1;
+
+Json reach_of(std::set<std::string> names, const repro::Summary::Counts& reached,
+              repro::Summary::Counts refused) {
+  std::erase_if(refused, [&](const auto& entry) { return reached.contains(entry.first); });
+  std::erase_if(names,
+                [&](const std::string& name) { return reached.contains(name) || refused.contains(name); });
+  return {{"reached", reached}, {"refused", refused}, {"never_tried", names}};
+}
+
+Json describe(const Lane& lane, const StateFolder& folder, History& history) {
+  std::set<std::string> operators;
+  for (const auto& [name, op] : engine::registry().ops()) operators.insert(name.substr(0, name.find('.')));
+  const repro::Summary& summary = lane.summary;
+  Json json{{"target", lane.key},
+            {"release", lane.about.release},
+            {"device", lane.about.device},
+            {"seconds", std::round(lane.seconds)},
+            {"cases", summary.cases()},
+            {"corpus", entries_of(folder.corpus_of(lane.key)).size()},
+            {"lost_shards", lane.lost_shards},
+            {"errors", lane.errors},
+            {"refusals", summary.refusals},
+            {"progress", history.progress_of(lane.key)},
+            {"operators", reach_of(operators, summary.operators, summary.refused_operators)},
+            {"features", reach_of({oracle::kFeatureNames.begin(), oracle::kFeatureNames.end()},
+                                  summary.features, summary.refused_features)}};
+  for (std::size_t i = 0; i < summary.statuses.size(); ++i)
+    json[oracle::kStatusNames[i]] = summary.statuses[i];
+  return json;
+}
+
+Json describe(const StoredFinding& finding, History& history) {
+  Json json = history.story_of(finding.id);
+  for (const char* key : {"kind", "title", "message", "stage", "statements"})
+    json[key] = finding.description.value(key, Json());
+  const Path python = finding.folder / "repro.py";
+  const Path reduced = finding.folder / "reduced.case";
+  json.update({{"id", finding.id},
+               {"status", format_as(history.status_of(finding.id))},
+               {"target", finding.target},
+               {"case", reduced.string()},
+               {"python", exists(python) ? Json(python.string()) : Json()},
+               {"replay", fmt::format("stridefuzz replay {} {}", shell_word(reduced.string()),
+                                      finding.description.value("flags", ""))}});
+  return json;
+}
+
+auto rank_of(const Json& finding) {
+  const auto place = [&](const auto& names, const char* key) {
+    return std::ranges::find(names, finding.value(key, "")) - names.begin();
+  };
+  return std::pair(place(kFindingStatusNames, "status"), place(oracle::kKindNames, "kind"));
+}
+
+std::string markdown_of(const Json& night) {
+  constexpr std::size_t kMostLines = 30;
+  std::string text = fmt::format("# stridefuzz: {}\n\n", headline_of(night));
+  std::size_t lines = 0;
+  for (const Json& finding : night.at("findings")) {
+    const bool is_fixed_tonight =
+        finding.at("status") == "fixed" && finding.at("history").back().at("run") == night.at("run").at("id");
+    if ((!is_news(finding) && !is_fixed_tonight) || ++lines > kMostLines) continue;
+    text += fmt::format("- **{}** on {}: {} ({})\n", finding.value("status", ""),
+                        markdown_text(finding.value("target", "")), markdown_text(finding.value("title", "")),
+                        markdown_text("findings/" + finding.value("id", "")));
+  }
+  if (lines > kMostLines) text += fmt::format("- and {} more\n", lines - kMostLines);
+  text +=
+      "\n| Target | Release | Cases | Agreed | Failed | Refused | Invalid |\n| --- | --- | --: | --: | --: | "
+      "--: | --: |\n";
+  for (const Json& target : night.at("targets")) {
+    text += fmt::format("| {} | {} |", markdown_text(target.value("target", "")),
+                        markdown_text(target.value("release", "")));
+    for (const char* key : {"cases", "agreed", "failed", "refused", "invalid"})
+      text += fmt::format(" {} |", target.at(key).dump());
+    text += "\n";
+  }
+  for (const Json& error : night.at("errors"))
+    text += fmt::format("\n**Error:** {}\n", markdown_text(error.get<std::string>()));
+  return text;
+}
+
+}  // namespace
+
+bool is_news(const Json& finding) {
+  return finding.at("status") == "new" || finding.at("status") == "returned";
+}
+
+std::string headline_of(const Json& night) {
+  std::vector<std::string> parts;
+  for (const std::string_view status : kFindingStatusNames) {
+    const auto count = std::ranges::count(night.at("findings"), Json(status),
+                                          [](const Json& finding) { return finding.at("status"); });
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, replace_all(status, "-", " ")));
+  }
+  if (std::ranges::none_of(night.at("findings"), is_news)) parts.insert(parts.begin(), "nothing new");
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+Json describe_night(const StateFolder& folder, History& history, const std::vector<Lane>& lanes) {
+  repro::Summary total;
+  Json targets = Json::array();
+  Json errors = Json::array();
+  for (const Lane& lane : lanes) {
+    total.merge(lane.summary);
+    targets.push_back(describe(lane, folder, history));
+    for (const std::string& error : lane.errors) errors.push_back(lane.key + ": " + error);
+  }
+  std::vector<Json> findings;
+  for (const StoredFinding& finding : folder.findings()) findings.push_back(describe(finding, history));
+  std::ranges::stable_sort(findings, {}, rank_of);
+
+  Json night = repro::report_json(total);
+  night.update({{"version", kReportVersion},
+                {"run", history.run()},
+                {"report", (folder.root() / "report/index.html").string()},
+                {"findings", findings},
+                {"targets", targets},
+                {"errors", errors},
+                {"warnings", folder.warnings}});
+  return night;
+}
+
+void write_report(const Json& night, const Path& folder) {
+  for (const auto& [name, text] : {std::pair{"report.json", dump(night, 1) + "\n"},
+                                   {"summary.md", markdown_of(night)},
+                                   {"index.html", page_of(night)}}) {
+    write_file(folder / name, text);
+    sync_to_disk(folder / name);
+  }
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include "fuzzers/nightly/lane.h"
+
+namespace stridefuzz::fuzzers {
+
+/// What report.json has. The page and the summary are made from it.
+Json describe_night(const StateFolder& folder, History& history, const std::vector<Lane>& lanes);
+
+/// index.html, report.json and summary.md.
+void write_report(const Json& night, const Path& folder);
+
+/// Such as "2 new, 1 returned, 14 still failing".
+std::string headline_of(const Json& night);
+
+bool is_news(const Json& finding);
+
+/// page.cpp
+std::string page_of(const Json& night);
+
+}  // namespace stridefuzz::fuzzers

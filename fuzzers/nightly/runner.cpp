@@ -1,0 +1,109 @@
+#include "fuzzers/nightly/runner.h"
+
+#include "oracle/targets/python_worker.h"
+#include "support/errors.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+constexpr const char* kRayDriver =
+#include "scripts/ray_driver.py.inc"
+    ;
+
+class LocalRunner : public Runner {
+ public:
+  explicit LocalRunner(int jobs) : jobs_(jobs) {}
+
+  int places_for(const oracle::TargetOptions& /*target*/) override { return 1; }
+  int jobs_each() const override { return jobs_; }
+
+  std::vector<ShardResult> run(const std::vector<Shard>& shards, const ShardListener& listener) override {
+    std::vector<ShardResult> results;
+    for (const Shard& shard : shards) results.push_back(run_shard(shard, listener));
+    return results;
+  }
+
+ private:
+  int jobs_;
+};
+
+bool needs_gpu(const oracle::TargetOptions& target) {
+  return target.name == "engine:cuda" || target.device.starts_with("cuda");
+}
+
+/// Talks to scripts/ray_driver.py.
+class RayRunner : public Runner {
+ public:
+  explicit RayRunner(const RayOptions& options)
+      : options_(options),
+        driver_(Child::program(
+            {oracle::python_of({.python = options.python}), "-c", kRayDriver, "--drive", options.address})) {
+    places_for({});
+  }
+
+  int places_for(const oracle::TargetOptions& target) override {
+    driver_->channel().send(dump({{"do", "count"}}));
+    const Json resources = reply().value_or(Json{{"cpus", 1}, {"gpus", 1}});
+    const int places =
+        std::min(resources.value("cpus", 0), resources.value(needs_gpu(target) ? "gpus" : "cpus", 0));
+    return options_.most_shards > 0 ? std::min(places, options_.most_shards) : places;
+  }
+
+  int jobs_each() const override { return 1; }
+
+  std::vector<ShardResult> run(const std::vector<Shard>& shards, const ShardListener& listener) override {
+    constexpr double kSecondsOfGrace = 900;
+    Json tasks = Json::array();
+    for (const Shard& shard : shards) {
+      const double seconds = shard.seconds + kSecondsOfGrace +
+                             static_cast<double>(shard.replays.size()) * shard.target.seconds_per_case();
+      tasks.push_back(
+          {{"input", pack_shard(shard)}, {"gpus", needs_gpu(shard.target) ? 1 : 0}, {"seconds", seconds}});
+    }
+    const Json programs = options_.program.empty()
+                              ? Json::array({std::filesystem::read_symlink("/proc/self/exe"), "stridefuzz"})
+                              : Json::array({options_.program});
+    driver_->discard_output();
+    driver_->channel().send(dump({{"do", "run"}, {"programs", programs}, {"tasks", tasks}}));
+
+    std::vector<ShardResult> results(shards.size(), {ShardResult::Ending::Lost, "the night was interrupted"});
+    std::optional<Json> message;
+    for (std::size_t left = shards.size(); left > 0 && (message = reply()); --left) {
+      const std::size_t index = message->at("index");
+      results.at(index) = message->contains("output")
+                              ? unpack_result(message->value("output", ""), shards[index].corpus, listener)
+                          : message->contains("lost")
+                              ? ShardResult{ShardResult::Ending::Lost, message->at("lost")}
+                              : ShardResult{ShardResult::Ending::Failed, message->at("failed")};
+    }
+    return results;
+  }
+
+ private:
+  /// Empty once the night is interrupted.
+  std::optional<Json> reply() {
+    while (Interrupts::count() == 0) {
+      if (const std::optional<std::string> line = driver_->channel().receive(0.2)) return Json::parse(*line);
+      if (!driver_->channel().closed()) continue;
+      driver_->finish(5);
+      throw EnvironmentError("the driver for Ray at {} {}:\n{}", options_.address, driver_->ending(),
+                             driver_->output());
+    }
+    return std::nullopt;
+  }
+
+  RayOptions options_;
+  std::unique_ptr<Child> driver_;
+};
+
+}  // namespace
+
+std::unique_ptr<Runner> make_local_runner(int jobs) { return std::make_unique<LocalRunner>(jobs); }
+
+std::unique_ptr<Runner> make_ray_runner(const RayOptions& options) {
+  return std::make_unique<RayRunner>(options);
+}
+
+}  // namespace stridefuzz::fuzzers

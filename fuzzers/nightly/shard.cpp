@@ -1,0 +1,91 @@
+#include "fuzzers/nightly/shard.h"
+
+#include <cstdlib>
+#include <set>
+#include "corpus/format/parse.h"
+#include "fuzzers/campaign/campaign.h"
+#include "fuzzers/campaign/project_corpus.h"
+#include "oracle/targets/sandbox.h"
+#include "repro/triage.h"
+#include "support/errors.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+void replay(const Shard& shard, ShardResult& result) {
+  oracle::Sandbox sandbox(shard.target);
+  std::optional<oracle::Sandbox> second;
+  const TemporaryFolder scratch;
+  repro::Causes causes(scratch.path() / "causes");
+  repro::Triage triage(sandbox, causes);
+  result.about = sandbox.about();
+  for (const auto& [text, failed_before] : shard.replays) {
+    if (Interrupts::count() > 0) return;
+    const Case program = parse_case(text);
+    oracle::Verdict verdict = sandbox.check(program);
+    if (failed_before == (verdict.failed() ? 0 : 1))
+      verdict = (second ? *second : second.emplace(shard.target)).check(program);
+    result.summary.record(verdict, &program.fn);
+    result.replayed.push_back(
+        {verdict.status, verdict.failed() ? triage.symptom({program, verdict.worst()}) : repro::Symptom{}});
+  }
+}
+
+void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result) {
+  const TemporaryFolder scratch;
+  CampaignOptions options{.target = shard.target,
+                          .filter = shard.filter,
+                          .seconds = shard.seconds,
+                          .seed = shard.seed,
+                          .jobs = shard.jobs,
+                          .out = scratch.path(),
+                          .corpus = shard.corpus,
+                          .causes = scratch.path() / "causes",
+                          .reached = shard.reached};
+  options.target.hunting = true;
+  if (shard.target.is_engine() && !shard.filter.is_narrowed()) options.seeds = project_cases("seeds/");
+  repro::Causes causes(options.causes);
+  for (const repro::Pattern& pattern : shard.known) causes.add(pattern);
+
+  std::set<std::string> told;
+  const auto tell = [&](const repro::Summary& summary) {
+    for (const repro::Finding& finding : summary.findings) {
+      if (finding.standing == repro::Finding::Standing::Known || finding.title.empty() ||
+          !told.insert(finding.id).second)
+        continue;
+      Found found{finding, std::ranges::find(causes.patterns(), finding.id, &repro::Pattern::cause)->symptom};
+      for (const Path& file : entries_of(Path(finding.case_file).parent_path()))
+        found.files[file.filename()] = read_file(file);
+      listener.on_found(found);
+    }
+  };
+  options.on_progress = [&](const repro::Summary& summary, double seconds) {
+    tell(summary);
+    if (listener.on_progress) listener.on_progress(summary, seconds);
+  };
+  result.summary = run_campaign(options);
+  tell(result.summary);
+  result.patterns = causes.patterns();
+}
+
+}  // namespace
+
+ShardResult run_shard(const Shard& shard, const ShardListener& listener) {
+  ShardResult result;
+  try {
+    for (const std::string& library : shard.target.libraries) oracle::load_library(library);
+    shard.seconds > 0 ? fuzz(shard, listener, result) : replay(shard, result);
+  } catch (const std::exception& error) {
+    result.ending = dynamic_cast<const InputError*>(&error) != nullptr ? ShardResult::Ending::BadUsage
+                                                                       : ShardResult::Ending::Failed;
+    result.error = error.what();
+  }
+  return result;
+}
+
+void keep_temporary_files_in(const Path& folder) {
+  setenv("TMPDIR", std::filesystem::absolute(folder).c_str(), 1);
+  setenv("TORCHINDUCTOR_CACHE_DIR", std::filesystem::absolute(folder / "inductor").c_str(), 1);
+}
+
+}  // namespace stridefuzz::fuzzers

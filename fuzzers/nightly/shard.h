@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+#include "fuzzers/generate/policy.h"
+#include "repro/causes.h"
+#include "repro/summary.h"
+
+namespace stridefuzz::fuzzers {
+
+/// A piece of a night's work on one target, which needs nothing of the state but its corpus.
+struct Shard {
+  struct Replay {
+    std::string text;
+    int failed_before = -1;  // 1 or 0 if that is known. The other result is then checked a second time.
+  };
+
+  oracle::TargetOptions target;
+  std::vector<Replay> replays;
+
+  double seconds = 0;  // Of fuzzing. With none, it replays.
+  std::uint64_t seed = 0;
+  int jobs = 1;
+  Filter filter;
+  Path corpus;
+  std::vector<repro::Pattern> known;
+  std::vector<std::uint64_t> reached;
+};
+
+/// A finding with its whole folder, since the machine that made it may be another.
+struct Found {
+  repro::Finding finding;
+  repro::Symptom symptom;
+  std::map<std::string, std::string> files;
+};
+
+struct ShardResult {
+  struct Replayed {
+    oracle::Status status = oracle::Status::Invalid;
+    repro::Symptom symptom{};  // Of a failure.
+  };
+  enum class Ending : std::uint8_t { Done, Lost, Failed, BadUsage };
+
+  Ending ending = Ending::Done;
+  std::string error;
+  oracle::About about;
+  std::vector<Replayed> replayed;
+  repro::Summary summary;
+  std::vector<repro::Pattern> patterns;  // All by which it has come to know causes.
+};
+
+struct ShardListener {
+  std::function<void(const Found&)> on_found;
+  std::function<void(const repro::Summary&, double seconds)> on_progress;  // Only of a shard on this machine.
+};
+
+/// What goes wrong is in the result.
+ShardResult run_shard(const Shard& shard, const ShardListener& listener);
+
+/// The body of `stridefuzz shard`: from what `pack_shard` wrote to what `unpack_result` reads.
+std::string serve_shard(std::string_view packed);
+std::string pack_shard(const Shard& shard);
+/// Adds the new cases to `corpus`, and tells `listener` of the findings.
+ShardResult unpack_result(std::string_view packed, const Path& corpus, const ShardListener& listener);
+
+/// Has temporary files and Inductor's cache go to `folder`, in this process and its children.
+void keep_temporary_files_in(const Path& folder);
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,102 @@
+#include "fuzzers/nightly/state_folder.h"
+
+#include <algorithm>
+#include "repro/finding.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+namespace fs = std::filesystem;
+
+Path made(const Path& root) {
+  make_writable_folder(root);
+  return fs::canonical(root);
+}
+
+/// Throws a JSON exception or InputError if it is damaged.
+StoredFinding read_finding(const Path& folder) {
+  const Json description = Json::parse(read_file(folder / "finding.json"));
+  if (description.at("version") > repro::kFindingVersion) throw InputError("it is from a later stridefuzz");
+  for (const char* key : {"kind", "title", "message", "stage"})
+    description.at(key).get_ref<const std::string&>();
+  return {folder.filename(), key_of(description.at("target"), description.value("device", "cpu")), folder,
+          description};
+}
+
+}  // namespace
+
+std::string key_of(const std::string& target, const std::string& device) {
+  return device == "cpu" ? target : target + " on " + device;
+}
+
+StateFolder::StateFolder(const Path& root)
+    : root_(made(root)), lock_(root_ / "lock", fmt::format("another run is using {}", root.string())) {
+  empty_scratch();
+  keep_temporary_files_in(scratch());
+  for (const Path& folder : entries_of(root_ / "findings")) {
+    try {
+      if (fs::is_directory(folder)) findings_.push_back(read_finding(folder));
+    } catch (const std::exception& error) {
+      warnings.push_back(fmt::format("{} is left out: {}", folder.string(), error.what()));
+    }
+  }
+}
+
+StateFolder::~StateFolder() {
+  std::error_code ignored;
+  fs::remove_all(scratch(), ignored);
+}
+
+void StateFolder::empty_scratch() const {
+  std::error_code error;  // A compiler that is still dying may hold on to a folder. It goes next time.
+  fs::remove_all(scratch(), error);
+  fs::create_directories(scratch(), error);
+  if (error) throw EnvironmentError("cannot create {}: {}", scratch().string(), error.message());
+}
+
+Path StateFolder::corpus_of(const std::string& target) const {
+  constexpr std::size_t kLongest = 60;
+  std::string name = replace_all(target, ":", "-");
+  const bool is_plain = name.size() <= kLongest && !contains(name, "/");
+  std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; }, '-');
+  return root_ / "corpus" /
+         (is_plain ? name : fmt::format("{:.{}}-{:06x}", name, kLongest, stable_hash(target) >> 40));
+}
+
+void StateFolder::put(const Found& found, const Path& folder) const {
+  const Path draft = scratch() / "finding";
+  fs::remove_all(draft);
+  for (const auto& [name, text] : found.files) {
+    const Path file = draft / Path(name).filename();
+    write_file(file, text);
+    sync_to_disk(file);
+  }
+  sync_to_disk(draft);
+  fs::create_directories(folder.parent_path());
+  fs::rename(draft, folder);
+  sync_to_disk(folder.parent_path());
+}
+
+const StoredFinding& StateFolder::keep(const Found& found) {
+  const std::string id = Path(found.finding.id).filename();
+  Path folder = root_ / "findings" / id;
+  for (int number = 2; fs::exists(folder); ++number)
+    folder.replace_filename(fmt::format("{}-{}", id, number));
+  put(found, folder);
+  return findings_.emplace_back(read_finding(folder));
+}
+
+Path StateFolder::keep_flaky(const Found& found) const {
+  constexpr std::size_t kMostFlaky = 50;
+  Path folder = root_ / "flaky" / Path(found.finding.id).filename();
+  fs::remove_all(folder);
+  std::vector<Path> earlier = entries_of(folder.parent_path());
+  std::ranges::sort(earlier, std::greater(), [](const Path& path) { return fs::last_write_time(path); });
+  for (std::size_t i = kMostFlaky - 1; i < earlier.size(); ++i) fs::remove_all(earlier[i]);
+  put(found, folder);
+  return folder;
+}
+
+}  // namespace stridefuzz::fuzzers

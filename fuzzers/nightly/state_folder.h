@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+#include "fuzzers/nightly/shard.h"
+
+namespace stridefuzz::fuzzers {
+
+/// The name under which a state knows a target. Findings on another device are other findings.
+std::string key_of(const std::string& target, const std::string& device);
+
+struct StoredFinding {
+  std::string id;      // The name of its folder.
+  std::string target;  // As `key_of` gives it.
+  Path folder;
+  Json description;  // Its finding.json.
+};
+
+/// The plain files of a state, which it holds against other runs. A kill at any moment leaves them whole.
+class StateFolder {
+ public:
+  explicit StateFolder(const Path& root);
+  ~StateFolder();
+  StateFolder(const StateFolder&) = delete;
+  StateFolder& operator=(const StateFolder&) = delete;
+
+  const Path& root() const { return root_; }
+  Path corpus_of(const std::string& target) const;
+  const std::vector<StoredFinding>& findings() const { return findings_; }
+
+  /// It is on the disk when this returns, under a name that no other has.
+  const StoredFinding& keep(const Found& found);
+  /// Only the latest few stay. Returns its folder.
+  Path keep_flaky(const Found& found) const;
+  /// Temporary files go into the state, so that the next run finds what a killed one left.
+  void empty_scratch() const;
+
+  /// About folders in `findings/` that cannot be read. They are left as they are.
+  std::vector<std::string> warnings;
+
+ private:
+  Path scratch() const { return root_ / ".scratch"; }
+  void put(const Found& found, const Path& folder) const;
+
+  Path root_;
+  FileLock lock_;
+  std::vector<StoredFinding> findings_;
+};
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,93 @@
+"""Builds many of Inductor's C++ kernels in one call of the compiler, most of whose time goes into headers."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import re
+from typing import Any, Callable, Iterator, Sequence
+
+ENTRY = re.compile(r'extern "C"\s+void\s+kernel\(')
+INCLUDES = re.compile(r"\s*(#include [^\n]*\s*)*")
+
+
+class NotBuilt(BaseException):
+    """Stops a call at a kernel that waits to be built. It is no Exception, so that nothing on the way takes it."""
+
+
+class Kernel:
+    def __init__(self, types: Sequence[str], source: str) -> None:
+        self.types = types
+        self.source = source
+        self.entry: Callable[[int, int], None] | None = None
+        self.number = 0
+
+    def __call__(self, *arguments: Any) -> None:
+        if self.entry is None:
+            raise NotBuilt
+        words = [value.data_ptr() if kind.endswith("*") else value for kind, value in zip(self.types, arguments)]
+        packed = (ctypes.c_int64 * len(words))(*words)
+        self.entry(self.number, ctypes.addressof(packed))
+
+
+def _joined(kernels: list[Kernel]) -> str:
+    """One source whose only entry takes the number of a kernel, and the address of its arguments."""
+    parts = []
+    cases = []
+    for kernel in kernels:
+        name = f"kernel_{kernel.number}"
+        parts.append(ENTRY.sub(f"static __attribute__((noinline)) void {name}(", kernel.source))
+        arguments = ", ".join(f"({kind})words[{place}]" for place, kind in enumerate(kernel.types))
+        cases.append(f"case {kernel.number}: return {name}({arguments});")
+    return "\n".join(
+        [
+            *parts,
+            'extern "C" void kernel(int64_t number, int64_t address) {',
+            "const int64_t* words = (const int64_t*)address;",
+            "switch (number) {",
+            *cases,
+            "}}",
+        ]
+    )
+
+
+class KernelBatch:
+    """It uses a private interface. Where that is missing or a kernel is unusual, Inductor builds as ever."""
+
+    def __init__(self) -> None:
+        self._cache = getattr(importlib.import_module("torch._inductor.codecache"), "CppPythonBindingsCodeCache", None)
+        self._load: Any = getattr(self._cache, "load_pybinding", None)
+        self._kernels: dict[str, Kernel] = {}
+
+    def _defer(self, types: Sequence[str], source: str, *more: object, **options: object) -> Any:
+        is_plain = all(kind.endswith("*") or kind.split()[-1] in ("int64_t", "long") for kind in types)
+        includes = INCLUDES.match(source)
+        if more or options or not is_plain or includes is None or not ENTRY.match(source, includes.end()):
+            return self._load(types, source, *more, **options)
+        return self._kernels.setdefault(source, Kernel(types, source))
+
+    @contextlib.contextmanager
+    def deferring(self) -> Iterator[None]:
+        if self._cache is None or self._load is None:
+            yield
+            return
+        own = vars(self._cache)["load_pybinding"]
+        self._cache.load_pybinding = self._defer
+        try:
+            yield
+        finally:
+            self._cache.load_pybinding = own
+
+    def build(self) -> bool:
+        """False if one does not compile, which is for Inductor to say of the program that has it."""
+        waiting = [kernel for kernel in self._kernels.values() if kernel.entry is None]
+        for number, kernel in enumerate(waiting):
+            kernel.number = number
+        try:
+            entry = self._load(["int64_t", "int64_t"], _joined(waiting))
+        except Exception:
+            return False
+        for kernel in waiting:
+            kernel.entry = entry
+        return bool(waiting)
