@@ -91,6 +91,7 @@ TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
 }
 
 TEST(Validity, RecognisesWritesThatTheResultDoesNotShow) {
+  EXPECT_THAT(why_invalid("h = full([4], 12, dtype=float16);exp.out(h, out=a)"), HasSubstr("range of half"));
   EXPECT_THAT(why_invalid("v = view.dtype(a, float64);_foreach_sqrt_([v, a])"), HasSubstr("another dtype"));
   EXPECT_THAT(why_invalid("s = view(a, [2, 2]);b = as_strided_scatter(a, s, [2, 2], [1, 1])"),
               HasSubstr("overlaps itself"));

@@ -183,7 +183,8 @@ void check_range(std::string_view family, const std::vector<Operand>& operands, 
   if (has_complex && !(all_finite && result.extent.all_finite))
     throw Error("a complex number is not finite, and the formula then decides which part is NaN");
   // A compiler may keep it in float32.
-  if (is_half(result.dtype) && all_finite && !result.extent.all_finite)
+  if ((is_half(result.dtype) || working_precision(operands, result, false) <= precision_of(DType::Float16)) &&
+      all_finite && !result.extent.all_finite)
     throw Error("it leaves the range of half precision");
 }
 

@@ -45,6 +45,53 @@ TEST(Kernels, TenPointwiseOperatorsAreOneKernelAndNoCopy) {
   expect_one_kernel("fn(a):" + repeated(";add_.Tensor(a, 1);mul_.Tensor(a, 2)", 5), 1);
 }
 
+TEST(Kernels, LoopsOverOneRunOfMemoryFuseWhateverTheirShapes) {
+  expect_one_kernel("fn(a):;v = view(a, [-1]);neg_(v);b = add.Tensor(a, 1);return b", 2);
+  expect_one_kernel("fn(a):;v = view(a, [-1]);neg_(v);b = sum.dim_IntList(a, [1]);return b", 2);
+}
+
+std::string cuda_of(const std::string& text, const engine::Options& options = {}) {
+  const Case program = brief_case(text);
+  EXPECT_EQ(check(program, options, "engine:host").status, Status::Agreed) << text;
+  return engine::print_cuda(compiled(program, options).at(0)->executables(), program.fn)
+      .substr(engine::cuda_prelude().size());
+}
+
+TEST(Kernels, LongRowsGoInVectorsWithATailAtAnyAlignment) {
+  const std::string text =
+      "dynamic;fn(a):;v = t(a);b = contiguous(v);neg_(a);return b;call:;x = tensor(float32, [35, 33]);return "
+      "x;"
+      "call:;x = tensor(float32, [3, 2], offset=1);return x;call:;x = tensor(float32, [64, 5], "
+      "offset=2);return x";
+  EXPECT_THAT(cuda_of(text),
+              testing::AllOf(HasSubstr("load<4>"), HasSubstr("% 8"), testing::Not(HasSubstr("long long"))));
+  EXPECT_THAT(cuda_of(text, {.wide_indices = true}), HasSubstr("const long long thread"));
+  EXPECT_THAT(cuda_of("fn(a):;neg_(a);call:;x = tensor(float16, [64]);return x"), HasSubstr("load<8>"));
+}
+
+TEST(Kernels, ALongReductionIsSplitAndStillRightForOtherSizes) {
+  for (const char* sum : {"sum(a)", "sum.dim_IntList(a, [0])"}) {
+    const Case program = brief_case(fmt::format(
+        "dynamic;fn(a):;b = {};return b;call:;x = ones([70, 33]);return x;call:;x = ones([2, 3]);return x",
+        sum));
+    const Compilations all = compiled(program);
+    ASSERT_EQ(all.size(), 1);
+    EXPECT_EQ(all[0]->forward.steps.size(), 2);
+  }
+}
+
+TEST(Kernels, IndicesAreWideForAStorageThatNeedsIt) {
+  const Case program = brief_case(std::string("dynamic;fn(a):;neg_(a)") + kMatrix);
+  const auto narrow = compiled(program).at(0);
+  engine::Signature signature{{{.sizes = {4, 6}, .strides = {6, 1}, .storage = 0}}, {0}, {96}};
+  Ints facts = signature.facts();
+  EXPECT_TRUE(narrow->admits(facts, {}));
+  signature.storage_bytes = {std::int64_t{1} << 33};
+  facts = signature.facts();
+  EXPECT_FALSE(narrow->admits(facts, {}));
+  EXPECT_EQ(engine::compile(program.fn, signature, true, {}, {})->forward.index, DType::Int64);
+}
+
 TEST(Guards, ADynamicPointwiseCaseCompilesOnceForAllSizesAboveOne) {
   std::string text = "fn(a, b):;c = add.Tensor(a, b);mul_.Tensor(a, c);return c";
   for (const char* sizes : {"3, 3", "2, 2", "2, 7", "7, 2", "300, 5"})
