@@ -14,7 +14,6 @@ option(STRIDEFUZZ_TESTS "Build the tests, which need GoogleTest and RapidCheck" 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-# Each folder depends only on those before it.
 add_subdirectory(support)
 add_subdirectory(corpus)
 add_subdirectory(engine)

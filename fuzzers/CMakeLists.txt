@@ -40,13 +40,16 @@ else()
 endif()
 
 add_executable(stridefuzz
-  cli/check.cpp cli/gate.cpp cli/main.cpp cli/nightly.cpp cli/progress.cpp cli/search.cpp cli/sweep.cpp
+  cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/nightly.cpp cli/progress.cpp cli/search.cpp cli/sweep.cpp
   cli/translate.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE -O1)
 stridefuzz_use_headers(stridefuzz standard)
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+  "STRIDEFUZZ_BUILT_WITH=\"PyTorch ${torch_version} by ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}${STRIDEFUZZ_PARTS}\"")
+add_custom_command(TARGET stridefuzz PRE_LINK
+  COMMAND ${CMAKE_COMMAND} -P cmake/CheckLayers.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 if(LIBFUZZER_LIBRARY)
   stridefuzz_library(hooks SOURCES libfuzzer/hooks.cpp USES stridefuzz_generate)
@@ -93,10 +96,10 @@ stridefuzz_test(properties
     properties/symbolic_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)
 stridefuzz_test(campaign SOURCES campaign/campaign_test.cpp USES stridefuzz_campaign)
-stridefuzz_test(commands SOURCES cli/commands_test.cpp USES stridefuzz_format)
-stridefuzz_test(torch SOURCES cli/torch_test.cpp USES stridefuzz_format)
-stridefuzz_test(sweep SOURCES cli/sweep_test.cpp USES stridefuzz_format)
-stridefuzz_test(gate SOURCES cli/gate_test.cpp USES stridefuzz_format)
+set(command_tests commands docs gate nightly sweep torch)
+foreach(name IN LISTS command_tests)
+  stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
+endforeach()
 if(STRIDEFUZZ_TESTS)
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)
@@ -109,7 +112,8 @@ if(STRIDEFUZZ_TESTS)
 
   cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_folder)
   cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
-  set_source_files_properties(cli/commands_test.cpp cli/gate_test.cpp cli/sweep_test.cpp cli/torch_test.cpp
+  list(TRANSFORM command_tests REPLACE "(.+)" "cli/\\1_test.cpp")
+  set_source_files_properties(${command_tests}
     PROPERTIES COMPILE_DEFINITIONS "STRIDEFUZZ_LIBRARIES=\"${CMAKE_CURRENT_BINARY_DIR}\";\
 STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
 ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -I${TORCH_INCLUDE_DIR} -I${TORCH_INCLUDE_DIR}/torch/csrc/api/include \

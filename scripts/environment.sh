@@ -4,26 +4,51 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${STRIDEFUZZ_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stridefuzz}
+manager=$(type -P micromamba mamba conda | head -n 1) || true
+manager=${manager:-${MAMBA_EXE:-${CONDA_EXE:-}}}
+
 # Named after its contents, so that checkouts share it and a changed pin makes a new one.
+toolchain=conda
 prefix=$cache/env-$(sha256sum <"$root/environment.yml" | cut -c1-12)
+if [ -z "$manager" ] && [ ! -e "$prefix/.complete" ]; then
+  toolchain=venv
+  prefix=$cache/venv-$(sha256sum <"$root/requirements.txt" | cut -c1-12)
+fi
 
 fail() {
   echo "stridefuzz: $*" >&2
   exit 3
 }
 
-create_environment() {
-  local manager
-  manager=$(type -P micromamba mamba conda | head -n 1) || true
-  manager=${manager:-${MAMBA_EXE:-${CONDA_EXE:-}}}
-  [ -n "$manager" ] || fail "the toolchain comes from conda-forge: install micromamba, mamba or conda"
+has_header() {
+  echo "#if !__has_include(<$1>)"$'\n#error\n#endif' | "${CXX:-g++}" -E -x c++ - &>/dev/null
+}
 
+# require_packages [PACKAGE:HEADER...] names, in Debian's terms, all that the road without conda lacks.
+require_packages() {
+  local missing=() need
+  type -P "${CXX:-g++}" >/dev/null || missing+=(g++)
+  python3 -c 'import ensurepip' &>/dev/null || missing+=(python3-venv)
+  [ -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ] || missing+=(python3-dev)
+  for need in libcli11-dev:CLI/CLI.hpp nlohmann-json3-dev:nlohmann/json.hpp libsqlite3-dev:sqlite3.h "$@"; do
+    has_header "${need#*:}" || missing+=("${need%%:*}")
+  done
+  [ ${#missing[@]} -eq 0 ] || fail "without micromamba, mamba or conda, this needs: sudo apt-get install ${missing[*]}"
+}
+
+create_environment() {
   local packages
-  mapfile -t packages < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
+  [ $toolchain = conda ] || require_packages
   echo "stridefuzz: creating the toolchain in $prefix" >&2
   rm -rf "$prefix"
-  "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-    "${packages[@]}" >&2 || fail "$manager could not create the environment"
+  if [ $toolchain = conda ]; then
+    mapfile -t packages < <(sed -n '/^dependencies:/,$s/^  - //p' "$root/environment.yml")
+    "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+      "${packages[@]}" >&2 || fail "$manager could not create the environment"
+  else
+    python3 -m venv "$prefix" >&2 || fail "python3 could not create a virtual environment"
+    "$prefix/bin/pip" install --quiet --requirement "$root/requirements.txt" >&2 || fail "pip could not fill the environment"
+  fi
   touch "$prefix/.complete"
 }
 
@@ -55,9 +80,14 @@ in_build_folder() {
 }
 
 run_cmake() {
-  [ "$(cat "$folder/.configured" 2>/dev/null)" != "$prefix $root" ] || return 0
-  cmake -S "$root" --preset "$preset" --fresh --log-level=WARNING >&2 || fail "CMake failed"
-  echo "$prefix $root" >"$folder/.configured"
+  local choice=(--preset "$preset")
+  if [ $toolchain = venv ]; then
+    choice=(--preset system -B "$folder" -G Ninja -DPython3_EXECUTABLE="$prefix/bin/python")
+    if has_header gmock/gmock.h && has_header rapidcheck.h; then choice+=(-DSTRIDEFUZZ_TESTS=ON); fi
+  fi
+  [ "$(cat "$folder/.configured" 2>/dev/null)" != "$prefix $root ${choice[*]}" ] || return 0
+  cmake -S "$root" "${choice[@]}" --fresh --log-level=WARNING >&2 || fail "CMake failed"
+  echo "$prefix $root ${choice[*]}" >"$folder/.configured"
 }
 
 run_ninja() {

@@ -37,6 +37,9 @@ struct Flags {
   const oracle::TargetOptions& target() const { return campaign.target; }
 };
 
+// flags.cpp
+int run_command_line(int argc, char** argv);
+
 // search.cpp
 int fuzz(const Flags& flags);
 int generate(const Flags& flags);

@@ -1,6 +1,7 @@
 #include <iostream>
 #include <iterator>
 #include "fuzzers/cli/commands.h"
+#include "fuzzers/cli/progress.h"
 #include "fuzzers/nightly/night.h"
 #include "fuzzers/nightly/report.h"
 #include "support/errors.h"
@@ -42,8 +43,8 @@ int nightly(const Flags& flags) {
   std::FILE* report = flags.json ? stderr : stdout;
   for (const Json& finding : night.at("findings")) {
     if (!fuzzers::is_news(finding)) continue;
-    fmt::print(report, "{} on {}: {}\n  {}\n", finding.value("status", ""), finding.value("target", ""),
-               finding.value("title", ""), finding.value("case", ""));
+    fmt::print(report, "{} on {}: {}\n  {}\n", in_red(report, finding.value("status", "")),
+               finding.value("target", ""), finding.value("title", ""), finding.value("case", ""));
   }
   fmt::print(report, "{} cases: {}. The report is {}\n", night.at("cases").dump(),
              fuzzers::headline_of(night), night.value("report", ""));

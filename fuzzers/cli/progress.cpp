@@ -5,6 +5,11 @@
 
 namespace stridefuzz::cli {
 
+std::string in_red(std::FILE* file, std::string_view text) {
+  const bool has_colour = isatty(fileno(file)) != 0 && std::getenv("NO_COLOR") == nullptr;
+  return has_colour ? fmt::format("\x1b[1;31m{}\x1b[m", text) : std::string(text);
+}
+
 Progress::Progress() : is_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 void Progress::operator()(const repro::Summary& summary, double seconds) {
@@ -12,7 +17,7 @@ void Progress::operator()(const repro::Summary& summary, double seconds) {
   const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Standing::New);
   for (const repro::Finding& finding : findings) {
     if (announced_.insert(finding.id).second)
-      fmt::print(stderr, "{}[{:.0f} s] found {}\n", clear(), seconds, finding.title);
+      fmt::print(stderr, "{}[{:.0f} s] {} {}\n", clear(), seconds, in_red(stderr, "found"), finding.title);
   }
   if (!is_terminal_ && seconds < next_line_) return;
   next_line_ = summary.cases() == 0 ? seconds + 1 : seconds + 10;

@@ -3,9 +3,13 @@
 #include <set>
 #include <string>
 
+#include <cstdio>
 #include "repro/summary.h"
 
 namespace stridefuzz::cli {
+
+/// Plain unless `file` is a terminal, and NO_COLOR is not set.
+std::string in_red(std::FILE* file, std::string_view text);
 
 /// One line that redraws itself on a terminal, and a line every ten seconds in a log.
 class Progress {

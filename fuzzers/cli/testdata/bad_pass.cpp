@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <string_view>
 
+#include <string>
+#include <vector>
 #include "engine/passes/plugin.h"
 
 using namespace stridefuzz::engine;
@@ -18,6 +20,7 @@ static void misbehave(Module& module) {
     if (fault == "error") node.slots[0] = static_cast<NodeId>(module.graph.nodes.size());
     if (fault == "crash") std::raise(SIGSEGV);
     if (fault == "timeout") pause();
+    for (std::vector<std::string> hoard; fault == "memory"; usleep(1000)) hoard.emplace_back(1 << 20, 'x');
   }
 }
 

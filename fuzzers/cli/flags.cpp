@@ -1,0 +1,382 @@
+// The command line: each command with its flags, and from the words to a call.
+
+#include <CLI/CLI.hpp>
+
+#include "fuzzers/cli/commands.h"
+#include "oracle/reference/schema.h"
+#include "oracle/targets/python_worker.h"
+#include "support/errors.h"
+#include "support/text.h"
+#include "support/version.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+CLI::Option* add_list(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                      const std::string& help) {
+  return command.add_option(name, values, help)
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("NAME,...");
+}
+
+template <typename Seconds>
+CLI::Option* add_seconds(CLI::App& command, const std::string& name, Seconds& seconds,
+                         const std::string& help) {
+  return command.add_option(name, seconds, help)
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("SECONDS");
+}
+
+template <typename Jobs>
+void add_jobs(CLI::App& command, Jobs& jobs, const std::string& help) {
+  command.add_option("--jobs", jobs, help)->check(CLI::Range(1, 1024).description(""))->type_name("N");
+}
+
+void add_python(CLI::App& command, oracle::TargetOptions& target) {
+  command.add_option("--python", target.python, "The Python whose PyTorch is used")->type_name("EXE");
+}
+
+void add_engine_flags(CLI::App& command, oracle::TargetOptions& target) {
+  const std::string group = "Engine";
+  add_list(command, "--disable-pass", target.disabled_passes, "Leave these optimizations out")->group(group);
+  command.add_flag("--no-recompute", target.no_recompute, "Save all that eager saves for the backward")
+      ->group(group);
+  command.add_flag("--no-donation", target.no_donation, "Never reuse a saved buffer in the backward")
+      ->group(group);
+  command
+      .add_flag("--drop-lone-base", target.drop_lone_base, "Hide the base of a lone view, as PyTorch does")
+      ->group(group);
+}
+
+void add_library(CLI::App& command, oracle::TargetOptions& target) {
+  command.add_option("--library", target.libraries, "A shared library that registers your own operators")
+      ->allow_extra_args(false)
+      ->type_name("FILE.so");
+}
+
+void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
+  add_library(command, target);
+  command
+      .add_option("--target", target.name,
+                  "engine, engine:host, engine:cuda, functionalize, schema or torch:BACKEND")
+      ->type_name("T");
+  command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
+}
+
+void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
+  add_python(command, target);
+  command.add_option("--device", target.device, "The device of a torch target")->type_name("D");
+  command.add_flag("--compiled-autograd", target.compiled_autograd,
+                   "Run a torch target's backward under compiled autograd");
+  add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+}
+
+void add_checking_flags(CLI::App& command, Flags& flags) {
+  oracle::TargetOptions& target = flags.campaign.target;
+  add_target_name(command, target);
+  add_torch_flags(command, target);
+  add_seconds(command, "--timeout", target.timeout, "After this long on one case, the target hangs");
+  command
+      .add_option("--memory", target.megabytes,
+                  "A target that grows by more than this has crashed; 4000 by default")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("MB");
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+  add_engine_flags(command, target);
+  const std::string group = "Gate";
+  command.add_option("--pass", target.pass, "Blame only this pass: NAME, PLUGIN.so or FILE.py:NAME")
+      ->type_name("P")
+      ->group(group);
+  command
+      .add_option("--baseline-python", target.baseline_python,
+                  "Blame only what is right with this Python's PyTorch")
+      ->type_name("EXE")
+      ->group(group);
+}
+
+void add_known(CLI::App& command, Flags& flags) {
+  command
+      .add_option("--known", flags.campaign.known,
+                  "Failures with the cause of a case in here do not fail the run")
+      ->type_name("DIR");
+}
+
+/// CLI11 would let a negative number wrap around.
+CLI::Validator at_least(int least) {
+  return {[least](const std::string& text) {
+            const bool is_whole = !text.empty() && text.find_first_not_of("0123456789") == std::string::npos;
+            return is_whole && std::stod(text) >= least
+                       ? ""
+                       : fmt::format("'{}' is not a whole number of at least {}", text, least);
+          },
+          ""};
+}
+
+void add_generator_flags(CLI::App& command, Flags& flags) {
+  const std::string group = "Generators";
+  fuzzers::Filter& filter = flags.campaign.filter;
+  command.add_option("--seed", flags.seed, "The same seed gives the same cases; random by default")
+      ->check(at_least(0))
+      ->type_name("N");
+  add_list(command, "--allow-op", filter.allowed_operators, "Use only these operators in fn")->group(group);
+  add_list(command, "--deny-op", filter.denied_operators, "Never use these operators in fn")->group(group);
+  add_list(command, "--allow-dtype", filter.allowed_dtypes, "Use only these dtypes")->group(group);
+  add_list(command, "--deny-dtype", filter.denied_dtypes, "Never use these dtypes")->group(group);
+  command.add_option("--gradients", filter.gradients, "The share of cases with gradients")
+      ->check(CLI::Range(0.0, 1.0))
+      ->type_name("SHARE")
+      ->group(group);
+}
+
+CLI::Option* add_output(CLI::App& command, Flags& flags) {
+  return command.add_option("-o,--output", flags.output, "The file to write; - for stdout")
+      ->type_name("FILE");
+}
+
+CLI::Option* add_paths(CLI::App& command, Flags& flags, const std::string& help) {
+  return command.add_option("PATH", flags.paths, help)->required()->type_name("");
+}
+
+void add_campaign_flags(CLI::App& command, Flags& flags, const std::string& usual_time) {
+  fuzzers::CampaignOptions& campaign = flags.campaign;
+  add_checking_flags(command, flags);
+  CLI::Option* time =
+      command.add_option("--time", flags.seconds, "How long to go on; " + usual_time + " by default")
+          ->check(CLI::PositiveNumber.description(""))
+          ->type_name("SECONDS");
+  command.add_option("--runs", campaign.runs, "How many cases to check")
+      ->check(at_least(1))
+      ->excludes(time)
+      ->type_name("N");
+  add_jobs(command, campaign.jobs, "How many workers");
+  command.add_option("--out", campaign.out, "Where findings go; stridefuzz-out by default")->type_name("DIR");
+  add_generator_flags(command, flags);
+  command.add_option("--seeds", flags.seed_paths, "Check these cases first, and mutate them")
+      ->allow_extra_args(false)
+      ->type_name("PATH")
+      ->group("Generators");
+}
+
+void describe_fuzz(CLI::App& command, Flags& flags) {
+  fuzzers::CampaignOptions& campaign = flags.campaign;
+  add_campaign_flags(command, flags, "a minute");
+  command.add_option("--max-findings", campaign.most_findings, "Stop after so many")
+      ->check(at_least(1))
+      ->type_name("N");
+  add_known(command, flags);
+  const std::string group = "Generators";
+  command
+      .add_option("--corpus", campaign.corpus,
+                  "Start from the cases in here, and add those that reach something new")
+      ->type_name("DIR")
+      ->group(group);
+  command.add_flag("--no-seeds", flags.no_seeds, "Leave out corpus/seeds, from which engine targets start")
+      ->group(group);
+  command.add_flag("!--unguided", campaign.guided, "No mutation, feedback, selection or steering")
+      ->group(group);
+}
+
+void describe_generate(CLI::App& command, Flags& flags) {
+  command.add_option("--count", flags.count, "How many")->check(at_least(1))->required()->type_name("N");
+  command.add_option("--out", flags.output, "The folder for them")->required()->type_name("DIR");
+  add_target_name(command, flags.campaign.target);
+  add_generator_flags(command, flags);
+}
+
+void describe_sweep(CLI::App& command, Flags& flags) {
+  add_library(command, flags.campaign.target);
+  command.add_option("--out", flags.campaign.out, "Where findings go; stridefuzz-out by default")
+      ->type_name("DIR");
+  add_jobs(command, flags.jobs, "How many workers; one for each core by default");
+  command.add_option("--seed", flags.seed, "The same seed gives the same calls; 1 by default")
+      ->check(at_least(0))
+      ->type_name("N");
+  add_list(command, "--allow-op", flags.campaign.filter.allowed_operators, "Sweep only these operators");
+  add_list(command, "--deny-op", flags.campaign.filter.denied_operators, "Leave these operators out");
+  add_list(command, "--skip-check", flags.campaign.target.skipped_checks, "Switch these checks off");
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+}
+
+void describe_nightly(CLI::App& command, Flags& flags) {
+  fuzzers::NightOptions& night = flags.night;
+  command.add_option("--state", night.state, "The folder that remembers, and gets the report")
+      ->required()
+      ->type_name("DIR");
+  add_checking_flags(command, flags);
+  for (const char* single : {"--target", "--python"}) command.remove_option(command.get_option(single));
+  command
+      .add_option(
+          "--target", flags.targets,
+          "Once for each; engine, engine:host, functionalize, torch:aot_eager and torch:inductor by default")
+      ->allow_extra_args(false)
+      ->type_name("T");
+  command
+      .add_option("--python", flags.pythons,
+                  "The first is fuzzed, and its findings are replayed with the others")
+      ->allow_extra_args(false)
+      ->type_name("EXE");
+  add_seconds(command, "--time", flags.seconds, "How long the night is; an hour by default");
+  add_seconds(command, "--shard-time", night.shard_seconds,
+              "The longest piece of work; ten minutes by default");
+  add_jobs(command, flags.jobs,
+           "How many workers; one by default, or with --ray one for each CPU of the cluster");
+  add_known(command, flags);
+  add_generator_flags(command, flags);
+  const std::string group = "Cluster";
+  CLI::Option* ray = command.add_option("--ray", night.ray.address, "Run the shards on this Ray cluster")
+                         ->type_name("ADDRESS")
+                         ->group(group);
+  command
+      .add_option("--ray-python", night.ray.python,
+                  "A Python with the cluster's Ray; by default Ray is installed on demand")
+      ->needs(ray)
+      ->type_name("EXE")
+      ->group(group);
+  command
+      .add_option("--ray-program", night.ray.program,
+                  "stridefuzz on the nodes; by default as here, or on their PATH")
+      ->needs(ray)
+      ->type_name("EXE")
+      ->group(group);
+}
+
+void describe_replay(CLI::App& command, Flags& flags) {
+  command.add_flag("--bisect", flags.bisects,
+                   "Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip, 128 stop");
+  add_paths(command, flags, "Case files, Python programs, or folders of them");
+  add_checking_flags(command, flags);
+  add_known(command, flags);
+}
+
+void describe_reduce(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A case file or Python program that fails")->expected(1);
+  add_output(command, flags)->required();
+  add_checking_flags(command, flags);
+}
+
+void describe_compile(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A case file or Python program, or a folder of them")->expected(1);
+  command.add_option("--emit", flags.emit, "What to print")
+      ->check(CLI::IsMember({"analysis", "functional", "backward", "kernels", "cuda", "ptx"}))
+      ->required()
+      ->type_name("");
+  command.add_option("--dump-after", flags.dump_after, "Print the graphs as this pass leaves them")
+      ->type_name("PASS");
+  command.add_option("--arch", flags.architecture, "For ptx; sm_90 by default")->type_name("ARCH");
+  add_output(command, flags);
+  add_python(command, flags.campaign.target);
+  add_engine_flags(command, flags.campaign.target);
+}
+
+void describe_import(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A Python program that defines fn and calls")->expected(1);
+  add_output(command, flags);
+  add_python(command, flags.campaign.target);
+}
+
+void describe_export(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "A case file")->expected(1);
+  command.add_option("--to", flags.language, "The language")
+      ->check(CLI::IsMember({"python", "cpp"}))
+      ->required()
+      ->type_name("");
+  add_output(command, flags);
+  add_target_name(command, flags.campaign.target);
+  add_torch_flags(command, flags.campaign.target);
+}
+
+struct Command {
+  const char* name;
+  const char* purpose;
+  const char* example;
+  void (*describe)(CLI::App&, Flags&);
+  int (*run)(const Flags&);
+};
+
+constexpr auto kCommands = std::to_array<Command>({
+    {"fuzz", "Check generated cases, and leave each finding reduced",
+     "fuzz --target torch:aot_eager --time 600 --jobs 2", describe_fuzz, fuzz},
+    {"generate", "Write valid case files", "generate --count 100 --seed 1 --out cases", describe_generate,
+     generate},
+    {"replay", "Check cases or Python programs", "replay corpus/pytorch --target torch:inductor",
+     describe_replay, replay},
+    {"reduce", "Make a failing case small", "reduce big.case --target functionalize -o small.case",
+     describe_reduce, reduce},
+    {"compile", "Show what the engine makes of a case", "compile small.case --emit cuda", describe_compile,
+     compile},
+    {"import", "Turn a Python program into a case", "import program.py -o program.case", describe_import,
+     import_case},
+    {"export", "Turn a case into a program that needs only PyTorch",
+     "export small.case --to python -o repro.py", describe_export, export_case},
+    {"gate", "Find out whether a pass changes what any program does", "gate --pass my_pass.py:fuse_adds",
+     [](CLI::App& command, Flags& flags) { add_campaign_flags(command, flags, "ten minutes"); }, gate},
+    {"nightly", "Replay, fuzz and report what is new, with a memory of earlier nights",
+     "nightly --state nights --time 28800 --jobs 8", describe_nightly, nightly},
+    {"shard", "Do one piece of a night on a node; nightly --ray calls it", "shard < request.json",
+     [](CLI::App&, Flags&) {}, shard},
+    {"sweep", "Check each operator that writes or views against its own schema", "sweep --library my_ops.so",
+     describe_sweep, sweep},
+    {"operators", "List the engine's operators", "operators",
+     [](CLI::App& command, Flags& flags) { add_output(command, flags); }, operators},
+});
+
+/// Throws InputError for the first word that no command or flag has taken.
+void refuse_extras(const CLI::App& app) {
+  const std::vector<std::string> extras = app.remaining(true);
+  if (extras.empty()) return;
+  const std::string word = extras.front().substr(0, extras.front().find('='));
+  std::vector<std::string> names;
+  if (app.get_subcommands().empty()) {
+    for (const Command& command : kCommands) names.emplace_back(command.name);
+    throw InputError("there is no command '{}'; the nearest is '{}'", word, nearest(word, names));
+  }
+  const CLI::App& command = *app.get_subcommands().front();
+  if (!word.starts_with('-'))
+    throw InputError("{} does not know what to do with '{}'", command.get_name(), word);
+  for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
+  throw InputError("{} has no flag {}; the nearest is {}", command.get_name(), word, nearest(word, names));
+}
+
+}  // namespace
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("Fuzzing and differential testing for tensor compilers, where tensors share memory.",
+               "stridefuzz");
+  app.set_version_flag("--version", fmt::format("stridefuzz {}\nBuilt against {}.\nIts Python is {}.",
+                                                kVersion, STRIDEFUZZ_BUILT_WITH, oracle::python_of({})));
+  app.footer(
+      "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 the harness or its environment "
+      "failed.");
+  app.allow_extras()->require_subcommand(0, 1);
+  Flags flags;
+  for (const Command& command : kCommands) {
+    CLI::App& parser = *app.add_subcommand(command.name, command.purpose);
+    parser.footer(fmt::format("Example: stridefuzz {}", command.example));
+    command.describe(parser, flags);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& success) {
+    return app.exit(success);
+  } catch (const CLI::ParseError& error) {
+    refuse_extras(app);
+    throw InputError("{}", error.what());
+  }
+  refuse_extras(app);
+  for (std::string& library : flags.campaign.target.libraries) {
+    library = std::filesystem::absolute(library).lexically_normal();
+    oracle::load_library(library);
+  }
+  for (const Command& command : kCommands) {
+    if (!app.got_subcommand(command.name)) continue;
+    const CLI::Option* target = app.get_subcommand(command.name)->get_option_no_throw("--target");
+    flags.names_target = target != nullptr && target->count() > 0;
+    if (!flags.names_target && flags.target().has_fx_pass()) flags.campaign.target.name = "torch:aot_eager";
+    return command.run(flags);
+  }
+  fmt::print(stderr, "{}", app.help());
+  return 2;
+}
+
+}  // namespace stridefuzz::cli
