@@ -6,23 +6,23 @@ configure_file(cmake/stridefuzzConfig.cmake.in installed/stridefuzzConfig.cmake 
 file(WRITE ${PROJECT_BINARY_DIR}/installed/pytorch "${torch_version}\n${torch_package}\n")
 
 # A wheel gets the same tree, in the prefix of the Python that installs it.
-set(root .)
+set(root "")
 if(SKBUILD)
-  set(root ${SKBUILD_DATA_DIR})
+  set(root ${SKBUILD_DATA_DIR}/)
 endif()
 
 set_target_properties(stridefuzz PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 # Then LD_LIBRARY_PATH cannot put another LibTorch in the place of ours.
 target_link_options(stridefuzz PRIVATE LINKER:--disable-new-dtags)
-install(TARGETS stridefuzz DESTINATION ${root}/libexec/stridefuzz)
-install(FILES ${PROJECT_BINARY_DIR}/installed/pytorch DESTINATION ${root}/libexec/stridefuzz)
-install(PROGRAMS scripts/launcher.sh DESTINATION ${root}/bin RENAME stridefuzz)
-install(FILES ${PROJECT_BINARY_DIR}/installed/stridefuzzConfig.cmake DESTINATION ${root}/lib/cmake/stridefuzz)
-install(FILES corpus/format/case.h corpus/format/dtype.h DESTINATION ${root}/include/stridefuzz/corpus/format)
-install(DIRECTORY engine/ir engine/passes engine/symbolic DESTINATION ${root}/include/stridefuzz/engine
+install(TARGETS stridefuzz DESTINATION ${root}libexec/stridefuzz)
+install(FILES ${PROJECT_BINARY_DIR}/installed/pytorch DESTINATION ${root}libexec/stridefuzz)
+install(PROGRAMS scripts/launcher.sh DESTINATION ${root}bin RENAME stridefuzz)
+install(FILES ${PROJECT_BINARY_DIR}/installed/stridefuzzConfig.cmake DESTINATION ${root}lib/cmake/stridefuzz)
+install(FILES corpus/format/case.h corpus/format/dtype.h DESTINATION ${root}include/stridefuzz/corpus/format)
+install(DIRECTORY engine/ir engine/passes engine/symbolic DESTINATION ${root}include/stridefuzz/engine
         FILES_MATCHING PATTERN *.h PATTERN plugin_coverage.cpp)
-install(DIRECTORY examples corpus/pytorch DESTINATION ${root}/share/stridefuzz)
-install(FILES scripts/ray_driver.py DESTINATION ${root}/share/stridefuzz)
+install(DIRECTORY examples corpus/pytorch DESTINATION ${root}share/stridefuzz)
+install(FILES scripts/ray_driver.py DESTINATION ${root}share/stridefuzz)
 
 if(STRIDEFUZZ_TESTS)
   set(stridefuzz_DIR ${PROJECT_BINARY_DIR})

@@ -90,27 +90,30 @@ Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> c
     write.adds ? tracer.accumulate(chosen, value) : tracer.store(chosen, value);
   }
 
-  return finish_write(tracer, self, target, recording, [write](BackwardStep& step, std::size_t input) {
-    Emitter& emit = step.emit;
-    Ref grad = step.grads[0];
-    if (input == 0 && write.adds) return grad;
-    if (const std::optional<Ref> direct = write.shortcut ? write.shortcut(step, input) : std::nullopt)
-      return *direct;
-    const Selection chosen =
-        write.select(emit, grad.shape(), std::span(step.saved).first(write.indices.size()));
-    if (input == 0) {
-      grad = emit.copy(grad);
-      emit.fill(chosen.in(emit, grad), 0);
-      return grad;
-    }
-    const Array picked = emit.load(chosen.in(emit, grad));
-    const Ref part = emit.materialize(
-        write.alpha.is_none() ? picked
-                              : picked * write.alpha.number(emit, grad.dtype, chosen.shape).conjugate());
-    // Eager expands it to the source as that is by now.
-    const bool expands = write.saves_source && step.saved.back().rank() >= part.rank();
-    return expands ? part.with(part.layout.broadcast_to(step.saved.back().shape())) : part;
-  });
+  const bool expands = write.saves_source && tracer[write.source.tensor()].ref.rank() > 0;
+  return finish_write(
+      tracer, self, target, recording, [write, expands](BackwardStep& step, std::size_t input) {
+        Emitter& emit = step.emit;
+        Ref grad = step.grads[0];
+        if (input == 0 && write.adds) return grad;
+        if (const std::optional<Ref> direct = write.shortcut ? write.shortcut(step, input) : std::nullopt)
+          return *direct;
+        const Selection chosen =
+            write.select(emit, grad.shape(), std::span(step.saved).first(write.indices.size()));
+        if (input == 0) {
+          grad = emit.copy(grad);
+          emit.fill(chosen.in(emit, grad), 0);
+          return grad;
+        }
+        const Array picked = emit.load(chosen.in(emit, grad));
+        const Ref part = emit.materialize(
+            write.alpha.is_none() ? picked
+                                  : picked * write.alpha.number(emit, grad.dtype, chosen.shape).conjugate());
+        // Eager expands it to the source as that is by now.
+        return expands && step.saved.back().rank() >= part.rank()
+                   ? part.with(part.layout.broadcast_to(step.saved.back().shape()))
+                   : part;
+      });
 }
 
 Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,

@@ -175,7 +175,13 @@ void add_with_three_operands(Registry& ops) {
        .operands = {"self", "tensor1", "tensor2"}});
 
   Pointwise lerp{
-      .formula = [](X x) { return x.a + x.scale * (x.b - x.a); },
+      // From the nearer end, as in eager. That decides what an infinity becomes.
+      .formula =
+          [](X x) {
+            const Array weight = map(Math::Abs, x.scale);
+            return select(weight < weight.like(0.5), x.a + x.scale * (x.b - x.a),
+                          x.b + (x.scale - 1) * (x.b - x.a));
+          },
       .partials = {{{[](X x) { return x.grad * (1 - x.scale); }}, {[](X x) { return x.grad * x.scale; }}}},
       .operands = {"self", "end"}};
   add(ops, "lerp", {"{}.Scalar(self, end, weight)", "{}_.Scalar(self, end, weight)"}, lerp);

@@ -12,12 +12,16 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-/// Later calls test the guards: other sizes in the same layout, another layout, or both.
+/// Later calls test the guards: other sizes in the same layout, another layout, both, or one number changed.
 std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic) {
   const InputKinds kinds = any_input_kinds(random, policy);
   const std::uint64_t layout = random.next();
   std::vector<Block> calls{make_call(layout, kinds)};
   for (int more = random.chance(policy.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0; --more) {
+    if (random.chance(0.3)) {
+      calls.push_back(nearby_call(random, calls.front()));
+      continue;
+    }
     const bool resized = random.chance(dynamic ? 0.7 : 0.2);
     const bool moved = !resized || random.chance(0.4);
     const InputKinds later = resized ? with_other_sizes(random, kinds) : kinds;

@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 
+#include "corpus/format/edit.h"
 #include "oracle/reference/initial_data.h"
 #include "oracle/reference/rehearsal.h"
 
@@ -219,14 +220,44 @@ InputKinds input_kinds_of(const Block& call) {
 
 InputKinds with_other_sizes(Random& random, InputKinds kinds) {
   std::map<std::int64_t, std::int64_t> changed;
+  // Compilers specialise on 0 and 1. A call that keeps clear of both is left to the other guards.
+  const bool stays_general = random.chance(0.5);
   for (InputKind& kind : kinds) {
     for (std::int64_t& size : kind.sizes) {
+      if (stays_general && size < 2) continue;
+      if (!changed.contains(size) && stays_general) changed[size] = random.between(2, 5);
       if (!changed.contains(size))
         changed[size] = changed.empty() || random.chance(0.5) ? any_size(random, 0.4) : size;
       size = changed[size];
     }
   }
   return kinds;
+}
+
+Block nearby_call(Random& random, const Block& call) {
+  constexpr int kTries = 4;
+  const InputKinds kinds = input_kinds_of(call);
+  for (int tries = 0; tries < kTries; ++tries) {
+    Block nudged = call;
+    Statement& statement = random.pick(nudged.statements);
+    std::vector<Expr*> numbers;
+    for_each_expr(statement, [&](Expr& expr) {
+      if (expr.kind == Expr::Kind::Int) numbers.push_back(&expr);
+    });
+    const std::int64_t step = random.one_of({-2, -1, 1, 2});
+    if (statement.op == "tensor" && statement.keyword("start") == nullptr && random.chance(0.7)) {
+      statement.keywords.push_back({"start", random.between(-2, 3)});
+    } else if (statement.op == "slice.Tensor" && numbers.size() >= 3 && random.chance(0.8)) {
+      for (Expr* bound : {numbers[1], numbers[2]}) bound->integer += step;
+    } else if (!numbers.empty()) {
+      random.pick(numbers)->integer += step;
+    }
+    if (std::ranges::equal(input_kinds_of(nudged), kinds, [](const InputKind& a, const InputKind& b) {
+          return a.dtype == b.dtype && a.sizes.size() == b.sizes.size();
+        }))
+      return nudged;
+  }
+  return call;
 }
 
 Block make_call(std::uint64_t layout_seed, const InputKinds& kinds) {

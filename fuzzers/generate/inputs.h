@@ -28,4 +28,8 @@ InputKinds with_other_sizes(Random& random, InputKinds kinds);
 /// One seed gives similar layouts and aliasing for any sizes.
 Block make_call(std::uint64_t layout_seed, const InputKinds& kinds);
 
+/// The same call but for one number: other data, or a view that lies elsewhere. What was compiled for the
+/// one is then stopped by a guard or not at all.
+Block nearby_call(Random& random, const Block& call);
+
 }  // namespace stridefuzz::fuzzers

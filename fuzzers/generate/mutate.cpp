@@ -126,6 +126,12 @@ void change_calls(Random& random, Case& program) {
   calls.insert(calls.begin() + random.between(0, std::ssize(calls)), make_call(random.next(), kinds));
 }
 
+void add_nearby_call(Random& random, Case& program) {
+  Block call = nearby_call(random, random.pick(program.calls));
+  if (program.calls.size() >= kMostCalls) program.calls.pop_back();
+  program.calls.push_back(std::move(call));
+}
+
 using Edit = std::pair<void (*)(Random&, Case&), double>;
 constexpr auto kEdits = std::to_array<Edit>({{drop_statement, 3},
                                              {swap_statements, 1.5},
@@ -134,7 +140,8 @@ constexpr auto kEdits = std::to_array<Edit>({{drop_statement, 3},
                                              {toggle_no_grad, 0.5},
                                              {change_returns, 1.5},
                                              {toggle_dynamic, 1},
-                                             {change_calls, 4}});
+                                             {change_calls, 3},
+                                             {add_nearby_call, 1.5}});
 
 bool can_be_rebuilt(const Policy& policy, const Case& program) {
   return !program.fn.statements.empty() && std::ranges::all_of(program.calls, [&](const Block& call) {
