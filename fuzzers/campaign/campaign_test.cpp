@@ -3,7 +3,9 @@
 #include <csignal>
 #include <fstream>
 
+#include <fmt/ranges.h>
 #include "fuzzers/campaign/testing.h"
+#include "oracle/targets/sandbox.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -102,6 +104,30 @@ TEST(Campaign, TheCudaTextAgreesOnTheHost) {
   campaign.options.target.name = "engine:host";
   EXPECT_TRUE(campaign.run().empty());
   EXPECT_GT(campaign.summary.checked(), 290);
+}
+
+TEST(Campaign, KernelsThatInductorBuildsInABatchGiveTheSameVerdicts) {
+  const std::string leaf = ";call:;x = tensor(float32, [3], requires_grad=True);return x";
+  const std::vector<Case> batch{
+      brief_case("fn(a):;b = sin(a);return b" + leaf +
+                 ";call:;x = tensor(float32, [2, 5], requires_grad=True);return x"),
+      brief_case("fn(a):;b = add.Tensor(a, 0);return b;call:;x = tensor(float32, [3]);return x"),
+      brief_case(
+          "dynamic;fn(a):;v = unfold(a, 0, 2, 2);add_.Tensor(v, 1);call:;x = tensor(float32, [5]);return x"),
+      brief_case("dynamic;fn(a):;b = neg(a);c = nonzero(b);d = add.Tensor(c, 1);return d" + leaf)};
+  const auto outcomes = [](const std::vector<oracle::Verdict>& verdicts) {
+    std::vector<std::string> lines;
+    for (const oracle::Verdict& verdict : verdicts)
+      lines.push_back(fmt::format("{} {} {}", verdict.status, verdict.notes,
+                                  verdict.failed() ? verdict.worst().message : ""));
+    return lines;
+  };
+  oracle::Sandbox sandbox({.name = "torch:inductor", .hunting = true});
+  const std::vector<oracle::Verdict> together = sandbox.check(batch);
+  std::vector<oracle::Verdict> alone;
+  for (const Case& program : batch) alone.push_back(sandbox.check(program));
+  EXPECT_EQ(outcomes(together), outcomes(alone));
+  EXPECT_EQ(std::ranges::count_if(together, &oracle::Verdict::failed), 2);
 }
 
 TEST(Campaign, FindsThatFunctionalizingAWriteThroughUnfoldLosesElements) {
