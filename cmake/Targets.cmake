@@ -2,18 +2,20 @@ add_library(stridefuzz_options INTERFACE)
 target_include_directories(stridefuzz_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stridefuzz_options INTERFACE fmt::fmt Allocator)
 target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
+# g++ 12 says that of its own std::string.
+target_compile_options(stridefuzz_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 
 # Parsing headers would be most of the build, so each set of them is parsed once.
 # The lint preset does without, and so sees a missing #include.
 function(stridefuzz_headers name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;USES")
-  if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
     return()
   endif()
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/headers.cpp CONTENT "")
   add_library(${name}_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
   target_link_libraries(${name}_headers PRIVATE stridefuzz_options ${arg_USES})
-  target_compile_options(${name}_headers PRIVATE "SHELL:-Xclang -fno-pch-timestamp")  # For ccache.
+  target_compile_options(${name}_headers PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")  # For ccache.
   target_precompile_headers(${name}_headers PRIVATE ${arg_HEADERS})
 endfunction()
 
