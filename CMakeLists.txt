@@ -3,6 +3,10 @@ file(STRINGS support/version.h version REGEX kVersion)
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(stridefuzz VERSION ${version} LANGUAGES CXX)
 
+if(SKBUILD AND NOT SKBUILD_PROJECT_VERSION STREQUAL version)
+  message(FATAL_ERROR "pyproject.toml and support/version.h have different versions")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -4,7 +4,7 @@
 
 namespace stridefuzz {
 
-/// CMake and the Python package read it from here.
+/// CMake reads it from here, and holds pyproject.toml to it.
 inline constexpr std::string_view kVersion = "0.1.0";
 
 }  // namespace stridefuzz
