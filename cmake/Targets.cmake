@@ -2,8 +2,8 @@ add_library(stridefuzz_options INTERFACE)
 target_include_directories(stridefuzz_options INTERFACE ${PROJECT_SOURCE_DIR})
 target_link_libraries(stridefuzz_options INTERFACE fmt::fmt Allocator)
 target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-field-initializers)
-# g++ 12 says that of its own std::string.
-target_compile_options(stridefuzz_options INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# g++ 12 says those of its own std::string.
+target_compile_options(stridefuzz_options INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow>")
 
 # Parsing headers would be most of the build, so each set of them is parsed once.
 # The lint preset does without, and so sees a missing #include.

@@ -106,3 +106,10 @@ def sound_drop_clones_that_feed_arithmetic(graph: Graph) -> None:
     # A write to an input could come between the clone and its reader.
     if not any(getattr(getattr(node.target, "_schema", None), "is_mutable", False) for node in graph.nodes):
         _bypass(graph, aten.clone.default, source_of)
+
+
+def sound_all(graph: Graph) -> None:
+    sound_subtract_by_adding(graph)
+    sound_halve_by_multiplying(graph)
+    sound_transpose_by_permuting(graph)
+    sound_drop_clones_that_feed_arithmetic(graph)

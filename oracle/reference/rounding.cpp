@@ -198,6 +198,7 @@ bool needs_precise_run(std::string_view family, const std::vector<Operand>& oper
 double slack_of(std::string_view family, const std::vector<Operand>& operands, const Operand& result,
                 std::optional<double> precise_spread) {
   if (result.elements == 0) return 0;
+  const bool is_foreach = without_foreach(family) != family;
   family = without_foreach(family);
   check_range(family, operands, result);
   double inherited = 0;
@@ -205,7 +206,12 @@ double slack_of(std::string_view family, const std::vector<Operand>& operands, c
   if (inherited > 0 && (!is_real(result.dtype) || is_among(family, kJumps))) {
     throw Error("a rounded value decides a comparison, an index or an integer");
   }
-  const std::optional<Extent> bound = exact_bound(family, operands, result);
+  std::optional<Extent> bound = exact_bound(family, operands, result);
+  // Items that alias build on each other, and can outgrow a bound that was for one.
+  if (is_foreach && bound) {
+    bound->largest = std::max(bound->largest, 4 * result.extent.largest);
+    bound->fraction_bits = std::max(bound->fraction_bits, result.extent.fraction_bits);
+  }
   check_discrete(family, operands, result, bound);
   const bool subtracts = family == "floor_divide" || family == "remainder";
   if (subtracts && is_real(result.dtype) && !hull(operands).fits(working_precision(operands, result, false)))
