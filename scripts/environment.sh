@@ -24,13 +24,15 @@ has_header() {
   echo "#if !__has_include(<$1>)"$'\n#error\n#endif' | "${CXX:-g++}" -E -x c++ - &>/dev/null
 }
 
-# require_packages [PACKAGE:HEADER...] names, in Debian's terms, all that the road without conda lacks.
+build_packages=(libcli11-dev:CLI/CLI.hpp nlohmann-json3-dev:nlohmann/json.hpp libsqlite3-dev:sqlite3.h)
+
+# require_packages PACKAGE:HEADER... names, in Debian's terms, all that the road without conda lacks.
 require_packages() {
   local missing=() need
   type -P "${CXX:-g++}" >/dev/null || missing+=(g++)
   python3 -c 'import ensurepip' &>/dev/null || missing+=(python3-venv)
   [ -e "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null)/Python.h" ] || missing+=(python3-dev)
-  for need in libcli11-dev:CLI/CLI.hpp nlohmann-json3-dev:nlohmann/json.hpp libsqlite3-dev:sqlite3.h "$@"; do
+  for need; do
     has_header "${need#*:}" || missing+=("${need%%:*}")
   done
   [ ${#missing[@]} -eq 0 ] || fail "without micromamba, mamba or conda, this needs: sudo apt-get install ${missing[*]}"
@@ -38,7 +40,7 @@ require_packages() {
 
 create_environment() {
   local packages
-  [ $toolchain = conda ] || require_packages
+  [ $toolchain = conda ] || require_packages "${build_packages[@]}"
   echo "stridefuzz: creating the toolchain in $prefix" >&2
   rm -rf "$prefix"
   if [ $toolchain = conda ]; then

@@ -8,8 +8,8 @@ namespace {
 
 /// Squares overflow unless both parts are first divided by this.
 Array scale_of(Array z) {
-const Array larger = map(Math::Max, map(Math::Abs, z.real()), map(Math::Abs, z.imag()));
-return select(equals(larger, 0), larger.like(1), larger);
+  const Array larger = map(Math::Max, map(Math::Abs, z.real()), map(Math::Abs, z.imag()));
+  return select(equals(larger, 0), larger.like(1), larger);
 }
 
 Array divided(Array z, Array real) { return make_complex(z.real() / real, z.imag() / real); }
@@ -33,8 +33,8 @@ Array hyperbolic_tangent(Array z) {
 
 Array quotient(Array z, Array w) {
   const Array scale = scale_of(w);
-const Array unit = divided(w, scale);
-return divided(z * unit.conjugate(), norm(unit) * scale);
+  const Array unit = divided(w, scale);
+  return divided(z * unit.conjugate(), norm(unit) * scale);
 }
 
 Array function(Math math, Array z, Array w) {

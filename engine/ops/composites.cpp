@@ -105,8 +105,9 @@ Value rolled(T tracer, const Value& self, SymInt shift, int dim) {
 }
 
 Value roll(T tracer, A args) {
-  if (tracer[args.self()].ref.layout.empty() && !args["dims"].shape().empty()) return call(tracer, "clone", {args["self"]});
-const Shape shifts = args["shifts"].shape();
+  if (tracer[args.self()].ref.layout.empty() && !args["dims"].shape().empty())
+    return call(tracer, "clone", {args["self"]});
+  const Shape shifts = args["shifts"].shape();
   const std::vector<int> dims = args["dims"].dims(rank_of(tracer, args["self"]));
   Value result = args["self"];
   for (std::size_t i = 0; i < dims.size(); ++i) result = rolled(tracer, result, shifts.at(i), dims[i]);
@@ -158,9 +159,9 @@ Value split_into(T tracer, A args) {
   const std::vector<Layout> parts = view_layouts::split_with_sizes(self.layout, args);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const TensorId out = args["out"].list().at(i).tensor();
-if (!equal(tracer[out].ref.shape(), parts[i].sizes)) tracer.bump(out);  // Here the resize counts too.
-write_out(tracer, out, [&] { return contiguous_layout(parts[i].sizes); },
-        tracer.load(self.with(parts[i])));
+    if (!equal(tracer[out].ref.shape(), parts[i].sizes)) tracer.bump(out);  // Here the resize counts too.
+    write_out(
+        tracer, out, [&] { return contiguous_layout(parts[i].sizes); }, tracer.load(self.with(parts[i])));
   }
   return {};
 }

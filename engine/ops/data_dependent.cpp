@@ -77,7 +77,9 @@ Value unique(Tracer& tracer, const Arguments& args) {
       args["return_inverse"].flag() ? places.with(self.layout) : tracer.zeros(DType::Int64, {0});
 
   const TensorId result = tracer.make_tensor(values);
-  recording.attach({result}, [](BackwardStep&, std::size_t) -> Ref { throw Error("the derivative of unique is not implemented"); });
+  recording.attach({result}, [](BackwardStep&, std::size_t) -> Ref {
+    throw Error("the derivative of unique is not implemented");
+  });
   return {Values{{result}, {tracer.make_tensor(inverse)}, {tracer.make_tensor(counts)}}};
 }
 

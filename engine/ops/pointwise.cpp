@@ -138,7 +138,7 @@ class Call {
   /// An in-place operator saves a copy of the operand that it is about to overwrite.
   void save_operands(Recording& recording, bool overwrites) {
     // Eager leaves out only what just one of several partials reads.
-int read_earlier = op_.partials[1].formula == nullptr ? ~0 : 0;
+    int read_earlier = op_.partials[1].formula == nullptr ? ~0 : 0;
     for (std::size_t i = 0; i < op_.partials.size() && op_.partials[i].formula != nullptr; ++i) {
       saves_ |= op_.partials[i].saves & (recording.needs(i) ? ~0 : read_earlier);
       read_earlier |= op_.partials[i].saves;

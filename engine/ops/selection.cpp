@@ -6,7 +6,6 @@
 #include "engine/ops/strides.h"
 #include "engine/ops/view_layouts.h"
 
-
 namespace stridefuzz::engine {
 
 Layout Selection::layout_in(const Layout& tensor) const {

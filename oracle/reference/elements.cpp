@@ -77,7 +77,7 @@ void Extent::include(double value) {
   constexpr int kMantissaBits = 52;
   constexpr int kExponentOfOne = 1023;
   any_negative = any_negative || std::signbit(value);
-value = std::abs(value);
+  value = std::abs(value);
   all_finite = all_finite && std::isfinite(value);
   if (!std::isfinite(value)) return;
   largest = std::max(largest, value);

@@ -37,7 +37,7 @@ struct Extent {
   int fraction_bits = 0;
   double smallest = INFINITY;
   bool all_finite = true;
-bool any_negative = false;  // Be it only a zero.
+  bool any_negative = false;  // Be it only a zero.
   bool all_powers_of_two = true;
 
   void include(double value);

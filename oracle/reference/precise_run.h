@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "oracle/reference/frame.h"
 #include "oracle/reference/elements.h"
+#include "oracle/reference/frame.h"
 
 namespace stridefuzz::oracle {
 

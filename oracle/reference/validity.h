@@ -45,7 +45,7 @@ class Validity : public Watcher {
     /// The floating dtypes in which `fn` has computed into it. Their zeros, NaNs and rounded values have
     /// no certain bits, and so are undefined to any other dtype.
     std::vector<DType> computed_as;
-bool has_met_signs = false;  // Else its zeros are certain after all.
+    bool has_met_signs = false;  // Else its zeros are certain after all.
 
     bool layout_is_fixed = true;  // By the program, and not by eager's choice of strides.
     int arguments = 0;            // How many arguments of `fn` are on it.
@@ -68,7 +68,7 @@ bool has_met_signs = false;  // Else its zeros are certain after all.
   std::unordered_map<const void*, StorageState> storages_;
   std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> differentiable_;
   bool in_fn_ = false;
-bool has_met_signs_ = false;
+  bool has_met_signs_ = false;
   double largest_slack_ = 0;
 
   // Taken before the operator runs, since it may overwrite or move its operands.
