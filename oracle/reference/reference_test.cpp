@@ -90,7 +90,10 @@ TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
       HasSubstr("one memory"));
 }
 
-TEST(Validity, RecognisesWritesThatTheResultDoesNotShow) {
+TEST(Validity, RecognisesWhatTheOperandsAndTheResultDoNotShow) {
+  EXPECT_THAT(
+      why_invalid("e = empty([4]);s = slice.Tensor(e, 0, 0, 2);zero_(s);b = as_strided_copy(s, [2], [2])"),
+      HasSubstr("undefined memory"));
   EXPECT_THAT(why_invalid("h = full([4], 12, dtype=float16);exp.out(h, out=a)"), HasSubstr("range of half"));
   EXPECT_THAT(why_invalid("v = view.dtype(a, float64);_foreach_sqrt_([v, a])"), HasSubstr("another dtype"));
   EXPECT_THAT(why_invalid("s = view(a, [2, 2]);b = as_strided_scatter(a, s, [2, 2], [1, 1])"),

@@ -200,6 +200,11 @@ void Validity::before(const Operator& op, const Stack& arguments) {
   if (op.family == "view_copy" && arguments[1].isInt())
     reads_undefined_ =
         reads_undefined_ || has_undefined(arguments[0].toTensor().view(arguments[1].toScalarType()));
+  if (op.family == "as_strided_copy") {
+    const at::Tensor read = arguments[0].toTensor().detach().as_strided(
+        arguments[1].toIntVector(), arguments[2].toIntVector(), arguments[3].toOptional<std::int64_t>());
+    reads_undefined_ = reads_undefined_ || has_undefined(read);
+  }
   precise_.reset();
   if (op.schema.effect != Schema::Effect::View && !op.seeded && !op.is_custom && !reads_undefined_ &&
       needs_precise_run(op.family, operands_)) {

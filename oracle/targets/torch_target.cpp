@@ -148,7 +148,8 @@ Verdict TorchTarget::attempt(const PythonProgram& program, const Reference* refe
     worker_.ask(runs_pass ? "check" : "check_without_pass", program);
   }
   try {
-    if (!eager && (eager = worker_.reply())) target = worker_.reply();
+    if (!eager) eager = worker_.reply();
+    if (eager && !target) target = worker_.reply();
   } catch (const InputError& error) {
     if (program.file != PythonProgram().file) throw;
     return {.status = Status::Invalid,
