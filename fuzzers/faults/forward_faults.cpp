@@ -156,7 +156,7 @@ std::vector<Fault> codegen_faults() {
       {"AnAtomicAddIsAStore",
        in_each_instruction([](Instruction& i) { i.op = i.op == Op::AtomicAdd ? Op::Store : i.op; })},
       {"AMaximumStartsAtZero", in_each_instruction([](Instruction& i) {
-         if (is_floating(i.dtype) && i.constant == Number::of_real(-INFINITY)) i.constant = {};
+         if (is_floating(i.dtype) && i.constant == Number::of_real(-HUGE_VAL)) i.constant = {};
        })},
       {"BFloat16IsStoredAsFloat16", in_each_instruction([](Instruction& i) {
          i.dtype = i.op == Op::Store && i.dtype == DType::BFloat16 ? DType::Float16 : i.dtype;

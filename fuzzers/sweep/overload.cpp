@@ -79,8 +79,8 @@ class Search {
   std::optional<Draft> find_valid_call(int most_tries) {
     constexpr int kTriesForEachMessage = 600;
     complaints_.clear();
-    for (int tries = 0;
-         tries < std::min<int>(most_tries, kTriesForEachMessage * std::max<int>(complaints_.size(), 1));
+    for (int tries = 0; tries < std::min(most_tries, kTriesForEachMessage *
+                                                         std::max(static_cast<int>(complaints_.size()), 1));
          ++tries) {
       Draft draft = next_draft();
       const Case program = draft.to_case();
