@@ -80,8 +80,11 @@ endfunction()
 
 # stridefuzz_embed_folder(TARGET FOLDER PATTERN) makes "FOLDER/files.inc": a {path, text} for each such file below it.
 function(stridefuzz_embed_folder target folder pattern)
-  file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR}/${folder} CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
+  file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
   foreach(file IN LISTS files)
+    # A new file changes its folder. A glob with CONFIGURE_DEPENDS would leave Ninja never quite done.
+    cmake_path(GET file PARENT_PATH parent)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/${parent})
     stridefuzz_embed(${target} ${folder}/${file})
     string(APPEND entries "{\"${file}\",\n#include \"${folder}/${file}.inc\"\n},\n")
   endforeach()

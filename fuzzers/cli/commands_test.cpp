@@ -88,6 +88,13 @@ TEST_F(Commands, AFailureIsReducedAndItsCppShowsItWithLibTorchAlone) {
   expect(2, "stridefuzz reduce big.case -o never.case", "nothing to reduce");
 }
 
+TEST_F(Commands, FunctionalizeSeesIndicesAndLiteralsAsItsOwnTensors) {
+  write_case("c.case", std::string("fn(a):;i = tensor(int64, [2], [2, 0]);b = index.Tensor(a, [i]);c = "
+                                   "tensor(float32, [2]);add_.Tensor(c, b);return c") +
+                           kVector);
+  expect(0, "stridefuzz replay c.case --target functionalize", "1 agreed");
+}
+
 TEST_F(Commands, NoNameOrCommentBecomesCodeInAnExport) {
   write("evil.case",
         "stridefuzz case 1\n# coding: utf-7 */ \"\"\" \\\n# \f\x85 open('pwned', 'w')\n"

@@ -177,6 +177,9 @@ std::string gist_of(std::string_view message) {
     if (!varies || !gist.ends_with('_')) gist += varies ? '_' : c;
     previous = c;
   }
+  for (const char* dtype : {"ComplexFloat", "ComplexDouble", "BFloat_", "Half", "Float", "Double", "Byte",
+                            "Char", "Short", "Int", "Long", "Bool"})
+    gist = replace_all(gist, fmt::format(" {} ", dtype), " _ ");
   return gist.substr(0, kLongest);
 }
 

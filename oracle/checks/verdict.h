@@ -70,7 +70,7 @@ struct Verdict {
   const Mismatch& worst() const { return mismatches.front(); }
 };
 
-/// The first line of a message, without its numbers, operators, quoted names and bracketed lists.
+/// The first line of a message, without its numbers, operators, dtypes, quoted names and bracketed lists.
 std::string gist_of(std::string_view message);
 
 }  // namespace stridefuzz::oracle

@@ -1,4 +1,5 @@
 #include <ATen/EmptyTensor.h>
+#include <ATen/FunctionalTensorWrapper.h>
 #include <ATen/core/Tensor.h>
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -39,6 +40,9 @@ void make_tensor(Stack& stack) {
     }
   }
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(literal.sizes, literal.strides, literal.offset);
+  // That key wraps what any other factory makes.
+  if (c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Functionalize))
+    tensor = at::functionalization::impl::to_functional_tensor(tensor);
   if (stack[7].toBool()) tensor.set_requires_grad(true);
   stack = {std::move(tensor)};
 }

@@ -40,7 +40,9 @@ c10::MemoryFormat memory_format_named(const std::string& word) {
 c10::TypePtr item_type(const Schema::Slot& slot) {
   switch (slot.type) {
     case Type::Tensor:
-      return slot.optional_items ? c10::TypePtr(c10::OptionalType::ofTensor()) : c10::TensorType::get();
+      // LibTorch knows a list of optional tensors by this very object, and not by an equal type.
+      return slot.optional_items ? c10::TypePtr(c10::getTypePtr<std::optional<at::Tensor>>())
+                                 : c10::TensorType::get();
     case Type::Int: return c10::IntType::get();
     case Type::Float: return c10::FloatType::get();
     case Type::Bool: return c10::BoolType::get();
