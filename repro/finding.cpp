@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "corpus/format/print.h"
-#include "oracle/checks/picture.h"
 #include "repro/export.h"
 #include "repro/traits.h"
 #include "support/json.h"
@@ -116,13 +115,7 @@ void write_finding(const Path& folder, Finding& finding, const Evidence& evidenc
   const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   if (!target.pass.empty())
     write_file(folder / "graphs.txt", mismatch.graphs.empty() ? mismatch.log : mismatch.graphs);
-  const oracle::Run eager = oracle::observe_reference(evidence.reduced.program).run;
-  if (!mismatch.picture.empty() || !eager.empty()) {
-    write_file(folder / "picture.json",
-               mismatch.picture.empty()
-                   ? picture_of(eager[0], nullptr, &evidence.reduced.program.fn, mismatch)
-                   : mismatch.picture);
-  }
+  if (!mismatch.picture.empty()) write_file(folder / "picture.json", mismatch.picture);
   write_file(folder / "report.md", report(finding, evidence, target));
 
   Json json{{"version", kFindingVersion},      {"id", finding.id},        {"target", target.name},

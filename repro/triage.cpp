@@ -6,6 +6,7 @@
 
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
+#include "oracle/checks/picture.h"
 #include "repro/export.h"
 #include "repro/load.h"
 #include "support/errors.h"
@@ -186,6 +187,12 @@ Finding Triage::report(const Case& original, const Diagnosis& diagnosis, const P
                     target_.is_torch() ? std::vector{reduced.mismatch.check} : std::vector<std::string>());
 
   const bool confirmed = confirm(evidence);
+  // A crash leaves only eager to draw.
+  if (reduced.mismatch.picture.empty()) {
+    const oracle::Run eager = oracle::observe_reference(reduced.program).run;
+    if (!eager.empty())
+      reduced.mismatch.picture = picture_of(eager[0], nullptr, &reduced.program.fn, reduced.mismatch);
+  }
   if (confirmed && !should_stop_()) evidence.blame = stages_.blame(reduced);
   if (target_.is_torch() && target_.pass.empty() && !environment_)
     environment_ = run_python(target_, {"-W", "ignore", "-m", "torch.utils.collect_env"}).second;

@@ -17,6 +17,8 @@ struct Scale {
     for (const char* side : {"eager", "compiled"}) {
       for (const Json& strip : picture.at(side)) {
         cells = std::max(cells, strip.value("shown", 0.0));
+        if (strip.at("shown") < strip.at("cells"))
+          facts = std::max(facts, width_of("cells 1000 to 1000 of 1000"));
         for (const Json& row : strip.at("rows")) {
           label = std::max(label, width_of(row.at("name")) + 12);
           facts = std::max(facts, width_of(row.at("facts")));
@@ -33,7 +35,7 @@ struct Scale {
   double label = 0;
   double cell = 32;
   double cells = 1;
-  double facts = 150;
+  double facts = 40;
 };
 
 Html draw_row(const Json& strip, const Json& row, bool is_memory, const Scale& scale, double y) {

@@ -66,7 +66,7 @@ class Night {
     }
     Json report = describe_night(folder_, history_, lanes_);
     report["run"].update(
-        {{"seconds", std::round(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
+        {{"seconds", std::lround(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
     write_report(report, folder_.root() / "report");
     history_.finish_run();
     return report;

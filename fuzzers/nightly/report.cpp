@@ -27,7 +27,7 @@ Json describe(const Lane& lane, const StateFolder& folder, History& history) {
   Json json{{"target", lane.key},
             {"release", lane.about.release},
             {"device", lane.about.device},
-            {"seconds", std::round(lane.seconds)},
+            {"seconds", std::lround(lane.seconds)},
             {"cases", summary.cases()},
             {"corpus", entries_of(folder.corpus_of(lane.key)).size()},
             {"lost_shards", lane.lost_shards},
