@@ -55,8 +55,13 @@ std::string entry_point(const KernelSource& source) {
 class Host : public HostBackend {
  public:
   void prepare(const std::vector<KernelSource>& kernels) override {
-    built_.clear();
-    if (!kernels.empty()) build(kernels);
+    // Small kernels come again and again, so they are kept for some batches.
+    constexpr std::size_t kMostKept = 50'000;
+    if (built_.size() > kMostKept) built_.clear();
+    std::vector<KernelSource> missing;
+    std::ranges::copy_if(kernels, std::back_inserter(missing),
+                         [&](const KernelSource& source) { return !built_.contains(source.name); });
+    if (!missing.empty()) build(missing);
   }
 
   void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
