@@ -139,20 +139,26 @@ class Printer {
         line(fmt::format("if ({}) {{", bare(a)));
         ++depth_;
         break;
-      case Op::For:
-        values_[id] = {"k"};
-        // A vector stays in registers only if each lane is named by a constant.
-        if (kernel_.lanes > 1)
-          line(kernel_.code[a].op == Op::Constant ? "#pragma unroll" : "#pragma unroll 1");
-        line(fmt::format("for ({} k = {}; k < {}; k += {}) {{", c_type(instruction.dtype), bare(a), nested(b),
-                         bare(c)));
-        ++depth_;
-        break;
+      case Op::For: print_loop(id); break;
       case Op::End:
+        if (kernel_.code[slot].op == Op::For) --loops_;
         --depth_;
         line("}");
         break;
     }
+  }
+
+  void print_loop(Register id) {
+    const Instruction& instruction = kernel_.code[id];
+    const auto& [first, limit, step] = instruction.operands;
+    values_[id] = {loops_++ == 0 ? "k" : "j"};
+    // A vector stays in registers only if each lane is named by a constant.
+    const bool is_short = kernel_.code[first].op == Op::Constant && kernel_.code[limit].op == Op::Constant &&
+                          kernel_.code[limit].constant.integer <= kMostLanes;
+    if (kernel_.lanes > 1) line(is_short ? "#pragma unroll" : "#pragma unroll 1");
+    line(fmt::format("for ({0} {1} = {2}; {1} < {3}; {1} += {4}) {{", c_type(instruction.dtype), bare(id),
+                     bare(first), nested(limit), bare(step)));
+    ++depth_;
   }
 
   void print_math(Register id) {
@@ -191,6 +197,7 @@ class Printer {
   std::vector<Value> values_;
   std::string text_;
   std::size_t depth_ = 1;
+  int loops_ = 0;  // Those that are open, which are at most two.
   int names_ = 0;
 };
 

@@ -43,9 +43,10 @@ class Lowering {
     Launch& launch = code_.launch;
     launch.kernel.code.reserve(8 * body_.size() + 16);
     launch.terms = iterations(nest_.reduced);
+    launch.kernel.lanes = mapping_.lanes;
     if (mapping_.by_block) {
       block_per_element();
-    } else if (mapping_.lanes > 1) {
+    } else if (mapping_.lanes > 1 && nest_.reduced.empty()) {
       thread_per_vector();
     } else {
       thread_per_element();
@@ -80,14 +81,11 @@ class Lowering {
     });
   }
 
-  /// What is left of a row after its last whole vector goes one element at a time.
   void thread_per_vector() {
-    const int lanes = code_.launch.kernel.lanes = mapping_.lanes;
     const std::size_t across = mapping_.across;
-    const SymInt row = nest_.kept[0].size.simplified();
-    const int granule = across > 0 ? lanes * kTileVectors : lanes;
+    const int granule = across > 0 ? mapping_.lanes * kTileVectors : mapping_.lanes;
     Shape sizes = sizes_of(nest_.kept);
-    sizes[0] = divided_up(row, granule);
+    sizes[0] = divided_up(sizes[0].simplified(), granule);
     if (across > 0) {
       std::swap(sizes[0], sizes[across]);
       sizes.insert(sizes.begin(), kTileVectors);
@@ -101,34 +99,54 @@ class Lowering {
             code_.math(Math::Add, code_.math(Math::Multiply, position[0], integer(kTileVectors)), vector);
       }
       kept_ = std::move(position);
-      const Register first = code_.math(Math::Multiply, vector, integer(lanes));
-      if (row.is_constant() && row.hint() % granule == 0) return compute_vector(first);
-      const Register end = code_.math(Math::Add, first, integer(lanes));
-      code_.if_then(code_.math(Math::LessEqual, end, integer(row)), [&] { compute_vector(first); });
-      code_.if_then(code_.math(Math::Less, integer(row), end), [&] {
-        code_.loop(first, integer(row), integer(1), [&](Register element) {
-          kept_[0] = element;
-          compute(0, body_.size());
-        });
+      each_lane(nest_.kept[0], vector, granule, kept_[0], [&] { compute(0, body_.size()); });
+    });
+  }
+
+  /// Runs `element` with `position` at each lane of one vector on `axis`. Vectors are dealt out `granule`
+  /// elements at a time, and what is left of a row after its last whole one goes one element at a time.
+  template <typename Body>
+  void each_lane(const Axis& axis, Register vector, int granule, Register& position, const Body& element) {
+    const SymInt row = axis.size.simplified();
+    const Register first = position = code_.math(Math::Multiply, vector, integer(mapping_.lanes));
+    if (row.is_constant() && row.hint() % granule == 0) return whole_vector(axis, position, element);
+    const Register end = code_.math(Math::Add, first, integer(mapping_.lanes));
+    code_.if_then(code_.math(Math::LessEqual, end, integer(row)),
+                  [&] { whole_vector(axis, position, element); });
+    code_.if_then(code_.math(Math::Less, integer(row), end), [&] {
+      code_.loop(first, integer(row), integer(1), [&](Register index) {
+        position = index;
+        element();
       });
     });
   }
 
-  void compute_vector(Register first) {
-    kept_[0] = first;
+  template <typename Body>
+  void whole_vector(const Axis& axis, Register& position, const Body& element) {
+    const Register first = position;
+    const auto loop_over_lanes = [&](const auto& body) {
+      code_.loop(integer(0), integer(mapping_.lanes), integer(1), [&](Register lane) {
+        lane_ = lane;
+        position = code_.math(Math::Add, first, lane);
+        body();
+      });
+      position = first;
+    };
     vectors_.assign(body_.size(), kNone);
     for (std::size_t id = 0; id < body_.size(); ++id) {
-      if (!is_vector_access(body_, nest_, id)) continue;
-      vectors_[id] = body_[id].kind == Kind::Load
-                         ? code_.access(Op::LoadVector, body_[id], address(id, index_))
-                         : code_.emit(Op::Vector, body_[id].dtype);
+      const Node& node = body_[id];
+      const LaneAccess access = lane_access(body_, axis, id);
+      if (access == LaneAccess::OneByOne) continue;
+      vectors_[id] = access == LaneAccess::Vector && node.kind == Kind::Load
+                         ? code_.access(Op::LoadVector, node, address(id, index_))
+                         : code_.emit(Op::Vector, node.dtype);
+      if (access != LaneAccess::Gathered) continue;
+      loop_over_lanes([&] {
+        code_.emit(Op::SetLane, node.dtype, vectors_[id], lane_,
+                   code_.access(Op::Load, node, address(id, index_)));
+      });
     }
-    code_.loop(integer(0), integer(mapping_.lanes), integer(1), [&](Register lane) {
-      lane_ = lane;
-      kept_[0] = code_.math(Math::Add, first, lane);
-      compute(0, body_.size());
-    });
-    kept_[0] = first;
+    loop_over_lanes(element);
     for (std::size_t id = 0; id < body_.size(); ++id) {
       if (vectors_[id] != kNone && body_[id].kind == Kind::Store)
         code_.access(Op::StoreVector, body_[id], address(id, index_), vectors_[id]);
@@ -173,12 +191,19 @@ class Lowering {
     const Node& node = body_[reduce];
     const Register total =
         code_.emit(Op::Variable, node.dtype, code_.constant(identity_of(node.math, node.dtype), node.dtype));
-    code_.loop(first, integer(code_.launch.terms), integer(step), [&](Register term) {
-      reduced_ = coordinates(term, sizes_of(nest_.reduced));
+    const auto add_term = [&] {
       compute(0, reduce);
       code_.emit(Op::Assign, node.dtype, total, code_.math(node.math, total, values_[node.slots[0]]));
-      reduced_.clear();
+    };
+    const int lanes = mapping_.lanes;
+    Shape sizes = sizes_of(nest_.reduced);
+    if (lanes > 1) sizes[0] = divided_up(sizes[0].simplified(), lanes);
+    code_.loop(first, integer(product(sizes)), integer(step), [&](Register term) {
+      reduced_ = coordinates(term, sizes);
+      if (lanes == 1) return add_term();
+      each_lane(nest_.reduced[0], reduced_[0], lanes, reduced_[0], add_term);
     });
+    reduced_.clear();
     return total;
   }
 

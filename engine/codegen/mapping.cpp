@@ -28,23 +28,34 @@ bool loads_its_own_store(const Nodes& body) {
   return false;
 }
 
-Mapping pointwise_mapping(const Nodes& body, const LoopNest& nest) {
-  if (nest.kept.empty() || nest.kept[0].size.hint() < kLongAxis) return {};
+int lanes_along(const Nodes& body, const Axis& axis) {
+  if (axis.size.hint() < kLongAxis) return 1;
   int vectors = 0;
   int widest = 0;
+  for (std::size_t id = 0; id < body.size(); ++id) {
+    if (lane_access(body, axis, id) == LaneAccess::OneByOne) continue;
+    ++vectors;
+    widest = std::max(widest, element_size(body[id].dtype));
+  }
+  if (vectors == 0 || vectors > kMostVectors || loads_its_own_store(body)) return 1;
+  return std::min(kVectorBytes / widest, kMostLanes);
+}
+
+Mapping pointwise_mapping(const Nodes& body, const LoopNest& nest) {
+  if (nest.kept.empty()) return {};
+  bool has_vector = false;
   std::size_t across = 0;
   for (std::size_t id = 0; id < body.size(); ++id) {
-    if (is_vector_access(body, nest, id)) {
-      ++vectors;
-      widest = std::max(widest, element_size(body[id].dtype));
+    if (lane_access(body, nest.kept[0], id) == LaneAccess::Vector) {
+      has_vector = true;
     } else if (body[id].kind == Kind::Load && std::abs(nest.kept[0].strides[id].hint()) > 1) {
       for (std::size_t axis = 1; axis < nest.kept.size(); ++axis) {
         if (nest.kept[axis].strides[id].hint() == 1) across = axis;
       }
     }
   }
-  if (vectors == 0 || vectors > kMostVectors || loads_its_own_store(body)) return {};
-  return {.lanes = std::min(kVectorBytes / widest, kMostLanes), .across = across};
+  // Without a vector, lanes would only move neighbouring threads apart.
+  return has_vector ? Mapping{.lanes = lanes_along(body, nest.kept[0]), .across = across} : Mapping();
 }
 
 /// Neighbouring threads should load neighbouring addresses, be those terms of one element or of several.
@@ -58,13 +69,14 @@ Mapping reduction_mapping(const Nodes& body, const LoopNest& nest, bool may_spli
     results_are_neighbours |= body[id].kind == Kind::Load && nest.kept[0].strides[id].hint() == 1;
   for (const Node& later : std::span(body).subspan(reduce + 1))
     may_split = may_split && std::ranges::all_of(later.operands(), [&](NodeId id) { return id >= reduce; });
-  if (!may_split) return {.by_block = true};
+  const int lanes = lanes_along(body, nest.reduced[0]);
+  if (!may_split) return {.lanes = lanes, .by_block = true};
 
   const std::int64_t threads = results_are_neighbours ? 1 : kReductionThreads;
   const std::int64_t results = std::max<std::int64_t>(iterations(nest.kept).hint(), 1);
   const std::int64_t parts =
       std::min(terms / kFewestTermsOfAThread, kThreadsThatFillADevice / results) / threads;
-  return {.by_block = !results_are_neighbours, .parts = std::max<std::int64_t>(parts, 1)};
+  return {.lanes = lanes, .by_block = !results_are_neighbours, .parts = std::max<std::int64_t>(parts, 1)};
 }
 
 }  // namespace
@@ -73,9 +85,16 @@ NodeId reduce_in(const Nodes& body) {
   return static_cast<NodeId>(std::ranges::find(body, Kind::Reduce, &Node::kind) - body.begin());
 }
 
-bool is_vector_access(const Nodes& body, const LoopNest& nest, std::size_t id) {
-  return body[id].is_access() && !body[id].indirect && !body[id].accumulates &&
-         identical(nest.kept[0].strides[id], 1);
+LaneAccess lane_access(const Nodes& body, const Axis& axis, std::size_t id) {
+  const Node& node = body[id];
+  if (!node.is_access() || node.indirect || node.accumulates || identical(axis.strides[id], 0))
+    return LaneAccess::OneByOne;
+  if (identical(axis.strides[id], 1)) return LaneAccess::Vector;
+  const auto writes_there = [&](const Node& other) {
+    return other.kind == Kind::Store && other.memory == node.memory;
+  };
+  return node.kind == Kind::Load && std::ranges::any_of(body, writes_there) ? LaneAccess::Gathered
+                                                                            : LaneAccess::OneByOne;
 }
 
 Mapping mapping_of(const Step& step, const LoopNest& nest, bool may_split) {

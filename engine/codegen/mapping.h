@@ -8,7 +8,7 @@ namespace stridefuzz::engine {
 
 /// How a step's loops are dealt out to threads. It is chosen by the hints, and is right for any sizes.
 struct Mapping {
-  int lanes = 1;           // A thread takes so many neighbours on the innermost axis.
+  int lanes = 1;  // A thread takes so many neighbours on the innermost axis, or so many terms, at a time.
   std::size_t across = 0;  // If not 0, a warp spreads over this axis too, along which a source is contiguous.
   bool by_block = false;   // A block, and not a thread, folds the terms of one element.
   std::int64_t parts = 1;  // The terms are folded in so many parts, which a second kernel combines.
@@ -19,8 +19,14 @@ inline constexpr int kTileVectors = 8;
 
 Mapping mapping_of(const Step& step, const LoopNest& nest, bool may_split);
 
-/// Whether a thread's lanes meet neighbouring elements in this node of the body.
-bool is_vector_access(const Nodes& body, const LoopNest& nest, std::size_t id);
+/// How a node of the body meets memory, when a thread takes several lanes along `axis`.
+enum class LaneAccess {
+  OneByOne,
+  Vector,    // The lanes are neighbours in memory.
+  Gathered,  // All are loaded first. The compiler would not move those loads above the stores to their
+             // buffer.
+};
+LaneAccess lane_access(const Nodes& body, const Axis& axis, std::size_t id);
 
 /// The position of the Reduce, or else the size of the body.
 NodeId reduce_in(const Nodes& body);

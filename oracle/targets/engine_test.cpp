@@ -80,6 +80,17 @@ TEST(Kernels, ALongReductionIsSplitAndStillRightForOtherSizes) {
   }
 }
 
+TEST(Kernels, AReductionLoadsSeveralTermsBeforeItStoresAny) {
+  const auto cuda_for = [](int dim) {
+    return cuda_of(fmt::format(
+        "dynamic;fn(a):;neg_(a);b = sum.dim_IntList(a, [{}]);return b;call:;x = tensor(float32, [35, 33]);"
+        "return x;call:;x = tensor(float32, [3, 6], offset=1);return x",
+        dim));
+  };
+  EXPECT_THAT(cuda_for(1), HasSubstr("load<4>"));
+  EXPECT_THAT(cuda_for(0), HasSubstr("Vector<4, float>"));
+}
+
 TEST(Kernels, IndicesAreWideForAStorageThatNeedsIt) {
   const Case program = brief_case(std::string("dynamic;fn(a):;neg_(a)") + kMatrix);
   const auto narrow = compiled(program).at(0);
