@@ -52,13 +52,18 @@ bool is_read_out_of_step(const at::Tensor& source, const at::Tensor& destination
   return false;
 }
 
+/// Whether the latest write that autograd recorded for this view's base went through a view.
+bool is_rebased(const at::Tensor& view) {
+  return view.is_view() && view._base().grad_fn() != nullptr &&
+         view._base().grad_fn()->name().ends_with("CopySlices");
+}
+
 /// Autograd copies the base's gradient into new memory with the base's strides, and takes the view's
 /// from there. That copy is undefined if the base overlaps itself, and so are the gaps.
 bool has_undefined_backward(const at::Tensor& view, bool mixes_elements) {
-  if (!view.is_view() || view._base().is_non_overlapping_and_dense()) return false;
+  if (!is_rebased(view) || view._base().is_non_overlapping_and_dense()) return false;
   const at::Tensor base(view._base());
   const auto& write = base.grad_fn();
-  if (write == nullptr || !write->name().ends_with("CopySlices")) return false;
   const bool has_other_inputs =
       std::ranges::any_of(write->next_edges() | std::views::drop(1), &torch::autograd::Edge::is_valid);
   // A view between real and complex is replayed with its old offset, on a copy that has none.
@@ -67,6 +72,15 @@ bool has_undefined_backward(const at::Tensor& view, bool mixes_elements) {
       torch::autograd::impl::get_view_autograd_meta(view)->get_backward_view().has_view_fn();
   return overlaps_itself(base) || is_displaced ||
          ((has_other_inputs || mixes_elements) && !lies_within(view, addresses_of(base), base.itemsize()));
+}
+
+/// The backward stores the masked gradient through the view, so the last index of such an element would win.
+bool masks_an_element_both_ways(const at::Tensor& view, const at::Tensor& mask) {
+  if (!is_rebased(view) || !overlaps_itself(view)) return false;
+  const at::Tensor addresses = at::tensor(addresses_of(view)).view(view.sizes());
+  return at::isin(addresses.masked_select(mask), addresses.masked_select(mask.logical_not()))
+      .any()
+      .item<bool>();
 }
 
 /// The bits in between are never seen, so nothing bounds what is computed from them.
@@ -92,6 +106,8 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
     const at::Tensor& destination = destinations[item];
     if (has_undefined_backward(destination, op.family == "cumsum"))
       throw Error("its backward goes through a base with gaps or overlaps");
+    if (op.family == "masked_fill" && masks_an_element_both_ways(destination, arguments[1].toTensor()))
+      throw Error("its backward writes different values to one element");
     if (foreach && is_read_later_as_another_type(arguments, destination, item))
       throw Error("a later item reads what it writes under another dtype");
     if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
@@ -139,6 +155,18 @@ bool cat_trusts_a_free_stride(const Stack& arguments) {
   const c10::MemoryFormat format = whole->suggest_memory_format();
   return whole->is_contiguous(format) && out.is_contiguous(format) &&
          out.stride(dim) != out.new_empty({0}).resize_(out.sizes(), format).stride(dim);
+}
+
+/// Eager counts the list before it expands the masks, and then takes sizes from beyond the last dim.
+bool indexes_too_many_dims(const Operator& op, const Stack& arguments) {
+  if (op.family != "index" && op.family != "index_put" && op.family != "_index_put_impl") return false;
+  std::int64_t dims = 0;
+  for (const c10::IValue& item : arguments[1].toListRef()) {
+    const bool is_mask =
+        item.isTensor() && (item.toTensor().dtype() == at::kBool || item.toTensor().dtype() == at::kByte);
+    dims += is_mask ? item.toTensor().dim() : 1;
+  }
+  return dims > arguments[0].toTensor().dim();
 }
 
 /// Counts the writes to each element by running the accumulating twin of the operator on ones.
@@ -206,6 +234,7 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
 }
 
 void check_before_running(const Operator& op, const Stack& arguments) {
+  if (indexes_too_many_dims(op, arguments)) throw Error("its indices cover more dims than the tensor has");
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];

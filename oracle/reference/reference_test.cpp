@@ -60,6 +60,20 @@ TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
   EXPECT_THAT(why_invalid("b = empty_strided([2], [2]);zero_(b);v = as_strided(b, [2], "
                           "[1]);requires_grad_(a);w = narrow(a, 0, 0, 2);copy_(v, w)"),
               HasSubstr("gaps or overlaps"));
+  EXPECT_THAT(why_invalid("m = gt.Scalar(a, 0);n = view(m, [2, 2]);b = index.Tensor(n, [n, None])"),
+              HasSubstr("more dims"));
+}
+
+TEST(Validity, AMaskMustAgreeOnAnElementOnlyIfTheBackwardWritesIt) {
+  const auto why = [](std::string_view first, int least) {
+    return why_invalid(
+        fmt::format("{};b = clone(a);v = unfold(b, 0, 2, 1);i = arange(2);m = ge.Scalar(i, "
+                    "{});masked_fill_.Scalar(v, m, 0);return b",
+                    first, least));
+  };
+  EXPECT_THAT(why("requires_grad_(a)", 1), HasSubstr("different values"));
+  EXPECT_EQ(why("requires_grad_(a)", 0), "");
+  EXPECT_EQ(why("neg_(a)", 1), "");
 }
 
 TEST(Validity, RecognisesValuesWhoseBitsOrRangeAreOpen) {
@@ -92,7 +106,7 @@ TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
 
 TEST(Validity, RecognisesWhatTheOperandsAndTheResultDoNotShow) {
   EXPECT_THAT(
-      why_invalid("e = empty([4]);s = slice.Tensor(e, 0, 0, 2);zero_(s);b = as_strided_copy(s, [2], [2])"),
+      why_invalid("e = empty_like(a);s = slice.Tensor(e, 0, 0, 2);zero_(s);b = as_strided_copy(s, [2], [2])"),
       HasSubstr("undefined memory"));
   EXPECT_THAT(why_invalid("h = full([4], 12, dtype=float16);exp.out(h, out=a)"), HasSubstr("range of half"));
   EXPECT_THAT(why_invalid("v = view.dtype(a, float64);_foreach_sqrt_([v, a])"), HasSubstr("another dtype"));
