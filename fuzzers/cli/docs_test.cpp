@@ -78,7 +78,7 @@ TEST_P(Docs, ItsCommandsRunAndItsCasesAgree) {
 
 TEST_P(Docs, ItsLinksLeadSomewhere) {
   const std::string page = read_file(GetParam());
-  const std::regex link(R"(\]\(([^):#]*)(#([^)]*))?\))");
+  const std::regex link(R"(\]\(([^):# ]*)(#([^)]*))?\))");
   for (std::sregex_iterator match(page.begin(), page.end(), link), end; match != end; ++match) {
     const Path file = match->length(1) == 0 ? GetParam() : GetParam().parent_path() / match->str(1);
     ASSERT_TRUE(exists(file)) << match->str();

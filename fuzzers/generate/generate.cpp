@@ -27,6 +27,7 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic)
     const InputKinds later = resized ? with_other_sizes(random, kinds) : kinds;
     calls.push_back(make_call(moved ? random.next() : layout, later));
   }
+  if (dynamic && random.chance(0.14)) calls.push_back(make_call(layout, with_an_empty_batch(kinds)));
   return calls;
 }
 

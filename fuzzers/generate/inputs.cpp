@@ -234,6 +234,18 @@ InputKinds with_other_sizes(Random& random, InputKinds kinds) {
   return kinds;
 }
 
+InputKinds with_an_empty_batch(InputKinds kinds) {
+  const Ints widest =
+      std::ranges::max(kinds, {}, [](const InputKind& kind) { return kind.sizes.size(); }).sizes;
+  for (InputKind& kind : kinds) {
+    // Equal sizes stay equal, but for the last of a matrix, which keeps the strides above 1.
+    const bool keeps_last = kind.sizes.size() > 1;
+    if (!widest.empty())
+      std::replace(kind.sizes.begin(), kind.sizes.end() - (keeps_last ? 1 : 0), widest[0], std::int64_t{0});
+  }
+  return kinds;
+}
+
 Block nearby_call(Random& random, const Block& call) {
   constexpr int kTries = 4;
   const InputKinds kinds = input_kinds_of(call);

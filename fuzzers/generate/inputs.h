@@ -24,6 +24,8 @@ InputKinds input_kinds_of(const Block& call);
 
 /// Sizes that were equal stay equal. Some become 0 or 1.
 InputKinds with_other_sizes(Random& random, InputKinds kinds);
+/// The first size of the input with the most dims becomes 0.
+InputKinds with_an_empty_batch(InputKinds kinds);
 
 /// One seed gives similar layouts and aliasing for any sizes.
 Block make_call(std::uint64_t layout_seed, const InputKinds& kinds);
