@@ -11,7 +11,8 @@ if(SKBUILD)
   set(root ${SKBUILD_DATA_DIR}/)
 endif()
 
-set_target_properties(stridefuzz PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the build's RPATH with an empty entry, which names the current folder.
+set_target_properties(stridefuzz PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 # Then LD_LIBRARY_PATH cannot put another LibTorch in the place of ours.
 target_link_options(stridefuzz PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS stridefuzz DESTINATION ${root}libexec/stridefuzz)

@@ -17,6 +17,9 @@ stridefuzz_library(compiler COVERAGE
     codegen/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp codegen/mapping.cpp
   USES stridefuzz_format)
 stridefuzz_embed(stridefuzz_compiler engine/codegen/prelude.cuh)
+string(REGEX REPLACE "^([0-9]+)\\.([0-9]+).*" "\\1*100+\\2" release "${torch_version}")
+math(EXPR release "${release}")
+set_source_files_properties(ops/pointwise_table.cpp PROPERTIES COMPILE_DEFINITIONS STRIDEFUZZ_EAGER_RELEASE=${release})
 
 stridefuzz_library(backends
   SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/interpreter.cpp runtime/shadow.cpp

@@ -60,9 +60,13 @@ Array clamped(X x) {
   return x.c.exists() ? map(Math::Min, raised, x.c) : raised;
 }
 
+/// Before 2.14, eager also let the gradient through at a bound.
 Array grad_within_bounds(X x) {
-  const Array above = x.b.exists() ? zero_unless(x.b < x.a, x.grad) : x.grad;
-  return x.c.exists() ? zero_unless(x.a < x.c, above) : above;
+  const auto in_order = [](Array low, Array high) {
+    return map(STRIDEFUZZ_EAGER_RELEASE < 214 ? Math::LessEqual : Math::Less, low, high);
+  };
+  const Array above = x.b.exists() ? zero_unless(in_order(x.b, x.a), x.grad) : x.grad;
+  return x.c.exists() ? zero_unless(in_order(x.a, x.c), above) : above;
 }
 
 /// Eager forgets to conjugate here.
