@@ -1,6 +1,7 @@
 #include "engine/ops/pointwise.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "engine/ops/promotion.h"
 
@@ -113,6 +114,16 @@ class Call {
     return result;
   }
 
+  Array number(const Value& operand) const {
+    const DType dtype = operands_.dtype;
+    if (!op_.saturates_numbers || !is_integer(dtype) || dtype == DType::Int64)
+      return operand.number(tracer_, dtype, shape_);
+    const double count = std::ldexp(1, 8 * element_size(dtype));
+    const double least = dtype == DType::UInt8 ? 0 : -count / 2;
+    const Array wide = operand.number(tracer_, DType::Int64, shape_);
+    return map(Math::Min, map(Math::Max, wide, wide.like(least)), wide.like(least + count - 1)).to(dtype);
+  }
+
   Array compute() const {
     std::array<Array, 3> loaded;
     for (std::size_t i = 0; i < loaded.size(); ++i) {
@@ -120,7 +131,7 @@ class Call {
       if (operand.is_tensor()) {
         loaded[i] = tracer_.load(tracer_[operand.tensor()].ref, shape_).to(operands_.dtype_of(i));
       } else if (!operand.is_none()) {
-        loaded[i] = operand.number(tracer_, operands_.dtype, shape_);
+        loaded[i] = number(operand);
       }
     }
     const Value& scale = operands_.scale;

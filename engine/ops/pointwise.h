@@ -47,8 +47,9 @@ struct Pointwise {
   std::array<Partial, 3> partials;
   /// The parameters that are `a`, `b` and `c`. One that is called `condition` stays a bool.
   std::array<std::string_view, 3> operands{"self", "other"};
-  bool wraps_numbers = true;      // Eager makes a tensor of a number, which then has a say in the strides.
-  bool lacks_derivative = false;  // The history hears of it, and the backward raises.
+  bool wraps_numbers = true;       // Eager makes a tensor of a number, which then has a say in the strides.
+  bool saturates_numbers = false;  // One beyond an integer dtype's range stops at its end.
+  bool lacks_derivative = false;   // The history hears of it, and the backward raises.
 };
 
 /// An overload whose name ends in '_' writes `self`, and one with an `out` parameter writes that.

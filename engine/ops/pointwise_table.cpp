@@ -195,7 +195,8 @@ void add_with_three_operands(Registry& ops) {
   const Pointwise clamp{.formula = clamped,
                         .partials = {{{grad_within_bounds, kA | kB | kC}}},
                         .operands = {"self", "min", "max"},
-                        .wraps_numbers = false};
+                        .wraps_numbers = false,
+                        .saturates_numbers = STRIDEFUZZ_EAGER_RELEASE >= 215};
   add(ops, "clamp",
       {"{}(self, min=None, max=None)", "{}_(self, min=None, max=None)", "{}_min(self, min)",
        "{}_min_(self, min)", "{}_max(self, max)", "{}_max_(self, max)"},
