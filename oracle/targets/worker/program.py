@@ -61,7 +61,8 @@ class Program:
         try:
             return step()
         except SyntaxError as error:
-            raise BadProgram(f"{self.file}:{error.lineno}:{error.offset}: {error.msg}") from None
+            place = ":".join(str(part) for part in (self.file, error.lineno, error.offset) if part is not None)
+            raise BadProgram(f"{place}: {error.msg}") from None
         except (Exception, SystemExit) as error:
             raise BadProgram(f"{self.where(error)}: {type(error).__name__}: {error}") from None
 
