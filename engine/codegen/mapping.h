@@ -20,7 +20,7 @@ inline constexpr int kTileVectors = 8;
 Mapping mapping_of(const Step& step, const LoopNest& nest, bool may_split);
 
 /// How a node of the body meets memory, when a thread takes several lanes along `axis`.
-enum class LaneAccess {
+enum class LaneAccess : std::uint8_t {
   OneByOne,
   Vector,    // The lanes are neighbours in memory.
   Gathered,  // All are loaded first. The compiler would not move those loads above the stores to their

@@ -225,9 +225,19 @@ void add_composites(Registry& ops) {
   ops.add("repeat(self, repeats)", repeat);
   ops.add("roll(self, shifts, dims=[])", roll);
   ops.add("fill_diagonal_(self, fill_value, wrap=False)", fill_diagonal);
-  ops.add("fill.Scalar(self, value)", [](T tracer, A args) {
-    return opaque(tracer,
-                  call(tracer, "fill_.Scalar", {call(tracer, "clone", {args["self"]}), args["value"]}));
+  for (const char* signature : {"fill.Scalar(self, value)", "fill.Tensor(self, value)"}) {
+    ops.add(signature, [](T tracer, A args) {
+      return opaque(tracer,
+                    call(tracer, "fill_.Scalar", {call(tracer, "clone", {args["self"]}), args["value"]}));
+    });
+  }
+  ops.add("resize_as_(self, the_template)", [](T tracer, A args) {
+    return call(tracer, "resize_", {args["self"], list_of(shape_of(tracer, args["the_template"]))});
+  });
+  ops.add("isnan(self)",
+          [](T tracer, A args) { return call(tracer, "ne.Tensor", {args["self"], args["self"]}); });
+  ops.add("count_nonzero(self, dim=None)", [](T tracer, A args) {
+    return call(tracer, "sum.dim_IntList", {call(tracer, "ne.Scalar", {args["self"], {false}}), args["dim"]});
   });
   ops.add("square(self)",
           [](T tracer, A args) { return call(tracer, "pow.Tensor_Scalar", {args["self"], {SymInt(2)}}); });

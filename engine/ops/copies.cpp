@@ -89,6 +89,61 @@ Value cat(Tracer& tracer, const Arguments& args) {
   return {result};
 }
 
+/// `pads` has two margins for each dim, from the last one on. Those of this sign are cut off.
+Layout trimmed(Layout layout, const Shape& pads, int sign) {
+  for (std::size_t i = 0; i < pads.size(); i += 2) {
+    const int dim = layout.rank() - 1 - static_cast<int>(i / 2);
+    const SymInt before = max(pads[i] * sign, 0);
+    layout =
+        view_layouts::narrowed(layout, dim, before, layout.sizes[dim] - before - max(pads[i + 1] * sign, 0));
+  }
+  return layout;
+}
+
+Value pad(Tracer& tracer, const Arguments& args) {
+  Recording recording(tracer, {args.self()});
+  const Ref& self = tracer[args.self()].ref;
+  const Shape pads = args["pad"].shape();
+  const Layout kept = trimmed(self.layout, pads, -1);
+  Shape sizes = self.shape();
+  for (std::size_t i = 0; i < pads.size(); ++i) sizes.rbegin()[i / 2] = sizes.rbegin()[i / 2] + pads[i];
+  const bool grows = std::ranges::any_of(pads, [](SymInt margin) { return static_cast<bool>(margin > 0); });
+  const Ref ref = tracer.allocate(
+      self.dtype, grows ? fresh_layout(sizes, suggested_format(self.layout)) : layout_like(kept));
+  tracer.store(ref, args["value"].number(tracer, ref.dtype, sizes));
+  tracer.store(ref.with(trimmed(ref.layout, pads, 1)), tracer.load(self.with(kept)));
+
+  const TensorId result = tracer.make_tensor(ref);
+  recording.attach({result}, [pads, shape = self.shape()](BackwardStep& step, std::size_t) {
+    const Ref& grad = step.grads[0];
+    Ref whole = step.emit.zeros(grad.dtype, shape);
+    step.emit.store(whole.with(trimmed(whole.layout, pads, -1)),
+                    step.emit.load(grad.with(trimmed(grad.layout, pads, 1))));
+    return whole;
+  });
+  return {result};
+}
+
+Value diag_embed(Tracer& tracer, const Arguments& args) {
+  Recording recording(tracer, {args.self()});
+  const Ref& self = tracer[args.self()].ref;
+  const int first = args["dim1"].dim(self.rank() + 1);
+  const int second = args["dim2"].dim(self.rank() + 1);
+  const SymInt offset = args["offset"].integer();
+  const SymInt side = self.shape().at(self.rank() - 1) + max(offset, -offset);
+  Shape sizes(self.shape().begin(), self.shape().end() - 1);
+  for (const int dim : {std::min(first, second), std::max(first, second)})
+    sizes.insert(sizes.begin() + dim, side);
+  const Ref ref = tracer.zeros(self.dtype, sizes);
+  tracer.store(ref.with(view_layouts::diagonal(ref.layout, args)), tracer.load(self));
+
+  const TensorId result = tracer.make_tensor(ref);
+  recording.attach({result}, [args](BackwardStep& step, std::size_t) {
+    return step.grads[0].with(view_layouts::diagonal(step.grads[0].layout, args));
+  });
+  return {result};
+}
+
 }  // namespace
 
 TensorId copy_of(Tracer& tracer, TensorId self, DType dtype, MemoryFormat format) {
@@ -129,6 +184,8 @@ void add_copies(Registry& ops) {
   ops.add(fmt::format("_to_copy(self, {}, non_blocking=False, memory_format=None)", kTensorOptions),
           converted);
   ops.add("flip(self, dims)", flip);
+  ops.add("constant_pad_nd(self, pad, value=0)", pad);
+  ops.add("diag_embed(self, offset=0, dim1=-2, dim2=-1)", diag_embed);
   ops.add("cat(tensors, dim=0)", cat);
   ops.add_out_form("cat.out", "cat");
 }

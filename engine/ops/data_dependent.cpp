@@ -24,10 +24,8 @@ Ref masked_select_gradient(BackwardStep& step, std::size_t /*input*/) {
   const Shape shape = broadcast_shape({step.saved[0].layout, step.saved[1].layout});
   if (grad.layout.empty()) return zero_gradient(emit, grad.dtype, shape);
   const Ref mask = step.saved[1].with(step.saved[1].layout.broadcast_to(shape));
-  const Array chosen = emit.load(mask).to(DType::Bool);
-  const Ref place = emit.materialize(zero_unless(chosen, emit.load(running_count(emit, mask)) - 1));
-  const Selection selection{shape, std::vector(shape.size(), kNone), {{0, place}}};
-  return emit.materialize(zero_unless(chosen, emit.load(selection.in(emit, grad))));
+  const Array spread = emit.load(one_for_each_chosen(emit, grad.shape(), mask).in(emit, grad));
+  return emit.materialize(zero_unless(emit.load(mask).to(DType::Bool), spread));
 }
 
 Value masked_select(Tracer& tracer, const Arguments& args) {

@@ -38,6 +38,12 @@ void add_filled(Registry& ops, std::string_view name, const Value& constant) {
           trace);
 }
 
+Value empty_strided(Tracer& tracer, const Arguments& args) {
+  const DType natural = args.find("self") != nullptr ? tracer[args.self()].ref.dtype : DType::Float32;
+  return {tracer.make_tensor(tracer.allocate(args["dtype"].dtype_or(natural),
+                                             given_layout(args["size"].shape(), args["stride"].shape(), 0)))};
+}
+
 Value arange(Tracer& tracer, const Arguments& args) {
   const Value start = args.find("start") != nullptr ? args["start"] : Value{SymInt(0)};
   const Value step = args.find("step") != nullptr ? args["step"] : Value{SymInt(1)};
@@ -85,12 +91,8 @@ void add_factories(Registry& ops) {
   add_filled(ops, "zeros", {0.0});
   add_filled(ops, "ones", {1.0});
   add_filled(ops, "full", {});
-  ops.add(fmt::format("empty_strided(size, stride, {})", kTensorOptions),
-          [](Tracer& tracer, const Arguments& args) {
-            return Value{tracer.make_tensor(
-                tracer.allocate(args["dtype"].dtype_or(DType::Float32),
-                                given_layout(args["size"].shape(), args["stride"].shape(), 0)))};
-          });
+  ops.add(fmt::format("empty_strided(size, stride, {})", kTensorOptions), empty_strided);
+  ops.add(fmt::format("new_empty_strided(self, size, stride, {})", kTensorOptions), empty_strided);
   ops.add(fmt::format("scalar_tensor(s, {})", kTensorOptions), [](Tracer& tracer, const Arguments& args) {
     const DType dtype = args["dtype"].dtype_or(DType::Float32);
     return Value{tracer.make_tensor(tracer.materialize(args["s"].number(tracer, dtype, {}), dtype))};

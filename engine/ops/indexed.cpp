@@ -148,6 +148,34 @@ Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> co
   });
 }
 
+Value write_in_order(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
+                     TensorId source) {
+  Recording recording(tracer, {self, source});
+  recording.save(mask);
+  const Ref& values = tracer[source].ref;
+  const Shape shape = broadcast_shape({tracer[self].ref.layout, tracer[mask].ref.layout});
+  const Ref target = destination(tracer, self, copy, shape);
+  if (!values.layout.empty()) {
+    const Ref holds = tracer[mask].ref.with(tracer[mask].ref.layout.broadcast_to(shape));
+    const Array next = tracer.load(one_for_each_chosen(tracer, values.shape(), holds).in(tracer, values));
+    tracer.store(target, select(tracer.load(holds).to(DType::Bool), next, tracer.load(target)));
+  }
+
+  return finish_write(
+      tracer, self, target, recording, [sizes = values.shape()](BackwardStep& step, std::size_t input) {
+        Emitter& emit = step.emit;
+        const Shape both = broadcast_shape({step.grads[0].layout, step.saved[0].layout});
+        const Ref holds = step.saved[0].with(step.saved[0].layout.broadcast_to(both));
+        const Array chosen = emit.load(holds).to(DType::Bool);
+        const Array grad = emit.load(step.grads[0], both);
+        if (input == 0) return emit.materialize(zero_if(chosen, grad));
+        Ref whole = emit.zeros(step.grads[0].dtype, sizes);
+        if (!whole.layout.empty())
+          emit.accumulate(one_for_each_chosen(emit, sizes, holds).in(emit, whole), zero_unless(chosen, grad));
+        return whole;
+      });
+}
+
 void add_both_forms(Registry& ops, std::string_view name, std::string_view rest, MemoryFormat format,
                     Value (*write)(Tracer&, const Arguments&, std::optional<MemoryFormat>)) {
   ops.add(fmt::format("{}{}", name, rest),

@@ -42,6 +42,10 @@ Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> c
 Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
                    const Value& value, const std::function<Layout(const Layout&)>& lay = {});
 
+/// Likewise, with the elements of `source` in their logical order.
+Value write_in_order(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
+                     TensorId source);
+
 /// Adds `name` + `rest`, which writes to a copy of the given format, and its in-place form.
 void add_both_forms(Registry& ops, std::string_view name, std::string_view rest, MemoryFormat format,
                     Value (*write)(Tracer&, const Arguments&, std::optional<MemoryFormat>));

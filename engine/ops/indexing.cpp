@@ -160,6 +160,21 @@ Value gather(Tracer& tracer, const Arguments& args) {
       {.indices = {args["index"].tensor()}, .select = along_dim(elements_at, args), .saves_self = true});
 }
 
+Value take(Tracer& tracer, const Arguments& args) {
+  const Selector select = [](Emitter& emit, const Shape& tensor, std::span<const Ref> indices) {
+    return elements_in_order(emit, tensor, indices[0]);
+  };
+  return read_indexed(tracer, args.self(),
+                      {.indices = {args["index"].tensor()}, .select = select, .saves_self = true});
+}
+
+Value embedding(Tracer& tracer, const Arguments& args) {
+  const Selector select = [](Emitter&, const Shape& tensor, std::span<const Ref> indices) {
+    return subscripted(tensor, {indices[0]});
+  };
+  return read_indexed(tracer, args["weight"].tensor(), {{args["indices"].tensor()}, select});
+}
+
 /// index_add, index_copy and index_fill.
 Value write_slices(Tracer& tracer, const Arguments& args, Copy copy) {
   const Value* source = args.find("source");
@@ -189,6 +204,8 @@ void add_indexing(Registry& ops) {
   ops.add("index.Tensor(self, indices)", index);
   ops.add("index_select(self, dim, index)", index_select);
   ops.add("gather(self, dim, index, sparse_grad=False)", gather);
+  ops.add("take(self, index)", take);
+  ops.add("embedding(weight, indices)", embedding);
   ops.add_out_form("index_select.out", "index_select");
   ops.add_out_form("gather.out", "gather");
   add_both_forms(ops, "index_put", "(self, indices, values, accumulate=False)", Preserve, index_put);

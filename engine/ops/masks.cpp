@@ -11,6 +11,10 @@ Value masked_fill(Tracer& tracer, const Arguments& args, Copy copy) {
   return write_masked(tracer, args.self(), copy, args["mask"].tensor(), args["value"]);
 }
 
+Value masked_scatter(Tracer& tracer, const Arguments& args, Copy copy) {
+  return write_in_order(tracer, args.self(), copy, args["mask"].tensor(), args["source"].tensor());
+}
+
 /// `kSide` is 1 to keep the upper triangle, and -1 for the lower.
 template <int kSide>
 Value triangle(Tracer& tracer, const Arguments& args, Copy copy) {
@@ -42,6 +46,7 @@ void add_masks(Registry& ops) {
   using enum MemoryFormat;
   add_both_forms(ops, "masked_fill", ".Scalar(self, mask, value)", Contiguous, masked_fill);
   add_both_forms(ops, "masked_fill", ".Tensor(self, mask, value)", Contiguous, masked_fill);
+  add_both_forms(ops, "masked_scatter", "(self, mask, source)", Contiguous, masked_scatter);
   add_both_forms(ops, "triu", "(self, diagonal=0)", Contiguous, triangle<1>);
   add_both_forms(ops, "tril", "(self, diagonal=0)", Contiguous, triangle<-1>);
 }

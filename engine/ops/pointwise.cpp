@@ -57,7 +57,7 @@ class Call {
       const Value& operand = operands_.values[i] = args.optional(op.operands[i]);
       if (!operand.is_none() && op.operands[i] != "condition") typed.push_back(operand);
     }
-    for (const char* name : {"alpha", "value", "weight"}) {
+    for (const char* name : {"alpha", "value", "weight", "negative_slope"}) {
       if (const Value* scale = args.find(name)) operands_.scale = *scale;
     }
     operands_.dtype = result_dtype(tracer, typed);

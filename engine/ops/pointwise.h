@@ -14,7 +14,7 @@ struct Elements {
   Array a;
   Array b;
   Array c;
-  Array scale;   // The number that is called alpha, value or weight.
+  Array scale;   // The number that is called alpha, value, weight or negative_slope.
   Array result;  // Only in a derivative, like `grad`.
   Array grad;
 };

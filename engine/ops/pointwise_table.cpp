@@ -78,6 +78,8 @@ Array silu_gradient(X x) {
 /// A tie splits the gradient of `maximum` and `minimum` in two.
 Array grad_unless(X x, Array loses) { return zero_if(loses, select(equals(x.a, x.b), x.grad * 0.5, x.grad)); }
 
+Array leaky(X x, Array sign, Array a) { return select(sign.like(0) < sign, a, a * x.scale); }
+
 constexpr Partial kGrad{[](X x) { return x.grad; }};
 constexpr Partial kZero{[](X x) { return x.grad.like(0); }};
 
@@ -159,6 +161,13 @@ void add_arithmetic(Registry& ops) {
   add(ops, "relu", {"{}(self)", "{}_(self)"},
       {.formula = [](X x) { return map(Math::Max, x.a, x.a.like(0)); },
        .partials = {{{[](X x) { return zero_if(x.result <= x.result.like(0), x.grad); }, kResult}}}});
+  const Formula leaky_relu = [](X x) { return leaky(x, x.a, x.a); };
+  add_pointwise_overload(
+      ops, "leaky_relu(self, negative_slope=0.01)",
+      {.formula = leaky_relu, .partials = {{{[](X x) { return leaky(x, x.a, x.grad); }, kA}}}});
+  add_pointwise_overload(
+      ops, "leaky_relu_(self, negative_slope=0.01)",
+      {.formula = leaky_relu, .partials = {{{[](X x) { return leaky(x, x.result, x.grad); }, kResult}}}});
 }
 
 void add_with_three_operands(Registry& ops) {

@@ -39,19 +39,43 @@ Ref product_of(Emitter& emit, const Factor& left, const Factor& right, DType dty
   return result;
 }
 
-Value matrix_product(Tracer& tracer, const Arguments& args) {
-  const TensorId other = args["mat2"].tensor();
-  Recording recording(tracer, {args.self(), other});
-  const DType dtype = tracer[other].ref.dtype;  // Empty factors may differ in it.
-  const TensorId result =
-      tracer.make_tensor(product_of(tracer, {tracer[args.self()].ref}, {tracer[other].ref}, dtype));
-  if (recording.needs(0)) recording.save(other);
-  if (recording.needs(1)) recording.save(args.self());
-  recording.attach({result}, [dtype](BackwardStep& step, std::size_t input) {
-    return input == 0 ? product_of(step.emit, {step.grads[0]}, {step.saved.front(), true}, dtype)
-                      : product_of(step.emit, {step.saved.back(), true}, {step.grads[0]}, dtype);
-  });
-  return {result};
+/// Which factors are vectors. The first then stands for a row, and the second for a column.
+struct Vectors {
+  bool row = false;
+  bool column = false;
+
+  Ref as_matrix(Ref ref) const {
+    if (row) ref.layout = ref.layout.inserted(0, 1, 0);
+    if (column) ref.layout = ref.layout.inserted(1, 1, 0);
+    return ref;
+  }
+
+  Ref from_matrix(Ref ref) const {
+    if (column) ref.layout = ref.layout.without(1);
+    if (row) ref.layout = ref.layout.without(0);
+    return ref;
+  }
+};
+
+Trace matrix_product(Vectors both = {}) {
+  return [both, left = Vectors{.row = both.row}, right = Vectors{.column = both.column}](
+             Tracer& tracer, const Arguments& args) {
+    const TensorId other = args.values()[1].tensor();
+    Recording recording(tracer, {args.self(), other});
+    const DType dtype = tracer[other].ref.dtype;  // Empty factors may differ in it.
+    const TensorId result = tracer.make_tensor(both.from_matrix(product_of(
+        tracer, {left.as_matrix(tracer[args.self()].ref)}, {right.as_matrix(tracer[other].ref)}, dtype)));
+    if (recording.needs(0)) recording.save(other);
+    if (recording.needs(1)) recording.save(args.self());
+    recording.attach({result}, [=](BackwardStep& step, std::size_t input) {
+      const Ref grad = both.as_matrix(step.grads[0]);
+      return input == 0 ? left.from_matrix(product_of(step.emit, {grad},
+                                                      {right.as_matrix(step.saved.front()), true}, dtype))
+                        : right.from_matrix(product_of(step.emit, {left.as_matrix(step.saved.back()), true},
+                                                       {grad}, dtype));
+    });
+    return Value{result};
+  };
 }
 
 Value addmm(Tracer& tracer, const Arguments& args) {
@@ -66,8 +90,10 @@ Value addmm(Tracer& tracer, const Arguments& args) {
 }  // namespace
 
 void add_products(Registry& ops) {
-  ops.add("mm(self, mat2)", matrix_product);
-  ops.add("bmm(self, mat2)", matrix_product);
+  ops.add("mm(self, mat2)", matrix_product());
+  ops.add("bmm(self, mat2)", matrix_product());
+  ops.add("mv(self, vec)", matrix_product({.column = true}));
+  ops.add("dot(self, tensor)", matrix_product({.row = true, .column = true}));
   ops.add("addmm(self, mat1, mat2, beta=1, alpha=1)", addmm);
   ops.add_out_form("mm.out", "mm");
 }

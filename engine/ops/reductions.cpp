@@ -1,4 +1,4 @@
-#include "engine/ops/registry.h"
+#include "engine/ops/indexed.h"
 
 namespace stridefuzz::engine {
 namespace {
@@ -101,6 +101,21 @@ Trace place_of_extreme(Math math) {
   };
 }
 
+/// The extreme along one dim is read at its first index, which alone gets the gradient.
+Trace extreme_and_place(Math math) {
+  return [math](Tracer& tracer, const Arguments& args) {
+    const Value place = place_of_extreme(math)(tracer, args);
+    const Selector select = [args](Emitter&, const Shape& tensor, std::span<const Ref> indices) {
+      const int dim = args["dim"].dim(static_cast<int>(tensor.size()));
+      Selection selection = elements_at(tensor, dim, indices[0]);
+      for (int axis = dim; axis < indices[0].rank() && !args["keepdim"].flag(); ++axis)
+        selection.dims[axis] = axis + 1;
+      return selection;
+    };
+    return Value{Values{read_indexed(tracer, args.self(), {{place.tensor()}, select}), place}};
+  };
+}
+
 Trace truth(Math math) {
   return [math](Tracer& tracer, const Arguments& args) {
     const Ref& self = tracer[args.self()].ref;
@@ -110,7 +125,8 @@ Trace truth(Math math) {
   };
 }
 
-/// The elements that tie for the extreme share its gradient equally.
+/// The elements that tie for the extreme share its gradient equally. Where none equals it, `amax` gives NaN,
+/// and the `max` of all elements does not.
 Trace extreme(Math math) {
   return [math](Tracer& tracer, const Arguments& args) {
     Recording recording(tracer, {args.self()});
@@ -125,11 +141,14 @@ Trace extreme(Math math) {
       // The saved input may have been given another shape, and eager then goes by that.
       const Shape shape = broadcast_shape({step.saved[0].layout, best.layout});
       const Ref grad = reduction.with_all_dims(step.grads[0]);
-      const auto wins = [&] {
-        return equals(emit.load(step.saved[0], shape), emit.load(best, shape)).to(grad.dtype);
-      };
-      const Ref winners = Reduction(shape, args, true).fold(emit, Math::Add, wins());
-      return emit.materialize(emit.load(grad, shape) / emit.load(winners, shape) * wins());
+      const bool is_total = args.find("dim") == nullptr;
+      const Array term = emit.load(step.saved[0], shape);
+      const Array winner = emit.load(best, shape);
+      const Array wins =
+          is_total ? equals(term, winner) | (is_nan(term) & is_nan(winner)) : equals(term, winner);
+      const Ref winners = Reduction(shape, args, true).fold(emit, Math::Add, wins.to(grad.dtype));
+      const Array share = emit.load(grad, shape) / emit.load(winners, shape);
+      return emit.materialize(is_total ? zero_unless(wins, share) : share * wins.to(grad.dtype));
     });
     return Value{result};
   };
@@ -142,6 +161,10 @@ void add_reductions(Registry& ops) {
   ops.add("sum.dim_IntList(self, dim, keepdim=False, dtype=None)", sum);
   ops.add("amax(self, dim=[], keepdim=False)", extreme(Math::Max));
   ops.add("amin(self, dim=[], keepdim=False)", extreme(Math::Min));
+  ops.add("max(self)", extreme(Math::Max));
+  ops.add("min(self)", extreme(Math::Min));
+  ops.add("max.dim(self, dim, keepdim=False)", extreme_and_place(Math::Max));
+  ops.add("min.dim(self, dim, keepdim=False)", extreme_and_place(Math::Min));
   ops.add("mean(self, dtype=None)", mean);
   ops.add("mean.dim(self, dim, keepdim=False, dtype=None)", mean);
   ops.add("argmax(self, dim=None, keepdim=False)", place_of_extreme(Math::Max));

@@ -44,6 +44,24 @@ Selection elements_at(const Shape& /*tensor*/, int dim, const Ref& index) {
   return selection;
 }
 
+Selection elements_in_order(Emitter& emit, const Shape& tensor, const Ref& index) {
+  Selection selection{index.shape(), std::vector(index.rank(), kNone)};
+  Array rest = emit.load(index);
+  rest = rest + zero_unless(rest < rest.like(0), emit.integer(product(tensor), index.shape()));
+  for (int dim = static_cast<int>(tensor.size()) - 1; dim >= 0; --dim) {
+    const Array size = emit.integer(tensor[dim], index.shape());
+    selection.indices.push_back({dim, emit.materialize(dim == 0 ? rest : rest % size)});
+    rest = rest / size;
+  }
+  return selection;
+}
+
+Selection one_for_each_chosen(Emitter& emit, const Shape& tensor, const Ref& mask) {
+  const Array chosen = emit.load(mask).to(DType::Bool);
+  return elements_in_order(emit, tensor,
+                           emit.materialize(zero_unless(chosen, emit.load(running_count(emit, mask)) - 1)));
+}
+
 Selection subscripted(const Shape& tensor, const std::vector<std::optional<Ref>>& indices,
                       std::vector<Layout>* operands) {
   std::vector<int> indexed;

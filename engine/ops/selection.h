@@ -29,6 +29,12 @@ Selection slices_at(const Shape& tensor, int dim, const Ref& index);
 /// An element for each of `index`, as for gather.
 Selection elements_at(const Shape& tensor, int dim, const Ref& index);
 
+/// An element for each of `index`, which counts in logical order, as for take.
+Selection elements_in_order(Emitter& emit, const Shape& tensor, const Ref& index);
+
+/// For each element of `mask` that holds, the next one in logical order. The others name the first.
+Selection one_for_each_chosen(Emitter& emit, const Shape& tensor, const Ref& mask);
+
 /// As in `tensor[:, i, j]`, with integer indices. `operands` gets the layouts that eager iterates over.
 Selection subscripted(const Shape& tensor, const std::vector<std::optional<Ref>>& indices,
                       std::vector<Layout>* operands = nullptr);

@@ -22,9 +22,9 @@ Call number_into(B b, Var x) { return {{source_for(b, x), number_for(b, x)}, {{"
 
 Call reduced(B b, Var x) { return {{x, some_dims(b, x), b.random.chance(0.4)}}; }
 Call along_a_dim(B b, Var x) { return {{x, signed_dim(b, x, any_dim(b, x))}}; }
-Call along_a_dim_or_all(B b, Var x) {
-  return b.random.chance(0.3) ? alone(b, x) : Call{{x, any_dim(b, x), b.random.chance(0.4)}};
-}
+Call over_a_dim(B b, Var x) { return {{x, signed_dim(b, x, any_dim(b, x)), b.random.chance(0.4)}}; }
+Call along_a_dim_or_all(B b, Var x) { return b.random.chance(0.3) ? alone(b, x) : over_a_dim(b, x); }
+Call with_a_total(B b, Var x) { return {{x, b.op("sum", {b.tensor()})}}; }
 Call by_a_divisor(B b, Var x) { return {{x, b.random.one_of({2, 3, -2, 4})}}; }
 Call by_a_tensor(B b, Var x) { return {{x, b.op("full_like", {x, b.random.one_of({2, 3, -2})})}}; }
 Call with_two_tensors(B b, Var x) {
@@ -32,6 +32,7 @@ Call with_two_tensors(B b, Var x) {
 }
 Call towards(B b, Var x) { return {{x, operand_for(b, x), b.random.one_of({0.5, 0.25, 2.0})}}; }
 Call to_a_power(B b, Var x) { return {{x, b.random.one_of<Expr>({2, 2, 3, 0, 1, 0.5, -1, 4})}}; }
+Call with_a_slope(B b, Var x) { return {{x, b.random.one_of({0.01, 0.5, 0.0, 2.0})}}; }
 Call within_bounds(B b, Var x) {
   return {{x, b.random.chance(0.3) ? Expr() : number_for(b, x), b.random.one_of<Expr>({{}, 3, 12})}};
 }
@@ -52,6 +53,26 @@ Call multiplied(B b, Var x) {
   };
   const std::optional<Var> live = b.tensor_where([&](Var other) { return b.in_every_call(other, x, fits); });
   return {{x, live && b.random.chance(0.8) ? *live : b.op("transpose.int", {x, -2, -1})}};
+}
+
+Call by_a_row(B b, Var x) {
+  return {{x, b.op("select.int", {b.random.chance(0.5) ? x : b.op("add.Tensor", {x, 1}), 0, -1})}};
+}
+Call flat_by_itself(B b, Var x) {
+  const Var flat = b.op("flatten.using_ints", {x});
+  return {{flat, b.random.chance(0.5) ? flat : b.op("flip", {flat, Ints{0}})}};
+}
+
+Call padded(B b, Var x) {
+  Ints margins(2 * b.random.between(1, std::min(b[x].rank(), 2)));
+  for (std::int64_t& margin : margins) margin = b.random.one_of({0, 0, 1, 1, 2, -1});
+  return {{x, margins, number_for(b, x)}};
+}
+
+Call on_a_diagonal(B b, Var x) {
+  const std::int64_t first = b.random.between(0, b[x].rank());
+  return {
+      {x, b.random.between(-1, 1), first, (first + b.random.between(1, b[x].rank())) % (b[x].rank() + 1)}};
 }
 
 Call multiplied_in_batches(B b, Var x) {
@@ -163,6 +184,7 @@ void add_pointwise(Role role, std::vector<Form>& forms) {
   for (const char* name : {"sign", "floor", "ceil", "round", "trunc", "logical_not"})
     ops.unary(name, 0.06, Real);
   ops.other({"pow.Tensor_Scalar", "pow_.Scalar"}, 2, to_a_power, Rounding);
+  ops.other({"leaky_relu", "leaky_relu_"}, 1, with_a_slope, Rounding);
   ops.other({"clamp", "clamp_"}, 0.4, within_bounds, Real);
   ops.other({"clamp_min", "clamp_min_"}, 0.15, with_number, Real);
   ops.other({"clamp_max", "clamp_max_"}, 0.15, with_number, Real);
@@ -210,6 +232,13 @@ std::vector<Form> computing_forms() {
       {"sum.dim_IntList", 2, reduced},
       {"amax", 1, reduced},
       {"amin", 0.3, reduced},
+      {"max", 0.3, alone, Real},
+      {"min", 0.1, alone, Real},
+      {"max.dim", 0.4, over_a_dim, Real},
+      {"min.dim", 0.1, over_a_dim, Real},
+      {"count_nonzero", 0.1,
+       [](B b, Var x) { return b.random.chance(0.5) ? alone(b, x) : along_a_dim(b, x); }},
+      {"isnan", 0.05, alone},
       {"mean", 0.4, alone},
       {"mean.dim", 1, reduced},
       {"argmax", 0.6, along_a_dim_or_all, Real},
@@ -224,12 +253,17 @@ std::vector<Form> computing_forms() {
       {"_log_softmax", 0.5, [](B b, Var x) { return Call{{x, any_dim(b, x), false}}; }, Rounding},
       {"mm", 2, multiplied, Matrix},
       {"bmm", 1, multiplied_in_batches, Matrix},
+      {"mv", 0.4, by_a_row, Matrix},
+      {"dot", 0.2, flat_by_itself, Number},
       {"addmm", 0.4, multiplied_and_added, Matrix},
       {"stack", 1, stacked},
       {"repeat", 1, repeated},
       {"roll", 1, rolled},
+      {"constant_pad_nd", 0.8, padded, Dims},
+      {"diag_embed", 0.3, on_a_diagonal, Dims},
       {"square", 0.3, alone, Number},
       {"fill.Scalar", 0.1, with_number},
+      {"fill.Tensor", 0.05, with_a_total},
       {"lift_fresh_copy", 0.05, alone},
       {"as_strided_scatter", 0.5,
        [](B b, Var x) {
@@ -247,7 +281,7 @@ std::vector<Form> writing_forms() {
        [](B b, Var x) { return Call{{mask_for(b, x), source_for(b, x), operand_for(b, x)}, {{"out", x}}}; }},
       {"copy_", 6, with_tensor},
       {"fill_.Scalar", 3, with_number},
-      {"fill_.Tensor", 0.5, [](B b, Var x) { return Call{{x, b.op("sum", {b.tensor()})}}; }},
+      {"fill_.Tensor", 0.5, with_a_total},
       {"zero_", 1.5, alone},
       {"fill_diagonal_", 1, [](B b, Var x) { return Call{{x, number_for(b, x), b.random.chance(0.2)}}; },
        Matrix},
@@ -275,6 +309,7 @@ std::vector<Form> factory_forms() {
       {"new_full", 0.5, [](B b, Var x) { return Call{{x, b.sizes(x), number_for(b, x)}}; }},
       {"empty_strided", 1,
        [](B b, Var x) { return Call{{b.sizes(x), b[x].strides}, {{"dtype", b[x].dtype}}}; }},
+      {"new_empty_strided", 0.3, [](B b, Var x) { return Call{{x, b.sizes(x), b[x].strides}}; }},
       {"scalar_tensor", 0.5, [](B b, Var x) { return Call{{number_for(b, x)}}; }},
       {"arange", 1, [](B b, Var x) { return Call{{b.size(x, any_dim(b, x))}, {{"dtype", any_dtype(b)}}}; },
        Dims},

@@ -130,6 +130,20 @@ Call index_put(B b, Var x) {
   return {{x, subscripts, values, adds}};
 }
 
+Call take(B b, Var x) {
+  std::int64_t elements = 1;
+  for (int dim = 0; dim < b[x].rank(); ++dim) elements *= b.smallest_size(x, dim);
+  Ints places = some_places(b, elements, b.random.between(0, 3), Repeats::Allowed);
+  if (!places.empty() && b.random.chance(0.3)) places[0] -= elements;
+  return {{x, literal(b, b.random.chance(0.25) ? Ints{1, std::ssize(places)} : Ints{std::ssize(places)},
+                      places)}};
+}
+
+Call embedding(B b, Var x) {
+  const Var rows = index_for(b, x, 0, Repeats::Allowed);
+  return {{x, b.random.chance(0.3) ? b.op("unsqueeze", {rows, 0}) : rows}};
+}
+
 }  // namespace
 
 std::vector<Form> index_forms(Role role) {
@@ -148,6 +162,7 @@ std::vector<Form> index_forms(Role role) {
       {"masked_fill_.Scalar", 1.5, [](B b, Var x) { return with_number(b, {{x, mask_for(b, x)}}); }},
       {"masked_fill_.Tensor", 0.4,
        [](B b, Var x) { return Call{{x, mask_for(b, x), b.op("sum", {b.tensor()})}}; }},
+      {"masked_scatter_", 0.6, [](B b, Var x) { return Call{{x, mask_for(b, x), donor_for(b, x)}}; }, Small},
   };
   if (role == Role::Write) {
     forms.push_back(
@@ -166,6 +181,8 @@ std::vector<Form> index_forms(Role role) {
            Dims},
           {"index_select", 1, at_index<index_for>},
           {"gather", 1, at_index<index_like>},
+          {"take", 0.3, take},
+          {"embedding", 0.3, embedding, Matrix},
           {"nonzero", 0.3, alone, Small},
           {"masked_select", 0.4, [](B b, Var x) { return Call{{x, mask_for(b, x)}}; }, Small},
           {"_unique2", 0.2,

@@ -125,9 +125,15 @@ Call summed_to(B b, Var x) {
 std::vector<Form> relayouts() {
   using enum Needs;
   return {
-      {"t_", 3, alone, AtMostMatrix}, {"transpose_", 2, two_dims},      {"squeeze_", 1, alone},
-      {"squeeze_.dim", 1, one_dim},   {"squeeze_.dims", 0.3, dim_list}, {"unsqueeze_", 2, new_dim},
-      {"as_strided_", 2, window},     {"resize_", 3, resize},
+      {"t_", 3, alone, AtMostMatrix},
+      {"transpose_", 2, two_dims},
+      {"squeeze_", 1, alone},
+      {"squeeze_.dim", 1, one_dim},
+      {"squeeze_.dims", 0.3, dim_list},
+      {"unsqueeze_", 2, new_dim},
+      {"as_strided_", 2, window},
+      {"resize_", 3, resize},
+      {"resize_as_", 0.4, shaped_as_another},
   };
 }
 

@@ -19,13 +19,12 @@ bool is_among(std::string_view family, std::string_view families) {
 
 /// Each result is one of the operands' values, but for its sign and dtype.
 constexpr std::string_view kMoves =
-    " clone contiguous to _to_copy type_as reshape flatten atleast_1d dropout conj real copy fill zero cat "
-    "stack flip roll"
-    " repeat where masked_fill maximum minimum amax amin max min clamp clamp_min clamp_max neg abs relu index"
-    " index_select gather scatter index_fill fill_diagonal masked_select nonzero sort topk tril triu tensor"
-    " scalar_tensor eye zeros ones full zeros_like ones_like full_like new_zeros new_ones new_full "
-    "bitwise_and"
-    " bitwise_or bitwise_xor bitwise_not ";
+    " clone contiguous to _to_copy type_as reshape flatten atleast_1d dropout conj real copy fill zero cat"
+    " stack flip roll repeat constant_pad_nd diag_embed where masked_fill maximum minimum amax amin max min"
+    " clamp clamp_min clamp_max neg abs relu index index_select gather take embedding scatter index_fill"
+    " fill_diagonal masked_select nonzero sort topk tril triu tensor scalar_tensor eye zeros ones full"
+    " zeros_like ones_like full_like new_zeros new_ones new_full bitwise_and bitwise_or bitwise_xor"
+    " bitwise_not ";
 constexpr std::string_view kSums = " add sub rsub ";
 constexpr std::string_view kLongSums = " sum sum_to_size cumsum index_add scatter_add index_put trace ";
 constexpr std::string_view kContractions = " mm bmm addmm mv dot matmul ";
@@ -33,7 +32,7 @@ constexpr std::string_view kDivisions =
     " div true_divide floor_divide remainder fmod reciprocal rsqrt addcdiv ";
 constexpr std::string_view kJumps =
     " floor ceil round trunc frac sign floor_divide remainder fmod eq ne lt le gt ge logical_and logical_or"
-    " logical_xor logical_not any all argmax argmin item _local_scalar_dense _unique2 ";
+    " logical_xor logical_not any all isnan count_nonzero argmax argmin item _local_scalar_dense _unique2 ";
 
 bool only_moves(std::string_view family, const std::vector<Operand>& operands) {
   if (family == "abs") return !is_complex(operands[0].dtype);

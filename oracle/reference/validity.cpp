@@ -17,9 +17,8 @@ namespace stridefuzz::oracle {
 namespace {
 
 bool leaves_undefined(const Operator& op) { return contains(op.family, "empty"); }
-bool names_addresses(const Operator& op) {
-  return op.family.starts_with("as_strided") || op.family == "resize" || op.family == "resize_as";
-}
+bool resizes(const Operator& op) { return op.family == "resize" || op.family == "resize_as"; }
+bool names_addresses(const Operator& op) { return op.family.starts_with("as_strided") || resizes(op); }
 
 bool sizes_depend_on_data(const Operator& op, const Stack& arguments) {
   if (op.family == "index" || op.family == "index_put")
@@ -28,9 +27,7 @@ bool sizes_depend_on_data(const Operator& op, const Stack& arguments) {
          op.family == "_local_scalar_dense" || contains(op.family, "unique");
 }
 
-bool rebinds(const Operator& op) {
-  return op.family == "set" || op.family == "set_data" || op.family == "resize";
-}
+bool rebinds(const Operator& op) { return op.family == "set" || op.family == "set_data" || resizes(op); }
 
 /// Whether the values of an argument can matter.
 bool reads_values(const Operator& op, const Schema::Slot& slot) {
@@ -287,7 +284,7 @@ void Validity::check_rebinding(const at::Tensor& self) {
 }
 
 bool Validity::has_fixed_layout(const Operator& op, const Stack& arguments, const at::Tensor& result) {
-  if (op.family == "contiguous" || op.family == "empty_strided") return true;
+  if (op.family == "contiguous" || op.family.ends_with("empty_strided")) return true;
   return result.is_contiguous() && std::ranges::all_of(arguments, [&](const c10::IValue& argument) {
            return std::ranges::all_of(tensors_in(argument), [&](const at::Tensor& operand) {
              return operand.dim() < 2 ||
@@ -311,7 +308,7 @@ void Validity::check_exposure(const Operator& op, const Stack& arguments, const 
                              std::ranges::any_of(self.sizes(), [](std::int64_t size) { return size <= 1; });
   if (!state.layout_is_fixed || insignificant)
     depends("exposes the layout that eager chose for an intermediate");
-  if (!op.family.starts_with("as_strided") && !(op.family == "resize" && state.undefined.empty())) return;
+  if (!op.family.starts_with("as_strided") && !(resizes(op) && state.undefined.empty())) return;
   const at::Tensor& result = results[0].toTensor();
   if (storage_id(result) == storage_id(self) && !lies_within(result, self_addresses_, self.itemsize()))
     depends("reaches outside its argument");
