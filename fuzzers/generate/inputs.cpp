@@ -91,10 +91,11 @@ class CallWriter {
       Ints both = pool.sizes;
       std::transform(other.sizes.rbegin(), other.sizes.rend(), both.rbegin(), both.rbegin(),
                      std::ranges::max);
-      // Inputs that are long in different dims would need millions of elements.
+      // Inputs that are long in different dims would need millions of elements. An empty dim may yet grow.
       constexpr std::int64_t kLargestPool = 10'000;
-      if (oracle::storage_needed(both, oracle::contiguous_strides(both), 0) <= kLargestPool)
-        pool.sizes = both;
+      std::int64_t elements = 1;
+      for (const std::int64_t size : both) elements *= std::max<std::int64_t>(size, 1);
+      if (elements <= kLargestPool) pool.sizes = both;
     }
     if (pool.sizes.empty() || random_.chance(0.15)) {
       pool.sizes.insert(pool.sizes.begin(), 2);

@@ -121,9 +121,11 @@ void change_calls(Random& random, Case& program) {
   std::vector<Block>& calls = program.calls;
   InputKinds kinds = input_kinds_of(random.pick(calls));
   if (random.chance(0.5)) kinds = with_other_sizes(random, std::move(kinds));
+  Block call = make_call(random.next(), kinds);
+  if (input_kinds_of(call).size() != kinds.size()) return;  // A user's seed may be too large for a pool.
   if (calls.size() >= kMostCalls || random.chance(0.5))
     calls.erase(calls.begin() + random.between(0, std::ssize(calls) - 1));
-  calls.insert(calls.begin() + random.between(0, std::ssize(calls)), make_call(random.next(), kinds));
+  calls.insert(calls.begin() + random.between(0, std::ssize(calls)), std::move(call));
 }
 
 void add_nearby_call(Random& random, Case& program) {

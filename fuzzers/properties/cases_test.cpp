@@ -2,6 +2,7 @@
 
 #include "corpus/format/edit.h"
 #include "corpus/format/parse.h"
+#include "fuzzers/generate/inputs.h"
 #include "oracle/checks/checks.h"
 #include "oracle/targets/engine_target.h"
 #include "oracle/targets/torch_target.h"
@@ -32,6 +33,12 @@ RC_GTEST_PROP(Generator, KeepsToWhatIsAllowed, ()) {
   const oracle::Observation call = oracle::observe_reference(program).run.at(0);
   for (const oracle::TensorObservation& tensor : call.tensors)
     RC_ASSERT(!tensor.present || tensor.values.dtype == DType::Int64);
+}
+
+TEST(Generator, MakesValidCallsForEmptyInputsThatAreLongInDifferentDims) {
+  const InputKinds kinds{{DType::Float16, {0, 300}}, {DType::Float16, {0, 300, 0}}};
+  for (std::uint64_t seed = 0; seed < 200; ++seed)
+    ASSERT_EQ(input_kinds_of(make_call(seed, kinds)).size(), kinds.size()) << "seed " << seed;
 }
 
 RC_GTEST_PROP(Oracle, EagerAgainstEagerRaisesNoAlarm, ()) {
