@@ -106,7 +106,10 @@ Value pad(Tracer& tracer, const Arguments& args) {
   const Shape pads = args["pad"].shape();
   const Layout kept = trimmed(self.layout, pads, -1);
   Shape sizes = self.shape();
-  for (std::size_t i = 0; i < pads.size(); ++i) sizes.rbegin()[i / 2] = sizes.rbegin()[i / 2] + pads[i];
+  for (std::size_t i = 0; i < pads.size(); ++i) {
+    SymInt& size = sizes[sizes.size() - 1 - i / 2];
+    size = size + pads[i];
+  }
   const bool grows = std::ranges::any_of(pads, [](SymInt margin) { return static_cast<bool>(margin > 0); });
   const Ref ref = tracer.allocate(
       self.dtype, grows ? fresh_layout(sizes, suggested_format(self.layout)) : layout_like(kept));
