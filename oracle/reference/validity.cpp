@@ -80,7 +80,7 @@ Operand measured(std::string_view name, const at::Tensor& tensor) {
 }  // namespace
 
 Validity::~Validity() {
-  for (const auto& weak : differentiable_) {
+  for (const auto& weak : may_have_history_) {
     const auto tensor = weak.lock();
     if (tensor && tensor->autograd_meta() != nullptr)
       static_cast<torch::autograd::AutogradMeta*>(tensor->autograd_meta())->grad_fn_.reset();
@@ -222,10 +222,11 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   Tensors written;
   for (const c10::IValue& value : results) {
     for (const at::Tensor& result : tensors_in(value)) {
-      if (result.requires_grad()) {
-        differentiable_.emplace_back(result.getIntrusivePtr());
-        if (result.is_view()) differentiable_.emplace_back(result._base().getIntrusivePtr());
-      }
+      has_met_gradients_ |= result.requires_grad();
+      // A view also gets a history from a later write to its base.
+      if (result.requires_grad() || result.is_view())
+        may_have_history_.emplace_back(result.getIntrusivePtr());
+      if (result.is_view()) may_have_history_.emplace_back(result._base().getIntrusivePtr());
       check_result(result);
       features.add(Feature::HalfPrecision, result.is_floating_point() && result.itemsize() == 2);
       features.add(Feature::Complex, result.is_complex());
@@ -276,7 +277,7 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
 /// A backward may read what a tensor was given, and no watcher sees that.
 void Validity::check_rebinding(const at::Tensor& self) {
   if (has_undefined(self)) {
-    if (!differentiable_.empty() && self._version() == self_version_)
+    if (has_met_gradients_ && self._version() == self_version_)
       throw Error("it gives undefined memory to what may be saved, and hides that from autograd");
   } else if (self.scalar_type() == at::kBool && measured("", self).extent.largest > 1) {
     throw Error("it makes a bool that is neither 0 nor 1");

@@ -66,7 +66,8 @@ class Validity : public Watcher {
   bool has_fixed_layout(const Operator& op, const Stack& arguments, const at::Tensor& result);
 
   std::unordered_map<const void*, StorageState> storages_;
-  std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> differentiable_;
+  std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> may_have_history_;
+  bool has_met_gradients_ = false;
   bool in_fn_ = false;
   bool has_met_signs_ = false;
   double largest_slack_ = 0;
