@@ -72,11 +72,22 @@ def run_round(ray: Any, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield {"index": pending.pop(reference), **outcome}
 
 
+def join(ray: Any, address: str, tries: int = 5) -> None:
+    """The server that Ray forks for a client sometimes dies at birth (ray#63202)."""
+    try:
+        ray.init(address=address, log_to_driver=False)
+    except ConnectionAbortedError:
+        if tries == 1:
+            raise
+        ray.shutdown()
+        join(ray, address, tries - 1)
+
+
 def drive(address: str) -> None:
     os.set_inheritable(CHANNEL, False)
     ray = importlib.import_module("ray")
     try:
-        ray.init(address=address, log_to_driver=False)
+        join(ray, address)
     except Exception as error:
         sys.exit(f"cannot join the cluster: {error}")
     with open(CHANNEL, encoding="utf-8") as requests, open(os.dup(CHANNEL), "w", encoding="utf-8") as replies:

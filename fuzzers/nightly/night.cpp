@@ -43,6 +43,7 @@ class Night {
     for (const std::string& warning : folder_.warnings) say(warning);
     if (!options.ray.address.empty()) say("Joining Ray, which is installed first if need be.");
     runner_ = options.ray.address.empty() ? make_local_runner(options.jobs) : make_ray_runner(options.ray);
+    start_ = now_seconds();  // Joining can take minutes, which are not the budget's.
     for (const oracle::TargetOptions& target : options.targets) {
       const std::string key = key_of(target.name, target.device);
       if (std::ranges::count(lanes_, key, &Lane::key) == 0) lanes_.push_back({target, key});
@@ -293,7 +294,7 @@ class Night {
 
   const NightOptions& options_;
   const Interrupts interrupts_;
-  const double start_ = now_seconds();
+  double start_ = now_seconds();
   Random random_;
   StateFolder folder_;
   History history_;

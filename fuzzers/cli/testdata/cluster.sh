@@ -17,7 +17,7 @@ start_node() {
 
 # await TEXT FILE [COUNT]
 await() {
-  for _ in $(seq 600); do
+  for _ in $(seq 1500); do
     [ "$(grep -c "$1" "$2" 2>/dev/null)" = "${3:-1}" ] && return
     sleep 0.2
   done
