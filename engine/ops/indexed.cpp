@@ -15,13 +15,18 @@ std::vector<Ref> refs_of(const Tracer& tracer, const std::vector<TensorId>& tens
   return refs;
 }
 
+/// The first `shape` elements along each dim.
+Layout cropped(const Layout& layout, const Shape& shape) {
+  Selection corner{shape, std::vector<int>(shape.size())};
+  std::iota(corner.dims.begin(), corner.dims.end(), 0);
+  return corner.layout_in(layout);
+}
+
 Array source_of(Tracer& tracer, const IndexedWrite& write, DType dtype, const Shape& shape) {
   if (!write.source.is_tensor()) return write.source.number(tracer, dtype, shape);
   const Ref& source = tracer[write.source.tensor()].ref;
-  Selection corner{shape, std::vector<int>(shape.size())};
-  std::iota(corner.dims.begin(), corner.dims.end(), 0);
   const Array value = tracer
-                          .load(source.with(write.crops_source ? corner.layout_in(source.layout)
+                          .load(source.with(write.crops_source ? cropped(source.layout, shape)
                                                                : source.layout.broadcast_to(shape)))
                           .to(dtype);
   return write.alpha.is_none() ? value : value * write.alpha.number(tracer, dtype, shape);
@@ -67,7 +72,11 @@ Value read_indexed(Tracer& tracer, TensorId self, const IndexedRead& read) {
     Ref whole = step.emit.zeros(step.grads[0].dtype, read.saves_self ? step.saved.back().shape() : shape);
     const Selection chosen =
         read.select(step.emit, whole.shape(), std::span(step.saved).first(read.indices.size()));
-    step.emit.accumulate(chosen.in(step.emit, whole), step.emit.load(step.grads[0], chosen.shape));
+    const Ref& grad = step.grads[0];
+    step.emit.accumulate(
+        chosen.in(step.emit, whole),
+        step.emit.load(read.crops_gradient ? grad.with(cropped(grad.layout, chosen.shape)) : grad,
+                       chosen.shape));
     return whole;
   });
   return {result};

@@ -17,6 +17,7 @@ struct IndexedRead {
   Selector select;
   std::optional<Layout> layout;  // Of the result, unless that is contiguous.
   bool saves_self = false;
+  bool crops_gradient = false;  // To an index that has shrunk since it was saved.
   Shortcut shortcut;
 };
 

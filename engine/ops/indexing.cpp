@@ -155,9 +155,11 @@ Value index_select(Tracer& tracer, const Arguments& args) {
 }
 
 Value gather(Tracer& tracer, const Arguments& args) {
-  return read_indexed(
-      tracer, args.self(),
-      {.indices = {args["index"].tensor()}, .select = along_dim(elements_at, args), .saves_self = true});
+  return read_indexed(tracer, args.self(),
+                      {.indices = {args["index"].tensor()},
+                       .select = along_dim(elements_at, args),
+                       .saves_self = true,
+                       .crops_gradient = true});
 }
 
 Value take(Tracer& tracer, const Arguments& args) {

@@ -36,20 +36,21 @@ void walk_history(const Tensors& tensors, const Visit& visit) {
   }
 }
 
+using Ranks = std::unordered_map<const void*, std::size_t>;  // Of the gradients that each leaf has got.
+constexpr const char* kAnotherShape = "a leaf gets a gradient of a shape that it no longer has";
+
 /// Autograd would keep such a gradient as it is, broadcast it or raise, by who else holds it and by
 /// the order in which gradients arrive.
-void refuse_gradient_of_another_shape(autograd::Node& node,
-                                      std::unordered_map<const void*, std::size_t>& ranks) {
+bool accumulates_another_shape(autograd::Node& node, Ranks& ranks) {
   const auto* accumulator = dynamic_cast<autograd::AccumulateGrad*>(&node);
-  if (accumulator == nullptr) return;
+  if (accumulator == nullptr) return false;
   const c10::SymIntArrayRef given = node.input_metadata(0).shape_as_dim_vector();
   c10::SymIntArrayRef present = accumulator->variable.sym_sizes();
   while (present.size() > given.size() && present.front() == 1) present = present.slice(1);
   const bool is_only_rank =
       ranks.try_emplace(accumulator->variable.unsafeGetTensorImpl(), given.size()).first->second ==
       given.size();
-  if (present != given || !is_only_rank)
-    throw Error("a leaf gets a gradient of a shape that it no longer has");
+  return present != given || !is_only_rank;
 }
 
 /// An infinity, or a complex number that is not finite.
@@ -135,6 +136,8 @@ void GradientProbe::measure_history() {
         seen->flaw = "its backward overflows or divides by zero, and the sign of zero is unspecified";
       if (reads_before_its_gradient(node, incoming))
         seen->flaw = "the backward of as_strided_scatter counts addresses from outside its gradient";
+      // For the backwards in `after`, which nothing looks at beforehand.
+      if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->flaw = kAnotherShape;
       return outgoing;
     };
     node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
@@ -171,8 +174,10 @@ void GradientProbe::backward(const Ints& roots) {
     tangents.push_back(tangent_for(root, place));
   }
   if (validity_ != nullptr) {
-    std::unordered_map<const void*, std::size_t> ranks;
-    walk_history(tensors, [&](autograd::Node& node) { refuse_gradient_of_another_shape(node, ranks); });
+    Ranks ranks;
+    walk_history(tensors, [&](autograd::Node& node) {
+      if (accumulates_another_shape(node, ranks)) throw Error("{}", kAnotherShape);
+    });
     refuse_shared_gradients();
   }
   measure_history();

@@ -57,6 +57,14 @@ TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
       why_invalid(
           "s = sum(a);requires_grad_(s);v = neg(s);with no_grad:; set_.source_Tensor(s, a);return v, s"),
       HasSubstr("shape that it no longer has"));
+  EXPECT_THAT(
+      observe_reference(
+          brief_case(
+              "fn(a, b):;v = alias(a);with no_grad, preserve_version(a):; set_.source_Tensor(a, b);return v;"
+              "call:;x = tensor(float32, [0], requires_grad=True);y = tensor(float32, [0, 0]);return x, y;"
+              "after(a, b, v):;backward(v, retain_graph=True);with no_grad:; mul_.Tensor(v, 3)"))
+          .invalid,
+      HasSubstr("shape that it no longer has"));
   EXPECT_THAT(why_invalid("b = empty_strided([2], [2]);zero_(b);v = as_strided(b, [2], "
                           "[1]);requires_grad_(a);w = narrow(a, 0, 0, 2);copy_(v, w)"),
               HasSubstr("gaps or overlaps"));
