@@ -225,12 +225,6 @@ void add_composites(Registry& ops) {
   ops.add("repeat(self, repeats)", repeat);
   ops.add("roll(self, shifts, dims=[])", roll);
   ops.add("fill_diagonal_(self, fill_value, wrap=False)", fill_diagonal);
-  for (const char* signature : {"fill.Scalar(self, value)", "fill.Tensor(self, value)"}) {
-    ops.add(signature, [](T tracer, A args) {
-      return opaque(tracer,
-                    call(tracer, "fill_.Scalar", {call(tracer, "clone", {args["self"]}), args["value"]}));
-    });
-  }
   ops.add("resize_as_(self, the_template)", [](T tracer, A args) {
     return call(tracer, "resize_", {args["self"], list_of(shape_of(tracer, args["the_template"]))});
   });

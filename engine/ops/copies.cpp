@@ -16,14 +16,32 @@ Ref replaced_gradient(BackwardStep& step, std::size_t input) {
   return input == 0 ? zero_gradient(step.emit, grad.dtype, grad.shape()) : grad;
 }
 
+Recording record_replacement(Tracer& tracer, TensorId self, const Value& source) {
+  return {tracer,
+          {self, is_differentiable(tracer[self].ref.dtype) ? source.tensor_or_none() : TensorId::None}};
+}
+
+Array replacement_for(Tracer& tracer, const Ref& ref, const Value& source) {
+  return source.is_tensor() ? tracer.load(tracer[source.tensor()].ref, ref.shape())
+                            : source.number(tracer, ref.dtype, ref.shape());
+}
+
 Value overwrite(Tracer& tracer, TensorId self, const Value& source) {
-  const Ref& ref = tracer[self].ref;
-  Recording recording(tracer,
-                      {self, is_differentiable(ref.dtype) ? source.tensor_or_none() : TensorId::None});
-  tracer.write(self, source.is_tensor() ? tracer.load(tracer[source.tensor()].ref, ref.shape())
-                                        : source.number(tracer, ref.dtype, ref.shape()));
+  Recording recording = record_replacement(tracer, self, source);
+  tracer.write(self, replacement_for(tracer, tracer[self].ref, source));
   recording.rebase(self, replaced_gradient);
   return {self};
+}
+
+/// It must not read `self`, whose elements may be undefined.
+Value filled(Tracer& tracer, const Arguments& args) {
+  Recording recording = record_replacement(tracer, args.self(), args["value"]);
+  const Ref& self = tracer[args.self()].ref;
+  const Ref ref = tracer.allocate(self.dtype, layout_like(self.layout));
+  tracer.store(ref, replacement_for(tracer, ref, args["value"]));
+  const TensorId result = tracer.make_tensor(ref);
+  recording.attach({result}, replaced_gradient);
+  return {result};
 }
 
 Value converted(Tracer& tracer, const Arguments& args) {
@@ -169,6 +187,8 @@ void add_copies(Registry& ops) {
       return overwrite(tracer, args.self(), args["value"]);
     });
   }
+  ops.add("fill.Scalar(self, value)", filled);
+  ops.add("fill.Tensor(self, value)", filled);
 
   ops.add("clone(self, memory_format=None)", [](Tracer& tracer, const Arguments& args) {
     return Value{copy_of(tracer, args.self(), tracer[args.self()].ref.dtype,

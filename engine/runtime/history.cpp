@@ -130,6 +130,7 @@ autograd::Edge accumulator_of(const at::Tensor& leaf, const GradNode& node, cons
   const Ints strides = leaf.strides().vec();
   autograd::AutogradMeta& meta = *autograd::impl::materialize_autograd_meta(leaf);
   const bool was_leaf = std::exchange(meta.requires_grad_, true);
+  auto history = std::exchange(meta.grad_fn_, {});  // The caller's, which the program cut with detach_.
   const auto earlier = meta.grad_accumulator_.lock();
   const bool is_outdated = earlier && earlier->input_metadata(0).shape_as_dim_vector() != leaf.sym_sizes();
   if (node.replaces_accumulator || is_outdated) meta.grad_accumulator_.reset();
@@ -137,6 +138,7 @@ autograd::Edge accumulator_of(const at::Tensor& leaf, const GradNode& node, cons
   autograd::Edge edge(autograd::impl::grad_accumulator(leaf), 0);
   impl.set_sizes_and_strides(sizes, strides);
   meta.requires_grad_ = was_leaf;
+  meta.grad_fn_ = std::move(history);
   return edge;
 }
 

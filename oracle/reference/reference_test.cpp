@@ -44,6 +44,10 @@ TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
   EXPECT_THAT(why_invalid("n = full_like(a, nan);i = to.dtype(n, int32)"), HasSubstr("NaN"));
   EXPECT_THAT(why_invalid("b = div.Tensor(a, 0)"), HasSubstr("divisor"));
   EXPECT_THAT(why_invalid("s = sin(a);b = gt.Scalar(s, 0)"), HasSubstr("rounded value decides"));
+  EXPECT_THAT(
+      why_invalid(
+          "z = ones([2], dtype=complex64);q = div.Tensor(z, 1);b = view.dtype(q, int64);c = clone(b)"),
+      HasSubstr("undefined"));
   EXPECT_THAT(why_invalid("b = rand_like(a)"), HasSubstr("random"));
 }
 

@@ -132,7 +132,9 @@ double Validity::slack_for(const Operator& op, const at::Tensor& result, std::op
   const double slack = slack_of(op.family, operands_, seen, spread);
   const bool is_constant = slack == 0 && std::ranges::all_of(operands_, &Operand::is_number);
   const auto is_signed = [](const Operand& operand) { return operand.extent.any_negative; };
-  has_met_signs_ = has_met_signs_ || is_signed(seen) || std::ranges::any_of(operands_, is_signed);
+  // Complex arithmetic has minus signs of its own.
+  has_met_signs_ = has_met_signs_ || (op.pointwise && is_complex(seen.dtype)) || is_signed(seen) ||
+                   std::ranges::any_of(operands_, is_signed);
   StorageState& state = state_of(result.storage());
   state.has_met_signs = has_met_signs_;
   std::vector<DType>& types = state.computed_as;
