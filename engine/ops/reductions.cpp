@@ -112,7 +112,9 @@ Trace extreme_and_place(Math math) {
         selection.dims[axis] = axis + 1;
       return selection;
     };
-    return Value{Values{read_indexed(tracer, args.self(), {{place.tensor()}, select}), place}};
+    return Value{Values{read_indexed(tracer, args.self(),
+                                     {.indices = {place.tensor()}, .select = select, .crops_gradient = true}),
+                        place}};
   };
 }
 
