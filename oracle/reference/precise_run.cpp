@@ -1,5 +1,6 @@
 #include "oracle/reference/precise_run.h"
 
+#include <ATen/ops/view_as_real.h>
 #include <c10/core/GradMode.h>
 
 #include "oracle/reference/hazards.h"
@@ -75,6 +76,15 @@ at::Tensor shaken(const at::Tensor& tensor, double amount) {
                              : tensor.add(signs, amount);
 }
 
+/// Moves to a whole number what lies within `amount` of one. That is where poles are, and a shake can jump
+/// them.
+at::Tensor snapped(at::Tensor tensor, double amount) {
+  const at::Tensor parts = tensor.is_complex() ? at::view_as_real(tensor) : tensor;
+  const at::Tensor whole = parts.round();
+  parts.copy_(whole.where(parts.sub(whole).abs().le(amount), parts));
+  return tensor;
+}
+
 }  // namespace
 
 PreciseRun::PreciseRun(const Operator& op, const Stack& arguments,
@@ -93,6 +103,13 @@ PreciseRun::PreciseRun(const Operator& op, const Stack& arguments,
         farthest = std::max(farthest, distance(centre_, run_widened(op, arguments, shake), INFINITY));
       }
       drift_ += 2 * farthest;
+      const auto snap = [&](const at::Tensor& original, const at::Tensor& wide) {
+        return original.is_same(operand) && !c10::isIntegralType(wide.scalar_type(), true)
+                   ? snapped(wide, slack(operand))
+                   : wide;
+      };
+      if (slack(operand) > 0 && std::isinf(distance(centre_, run_widened(op, arguments, snap), INFINITY)))
+        drift_ = INFINITY;
     }
   }
   if (std::isinf(drift_)) throw Error("a rounded value lies at a singularity");

@@ -96,6 +96,8 @@ TEST(Validity, RecognisesValuesWhoseBitsOrRangeAreOpen) {
               HasSubstr("range of half precision"));
   EXPECT_THAT(why_invalid("z = to.dtype(a, complex64);b = mul.Tensor(z, inf)"), HasSubstr("not finite"));
   EXPECT_THAT(why_invalid("s = sin(a);z = sub.Tensor(s, s);b = sqrt(z)"), HasSubstr("singularity"));
+  EXPECT_THAT(why_invalid("n = full_like(a, 8, dtype=complex64);t = tanh(n);z = sub.Tensor(t, 1);b = log(z)"),
+              HasSubstr("singularity"));
   EXPECT_THAT(
       why_invalid("m = view(a, [2, 2]);p = t(m);c = clone(m);_fused_sgd_([p], [c], [], weight_decay=0.0, "
                   "momentum=0.0, lr=1.0, dampening=0.0, nesterov=False, maximize=False, is_first_step=True)"),
