@@ -33,10 +33,10 @@ void ProgramBuilder::start_over() {
     if (!rehearsal.execute(call))
       throw Error("eager rejects a call that the generator made:\n{}", print_case({.calls = {call}}));
     rehearsal.enter_fn(call.returns);
-    rehearsal.execute(program_.fn);
+    if (!rehearsal.execute(program_.fn)) throw Unrepeatable("fn does not repeat");
     if (!program_.after) continue;
     rehearsal.enter_after(program_.fn.returns);
-    rehearsal.execute(*program_.after);
+    if (!rehearsal.execute(*program_.after)) throw Unrepeatable("after does not repeat");
   }
 }
 

@@ -6,6 +6,7 @@
 #include "fuzzers/generate/policy.h"
 #include "fuzzers/generate/random.h"
 #include "oracle/reference/rehearsal.h"
+#include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
 
@@ -20,6 +21,11 @@ enum class Role : std::uint8_t {
 };
 
 struct Form;
+
+/// Eager rejects, in a new rehearsal, a statement that it accepted in one that a trial backward had touched.
+class Unrepeatable : public Error {
+  using Error::Error;
+};
 
 /// Writes `fn`, and then `after`. Each statement is run in eager for every call as it is added, and
 /// is dropped unless it is well defined in all of them. So a recipe needs no checks and no retries.

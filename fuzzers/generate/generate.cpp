@@ -60,19 +60,29 @@ ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& writ
   }
 }
 
+Case or_a_new_case(Random& random, const Policy& policy, const std::function<Case()>& write) {
+  try {
+    return write();
+  } catch (const Unrepeatable&) {
+    return generate_case(random, policy);
+  }
+}
+
 Case generate_case(Random& random, const Policy& policy) {
-  const bool dynamic = random.chance(policy.dynamic);
-  const std::vector<Block> calls = any_calls(random, policy, dynamic);
-  ProgramBuilder written = with_working_backward([&] {
-    ProgramBuilder b(random, policy, calls, dynamic);
-    constexpr int kMostRounds = 30;
-    const std::int64_t recipes = random.between(1, policy.most_recipes);
-    for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
-      add_any_recipe(b);
-    return b;
+  return or_a_new_case(random, policy, [&] {
+    const bool dynamic = random.chance(policy.dynamic);
+    const std::vector<Block> calls = any_calls(random, policy, dynamic);
+    ProgramBuilder written = with_working_backward([&] {
+      ProgramBuilder b(random, policy, calls, dynamic);
+      constexpr int kMostRounds = 30;
+      const std::int64_t recipes = random.between(1, policy.most_recipes);
+      for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
+        add_any_recipe(b);
+      return b;
+    });
+    if (written.has_gradients() && random.chance(0.4)) add_any_steps_after(written);
+    return std::move(written).finish();
   });
-  if (written.has_gradients() && random.chance(0.4)) add_any_steps_after(written);
-  return std::move(written).finish();
 }
 
 }  // namespace stridefuzz::fuzzers

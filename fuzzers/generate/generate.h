@@ -18,5 +18,7 @@ void add_any_recipe(ProgramBuilder& b);
 void add_any_steps_after(ProgramBuilder& b);
 /// Calls `write_fn` until eager can run the backward of what it wrote, a few times at most.
 ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& write_fn);
+/// What `write` returns, unless its rehearsal turns out to be unrepeatable.
+Case or_a_new_case(Random& random, const Policy& policy, const std::function<Case()>& write);
 
 }  // namespace stridefuzz::fuzzers

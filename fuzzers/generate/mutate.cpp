@@ -154,34 +154,37 @@ bool can_be_rebuilt(const Policy& policy, const Case& program) {
   });
 }
 
+Case derived_from(Random& random, const Policy& policy, const Case& parent,
+                  const std::function<ProgramBuilder()>& write_fn) {
+  if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
+  return or_a_new_case(random, policy, [&] { return finish_like(parent, with_working_backward(write_fn)); });
+}
+
 }  // namespace
 
 Case mutate_case(Random& random, const Policy& policy, const Case& parent) {
-  if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
-  return finish_like(parent, with_working_backward([&] {
-                       Case edited = parent;
-                       const bool inserts = random.chance(0.4);
-                       for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);
-                            edits > 0 && !edited.fn.statements.empty(); --edits) {
-                         random.pick(kEdits, &Edit::second).first(random, edited);
-                       }
-                       return rebuild(random, policy, edited, [&](ProgramBuilder& b) {
-                         if (inserts || edited.fn.statements.empty()) add_any_recipe(b);
-                       });
-                     }));
+  return derived_from(random, policy, parent, [&] {
+    Case edited = parent;
+    const bool inserts = random.chance(0.4);
+    for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);
+         edits > 0 && !edited.fn.statements.empty(); --edits) {
+      random.pick(kEdits, &Edit::second).first(random, edited);
+    }
+    return rebuild(random, policy, edited, [&](ProgramBuilder& b) {
+      if (inserts || edited.fn.statements.empty()) add_any_recipe(b);
+    });
+  });
 }
 
 Case cross_cases(Random& random, const Policy& policy, const Case& parent, const Case& donor) {
-  if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
-  return finish_like(parent, with_working_backward([&] {
-                       return rebuild(random, policy, parent, [&](ProgramBuilder& b) {
-                         const std::size_t first = random.index(donor.fn.statements.size());
-                         Adoption adoption(b, donor.fn, 0);
-                         adoption.take(first,
-                                       std::min(donor.fn.statements.size(), first + 2 + random.index(5)));
-                         adoption.take_returns();
-                       });
-                     }));
+  return derived_from(random, policy, parent, [&] {
+    return rebuild(random, policy, parent, [&](ProgramBuilder& b) {
+      const std::size_t first = random.index(donor.fn.statements.size());
+      Adoption adoption(b, donor.fn, 0);
+      adoption.take(first, std::min(donor.fn.statements.size(), first + 2 + random.index(5)));
+      adoption.take_returns();
+    });
+  });
 }
 
 }  // namespace stridefuzz::fuzzers
