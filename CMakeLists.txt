@@ -15,6 +15,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(STRIDEFUZZ_TESTS "Build the tests, which need GoogleTest and RapidCheck" OFF)
+option(STRIDEFUZZ_FETCH "Fetch the header-only libraries that the system lacks" ON)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)

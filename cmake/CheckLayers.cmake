@@ -1,23 +1,32 @@
-# cmake -P CheckLayers.cmake, in the root of the project: fails if a file includes what its folder may not.
+# cmake -P CheckLayers.cmake, in the root of the project: fails if a file includes what its folder may not,
+# or tests which target it has.
 cmake_minimum_required(VERSION 3.25)
 
 # Each folder may include from itself and from those before it.
 set(layers
   support corpus
-  engine/symbolic engine/ir engine/ops engine/analysis engine/functionalize engine/autograd engine/passes
-  engine/codegen engine/runtime
-  oracle/reference oracle/observe oracle/checks oracle/targets
-  repro
-  fuzzers/generate fuzzers/libfuzzer fuzzers/campaign fuzzers/sweep fuzzers/gate fuzzers/nightly fuzzers/cli
-  fuzzers/faults fuzzers/properties fuzzers/bench)
-set(may_use_libtorch "^(engine/runtime|oracle|repro/cpp_runner.h|fuzzers/(bench|properties|cli/testdata))")
+  engine/symbolic engine/ir engine/trace engine/ops engine/analysis engine/functionalize engine/autograd
+  engine/passes engine/codegen engine/driver engine/runtime
+  oracle/eager oracle/validity oracle/observe oracle/checks oracle/schema oracle/python oracle/targets oracle/runner
+  repro/translate repro/reduce repro/report repro/triage
+  fuzzers/generate fuzzers/campaign fuzzers/sweep fuzzers/gate fuzzers/nightly fuzzers/cli fuzzers/measure)
+set(may_use_libtorch
+  "^(engine/runtime|oracle|repro/translate/cpp_runner.h|fuzzers/(measure|generate/properties|cli/testdata))")
+
+# A folder that is missing above would escape the check.
+list(JOIN layers "|" any_layer)
+file(GLOB_RECURSE unplaced RELATIVE ${CMAKE_SOURCE_DIR} engine/*.cpp oracle/*.cpp repro/*.cpp fuzzers/*.cpp)
+list(FILTER unplaced EXCLUDE REGEX "^(${any_layer})/|_test.cpp$")
+if(unplaced)
+  message(SEND_ERROR "These are in no layer: ${unplaced}")
+endif()
 
 set(earlier "")
 foreach(layer IN LISTS layers)
   list(APPEND earlier ${layer})
   # The reference and the checks share no meaning with the engine.
   set(allowed ${earlier})
-  if(layer MATCHES "^oracle/(reference|observe|checks)")
+  if(layer MATCHES "^oracle/(eager|validity|observe|checks|schema|python)")
     list(FILTER allowed EXCLUDE REGEX "^engine")
   endif()
   list(JOIN allowed "|" allowed)
@@ -32,5 +41,9 @@ foreach(layer IN LISTS layers)
         message(SEND_ERROR "${file} may not use LibTorch: ${line}")
       endif()
     endforeach()
+    file(STRINGS ${file} lines REGEX "[!=]= \"(engine|functionalize|schema|torch:)|_with\\(\"(engine|torch:)")
+    if(lines AND NOT layer STREQUAL "oracle/targets")
+      message(SEND_ERROR "${file} tests a target's name, and should ask its description: ${lines}")
+    endif()
   endforeach()
 endforeach()

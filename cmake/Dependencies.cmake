@@ -31,7 +31,9 @@ function(stridefuzz_header_only package version header project tag)
   endif()
   find_path(${package}_INCLUDE_DIR ${header} HINTS ${TORCH_INCLUDE_DIR})
   set(folder ${${package}_INCLUDE_DIR})
-  if(NOT folder)
+  if(NOT folder AND NOT STRIDEFUZZ_FETCH)
+    message(FATAL_ERROR "There is no ${header}. For a host without network, run `scripts/gpu prepare` before you copy the checkout.")
+  elseif(NOT folder)
     message(WARNING "Fetching ${package} ${tag}, since the system has no ${header}. docs/install.md names its package.")
     include(FetchContent)
     # That folder has no CMakeLists.txt, so nothing of the project is built or installed.
@@ -51,8 +53,15 @@ stridefuzz_header_only(nlohmann_json 3.11 nlohmann/json.hpp nlohmann/json v3.12.
 
 # Only CUDA's headers are needed to build. NVRTC and the driver are loaded when first used.
 set(cuda_suffixes targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include include)
-find_path(CUDA_INCLUDE_DIR nvrtc.h HINTS ${CMAKE_PREFIX_PATH} PATHS /usr/local/cuda PATH_SUFFIXES ${cuda_suffixes})
-find_library(NVRTC_LIBRARY nvrtc HINTS ${CUDA_INCLUDE_DIR}/../lib ${CUDA_INCLUDE_DIR}/../lib64)
+# A wheel has NVRTC under its versioned name alone, and perhaps not beside cuda.h.
+file(GLOB cuda_wheels ${torch_package}/../nvidia/cu[0-9]* ${torch_package}/../nvidia/cuda_*)
+find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${CMAKE_PREFIX_PATH} PATHS /usr/local/cuda ${cuda_wheels} PATH_SUFFIXES ${cuda_suffixes})
+find_path(NVRTC_INCLUDE_DIR nvrtc.h HINTS ${CUDA_INCLUDE_DIR} PATHS ${cuda_wheels} PATH_SUFFIXES include)
+find_library(NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 NAMES_PER_DIR
+             HINTS ${NVRTC_INCLUDE_DIR}/.. PATHS ${cuda_wheels} PATH_SUFFIXES lib lib64)
+if(NOT NVRTC_INCLUDE_DIR)
+  set(CUDA_INCLUDE_DIR "")
+endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   execute_process(

@@ -3,10 +3,10 @@ stridefuzz_library(compiler COVERAGE
   SOURCES
     symbolic/layout.cpp symbolic/overlap.cpp symbolic/shapes.cpp symbolic/sym_int.cpp
     ir/compare.cpp ir/graph.cpp ir/math.cpp ir/print.cpp ir/verify.cpp
-    ops/arguments.cpp ops/complex.cpp ops/composites.cpp ops/copies.cpp ops/data_dependent.cpp ops/emitter.cpp
-    ops/factories.cpp ops/history.cpp ops/indexed.cpp ops/indexing.cpp ops/masks.cpp ops/metadata.cpp
+    ops/arguments.cpp ops/complex.cpp ops/composites.cpp ops/copies.cpp ops/data_dependent.cpp trace/emitter.cpp
+    ops/factories.cpp trace/history.cpp ops/indexed.cpp ops/indexing.cpp ops/masks.cpp ops/metadata.cpp
     ops/optimizers.cpp ops/pointwise.cpp ops/pointwise_table.cpp ops/products.cpp ops/promotion.cpp
-    ops/reductions.cpp ops/registry.cpp ops/scans.cpp ops/selection.cpp ops/strides.cpp ops/tracer.cpp
+    ops/reductions.cpp ops/registry.cpp ops/scans.cpp ops/selection.cpp trace/strides.cpp trace/tracer.cpp
     ops/view_layouts.cpp ops/views.cpp
     analysis/analysis.cpp analysis/classify.cpp analysis/print.cpp analysis/signature.cpp
     functionalize/functionalize.cpp
@@ -14,7 +14,7 @@ stridefuzz_library(compiler COVERAGE
     passes/donate_buffers.cpp passes/fold_constants.cpp passes/fuse.cpp passes/merge_common_subexpressions.cpp
     passes/pipeline.cpp passes/reinplace.cpp passes/remove_dead_nodes.cpp passes/remove_dead_stores.cpp
     passes/remove_no_ops.cpp passes/reuse_buffers.cpp passes/schedule.cpp
-    codegen/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp codegen/mapping.cpp
+    driver/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp codegen/mapping.cpp
   USES stridefuzz_format)
 stridefuzz_embed(stridefuzz_compiler engine/codegen/prelude.cuh)
 string(REGEX REPLACE "^([0-9]+)\\.([0-9]+).*" "\\1*100+\\2" release "${torch_version}")
@@ -26,9 +26,9 @@ stridefuzz_library(backends
   USES stridefuzz_compiler)
 stridefuzz_embed(stridefuzz_backends engine/runtime/host_shim.cuh)
 target_compile_definitions(stridefuzz_backends PRIVATE STRIDEFUZZ_BUILD_CXX="${CMAKE_CXX_COMPILER}")
-if(CUDA_INCLUDE_DIR AND EXISTS ${CUDA_INCLUDE_DIR}/cuda.h)
+if(CUDA_INCLUDE_DIR)
   target_sources(stridefuzz_backends PRIVATE runtime/cuda_backend.cpp runtime/nvrtc.cpp)
-  target_include_directories(stridefuzz_backends SYSTEM PRIVATE ${CUDA_INCLUDE_DIR})
+  target_include_directories(stridefuzz_backends SYSTEM PRIVATE ${CUDA_INCLUDE_DIR} ${NVRTC_INCLUDE_DIR})
   target_compile_definitions(stridefuzz_backends PRIVATE STRIDEFUZZ_NVRTC_LIBRARY="${NVRTC_LIBRARY}")
 else()
   target_sources(stridefuzz_backends PRIVATE runtime/without_cuda.cpp)
@@ -46,3 +46,6 @@ if(LIBFUZZER_LIBRARY)
     target_compile_options(stridefuzz_${library} PRIVATE -fsanitize-coverage-allowlist=${PROJECT_SOURCE_DIR}/cmake/coverage.txt)
   endforeach()
 endif()
+
+# The oracle says whether a kernel is right.
+stridefuzz_test(engine SOURCES engine_test.cpp USES stridefuzz_targets)

@@ -11,7 +11,7 @@ stridefuzz_library(generate
 stridefuzz_library(campaign COLD
   SOURCES
     campaign/campaign.cpp campaign/corpus_folder.cpp campaign/feedback_loop.cpp campaign/project_corpus.cpp
-    campaign/selector.cpp campaign/worker.cpp
+    campaign/replay.cpp campaign/selector.cpp campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
 stridefuzz_embed_folder(stridefuzz_campaign corpus *.case)
 
@@ -25,7 +25,7 @@ stridefuzz_library(sweep COLD
 
 stridefuzz_library(nightly COLD
   SOURCES
-    nightly/drawing.cpp nightly/history.cpp nightly/night.cpp nightly/page.cpp nightly/report.cpp nightly/runner.cpp
+    nightly/drawing.cpp nightly/history.cpp nightly/night.cpp nightly/page.cpp nightly/report.cpp nightly/cluster.cpp
     nightly/shard.cpp nightly/shard_wire.cpp nightly/state_folder.cpp
   USES stridefuzz_campaign)
 foreach(file fuzzers/nightly/page.css fuzzers/nightly/schema.sql scripts/ray_driver.py)
@@ -41,7 +41,7 @@ endif()
 
 add_executable(stridefuzz
   cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/nightly.cpp cli/progress.cpp cli/search.cpp cli/sweep.cpp
-  cli/translate.cpp)
+  cli/translate.cpp cli/triage.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE -O1)
@@ -52,70 +52,80 @@ add_custom_command(TARGET stridefuzz PRE_LINK
   COMMAND ${CMAKE_COMMAND} -P cmake/CheckLayers.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 if(LIBFUZZER_LIBRARY)
-  stridefuzz_library(hooks SOURCES libfuzzer/hooks.cpp USES stridefuzz_generate)
+  stridefuzz_library(hooks SOURCES campaign/libfuzzer/hooks.cpp USES stridefuzz_generate)
   target_sources(stridefuzz_campaign PRIVATE campaign/libfuzzer_loop.cpp)
   target_link_libraries(stridefuzz_campaign PUBLIC stridefuzz_hooks)
 
   foreach(target engine functionalize)
-    add_executable(fuzz_${target} libfuzzer/fuzz_target.cpp)
+    add_executable(fuzz_${target} campaign/libfuzzer/fuzz_target.cpp)
     target_compile_definitions(fuzz_${target} PRIVATE STRIDEFUZZ_TARGET="${target}")
     target_link_libraries(fuzz_${target} PRIVATE stridefuzz_hooks)
   endforeach()
 
   # The parser is built again with counters, which would only distract the other targets.
   stridefuzz_library(counted_parser COVERAGE SOURCES ../corpus/format/lex.cpp ../corpus/format/parse.cpp USES stridefuzz_format)
-  add_executable(fuzz_parser libfuzzer/fuzz_parser.cpp)
+  add_executable(fuzz_parser campaign/libfuzzer/fuzz_parser.cpp)
   target_link_libraries(fuzz_parser PRIVATE stridefuzz_counted_parser)
 else()
   target_sources(stridefuzz_campaign PRIVATE campaign/without_libfuzzer.cpp)
 endif()
 
-add_executable(peak_memory bench/peak_memory.cpp)
+add_executable(peak_memory measure/peak_memory.cpp)
 target_link_libraries(peak_memory PRIVATE stridefuzz_targets)
 stridefuzz_use_headers(peak_memory torch)
 
-add_executable(kernel_costs bench/kernels.cpp)
+add_executable(kernel_costs measure/kernels.cpp)
 target_link_libraries(kernel_costs PRIVATE stridefuzz_targets)
 stridefuzz_use_headers(kernel_costs standard)
 
-add_executable(speed bench/campaign_speed.cpp bench/engine_speed.cpp bench/speed.cpp)
+add_executable(speed measure/campaign_speed.cpp measure/engine_speed.cpp measure/speed.cpp)
 target_link_libraries(speed PRIVATE stridefuzz_campaign)
 stridefuzz_use_headers(speed torch)
-stridefuzz_embed(speed fuzzers/bench/plain_loop.py)
+stridefuzz_embed(speed fuzzers/measure/plain_loop.py)
+
+add_executable(hunts measure/hunts.cpp)
+target_link_libraries(hunts PRIVATE stridefuzz_support)
+stridefuzz_use_headers(hunts standard)
 
 stridefuzz_library(faults COLD
-  SOURCES faults/autograd_faults.cpp faults/fault.cpp faults/forward_faults.cpp
+  SOURCES measure/faults/autograd_faults.cpp measure/faults/fault.cpp measure/faults/forward_faults.cpp
   USES stridefuzz_campaign)
-add_executable(planted_faults bench/planted_faults.cpp)
+add_executable(planted_faults measure/planted_faults.cpp)
 target_link_libraries(planted_faults PRIVATE stridefuzz_faults)
 stridefuzz_use_headers(planted_faults standard)
 
-stridefuzz_test(faults SOURCES faults/faults_test.cpp USES stridefuzz_faults)
+stridefuzz_test(faults SOURCES measure/faults/faults_test.cpp USES stridefuzz_faults)
 stridefuzz_test(properties
-  SOURCES properties/cases_test.cpp properties/derivatives_test.cpp properties/operators_test.cpp
-    properties/symbolic_test.cpp
+  SOURCES generate/properties/cases_test.cpp generate/properties/derivatives_test.cpp generate/properties/operators_test.cpp
+    generate/properties/symbolic_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)
-stridefuzz_test(campaign SOURCES campaign/campaign_test.cpp USES stridefuzz_campaign)
-set(command_tests commands docs gate nightly sweep torch)
+stridefuzz_test(campaign
+  SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
+  USES stridefuzz_campaign)
+set(command_tests commands docs gate nightly release sweep torch triage)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()
+# The sanitizers' build has no tests, and needs it to show that they are watching.
+add_library(bad_pass MODULE EXCLUDE_FROM_ALL cli/testdata/bad_pass.cpp)
+target_include_directories(bad_pass PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(bad_pass PRIVATE -O0)
+set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)
-  add_library(bad_pass MODULE cli/testdata/bad_pass.cpp)
-  target_include_directories(bad_pass PRIVATE ${PROJECT_SOURCE_DIR})
-  foreach(library test_operators bad_pass)
-    target_compile_options(${library} PRIVATE -O0)
-    set_target_properties(${library} PROPERTIES PREFIX "")
-  endforeach()
+  target_compile_options(test_operators PRIVATE -O0)
+  set_target_properties(test_operators PROPERTIES PREFIX "")
+  add_library(old_driver MODULE cli/testdata/old_driver.cpp)
+  set_target_properties(old_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY old_driver OUTPUT_NAME cuda SUFFIX .so.1)
+  set_target_properties(bad_pass PROPERTIES EXCLUDE_FROM_ALL OFF)
 
   cmake_path(GET Python3_EXECUTABLE PARENT_PATH python_folder)
   cmake_path(GET TORCH_CPU_LIBRARY PARENT_PATH torch_libraries)
   list(TRANSFORM command_tests REPLACE "(.+)" "cli/\\1_test.cpp")
   set_source_files_properties(${command_tests}
     PROPERTIES COMPILE_DEFINITIONS "STRIDEFUZZ_LIBRARIES=\"${CMAKE_CURRENT_BINARY_DIR}\";\
-STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
+STRIDEFUZZ_CXX=\"${CMAKE_CXX_COMPILER}\";STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
 ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -I${TORCH_INCLUDE_DIR} -I${TORCH_INCLUDE_DIR}/torch/csrc/api/include \
 -L${torch_libraries} -Wl,-rpath,${torch_libraries} -ltorch_cpu -lc10\"")
   add_test(NAME corpus COMMAND stridefuzz replay seeds regressions pytorch WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/corpus)

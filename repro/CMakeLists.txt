@@ -1,9 +1,16 @@
 stridefuzz_library(repro COLD
   SOURCES
-    causes.cpp complexity.cpp export_cpp.cpp export_python.cpp export_schema.cpp finding.cpp import.cpp
-    input_steps.cpp load.cpp
-    operator_steps.cpp reduce.cpp removing_steps.cpp replay.cpp stages.cpp summary.cpp surgery.cpp traits.cpp
-    triage.cpp
-  USES stridefuzz_targets)
-stridefuzz_embed(stridefuzz_repro repro/cpp_runner.h)
-stridefuzz_embed(stridefuzz_repro oracle/targets/run_functionalized.h)
+    translate/export_cpp.cpp translate/export_python.cpp translate/import.cpp translate/load.cpp translate/script.cpp
+    reduce/change.cpp reduce/complexity.cpp reduce/input_steps.cpp reduce/operator_steps.cpp reduce/reduce.cpp
+    reduce/removing_steps.cpp reduce/surgery.cpp reduce/traits.cpp
+    report/finding.cpp report/summary.cpp report/summary_text.cpp
+    triage/causes.cpp triage/queue.cpp triage/triage.cpp triage/trials.cpp
+  USES stridefuzz_runner)
+foreach(file repro/translate/cpp_runner.h oracle/eager/run_functionalized.h repro/report/templates/report.md)
+  stridefuzz_embed(stridefuzz_repro ${file})
+endforeach()
+stridefuzz_embed_folder(stridefuzz_repro repro/translate/templates *.py)
+
+stridefuzz_test(repro
+  SOURCES reduce/reduce_test.cpp triage/causes_test.cpp triage/queue_test.cpp triage/triage_test.cpp
+  USES stridefuzz_repro)

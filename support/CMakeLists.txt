@@ -1,3 +1,4 @@
 stridefuzz_library(support
-  SOURCES files.cpp markup.cpp process.cpp shared_library.cpp text.cpp
+  SOURCES
+    activity.cpp console.cpp files.cpp leak_check.cpp markup.cpp process.cpp shared_library.cpp text.cpp usage.cpp
   USES nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

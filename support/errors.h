@@ -22,7 +22,14 @@ class InputError : public Error {
 
 /// The machine lacks something, or failed us. The command exits with 3.
 class EnvironmentError : public Error {
+ public:
   using Error::Error;
+};
+
+/// Work was given up, since time is over or the user has interrupted it.
+class Cancelled : public EnvironmentError {
+ public:
+  Cancelled() : EnvironmentError("interrupted") {}
 };
 
 /// A target declines a program on purpose. It is counted, and is no finding.

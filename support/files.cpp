@@ -53,6 +53,35 @@ void write_file(const Path& path, std::string_view text) {
   throw EnvironmentError("cannot write {}: {}", path.string(), reason);
 }
 
+Files read_folder(const Path& folder) {
+  Files files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) files[entry.path().lexically_relative(folder)] = read_file(entry.path());
+  }
+  return files;
+}
+
+void write_folder(const Path& folder, const Files& files) {
+  // Not beside the folder, where whoever lists its parent would take it for one more.
+  const Path draft = folder.parent_path().parent_path() / fmt::format(".draft-{}", getpid());
+  std::filesystem::remove_all(draft);
+  try {
+    for (const auto& [name, text] : files) {
+      write_file(draft / name, text);
+      sync_to_disk(draft / name);
+    }
+    sync_to_disk(draft);
+    std::filesystem::create_directories(folder.parent_path());
+    std::filesystem::remove_all(folder);
+    std::filesystem::rename(draft, folder);
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    std::filesystem::remove_all(draft, ignored);
+    throw;
+  }
+  sync_to_disk(folder.parent_path());
+}
+
 void make_writable_folder(const Path& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
@@ -66,6 +95,13 @@ void sync_to_disk(const Path& path) {
   if (descriptor >= 0) close(descriptor);
   if (error != 0 && error != EINVAL)
     throw EnvironmentError("cannot write {}: {}", path.string(), std::strerror(error));
+}
+
+Path unused_name(const Path& path) {
+  Path name = path;
+  for (int number = 2; std::filesystem::exists(name); ++number)
+    name = fmt::format("{}-{}", path.string(), number);
+  return name;
 }
 
 std::vector<Path> entries_of(const Path& folder) {

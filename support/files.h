@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,11 +17,23 @@ std::string read_file(const Path& path, std::size_t max_bytes = std::size_t{1} <
 /// Creates the folders on the way. A reader sees the old file or the new one, never a part.
 void write_file(const Path& path, std::string_view text);
 
+/// The text of each file, by its path within a folder.
+using Files = std::map<std::string, std::string>;
+
+/// All files below `folder`.
+Files read_folder(const Path& folder);
+
+/// Replaces `folder`. It is whole and on the disk, or else absent, whatever happens meanwhile.
+void write_folder(const Path& folder, const Files& files);
+
 /// Creates it if need be. Throws InputError if files cannot be made in it, before any work is lost.
 void make_writable_folder(const Path& path);
 
 /// Has a file, or the list of a folder's entries, outlast a loss of power.
 void sync_to_disk(const Path& path);
+
+/// `path`, or if that exists, the first of `path-2`, `path-3` and so on that does not.
+Path unused_name(const Path& path);
 
 /// What is in a folder, sorted. Nothing if there is no such folder.
 std::vector<Path> entries_of(const Path& folder);

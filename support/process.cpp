@@ -14,17 +14,16 @@
 #include <chrono>
 #include <csignal>
 #include <cstring>
-#include <fstream>
+#include <set>
 
 #include "support/errors.h"
-
-// Defined only under AddressSanitizer.
-extern "C" [[gnu::weak]] void __lsan_do_leak_check();  // NOLINT(*-reserved-identifier,*-identifier-naming)
+#include "support/leak_check.h"
 
 namespace stridefuzz {
 namespace {
 
 volatile std::sig_atomic_t interrupts_received = 0;
+std::set<int> shared_descriptors;
 
 void count_interrupt(int /*signal*/) { interrupts_received = interrupts_received + 1; }
 
@@ -33,7 +32,7 @@ int checked(int result, std::string_view action) {
   return result;
 }
 
-/// Leaves the child with its channel, its output file and nothing else of the parent's.
+/// Leaves the child with its channel, its output file, what is shared, and nothing else of the parent's.
 void become_child(pid_t parent, int socket, int output) {
   die_with_parent();
   if (getppid() != parent) _exit(1);
@@ -47,7 +46,12 @@ void become_child(pid_t parent, int socket, int output) {
   dup2(output, STDERR_FILENO);
   dup2(socket, Child::kChannelDescriptor);
   dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  closefrom(Child::kChannelDescriptor + 1);
+  int next = Child::kChannelDescriptor + 1;
+  for (const int shared : shared_descriptors) {
+    while (next < shared) close(next++);
+    next = shared + 1;
+  }
+  closefrom(next);
 }
 
 }  // namespace
@@ -80,6 +84,43 @@ Interrupts::~Interrupts() {
 int Interrupts::count() { return interrupts_received; }
 
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+int share_with_children(int descriptor) {
+  const int copy =
+      checked(fcntl(descriptor, F_DUPFD_CLOEXEC, Child::kChannelDescriptor + 1), "copy a descriptor");
+  shared_descriptors.insert(copy);
+  return copy;
+}
+
+void stop_sharing(int descriptor) {
+  shared_descriptors.erase(descriptor);
+  close(descriptor);
+}
+
+std::string ending_of(int status) {
+  if (status >= 0) return fmt::format("exited with status {}", status);
+  const char* name = sigabbrev_np(-status);
+  return fmt::format("was killed by SIG{}", name != nullptr ? name : std::to_string(-status));
+}
+
+std::array<int, 2> make_socket_pair() {
+  std::array<int, 2> sockets{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()), "create a socket");
+  return sockets;
+}
+
+bool Channel::send(std::string_view line, std::span<const int> descriptors) const {
+  std::string text = std::string(line) + '\n';
+  iovec data{text.data(), text.size()};
+  std::vector<char> control(CMSG_SPACE(descriptors.size_bytes()));
+  const msghdr message{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = {
+      .cmsg_len = CMSG_LEN(descriptors.size_bytes()), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
+  return sendmsg(descriptor_, &message, MSG_NOSIGNAL) == std::ssize(text);
+}
 
 bool Channel::send(std::string_view line) const {
   const std::string message = std::string(line) + '\n';
@@ -117,8 +158,7 @@ std::optional<std::string> Channel::receive(double timeout) {
 Child::Child(const std::function<int(Channel&)>& body)
     : output_(checked(memfd_create("output", MFD_CLOEXEC), "create a file in memory")) {
   fcntl(output_, F_SETFL, O_APPEND);
-  std::array<int, 2> sockets{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets.data()), "create a socket");
+  const std::array<int, 2> sockets = make_socket_pair();
   const pid_t parent = getpid();
   std::fflush(nullptr);
   pid_ = checked(fork(), "start a process");
@@ -129,7 +169,7 @@ Child::Child(const std::function<int(Channel&)>& body)
       exit_child(body(channel));
     } catch (const std::exception& error) {
       std::fputs(error.what(), stderr);
-      _exit(dynamic_cast<const InputError*>(&error) != nullptr ? 2 : 3);
+      _exit(3);
     }
   }
   close(sockets[1]);
@@ -175,13 +215,6 @@ int Child::finish(double timeout) {
   return *status_;
 }
 
-std::string Child::ending() const {
-  const int status = status_.value_or(0);
-  if (status >= 0) return fmt::format("exited with status {}", status);
-  const char* name = sigabbrev_np(-status);
-  return fmt::format("was killed by SIG{}", name != nullptr ? name : std::to_string(-status));
-}
-
 std::string Child::output() const {
   constexpr off_t kKept = 8000;
   struct stat file{};
@@ -192,36 +225,22 @@ std::string Child::output() const {
   return text;
 }
 
-void Child::discard_output() const { checked(ftruncate(output_, 0), "empty a file in memory"); }
-
-double Child::resident_megabytes() const {
-  double total_pages = 0;
-  double resident_pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid_)) >> total_pages >> resident_pages;
-  return resident_pages * getpagesize() / 1e6;
+std::string Child::take_new_output() {
+  struct stat file{};
+  fstat(output_, &file);
+  std::string text(std::max<off_t>(file.st_size - output_taken_, 0), '\0');
+  text.resize(std::max<ssize_t>(pread(output_, text.data(), text.size(), output_taken_), 0));
+  output_taken_ += std::ssize(text);
+  return text;
 }
 
-void Child::limit_growth(double megabytes) {
-  megabytes_at_first_ = resident_megabytes();
-  most_growth_ = megabytes;
-}
-
-bool Child::has_outgrown_its_limit() {
-  return has_outgrown_ = has_outgrown_ || grown_megabytes() > most_growth_;
-}
-
-std::optional<std::string> Child::receive(double timeout) {
-  constexpr double kSecondsBetweenLooks = 0.05;
-  const double deadline = now_seconds() + timeout;
-  while (true) {
-    std::optional<std::string> line =
-        channel_.receive(std::min(kSecondsBetweenLooks, deadline - now_seconds()));
-    if (line || channel_.closed() || now_seconds() >= deadline || has_outgrown_its_limit()) return line;
-  }
+void Child::discard_output() {
+  checked(ftruncate(output_, 0), "empty a file in memory");
+  output_taken_ = 0;
 }
 
 void exit_child(int status) {
-  if (__lsan_do_leak_check != nullptr) __lsan_do_leak_check();
+  check_for_leaks();
   std::fflush(nullptr);
   _exit(status);
 }

@@ -5,10 +5,10 @@
 
 #include <array>
 #include <functional>
-#include <limits>
 #include <memory>
 #include <new>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +39,13 @@ class Interrupts {
 /// Has this process killed when its parent ends.
 void die_with_parent();
 
+/// A copy of `descriptor` that stays open in every forked `Child`, until `stop_sharing` closes it.
+int share_with_children(int descriptor);
+void stop_sharing(int descriptor);
+
+/// "was killed by SIGSEGV" or "exited with status 1", for an exit status or minus a signal.
+std::string ending_of(int status);
+
 /// One end of a socket that carries one-line messages. It does not own the descriptor.
 class Channel {
  public:
@@ -46,6 +53,8 @@ class Channel {
 
   /// False when the other side has gone.
   bool send(std::string_view line) const;
+  /// Likewise, with open files for the other side.
+  bool send(std::string_view line, std::span<const int> descriptors) const;
   /// Empty when the other side has gone, or when `timeout` seconds pass.
   std::optional<std::string> receive(double timeout = 1e9);
 
@@ -57,6 +66,9 @@ class Channel {
   bool closed_ = false;
   std::string pending_;
 };
+
+/// The two ends of a new socket.
+std::array<int, 2> make_socket_pair();
 
 /// A child process that dies with this object, and with this process.
 class Child {
@@ -74,32 +86,24 @@ class Child {
   Child& operator=(const Child&) = delete;
 
   Channel& channel() { return channel_; }
+  pid_t pid() const { return pid_; }
   bool running();
   /// Waits at most `timeout` seconds, then kills it. Returns the exit status, or minus the signal.
   int finish(double timeout);
-  /// "was killed by SIGSEGV" or "exited with status 1". Only after `finish`.
-  std::string ending() const;
+  /// Only after `finish`.
+  std::string ending() const { return ending_of(status_.value_or(0)); }
   /// The end of what it has written to stdout and stderr.
   std::string output() const;
-  void discard_output() const;
-  /// By how much its resident memory has grown since `limit_growth`.
-  double grown_megabytes() const { return resident_megabytes() - megabytes_at_first_; }
-  void limit_growth(double megabytes);
-  /// Once true, it stays so.
-  bool has_outgrown_its_limit();
-  /// As Channel::receive, but it also gives up on a child that outgrows its limit.
-  std::optional<std::string> receive(double timeout);
+  /// What it has written since the last call.
+  std::string take_new_output();
+  void discard_output();
 
  private:
-  double resident_megabytes() const;
-
   pid_t pid_ = -1;
   int output_ = -1;
   Channel channel_;
   std::optional<int> status_;
-  double megabytes_at_first_ = 0;
-  double most_growth_ = std::numeric_limits<double>::infinity();
-  bool has_outgrown_ = false;
+  off_t output_taken_ = 0;
 };
 
 /// A zeroed T that forked children share with their parent, and that survives their crash.

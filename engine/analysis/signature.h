@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "corpus/format/case.h"
-#include "engine/ops/tracer.h"
 #include "engine/symbolic/shapes.h"
+#include "engine/trace/tracer.h"
 
 namespace stridefuzz::engine {
 

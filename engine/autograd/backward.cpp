@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "engine/ops/strides.h"
+#include "engine/trace/strides.h"
 #include "support/errors.h"
 
 namespace stridefuzz::engine {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/ops/history.h"
+#include "engine/trace/history.h"
 
 namespace stridefuzz::engine {
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "corpus/format/case.h"
-#include "engine/ops/strides.h"
-#include "engine/ops/tracer.h"
+#include "engine/trace/strides.h"
+#include "engine/trace/tracer.h"
 
 namespace stridefuzz::engine {
 

@@ -1,6 +1,6 @@
 // Arithmetic on complex arrays, in terms of their parts.
 
-#include "engine/ops/emitter.h"
+#include "engine/trace/emitter.h"
 #include "support/errors.h"
 
 namespace stridefuzz::engine {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/ops/strides.h"
 #include "engine/ops/view_layouts.h"
+#include "engine/trace/strides.h"
 
 namespace stridefuzz::engine {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/ops/emitter.h"
+#include "engine/trace/emitter.h"
 
 namespace stridefuzz::engine {
 

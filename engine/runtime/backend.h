@@ -69,11 +69,13 @@ class HostBackend : public Backend {
 };
 std::shared_ptr<HostBackend> make_host_backend();
 
-/// NVRTC and the driver API. Throws EnvironmentError, saying what is missing, without a GPU.
+/// NVRTC and the driver API. Throws EnvironmentError, saying what is missing, unless a first kernel runs.
 std::shared_ptr<Backend> make_cuda_backend();
 
 /// These need no GPU. `architecture` is such as "sm_90".
 std::string compile_to_ptx(const std::string& source, const std::string& architecture);
 std::string compile_to_cubin(const std::string& source, const std::string& architecture);
+/// Major and minor.
+std::pair<int, int> nvrtc_version();
 
 }  // namespace stridefuzz::engine

@@ -34,6 +34,22 @@ class Cuda : public Backend {
     architecture_ = fmt::format("sm_{}{}", major, minor);
   }
 
+  /// A driver that is older than NVRTC, or an NVRTC that is older than the card, fails only here.
+  void run_a_first_kernel() {
+    int driver = 0;
+    try {
+      STRIDEFUZZ_CUDA(cuDriverGetVersion, &driver);
+      probe();
+    } catch (const std::exception& error) {
+      const auto [major, minor] = nvrtc_version();
+      throw EnvironmentError(
+          "the {} cannot run a kernel: {}. Its driver is for CUDA {}.{}, and NVRTC is {}.{}. "
+          "STRIDEFUZZ_NVRTC may name the file of another NVRTC.",
+          device(), error.what(), driver / 1000, driver % 1000 / 10, major, minor);
+    }
+    has_run_a_kernel_ = true;
+  }
+
   std::string device() const override { return name_.data(); }
 
   void prepare(const std::vector<KernelSource>& kernels) override {
@@ -70,10 +86,26 @@ class Cuda : public Backend {
     if (result == CUDA_SUCCESS) return;
     const char* name = "an unknown error";
     driver_.find<decltype(cuGetErrorName)>("cuGetErrorName")(result, &name);
-    if (architecture_.empty()) throw EnvironmentError("{} gave {}", call, name);
+    if (!has_run_a_kernel_) throw EnvironmentError("{} gave {}", call, name);
     // After a faulting kernel the context is useless, so only a new process can go on.
     fmt::print(stderr, "{} gave {}\n", call, name);
     std::abort();
+  }
+
+  void probe() {
+    const std::string source = R"(extern "C" __global__ void probe(int* answer) { *answer = 42; })";
+    CUfunction function = nullptr;
+    CUdeviceptr buffer = 0;
+    void* arguments = &buffer;
+    int answer = 0;
+    STRIDEFUZZ_CUDA(cuModuleLoadData, &modules_.emplace_back(),
+                    compile_to_cubin(source, architecture_).data());
+    STRIDEFUZZ_CUDA(cuModuleGetFunction, &function, modules_.back(), "probe");
+    STRIDEFUZZ_CUDA(cuMemAlloc, &buffer, sizeof answer);
+    STRIDEFUZZ_CUDA(cuLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, nullptr, &arguments, nullptr);
+    STRIDEFUZZ_CUDA(cuMemcpyDtoH, &answer, buffer, sizeof answer);
+    STRIDEFUZZ_CUDA(cuMemFree, buffer);
+    if (answer != 42) throw EnvironmentError("it wrote {} in the place of 42", answer);
   }
 
   void build(const std::vector<KernelSource>& kernels) {
@@ -99,7 +131,8 @@ class Cuda : public Backend {
   }
 
   SharedLibrary driver_;
-  std::string architecture_;  // Empty until the device has been opened.
+  std::string architecture_;
+  bool has_run_a_kernel_ = false;
   std::array<char, 256> name_{};
   std::vector<CUmodule> modules_;
   std::map<std::string, CUfunction> functions_;
@@ -108,14 +141,17 @@ class Cuda : public Backend {
 }  // namespace
 
 std::shared_ptr<Backend> make_cuda_backend() {
+  std::shared_ptr<Cuda> backend;
   try {
-    return std::make_shared<Cuda>();
+    backend = std::make_shared<Cuda>();
   } catch (const EnvironmentError& error) {
     throw EnvironmentError(
         "engine:cuda needs an NVIDIA GPU and its driver, and found none ({}). "
         "engine:host runs the same CUDA text on the CPU.",
         error.what());
   }
+  backend->run_a_first_kernel();
+  return backend;
 }
 
 }  // namespace stridefuzz::engine

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "engine/codegen/compile.h"
+#include "engine/driver/compile.h"
 #include "engine/runtime/tensors.h"
 
 namespace stridefuzz::engine {

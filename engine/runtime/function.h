@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/codegen/compile.h"
+#include "engine/driver/compile.h"
 #include "engine/runtime/backend.h"
 
 namespace at {

@@ -1,8 +1,6 @@
 #include <nvrtc.h>
-#include <unistd.h>
 
-#include <array>
-
+#include <cstdlib>
 #include "engine/runtime/backend.h"
 #include "support/errors.h"
 #include "support/shared_library.h"
@@ -13,9 +11,21 @@
 namespace stridefuzz::engine {
 namespace {
 
+SharedLibrary find_nvrtc() {
+  if (const char* chosen = std::getenv("STRIDEFUZZ_NVRTC")) return SharedLibrary(chosen);
+  std::string complaints;
+  for (const char* name : {STRIDEFUZZ_NVRTC_LIBRARY, "libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"}) {
+    try {
+      return SharedLibrary(name);
+    } catch (const EnvironmentError& error) {
+      complaints += fmt::format("\n  {}", error.what());
+    }
+  }
+  throw EnvironmentError("NVRTC cannot be loaded; STRIDEFUZZ_NVRTC may name its file:{}", complaints);
+}
+
 const SharedLibrary& library() {
-  static const SharedLibrary loaded(access(STRIDEFUZZ_NVRTC_LIBRARY, R_OK) == 0 ? STRIDEFUZZ_NVRTC_LIBRARY
-                                                                                : "libnvrtc.so");
+  static const SharedLibrary loaded = find_nvrtc();
   return loaded;
 }
 
@@ -32,8 +42,10 @@ class Program {
     });
 
     const std::string target = "--gpu-architecture=" + architecture;
-    const std::array options{target.c_str(), "--minimal"};
-    const nvrtcResult result = STRIDEFUZZ_NVRTC(nvrtcCompileProgram)(created, options.size(), options.data());
+    std::vector options{target.c_str()};
+    if (nvrtc_version() >= std::pair(12, 4)) options.push_back("--minimal");  // It only saves time.
+    const nvrtcResult result =
+        STRIDEFUZZ_NVRTC(nvrtcCompileProgram)(created, static_cast<int>(options.size()), options.data());
     if (result == NVRTC_SUCCESS) return;
     const std::string log =
         text(STRIDEFUZZ_NVRTC(nvrtcGetProgramLogSize), STRIDEFUZZ_NVRTC(nvrtcGetProgramLog));
@@ -63,6 +75,12 @@ class Program {
 };
 
 }  // namespace
+
+std::pair<int, int> nvrtc_version() {
+  std::pair<int, int> version;
+  STRIDEFUZZ_NVRTC(nvrtcVersion)(&version.first, &version.second);
+  return version;
+}
 
 std::string compile_to_ptx(const std::string& source, const std::string& architecture) {
   return Program(source, architecture).text(STRIDEFUZZ_NVRTC(nvrtcGetPTXSize), STRIDEFUZZ_NVRTC(nvrtcGetPTX));

@@ -2,8 +2,8 @@
 
 #include <torch/csrc/autograd/variable.h>
 
-#include "engine/ops/history.h"
 #include "engine/symbolic/shapes.h"
+#include "engine/trace/history.h"
 
 namespace stridefuzz::engine {
 

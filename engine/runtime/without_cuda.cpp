@@ -18,5 +18,6 @@ std::string compile_to_ptx(const std::string& /*source*/, const std::string& /*a
 std::string compile_to_cubin(const std::string& /*source*/, const std::string& /*architecture*/) {
   throw missing();
 }
+std::pair<int, int> nvrtc_version() { throw missing(); }
 
 }  // namespace stridefuzz::engine

@@ -1,106 +1,111 @@
 #include "fuzzers/campaign/campaign.h"
 
-#include <unistd.h>
-
 #include <algorithm>
+#include <list>
+#include <random>
 
 #include "fuzzers/campaign/worker.h"
-#include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
 
+/// Runs that share an --out must not take each other's failures.
+Path queue_for(const CampaignOptions& options) {
+  if (!options.queue.empty()) return options.queue;
+  return options.out / "pending" / fmt::format("{:08x}", std::random_device()());
+}
+
 class Supervisor {
  public:
   explicit Supervisor(const CampaignOptions& options)
-      : options_(options), policy_(options.target, options.filter) {
-    if (!options.known.empty()) {
-      oracle::Sandbox sandbox(options.target, options.make_target);
-      repro::Causes causes(causes_file());
-      repro::Triage(sandbox, causes).learn_known(options.known);
-    }
+      : options_(options),
+        policy_(options.target, options.filter),
+        shared_(oracle::describe(options.target).share()),
+        causes_file_(options.causes.empty() ? scratch_.path() / "causes" : options.causes),
+        queue_(queue_for(options), {options.target, options.known}) {
+    if (!options.known.empty()) repro::learn_known_causes(options.target, options.known, causes_file_);
     start_ = now_seconds();
-    const auto jobs = static_cast<std::uint64_t>(options.jobs);
-    for (std::uint64_t index = 0; index < jobs; ++index) {
-      Job& job = jobs_.emplace_back(make_shared_with_children<Slot>());
-      job.slot->runs =
-          options.runs == 0 ? UINT64_MAX : options.runs / jobs + (index < options.runs % jobs ? 1 : 0);
-      job.slot->deadline = options.runs == 0 ? start_ + options.seconds : INFINITY;
-      job.slot->seed = Random(options.seed + Random(index).next()).next();
-      launch(job);
+    for (int index = 0; index < options.jobs; ++index) {
+      Slot& slot = *slots_.emplace_back(make_slot(index));
+      workers_.emplace_back(oracle::limits_of(options.target), [this, &slot](oracle::Link& link) {
+        run_worker({options_, policy_, queue_, causes_file_}, slot, link);
+      });
     }
   }
 
   repro::Summary run() && {
     const Interrupts interrupts;
-    double reported_at = 0;
-    while (std::ranges::any_of(jobs_, [](const Job& job) { return job.child != nullptr; }) &&
-           Interrupts::count() < 2) {
-      const std::size_t found_before = found();
-      for (Job& job : jobs_) {
-        if (job.child) tend(job);
-      }
-      if (options_.on_progress && (now_seconds() - reported_at >= 1 || found() > found_before)) {
-        reported_at = now_seconds();
-        options_.on_progress(totals(), reported_at - start_);
-      }
+    while (!workers_.empty() && Interrupts::count() < 2) {
+      for (auto worker = workers_.begin(); worker != workers_.end();)
+        worker = tend(*worker) ? std::next(worker) : workers_.erase(worker);
+      if (now_seconds() - reported_at_ >= 1) report();
     }
+    workers_.clear();
     return totals();
   }
 
  private:
-  struct Job {
-    std::shared_ptr<Slot> slot;
-    std::unique_ptr<Child> child;
-  };
-
-  Path causes_file() const { return options_.causes.empty() ? scratch_.path() / "causes" : options_.causes; }
-  std::size_t found() const { return summary_.findings_that_are(repro::Finding::Standing::New).size(); }
-
-  void launch(Job& job) {
-    job.child = std::make_unique<Child>([&](Channel& channel) {
-      run_worker(options_, policy_, *job.slot, channel, causes_file());
-      return 0;
-    });
-    job.child->limit_growth(options_.target.megabytes);
+  std::shared_ptr<Slot> make_slot(int index) const {
+    const auto jobs = static_cast<std::uint64_t>(options_.jobs);
+    const auto number = static_cast<std::uint64_t>(index);
+    const std::uint64_t runs = options_.generates ? options_.runs : options_.seeds.size();
+    std::shared_ptr<Slot> slot = make_shared_with_children<Slot>();
+    slot->index = index;
+    slot->runs = options_.is_timed() ? UINT64_MAX : runs / jobs + (number < runs % jobs ? 1 : 0);
+    slot->schedule.deadline = options_.is_timed() ? start_ + options_.seconds : INFINITY;
+    slot->seed = Random(options_.seed + Random(number).next()).next();
+    return slot;
   }
 
-  void tend(Job& job) {
-    Slot& slot = *job.slot;
-    slot.interrupted = Interrupts::count() > 0;
-    slot.enough = options_.most_findings > 0 && found() >= options_.most_findings;
-    Channel& channel = job.child->channel();
-    if (const std::optional<std::string> line = channel.receive(0.05 / static_cast<double>(jobs_.size()))) {
-      return summary_.merge(repro::decode_summary(*line));
-    }
-    const double busy_since = slot.busy_since;
-    const bool hangs = busy_since > 0 && now_seconds() - busy_since > options_.target.seconds_per_case();
-    if (!channel.closed() && !hangs && !(busy_since > 0 && job.child->has_outgrown_its_limit())) return;
+  std::size_t found() const { return summary_.findings_that_are(repro::Finding::Status::New).size(); }
 
-    const std::unique_ptr<Child> ended = std::move(job.child);
-    oracle::rethrow_from(*ended);
-    if (ended->finish(0) == 0) return;
-    if (busy_since == 0)
-      throw EnvironmentError("a worker {} outside any case:\n{}", ended->ending(), ended->output());
-    launch(job);  // It begins with the case that is still in its slot.
+  /// False once it has finished. One that has died is started again by the next call.
+  bool tend(oracle::Supervised& worker) {
+    for (const std::shared_ptr<Slot>& slot : slots_) {
+      slot->interrupted = Interrupts::count() > 0;
+      slot->findings = found_;
+    }
+    const oracle::Supervised::Event event = worker.poll(0.05 / static_cast<double>(workers_.size()));
+    if (const Json* message = std::get_if<Json>(&event)) hear(*message);
+    return !std::holds_alternative<oracle::Supervised::Finished>(event);
+  }
+
+  void hear(const Json& message) {
+    const std::size_t causes_before = summary_.findings.size();
+    summary_.merge(message.at("summary"));
+    const std::size_t found_before = std::exchange(found_, found());
+    if (found_ > found_before || summary_.findings.size() > causes_before) report();
+    if (message.contains("closed")) queue_.finish(message.at("closed"));
+  }
+
+  void report() {
+    reported_at_ = now_seconds();
+    if (options_.on_progress) options_.on_progress(totals(), reported_at_ - start_);
   }
 
   /// The slots' counts survive a crash, which the latest messages may not.
   const repro::Summary& totals() {
     summary_.statuses = {};
-    for (const Job& job : jobs_) {
+    for (const std::shared_ptr<Slot>& slot : slots_) {
       for (std::size_t i = 0; i < summary_.statuses.size(); ++i)
-        summary_.statuses[i] += job.slot->statuses[i];
+        summary_.statuses[i] += slot->statuses[i] + slot->rechecked[i];
     }
+    summary_.pending = repro::QueueFolder::failures_in(queue_.path()).size();
     return summary_;
   }
 
   const CampaignOptions& options_;
   Policy policy_;
+  std::shared_ptr<void> shared_;
   TemporaryFolder scratch_;
-  std::vector<Job> jobs_;
+  Path causes_file_;
+  repro::QueueFolder queue_;
+  std::vector<std::shared_ptr<Slot>> slots_;
+  std::list<oracle::Supervised> workers_;
   repro::Summary summary_;
+  std::size_t found_ = 0;
   double start_ = 0;
+  double reported_at_ = 0;
 };
 
 }  // namespace

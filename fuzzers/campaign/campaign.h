@@ -1,22 +1,27 @@
 #pragma once
 
 #include "fuzzers/generate/policy.h"
-#include "repro/summary.h"
+#include "repro/report/summary.h"
 
+// A campaign is a supervisor and its workers. Each worker makes cases, gets verdicts, and writes failures to
+// the queue. Between batches it takes turns at triage, as schedule.h allows. A worker that dies is replaced,
+// and the next goes on from what they share: the counts, the queue and the causes.
 namespace stridefuzz::fuzzers {
 
 struct CampaignOptions {
   oracle::TargetOptions target;
-  oracle::TargetFactory make_target = oracle::make_target;
   Filter filter;
   double seconds = 60;
   std::uint64_t runs = 0;  // If set, it replaces `seconds`.
   std::uint64_t seed = 0;
   int jobs = 1;
   std::size_t most_findings = 0;  // Stops after so many, if set.
-  bool guided = true;  // Otherwise every case is generated afresh, and none is chosen over another.
+  bool guided = true;     // Otherwise every case is generated afresh, and none is chosen over another.
+  bool generates = true;  // Otherwise it only checks the seeds, and finishes the queue.
 
   Path out = "stridefuzz-out";
+  bool keeps_earlier_findings = false;  // Otherwise a finding replaces the one of its name in `out`.
+  Path queue;                           // If set, a queue to go on with. Otherwise a new one below `out`.
   std::vector<Case> seeds;
   std::vector<Case> parents;  // Seeds that have been checked already, and are there to be mutated.
   Path corpus;  // If set, cases that reached something new are read from and added to this folder.
@@ -24,11 +29,15 @@ struct CampaignOptions {
   Path causes;  // If set, the file of a repro::Causes that the campaign starts from and adds to.
   std::vector<std::uint64_t> reached;  // Feedback that earlier campaigns have had.
 
-  /// About once a second, and whenever there is a new finding.
+  /// About once a second, and for each new finding before its failure leaves the queue.
   std::function<void(const repro::Summary&, double seconds)> on_progress;
+
+  bool is_timed() const { return runs == 0 && generates; }
+  /// Whether each failure is seen through at once. Then no clock has a say in which cases come next.
+  bool drains() const { return !is_timed() || most_findings > 0; }
 };
 
-/// Runs the workers and outlives their crashes. SIGINT or SIGTERM ends it early, in good order.
+/// SIGINT or SIGTERM ends it early, in good order.
 repro::Summary run_campaign(const CampaignOptions& options);
 
 /// Whether this build can guide a campaign by the engine's coverage.

@@ -5,35 +5,21 @@
 
 #include <fmt/ranges.h>
 #include "fuzzers/campaign/testing.h"
-#include "oracle/targets/sandbox.h"
+#include "oracle/runner/runner.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
 
 using oracle::Kind;
 
+using oracle::uses;
+
 /// The engine, which first lets `see` have each case.
-oracle::TargetFactory watched_by(const std::function<void(const Case&)>& see) {
-  struct Watched : oracle::Target {
-    oracle::Verdict judge(const Case& program, const oracle::Reference& reference) override {
-      see(program);
-      return engine->judge(program, reference);
-    }
-    std::function<void(const Case&)> see;
-    std::unique_ptr<oracle::Target> engine = oracle::make_target({});
-  };
-  return [see](const oracle::TargetOptions&) {
-    auto target = std::make_unique<Watched>();
-    target->see = see;
-    return target;
-  };
+oracle::TargetOptions watched_by(const std::function<void(Case&)>& see) {
+  return oracle::tampered_engine({see});
 }
 
-bool uses(const Case& program, const std::string& op) {
-  return std::ranges::count(program.fn.statements, op, &Statement::op) > 0;
-}
-
-/// Guided, the engine runs inside libFuzzer. Unguided, it runs in a sandbox as other targets do.
+/// Guided, the engine runs inside libFuzzer. Unguided, it runs in a runner as other targets do.
 class EitherLoop : public testing::TestWithParam<bool> {};
 
 TEST_P(EitherLoop, OneSeedGivesTheSameCases) {
@@ -43,7 +29,7 @@ TEST_P(EitherLoop, OneSeedGivesTheSameCases) {
     campaign.options.guided = GetParam();
     campaign.options.seed = seed;
     campaign.options.runs = 1500;
-    campaign.options.make_target =
+    campaign.options.target =
         watched_by([&](const Case& program) { std::ofstream(log, std::ios::app) << print_case(program); });
     EXPECT_TRUE(campaign.run().empty());
     EXPECT_EQ(campaign.summary.cases(), 1500);
@@ -57,12 +43,12 @@ TEST_P(EitherLoop, OneSeedGivesTheSameCases) {
 TEST_P(EitherLoop, ACrashCostsOneCaseAndIsReduced) {
   TestCampaign campaign;
   campaign.options.guided = GetParam();
-  campaign.options.make_target = watched_by([](const Case& program) {
+  campaign.options.target = watched_by([](const Case& program) {
     if (uses(program, "diagonal")) std::raise(SIGSEGV);
   });
   const std::vector<repro::Finding> findings = campaign.run();
   EXPECT_EQ(campaign.summary.cases(), 300);
-  ASSERT_EQ(findings.size(), 1) << repro::report_text(campaign.summary, true);
+  ASSERT_EQ(findings.size(), 1) << repro::closing_text(campaign.summary, {}, true);
   EXPECT_EQ(findings[0].kind, Kind::Crash);
   EXPECT_EQ(findings[0].statements, 1);
   EXPECT_GT(findings[0].count, 1);
@@ -71,12 +57,12 @@ TEST_P(EitherLoop, ACrashCostsOneCaseAndIsReduced) {
 TEST_P(EitherLoop, AHangIsAFinding) {
   TestCampaign campaign;
   campaign.options.guided = GetParam();
-  campaign.options.target.timeout = 0.5;
   campaign.options.runs = 3;
   campaign.options.seeds = {brief_case("fn(a):;b = erf(a);return b;call:;x = tensor(float32, [2]);return x")};
-  campaign.options.make_target = watched_by([](const Case& program) {
+  campaign.options.target = watched_by([](const Case& program) {
     if (uses(program, "erf")) pause();
   });
+  campaign.options.target.timeout = 0.2;
   const std::vector<repro::Finding> findings = campaign.run();
   EXPECT_EQ(campaign.summary.cases(), 3);
   ASSERT_EQ(findings.size(), 1);
@@ -122,10 +108,10 @@ TEST(Campaign, KernelsThatInductorBuildsInABatchGiveTheSameVerdicts) {
                                   verdict.failed() ? verdict.worst().message : ""));
     return lines;
   };
-  oracle::Sandbox sandbox({.name = "torch:inductor", .hunting = true});
-  const std::vector<oracle::Verdict> together = sandbox.check(batch);
+  oracle::Runner runner({.name = "torch:inductor", .hunting = true});
+  const std::vector<oracle::Verdict> together = runner.check(batch);
   std::vector<oracle::Verdict> alone;
-  for (const Case& program : batch) alone.push_back(sandbox.check(program));
+  for (const Case& program : batch) alone.push_back(runner.check(program));
   EXPECT_EQ(outcomes(together), outcomes(alone));
   EXPECT_EQ(std::ranges::count_if(together, &oracle::Verdict::failed), 2);
 }
@@ -143,7 +129,7 @@ TEST(Campaign, FindsThatFunctionalizingAWriteThroughUnfoldLosesElements) {
   campaign.options.out = campaign.folder.path() / "again";
   campaign.options.runs = 200;
   campaign.run();
-  EXPECT_FALSE(campaign.summary.findings_that_are(repro::Finding::Standing::Known).empty());
+  EXPECT_FALSE(campaign.summary.findings_that_are(repro::Finding::Status::Known).empty());
 }
 
 }  // namespace

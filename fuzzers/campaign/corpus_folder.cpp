@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 #include "fuzzers/campaign/campaign.h"
-#include "repro/load.h"
+#include "oracle/targets/registry.h"
+#include "repro/translate/load.h"
 #include "support/errors.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -54,9 +55,8 @@ std::vector<std::string> set_broken_cases_aside(const Path& corpus, const Path& 
 }
 
 void prune_corpus(const Path& corpus, const oracle::TargetOptions& target) {
-  // A merge runs every case again. That is too slow for torch.compile, and would miss what a gated pass adds.
-  if (has_libfuzzer() && !target.is_torch() && !target.is_gate())
-    keep_what_a_merge_keeps(corpus, target.is_engine() ? "engine" : target.name);
+  const std::string merge_target = oracle::describe(target).merge_target;
+  if (has_libfuzzer() && !merge_target.empty()) keep_what_a_merge_keeps(corpus, merge_target);
   std::vector<std::pair<fs::file_time_type, Path>> by_age;
   for (const Path& path : entries_of(corpus)) by_age.emplace_back(fs::last_write_time(path), path);
   std::ranges::sort(by_age, std::greater());

@@ -5,9 +5,8 @@
 #include "fuzzers/campaign/selector.h"
 #include "fuzzers/campaign/worker.h"
 #include "fuzzers/generate/generate.h"
-#include "repro/load.h"
+#include "repro/translate/load.h"
 #include "support/errors.h"
-#include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -16,8 +15,7 @@ class FeedbackLoop {
  public:
   explicit FeedbackLoop(Worker& worker)
       : worker_(worker), options_(worker.options), random_(worker.slot.seed) {
-    // Making a case takes under a millisecond, and torch.compile over a hundred to check it.
-    candidates_ = !options_.guided || options_.target.is_engine() ? 1 : options_.target.is_torch() ? 12 : 2;
+    candidates_ = options_.guided ? worker.runner().target().intake.candidates : 1;
     corpus_ = options_.parents;
     if (options_.corpus.empty()) return;
     for (const Path& path : repro::programs_in({options_.corpus})) {
@@ -30,20 +28,42 @@ class FeedbackLoop {
   }
 
   void run() {
-    while (const std::uint64_t budget = worker_.budget()) {
-      // A short run should not be held up by one whole batch.
-      batch_size_ = std::min(4 * batch_size_, options_.target.batch_size());
-      std::vector<Case> batch(std::min<std::uint64_t>(budget, batch_size_));
-      std::ranges::generate(batch, [&] { return next(); });
-      const std::vector<oracle::Verdict> verdicts = worker_.sandbox.check(batch);
-      // Once time is up, a failure that would have to be reduced first is left for another run.
-      for (std::size_t i = 0; i < batch.size() && (!verdicts[i].failed() || i == 0 || !worker_.must_stop());
-           ++i)
+    worker_.triage_while_due();
+    while (worker_.budget() > 0) {
+      const double begun = now_seconds();
+      const std::vector<Case> batch = next_batch();
+      if (batch.empty()) return;
+      const std::vector<oracle::Verdict> verdicts = worker_.runner().check(batch);
+      seconds_per_case_ = (now_seconds() - begun) / static_cast<double>(batch.size());
+      for (std::size_t i = 0; i < batch.size() && !worker_.has_enough(); ++i) {
         learn(batch[i], verdicts[i]);
+        if (options_.drains()) worker_.triage_while_due();
+      }
+      worker_.triage_while_due();
     }
   }
 
  private:
+  /// Batches grow, so that a short run is not held up by a whole one, and the last is cut to the time that is
+  /// left.
+  std::size_t next_batch_size() {
+    batch_size_ = std::min(4 * batch_size_, worker_.runner().target().batch_size);
+    const double fitting = (worker_.slot.schedule.deadline - now_seconds()) / seconds_per_case_;
+    const double size = std::clamp(fitting, 1.0, static_cast<double>(batch_size_));
+    return std::min<std::uint64_t>(static_cast<std::uint64_t>(size), worker_.budget());
+  }
+
+  std::vector<Case> next_batch() {
+    const std::size_t size = next_batch_size();
+    std::vector<Case> batch;
+    for (const Case* seed = nullptr; batch.size() < size && (seed = worker_.next_seed()) != nullptr;)
+      batch.push_back(*seed);
+    // Seeds go by themselves, since a generator that crashes loses its batch.
+    if (!batch.empty() || !options_.generates) return batch;
+    while (batch.size() < size) batch.push_back(next());
+    return batch;
+  }
+
   Case any_case() {
     if (corpus_.empty() || random_.chance(0.6)) return generate_case(random_, worker_.policy);
     const Case& parent = random_.pick(corpus_);
@@ -52,7 +72,7 @@ class FeedbackLoop {
   }
 
   Case next() {
-    if (const Case* seed = worker_.next_seed()) return *seed;
+    const StepScope step(Step::Generating);
     // Some cases go unchosen, so that no judgement of worth can shut a kind of case out for good.
     if (candidates_ == 1 || random_.chance(0.1)) return any_case();
     const std::vector<repro::Pattern>& patterns = worker_.causes.patterns();
@@ -83,6 +103,7 @@ class FeedbackLoop {
   Random random_;
   int candidates_;
   std::size_t batch_size_ = 1;
+  double seconds_per_case_ = 0.01;
   Selector selector_;
   std::vector<Case> corpus_;
 };

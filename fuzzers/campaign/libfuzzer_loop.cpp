@@ -3,12 +3,14 @@
 #include <algorithm>
 
 #include "fuzzers/campaign/corpus_folder.h"
+#include "fuzzers/campaign/libfuzzer/hooks.h"
 #include "fuzzers/campaign/worker.h"
-#include "fuzzers/libfuzzer/hooks.h"
 #include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
+
+constexpr int kLongestCase = 65535;
 
 std::function<void(std::string_view)> on_input;
 
@@ -24,7 +26,7 @@ std::vector<std::string> flags_for(const Worker& worker) {
   // Its entropic schedule and its hit counts take more time than they are worth.
   std::vector<std::string> flags{"stridefuzz",
                                  fmt::format("-seed={}", worker.slot.seed % INT32_MAX + 1),
-                                 fmt::format("-max_len={}", worker.slot.current.size() - 1),
+                                 fmt::format("-max_len={}", kLongestCase),
                                  "-len_control=0",
                                  "-entropic=0",
                                  "-use_counters=0",
@@ -42,6 +44,17 @@ std::vector<std::string> flags_for(const Worker& worker) {
   return flags;
 }
 
+/// Empty for a case that has killed an earlier worker, and has been counted for that.
+std::optional<oracle::Verdict> check_in_process(oracle::Target& target, const Case& program,
+                                                std::string_view text, Slot& slot) {
+  const StepScope step(Step::Target);
+  if (!take_subject(text)) return std::nullopt;
+  slot.is_checking_in_process = true;
+  oracle::Verdict verdict = oracle::check_case(target, program, oracle::Excuse::AfterAFailure);
+  slot.is_checking_in_process = false;
+  return verdict;
+}
+
 }  // namespace
 
 bool has_libfuzzer() { return true; }
@@ -57,26 +70,21 @@ std::optional<int> run_as_merger(int argc, char** argv) {
 }
 
 void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
-  const std::unique_ptr<oracle::Target> target = worker.options.make_target(worker.options.target);
+  const std::unique_ptr<oracle::Target> target = worker.runner().target().start();
   // libFuzzer keeps only what it has run, and on the engine that costs little.
   std::span<const Case> parents = worker.options.parents;
   set_mutator(worker.policy, [&] {
     return parents.empty() ? worker.next_seed() : std::exchange(parents, parents.subspan(1)).data();
   });
-  Slot& slot = worker.slot;
   on_input = [&](std::string_view text) {
-    if (worker.budget() == 0) {
-      finish();
-      exit_child(0);  // The driver never returns.
-    }
+    if (worker.budget() == 0) finish();  // The driver never returns.
     const Case* program = case_in(text);
-    if (program == nullptr) return;
-    *std::ranges::copy(text, slot.current.begin()).out = '\0';
-    slot.busy_since = now_seconds();
-    const oracle::Verdict verdict = oracle::check_case(*target, *program);
-    slot.busy_since = 0;
-    report_feedback(verdict.feedback);
-    worker.record(*program, verdict);
+    const std::optional<oracle::Verdict> verdict =
+        program != nullptr ? check_in_process(*target, *program, text, worker.slot) : std::nullopt;
+    if (!verdict) return;
+    report_feedback(verdict->feedback);
+    worker.record(*program, *verdict);
+    worker.triage_while_due();
   };
 
   std::vector<std::string> flags = flags_for(worker);

@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "repro/causes.h"
+#include "repro/triage/causes.h"
 
 namespace stridefuzz::fuzzers {
 

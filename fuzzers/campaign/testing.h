@@ -1,9 +1,9 @@
 #pragma once
 
-#include "corpus/format/testing.h"
 #include "fuzzers/campaign/campaign.h"
-#include "oracle/targets/engine_target.h"
-#include "repro/load.h"
+#include "oracle/runner/runner.h"
+#include "oracle/targets/testing.h"
+#include "repro/translate/load.h"
 
 namespace stridefuzz::fuzzers {
 
@@ -11,7 +11,7 @@ namespace stridefuzz::fuzzers {
 struct TestCampaign {
   std::vector<repro::Finding> run() {
     summary = run_campaign(options);
-    return summary.findings_that_are(repro::Finding::Standing::New);
+    return summary.findings_that_are(repro::Finding::Status::New);
   }
 
   TemporaryFolder folder;

@@ -1,66 +1,99 @@
 #pragma once
 
 #include <atomic>
-
 #include <unordered_set>
+
 #include "fuzzers/campaign/campaign.h"
+#include "fuzzers/campaign/schedule.h"
 #include "fuzzers/generate/random.h"
-#include "repro/triage.h"
+#include "repro/triage/queue.h"
+#include "repro/triage/triage.h"
 
 namespace stridefuzz::fuzzers {
 
 /// What a worker shares with the supervisor. It outlives the worker, and tells the next where to go on.
 struct Slot {
+  int index;
   std::uint64_t runs;
-  double deadline;
   std::uint64_t seed;
-  std::atomic<bool> enough;       // Check no more cases.
-  std::atomic<bool> interrupted;  // And cut reductions short.
+  Schedule schedule;
+  std::atomic<std::size_t> findings;  // Of all workers.
+  std::atomic<bool> interrupted;
 
   std::array<std::atomic<std::uint64_t>, 4> statuses;
+  std::array<std::atomic<std::uint64_t>, 4>
+      rechecked;  // Failures that earlier runs have left. They use up no `runs`.
   std::size_t seeds_taken;
-  std::atomic<double> busy_since;  // Not 0 while `current` runs inside the worker itself.
-  std::array<char, 1 << 16> current;
+  bool is_checking_in_process;  // Then a death may be the target's.
 };
 
-/// What both ways of fuzzing need: the budget, the counts and the triage.
+/// What all workers of a campaign have in common.
+struct Campaign {
+  const CampaignOptions& options;
+  const Policy& policy;
+  const repro::QueueFolder& queue;
+  const Path& causes_file;
+};
+
+/// What both ways of fuzzing need: the budget, the counts, the queue and its triage.
 class Worker {
  public:
-  Worker(const CampaignOptions& given, const Policy& rules, Slot& shared, Channel& channel,
-         const Path& causes_file);
+  Worker(const Campaign& campaign, Slot& shared, const oracle::Link& link);
 
   const CampaignOptions& options;
   const Policy& policy;
   Slot& slot;
   repro::Causes causes;
-  oracle::Sandbox sandbox;
   std::unordered_set<std::uint64_t> reached;  // All feedback so far.
+
+  oracle::Runner& runner() { return runner_; }
 
   /// How many more cases it may check.
   std::uint64_t budget() const;
-  /// Whether even a reduction has to end.
-  bool must_stop() const;
+  /// Whether no more findings are wanted.
+  bool has_enough() const;
   /// Each of the campaign's seeds once, and then null.
   const Case* next_seed();
-  /// Counts the case, and sees a failure through triage. Returns the cause, if it failed.
+
+  /// Counts the case, and queues a failure. Returns the cause that the failure seems to have, or "".
   std::string record(const Case& program, const oracle::Verdict& verdict);
-  void flush();
+  /// Takes failures from the queue for as long as it is triage's turn.
+  void triage_while_due();
+  /// Learns what it takes for the exit status, and sends what is unsent.
+  void finish();
 
  private:
-  Channel& channel_;
+  using Choice = repro::Queue::Choice;
+
+  bool should_stop() const;
+  bool has_a_finding() const { return slot.findings > 0 || own_findings_ > 0; }
+  /// False if there was no failure to take, or no time to see it through.
+  bool triage_next(Choice choice, double until);
+  /// Whether one that an earlier run has left still fails.
+  bool recheck(repro::Pending& pending);
+  bool is_a_pending_failure_new(double until);
+  void send(Json message = Json::object());
+
+  const oracle::Link& link_;
+  double stop_at_ = INFINITY;
+  bool heeds_interrupts_ = true;
+  oracle::Runner runner_;
+  repro::Queue queue_;
   repro::Triage triage_;
   repro::Summary unsent_;
+  std::size_t own_findings_ = 0;
   double sent_at_ = 0;
+  double next_look_at_the_queue_ = 0;
 };
 
-/// The body of a worker process.
-void run_worker(const CampaignOptions& options, const Policy& policy, Slot& slot, Channel& channel,
-                const Path& causes_file);
+/// The body of a worker's process.
+void run_worker(const Campaign& campaign, Slot& slot, const oracle::Link& link);
 
-/// For any target, in the worker's sandbox, guided by what the target reports.
+/// For any target, in the worker's runner, guided by what the target reports.
 void run_feedback_loop(Worker& worker);
 
-/// For the engine, in this process, guided by its coverage too. It calls `finish` in place of returning.
+/// For a target with edge counters, in this process, guided by those too. It calls `finish` in place of
+/// returning.
 void run_libfuzzer(Worker& worker, const std::function<void()>& finish);
 
 }  // namespace stridefuzz::fuzzers

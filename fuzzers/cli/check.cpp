@@ -1,17 +1,18 @@
 #include <algorithm>
 
 #include "corpus/format/print.h"
+#include "fuzzers/campaign/replay.h"
 #include "fuzzers/cli/commands.h"
-#include "repro/load.h"
-#include "repro/replay.h"
-#include "repro/triage.h"
+#include "fuzzers/cli/progress.h"
+#include "repro/translate/load.h"
+#include "repro/triage/triage.h"
 #include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::cli {
 namespace {
 
-std::string describe(const repro::Replayed& file) {
+std::string describe(const fuzzers::Replayed& file) {
   const oracle::Verdict& verdict = file.verdict;
   std::string text = fmt::format("{}: {}", file.path.string(), verdict.status);
   if (!verdict.failed()) return text + (verdict.reason.empty() ? "" : ": " + verdict.reason) + "\n";
@@ -26,7 +27,8 @@ bool is_from_a_sweep(const Path& path) {
   try {
     const std::vector<Path> files = repro::programs_in({path});
     return !files.empty() && std::ranges::all_of(files, [](const Path& file) {
-      return repro::is_python(file) || contains(read_file(file), "\n# schema: ");
+      return repro::is_python(file) ||
+             contains(read_file(file), fmt::format("\n# {}: ", oracle::kTargetForSweeps));
     }) && !std::ranges::all_of(files, repro::is_python);
   } catch (const InputError&) {
     return false;  // The replay will say what is wrong.
@@ -34,7 +36,7 @@ bool is_from_a_sweep(const Path& path) {
 }
 
 /// A finding that fails in another way than it was found says nothing about the commit.
-int status_for_bisect(const repro::Replay& result) {
+int status_for_bisect(const fuzzers::Replay& result) {
   if (!result.errors.empty() || result.files.empty()) return kBisectAbort;
   bool is_untestable = false;
   for (const auto& [path, verdict, known_as] : result.files) {
@@ -49,7 +51,7 @@ int status_for_bisect(const repro::Replay& result) {
   return is_untestable ? kBisectSkip : 0;
 }
 
-Json to_json(const repro::Replayed& file) {
+Json to_json(const fuzzers::Replayed& file) {
   Json mismatches = Json::array();
   for (const oracle::Mismatch& mismatch : file.verdict.mismatches) {
     mismatches.push_back(
@@ -66,16 +68,19 @@ Json to_json(const repro::Replayed& file) {
 int replay(const Flags& given) {
   Flags flags = given;
   if (!flags.names_target && std::ranges::all_of(flags.paths, is_from_a_sweep))
-    flags.campaign.target.name = "schema";
-  oracle::check_target_name(flags.target().name);
+    flags.campaign.target.name = oracle::kTargetForSweeps;
+  oracle::describe(flags.target());
   std::FILE* report = flags.json ? stderr : stdout;
-  repro::Replay result;
+  fuzzers::Replay result;
   try {
-    result =
-        repro::replay(flags.paths, flags.target(), flags.campaign.known, [&](const repro::Replayed& file) {
-          if (file.verdict.status != oracle::Status::Agreed) fmt::print(report, "{}", describe(file));
-          std::fflush(report);
-        });
+    Progress progress;
+    result = fuzzers::replay(flags.paths, flags.target(), flags.campaign.known,
+                             [&](const fuzzers::Replayed& file) {
+                               if (file.verdict.status == oracle::Status::Agreed) return;
+                               progress.clear();
+                               fmt::print(report, "{}", describe(file));
+                               std::fflush(report);
+                             });
   } catch (const InputError& error) {
     // A backend or a pass that does not load is the fault of this commit, and not of the command.
     if (flags.bisects) throw EnvironmentError("{}", error.what());
@@ -83,11 +88,11 @@ int replay(const Flags& given) {
   }
   for (const std::string& error : result.errors) fmt::print(stderr, "stridefuzz: {}\n", error);
   if (result.files.empty() && !result.errors.empty()) return flags.bisects ? kBisectAbort : 2;
-  fmt::print(report, "{}", repro::report_text(result.summary, false));
+  fmt::print(report, "{}", repro::counts_text(result.summary));
   if (flags.json) {
     Json json = repro::report_json(result.summary);
     json.update({{"target", flags.target().name}, {"errors", result.errors}, {"files", Json::array()}});
-    for (const repro::Replayed& file : result.files) json["files"].push_back(to_json(file));
+    for (const fuzzers::Replayed& file : result.files) json["files"].push_back(to_json(file));
     fmt::print("{}\n", dump(json));
   }
   if (flags.bisects) return status_for_bisect(result);
@@ -97,15 +102,15 @@ int replay(const Flags& given) {
                                                     ? "there is no case file or Python program there"
                                                     : "every case was refused or invalid");
   }
-  return result.summary.findings_that_are(repro::Finding::Standing::New).empty() ? 0 : 1;
+  return result.summary.has_news() ? 1 : 0;
 }
 
 int reduce(const Flags& flags) {
-  oracle::check_target_name(flags.target().name);
+  Progress progress;
+  std::shared_ptr<void> shared = oracle::describe(flags.target()).share();
   const Case program = only_case(flags);
   if (flags.output != "-") make_writable_folder(std::filesystem::absolute(flags.output).parent_path());
-  oracle::Sandbox sandbox(flags.target());
-  const oracle::Verdict verdict = sandbox.check(program);
+  const oracle::Verdict verdict = oracle::Runner(flags.target()).check(program);
   const std::string path = flags.paths.front().string();
   if (!verdict.failed()) {
     throw InputError("{} does not fail on {}, so there is nothing to reduce: {}", path, flags.target().name,
@@ -113,22 +118,29 @@ int reduce(const Flags& flags) {
   }
 
   const TemporaryFolder scratch;
-  repro::Causes causes(scratch.path() / "causes");
-  repro::Failure reduced = repro::Triage(sandbox, causes).reduce({program, verdict.worst()});
-  const std::string title = repro::title_of(reduced);
-  reduced.program.notes.lines = {fmt::format("{}: {}", flags.target().name, title)};
-  write_output(flags, print_case(reduced.program));
-  fmt::print(stderr, "Reduced {} statements to {}: {}\n", program.fn.statements.size(),
-             reduced.program.fn.statements.size(), title);
+  const Json reduced =
+      repro::triage_apart(flags.target(), scratch.path() / "causes", [&](repro::Triage& triage) {
+        repro::Failure smallest = triage.reduce({program, verdict.worst()});
+        const std::string title = repro::title_of(smallest);
+        smallest.program.notes.lines = {fmt::format("{}: {}", flags.target().name, title)};
+        const repro::Finding finding{.id = path,
+                                     .kind = smallest.mismatch.kind,
+                                     .title = title,
+                                     .message = smallest.mismatch.message,
+                                     .statements = smallest.program.fn.statements.size(),
+                                     .case_file = flags.output};
+        return Json{{"case", print_case(smallest.program)}, {"finding", finding}};
+      });
+  const repro::Finding finding = reduced.at("finding");
+  shared.reset();  // So that its time is counted.
+  progress.clear();
+  write_output(flags, reduced.value("case", ""));
+  fmt::print(stderr, "Reduced {} statements to {}: {}\n", program.fn.statements.size(), finding.statements,
+             finding.title);
   if (flags.json) {
     repro::Summary summary;
     summary.record(verdict, &program.fn);
-    summary.add({.id = path,
-                 .kind = reduced.mismatch.kind,
-                 .title = title,
-                 .message = reduced.mismatch.message,
-                 .statements = reduced.program.fn.statements.size(),
-                 .case_file = flags.output});
+    summary.add(finding);
     fmt::print("{}\n", dump(repro::report_json(summary)));
   }
   return 1;

@@ -2,6 +2,7 @@
 
 #include "fuzzers/campaign/campaign.h"
 #include "fuzzers/nightly/night.h"
+#include "oracle/targets/registry.h"
 
 // Each command returns the exit status: 0 for no finding, 1 for findings.
 namespace stridefuzz::cli {
@@ -16,7 +17,9 @@ struct Flags {
   std::vector<Path> paths;
   Path output;
   bool json = false;
+  bool verbose = false;
   bool names_target = false;
+  bool names_out = false;
   std::optional<int> jobs;
   std::optional<double> seconds;
 
@@ -44,6 +47,9 @@ int run_command_line(int argc, char** argv);
 int fuzz(const Flags& flags);
 int generate(const Flags& flags);
 
+// triage.cpp
+int triage(const Flags& flags);
+
 // gate.cpp
 int gate(const Flags& flags);
 
@@ -68,6 +74,9 @@ int export_case(const Flags& flags);
 std::uint64_t seed_of(const Flags& flags);
 /// The cases of --seeds.
 std::vector<Case> users_seeds(const Flags& flags);
+
+/// The end of a search, as text and with --json as an object that also has the keys of `more`.
+void print_summary(const Flags& flags, const repro::Summary& summary, const Path& out, const Json& more);
 
 /// The file of `flags.paths`, imported if it is a Python program.
 Case only_case(const Flags& flags);

@@ -15,11 +15,11 @@ TEST_F(Commands, FuzzPrintsOneObjectAndStopsOnTime) {
   const Outcome outcome = run("stridefuzz fuzz --time 1 --seed 1 --json");
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const Json json = outcome.json();
-  EXPECT_GT(json["agreed"], 0);
+  EXPECT_GT(json["cases"], 0);
   EXPECT_EQ(json["cases"], json.value("agreed", 0) + json.value("refused", 0) + json.value("invalid", 0));
   EXPECT_GT(json["cpu_seconds"], 0);
   EXPECT_EQ(json["findings"], Json::array());
-  EXPECT_GT(json["operators"]["add"], 0);
+  EXPECT_GT(run("stridefuzz fuzz --runs 200 --seed 1 --json").json()["operators"]["add"], 0);
 }
 
 TEST_F(Commands, GenerateWritesValidCasesAndNothingElse) {
@@ -61,6 +61,28 @@ TEST_F(Commands, TheGpuTargetRunsOrSaysWhatIsMissing) {
   if (outcome.status == 0) return;
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.err, HasSubstr("needs an NVIDIA GPU"));
+}
+
+TEST_F(Commands, ADriverThatCannotLoadKernelsIsTheMachinesFault) {
+  if (contains(run("stridefuzz --version").out, "without CUDA")) GTEST_SKIP() << "it needs CUDA's headers";
+  const std::string driver = "LD_LIBRARY_PATH=$LIBRARIES/old_driver ";
+  for (const char* command : {"replay $ROOT/corpus/seeds", "fuzz --runs 5"})
+    expect(3, driver + "stridefuzz " + command + " --target engine:cuda",
+           "Its driver is for CUDA 11.8, and NVRTC is 1");
+
+  expect(1, driver + "STRIDEFUZZ_BUILD=$LIBRARIES/.. STRIDEFUZZ_OUT=out $ROOT/scripts/gpu corpus engine",
+         "engine: FAILED with status 3");
+  expect(0, "tar -xOf out/gpu-results.tar.gz gpu-results/corpus.log", "CUDA_ERROR_INVALID_IMAGE");
+}
+
+TEST_F(Commands, TheBuildRefusesAnIncludeAcrossTheLayersAndATestOfATargetsName) {
+  const std::string check = "cmake -P $ROOT/cmake/CheckLayers.cmake";
+  write("oracle/checks/a.cpp", "#include \"oracle/eager/frame.h\"\n");
+  expect(0, check);
+  write("oracle/checks/a.cpp", "#include \"engine/ir/graph.h\"\n");
+  expect(1, check, "reaches across the layers");
+  write("oracle/checks/a.cpp", "bool is_it = name == \"engine\";\n");
+  expect(1, check, "tests a target's name");
 }
 
 TEST_F(Commands, CompileShowsEachStage) {

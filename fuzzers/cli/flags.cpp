@@ -3,8 +3,9 @@
 #include <CLI/CLI.hpp>
 
 #include "fuzzers/cli/commands.h"
-#include "oracle/reference/schema.h"
-#include "oracle/targets/python_worker.h"
+#include "oracle/eager/schema.h"
+#include "oracle/python/fork_server.h"
+#include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
 #include "support/version.h"
@@ -72,17 +73,24 @@ void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
   add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
 }
 
+void add_ways_to_report(CLI::App& command, Flags& flags) {
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+  command.add_flag("--verbose", flags.verbose,
+                   "Also show what workers print, why triage decides as it does, and all tables");
+}
+
 void add_checking_flags(CLI::App& command, Flags& flags) {
   oracle::TargetOptions& target = flags.campaign.target;
   add_target_name(command, target);
   add_torch_flags(command, target);
-  add_seconds(command, "--timeout", target.timeout, "After this long on one case, the target hangs");
+  add_seconds(command, "--timeout", target.timeout,
+              "A target that uses this much CPU time on one case hangs");
   command
       .add_option("--memory", target.megabytes,
                   "A target that grows by more than this has crashed; 4000 by default")
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("MB");
-  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+  add_ways_to_report(command, flags);
   add_engine_flags(command, target);
   const std::string group = "Gate";
   command.add_option("--pass", target.pass, "Blame only this pass: NAME, PLUGIN.so or FILE.py:NAME")
@@ -195,7 +203,7 @@ void describe_sweep(CLI::App& command, Flags& flags) {
   add_list(command, "--allow-op", flags.campaign.filter.allowed_operators, "Sweep only these operators");
   add_list(command, "--deny-op", flags.campaign.filter.denied_operators, "Leave these operators out");
   add_list(command, "--skip-check", flags.campaign.target.skipped_checks, "Switch these checks off");
-  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+  add_ways_to_report(command, flags);
 }
 
 void describe_nightly(CLI::App& command, Flags& flags) {
@@ -216,7 +224,12 @@ void describe_nightly(CLI::App& command, Flags& flags) {
                   "The first is fuzzed, and its findings are replayed with the others")
       ->allow_extra_args(false)
       ->type_name("EXE");
-  add_seconds(command, "--time", flags.seconds, "How long the night is; an hour by default");
+  CLI::Option* time =
+      add_seconds(command, "--time", flags.seconds, "How long the night is; an hour by default");
+  command.add_option("--runs", flags.campaign.runs, "How many cases to check on each target")
+      ->check(at_least(1))
+      ->excludes(time)
+      ->type_name("N");
   add_seconds(command, "--shard-time", night.shard_seconds,
               "The longest piece of work; ten minutes by default");
   add_jobs(command, flags.jobs,
@@ -246,6 +259,17 @@ void describe_replay(CLI::App& command, Flags& flags) {
                    "Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip, 128 stop");
   add_paths(command, flags, "Case files, Python programs, or folders of them");
   add_checking_flags(command, flags);
+  add_known(command, flags);
+}
+
+void describe_triage(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "Failing cases or Python programs, or a hunt's folder with failures pending");
+  command
+      .add_option("--out", flags.campaign.out,
+                  "Where findings go; by default the hunt's folder, or stridefuzz-out")
+      ->type_name("DIR");
+  add_checking_flags(command, flags);
+  add_jobs(command, flags.campaign.jobs, "How many workers");
   add_known(command, flags);
 }
 
@@ -303,6 +327,8 @@ constexpr auto kCommands = std::to_array<Command>({
      describe_replay, replay},
     {"reduce", "Make a failing case small", "reduce big.case --target functionalize -o small.case",
      describe_reduce, reduce},
+    {"triage", "Turn failures into findings, one for each cause", "triage stridefuzz-out", describe_triage,
+     triage},
     {"compile", "Show what the engine makes of a case", "compile small.case --emit cuda", describe_compile,
      compile},
     {"import", "Turn a Python program into a case", "import program.py -o program.case", describe_import,
@@ -343,8 +369,9 @@ void refuse_extras(const CLI::App& app) {
 int run_command_line(int argc, char** argv) {
   CLI::App app("Fuzzing and differential testing for tensor compilers, where tensors share memory.",
                "stridefuzz");
-  app.set_version_flag("--version", fmt::format("stridefuzz {}\nBuilt against {}.\nIts Python is {}.",
-                                                kVersion, STRIDEFUZZ_BUILT_WITH, oracle::python_of({})));
+  app.set_version_flag("--version",
+                       fmt::format("stridefuzz {}\nBuilt against {}.\nIts Python is {}.", kVersion,
+                                   STRIDEFUZZ_BUILT_WITH, oracle::python_or_default("")));
   app.footer(
       "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 the harness or its environment "
       "failed.");
@@ -370,9 +397,15 @@ int run_command_line(int argc, char** argv) {
   }
   for (const Command& command : kCommands) {
     if (!app.got_subcommand(command.name)) continue;
-    const CLI::Option* target = app.get_subcommand(command.name)->get_option_no_throw("--target");
-    flags.names_target = target != nullptr && target->count() > 0;
-    if (!flags.names_target && flags.target().has_fx_pass()) flags.campaign.target.name = "torch:aot_eager";
+    const auto is_given = [&](const char* name) {
+      const CLI::Option* option = app.get_subcommand(command.name)->get_option_no_throw(name);
+      return option != nullptr && option->count() > 0;
+    };
+    flags.names_target = is_given("--target");
+    flags.names_out = is_given("--out");
+    if (!flags.names_target && flags.target().has_fx_pass())
+      flags.campaign.target.name = oracle::kTargetForFxPasses;
+    console::open(flags.verbose);
     return command.run(flags);
   }
   fmt::print(stderr, "{}", app.help());

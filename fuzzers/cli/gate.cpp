@@ -7,7 +7,7 @@ namespace stridefuzz::cli {
 
 int gate(const Flags& flags) {
   fuzzers::CampaignOptions options = flags.campaign;
-  oracle::check_target_name(options.target.name);
+  oracle::describe(options.target);
   if (!options.target.is_gate())
     throw InputError("say what is gated: --pass NAME, PLUGIN.so or FILE.py:NAME, or --baseline-python EXE");
   options.seconds = flags.seconds.value_or(600);
@@ -19,7 +19,7 @@ int gate(const Flags& flags) {
   const fuzzers::GateResult result = fuzzers::run_gate(options);
   const fuzzers::GateReport report(result, options);
   report.write(options.out);
-  fmt::print(stderr, "{}", progress.clear());
+  progress.clear();
   fmt::print(flags.json || report.exit_status() == 3 ? stderr : stdout, "{}", report.text());
   if (flags.json) fmt::print("{}\n", dump(report.json()));
   return report.exit_status();

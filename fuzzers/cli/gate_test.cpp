@@ -56,7 +56,7 @@ TEST_F(Gate, AWrongPassIsExplainedAndReported) {
 
 TEST_F(Gate, ACrashAHangAndAnInvalidGraphAreFindings) {
   for (const std::string kind : {"crash", "timeout", "error"}) {
-    const Outcome outcome = run("FAULT=" + kind + kBadPass + " --timeout 1");
+    const Outcome outcome = run("FAULT=" + kind + kBadPass + " --timeout 0.3");
     ASSERT_EQ(outcome.status, 1) << outcome.err;
     EXPECT_EQ(outcome.json()["findings"][0]["kind"], kind);
     EXPECT_THAT(outcome.err, HasSubstr("Before the pass:"));

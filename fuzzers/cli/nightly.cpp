@@ -13,14 +13,15 @@ namespace {
 std::vector<oracle::TargetOptions> targets_of(const Flags& flags) {
   std::vector<std::string> names = flags.targets;
   if (names.empty() && flags.target().is_gate()) names = {flags.target().name};
-  if (names.empty()) names = {"engine", "engine:host", "functionalize", "torch:aot_eager", "torch:inductor"};
+  if (names.empty()) names = oracle::targets_for_a_night();
   std::vector<oracle::TargetOptions> targets;
   for (const std::string& name : names) {
-    oracle::check_target_name(name);
-    oracle::TargetOptions& target = targets.emplace_back(flags.target());
-    target.name = name;
-    if (!target.is_torch()) target.device = "cpu";
-    if (target.is_torch() && !flags.pythons.empty()) target.python = flags.pythons.front();
+    // --device and --python are only for those that can take them.
+    oracle::TargetOptions& target = targets.emplace_back(flags.target().named(name));
+    target.device = "cpu";
+    if (!oracle::describe(target).runs_in_python) continue;
+    target.device = flags.target().device;
+    if (!flags.pythons.empty()) target.python = flags.pythons.front();
   }
   return targets;
 }
@@ -34,12 +35,20 @@ int nightly(const Flags& flags) {
   options.filter = fuzzers::Policy({}, flags.campaign.filter).filter;
   options.known = flags.campaign.known;
   options.seconds = flags.seconds.value_or(options.seconds);
+  options.runs = flags.campaign.runs;
   options.seed = seed_of(flags);
   options.jobs = flags.jobs.value_or(1);
   options.ray.most_shards = flags.jobs.value_or(0);
-  options.say = [](const std::string& text) { fmt::print(stderr, "{}\n", text); };
+  Progress progress;
+  options.on_progress = [&](const repro::Summary& summary) { progress.show_counts(summary); };
+  options.say = [&](const std::string& text) {
+    progress.clear();
+    progress.set_counts("");
+    fmt::print(stderr, "{}\n", text);
+  };
 
   const Json night = fuzzers::run_night(options);
+  progress.clear();
   std::FILE* report = flags.json ? stderr : stdout;
   for (const Json& finding : night.at("findings")) {
     if (!fuzzers::is_news(finding)) continue;
@@ -50,7 +59,7 @@ int nightly(const Flags& flags) {
              fuzzers::headline_of(night), night.value("report", ""));
   if (flags.json) fmt::print("{}\n", dump(night));
 
-  if (std::ranges::any_of(night.at("findings"), fuzzers::is_news)) return 1;
+  if (fuzzers::has_news(night)) return 1;
   if (!night.at("errors").empty())
     throw EnvironmentError("{}", night.at("errors").front().get<std::string>());
   if (night.at("agreed") == 0 && night.at("failed") == 0) throw EnvironmentError("no case was checked");

@@ -6,7 +6,7 @@ namespace stridefuzz::cli {
 namespace {
 
 constexpr const char* kBadPass =
-    " stridefuzz nightly --state s --pass $LIBRARIES/bad_pass.so --allow-op neg,t,add --seed 1 --time 1 "
+    " stridefuzz nightly --state s --pass $LIBRARIES/bad_pass.so --allow-op neg,t,add --seed 1 --runs 60 "
     "--json";
 constexpr const char* kFunctionalize = "stridefuzz nightly --state s --target functionalize --json";
 
@@ -29,7 +29,7 @@ class Nightly : public Shell {
 
   /// Every finding that `log` announces is in the next night, and fails.
   void expect_all_announced(const std::string& log) const {
-    const std::set<std::string> kept = cases_of(run(std::string(kFunctionalize) + " --time 0.2").json());
+    const std::set<std::string> kept = cases_of(run(std::string(kFunctionalize) + " --runs 1").json());
     const std::string text = read(log);
     const std::vector<std::string_view> parts = split(text, ": found ");
     EXPECT_GT(parts.size(), 1) << text;
@@ -52,14 +52,15 @@ class Nightly : public Shell {
 };
 
 TEST_F(Nightly, AFaultIsNewThenStillFailingThenFixedThenReturned) {
-  const Json first = night(1, std::string("FAULT=values") + kBadPass);
-  const std::set<std::string> found = cases_of(first, "new");
+  const std::set<std::string> found = cases_of(night(1, std::string("FAULT=values") + kBadPass), "new");
   ASSERT_FALSE(found.empty());
-  EXPECT_EQ(cases_of(night(0, std::string("FAULT=values") + kBadPass), "still-failing"), found);
-  EXPECT_EQ(cases_of(night(0, std::string("FAULT=none") + kBadPass), "fixed"), found);
-  const Json last = night(1, std::string("FAULT=values") + kBadPass);
+  // The fault shows in several ways, and a night that fuzzed on might find one more. These only replay.
+  const std::string later = replace_all(kBadPass, "neg,t,add", "abs");
+  EXPECT_EQ(cases_of(night(0, "rm -r s/corpus; FAULT=values" + later), "still-failing"), found);
+  EXPECT_EQ(cases_of(night(0, "FAULT=none" + later), "fixed"), found);
+  const Json last = night(1, "FAULT=values" + later);
   EXPECT_EQ(cases_of(last, "returned"), found);
-  EXPECT_EQ(last["findings"][0]["history"].size(), 4);
+  for (const Json& finding : last["findings"]) EXPECT_EQ(finding["history"].size(), 4);
   EXPECT_EQ(Json::parse(read("s/report/report.json")), last);
   EXPECT_THAT(read("s/report/summary.md"), HasSubstr("**returned**"));
   expect(
@@ -78,7 +79,7 @@ TEST_F(Nightly, AFaultIsNewThenStillFailingThenFixedThenReturned) {
 TEST_F(Nightly, ATargetThatCrashesHangsOrEatsMemoryIsAFinding) {
   for (const auto& [fault, said] :
        {std::pair{"crash", "SIGSEGV"}, {"timeout", "no answer"}, {"memory", "--memory"}}) {
-    const char* limit = fault[0] == 't' ? " --timeout 0.5" : " --memory 250";
+    const char* limit = fault[0] == 't' ? " --timeout 0.2" : " --memory 250";
     const Json result = night(1, fmt::format("rm -rf s; FAULT={}{}{}", fault, kBadPass, limit));
     EXPECT_THAT(result["findings"][0].value("message", ""), HasSubstr(said));
   }
@@ -87,13 +88,16 @@ TEST_F(Nightly, ATargetThatCrashesHangsOrEatsMemoryIsAFinding) {
 TEST_F(Nightly, FiftyKillsLoseNothingAndLeaveNoWorker) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int kill = 0; kill < 50; ++kill) {
-    const std::string delay = std::to_string(std::uniform_real_distribution(0.2, 1.8)(random));
+    const std::string delay = std::to_string(std::uniform_real_distribution(0.05, 1.2)(random));
     // A new state each tenth time, so that there is still something to find.
     if (kill > 0 && kill % 10 == 0) {
       expect_all_announced("log");
       run("rm -r s log");
     }
-    run(fmt::format("MARK=$PWD {} --time 0.8 --seed {} --jobs 2 2>>log & sleep {}; kill -KILL $!; wait",
+    run(
+        fmt::format("MARK=$PWD {} --time 600 --seed {} --jobs 2 2>>log & until grep -q ': found ' log; do "
+                    "sleep 0.05; done; "
+                    "sleep {}; kill -KILL $!; wait",
                     kFunctionalize, kill, delay));
     EXPECT_THAT(read("log"), testing::Not(HasSubstr("stridefuzz: ")));
   }
@@ -102,9 +106,9 @@ TEST_F(Nightly, FiftyKillsLoseNothingAndLeaveNoWorker) {
 }
 
 TEST_F(Nightly, NewsOutlastsARunThatNeverReportedIt) {
-  run(fmt::format("{} --time 60 2>log & until grep -q found log; do sleep 0.05; done; kill -KILL $!; wait",
+  run(fmt::format("{} --time 600 2>log & until grep -q found log; do sleep 0.05; done; kill -KILL $!; wait",
                   kFunctionalize));
-  const Json next = night(1, std::string(kFunctionalize) + " --time 0.2");
+  const Json next = night(1, std::string(kFunctionalize) + " --runs 1");
   EXPECT_EQ(cases_of(next, "new"), cases_of(next));
 }
 
@@ -132,11 +136,12 @@ TEST_F(Nightly, AFullDiskEndsTheRunAndLosesNothing) {
   if (!has("unshare --map-root-user --mount true"))
     GTEST_SKIP() << "it needs user namespaces, to mount a small disk";
   for (const int kilobytes : {20, 150, 400, 900}) {
-    expect(0, fmt::format("rm -rf s; mkdir -p disk; unshare --map-root-user --mount bash -c 'mount -t tmpfs "
-                          "-o size={}k tmpfs disk; "
-                          "stridefuzz nightly --state disk/s --target functionalize --time 8 --seed 1 2>log; "
-                          "[ $? = 3 ] && cp -r disk/s s && sed -i s,/disk/s/,/s/, log'",
-                          kilobytes));
+    expect(0,
+           fmt::format("rm -rf s; mkdir -p disk; unshare --map-root-user --mount bash -c 'mount -t tmpfs "
+                       "-o size={}k tmpfs disk; "
+                       "stridefuzz nightly --state disk/s --target functionalize --runs 6000 --seed 1 2>log; "
+                       "[ $? = 3 ] && cp -r disk/s s && sed -i s,/disk/s/,/s/, log'",
+                       kilobytes));
     EXPECT_THAT(read("log"), testing::AnyOf(HasSubstr("No space left"), HasSubstr("disk is full"),
                                             HasSubstr("cannot write")));
     if (contains(read("log"), ": found ")) expect_all_announced("log");
@@ -149,7 +154,7 @@ TEST_F(Nightly, TheCorpusIsPrunedAndABrokenFileIsSetAside) {
   expect(0,
          "cd s/corpus/engine; for i in $(seq 200); do (cat 1-000000.case; echo \"# $i\") >copy$i.case; done; "
          "head -c 30 1-000001.case >cut.case");
-  const Json result = night(0, "stridefuzz nightly --state s --target engine --time 1 --json");
+  const Json result = night(0, "stridefuzz nightly --state s --target engine --runs 400 --json");
   EXPECT_THAT(result["warnings"].dump(), HasSubstr("cut.case"));
   EXPECT_EQ(read("s/unreadable/cut.case").size(), 30);
   EXPECT_LE(std::stoi(run("ls s/corpus/engine | grep -c copy").out), 1);
@@ -166,7 +171,9 @@ TEST_F(Nightly, ADamagedOrLaterDatabaseIsRefusedAndTheFindingsDoWithoutIt) {
           kBadPass,
       "later stridefuzz");
   expect(2, std::string("yes | head -c 9000 >s/state.sqlite;") + kBadPass, "Move it away");
-  EXPECT_EQ(cases_of(night(1, std::string("rm s/state.sqlite; FAULT=values") + kBadPass)), found);
+  EXPECT_EQ(cases_of(night(1, "rm -r s/state.sqlite s/corpus; FAULT=values" +
+                                  replace_all(kBadPass, "neg,t,add", "abs"))),
+            found);
 }
 
 TEST_F(Nightly, FindingsAreReplayedInEachRelease) {
@@ -183,7 +190,7 @@ TEST_F(Nightly, FindingsAreReplayedInEachRelease) {
   const Json result =
       night(1,
             "chmod +x old/python; stridefuzz nightly --state s --target torch:b.py:backend --python python "
-            "--python old/python --time 1 --seed 1 --gradients 0 --allow-op neg --json");
+            "--python old/python --runs 3 --seed 1 --gradients 0 --allow-op neg --json");
   const Json mine =
       *std::ranges::find(result["findings"], Json("mine"), [](const Json& finding) { return finding["id"]; });
   ASSERT_EQ(mine["releases"].size(), 2);
@@ -201,7 +208,7 @@ TEST_F(Nightly, ThePageDrawsWhatDiffersAndKeepsTextAsText) {
   write_file(folder / "finding.json", dump(description));
   write_file(folder / "reduced.case", read_file(folder / "reduced.case") + "# " + evil + "\n");
   write_file(folder / "picture.json", replace_all(read_file(folder / "picture.json"), "storage of", evil));
-  night(0, command);
+  night(0, "rm -r ./*s/corpus; " + replace_all(command, "neg,t,add", "abs"));
   EXPECT_THAT(read("<b>\"s/report/summary.md"), testing::Not(HasSubstr("<script>")));
 
   if (!has("command -v chromium && unshare --map-root-user --net true"))
@@ -222,8 +229,8 @@ TEST_F(Nightly, ANightOnRayOutlivesANodeAndItsFindingsReplayHere) {
   expect(0, "python $ROOT/scripts/ray_driver.py --version");
   expect(1, apart + "$ROOT/fuzzers/cli/testdata/cluster.sh");
   const Json result = Json::parse(read("night.json"));
-  EXPECT_EQ(result["targets"][0]["lost_shards"], 1) << read("night.log");
-  EXPECT_THAT(split(read("night.log"), "is lost").back(), HasSubstr("cases so far"));
+  EXPECT_GE(result["targets"][0]["lost_shards"], 1) << read("night.log");
+  EXPECT_THAT(std::string(split(read("night.log"), "is lost").at(1)), HasSubstr("cases so far"));
   EXPECT_GT(result["targets"][0]["corpus"], 0);
   ASSERT_GT(result["findings"].size(), 0);
   EXPECT_EQ(

@@ -1,10 +1,10 @@
 #include <thread>
 
 #include "fuzzers/cli/commands.h"
+#include "fuzzers/cli/progress.h"
 #include "fuzzers/generate/policy.h"
 #include "fuzzers/sweep/sweep.h"
 #include "support/errors.h"
-#include "support/process.h"
 
 namespace stridefuzz::cli {
 
@@ -15,36 +15,33 @@ int sweep(const Flags& flags) {
       .seed = flags.seed.value_or(1),
       .jobs = flags.jobs.value_or(static_cast<int>(std::max(std::thread::hardware_concurrency(), 1U))),
       .out = flags.campaign.out};
-  options.target.name = "schema";
+  options.target.name = oracle::kTargetForSweeps;
   const fuzzers::Policy filter(options.target, flags.campaign.filter);
   std::erase_if(options.operators, [&](const std::string& op) { return !filter.allows(op); });
   if (options.operators.empty()) throw InputError("none of those operators writes or views");
 
   fmt::print(stderr, "Sweeping {} overloads. Findings go to {}.\n", options.operators.size(),
              options.out.string());
-  options.on_progress = [start = now_seconds(), next = 10.0](std::size_t done) mutable {
-    if (now_seconds() - start < next) return;
-    fmt::print(stderr, "[{:.0f} s] {} overloads\n", now_seconds() - start, done);
-    next = now_seconds() - start + 10;
-  };
+  Progress progress;
+  options.on_progress = [&](std::size_t done) { progress.set_counts(fmt::format("{} overloads", done)); };
   const auto [summary, unreached] = fuzzers::run_sweep(options);
 
+  progress.clear();
+
   std::string listing;
-  Json json = repro::report_json(summary);
-  json.update({{"target", "schema"},
-               {"seed", options.seed},
-               {"called", summary.cases() - unreached.size()},
-               {"unreached", Json::array()}});
+  Json json{{"target", options.target.name},
+            {"seed", options.seed},
+            {"called", summary.cases() - unreached.size()},
+            {"unreached", Json::array()}};
   for (const fuzzers::Swept& swept : unreached) {
     listing += fmt::format("{}: {:.200}\n", swept.op, swept.reason);
     json["unreached"].push_back({{"operator", swept.op}, {"reason", swept.reason}});
   }
   write_file(options.out / "unreached.txt", listing);
   fmt::print(flags.json ? stderr : stdout,
-             "{}{} overloads got a valid call. {} lists the other {}, each with the reason.\n",
-             repro::report_text(summary, true), summary.cases() - unreached.size(),
-             (options.out / "unreached.txt").string(), unreached.size());
-  if (flags.json) fmt::print("{}\n", dump(json));
+             "{} overloads got a valid call. {} lists the other {}, each with the reason.\n",
+             summary.cases() - unreached.size(), (options.out / "unreached.txt").string(), unreached.size());
+  print_summary(flags, summary, options.out, json);
   if (summary.checked() == 0) throw InputError("nothing was checked: no overload got a valid call");
   return summary.findings.empty() ? 0 : 1;
 }

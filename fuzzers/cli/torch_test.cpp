@@ -12,12 +12,63 @@ TEST_F(Torch, AWorkerThatCrashesHangsOrPrintsCostsOneCase) {
     write_case("cases/" + op + ".case",
                "fn(a):;b = " + op + "(a);return b;call:;x = tensor(float32, [2]);return x");
   const Json json =
-      run(fmt::format("stridefuzz replay cases --target {}:unruly --timeout 10 --json", kBackends)).json();
+      run(fmt::format("stridefuzz replay cases --target {}:unruly --timeout 2 --json", kBackends)).json();
   EXPECT_EQ(json["agreed"], 3);
   ASSERT_EQ(json["findings"].size(), 2);
   EXPECT_EQ(json["findings"][0]["kind"], "crash");
   EXPECT_EQ(json["findings"][0]["case"], "cases/sin.case");
   EXPECT_EQ(json["findings"][1]["kind"], "timeout");
+}
+
+TEST_F(Torch, APythonProgramHasTheSameLimitsAndAProcessOfItsOwn) {
+  const auto write_program = [&](const std::string& name, const std::string& setup, const std::string& op) {
+    write("p/" + name, "import torch\n" + setup + "\ndef fn(a):\n    return a." + op +
+                           "()\ndef calls():\n    return [(torch.ones(2),)]\n");
+  };
+  write_program("1.py", "", "sin");
+  write_program("2.py", "", "cos");
+  write_program("3.py", "torch.Tensor.tanh = None", "abs");
+  write_program("4.py", "", "tanh");
+  const Json json =
+      run(fmt::format("stridefuzz replay p --target {}:unruly --timeout 2 --json", kBackends)).json();
+  EXPECT_EQ(json["agreed"], 2) << json["files"];
+  EXPECT_EQ(json["files"][0]["mismatches"][0]["message"], "the target's process was killed by SIGSEGV");
+  EXPECT_EQ(json["files"][1]["mismatches"][0]["kind"], "timeout");
+}
+
+TEST_F(Torch, AWorkerWhoseDeviceHasFailedIsReplaced) {
+  for (const std::string op : {"cos", "neg"})
+    write_case("cases/" + op + ".case",
+               "fn(a):;b = " + op + "(a);return b;call:;x = tensor(float32, [2]);return x");
+  const Json json =
+      run(fmt::format("stridefuzz replay cases --target {}:loses_its_device --json", kBackends)).json();
+  EXPECT_EQ(json["files"][0]["status"], "failed");
+  EXPECT_EQ(json["files"][1]["status"], "agreed");
+}
+
+/// Each Python that imports torch for itself leaves a line in `imports`. With $THREAD, that starts a thread.
+constexpr const char* kCountImports = R"(import os, sys, threading, time
+def note(event, arguments):
+    if event == "import" and arguments[0] == "torch._C":
+        print(os.getpid(), file=open("imports", "a"))
+        if os.environ.get("THREAD"):
+            threading.Thread(target=time.sleep, args=(999,), daemon=True).start()
+sys.addaudithook(note)
+)";
+
+TEST_F(Torch, OneImportOfTorchServesAWholeTriageUnlessForkingIsUnsafe) {
+  write("site/sitecustomize.py", kCountImports);
+  const std::string count = "; sort -u imports | wc -l; rm imports";
+  const std::string finding =
+      "$ROOT/corpus/pytorch/found/write-before-set-is-lost.case --target torch:aot_eager";
+  const Outcome forked = run("PYTHONPATH=site stridefuzz triage " + finding + " --verbose >&2" + count);
+  EXPECT_EQ(forked.out, "1\n");
+  for (const char* part : {"starting Python", "it repeats in a clean process", "in AOTAutograd", "DIFFERS"})
+    EXPECT_THAT(forked.err, HasSubstr(part));
+
+  const Outcome unforked = run("THREAD=1 PYTHONPATH=site stridefuzz replay " + finding + " >&2" + count);
+  EXPECT_EQ(unforked.out, "2\n");
+  EXPECT_THAT(unforked.err, HasSubstr("1 failed"));
 }
 
 TEST_F(Torch, AHuntBlamesTheBackendOnceAndItsReproShowsTheBug) {

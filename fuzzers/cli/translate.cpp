@@ -6,9 +6,10 @@
 #include "engine/ops/registry.h"
 #include "engine/runtime/backend.h"
 #include "fuzzers/cli/commands.h"
+#include "oracle/runner/supervised.h"
 #include "oracle/targets/engine_target.h"
-#include "repro/export.h"
-#include "repro/load.h"
+#include "repro/translate/export.h"
+#include "repro/translate/load.h"
 #include "support/errors.h"
 
 namespace stridefuzz::cli {
@@ -57,10 +58,15 @@ std::string compiled_text(const Flags& flags, const Case& program) {
   return flags.emit == "cuda" ? cuda : engine::compile_to_ptx(cuda, flags.architecture);
 }
 
+/// Making the text runs the case in eager, which may crash.
+std::string made_apart(const std::function<std::string()>& make_text) {
+  return oracle::run_to_the_end({}, [&](const oracle::Link&) { return make_text(); });
+}
+
 }  // namespace
 
 Case only_case(const Flags& flags) {
-  oracle::PythonWorker importer = repro::importer_for(flags.target());
+  repro::Importer importer(flags.target());
   return repro::load_case(flags.paths.front(), importer);
 }
 
@@ -70,17 +76,19 @@ void write_output(const Flags& flags, std::string_view text) {
 }
 
 int compile(const Flags& flags) {
-  oracle::PythonWorker importer = repro::importer_for(flags.target());
+  repro::Importer importer(flags.target());
   const std::vector<Path> paths = repro::programs_in(flags.paths);
   if (paths.empty())
     throw InputError("there is no case file or Python program in {}", flags.paths.front().string());
   std::string text;
   for (const Path& path : paths) {
     const Case program = repro::load_case(path, importer);
-    if (const std::string invalid = oracle::observe_reference(program).invalid; !invalid.empty())
-      throw InputError("{} is not valid: {}", path.string(), invalid);
     try {
-      text += compiled_text(flags, program);
+      text += made_apart([&] {
+        if (const std::string invalid = oracle::observe_untried(program).invalid; !invalid.empty())
+          throw InputError("{} is not valid: {}", path.string(), invalid);
+        return compiled_text(flags, program);
+      });
     } catch (const Refusal& refusal) {
       throw InputError("{}: {}", path.string(), refusal.what());
     }
@@ -102,11 +110,14 @@ int import_case(const Flags& flags) {
 }
 
 int export_case(const Flags& flags) {
-  oracle::check_target_name(flags.target().name);
+  const bool has_a_script = oracle::describe(flags.target()).repro.define_compiled != nullptr;
   const Case program = only_case(flags);
-  write_output(flags, flags.language == "cpp"
-                          ? repro::export_cpp(program)
-                          : repro::export_python(program, repro::target_for_export(program, flags.target())));
+  const oracle::TargetOptions target =
+      has_a_script ? flags.target() : flags.target().named(oracle::target_for_export(program));
+  write_output(flags, made_apart([&] {
+                 return flags.language == "cpp" ? repro::export_cpp(program)
+                                                : repro::export_comparison(program, target);
+               }));
   return 0;
 }
 

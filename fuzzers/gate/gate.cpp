@@ -5,8 +5,9 @@
 #include "fuzzers/campaign/project_corpus.h"
 #include "fuzzers/gate/enumerate.h"
 #include "fuzzers/gate/favourites.h"
-#include "oracle/targets/sandbox.h"
-#include "repro/triage.h"
+#include "oracle/runner/runner.h"
+#include "repro/triage/triage.h"
+#include "support/console.h"
 #include "support/process.h"
 
 namespace stridefuzz::fuzzers {
@@ -15,17 +16,18 @@ namespace {
 constexpr int kLargestBound = 3;
 constexpr std::size_t kMostSeeds = 50;
 
-/// The two steps that come before fuzzing, in one sandbox.
-class Thorough {
+/// The two steps that come before fuzzing, in one runner.
+class FirstSteps {
  public:
-  Thorough(const CampaignOptions& options, GateResult& result, double start)
+  FirstSteps(const CampaignOptions& options, GateResult& result, double start)
       : options_(options),
         result_(result),
         start_(start),
-        sandbox_(options.target, options.make_target),
+        runner_(options.target),
         favourites_(options.target) {}
 
   void replay() {
+    const console::Announcement announcement("replaying the corpus");
     std::vector<Case> cases = options_.seeds;
     // PyTorch's known bugs cannot count against an FX pass, since they fail without it.
     for (const char* folder : {"seeds/", "regressions/", "pytorch/"}) {
@@ -43,6 +45,7 @@ class Thorough {
 
   /// It begins a bound only if it expects to finish it.
   void enumerate() {
+    const console::Announcement announcement("enumerating small programs");
     const double begun = now_seconds();
     for (int bound = 1; bound <= kLargestBound && !is_over(); ++bound) {
       const double seconds_each =
@@ -76,25 +79,27 @@ class Thorough {
     return options_.runs > 0 ? 3 * cases <= options_.runs : 3 * seconds <= options_.seconds;
   }
 
+  repro::Finding triage(const repro::Failure& failure) const {
+    return repro::triage_apart(options_.target, scratch_.path() / "causes", [&](repro::Triage& triage) {
+      repro::Failure smallest = failure;
+      return triage.see_through(failure.program, smallest, {options_.out});
+    });
+  }
+
   void check(const Case& program) {
-    const oracle::Verdict verdict = sandbox_.check(program);
+    const oracle::Verdict verdict = runner_.check(program);
     result_.summary.record(verdict, &program.fn);
     favourites_.learn(program, verdict.pass_fired());
     if (verdict.pass_fired() && fired_.size() < kMostSeeds) fired_.push_back(program);
-    if (verdict.failed()) {
-      const repro::Triage::Diagnosis diagnosis = triage_.diagnose({program, verdict.worst()});
-      if (diagnosis.reduced) result_.summary.add(triage_.report(program, diagnosis, options_.out));
-    }
+    if (verdict.failed()) result_.summary.add(triage({program, verdict.worst()}));
     if (options_.on_progress) options_.on_progress(result_.summary, now_seconds() - start_);
   }
 
   const CampaignOptions& options_;
   GateResult& result_;
   double start_;
-  oracle::Sandbox sandbox_;
+  oracle::Runner runner_;
   TemporaryFolder scratch_;
-  repro::Causes causes_{scratch_.path() / "causes"};
-  repro::Triage triage_{sandbox_, causes_};
   Favourites favourites_;
   std::vector<Case> fired_;
 };
@@ -102,7 +107,7 @@ class Thorough {
 }  // namespace
 
 std::optional<repro::Finding> GateResult::finding() const {
-  const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Standing::New);
+  const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Status::New);
   return findings.empty() ? std::nullopt : std::optional(findings.front());
 }
 
@@ -116,15 +121,16 @@ GateResult run_gate(CampaignOptions options) {
   make_writable_folder(options.out);
   options.target.hunting = true;
   options.most_findings = 1;
+  const std::shared_ptr<void> shared = oracle::describe(options.target).share();
   GateResult result;
   CampaignOptions fuzzing = options;
   bool is_over = false;
   {
-    Thorough thorough(options, result, start);
-    thorough.replay();
-    thorough.enumerate();
-    thorough.steer(fuzzing);
-    is_over = thorough.is_over();
+    FirstSteps first_steps(options, result, start);
+    first_steps.replay();
+    first_steps.enumerate();
+    first_steps.steer(fuzzing);
+    is_over = first_steps.is_over();
   }
   if (!is_over) {
     const double spent = now_seconds() - start;

@@ -45,8 +45,7 @@ GateReport::GateReport(const GateResult& result, const CampaignOptions& options)
   case_ = read_file(finding_->case_file);
   if (!options.target.pass.empty())
     graphs_ = read_file(Path(finding_->case_file).replace_filename("graphs.txt"));
-  replay_ = fmt::format("stridefuzz replay {} {}", shell_word(finding_->case_file),
-                        repro::target_flags(options.target));
+  replay_ = fmt::format("stridefuzz replay {} {}", shell_word(finding_->case_file), options.target.flags());
 }
 
 int GateReport::exit_status() const {

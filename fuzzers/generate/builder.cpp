@@ -6,7 +6,7 @@
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "fuzzers/generate/forms.h"
-#include "oracle/reference/schema.h"
+#include "oracle/eager/schema.h"
 #include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
@@ -16,7 +16,7 @@ ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<
       policy(rules),
       may_round(source.chance(rules.filter.favourites.empty() ? rules.inexact : 0.3)),
       program_{.dynamic = dynamic, .calls = std::move(calls)},
-      python_share_(rules.python_spelling ? source.one_of({0.0, 0.5, 1.0}) : 0) {
+      python_share_(rules.intake.spelling == Spelling::Python ? source.one_of({0.0, 0.5, 1.0}) : 0) {
   program_.fn.parameters = program_.calls[0].returns.size();
   program_.fn.names.resize(program_.fn.parameters);
   start_over();
@@ -55,7 +55,8 @@ ProgramBuilder::Trial ProgramBuilder::rehearse(const Statement& statement, bool 
     if (!count || (keep && results && count != results)) return {std::nullopt, left_traces};
     left_traces = true;
     if (rehearsal.has_rounded() && !had_rounded && !may_round) return {std::nullopt, left_traces};
-    if (rehearsal.depends_on_layout() && !policy.may_depend_on_layout) return {std::nullopt, left_traces};
+    if (rehearsal.depends_on_layout() && !policy.intake.may_depend_on_layout)
+      return {std::nullopt, left_traces};
     results = count;
     for (std::size_t i = 0; keep && i < *count; ++i) {
       const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));

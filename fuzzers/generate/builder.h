@@ -5,7 +5,7 @@
 
 #include "fuzzers/generate/policy.h"
 #include "fuzzers/generate/random.h"
-#include "oracle/reference/rehearsal.h"
+#include "oracle/validity/rehearsal.h"
 #include "support/errors.h"
 
 namespace stridefuzz::fuzzers {

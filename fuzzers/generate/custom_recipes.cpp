@@ -1,6 +1,6 @@
 #include "fuzzers/generate/operands.h"
 #include "fuzzers/generate/recipes.h"
-#include "oracle/reference/schema.h"
+#include "oracle/eager/schema.h"
 
 namespace stridefuzz::fuzzers {
 namespace {

@@ -6,8 +6,8 @@
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/inputs.h"
 #include "fuzzers/generate/recipes.h"
+#include "oracle/eager/schema.h"
 #include "oracle/observe/observation.h"
-#include "oracle/reference/schema.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -17,7 +17,8 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic)
   const InputKinds kinds = any_input_kinds(random, policy);
   const std::uint64_t layout = random.next();
   std::vector<Block> calls{make_call(layout, kinds)};
-  for (int more = random.chance(policy.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0; --more) {
+  for (int more = random.chance(policy.intake.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0;
+       --more) {
     if (random.chance(0.3)) {
       calls.push_back(nearby_call(random, calls.front()));
       continue;
@@ -70,12 +71,12 @@ Case or_a_new_case(Random& random, const Policy& policy, const std::function<Cas
 
 Case generate_case(Random& random, const Policy& policy) {
   return or_a_new_case(random, policy, [&] {
-    const bool dynamic = random.chance(policy.dynamic);
+    const bool dynamic = random.chance(policy.intake.dynamic);
     const std::vector<Block> calls = any_calls(random, policy, dynamic);
     ProgramBuilder written = with_working_backward([&] {
       ProgramBuilder b(random, policy, calls, dynamic);
       constexpr int kMostRounds = 30;
-      const std::int64_t recipes = random.between(1, policy.most_recipes);
+      const std::int64_t recipes = random.between(1, policy.intake.most_recipes);
       for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
         add_any_recipe(b);
       return b;

@@ -4,7 +4,7 @@
 
 #include "fuzzers/generate/forms.h"
 #include "fuzzers/generate/operands.h"
-#include "oracle/reference/initial_data.h"
+#include "oracle/eager/initial_data.h"
 
 namespace stridefuzz::fuzzers {
 namespace {

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "corpus/format/edit.h"
-#include "oracle/reference/initial_data.h"
-#include "oracle/reference/rehearsal.h"
+#include "oracle/eager/initial_data.h"
+#include "oracle/validity/rehearsal.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -179,7 +179,7 @@ InputKinds any_input_kinds(Random& random, const Policy& policy) {
   const Ints sizes{any_size(random, 0.06), any_size(random, 0.06), any_size(random, 0.06)};
   const std::int64_t large = random.chance(policy.large) ? random.one_of({32, 33, 70, 130, 300}) : 0;
   std::vector<DType> dtypes = policy.dtypes;
-  const bool gradients = random.chance(policy.gradients) && std::ranges::any_of(dtypes, has_gradient);
+  const bool gradients = random.chance(policy.intake.gradients) && std::ranges::any_of(dtypes, has_gradient);
   if (gradients) std::erase_if(dtypes, std::not_fn(has_gradient));
 
   InputKinds kinds;

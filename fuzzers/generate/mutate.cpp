@@ -55,8 +55,8 @@ ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
                        const std::function<void(ProgramBuilder&)>& insert) {
   ProgramBuilder b(random, policy, old.calls, old.dynamic);
   // Cases would otherwise only ever grow.
-  const std::size_t count =
-      std::min<std::size_t>(old.fn.statements.size(), 5 * static_cast<std::size_t>(policy.most_recipes));
+  const std::size_t count = std::min<std::size_t>(old.fn.statements.size(),
+                                                  5 * static_cast<std::size_t>(policy.intake.most_recipes));
   const std::size_t middle = random.index(count + 1);
   Adoption adoption(b, old.fn, old.fn.parameters);
   adoption.take(0, middle);
@@ -70,7 +70,7 @@ ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
 Case finish_like(const Case& old, ProgramBuilder b) {
   if (b.has_gradients() && b.random.chance(old.after ? 0.3 : 0.15)) {
     add_any_steps_after(b);
-  } else if (old.after && b.policy.gradients > 0) {
+  } else if (old.after && b.policy.intake.gradients > 0) {
     b.enter_after();
     Adoption(b, *old.after, old.fn.parameters).take(0, old.after->statements.size());
   }
@@ -149,7 +149,8 @@ bool can_be_rebuilt(const Policy& policy, const Case& program) {
   return !program.fn.statements.empty() && std::ranges::all_of(program.calls, [&](const Block& call) {
     const InputKinds kinds = input_kinds_of(call);
     return !kinds.empty() && std::ranges::all_of(kinds, [&](const InputKind& kind) {
-      return policy.allows(kind.dtype) && (policy.gradients > 0 || kind.history == InputKind::History::None);
+      return policy.allows(kind.dtype) &&
+             (policy.intake.gradients > 0 || kind.history == InputKind::History::None);
     });
   });
 }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/ops/registry.h"
-#include "oracle/reference/schema.h"
+#include "oracle/eager/schema.h"
+#include "oracle/targets/registry.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -38,17 +38,8 @@ void check_dtype_names(const std::vector<std::string>& names) {
 }  // namespace
 
 Policy::Policy(const oracle::TargetOptions& target, Filter given)
-    : filter(std::move(given)),
-      engine_operators_only(target.is_engine()),
-      may_depend_on_layout(target.is_engine() || target.strict),
-      python_spelling(target.is_torch()),
-      gradients(filter.gradients >= 0            ? filter.gradients
-                : target.name == "functionalize" ? 0
-                                                 : 0.3),
-      // torch.compile is slow, and slower still on these: its time is better spent on short cases.
-      dynamic(target.is_torch() ? 0.2 : 0.65),
-      repeated_calls(target.is_torch() ? 0.25 : 0.55),
-      most_recipes(target.is_engine() ? 5 : 2) {
+    : filter(std::move(given)), intake(oracle::describe(target).intake) {
+  if (filter.gradients >= 0) intake.gradients = filter.gradients;
   for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})
     check_operator_names(*names);
   for (const auto* names : {&filter.allowed_dtypes, &filter.denied_dtypes}) check_dtype_names(*names);
@@ -78,7 +69,7 @@ bool Policy::allows(std::string_view op) const {
   if (oracle::uses_autograd(op)) return true;
   if (!filter.allowed_operators.empty() && std::ranges::none_of(filter.allowed_operators, names_it))
     return false;
-  return !engine_operators_only || engine::registry().ops().contains(op);
+  return intake.takes_operator(op);
 }
 
 bool Policy::favours(std::string_view op) const {

@@ -35,17 +35,11 @@ struct Policy {
 
   Filter filter;
   std::vector<DType> dtypes;  // With repeats, as weights.
-  bool engine_operators_only;
-  bool may_depend_on_layout;  // On strides that only eager and the engine are bound to.
-  bool python_spelling;
+  oracle::Intake intake;      // With the user's share of gradients.
 
   // Shares of cases.
-  double gradients;
-  double dynamic;
-  double repeated_calls;
   double large = 0.02;    // Enough elements for several blocks, and for a block to reduce.
   double inexact = 0.06;  // Something may round.
-  int most_recipes;
 };
 
 }  // namespace stridefuzz::fuzzers

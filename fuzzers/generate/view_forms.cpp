@@ -3,7 +3,7 @@
 
 #include "fuzzers/generate/forms.h"
 #include "fuzzers/generate/operands.h"
-#include "oracle/reference/schema.h"
+#include "oracle/eager/schema.h"
 
 namespace stridefuzz::fuzzers {
 namespace {

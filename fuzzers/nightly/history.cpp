@@ -118,7 +118,7 @@ Json History::story_of(const std::string& finding) {
 void History::note_symptom(const std::string& finding, const repro::Symptom& symptom) {
   database_.query(
       "INSERT OR IGNORE INTO symptoms VALUES (?, ?, ?, ?, ?)",
-      {finding, format_as(symptom.kind), symptom.gist, symptom.before_inductor, dump(symptom.traits)});
+      {finding, format_as(symptom.kind), symptom.gist, symptom.in_earlier_stage, dump(symptom.traits)});
 }
 
 std::vector<repro::Symptom> History::symptoms_of(const std::string& finding) {

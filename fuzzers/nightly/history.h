@@ -5,7 +5,7 @@
 #include <string>
 #include "fuzzers/nightly/database.h"
 #include "oracle/targets/target.h"
-#include "repro/causes.h"
+#include "repro/triage/causes.h"
 
 namespace stridefuzz::fuzzers {
 

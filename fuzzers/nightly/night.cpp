@@ -7,7 +7,10 @@
 #include "fuzzers/generate/random.h"
 #include "fuzzers/nightly/lane.h"
 #include "fuzzers/nightly/report.h"
-#include "repro/load.h"
+#include "oracle/targets/registry.h"
+#include "repro/translate/load.h"
+#include "repro/triage/queue.h"
+#include "support/console.h"
 #include "support/errors.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -16,20 +19,20 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 using Ending = ShardResult::Ending;
-using Standing = repro::Finding::Standing;
 
 constexpr std::size_t kMostErrors = 3;  // Then a target is given up for the night.
 
-/// What a finding on one target means for another. Inductor runs all of AOTAutograd, and the engine's other
-/// backends all of its compiler.
-std::optional<repro::Symptom> as_seen_on(const std::string& target, const std::string& found_on,
-                                         repro::Symptom symptom) {
-  if (target == found_on || (found_on == "engine" && target.starts_with("engine:"))) return symptom;
-  const bool is_below =
-      target.starts_with("torch:inductor") && found_on == replace_all(target, "inductor", "aot_eager");
-  const bool is_above = target.starts_with("torch:aot_eager") &&
-                        found_on == replace_all(target, "aot_eager", "inductor") && symptom.before_inductor;
-  symptom.before_inductor = is_below;
+bool is_earlier_stage_of(const Lane& earlier, const Lane& later) {
+  const std::optional<oracle::TargetOptions> stage = oracle::describe(later.target).earlier_stage;
+  return stage && key_of(stage->name, stage->device) == earlier.key;
+}
+
+/// What a failure on one target means for another. A target runs all of its earlier stage.
+std::optional<repro::Symptom> as_seen_on(const Lane& lane, const Lane& found_on, repro::Symptom symptom) {
+  if (lane.key == found_on.key) return symptom;
+  const bool is_below = is_earlier_stage_of(found_on, lane);
+  const bool is_above = is_earlier_stage_of(lane, found_on) && symptom.in_earlier_stage;
+  symptom.in_earlier_stage = is_below;
   return is_below || is_above ? std::optional(symptom) : std::nullopt;
 }
 
@@ -42,15 +45,16 @@ class Night {
         history_(folder_.root() / "state.sqlite", options.seed) {
     for (const std::string& warning : folder_.warnings) say(warning);
     if (!options.ray.address.empty()) say("Joining Ray, which is installed first if need be.");
-    runner_ = options.ray.address.empty() ? make_local_runner(options.jobs) : make_ray_runner(options.ray);
+    cluster_ = options.ray.address.empty() ? make_local_cluster(options.jobs) : make_ray_cluster(options.ray);
     start_ = now_seconds();  // Joining can take minutes, which are not the budget's.
     for (const oracle::TargetOptions& target : options.targets) {
       const std::string key = key_of(target.name, target.device);
       if (std::ranges::count(lanes_, key, &Lane::key) == 0) lanes_.push_back({target, key});
     }
     // The last reduction of a slow target runs over, and the quick ones can then make up for it.
-    std::ranges::stable_sort(lanes_, {},
-                             [](const Lane& lane) { return std::pair(!lane.target.is_torch(), lane.key); });
+    std::ranges::stable_sort(lanes_, {}, [](const Lane& lane) {
+      return std::pair(!oracle::describe(lane.target).runs_in_python, lane.key);
+    });
   }
 
   Json run() && {
@@ -65,6 +69,9 @@ class Night {
       fuzz(*waiting[i], std::max(left / static_cast<double>(waiting.size() - i),
                                  options_.seconds / static_cast<double>(2 * waiting.size())));
     }
+    cluster_->rest();
+    for (Lane& lane : lanes_)
+      lane.summary.pending = repro::QueueFolder::failures_in(folder_.queue_of(lane.key)).size();
     Json report = describe_night(folder_, history_, lanes_);
     report["run"].update(
         {{"seconds", std::lround(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
@@ -90,7 +97,7 @@ class Night {
   }
 
   int places_for(Lane& lane) {
-    const int places = runner_->places_for(lane.target);
+    const int places = cluster_->places_for(lane.target);
     if (places == 0) accept(lane, {Ending::Failed, "the cluster has no CPU or GPU for it"});
     return places;
   }
@@ -99,7 +106,7 @@ class Night {
   std::optional<ShardResult> run_replays(Lane& lane, const Shard& shard) {
     for (std::size_t tries = 0; tries < kMostErrors && Interrupts::count() == 0 && places_for(lane) > 0;
          ++tries) {
-      ShardResult result = std::move(runner_->run({shard}, {}).front());
+      ShardResult result = std::move(cluster_->run({shard}, {}).front());
       if (accept(lane, result)) {
         history_.note_environment(lane.key, result.about);
         return result;
@@ -162,7 +169,7 @@ class Night {
 
   void replay_in_other_releases(Lane& lane) {
     for (const std::string& python :
-         lane.target.is_torch() ? options_.other_pythons : std::vector<std::string>()) {
+         oracle::describe(lane.target).runs_in_python ? options_.other_pythons : std::vector<std::string>()) {
       Shard shard{lane.target};
       shard.target.python = python;
       const std::vector<std::string> ids = add_findings(lane, shard);
@@ -174,14 +181,20 @@ class Night {
     }
   }
 
+  /// Null if its target is none of tonight's.
+  const Lane* lane_of(const StoredFinding& finding) const {
+    const auto lane = std::ranges::find(lanes_, finding.target, &Lane::key);
+    return lane == lanes_.end() ? nullptr : &*lane;
+  }
+
   /// What is fixed explains nothing: a failure that looks like it is another bug, or a fix that fell short.
   std::vector<repro::Pattern> patterns_for(const Lane& lane) {
     std::vector<repro::Pattern> patterns = lane.known;
     for (const StoredFinding& finding : folder_.findings()) {
-      const bool is_watched = std::ranges::count(lanes_, finding.target, &Lane::key) > 0;
-      if (!is_watched || history_.status_of(finding.id) == FindingStatus::Fixed) continue;
+      const Lane* found_on = lane_of(finding);
+      if (found_on == nullptr || history_.status_of(finding.id) == FindingStatus::Fixed) continue;
       for (const repro::Symptom& symptom : history_.symptoms_of(finding.id)) {
-        if (const auto seen = as_seen_on(lane.key, finding.target, symptom))
+        if (const auto seen = as_seen_on(lane, *found_on, symptom))
           patterns.push_back({finding.id, *seen, finding.id});
       }
     }
@@ -190,7 +203,7 @@ class Night {
 
   /// Returns the finding that it is. Another shard of the round may have had it first.
   std::string adopt(Lane& lane, const Found& found) {
-    if (found.finding.standing == Standing::Flaky) {
+    if (found.finding.status == repro::Finding::Status::Flaky) {
       repro::Finding flaky = found.finding;
       flaky.case_file = folder_.keep_flaky(found) / "reduced.case";
       flaky.python_file = Path(flaky.case_file).replace_filename("repro.py");
@@ -222,14 +235,16 @@ class Night {
       history_.note_coverage(lane.key, result.summary.reached);
       for (const repro::Pattern& pattern : result.patterns) {
         const StoredFinding* finding = finding_for(pattern.cause);
-        if (finding == nullptr || (pattern.known_as.empty() && !names.contains(pattern.cause))) continue;
-        if (const auto seen = as_seen_on(finding->target, lane.key, pattern.symptom))
+        if (finding == nullptr || lane_of(*finding) == nullptr ||
+            (pattern.known_as.empty() && !names.contains(pattern.cause)))
+          continue;
+        if (const auto seen = as_seen_on(*lane_of(*finding), lane, pattern.symptom))
           history_.note_symptom(finding->id, *seen);
       }
       for (const repro::Finding& seen : std::exchange(result.summary.findings, {})) {
         if (const StoredFinding* finding = finding_for(seen.id)) {
           history_.count_sightings(finding->id, seen.count);
-        } else if (seen.standing == Standing::Known) {
+        } else if (seen.status == repro::Finding::Status::Known) {
           lane.summary.add(seen);
         }
       }
@@ -241,13 +256,18 @@ class Night {
   void run_round(Lane& lane, int places, double seconds) {
     const Shard first{.target = lane.target,
                       .seconds = seconds,
-                      .jobs = runner_->jobs_each(),
+                      .jobs = cluster_->jobs_each(),
                       .filter = options_.filter,
                       .corpus = folder_.corpus_of(lane.key),
+                      .queue = folder_.queue_of(lane.key),
                       .known = patterns_for(lane),
                       .reached = history_.coverage_of(lane.key)};
     std::vector<Shard> shards(places, first);
-    for (Shard& shard : shards) shard.seed = random_.next();
+    for (Shard& shard : shards) {
+      shard.seed = random_.next();
+      shard.runs = (options_.runs + places - 1) / places;
+    }
+    lane.summary.has_new_pending = false;  // This round takes it up.
 
     const double begun = now_seconds();
     const double spent = history_.seconds_spent_on(lane.key);
@@ -260,15 +280,25 @@ class Night {
     std::map<std::string, std::string> names;
     const ShardListener listener{[&](const Found& found) { names[found.finding.id] = adopt(lane, found); },
                                  [&](const repro::Summary& summary, double elapsed) {
+                                   if (options_.on_progress) options_.on_progress(summary);
                                    if (elapsed < next_point) return;
                                    next_point = elapsed + seconds / kPointsOfAPlot;
                                    note_progress(first.reached.size() + summary.reached.size());
                                  }};
-    for (ShardResult& result : runner_->run(shards, listener)) {
+    for (ShardResult& result : cluster_->run(shards, listener)) {
       if (accept(lane, result)) merge(lane, std::move(result), names);
     }
     note_progress(history_.coverage_of(lane.key).size());
     lane.seconds += now_seconds() - begun;
+  }
+
+  /// It costs the next shard a start of Python.
+  void empty_scratch_now_and_then() {
+    constexpr double kSecondsBetween = 500;
+    if (now_seconds() - emptied_at_ < kSecondsBetween) return;
+    cluster_->rest();
+    folder_.empty_scratch();
+    emptied_at_ = now_seconds();
   }
 
   void fuzz(Lane& lane, double seconds) {
@@ -276,7 +306,9 @@ class Night {
     const Path corpus = folder_.corpus_of(lane.key);
     for (const std::string& reason : set_broken_cases_aside(corpus, folder_.root() / "unreadable"))
       say(folder_.warnings.emplace_back("moved to unreadable/: " + reason));
-    say(fmt::format("{}: fuzzing for {:.0f} seconds", lane.key, seconds));
+    say(fmt::format(
+        "{}: fuzzing for {}", lane.key,
+        options_.runs > 0 ? fmt::format("{} cases", options_.runs) : fmt::format("{:.0f} seconds", seconds)));
     // What is left after a round that was lost early is worth another, and what is left by rounding is not.
     do {
       const double left = seconds - lane.seconds;
@@ -286,8 +318,8 @@ class Night {
       say(fmt::format("{}: {} cases so far", lane.key, lane.summary.cases()));
       if (Interrupts::count() > 0) return;
       prune_corpus(corpus, lane.target);
-      folder_.empty_scratch();
-    } while (seconds - lane.seconds > std::min(seconds, options_.shard_seconds) / 10 &&
+      empty_scratch_now_and_then();
+    } while (options_.runs == 0 && seconds - lane.seconds > std::min(seconds, options_.shard_seconds) / 10 &&
              lane.errors.size() < kMostErrors);
     replay_in_other_releases(lane);
   }
@@ -295,10 +327,11 @@ class Night {
   const NightOptions& options_;
   const Interrupts interrupts_;
   double start_ = now_seconds();
+  double emptied_at_ = start_;
   Random random_;
   StateFolder folder_;
   History history_;
-  std::unique_ptr<Runner> runner_;
+  std::unique_ptr<Cluster> cluster_;
   std::vector<Lane> lanes_;
 };
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 #include <vector>
-#include "fuzzers/nightly/runner.h"
+#include "fuzzers/nightly/cluster.h"
 
 namespace stridefuzz::fuzzers {
 
@@ -14,6 +14,7 @@ struct NightOptions {
   Filter filter;
   Path known;
   double seconds = 3600;
+  std::uint64_t runs = 0;  // For each target. If set, it replaces `seconds`.
   double shard_seconds = 600;
   std::uint64_t seed = 0;
   int jobs = 1;
@@ -21,6 +22,8 @@ struct NightOptions {
 
   /// Hears of a finding only once it is on the disk.
   std::function<void(const std::string&)> say;
+  std::function<void(const repro::Summary&)>
+      on_progress;  // Of the present shard, if that is on this machine.
 };
 
 /// Replays, fuzzes, prunes and writes the report. Returns what report.json has.

@@ -88,8 +88,8 @@ Html section_of_target(const Json& target) {
 }
 
 Html table_of(const Json& targets) {
-  constexpr std::array kColumns{"target", "release", "device",  "seconds", "cases",      "agreed",
-                                "failed", "refused", "invalid", "corpus",  "lost_shards"};
+  constexpr std::array kColumns{"target", "release", "device",  "seconds", "cases",  "agreed",
+                                "failed", "refused", "invalid", "pending", "corpus", "lost_shards"};
   Html rows = html("<tr>");
   for (const char* column : kColumns) rows += html("<th>{}</th>", replace_all(column, "_", " "));
   for (const Json& target : targets) {

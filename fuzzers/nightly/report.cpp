@@ -31,6 +31,7 @@ Json describe(const Lane& lane, const StateFolder& folder, History& history) {
             {"cases", summary.cases()},
             {"corpus", entries_of(folder.corpus_of(lane.key)).size()},
             {"lost_shards", lane.lost_shards},
+            {"pending", summary.pending},
             {"errors", lane.errors},
             {"refusals", summary.refusals},
             {"progress", history.progress_of(lane.key)},
@@ -99,6 +100,10 @@ bool is_news(const Json& finding) {
   return finding.at("status") == "new" || finding.at("status") == "returned";
 }
 
+bool has_news(const Json& night) {
+  return night.at("has_new_pending") || std::ranges::any_of(night.at("findings"), is_news);
+}
+
 std::string headline_of(const Json& night) {
   std::vector<std::string> parts;
   for (const std::string_view status : kFindingStatusNames) {
@@ -106,7 +111,9 @@ std::string headline_of(const Json& night) {
                                           [](const Json& finding) { return finding.at("status"); });
     if (count > 0) parts.push_back(fmt::format("{} {}", count, replace_all(status, "-", " ")));
   }
-  if (std::ranges::none_of(night.at("findings"), is_news)) parts.insert(parts.begin(), "nothing new");
+  if (night.at("pending") > 0) parts.push_back(night.at("pending").dump() + " pending");
+  if (night.at("has_new_pending")) parts.insert(parts.begin(), "a new failure");
+  if (!has_news(night)) parts.insert(parts.begin(), "nothing new");
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
@@ -128,6 +135,7 @@ Json describe_night(const StateFolder& folder, History& history, const std::vect
                 {"run", history.run()},
                 {"report", (folder.root() / "report/index.html").string()},
                 {"findings", findings},
+                {"has_new_pending", total.has_new_pending},
                 {"targets", targets},
                 {"errors", errors},
                 {"warnings", folder.warnings}});

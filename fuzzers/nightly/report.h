@@ -15,6 +15,8 @@ void write_report(const Json& night, const Path& folder);
 std::string headline_of(const Json& night);
 
 bool is_news(const Json& finding);
+/// Whether the night exits with 1.
+bool has_news(const Json& night);
 
 /// page.cpp
 std::string page_of(const Json& night);

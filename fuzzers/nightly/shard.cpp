@@ -5,26 +5,26 @@
 #include "corpus/format/parse.h"
 #include "fuzzers/campaign/campaign.h"
 #include "fuzzers/campaign/project_corpus.h"
-#include "oracle/targets/sandbox.h"
-#include "repro/triage.h"
+#include "oracle/runner/runner.h"
+#include "repro/triage/triage.h"
+#include "support/console.h"
 #include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
 
 void replay(const Shard& shard, ShardResult& result) {
-  oracle::Sandbox sandbox(shard.target);
-  std::optional<oracle::Sandbox> second;
+  const console::Announcement announcement("replaying earlier findings");
+  oracle::Runner runner(shard.target);
   const TemporaryFolder scratch;
   repro::Causes causes(scratch.path() / "causes");
-  repro::Triage triage(sandbox, causes);
-  result.about = sandbox.about();
+  repro::Triage triage(runner, causes);
+  result.about = runner.about();
   for (const auto& [text, failed_before] : shard.replays) {
     if (Interrupts::count() > 0) return;
     const Case program = parse_case(text);
-    oracle::Verdict verdict = sandbox.check(program);
-    if (failed_before == (verdict.failed() ? 0 : 1))
-      verdict = (second ? *second : second.emplace(shard.target)).check(program);
+    oracle::Verdict verdict = runner.check(program);
+    if (failed_before == (verdict.failed() ? 0 : 1)) verdict = oracle::Runner(shard.target).check(program);
     result.summary.record(verdict, &program.fn);
     result.replayed.push_back(
         {verdict.status, verdict.failed() ? triage.symptom({program, verdict.worst()}) : repro::Symptom{}});
@@ -36,27 +36,28 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
   CampaignOptions options{.target = shard.target,
                           .filter = shard.filter,
                           .seconds = shard.seconds,
+                          .runs = shard.runs,
                           .seed = shard.seed,
                           .jobs = shard.jobs,
                           .out = scratch.path(),
+                          .queue = shard.queue,
                           .corpus = shard.corpus,
                           .causes = scratch.path() / "causes",
                           .reached = shard.reached};
   options.target.hunting = true;
-  if (shard.target.is_engine() && !shard.filter.is_narrowed()) options.seeds = project_cases("seeds/");
+  if (oracle::describe(shard.target).intake.starts_from_seeds && !shard.filter.is_narrowed())
+    options.seeds = project_cases("seeds/");
   repro::Causes causes(options.causes);
   for (const repro::Pattern& pattern : shard.known) causes.add(pattern);
 
   std::set<std::string> told;
   const auto tell = [&](const repro::Summary& summary) {
     for (const repro::Finding& finding : summary.findings) {
-      if (finding.standing == repro::Finding::Standing::Known || finding.title.empty() ||
+      if (finding.status == repro::Finding::Status::Known || finding.title.empty() ||
           !told.insert(finding.id).second)
         continue;
-      Found found{finding, std::ranges::find(causes.patterns(), finding.id, &repro::Pattern::cause)->symptom};
-      for (const Path& file : entries_of(Path(finding.case_file).parent_path()))
-        found.files[file.filename()] = read_file(file);
-      listener.on_found(found);
+      const auto pattern = std::ranges::find(causes.patterns(), finding.id, &repro::Pattern::cause);
+      listener.on_found({finding, pattern->symptom, read_folder(Path(finding.case_file).parent_path())});
     }
   };
   options.on_progress = [&](const repro::Summary& summary, double seconds) {
@@ -74,7 +75,7 @@ ShardResult run_shard(const Shard& shard, const ShardListener& listener) {
   ShardResult result;
   try {
     for (const std::string& library : shard.target.libraries) oracle::load_library(library);
-    shard.seconds > 0 ? fuzz(shard, listener, result) : replay(shard, result);
+    shard.seconds > 0 || shard.runs > 0 ? fuzz(shard, listener, result) : replay(shard, result);
   } catch (const std::exception& error) {
     result.ending = dynamic_cast<const InputError*>(&error) != nullptr ? ShardResult::Ending::BadUsage
                                                                        : ShardResult::Ending::Failed;

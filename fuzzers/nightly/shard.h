@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 #include "fuzzers/generate/policy.h"
-#include "repro/causes.h"
-#include "repro/summary.h"
+#include "repro/report/summary.h"
+#include "repro/triage/causes.h"
 
 namespace stridefuzz::fuzzers {
 
-/// A piece of a night's work on one target, which needs nothing of the state but its corpus.
+/// A piece of a night's work on one target, which needs nothing of the state but its corpus and its queue.
 struct Shard {
   struct Replay {
     std::string text;
@@ -21,11 +21,13 @@ struct Shard {
   oracle::TargetOptions target;
   std::vector<Replay> replays;
 
-  double seconds = 0;  // Of fuzzing. With none, it replays.
+  double seconds = 0;      // Of fuzzing.
+  std::uint64_t runs = 0;  // In their place. With neither, it replays.
   std::uint64_t seed = 0;
   int jobs = 1;
   Filter filter;
   Path corpus;
+  Path queue;
   std::vector<repro::Pattern> known;
   std::vector<std::uint64_t> reached;
 };
@@ -34,7 +36,7 @@ struct Shard {
 struct Found {
   repro::Finding finding;
   repro::Symptom symptom;
-  std::map<std::string, std::string> files;
+  Files files;
 };
 
 struct ShardResult {
@@ -62,9 +64,11 @@ ShardResult run_shard(const Shard& shard, const ShardListener& listener);
 
 /// The body of `stridefuzz shard`: from what `pack_shard` wrote to what `unpack_result` reads.
 std::string serve_shard(std::string_view packed);
-std::string pack_shard(const Shard& shard);
-/// Adds the new cases to `corpus`, and tells `listener` of the findings.
-ShardResult unpack_result(std::string_view packed, const Path& corpus, const ShardListener& listener);
+/// `pending` are the files of its queue that it is to take along.
+std::string pack_shard(const Shard& shard, const std::vector<Path>& pending);
+/// Tells `listener` of the findings, and then brings the shard's corpus and queue up to date.
+ShardResult unpack_result(std::string_view packed, const Shard& shard, const std::vector<Path>& pending,
+                          const ShardListener& listener);
 
 /// Has temporary files and Inductor's cache go to `folder`, in this process and its children.
 void keep_temporary_files_in(const Path& folder);

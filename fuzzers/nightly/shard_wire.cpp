@@ -4,22 +4,17 @@
 
 #include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/nightly/shard.h"
-#include "oracle/targets/wire.h"
+#include "oracle/runner/wire.h"
+#include "repro/triage/queue.h"
 #include "support/errors.h"
 #include "support/version.h"
-
-namespace stridefuzz::oracle {
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TargetOptions, name, strict, skipped_checks, libraries, timeout, megabytes,
-                                   disabled_passes, drop_lone_base, no_recompute, no_donation, python, device,
-                                   compiled_autograd, pass, baseline_python)
-}  // namespace stridefuzz::oracle
 
 namespace stridefuzz::fuzzers {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Filter, allowed_operators, denied_operators, allowed_dtypes, denied_dtypes,
                                    gradients)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard::Replay, text, failed_before)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, target, replays, seconds, seed, jobs, filter, known, reached)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, target, replays, seconds, runs, seed, jobs, filter, known, reached)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Found, finding, symptom, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardResult::Replayed, status, symptom)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardResult, ending, error, about, replayed, summary, patterns)
@@ -32,10 +27,23 @@ std::set<std::string> cases_in(const Path& corpus) {
   return texts;
 }
 
+Files read_all(const std::vector<Path>& paths) {
+  Files files;
+  for (const Path& path : paths) files[path.filename()] = read_file(path);
+  return files;
+}
+
+void write_all(const Files& files, const Path& folder) {
+  for (const auto& [name, text] : files) write_file(folder / Path(name).filename(), text);
+}
+
 }  // namespace
 
-std::string pack_shard(const Shard& shard) {
-  return dump({{"release", kVersion}, {"shard", shard}, {"corpus", cases_in(shard.corpus)}});
+std::string pack_shard(const Shard& shard, const std::vector<Path>& pending) {
+  return dump({{"release", kVersion},
+               {"shard", shard},
+               {"corpus", cases_in(shard.corpus)},
+               {"pending", read_all(pending)}});
 }
 
 std::string serve_shard(std::string_view packed) {
@@ -51,18 +59,29 @@ std::string serve_shard(std::string_view packed) {
   Shard shard = request.at("shard");
   shard.corpus = scratch.path() / "corpus";
   for (const Json& text : request.at("corpus")) add_to_corpus(shard.corpus, text.get<std::string>());
+  shard.queue = scratch.path() / "pending" / "queue";
+  write_all(request.at("pending"), shard.queue);
 
   std::vector<Found> findings;
   const ShardResult result = run_shard(shard, {[&](const Found& found) { findings.push_back(found); }});
   std::set<std::string> added = cases_in(shard.corpus);
   for (const Json& text : request.at("corpus")) added.erase(text.get<std::string>());
-  return dump({{"result", result}, {"found", findings}, {"corpus", added}});
+  return dump({{"result", result},
+               {"found", findings},
+               {"corpus", added},
+               {"pending", read_all(repro::QueueFolder::failures_in(shard.queue))}});
 }
 
-ShardResult unpack_result(std::string_view packed, const Path& corpus, const ShardListener& listener) {
+ShardResult unpack_result(std::string_view packed, const Shard& shard, const std::vector<Path>& pending,
+                          const ShardListener& listener) {
   const Json reply = Json::parse(packed);
   for (const Json& found : reply.at("found")) listener.on_found(found);
-  for (const Json& text : reply.at("corpus")) add_to_corpus(corpus, text.get<std::string>());
+  for (const Json& text : reply.at("corpus")) add_to_corpus(shard.corpus, text.get<std::string>());
+  const Files left = reply.at("pending");
+  write_all(left, shard.queue);
+  for (const Path& file : pending) {
+    if (!left.contains(file.filename())) std::filesystem::remove(file);
+  }
   return reply.at("result");
 }
 

@@ -1,7 +1,7 @@
 #include "fuzzers/nightly/state_folder.h"
 
 #include <algorithm>
-#include "repro/finding.h"
+#include "repro/report/finding.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -65,25 +65,15 @@ Path StateFolder::corpus_of(const std::string& target) const {
          (is_plain ? name : fmt::format("{:.{}}-{:06x}", name, kLongest, stable_hash(target) >> 40));
 }
 
-void StateFolder::put(const Found& found, const Path& folder) const {
-  const Path draft = scratch() / "finding";
-  fs::remove_all(draft);
-  for (const auto& [name, text] : found.files) {
-    const Path file = draft / Path(name).filename();
-    write_file(file, text);
-    sync_to_disk(file);
-  }
-  sync_to_disk(draft);
-  fs::create_directories(folder.parent_path());
-  fs::rename(draft, folder);
-  sync_to_disk(folder.parent_path());
+void StateFolder::put(const Found& found, const Path& folder) {
+  Files files;
+  for (const auto& [name, text] : found.files)
+    files[Path(name).filename()] = text;  // Another machine chose the names.
+  write_folder(folder, files);
 }
 
 const StoredFinding& StateFolder::keep(const Found& found) {
-  const std::string id = Path(found.finding.id).filename();
-  Path folder = root_ / "findings" / id;
-  for (int number = 2; fs::exists(folder); ++number)
-    folder.replace_filename(fmt::format("{}-{}", id, number));
+  const Path folder = unused_name(root_ / "findings" / Path(found.finding.id).filename());
   put(found, folder);
   return findings_.emplace_back(read_finding(folder));
 }

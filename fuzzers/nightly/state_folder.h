@@ -26,6 +26,7 @@ class StateFolder {
 
   const Path& root() const { return root_; }
   Path corpus_of(const std::string& target) const;
+  Path queue_of(const std::string& target) const { return root_ / "pending" / corpus_of(target).filename(); }
   const std::vector<StoredFinding>& findings() const { return findings_; }
 
   /// It is on the disk when this returns, under a name that no other has.
@@ -40,7 +41,7 @@ class StateFolder {
 
  private:
   Path scratch() const { return root_ / ".scratch"; }
-  void put(const Found& found, const Path& folder) const;
+  static void put(const Found& found, const Path& folder);
 
   Path root_;
   FileLock lock_;

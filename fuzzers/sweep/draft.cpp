@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "corpus/format/edit.h"
-#include "oracle/reference/elements.h"
-#include "oracle/reference/initial_data.h"
-#include "oracle/reference/rehearsal.h"
+#include "oracle/eager/elements.h"
+#include "oracle/eager/initial_data.h"
+#include "oracle/validity/rehearsal.h"
 
 namespace stridefuzz::fuzzers {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "corpus/format/case.h"
 #include "fuzzers/generate/random.h"
-#include "oracle/reference/schema.h"
+#include "oracle/eager/schema.h"
 
 // Calls that are built from a schema alone.
 namespace stridefuzz::fuzzers {

@@ -1,52 +1,43 @@
 #include "fuzzers/sweep/overload.h"
 
 #include <algorithm>
-#include <atomic>
 #include <set>
 
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/sweep/draft.h"
-#include "oracle/reference/rehearsal.h"
-#include "oracle/targets/sandbox.h"
-#include "oracle/targets/wire.h"
+#include "oracle/runner/runner.h"
+#include "oracle/runner/wire.h"
+#include "oracle/validity/rehearsal.h"
 #include "support/json.h"
-#include "support/process.h"
 #include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
 
 constexpr int kValidCalls = 3;
-constexpr int kMostCrashes = 12;
+constexpr std::size_t kMostCrashes = 12;
 constexpr double kSecondsPerCall = 5;
 
-/// The case that is running, where the parent finds it after a crash.
-struct Running {
-  std::atomic<double> since;
-  std::array<char, 1 << 17> text;
-};
-
-/// The child's side. For one seed it always goes the same way, but round the cases that crashed before.
+/// It runs in a supervised process. For one seed it always goes the same way, but round the cases that
+/// crashed before.
 class Search {
  public:
-  Search(std::string op, std::uint64_t seed, Running& running, const std::set<std::string>& crashed)
-      : op_(std::move(op)), random_(seed), running_(running), crashed_(crashed) {}
+  Search(std::string op, std::uint64_t seed) : op_(std::move(op)), random_(seed) {}
 
   /// Sends each verdict, or why there is none.
-  void run(oracle::Target& target, Channel& channel) {
+  void run(oracle::Target& target, const oracle::Link& link) {
     std::set<std::string> checked;
     for (int round = 0; round < kValidCalls; ++round) {
       const std::optional<Draft> valid = find_valid_call(round == 0 ? 30'000 : 300);
       if (!valid && round == 0)
-        channel.send(
-            dump(Json{{"reason", complaints_.empty() ? "every call crashes" : complaints_.back().message}}));
+        link.send({{"reason", complaints_.empty() ? "every call crashes" : complaints_.back().message}});
       if (!valid) return;
       for (const Draft& variant : variants_of(*valid)) {
         const Case program = variant.to_case();
-        if (!begin(program) || !checked.emplace(running_.text.data()).second) continue;
-        channel.send(dump(Json{{"case", running_.text.data()},
-                               {"verdict", oracle::encode(oracle::check_case(target, program))}}));
+        const std::string text = print_case(program);
+        if (take_subject(text) && checked.insert(text).second)
+          link.send({{"case", text}, {"verdict", oracle::check_case(target, program)}});
       }
     }
   }
@@ -59,14 +50,6 @@ class Search {
     Draft draft;
     int amended = 0;
   };
-
-  bool begin(const Case& program) {
-    const std::string text = print_case(program);
-    if (text.size() >= running_.text.size() || crashed_.contains(text)) return false;
-    *std::ranges::copy(text, running_.text.begin()).out = '\0';
-    running_.since = now_seconds();
-    return true;
-  }
 
   Draft next_draft() {
     if (complaints_.empty() || random_.chance(0.2)) return guess_call(op_, random_);
@@ -84,7 +67,7 @@ class Search {
          ++tries) {
       Draft draft = next_draft();
       const Case program = draft.to_case();
-      if (!begin(program)) continue;
+      if (!take_subject(print_case(program))) continue;
       const std::string message = oracle::PlainRun(program).error;
       if (message.empty()) return draft;
       const std::string gist = oracle::gist_of(message);
@@ -109,8 +92,6 @@ class Search {
 
   std::string op_;
   Random random_;
-  Running& running_;
-  const std::set<std::string>& crashed_;
   std::vector<Complaint> complaints_;
 };
 
@@ -131,21 +112,20 @@ void drop_consequences(std::vector<Swept::Failure>& failures) {
   }
 }
 
-/// Reads the child's messages until it ends or hangs.
-void listen(Child& child, const Running& running, Swept& swept) {
-  swept.valid_calls = 0;
-  while (!child.channel().closed() && now_seconds() - running.since < kSecondsPerCall) {
-    const std::optional<std::string> line = child.channel().receive(1);
-    if (!line) continue;
-    const Json message = Json::parse(*line);
-    swept.reason = message.value("reason", "");
-    if (!message.contains("verdict")) continue;
-    const oracle::Verdict verdict = oracle::decode_verdict(message.value("verdict", ""));
-    swept.valid_calls += verdict.status == oracle::Status::Invalid ? 0 : 1;
-    if (verdict.status == oracle::Status::Invalid) swept.reason = verdict.reason;
-    for (const oracle::Mismatch& mismatch : verdict.mismatches)
-      note(swept, message.value("case", ""), mismatch);
-  }
+void hear(const Json& message, Swept& swept) {
+  swept.reason = message.value("reason", "");
+  if (!message.contains("verdict")) return;
+  const oracle::Verdict verdict = message.at("verdict");
+  swept.valid_calls += verdict.status == oracle::Status::Invalid ? 0 : 1;
+  if (verdict.status == oracle::Status::Invalid) swept.reason = verdict.reason;
+  for (const oracle::Mismatch& mismatch : verdict.mismatches)
+    note(swept, message.value("case", ""), mismatch);
+}
+
+void hear(oracle::Death death, Swept& swept) {
+  swept.reason = "the calls that come closest crash or hang";
+  death.mismatch.message = swept.op + ": " + death.mismatch.message;
+  if (!death.subject.empty()) note(swept, death.subject, death.mismatch);
 }
 
 }  // namespace
@@ -154,28 +134,25 @@ Swept sweep_overload(const std::string& op, const oracle::TargetOptions& target,
   if (oracle::reaches_outside(op))
     return {.op = op, .is_left_out = true, .reason = "it touches files or the network"};
   Swept swept{op};
-  const std::shared_ptr<Running> running = make_shared_with_children<Running>();
-  for (std::set<std::string> crashed; crashed.size() < kMostCrashes;) {
-    running->since = now_seconds();
-    Child child([&](Channel& channel) {
-      Search(op, seed, *running, crashed).run(*oracle::make_target(target), channel);
-      return 0;
-    });
-    listen(child, *running, swept);
-    if (child.channel().closed() && child.finish(10) == 0) break;
-    oracle::Mismatch death = oracle::post_mortem(child, kSecondsPerCall);
-    death.message = op + ": " + death.message;
-    swept.reason = "the calls that come closest crash or hang";
-    // A case that comes twice has been harmed by an earlier one, so the search takes another way.
-    if (!crashed.emplace(running->text.data()).second) crashed.insert(std::to_string(++seed));
-    note(swept, running->text.data(), death);
+  oracle::Supervised search({kSecondsPerCall, target.megabytes}, [&](const oracle::Link& link) {
+    const StepScope step(Step::Target);
+    Search(op, seed).run(*oracle::make_target(target), link);
+  });
+  for (bool is_over = false; !is_over;) {
+    const oracle::Supervised::Event event = search.wait();
+    if (const Json* message = std::get_if<Json>(&event)) hear(*message, swept);
+    is_over = std::holds_alternative<oracle::Supervised::Finished>(event) || search.deaths() == kMostCrashes;
+    if (const auto* death = std::get_if<oracle::Death>(&event)) {
+      hear(*death, swept);
+      if (!is_over) swept.valid_calls = 0;  // The search begins anew.
+    }
   }
 
   // A bad call can damage the process that later ones run in, so each failure must show in a new one.
   std::erase_if(swept.failures, [&](const Swept::Failure& failure) {
     oracle::TargetOptions hasty = target;
     hasty.timeout = kSecondsPerCall;
-    const oracle::Verdict again = oracle::Sandbox(hasty).check(parse_case(failure.text));
+    const oracle::Verdict again = oracle::Runner(hasty).check(parse_case(failure.text));
     return std::ranges::count(again.mismatches, failure.mismatch.check, &oracle::Mismatch::check) == 0;
   });
   drop_consequences(swept.failures);

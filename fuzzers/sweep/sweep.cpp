@@ -4,16 +4,18 @@
 
 #include <algorithm>
 #include <atomic>
+#include <list>
 #include <map>
 #include <set>
 
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/generate/random.h"
-#include "oracle/reference/schema.h"
-#include "oracle/targets/sandbox.h"
-#include "oracle/targets/wire.h"
-#include "repro/export.h"
+#include "oracle/eager/schema.h"
+#include "oracle/runner/runner.h"
+#include "oracle/runner/wire.h"
+#include "repro/translate/export.h"
+#include "support/console.h"
 #include "support/errors.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -27,29 +29,25 @@ namespace {
 
 std::vector<Swept> sweep_in_parallel(const SweepOptions& options) {
   const auto next = make_shared_with_children<std::atomic<std::size_t>>();
-  std::vector<std::unique_ptr<Child>> workers;
+  const console::Announcement announcement("sweeping");
+  std::list<oracle::Supervised> workers;
   for (int job = 0; job < options.jobs; ++job) {
-    workers.push_back(std::make_unique<Child>([&](Channel& channel) {
+    workers.emplace_back(oracle::Limits(), [&](const oracle::Link& link) {
       for (std::size_t i = 0; (i = (*next)++) < options.operators.size();) {
         const std::string& op = options.operators[i];
-        channel.send(dump(sweep_overload(op, options.target, Random(options.seed + stable_hash(op)).next())));
+        link.send(sweep_overload(op, options.target, Random(options.seed + stable_hash(op)).next()));
       }
-      return 0;
-    }));
+    });
   }
   std::vector<Swept> all;
   while (!workers.empty()) {
-    std::erase_if(workers, [&](const std::unique_ptr<Child>& worker) {
-      while (const std::optional<std::string> line = worker->channel().receive(0.02)) {
-        all.push_back(Json::parse(*line));
-        if (options.on_progress) options.on_progress(all.size());
-      }
-      if (!worker->channel().closed()) return false;
-      oracle::rethrow_from(*worker);
-      if (worker->finish(0) != 0)
-        throw EnvironmentError("a worker {} outside any call:\n{}", worker->ending(), worker->output());
-      return true;
-    });
+    for (auto worker = workers.begin(); worker != workers.end();) {
+      const oracle::Supervised::Event event = worker->poll(0.02);
+      if (const Json* swept = std::get_if<Json>(&event)) all.push_back(*swept);
+      worker = std::holds_alternative<oracle::Supervised::Finished>(event) ? workers.erase(worker)
+                                                                           : std::next(worker);
+    }
+    if (options.on_progress) options.on_progress(all.size());
   }
   std::ranges::sort(all, {}, &Swept::op);
   return all;
@@ -83,29 +81,22 @@ repro::Finding write_group(const std::string& key, const Group& group, const Swe
   std::set<std::string_view> names;
   for (const auto& [op, failure] : group) names.insert(split(op, ".")[0]);
   const oracle::Mismatch& mismatch = group.front().second.mismatch;
-  repro::Finding finding{.id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40),
-                         .kind = mismatch.kind,
-                         .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
-                         .message = mismatch.message,
-                         .stage = "LibTorch",
-                         .count = group.size(),
-                         .statements = 1};
-  if (!oracle::custom_operators().empty()) finding.stage = "the library";
   const auto noted = [](const Swept::Failure& failure) {
     Case program = parse_case(failure.text);
     program.notes.lines = {"schema: " + failure.mismatch.message};
     return program;
   };
-  const Path folder = options.out / "findings" / finding.id;
-  for (const auto& [op, failure] : group)
-    write_file(folder / "overloads" / (replace_all(op, "::", ".") + ".case"), print_case(noted(failure)));
   const Case first = noted(group.front().second);
-  repro::write_finding(folder, finding,
-                       {.original = first,
-                        .reduced = {first, mismatch},
-                        .blame = {finding.stage},
-                        .python = repro::export_schema_repro(first, mismatch, options.target)},
-                       options.target);
+  repro::Evidence evidence{.original = first,
+                           .reduced = {first, mismatch},
+                           .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
+                           .blame = oracle::describe(options.target).locate({}),
+                           .python = repro::export_repro(first, options.target, mismatch)};
+  for (const auto& [op, failure] : group)
+    evidence.more_files["overloads/" + replace_all(op, "::", ".") + ".case"] = print_case(noted(failure));
+  const std::string id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40);
+  repro::Finding finding = repro::write_finding(options.out / "findings" / id, id, evidence, options.target);
+  finding.count = group.size();
   return finding;
 }
 

@@ -3,13 +3,13 @@
 #include <functional>
 
 #include "fuzzers/sweep/overload.h"
-#include "repro/summary.h"
+#include "repro/report/summary.h"
 #include "support/files.h"
 
 namespace stridefuzz::fuzzers {
 
 struct SweepOptions {
-  oracle::TargetOptions target{.name = "schema"};
+  oracle::TargetOptions target;
   std::vector<std::string> operators;  // Overloads.
   std::uint64_t seed = 1;
   int jobs = 1;

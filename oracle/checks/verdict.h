@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/reference/features.h"
+#include "oracle/validity/features.h"
 
 namespace stridefuzz::oracle {
 
@@ -53,8 +53,12 @@ inline constexpr std::array<std::string_view, 4> kStatusNames{"agreed", "failed"
 
 inline std::string_view format_as(Status status) { return kStatusNames[static_cast<int>(status)]; }
 
-/// One of the notes.
+// Notes.
 inline constexpr std::string_view kPassFired = "the pass changed the graph";
+inline constexpr std::string_view kDeathDidNotRepeat = "a crash or a hang did not happen again";
+
+/// Why a gate refuses a case.
+inline constexpr std::string_view kFailsWithoutTheChange = "it fails without the change too";
 
 struct Verdict {
   Status status = Status::Agreed;
@@ -68,6 +72,11 @@ struct Verdict {
   bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
   bool failed() const { return status == Status::Failed; }
   const Mismatch& worst() const { return mismatches.front(); }
+  /// Whether that is its worst failure, or one of them.
+  bool fails_as(const Mismatch& failure) const { return failed() && worst().is_same_failure(failure); }
+  bool shows(const Mismatch& failure) const {
+    return std::ranges::any_of(mismatches, [&](const Mismatch& own) { return own.is_same_failure(failure); });
+  }
 };
 
 /// The first line of a message, without its numbers, operators, dtypes, quoted names and bracketed lists.

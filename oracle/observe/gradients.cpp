@@ -8,8 +8,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "oracle/eager/tensors.h"
 #include "oracle/observe/observe.h"
-#include "oracle/reference/tensors.h"
 #include "support/errors.h"
 
 namespace stridefuzz::oracle {

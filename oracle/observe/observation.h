@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "oracle/reference/elements.h"
-#include "oracle/reference/features.h"
+#include "oracle/eager/elements.h"
+#include "oracle/validity/features.h"
 
-// Plain data, measured from real tensors. oracle/targets/worker/observe.py measures the same.
+// Plain data, measured from real tensors. oracle/python/stridefuzz/observe.py measures the same.
 namespace stridefuzz::oracle {
 
 /// Which elements of the tensor at `reader` changed when another tensor was written.
@@ -89,6 +89,10 @@ struct Reference {
 };
 
 Reference observe_reference(const Case& program);
+
+/// Likewise, for a case that no runner has seen. If eager crashes on it, the supervised process that replaces
+/// this one finds it invalid.
+Reference observe_untried(const Case& program);
 
 /// Whether eager runs each call when nobody looks for what is ill-defined.
 bool runs_unwatched(const Case& program);

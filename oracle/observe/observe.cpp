@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "corpus/format/print.h"
-#include "oracle/reference/tensors.h"
+#include "oracle/eager/tensors.h"
+#include "support/activity.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -136,6 +137,12 @@ Reference observe_reference(const Case& program) {
     }
   }
   return reference;
+}
+
+Reference observe_untried(const Case& program) {
+  const StepScope step(Step::Eager);
+  if (!take_subject(print_case(program))) return {.invalid = "eager itself does not survive it"};
+  return observe_reference(program);
 }
 
 bool runs_unwatched(const Case& program) {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "oracle/observe/observation.h"
-#include "oracle/reference/validity.h"
+#include "oracle/validity/validity.h"
 
 namespace stridefuzz::oracle {
 

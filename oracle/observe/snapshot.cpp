@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "oracle/eager/tensors.h"
 #include "oracle/observe/observe.h"
-#include "oracle/reference/tensors.h"
 
 namespace stridefuzz::oracle {
 namespace {

@@ -1,20 +1,27 @@
 #include "oracle/targets/engine_target.h"
 
+#include <fmt/ranges.h>
+
+#include "engine/ops/registry.h"
 #include "engine/runtime/function.h"
 #include "oracle/observe/observe.h"
+#include "oracle/targets/gate.h"
 #include "support/errors.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
+Contract promises(const TargetOptions& options) {
+  Contract contract = adjusted(Contract::everything(), options);
+  // Without the base, what is left of view-ness is what torch targets promise.
+  if (options.drop_lone_base) contract.drop({"bases"});
+  return contract;
+}
+
 class EngineTarget : public Target {
  public:
   EngineTarget(const TargetOptions& options, engine::Options engine)
-      : options_(std::move(engine)),
-        contract_(adjusted(Contract::everything(), options)),
-        builds_text_(options.name != "engine") {
-    // Without the base, what is left of view-ness is what torch targets promise.
-    if (options.drop_lone_base) contract_.drop({"bases"});
+      : options_(std::move(engine)), contract_(promises(options)) {
     if (options.name == "engine:host") {
       backend_ = host_ = engine::make_host_backend();
     } else {
@@ -25,7 +32,6 @@ class EngineTarget : public Target {
   About about() const override { return {Target::about().release, backend_->device()}; }
 
   void prepare(std::span<const Case> batch) override {
-    if (!builds_text_) return;
     std::vector<engine::KernelSource> kernels;
     for (const Case& program : batch) {
       ignoring_target_errors([&] { collect_kernels(program, kernels); });
@@ -78,12 +84,54 @@ class EngineTarget : public Target {
 
   engine::Options options_;
   Contract contract_;
-  bool builds_text_;
   std::shared_ptr<engine::Backend> backend_;
   std::shared_ptr<engine::HostBackend> host_;
 };
 
+/// Tries the interpreter, and then the interpreter without each optimization.
+Blame locate(const TargetOptions& options, const Experiments& experiments) {
+  const TargetOptions interpreted = options.named("engine");
+  if (options.name != "engine" && !experiments.fails_on(interpreted))
+    return {"the CUDA text, since the interpreter agrees"};
+  std::vector<std::string> suspects;
+  for (const engine::Pass& pass : engine_options(options).pipeline) {
+    TargetOptions without = interpreted;
+    without.disabled_passes.push_back(pass.name);
+    if (!pass.required && !experiments.fails_on(without)) suspects.push_back(pass.name);
+  }
+  if (suspects.empty()) return {"the engine, outside its optimizations"};
+  return {fmt::format("the engine, which agrees without {}", fmt::join(suspects, " or without "))};
+}
+
 }  // namespace
+
+Description describe_engine(const TargetOptions& options) {
+  const bool is_interpreted = options.name == "engine";
+  Description target{
+      .start = [options] { return make_engine_target(options, engine_options(options)); },
+      .contract = promises(options),
+      .intake = {.takes_operator = [](std::string_view op) { return engine::registry().ops().contains(op); },
+                 .may_depend_on_layout = true,
+                 .most_recipes = 5,
+                 .candidates = 1,
+                 .starts_from_seeds = true},
+      .needs_gpu = options.name == "engine:cuda",
+      .batch_size = is_interpreted ? 1U : 200U,
+      .has_edge_counters = is_interpreted,
+      .merge_target = "engine",
+      .locate = std::bind_front(locate, options)};
+  if (!is_interpreted) target.earlier_stage = options.named("engine");
+  if (!options.is_gate()) return target;
+
+  target = gated(std::move(target), options, [options] { return make_engine_gate(options); });
+  if (options.pass.empty())
+    throw InputError("--baseline-python compares two builds of PyTorch, and needs --target torch:BACKEND");
+  if (options.has_fx_pass())
+    throw InputError("an FX pass runs on torch:aot_eager or torch:inductor, not on {}", options.name);
+  // A pass that hangs should not take a gate's whole budget with it.
+  if (is_interpreted) target.seconds_per_case = 5;
+  return target;
+}
 
 engine::Options engine_options(const TargetOptions& options) {
   return {.pipeline = engine::pipeline_without(options.disabled_passes),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/codegen/compile.h"
+#include "engine/driver/compile.h"
 #include "oracle/targets/target.h"
 
 namespace stridefuzz::oracle {
@@ -9,6 +9,9 @@ engine::Options engine_options(const TargetOptions& options);
 
 /// The backend comes from `options.name`.
 std::unique_ptr<Target> make_engine_target(const TargetOptions& options, engine::Options engine);
+
+/// In engine_gate.cpp. The engine with the pass of the options, held to the engine without.
+std::unique_ptr<Target> make_engine_gate(const TargetOptions& options);
 
 using Compilations = std::vector<std::shared_ptr<const engine::Compilation>>;
 

@@ -1,10 +1,11 @@
-#include "oracle/targets/functionalize_target.h"
+// LibTorch's Functionalize dispatch key.
 
 #include <algorithm>
 
+#include "oracle/checks/refusals.h"
+#include "oracle/eager/run_functionalized.h"
 #include "oracle/observe/observe.h"
-#include "oracle/targets/refusals.h"
-#include "oracle/targets/run_functionalized.h"
+#include "oracle/targets/target.h"
 #include "support/errors.h"
 
 namespace stridefuzz::oracle {
@@ -22,9 +23,7 @@ void refuse_what_wrapping_breaks(const Tensors& arguments) {
 
 class FunctionalizeTarget : public Target {
  public:
-  explicit FunctionalizeTarget(const TargetOptions& options)
-      : contract_(adjusted({.promised = {"values", "input-storages", "dtypes", "sizes", "errors"}}, options)),
-        strict_(options.strict) {}
+  FunctionalizeTarget(Contract contract, bool strict) : contract_(std::move(contract)), strict_(strict) {}
 
   Verdict judge(const Case& program, const Reference& reference) override {
     if (reference.features.has(Feature::Gradients) || program.after)
@@ -49,8 +48,17 @@ class FunctionalizeTarget : public Target {
 
 }  // namespace
 
-std::unique_ptr<Target> make_functionalize_target(const TargetOptions& options) {
-  return std::make_unique<FunctionalizeTarget>(options);
+Description describe_functionalize(const TargetOptions& options) {
+  const Contract contract =
+      adjusted({.promised = {"values", "input-storages", "dtypes", "sizes", "errors"}}, options);
+  return {
+      .start = [contract,
+                strict = options.strict] { return std::make_unique<FunctionalizeTarget>(contract, strict); },
+      .contract = contract,
+      .intake = {.gradients = 0},
+      .merge_target = options.name,
+      .locate = [](const Experiments&) { return Blame{"LibTorch's functionalization"}; },
+      .repro = {.has_cpp = true}};
 }
 
 }  // namespace stridefuzz::oracle

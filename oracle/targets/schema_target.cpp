@@ -1,14 +1,22 @@
-#include "oracle/targets/schema_target.h"
+// Eager LibTorch itself, held to each operator's schema, to its other forms, to Functionalize and to Meta.
+
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "oracle/reference/tensors.h"
-#include "oracle/targets/schema_trial.h"
+#include "corpus/format/edit.h"
+#include "oracle/eager/tensors.h"
+#include "oracle/schema/trial.h"
+#include "oracle/targets/target.h"
 #include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
+
+constexpr std::string_view kShowWrites =
+#include "oracle/targets/templates/show_writes.py.inc"
+    ;
 
 using SchemaCheck = std::pair<std::string_view, schema_checks::Found (*)(const Stack&, const Trial&)>;
 
@@ -66,10 +74,47 @@ class SchemaTarget : public Target, Watcher {
   std::vector<Mismatch> found_;
 };
 
+std::vector<std::size_t> written_parameters(const Statement& statement) {
+  const Schema& schema = *find_schema(statement.op);
+  const std::vector<const Expr*> given = schema.bind(statement);
+  std::vector<std::size_t> written;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i] == nullptr || !schema.arguments[i].written) continue;
+    for (const Var var : uses_of({.arguments = {*given[i]}})) written.push_back(index_of(var));
+  }
+  return written;
+}
+
+/// A Python expression that is true of an argument that shows the failure, or "".
+std::string python_test_for(const Statement& statement, std::string_view check) {
+  const std::vector<std::size_t> written = written_parameters(statement);
+  if (check == "hidden-write")
+    return fmt::format("i not in {} and (changed or t.untyped_storage().nbytes() != old.nbytes)", written);
+  if (check == "version-bump")
+    return fmt::format("i in {} and (changed or own and not old.numel()) and t._version == version", written);
+  return check == "stray-write" ? "changed - own" : "";
+}
+
+std::string repro_main(const TargetOptions& options, const Case& program, const Mismatch& mismatch) {
+  if (program.fn.statements.size() != 1) return "";
+  const std::string test = python_test_for(program.fn.statements[0], mismatch.check);
+  if (test.empty()) return "";
+  std::string text = fmt::format("{}\n", kShowWrites);
+  for (const std::string& library : options.libraries)
+    text += fmt::format("torch.ops.load_library({})\n", quoted_literal(library));
+  return text +
+         fmt::format(
+             "raise SystemExit(show_writes(fn, calls, lambda i, t, old, version, changed, own: {}))\n", test);
+}
+
 }  // namespace
 
-std::unique_ptr<Target> make_schema_target(const TargetOptions& options) {
-  return std::make_unique<SchemaTarget>(options);
+Description describe_schema(const TargetOptions& options) {
+  return {.start = [options] { return std::make_unique<SchemaTarget>(options); },
+          .merge_target = options.name,
+          .locate = [is_users = !options.libraries.empty()](
+                        const Experiments&) { return Blame{is_users ? "the library" : "LibTorch"}; },
+          .repro = {.main = std::bind_front(repro_main, options)}};
 }
 
 }  // namespace stridefuzz::oracle

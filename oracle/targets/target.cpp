@@ -1,58 +1,46 @@
 #include "oracle/targets/target.h"
 
-#include <algorithm>
-
 #include <torch/version.h>
-#include "oracle/targets/engine_target.h"
-#include "oracle/targets/functionalize_target.h"
-#include "oracle/targets/gate_target.h"
-#include "oracle/targets/schema_target.h"
-#include "oracle/targets/torch_target.h"
+
+#include "support/activity.h"
 #include "support/errors.h"
-#include "support/text.h"
 
 namespace stridefuzz::oracle {
+namespace {
 
-double TargetOptions::seconds_per_case() const {
-  if (timeout > 0) return timeout;
-  // A pass that hangs should not take a gate's whole budget with it.
-  if (!pass.empty() && (name == "engine" || name == "torch:aot_eager")) return is_torch() ? 20 : 5;
-  return is_torch() ? 180 : 30;
+Reference reference_for(const Target& target, const Case& program) {
+  const StepScope step(Step::Eager);
+  return target.needs_reference() ? observe_reference(program) : Reference();
 }
 
-std::size_t TargetOptions::batch_size() const {
-  if (name == "engine:host" || name == "engine:cuda") return 200;
-  return name == "torch:inductor" && hunting && device == "cpu" && !is_gate() && !compiled_autograd ? 40 : 1;
+std::optional<Verdict> excuse_of(Target& target, const Case& program, const Reference& reference) {
+  const StepScope step(Step::Baseline);
+  return target.excuse(program, reference);
 }
+
+Verdict verdict_of(Target& target, const Case& program, const Reference& reference) {
+  const StepScope step(Step::Target);
+  return target.judge(program, reference);
+}
+
+}  // namespace
 
 About Target::about() const { return {"LibTorch " TORCH_VERSION}; }
 
-void check_target_name(const std::string& name) {
-  const std::vector<std::string> names{"engine", "engine:host",     "engine:cuda",   "functionalize",
-                                       "schema", "torch:aot_eager", "torch:inductor"};
-  if (std::ranges::count(names, name) > 0 || (name.starts_with("torch:") && name != "torch:")) return;
-  throw InputError("there is no target '{}'; the nearest is '{}'", name, nearest(name, names));
+Verdict Target::judge_python(const PythonProgram& program, const Reference* /*reference*/) {
+  throw Error("{}: the target says that it takes Python programs, and cannot judge one", program.file);
 }
 
-std::unique_ptr<Target> make_target(const TargetOptions& options) {
-  check_target_name(options.name);
-  if (options.is_gate()) return make_gate_target(options);
-  if (options.is_torch()) return std::make_unique<TorchTarget>(options);
-  if (options.device != "cpu")
-    throw InputError("--device is for torch targets; the engine's GPU target is engine:cuda");
-  if (options.name == "schema") return make_schema_target(options);
-  return options.is_engine() ? make_engine_target(options, engine_options(options))
-                             : make_functionalize_target(options);
-}
-
-Verdict check_case(Target& target, const Case& program, const std::function<void()>& on_target) {
-  const Reference reference = target.needs_reference() ? observe_reference(program) : Reference();
+Verdict check_case(Target& target, const Case& program, Excuse order) {
+  const Reference reference = reference_for(target, program);
   if (!reference.invalid.empty()) return {.status = Status::Invalid, .reason = reference.invalid};
   Verdict verdict;
   try {
-    if (std::optional<Verdict> excused = target.excuse(program, reference)) return *excused;
-    if (on_target) on_target();
-    verdict = target.judge(program, reference);
+    const std::optional<Verdict> excused =
+        order == Excuse::First ? excuse_of(target, program, reference) : std::nullopt;
+    verdict = excused ? *excused : verdict_of(target, program, reference);
+    if (order == Excuse::AfterAFailure && verdict.failed())
+      verdict = excuse_of(target, program, reference).value_or(verdict);
   } catch (const Refusal& refusal) {
     verdict = {.status = Status::Refused, .reason = refusal.what()};
   }

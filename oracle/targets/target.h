@@ -6,51 +6,20 @@
 #include <span>
 
 #include "oracle/checks/checks.h"
+#include "oracle/python/printer.h"
+#include "oracle/targets/options.h"
 
+// A target is what is under test. Its file has a function from options to a `Description`, which is cheap,
+// starts nothing, and tells the rest of the program all that it may know: nothing else asks for a target's
+// name. The description's `start` makes the running `Target`, inside a runner. registry.cpp has a row for
+// each such function.
 namespace stridefuzz::oracle {
-
-struct TargetOptions {
-  std::string name = "engine";
-  bool strict = false;
-  std::vector<std::string> skipped_checks;
-  std::vector<std::string>
-      libraries;       // Shared libraries with a user's operators, which the caller has loaded.
-  double timeout = 0;  // Seconds for one case; 0 for the target's default.
-
-  double megabytes = 4000;  // How far the target's process may grow.
-
-  // For the engine.
-  std::vector<std::string> disabled_passes;
-  bool drop_lone_base = false;
-  bool no_recompute = false;
-  bool no_donation = false;
-
-  // For torch targets.
-  std::string python;  // Empty for the Python that this build's LibTorch came with.
-  std::string device = "cpu";
-  bool compiled_autograd = false;
-  bool hunting = false;  // With shortcuts and coverage. Otherwise torch.compile is as a user gets it.
-
-  // For a gate, which counts a case only if it is right without the change.
-  std::string pass;  // NAME, PLUGIN.so or FILE.py:NAME.
-  std::string baseline_python;
-
-  bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
-  bool has_fx_pass() const { return pass.find(".py:") != std::string::npos; }
-  bool is_engine() const { return name == "engine" || name.starts_with("engine:"); }
-  bool is_torch() const { return name.starts_with("torch:"); }
-  std::string backend() const { return is_torch() ? name.substr(name.find(':') + 1) : ""; }
-  double seconds_per_case() const;
-  /// How many cases are worth checking in one go.
-  std::size_t batch_size() const;
-};
 
 struct About {
   std::string release;  // Such as "PyTorch 2.14.1".
   std::string device = "cpu";
 };
 
-/// What is under test.
 class Target {
  public:
   virtual ~Target() = default;
@@ -62,25 +31,94 @@ class Target {
   /// Without it, `judge` gets an empty reference, and says itself which cases are invalid.
   virtual bool needs_reference() const { return true; }
 
+  /// Runs a valid case and compares it with eager. It may throw Refusal.
+  virtual Verdict judge(const Case& program, const Reference& reference) = 0;
+  /// Only if it takes Python programs. `reference` is that of the program's import, or null.
+  virtual Verdict judge_python(const PythonProgram& program, const Reference* reference);
+
   /// A verdict for a case that does not count. A crash in here is not the target's.
   virtual std::optional<Verdict> excuse(const Case& /*program*/, const Reference& /*reference*/) {
     return std::nullopt;
   }
 
-  /// Runs a valid case and compares it with eager. It may throw Refusal.
-  virtual Verdict judge(const Case& program, const Reference& reference) = 0;
+  /// The part of itself that it blames for `failure`, or "".
+  virtual std::string culprit(const Case& /*program*/, const Mismatch& /*failure*/) { return ""; }
+
+  /// Whether it can give no more verdicts, as after its device has failed. The runner then replaces it.
+  virtual bool is_spent() const { return false; }
 };
 
-using TargetFactory = std::function<std::unique_ptr<Target>(const TargetOptions&)>;
+/// What the generators may give a target, and how often.
+struct Intake {
+  std::function<bool(std::string_view op)> takes_operator = [](std::string_view) { return true; };
+  bool may_depend_on_layout = false;  // On strides that eager chooses.
+  Spelling spelling = Spelling::Aten;
 
-/// Throws InputError, with the nearest name.
-void check_target_name(const std::string& name);
+  // Shares of cases.
+  double gradients = 0.3;
+  double dynamic = 0.65;
+  double repeated_calls = 0.55;
+  int most_recipes = 2;
 
-/// Throws InputError for bad options, and EnvironmentError when the target cannot run here.
-std::unique_ptr<Target> make_target(const TargetOptions& options);
+  int candidates = 2;  // How many cases are made for each that is checked. The most promising is chosen.
+  bool starts_from_seeds = false;
+};
 
-/// The whole check of one case, in this process. `on_target` is called once eager has survived it.
-Verdict check_case(Target& target, const Case& program, const std::function<void()>& on_target = {});
+/// Where a fault lies.
+struct Blame {
+  std::string stage;
+  std::optional<bool> stock_fails_too;                 // Only for a user's backend.
+  std::vector<std::pair<std::string, bool>> ablation;  // Other backends, and whether each fails.
+};
+
+/// What a target can find out about one reduced failure.
+struct Experiments {
+  std::function<bool(const TargetOptions& other)> fails_on;  // In the same way.
+  std::function<std::string()> culprit;                      // Target::culprit, in a process of its own.
+};
+
+/// How a finding's repro.py shows the failure. With neither function, it has stridefuzz replay the case.
+struct ReproRecipe {
+  /// Python statements that define `compiled`, which the script then compares with `fn`.
+  std::function<std::string(const Case&, const Reference&)> define_compiled;
+  std::string around_compiled;  // A context manager for each call of `compiled` and its backward, or "".
+  /// Or else all that the script does once `fn` and `calls` are defined, or "" if Python cannot show this
+  /// failure.
+  std::function<std::string(const Case&, const Mismatch&)> main;
+  bool has_cpp = false;  // repro.cpp shows it too.
+};
+
+struct Description {
+  /// Throws InputError for bad options, and EnvironmentError when the target cannot run here.
+  std::function<std::unique_ptr<Target>()> start;
+  /// Starts what all of its processes share, such as a fork server. That lasts while the result does.
+  std::function<std::shared_ptr<void>()> share = [] { return nullptr; };
+
+  Contract contract;
+  Intake intake;
+  bool takes_python_programs = false;  // As they are. Otherwise it gets their import.
+  bool takes_a_gate = false;           // It has dealt with --pass and --baseline-python.
+  bool runs_in_python = false;         // So --python and --device are for it.
+  bool needs_gpu = false;
+
+  double seconds_per_case = 30;
+  std::size_t batch_size = 1;
+
+  bool has_edge_counters = false;  // Then libFuzzer can guide it.
+  std::string merge_target;        // The target on which libFuzzer's merge prunes its corpus, or "".
+
+  /// A quicker target, all of which runs inside this one. What fails there too is reduced there.
+  std::optional<TargetOptions> earlier_stage;
+  std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
+  ReproRecipe repro;
+};
+
+/// A hunt saves half of a gate's time by asking for an excuse only after a failure. A crash leaves no chance
+/// to.
+enum class Excuse : std::uint8_t { First, AfterAFailure };
+
+/// The whole check of one case, in this process.
+Verdict check_case(Target& target, const Case& program, Excuse order = Excuse::First);
 
 /// What the options leave of a target's promises.
 Contract adjusted(Contract contract, const TargetOptions& options);

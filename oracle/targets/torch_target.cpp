@@ -1,194 +1,236 @@
-#include "oracle/targets/torch_target.h"
+// torch.compile, with any backend: torch:NAME, torch:FILE.py:NAME or torch:module:NAME.
+
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
-#include "oracle/targets/refusals.h"
+#include "oracle/checks/refusals.h"
+#include "oracle/python/client.h"
+#include "oracle/targets/gate.h"
 #include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
-/// Calls `visit(elements, the same of the other run or null)` for all values in a run.
-template <typename Visit>
-void for_each_elements(Run& run, const Run& other, const Visit& visit) {
-  const auto pairwise = [&](auto& mine, const auto& theirs, const auto& elements_of) {
-    for (std::size_t i = 0; i < mine.size(); ++i) {
-      if (auto* elements = elements_of(mine[i]))
-        visit(*elements, i < theirs.size() ? elements_of(theirs[i]) : nullptr);
+constexpr std::string_view kPrefix = "torch:";
+
+constexpr std::string_view kPassInInductor =
+#include "oracle/targets/templates/pass_in_inductor.py.inc"
+    ;
+constexpr std::string_view kPassInAotAutograd =
+#include "oracle/targets/templates/pass_in_aot_autograd.py.inc"
+    ;
+
+std::string backend_of(const TargetOptions& options) { return options.name.substr(kPrefix.size()); }
+
+TargetOptions with_backend(const TargetOptions& options, std::string_view backend) {
+  return options.named(fmt::format("{}{}", kPrefix, backend));
+}
+
+/// docs/oracle.md gives the evidence.
+Contract promises(const TargetOptions& options) {
+  return adjusted({.promised = {"values", "input-storages", "later-values", "gradients", "dtypes", "sizes",
+                                "shared-storage", "write-through", "returned-inputs", "input-bases",
+                                "common-bases", "requires-grad", "errors", "version-moves", "input-layouts"},
+                   .best_effort = {"output-identity", "is-leaf", "version-stays", "significant-strides"}},
+                  options);
+}
+
+WorkerSettings settings_for(const TargetOptions& options) {
+  return {.python = options.python,
+          .device = options.device,
+          .libraries = options.libraries,
+          .backend = backend_of(options),
+          .warm_backend = backend_of(options) == "inductor" ? "inductor" : "aot_eager",
+          .pass = options.pass,
+          .compiled_autograd = options.compiled_autograd,
+          .hunting = options.hunting};
+}
+
+class TorchTarget : public Target {
+ public:
+  explicit TorchTarget(const TargetOptions& options)
+      : options_(options), client_(settings_for(options), promises(options)) {}
+
+  About about() const override {
+    const Json& worker = client_.about();
+    return {fmt::format("PyTorch {} on Python {}", worker.value("torch", ""), worker.value("python", "")),
+            worker.value("device", "")};
+  }
+
+  /// Has Inductor's kernels for all the cases built together.
+  void prepare(std::span<const Case> batch) override {
+    std::vector<std::string> sources;
+    for (const Case& program : batch) {
+      const Reference reference = observe_reference(program);
+      if (reference.invalid.empty() && !is_excused(reference)) sources.push_back(printed(program).source);
     }
+    client_.prepare(sources);
+  }
+
+  Verdict judge(const Case& program, const Reference& reference) override {
+    return judge(program, reference, true);
+  }
+
+  Verdict judge(const Case& program, const Reference& reference, bool with_pass) {
+    if (is_excused(reference)) return layout_dependent(reference);
+    return client_.judge(printed(program), &reference, &program.fn, with_pass);
+  }
+
+  Verdict judge_python(const PythonProgram& program, const Reference* reference) override {
+    if (reference != nullptr && is_excused(*reference)) return layout_dependent(*reference);
+    return client_.judge(program, reference, nullptr);
+  }
+
+  std::string culprit(const Case& program, const Mismatch& failure) override {
+    return client_.bisect(printed(program), observe_reference(program), failure);
+  }
+
+  bool is_spent() const override { return client_.has_lost_its_device(); }
+
+ private:
+  PythonProgram printed(const Case& program) const { return {print_python(program, options_.device)}; }
+  bool is_excused(const Reference& reference) const {
+    return !options_.strict && !reference.layout_dependence.empty();
+  }
+
+  TargetOptions options_;
+  CompilerClient client_;
+};
+
+/// The baseline is another Python's PyTorch, or else the same worker without the FX pass.
+class TorchGate : public Gate {
+ public:
+  explicit TorchGate(const TargetOptions& options) : changed_(options) {
+    if (options.baseline_python.empty()) return;
+    TargetOptions baseline = options;
+    baseline.python = options.baseline_python;
+    other_build_.emplace(baseline);
+  }
+
+  About about() const override { return changed_.about(); }
+  bool is_spent() const override { return changed_.is_spent() || (other_build_ && other_build_->is_spent()); }
+
+ private:
+  Verdict with_change(const Case& program, const Reference& reference) override {
+    return changed_.judge(program, reference);
+  }
+  Verdict without_change(const Case& program, const Reference& reference) override {
+    return (other_build_ ? *other_build_ : changed_).judge(program, reference, /*with_pass=*/false);
+  }
+
+  TorchTarget changed_;
+  std::optional<TorchTarget> other_build_;
+};
+
+/// Tries PyTorch's own backends in turn, each of which has all the stages of the one before.
+Blame locate(const TargetOptions& options, const Experiments& experiments) {
+  const std::string backend = backend_of(options);
+  Blame blame;
+  const auto fails = [&](const std::string& other) {
+    const bool result = other == backend || experiments.fails_on(with_backend(options, other));
+    return blame.ablation.emplace_back(other, result).second;
   };
-  const Observation none;
-  for (std::size_t i = 0; i < run.size(); ++i) {
-    const Observation& theirs = i < other.size() ? other[i] : none;
-    pairwise(run[i].inputs, theirs.inputs, [](auto& input) { return &input.storage; });
-    for (const auto list : {&Observation::tensors, &Observation::extras, &Observation::at_end})
-      pairwise(run[i].*list, theirs.*list, [](auto& tensor) { return &tensor.values; });
-    for (const auto list : {&Observation::gradients, &Observation::gradients_by_after}) {
-      pairwise(run[i].*list, theirs.*list,
-               [](auto& gradient) { return gradient.values ? &*gradient.values : nullptr; });
-    }
-  }
-}
-
-/// For a program that did not import, and of whose rounding nothing is known.
-void allow_usual_rounding(Run& run) {
-  for_each_elements(run, {}, [](Elements& elements, const Elements*) {
-    Extent extent;
-    extent.include(elements);
-    if (elements.dtype >= DType::Float16)
-      elements.slack = std::ldexp(std::max(extent.largest, 1.0), -precision_of(elements.dtype) * 2 / 3);
-  });
-}
-
-/// Why nothing can be compared with this run, if so.
-std::string flaw_of(const Json& calls) {
-  for (const Json& call : calls) {
-    if (call.contains("error"))
-      return fmt::format("eager rejects it at {}: {}", call.value("where", ""),
-                         first_line(call.value("error", "")));
-    const std::string stopped = call.value("stopped", "");
-    const bool by_after = call.contains("undisturbed") && !call.at("undisturbed").contains("stopped");
-    if (!stopped.empty() &&
-        !(by_after && (stopped_by_write(stopped) || stopped_by_earlier_backward(stopped)))) {
-      return fmt::format("eager rejects what comes after the call: {}", first_line(stopped));
-    }
-  }
-  return "";
-}
-
-Run eager_run_from(const Json& calls, const Reference* reference) {
-  Run eager = run_from(calls);
-  for (std::size_t i = 0; i < eager.size(); ++i) {
-    // Only the reference knows whether the gradients without `after` are still the right ones.
-    const bool still_right =
-        reference != nullptr && i < reference->run.size() && !reference->run[i].gradients.empty();
-    if (!eager[i].stopped.empty() && !still_right) eager[i].gradients.clear();
-  }
-  if (reference != nullptr) {
-    qualify(eager, reference->run);
+  if (fails("eager")) {
+    blame.stage = "Dynamo";
+  } else if (fails("aot_eager") || backend.starts_with("aot_")) {
+    blame.stage = "AOTAutograd";
+  } else if (backend == "inductor") {
+    const std::string culprit = experiments.culprit();
+    blame.stage = culprit.empty() ? "Inductor" : fmt::format("Inductor ({:.100})", first_line(culprit));
   } else {
-    allow_usual_rounding(eager);
+    blame.stage = "the backend " + backend;
+    fails("inductor");
   }
-  return eager;
+  const bool is_stock = backend == "eager" || backend == "inductor" || backend.starts_with("aot_");
+  if (!is_stock)
+    blame.stock_fails_too = std::ranges::any_of(blame.ablation, &std::pair<std::string, bool>::second);
+  if (blame.ablation.back().first != backend) fails(backend);
+  return blame;
+}
+
+/// Python statements that load FILE.py:NAME or module:NAME into `variable`, as the worker does.
+std::string load_function(std::string_view variable, const std::string& spec) {
+  const std::string source = spec.substr(0, spec.rfind(':'));
+  const std::string name = quoted_literal(spec.substr(spec.rfind(':') + 1));
+  if (!source.ends_with(".py")) {
+    return fmt::format(
+        "import importlib\nimport sys\n\nsys.path.append({})\n{} = getattr(importlib.import_module({}), "
+        "{})\n",
+        quoted_literal(std::filesystem::current_path().string()), variable, quoted_literal(source), name);
+  }
+  const std::filesystem::path file = std::filesystem::absolute(source);
+  return fmt::format("import runpy\nimport sys\n\nsys.path.append({})\n{} = runpy.run_path({})[{}]\n",
+                     quoted_literal(file.parent_path().string()), variable, quoted_literal(file.string()),
+                     name);
+}
+
+std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
+  const std::string backend = backend_of(options);
+  std::string text;
+  for (const std::string& library : options.libraries)
+    text += fmt::format("torch.ops.load_library({})\n", quoted_literal(library));
+  if (reference.features.has(Feature::SizesFromData)) {
+    text += "torch._dynamo.config.capture_scalar_outputs = True\n";
+    text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
+  }
+  if (options.has_fx_pass()) {
+    text += load_function("fx_pass", options.pass) + "\n";
+    text += backend == "inductor" ? kPassInInductor : kPassInAotAutograd;
+    text += "\nbackend = backend_with(fx_pass() if isinstance(fx_pass, type) else fx_pass)\n";
+  } else {
+    text += contains(backend, ":") ? load_function("backend", backend)
+                                   : fmt::format("backend = {}\n", quoted_literal(backend));
+  }
+  return text + fmt::format("compiled = torch.compile(fn, backend=backend, dynamic={})\n",
+                            program.dynamic ? "DYNAMIC" : "False");
+}
+
+Description with_gate(Description target, const TargetOptions& options) {
+  const std::string backend = backend_of(options);
+  target = gated(std::move(target), options, [options] { return std::make_unique<TorchGate>(options); });
+  target.batch_size = 1;
+  if (options.pass.empty()) {
+    target.share = [options] {
+      return std::make_shared<std::array<std::shared_ptr<ForkServer>, 2>>(
+          std::array{ForkServer::of(options.python, options.device),
+                     ForkServer::of(options.baseline_python, options.device)});
+    };
+    return target;
+  }
+  if (!options.has_fx_pass())
+    throw InputError("an engine pass runs on an engine target, not on {}", options.name);
+  if (backend != "aot_eager" && backend != "inductor")
+    throw InputError("an FX pass runs on torch:aot_eager or torch:inductor, not on {}", options.name);
+  // A pass that hangs should not take a gate's whole budget with it.
+  if (backend == "aot_eager") target.seconds_per_case = 20;
+  return target;
 }
 
 }  // namespace
 
-Contract torch_contract() {
-  return {.promised = {"values", "input-storages", "later-values", "gradients", "dtypes", "sizes",
-                       "shared-storage", "write-through", "returned-inputs", "input-bases", "common-bases",
-                       "requires-grad", "errors", "version-moves", "input-layouts"},
-          .best_effort = {"output-identity", "is-leaf", "version-stays", "significant-strides"}};
-}
-
-void qualify(Run& run, const Run& reference) {
-  for_each_elements(run, reference, [](Elements& elements, const Elements* known) {
-    if (known == nullptr) return;
-    elements.slack = known->slack;
-    if (known->size() == elements.size()) elements.undefined = known->undefined;
-  });
-}
-
-TorchTarget::TorchTarget(const TargetOptions& options)
-    : worker_(options), contract_(adjusted(torch_contract(), options)) {
-  worker_.start();
-}
-
-About TorchTarget::about() const {
-  const Json& worker = worker_.about();
-  return {fmt::format("PyTorch {} on Python {}", worker.value("torch", ""), worker.value("python", "")),
-          worker.value("device", "")};
-}
-
-void TorchTarget::prepare(std::span<const Case> batch) {
-  prepared_.clear();
-  if (batch.size() == 1) return;
-  std::vector<std::string> sources;
-  for (const Case& program : batch) {
-    const Reference reference = observe_reference(program);
-    if (reference.invalid.empty() && !is_excused(&reference))
-      sources.push_back(print_python(program, worker_.options().device));
+Description describe_torch(const TargetOptions& options) {
+  Description target{
+      .start = [options] { return std::make_unique<TorchTarget>(options); },
+      .share = [options] { return ForkServer::of(options.python, options.device); },
+      .contract = promises(options),
+      // It takes a hundred times as long to check a case as to make one, and longer still for these.
+      .intake = {.spelling = Spelling::Python, .dynamic = 0.2, .repeated_calls = 0.25, .candidates = 12},
+      .takes_python_programs = true,
+      .runs_in_python = true,
+      .needs_gpu = options.device.starts_with("cuda"),
+      .seconds_per_case = 180,
+      .locate = std::bind_front(locate, options),
+      .repro = {.define_compiled = std::bind_front(define_compiled, options)}};
+  if (options.compiled_autograd)
+    target.repro.around_compiled = "torch._dynamo.compiled_autograd._enable(torch.compile(backend=backend))";
+  if (backend_of(options) == "inductor") {
+    target.earlier_stage = with_backend(options, "aot_eager");
+    if (options.hunting && options.device == "cpu" && !options.compiled_autograd) target.batch_size = 40;
   }
-  worker_.ask_about_all(sources);
-  // After a crash each is checked alone, and so the right one is blamed.
-  const std::optional<Json> reply = worker_.reply();
-  for (std::size_t i = 0; reply && i < sources.size(); ++i) {
-    if (!reply->at("answers").at(i).is_null()) prepared_[sources[i]] = reply->at("answers")[i];
-  }
-}
-
-bool TorchTarget::is_excused(const Reference* reference) const {
-  return reference != nullptr && !worker_.options().strict && !reference->layout_dependence.empty();
-}
-
-Verdict TorchTarget::judge(const Case& program, const Reference& reference) {
-  return judge({print_python(program, worker_.options().device)}, &reference, &program.fn);
-}
-
-Verdict TorchTarget::judge(const PythonProgram& program, const Reference* reference, const Block* fn) {
-  if (is_excused(reference)) return layout_dependent(*reference);
-  const auto died = [](const Verdict& verdict) {
-    return verdict.failed() && (verdict.worst().kind == Kind::Crash || verdict.worst().kind == Kind::Timeout);
-  };
-  Verdict verdict = attempt(program, reference, fn);
-  if (!died(verdict) && !verdict.reason.starts_with("eager itself")) return verdict;
-  // An earlier program's kernel may have done the damage.
-  verdict = attempt(program, reference, fn);
-  if (!died(verdict)) verdict.notes.emplace_back("a crash or a hang did not happen again");
-  return verdict;
-}
-
-Verdict TorchTarget::attempt(const PythonProgram& program, const Reference* reference, const Block* fn) {
-  std::optional<Json> eager;
-  std::optional<Json> target;
-  if (const auto answer = prepared_.extract(program.source)) {
-    eager = target = answer.mapped();
-  } else {
-    worker_.ask(runs_pass ? "check" : "check_without_pass", program);
-  }
-  try {
-    if (!eager) eager = worker_.reply();
-    if (eager && !target) target = worker_.reply();
-  } catch (const InputError& error) {
-    if (program.file != PythonProgram().file) throw;
-    return {.status = Status::Invalid,
-            .reason = fmt::format("this PyTorch cannot make its arguments: {}", error.what())};
-  }
-  if (!eager)
-    return {.status = Status::Invalid, .reason = "eager itself does not survive it: " + worker_.death().gist};
-  if (std::string flaw = flaw_of(eager->at("eager")); !flaw.empty())
-    return {.status = Status::Invalid, .reason = std::move(flaw)};
-  if (!target) return {.status = Status::Failed, .mismatches = {worker_.death()}};
-
-  Verdict verdict = compare_unless_refused(eager_run_from(eager->at("eager"), reference),
-                                           run_from(target->at("target")), contract_, fn);
-  verdict.feedback = target->at("coverage").get<std::vector<std::uint64_t>>();
-  if (target->at("changed_graphs") > 0) verdict.notes.emplace_back(kPassFired);
-  for (const Mismatch& mismatch : verdict.mismatches) {
-    if (contains(mismatch.log, "No space left on device"))
-      throw EnvironmentError("the disk is full: {}", mismatch.message);
-  }
-  if (verdict.failed()) verdict.mismatches.front().graphs = target->at("story");
-  if (verdict.status != Status::Agreed) return verdict;
-  if (target->at("graphs") == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
-  verdict.notes.emplace_back(target->at("breaks") == 0 ? "compiled whole"
-                                                       : "compiled in part, around graph breaks");
-  return verdict;
-}
-
-std::string TorchTarget::bisect(const Case& program, const Mismatch& failure) {
-  const Reference reference = observe_reference(program);
-  worker_.ask("bisect", {print_python(program, worker_.options().device)});
-  const std::optional<Json> eager = worker_.reply();
-  for (std::optional<Json> reply; eager && (reply = worker_.reply());) {
-    if (reply->contains("culprit")) return reply->at("culprit");
-    const Verdict verdict = compare_unless_refused(eager_run_from(eager->at("eager"), &reference),
-                                                   run_from(reply->at("target")), contract_, &program.fn);
-    worker_.answer(std::ranges::none_of(
-        verdict.mismatches, [&](const Mismatch& mismatch) { return mismatch.is_same_failure(failure); }));
-  }
-  return "";
+  return options.is_gate() ? with_gate(std::move(target), options) : target;
 }
 
 }  // namespace stridefuzz::oracle

@@ -65,3 +65,16 @@ four_faults = replacing(
 )
 
 unruly = replacing({aten.sin.default: segfault, aten.cos.default: hang, aten.neg.default: chatter})
+
+
+def loses_its_device(module, _inputs):
+    """As on a GPU, once a kernel has faulted, nothing more runs in this process."""
+    if any("cos" in str(node.target) for node in module.graph.nodes):
+        os.environ["DEVICE_HAS_FAILED"] = "1"
+
+    def run(*args):
+        if "DEVICE_HAS_FAILED" in os.environ:
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        return module.forward(*args)
+
+    return run

@@ -31,7 +31,7 @@ SECOND_NODE=1 start_node --address 127.0.0.2:6379 --node-ip-address 127.0.0.3 --
 second=$!
 await "Ray runtime started" nodes.log 2
 
-stridefuzz nightly --state state --ray ray://127.0.0.2:10001 --target functionalize --time 50 --shard-time 6 --seed 1 --json >night.json 2>night.log &
+stridefuzz nightly --state state --ray ray://127.0.0.2:10001 --target functionalize --time 6000 --shard-time 6 --seed 1 --json >night.json 2>night.log &
 night=$!
 await "cases so far" night.log
 until grep -ls SECOND_NODE /proc/[0-9]*/environ | sed s/environ/comm/ | xargs grep -qsx stridefuzz; do
@@ -39,4 +39,10 @@ until grep -ls SECOND_NODE /proc/[0-9]*/environ | sed s/environ/comm/ | xargs gr
   sleep 0.2
 done
 kill -KILL "$second"
+await "is lost" night.log
+until sed -n '/is lost/,$p' night.log | grep -c "cases so far" | grep -qvx '[01]' && grep -q ": found " night.log; do
+  kill -0 "$night"
+  sleep 0.2
+done
+kill -TERM "$night"
 wait "$night"

@@ -3,9 +3,13 @@
 #include <ATen/core/Tensor.h>
 #include <torch/library.h>
 
+#include <csignal>
+#include <cstdlib>
+
 namespace {
 
 void scale(at::Tensor& x, const std::optional<at::Tensor>& calls) {
+  if (std::getenv("FAULT") != nullptr && calls) std::raise(SIGSEGV);
   x.mul_(2);
   if (calls) calls->add_(1);
 }

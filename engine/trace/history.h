@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "engine/trace/emitter.h"
+
+// The autograd graph that eager would build, as analysis records it.
+namespace stridefuzz::engine {
+
+enum class TensorId : int { None = -1 };
+
+/// Where a gradient goes: one slot of a GradNode, or nowhere.
+struct Edge {
+  int node = kNone;
+  int slot = 0;
+
+  bool exists() const { return node != kNone; }
+  auto operator<=>(const Edge&) const = default;
+};
+
+/// What a derivative rule works with.
+struct BackwardStep {
+  Emitter& emit;
+  std::vector<Ref> grads;  // One for each result of the forward operator.
+  std::vector<Ref> saved;  // In the order of the calls to Recording::save.
+};
+
+/// The gradient for one input of the forward operator. It may be broadcast, or of another dtype.
+using Derivative = std::function<Ref(BackwardStep&, std::size_t input)>;
+
+struct GradNode {
+  enum class Kind : std::uint8_t {
+    Derived,      // An operator of `fn`.
+    Caller,       // The history that `tensor` had on entry.
+    Accumulator,  // Adds to the `.grad` of the leaf `tensor`.
+  };
+  struct Slot {
+    DType dtype;
+    Shape shape;
+  };
+  struct Saved {
+    TensorId tensor;       // Eager reads it as it is at the time of the backward.
+    std::int64_t version;  // And raises if its counter has left this value.
+  };
+
+  Kind kind = Kind::Derived;
+  std::vector<Slot> slots;
+  std::vector<Edge> next;  // One for each input.
+  std::vector<Saved> saved;
+  bool saves_number = false;           // Eager saves it as a tensor, and so frees it after a backward.
+  bool is_write_through_view = false;  // Eager frees such a node whole after a backward.
+  Derivative derivative;               // Empty where eager has none, and raises.
+  TensorId tensor = TensorId::None;
+  bool replaces_accumulator = false;  // set_ made eager forget the leaf's earlier one.
+  int statement = kNone;
+};
+
+/// Zeros in the shape of `shape`, which take one element of memory.
+Ref zero_gradient(Emitter& emit, DType dtype, const Shape& shape);
+
+/// The gradient of reading `view` from the memory of `base`. Where `base` overlaps itself,
+/// its indices share the gradient of an element equally.
+Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const Layout& view);
+
+/// Sums over the dims that broadcasting added, and converts, to fit what `slot` expects.
+Ref fitted_gradient(Emitter& emit, const Ref& grad, const GradNode::Slot& slot);
+
+/// How eager gets from a base to a view that has been through view_as_real or view_as_complex, which
+/// strides alone cannot say. A step takes a layout, or without one changes between real and complex.
+using ViewReplay = std::vector<std::optional<Layout>>;
+
+Ref replayed(Ref base, std::span<const std::optional<Layout>> steps);
+Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base,
+                    std::span<const std::optional<Layout>> steps);
+
+/// The derivative of a write through a view into `base`, from the derivative of the write alone.
+/// `view` leads to it from the layout of `base` at offset 0.
+Derivative through_view(Derivative write, Layout base, ViewReplay view);
+
+}  // namespace stridefuzz::engine

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "repro/report/summary.h"
+
+namespace stridefuzz::fuzzers {
+
+struct Replayed {
+  Path path;
+  oracle::Verdict verdict;
+  std::string known_as;  // The file in --known whose cause it has.
+};
+
+struct Replay {
+  repro::Summary summary;  // Each failing file is one finding.
+  std::vector<Replayed> files;
+  std::vector<std::string> errors;  // One for each file that is no case or program.
+};
+
+/// A target that does not take a Python program as it is gets its import. `known` may be empty.
+/// `on_file` hears of each result as it comes.
+Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& target, const Path& known = {},
+              const std::function<void(const Replayed&)>& on_file = {});
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <algorithm>
+
+namespace stridefuzz::fuzzers {
+
+/// Shares one worker's time between the hunt and triage, which gets at most half. All times are of
+/// `now_seconds`.
+struct Schedule {
+  /// A hunt that has no finding yet may triage so long past its deadline, and then has as long again, less a
+  /// margin, to learn its exit status. So it ends within 30 seconds.
+  static constexpr double kGrace = 15;
+  static constexpr double kGraceForTheStatus = 27;
+
+  double began = 0;  // Once the target had started.
+  double deadline = 0;
+  double triage_seconds = 0;
+
+  bool is_triage_due(double now) const {
+    return 2 * triage_seconds <= now - began && end_of_triage(now) > now;
+  }
+
+  /// When a turn that begins `now` is cut short.
+  double end_of_triage(double now) const {
+    return std::min(now + (deadline - began) / 2 - triage_seconds, deadline + kGrace);
+  }
+};
+
+}  // namespace stridefuzz::fuzzers

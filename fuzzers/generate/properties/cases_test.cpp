@@ -1,0 +1,107 @@
+#include "fuzzers/generate/properties/cases.h"
+
+#include "corpus/format/edit.h"
+#include "corpus/format/parse.h"
+#include "fuzzers/generate/inputs.h"
+#include "oracle/checks/checks.h"
+#include "oracle/python/readings.h"
+#include "oracle/python/worker.h"
+#include "oracle/targets/engine_target.h"
+#include "oracle/targets/registry.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+RC_GTEST_PROP(Format, ACaseIsTheSameAfterPrintAndParse, ()) {
+  const Case program = *valid_cases(Policy({.name = "torch:eager"}));
+  RC_ASSERT(parse_case(print_case(program)) == program);
+}
+
+RC_GTEST_PROP(Mutator, MakesCasesThatTheEngineAgreesOn, (std::uint64_t seed)) {
+  Random random(seed);
+  const Case parent = *valid_cases();
+  for (const Case& child :
+       {mutate_case(random, Policy(), parent), cross_cases(random, Policy(), parent, *valid_cases())}) {
+    RC_ASSERT(complaint(check_case(*oracle::make_target({}), parse_case(print_case(child)))) == "");
+  }
+}
+
+RC_GTEST_PROP(Generator, KeepsToWhatIsAllowed, ()) {
+  const Case program =
+      *valid_cases(Policy({}, {.denied_operators = {"set_", "add"}, .allowed_dtypes = {"int64"}}));
+  for (const Statement& statement : program.fn.statements)
+    RC_ASSERT(statement.name() != "set_" && statement.name() != "add" && statement.name() != "add_");
+  const oracle::Observation call = oracle::observe_reference(program).run.at(0);
+  for (const oracle::TensorObservation& tensor : call.tensors)
+    RC_ASSERT(!tensor.present || tensor.values.dtype == DType::Int64);
+}
+
+TEST(Generator, MakesValidCallsForEmptyInputsThatAreLongInDifferentDims) {
+  const InputKinds kinds{{DType::Float16, {0, 300}}, {DType::Float16, {0, 300, 0}}};
+  for (std::uint64_t seed = 0; seed < 200; ++seed)
+    ASSERT_EQ(input_kinds_of(make_call(seed, kinds)).size(), kinds.size()) << "seed " << seed;
+}
+
+RC_GTEST_PROP(Oracle, EagerAgainstEagerRaisesNoAlarm, ()) {
+  const Case program = *valid_cases();
+  const oracle::Run again = oracle::observe_reference(program).run;
+  RC_ASSERT(complaint(compare(oracle::observe_reference(program).run, again, oracle::Contract::everything(),
+                              &program.fn)) == "");
+}
+
+/// Python's factories start a counter at 0 and the dispatcher's at 1, so the two run different programs.
+bool fills_a_new_tensor(const Case& program) {
+  return std::ranges::any_of(blocks_of(program), [](const Block* block) {
+    return std::ranges::any_of(block->statements, [](const Statement& s) {
+      return contains(" zeros ones full arange eye ", " " + std::string(s.name()) + " ");
+    });
+  });
+}
+
+RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
+  static oracle::PythonWorker worker({});
+  const Case program =
+      *valid_cases(Policy({.name = *rc::gen::element<std::string>("engine", "torch:eager")}));
+  worker.ask("eager", {oracle::print_python(program)});
+  const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
+  const oracle::Run in_cpp = oracle::observe_reference(program).run;
+  RC_ASSERT(in_python.size() == in_cpp.size());
+  // `x[0] = 2` rejects a destination with stride 0, which fill_ takes. Then there is nothing to observe.
+  RC_PRE(std::ranges::none_of(
+      in_python, [](const auto& call) { return contains(call.error, "single memory location"); }));
+  oracle::Contract contract = oracle::Contract::everything();
+  if (fills_a_new_tensor(program)) contract.drop({"versions"});
+  RC_ASSERT(complaint(compare(in_cpp, in_python, contract, &program.fn)) == "");
+}
+
+/// So that no pass leans on another to be right, each runs alone and is left out alone.
+class EachPass : public testing::TestWithParam<std::string> {};
+
+std::vector<std::string> optimizations() {
+  std::vector<std::string> names;
+  for (const engine::Pass& pass : engine::standard_pipeline()) {
+    if (!pass.required) names.push_back(pass.name);
+  }
+  return names;
+}
+
+TEST_P(EachPass, ChangesNoResult) {
+  std::vector<std::string> others = optimizations();
+  std::erase(others, GetParam());
+  for (const std::vector<std::string>& disabled : {others, {GetParam()}}) {
+    const auto target = oracle::make_target({.disabled_passes = disabled});
+    EXPECT_TRUE(rc::check([&] { RC_ASSERT(complaint(check_case(*target, *valid_cases())) == ""); }));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Passes, EachPass, testing::ValuesIn(optimizations()));
+
+RC_GTEST_PROP(Autograd, EveryMixOfOptionsAgrees, (bool drop_lone_base, bool no_recompute, bool no_donation)) {
+  const auto target = oracle::make_target(
+      {.drop_lone_base = drop_lone_base, .no_recompute = no_recompute, .no_donation = no_donation});
+  RC_ASSERT(complaint(check_case(*target, *valid_cases(Policy({}, {.gradients = 1})))) == "");
+}
+
+}  // namespace
+}  // namespace stridefuzz::fuzzers

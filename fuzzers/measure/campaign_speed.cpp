@@ -1,0 +1,134 @@
+#include <sys/resource.h>
+#include "corpus/format/parse.h"
+#include "fuzzers/campaign/campaign.h"
+#include "fuzzers/measure/speed.h"
+#include "oracle/python/fork_server.h"
+#include "oracle/python/printer.h"
+#include "oracle/runner/runner.h"
+#include "support/errors.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace stridefuzz::fuzzers::bench {
+namespace {
+
+constexpr const char* kPlainLoop =
+#include "fuzzers/measure/plain_loop.py.inc"
+    ;
+
+/// It has Inductor build the headers of both its scalar and its vector kernels.
+Case warm_up() {
+  return parse_case(
+      "stridefuzz case 1\nfn(a):\nb = sin(a)\nreturn b\ncall:\nx = ones([1])\nreturn x\ncall:\nx = "
+      "ones([64])\nreturn x");
+}
+
+/// So that neither side finds the other's kernels.
+struct EmptyInductorCache {
+  EmptyInductorCache() { setenv("TORCHINDUCTOR_CACHE_DIR", folder.path().c_str(), 1); }
+  TemporaryFolder folder;
+};
+
+// Both rates are cases per CPU-second, compilers included, after start-up.
+double plain_rate(const oracle::TargetOptions& target, const std::vector<Case>& cases) {
+  const EmptyInductorCache cache;
+  const TemporaryFolder folder;
+  write_file(folder.path() / "0.py", oracle::print_python(warm_up()));
+  for (std::size_t i = 0; i < cases.size(); ++i)
+    write_file(folder.path() / fmt::format("1{:05}.py", i), oracle::print_python(cases[i]));
+  const auto loop = Child::program({oracle::python_or_default(target.python), "-c", kPlainLoop,
+                                    std::string(split(target.name, ":").back()), folder.path()},
+                                   oracle::python_environment());
+  if (loop->finish(3600) != 0)
+    throw EnvironmentError("the plain loop {}: {}", loop->ending(), loop->output());
+  const std::string output = loop->output();
+  return static_cast<double>(cases.size()) / std::stod(std::string(split(output, "seconds=").back()));
+}
+
+double worker_rate(const oracle::TargetOptions& options, const std::vector<Case>& cases) {
+  const auto seconds_for = [&](std::span<const Case> rest) {
+    const EmptyInductorCache cache;
+    const double start = cpu_seconds();
+    {
+      oracle::Runner runner(options);
+      runner.check(warm_up());
+      runner.check(rest);
+    }
+    return cpu_seconds() - start;
+  };
+  return static_cast<double>(cases.size()) / (seconds_for(cases) - seconds_for({}));
+}
+
+repro::Summary campaign(CampaignOptions options) {
+  const TemporaryFolder out;
+  options.out = out.path();
+  options.target.hunting = true;
+  return run_campaign(options);
+}
+
+double fuzzing_rate(const std::string& target, std::uint64_t runs) {
+  const double start = cpu_seconds();
+  const auto cases = static_cast<double>(campaign({.target = {target}, .runs = runs, .seed = 1}).cases());
+  return cases / (cpu_seconds() - start);
+}
+
+}  // namespace
+
+void measure_fuzzing() {
+  const oracle::TargetOptions aot_eager{.name = "torch:aot_eager", .hunting = true};
+  const std::vector<Case> cases = valid_cases(aot_eager, 200);
+  const double plain = plain_rate(aot_eager, cases);
+  print_row("Checking on `torch:aot_eager`, beside the plain loop", worker_rate(aot_eager, cases), plain,
+            "cases/s", "at least 1.5");
+  const double engine = fuzzing_rate("engine", 20'000);
+  print_row("`fuzz` on `engine`, beside that loop", engine, plain, "cases/s", "at least 500");
+  print_row("The same, with the loop on the engine's longer cases", engine,
+            plain_rate(aot_eager, valid_cases({}, 100)), "cases/s", "");
+  print_row("`fuzz` on `engine:host`, beside the first loop", fuzzing_rate("engine:host", 4000), plain,
+            "cases/s", "at least 30");
+}
+
+void measure_inductor() {
+  const oracle::TargetOptions inductor{.name = "torch:inductor", .hunting = true};
+  const std::vector<Case> cases = valid_cases(inductor, 80);
+  const double plain = plain_rate(inductor, cases);
+  print_row("Checking on `torch:inductor`, beside the plain loop", worker_rate(inductor, cases), plain,
+            "cases/s", "at least 3");
+}
+
+void measure_jobs() {
+  const auto rate_of = [](int jobs) {
+    constexpr double kSeconds = 20;
+    const double start = now_seconds();
+    const auto cases = static_cast<double>(campaign({.seconds = kSeconds, .seed = 1, .jobs = jobs}).cases());
+    return cases / (now_seconds() - start);
+  };
+  print_row("`--jobs 2` by the clock, beside `--jobs 1`", rate_of(2), rate_of(1), "cases/s", "at least 1.8");
+}
+
+void measure_causes() {
+  const auto median_of = [](bool guided) {
+    std::array<double, 3> causes{};
+    for (std::size_t i = 0; i < causes.size(); ++i) {
+      const repro::Summary summary =
+          campaign({.target = {"torch:aot_eager"}, .seconds = 600, .seed = i + 1, .guided = guided});
+      causes[i] = static_cast<double>(summary.findings_that_are(repro::Finding::Status::New).size());
+      fmt::print(stderr, "{}, seed {}: {} causes in {} cases\n", guided ? "guided" : "unguided", i + 1,
+                 causes[i], summary.cases());
+    }
+    std::ranges::sort(causes);
+    return causes[1];
+  };
+  print_row("Causes in 10 minutes on `torch:aot_eager`, beside `--unguided`", median_of(true),
+            median_of(false), "causes", "at least 2");
+}
+
+void measure_worker() {
+  campaign({.seconds = 1800, .seed = 1});
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+  print_row("An engine worker's peak memory in 30 minutes, beside 1 GB",
+            static_cast<double>(usage.ru_maxrss) / 1000, 1000, "MB", "under 1");
+}
+
+}  // namespace stridefuzz::fuzzers::bench

@@ -1,0 +1,85 @@
+#include <ATen/EmptyTensor.h>
+#include <ATen/FunctionalTensorWrapper.h>
+#include <ATen/core/Tensor.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include <cstring>
+
+#include "oracle/eager/initial_data.h"
+#include "oracle/eager/operators.h"
+#include "oracle/eager/tensors.h"
+#include "support/errors.h"
+
+namespace stridefuzz::oracle {
+
+namespace {
+
+void make_tensor(Stack& stack) {
+  const c10::ScalarType type = stack[0].toScalarType();
+  const DType dtype = dtype_of(type);
+  const c10::IValue& data = stack[2];
+  const TensorLiteral literal(stack[1].toIntVector(),
+                              stack[3].isNone() ? std::nullopt : std::optional(stack[3].toIntVector()),
+                              stack[4].toInt(), stack[5].toOptional<std::int64_t>());
+  if (!data.isNone() && std::ssize(data.toListRef()) != literal.storage) {
+    throw Error("data has {} values, but the storage holds {}", data.toListRef().size(), literal.storage);
+  }
+
+  at::Tensor tensor = at::detail::empty_cpu({literal.storage}, type);
+  auto* element = static_cast<char*>(tensor.storage().mutable_data());
+  const std::int64_t start = stack[6].toOptional<std::int64_t>().value_or(1);
+  for (std::int64_t i = 0; i < literal.storage; ++i, element += element_size(dtype)) {
+    if (data.isNone()) {
+      encode(element, dtype, initial_value(dtype, start, i));
+    } else if (const c10::IValue given = data.toListRef()[i]; given.isInt() && dtype == DType::Int64) {
+      const std::int64_t exact = given.toInt();
+      std::memcpy(element, &exact, sizeof exact);
+    } else {
+      encode(element, dtype, static_cast<std::complex<double>>(given.toScalar().toComplexDouble()));
+    }
+  }
+  tensor.unsafeGetTensorImpl()->set_sizes_and_strides(literal.sizes, literal.strides, literal.offset);
+  // That key wraps what any other factory makes.
+  if (c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Functionalize))
+    tensor = at::functionalization::impl::to_functional_tensor(tensor);
+  if (stack[7].toBool()) tensor.set_requires_grad(true);
+  stack = {std::move(tensor)};
+}
+
+void run_backward(Stack& stack) {
+  stack[0].toTensor().sum().backward({}, stack[1].toBool() || stack[2].toBool(), stack[2].toBool());
+  stack.clear();
+}
+
+/// Compilers may give zeros where eager gives None, so a case cannot tell the two apart.
+at::Tensor copy_or_zeros(const at::Tensor& gradient, const at::Tensor& subject) {
+  const c10::NoGradGuard no_grad;
+  return gradient.defined() ? gradient.clone(c10::MemoryFormat::Contiguous)
+                            : subject.new_zeros(subject.sizes());
+}
+
+void read_grad(Stack& stack) { stack = {copy_or_zeros(stack[0].toTensor().grad(), stack[0].toTensor())}; }
+
+void compute_grad(Stack& stack) {
+  const at::Tensor& input = stack[1].toTensor();
+  const auto gradients = torch::autograd::grad({stack[0].toTensor().sum()}, {input}, {}, stack[2].toBool(),
+                                               /*create_graph=*/false, /*allow_unused=*/true);
+  stack = {copy_or_zeros(gradients[0], input)};
+}
+
+constexpr auto kBuiltins = std::to_array<Builtin>({
+    {"tensor",
+     "(ScalarType dtype, int[] sizes, Scalar[]? data=None, *, int[]? strides=None, int offset=0, "
+     "int? storage=None, int? start=None, bool requires_grad=False) -> Tensor",
+     make_tensor},
+    {"backward", "(Tensor self, *, bool retain_graph=False, bool create_graph=False) -> ()", run_backward},
+    {"grad", "(Tensor self) -> Tensor", read_grad},
+    {"grad_of", "(Tensor self, Tensor input, *, bool retain_graph=False) -> Tensor", compute_grad},
+});
+
+}  // namespace
+
+std::span<const Builtin> builtins() { return kBuiltins; }
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,191 @@
+#include "oracle/eager/frame.h"
+
+#include <ATen/ScalarOps.h>
+#include <ATen/core/List.h>
+#include <c10/core/GradMode.h>
+#include <torch/csrc/autograd/variable.h>
+
+#include <algorithm>
+
+#include "oracle/eager/configure.h"
+#include "oracle/eager/initial_data.h"
+#include "support/errors.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+using Kind = Expr::Kind;
+using Type = Schema::Type;
+
+std::int64_t integer_arithmetic(Kind kind, std::int64_t a, std::int64_t b) {
+  if (kind == Kind::Min || kind == Kind::Max) return kind == Kind::Min ? std::min(a, b) : std::max(a, b);
+  __int128_t exact = a;
+  if (kind == Kind::FloorDivide || kind == Kind::Modulo) {
+    if (b == 0) throw Error("an integer is divided by zero");
+    const __int128_t remainder = (exact % b + b) % b;  // With the sign of the divisor, as in Python.
+    exact = kind == Kind::Modulo ? remainder : (exact - remainder) / b;
+  } else {
+    exact = kind == Kind::Add ? exact + b : kind == Kind::Subtract ? exact - b : exact * b;
+  }
+  if (exact != static_cast<std::int64_t>(exact)) throw Error("integer arithmetic overflows");
+  return static_cast<std::int64_t>(exact);
+}
+
+c10::MemoryFormat memory_format_named(const std::string& word) {
+  if (word == "channels_last") return c10::MemoryFormat::ChannelsLast;
+  if (word == "channels_last_3d") return c10::MemoryFormat::ChannelsLast3d;
+  return word == "preserve_format" ? c10::MemoryFormat::Preserve : c10::MemoryFormat::Contiguous;
+}
+
+c10::TypePtr item_type(const Schema::Slot& slot) {
+  switch (slot.type) {
+    case Type::Tensor:
+      // LibTorch knows a list of optional tensors by this very object, and not by an equal type.
+      return slot.optional_items ? c10::TypePtr(c10::getTypePtr<std::optional<at::Tensor>>())
+                                 : c10::TensorType::get();
+    case Type::Int: return c10::IntType::get();
+    case Type::Float: return c10::FloatType::get();
+    case Type::Bool: return c10::BoolType::get();
+    case Type::String: return c10::StringType::get();
+    default: return c10::NumberType::get();
+  }
+}
+
+/// Puts version counters back as they were, also when the statement throws.
+class PreservedVersions {
+ public:
+  explicit PreservedVersions(const Tensors& tensors) {
+    for (const at::Tensor& tensor : tensors)
+      saved_.emplace_back(torch::autograd::impl::version_counter(tensor), tensor._version());
+  }
+  ~PreservedVersions() {  // NOLINT(bugprone-exception-escape): only inference tensors make set_version throw.
+    for (auto& [counter, version] : saved_) counter.set_version(version);
+  }
+  PreservedVersions(const PreservedVersions&) = delete;
+  PreservedVersions& operator=(const PreservedVersions&) = delete;
+
+ private:
+  std::vector<std::pair<c10::VariableVersion, std::int64_t>> saved_;
+};
+
+}  // namespace
+
+Frame::Frame(const Tensors& parameters, Watcher* watcher)
+    : values_(parameters.begin(), parameters.end()), watcher_(watcher) {
+  configure_libtorch();
+}
+
+c10::IValue Frame::evaluate(const Expr& expr) const {
+  switch (expr.kind) {
+    case Kind::Bool: return expr.integer != 0;
+    case Kind::Int: return expr.integer;
+    case Kind::Float: return expr.real;
+    case Kind::Variable: return (*this)[expr.var()];
+    default: break;
+  }
+  if (expr.kind < Kind::Complex) throw Error("expected a number");
+  const c10::IValue a = evaluate(expr.items[0]);
+  const c10::IValue b = evaluate(expr.items[1]);
+  if (expr.kind == Kind::Complex)
+    return c10::complex<double>(a.toScalar().toDouble(), b.toScalar().toDouble());
+  if (!a.isInt() || !b.isInt()) throw Error("arithmetic in an argument is on integers only");
+  return integer_arithmetic(expr.kind, a.toInt(), b.toInt());
+}
+
+c10::IValue Frame::convert_item(Type type, const Expr& expr) const {
+  if (expr.kind == Kind::None) return {};
+  switch (type) {
+    case Type::String: return expr.text;
+    case Type::DType: return scalar_type_of(dtype_named(expr.text).value_or(DType::Float32));
+    case Type::Layout: return c10::kStrided;
+    case Type::MemoryFormat: return memory_format_named(expr.text);
+    case Type::Device: return c10::Device(c10::kCPU);
+    default: break;
+  }
+  c10::IValue value = evaluate(expr);
+  if (type == Type::Tensor)
+    return value.isTensor() ? value : at::native::wrapped_scalar_tensor(value.toScalar());
+  if ((type == Type::Storage) != value.isTensor())
+    throw Error("expected {}", value.isTensor() ? "a number, not a tensor" : "a tensor");
+  if (type == Type::Storage) return value.toTensor().storage();
+  if (type == Type::Int && !value.isInt() && !value.isBool()) throw Error("expected an integer");
+  if (type == Type::Int) return value.toScalar().toLong();
+  if (type == Type::Float) return value.toScalar().toDouble();
+  return type == Type::Bool ? value.toScalar().toBool() : value;
+}
+
+c10::IValue Frame::convert(const Schema::Slot& slot, const Expr& expr) const {
+  if (!slot.list || expr.kind == Kind::None) return convert_item(slot.type, expr);
+  c10::impl::GenericList list(item_type(slot));
+  if (expr.kind != Kind::List) list.resize(slot.fixed_length, convert_item(slot.type, expr));
+  if (expr.kind == Kind::List) {
+    for (const Expr& item : expr.items) {
+      if (slot.type == Type::Tensor && item.kind != Kind::None && !evaluate(item).isTensor())
+        throw Error("'{}' must hold tensors, not numbers", slot.name);
+      list.push_back(convert_item(slot.type, item));
+    }
+  }
+  return list;
+}
+
+std::size_t Frame::execute(const Statement& statement, bool keep) {
+  const Operator* op = find_operator(statement.op);
+  if (op == nullptr) throw Error("unknown operator '{}'", statement.op);
+  const std::vector<const Expr*> given = op->schema.bind(statement);
+  Stack stack;
+  stack.reserve(given.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const Schema::Slot& slot = op->schema.arguments[i];
+    stack.push_back(given[i] != nullptr ? convert(slot, *given[i]) : op->defaults[i]);
+    if (stack.back().isTensor() && stack.back().toTensor().unsafeGetTensorImpl()->is_wrapped_number() &&
+        !op->takes_number_for(slot)) {
+      throw Error("'{}' must be a tensor, not a number", slot.name);
+    }
+    if (statement.op == "tensor" && slot.name == "start" && stack.back().isNone())
+      stack.back() = default_start(tensors_made_);
+  }
+  if (statement.op == "tensor") ++tensors_made_;
+
+  const Stack arguments = watcher_ != nullptr ? stack : Stack();
+  if (watcher_ != nullptr) watcher_->before(*op, arguments);
+  {
+    const c10::AutoGradMode mode(!statement.scope.no_grad);
+    const PreservedVersions preserved(tensors(statement.scope.preserved));
+    op->call(stack);
+  }
+  Stack results;
+  for (c10::IValue& value : stack) {
+    if (value.isList()) {
+      results.insert(results.end(), value.toListRef().begin(), value.toListRef().end());
+    } else {
+      results.push_back(std::move(value));
+    }
+  }
+  if (watcher_ != nullptr) watcher_->after(*op, arguments, results);
+  if (keep) values_.insert(values_.end(), results.begin(), results.end());
+  return results.size();
+}
+
+Tensors Frame::run(const Block& block) {
+  for (const Statement& statement : block.statements) {
+    current_ = &statement;
+    const std::size_t named = statement.results.size();
+    const std::size_t count = execute(statement, named > 0);
+    if (named > 0 && count != named) throw Error("it has {} results, not {}", count, named);
+  }
+  current_ = nullptr;
+  return tensors(block.returns);
+}
+
+Tensors Frame::tensors(const std::vector<Var>& vars) const {
+  Tensors found;
+  found.reserve(vars.size());
+  for (const Var var : vars) {
+    if (!(*this)[var].isTensor() || !(*this)[var].toTensor().defined())
+      throw Error("only tensors can be returned or preserved");
+    found.push_back((*this)[var].toTensor());
+  }
+  return found;
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,59 @@
+#include "oracle/eager/tensors.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "oracle/eager/operators.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+
+Ints addresses_of(const at::Tensor& tensor) {
+  return addresses_of(tensor.sizes().vec(), tensor.strides().vec(), tensor.storage_offset());
+}
+
+bool is_within_its_storage(const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return true;
+  auto first = static_cast<double>(tensor.storage_offset());  // Doubles cannot overflow on a wild stride.
+  double last = first;
+  for (std::int64_t dim = 0; dim < tensor.dim(); ++dim) {
+    const double reach = static_cast<double>(tensor.size(dim) - 1) * static_cast<double>(tensor.stride(dim));
+    (reach < 0 ? first : last) += reach;
+  }
+  return first >= 0 && tensor.storage().data() != nullptr &&
+         (last + 1) * static_cast<double>(tensor.itemsize()) <=
+             static_cast<double>(tensor.storage().nbytes());
+}
+
+Elements elements_of(const at::Tensor& tensor) {
+  const std::size_t width = tensor.itemsize();
+  Elements elements{dtype_of(tensor.scalar_type()), std::string(tensor.numel() * width, '\0')};
+  const auto* storage = static_cast<const char*>(tensor.storage().data());
+  char* next = elements.bytes.data();
+  if (tensor.is_contiguous() && !elements.bytes.empty()) {
+    std::memcpy(next, storage + tensor.storage_offset() * width, elements.bytes.size());
+  } else {
+    for (const std::int64_t address : addresses_of(tensor))
+      next = std::copy_n(storage + address * width, width, next);
+  }
+  for (std::size_t i = 0; (tensor.is_conj() || tensor.is_neg()) && i < elements.size(); ++i) {
+    const std::complex<double> value = tensor.is_conj() ? std::conj(elements[i]) : elements[i];
+    encode(&elements.bytes[i * width], elements.dtype, tensor.is_neg() ? -value : value);
+  }
+  return elements;
+}
+
+std::optional<bool> has_grad_fn(const at::Tensor& tensor) {
+  try {
+    return tensor.grad_fn() != nullptr;
+  } catch (const c10::Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string message_of(const std::exception& error) {
+  const auto* from_torch = dynamic_cast<const c10::Error*>(&error);
+  return std::string(first_line(from_torch != nullptr ? from_torch->what_without_backtrace() : error.what()));
+}
+
+}  // namespace stridefuzz::oracle

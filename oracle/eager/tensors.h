@@ -1,0 +1,22 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "oracle/eager/elements.h"
+
+// Reads real tensors through their data pointers, so that looking changes no counter and no history.
+namespace stridefuzz::oracle {
+
+/// In elements.
+Ints addresses_of(const at::Tensor& tensor);
+bool is_within_its_storage(const at::Tensor& tensor);
+Elements elements_of(const at::Tensor& tensor);
+inline const void* storage_id(const at::Tensor& tensor) { return tensor.storage().unsafeGetStorageImpl(); }
+
+/// Whether it is not a leaf; empty when autograd refuses to say, as for a stale multi-output view.
+std::optional<bool> has_grad_fn(const at::Tensor& tensor);
+
+/// The first line of what was thrown. Asking a c10::Error for its backtrace takes milliseconds.
+std::string message_of(const std::exception& error);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,54 @@
+"""Run with `python -c`. The other modules arrive on the channel, so nothing is installed or written."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import json
+import os
+import signal
+import socket
+import sys
+import time
+import types
+
+PACKAGE = "stridefuzz_worker"
+CHANNEL = 3
+
+
+class SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    def __init__(self, sources: dict[str, str]) -> None:
+        self.sources = {f"{PACKAGE}.{os.path.splitext(file)[0]}": source for file, source in sources.items()}
+        self.sources[PACKAGE] = ""
+
+    def find_spec(self, fullname: str, *_: object, **__: object) -> importlib.machinery.ModuleSpec | None:
+        if fullname not in self.sources:
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self, is_package=fullname == PACKAGE)
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        exec(compile(self.sources[module.__name__], f"<{module.__name__}>", "exec"), module.__dict__)
+
+
+def leave_nothing_behind() -> None:
+    """A server that is killed cannot end the processes that it has started. This twin does."""
+    server = os.getpid()
+    if os.fork() == 0:
+        os.close(CHANNEL)
+        while os.getppid() == server:
+            time.sleep(0.2)
+        os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    leave_nothing_behind()
+    # The working folder may be a PyTorch checkout, whose torch/ must not hide the installed one.
+    sys.path[:] = [entry for entry in sys.path if entry] + [os.getcwd()]
+    os.set_inheritable(CHANNEL, False)
+    requests = socket.socket(fileno=CHANNEL)
+    with requests.makefile(encoding="utf-8") as lines:
+        greeting = json.loads(lines.readline())
+    sys.meta_path.insert(0, SentModules(greeting["modules"]))
+    requests.sendall(b"ready\n")
+    importlib.import_module(f"{PACKAGE}.fork_server").serve(requests, greeting["may_load_torch"])

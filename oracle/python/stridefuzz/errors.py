@@ -1,0 +1,53 @@
+"""Turns an exception into a first line that names its cause, and then its traceback."""
+
+from __future__ import annotations
+
+import traceback
+from typing import Any
+
+import torch
+
+WRAPPERS = {
+    "BackendCompilerFailed",
+    "InductorError",
+    "InternalTorchDynamoError",
+    "LoweringException",
+    "TorchRuntimeError",
+}
+# These say little by themselves, so the function that raised them is part of the cause.
+UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
+COMPILER = ("/torch/_functorch/", "/torch/_inductor/")
+# After one of these, all later work of the process on that device fails too.
+DEVICE_FAULTS = ("AcceleratorError", "CUDA error", "CUDA driver error", "HIP error", "Triton Error")
+
+
+def _innermost(error: BaseException) -> BaseException:
+    while type(error).__name__ in WRAPPERS or str(error).startswith(("Failed running", "Dynamo failed to run")):
+        inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+        if not isinstance(inner, BaseException) or inner is error:
+            break
+        error = inner
+    return error
+
+
+def describe(error: BaseException) -> str:
+    cause = _innermost(error)
+    message = next((line for line in str(cause).splitlines() if line.strip()), "")
+    frames = traceback.extract_tb(cause.__traceback__)
+    in_compiler = bool(frames) and any(folder in frames[-1].filename for folder in COMPILER)
+    place = f" in {frames[-1].name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
+    whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    return f"{type(cause).__name__}{place}: {message}\n{whole}"
+
+
+def device_error(device: str, calls: list[dict[str, Any]]) -> str:
+    """What shows that the device has failed during these calls, or ''. A kernel's fault may surface only later."""
+    for call in calls:
+        raised = (call.get("error") or call.get("stopped", "")).partition("\n")[0]
+        if any(fault in raised for fault in DEVICE_FAULTS):
+            return str(raised)
+    try:
+        torch.ones(1, device=device).item()
+    except Exception as error:
+        return describe(error)
+    return ""

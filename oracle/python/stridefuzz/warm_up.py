@@ -1,0 +1,44 @@
+"""Pays once, before any fork, for what PyTorch loads and builds on first use."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import os
+import warnings
+
+import torch
+
+backends: set[str] = set()  # Those that have compiled in this process, or in the one that it was forked from.
+
+
+def _write_through_a_view(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    x[1:].add_(1)
+    return x * y
+
+
+def _compile_once(backend: str) -> None:
+    compiled = torch.compile(_write_through_a_view, backend=backend, dynamic=True)
+    compiled(torch.ones(64), torch.ones(64, requires_grad=True)).sum().backward()
+    torch._dynamo.reset()
+
+
+def _can_fork() -> bool:
+    """A child would inherit other threads dead, and CUDA broken."""
+    return len(os.listdir("/proc/self/task")) == 1 and not torch.cuda.is_initialized()
+
+
+def get_ready(backend: str) -> bool:
+    """False if no worker may be forked from this process any more. With no backend, it only loads."""
+    if backend not in backends:
+        torch.set_num_threads(1)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            importlib.import_module("torch._dynamo")
+            importlib.import_module(".serve", __package__)
+            if backend:
+                _compile_once(backend)
+        backends.add(backend)
+        gc.collect()
+        gc.freeze()  # A collection in a child would copy every page.
+    return _can_fork()

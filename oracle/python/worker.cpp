@@ -1,0 +1,67 @@
+#include "oracle/python/worker.h"
+
+#include <unistd.h>
+
+#include "support/activity.h"
+#include "support/console.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+
+PythonWorker::Connection::Connection(const WorkerSettings& settings)
+    : server(ForkServer::of(settings.python, settings.device)),
+      channel(server->fork_worker(settings.warm_backend)) {
+  const StepScope step(Step::Starting);
+  const console::Announcement announcement("starting Python");
+  adopt_helper(receive().at("pid"));
+}
+
+PythonWorker::Connection::~Connection() { close(channel.descriptor()); }
+
+Json PythonWorker::Connection::receive() {
+  while (const std::optional<std::string> line = channel.receive()) {
+    // Anything else is what a worker left as it died, and the news of that follows.
+    if (Json message = Json::parse(*line, nullptr, /*allow_exceptions=*/false); message.is_object())
+      return message;
+  }
+  die_with_helper("was lost with its fork server");
+}
+
+PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(settings) {
+  const StepScope step(Step::Starting);
+  send({{"backend", settings.backend},
+        {"device", settings.device},
+        {"compiled_autograd", settings.compiled_autograd},
+        {"libraries", settings.libraries},
+        {"pass", settings.pass},
+        {"hunting", settings.hunting}});
+  const console::Announcement announcement("starting Python");
+  about_ = reply();
+  if (about_.contains("bad_usage")) throw InputError("{}", about_.value("bad_usage", ""));
+  if (about_.contains("cannot_start")) {
+    throw EnvironmentError("{} cannot run {}: {}", python_or_default(settings.python),
+                           settings.backend.empty() ? "PyTorch" : "the backend " + settings.backend,
+                           first_line(about_.value("cannot_start", "")));
+  }
+}
+
+void PythonWorker::ask(std::string_view action, const PythonProgram& program) {
+  send({{"do", action}, {"source", program.source}, {"file", program.file}});
+}
+
+Json PythonWorker::reply() {
+  Json message = connection_.receive();
+  if (message.contains("ended")) die_with_helper(ending_of(message.at("ended")));
+  if (message.contains("bad_program")) throw InputError("{}", message.value("bad_program", ""));
+  return message;
+}
+
+int PythonWorker::run_script(const WorkerSettings& settings, const std::string& name) {
+  Connection connection(settings);
+  const StepScope step(Step::Target);
+  connection.channel.send(dump({{"script", name}}));
+  return connection.receive().at("ended");
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "oracle/python/fork_server.h"
+#include "oracle/python/printer.h"
+#include "support/json.h"
+
+// This folder is all that touches Python. The printer writes a case as a program. The package in stridefuzz/
+// runs inside the user's Python, where it measures and never judges. A worker is one process of that package,
+// and readings.h turns what it measured into the observations that the checks take.
+namespace stridefuzz::oracle {
+
+struct WorkerSettings {
+  std::string python;
+  std::string device = "cpu";
+  std::vector<std::string> libraries;
+  std::string backend;       // Without one it only imports, and runs in eager.
+  std::string warm_backend;  // The one of PyTorch's own that is most like it.
+  std::string pass;
+  bool compiled_autograd = false;
+  bool hunting = false;
+};
+
+/// It has no limits and never restarts: it belongs in a supervised process, which dies when it does.
+class PythonWorker {
+ public:
+  /// Throws InputError for a bad --python or backend, and EnvironmentError when torch cannot work.
+  explicit PythonWorker(const WorkerSettings& settings);
+
+  void ask(std::string_view action, const PythonProgram& program);
+  void send(const Json& message) { connection_.channel.send(dump(message)); }
+  /// Throws InputError for a bad program.
+  Json reply();
+
+  /// The versions of torch and Python, and the device.
+  const Json& about() const { return about_; }
+
+  /// Runs a file or a module in a worker that has nothing set up. Returns the exit status, or minus the
+  /// signal.
+  static int run_script(const WorkerSettings& settings, const std::string& name);
+
+ private:
+  struct Connection {
+    explicit Connection(const WorkerSettings& settings);
+    ~Connection();
+    Connection(const Connection&) = delete;
+    Connection& operator=(const Connection&) = delete;
+
+    Json receive();
+
+    std::shared_ptr<ForkServer> server;
+    Channel channel;
+  };
+
+  Connection connection_;
+  Json about_;
+};
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,167 @@
+#include "oracle/runner/runner.h"
+
+#include <csignal>
+
+#include "oracle/python/worker.h"
+#include "oracle/runner/wire.h"
+#include "support/errors.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+Verdict check_python(Target& target, const Json& request) {
+  std::optional<Reference> reference;
+  if (request.contains("case")) {
+    const StepScope step(Step::Eager);
+    reference = observe_reference(decode_case(request.at("case")));
+  }
+  const StepScope step(Step::Target);
+  try {
+    Verdict verdict =
+        target.judge_python({request.at("source"), request.at("file")}, reference ? &*reference : nullptr);
+    if (reference) verdict.features = reference->features;
+    return verdict;
+  } catch (const Refusal& refusal) {
+    return {.status = Status::Refused, .reason = refusal.what()};
+  }
+}
+
+Json answer(Target& target, const Json& request, bool hunting) {
+  const std::string action = request.at("do");
+  if (action == "prepare") {
+    const StepScope step(Step::Preparing);
+    std::vector<Case> batch;
+    for (const Json& program : request.at("cases")) batch.push_back(decode_case(program));
+    target.prepare(batch);
+    return Json::object();
+  }
+  if (action == "culprit") {
+    const StepScope step(Step::Target);
+    return {{"culprit", target.culprit(decode_case(request.at("case")), request.at("failure"))}};
+  }
+  const Excuse order = hunting && !request.contains("again") ? Excuse::AfterAFailure : Excuse::First;
+  const Verdict verdict = action == "check" ? check_case(target, decode_case(request.at("case")), order)
+                                            : check_python(target, request);
+  return {{"verdict", verdict}, {"is_spent", target.is_spent()}};
+}
+
+}  // namespace
+
+Limits limits_of(const TargetOptions& options) {
+  return {describe(options).seconds_per_case, options.megabytes};
+}
+
+Runner::Runner(TargetOptions options, std::function<bool()> should_stop)
+    : options_(std::move(options)),
+      target_(describe(options_)),
+      should_stop_(std::move(should_stop)),
+      shared_(target_.share()),
+      process_({target_.seconds_per_case, options_.megabytes}, [this](const Link& link) { serve(link); }) {
+  start();
+}
+
+void Runner::serve(const Link& link) const {
+  std::unique_ptr<Target> target;
+  {
+    const StepScope step(Step::Starting);
+    target = target_.start();
+  }
+  link.send(target->about());
+  while (const std::optional<Json> request = link.receive())
+    link.send(answer(*target, *request, options_.hunting));
+}
+
+void Runner::start() {
+  if (process_.is_running()) return;
+  about_ = std::get<Json>(process_.wait(should_stop_));
+  is_fresh_ = true;
+}
+
+std::variant<Json, Death> Runner::ask(const Json& request) {
+  start();
+  process_.discard_output();
+  process_.send(request);
+  is_fresh_ = false;
+  Supervised::Event event = process_.wait(should_stop_);
+  if (const Death* death = std::get_if<Death>(&event)) return *death;
+  Json reply = std::get<Json>(std::move(event));
+  if (reply.value("is_spent", false)) process_.stop();
+  return std::variant<Json, Death>(std::in_place_type<Json>, std::move(reply));
+}
+
+Verdict Runner::judge(Json request) {
+  start();
+  const bool was_alone = is_fresh_ && !options_.is_gate();
+  const std::variant<Json, Death> first = ask(request);
+  const Death* death = std::get_if<Death>(&first);
+  if (death == nullptr) return std::get<Json>(first).at("verdict");
+  // An earlier case may have done the damage. If there was none, a second hang would only double the wait.
+  if (was_alone && death->mismatch.kind == Kind::Timeout) return verdict_on(*death);
+
+  request["again"] = true;
+  const std::variant<Json, Death> second = ask(request);
+  if (const Death* again = std::get_if<Death>(&second)) return verdict_on(*again);
+  Verdict verdict = std::get<Json>(second).at("verdict");
+  if (death->step == Step::Target) verdict.notes.emplace_back(kDeathDidNotRepeat);
+  return verdict;
+}
+
+std::size_t Runner::prepare(std::span<const Case> batch) {
+  for (std::size_t count = std::min(batch.size(), target_.batch_size); count > 1; count /= 2) {
+    Json cases = Json::array();
+    for (const Case& program : batch.first(count)) cases.push_back(encode_case(program));
+    const std::variant<Json, Death> outcome = ask({{"do", "prepare"}, {"cases", cases}});
+    if (std::holds_alternative<Json>(outcome)) return count;
+    // Halving finds the case that crashes it. For one that hangs it, that would take too long.
+    if (std::get<Death>(outcome).mismatch.kind == Kind::Timeout) return count;
+  }
+  return 1;
+}
+
+std::vector<Verdict> Runner::check(std::span<const Case> batch) {
+  std::vector<Verdict> verdicts;
+  while (verdicts.size() < batch.size()) {
+    if (process_.is_bloated()) process_.stop();
+    const std::span<const Case> rest = batch.subspan(verdicts.size());
+    const std::span<const Case> ready = rest.first(prepare(rest));
+    const bool is_prepared = process_.is_running();
+    const std::size_t deaths = process_.deaths();
+    for (const Case& program : ready) {
+      verdicts.push_back(judge({{"do", "check"}, {"case", encode_case(program)}}));
+      if (is_prepared && (process_.deaths() > deaths || !process_.is_running())) break;  // That is lost now.
+    }
+  }
+  return verdicts;
+}
+
+Verdict Runner::check(const Case& program) { return check(std::span(&program, 1)).front(); }
+
+Verdict Runner::check(const PythonProgram& program, const Case* imported) {
+  if (!is_fresh_) process_.stop();
+  Json request{{"do", "check_python"}, {"source", program.source}, {"file", program.file}};
+  if (imported != nullptr) request["case"] = encode_case(*imported);
+  const Verdict verdict = judge(std::move(request));
+  process_.stop();
+  return verdict;
+}
+
+std::string Runner::culprit(const Case& program, const Mismatch& failure) {
+  const std::variant<Json, Death> outcome =
+      ask({{"do", "culprit"}, {"case", encode_case(program)}, {"failure", failure}});
+  return std::holds_alternative<Json>(outcome) ? std::get<Json>(outcome).value("culprit", "") : "";
+}
+
+ScriptResult run_python_script(const TargetOptions& options, const std::string& name,
+                               const std::function<bool()>& should_stop) {
+  constexpr double kSecondsToLoadPyTorch = 30;  // Where there is no loaded process to fork.
+  Limits limits = limits_of(options);
+  limits.seconds_per_case += kSecondsToLoadPyTorch;
+  Supervised process(limits, [&](const Link& link) {
+    link.send(PythonWorker::run_script({.python = options.python, .device = options.device}, name));
+  });
+  const Supervised::Event event = process.wait(should_stop);
+  const Json* status = std::get_if<Json>(&event);
+  return {status != nullptr ? status->get<int>() : -SIGKILL, process.output()};
+}
+
+}  // namespace stridefuzz::oracle

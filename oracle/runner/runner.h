@@ -1,0 +1,57 @@
+#pragma once
+
+#include "oracle/runner/supervised.h"
+#include "oracle/targets/registry.h"
+
+namespace stridefuzz::oracle {
+
+Limits limits_of(const TargetOptions& options);
+
+/// Gets verdicts from a target in a long-lived supervised process, so that a crash or a hang costs one case.
+class Runner {
+ public:
+  /// Starts the target, and throws what that throws. Once `should_stop` says so, any wait throws Cancelled.
+  explicit Runner(TargetOptions options, std::function<bool()> should_stop = {});
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  /// A case that kills the process is run again, alone in a fresh one, before it is blamed.
+  std::vector<Verdict> check(std::span<const Case> batch);
+  Verdict check(const Case& program);
+  /// In a process of its own, since it can change anything in it. `imported` may be null.
+  Verdict check(const PythonProgram& program, const Case* imported);
+
+  /// Target::culprit. It is "" if that crashes.
+  std::string culprit(const Case& program, const Mismatch& failure);
+
+  const TargetOptions& options() const { return options_; }
+  const Description& target() const { return target_; }
+  const About& about() const { return about_; }
+
+ private:
+  void serve(const Link& link) const;
+  void start();
+  std::variant<Json, Death> ask(const Json& request);
+  Verdict judge(Json request);
+  /// How many cases from the front are ready.
+  std::size_t prepare(std::span<const Case> batch);
+
+  TargetOptions options_;
+  Description target_;
+  std::function<bool()> should_stop_;
+  std::shared_ptr<void> shared_;
+  Supervised process_;
+  About about_;
+  bool is_fresh_ = true;  // It has run nothing yet.
+};
+
+struct ScriptResult {
+  int status = 0;  // Or minus the signal.
+  std::string output;
+};
+
+/// Runs a file or a module in a clean process of the target's Python, within the target's limits.
+ScriptResult run_python_script(const TargetOptions& options, const std::string& name,
+                               const std::function<bool()>& should_stop = {});
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "oracle/checks/verdict.h"
+#include "oracle/targets/target.h"
+#include "support/json.h"
+
+// JSON for what passes between our processes. None of it is ever stored.
+namespace stridefuzz::oracle {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs, picture)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device)
+
+void to_json(Json& json, const Verdict& verdict);
+void from_json(const Json& json, Verdict& verdict);
+
+/// Statements keep the positions that they had in the user's file.
+Json encode_case(const Case& program);
+Case decode_case(const Json& json);
+
+}  // namespace stridefuzz::oracle

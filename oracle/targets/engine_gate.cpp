@@ -1,0 +1,113 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "engine/passes/plugin.h"
+#include "oracle/targets/engine_target.h"
+#include "oracle/targets/gate.h"
+#include "support/errors.h"
+#include "support/shared_library.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+class EnginePassGate : public Gate {
+ public:
+  explicit EnginePassGate(const TargetOptions& options) : hunting_(options.hunting) {
+    engine::Options changed = engine_options(options);
+    const bool is_plugin = options.pass.ends_with(".so") || contains(options.pass, "/");
+    const auto pass =
+        is_plugin ? insert_plugin(changed.pipeline, options.pass) : find_pass(changed.pipeline, options.pass);
+    // Nothing compiles without a required pass, so there every failure counts.
+    if (!pass->required) {
+      engine::Options baseline = changed;
+      baseline.pipeline.erase(baseline.pipeline.begin() + (pass - changed.pipeline.begin()));
+      baseline_ = make_engine_target(options, std::move(baseline));
+    }
+    pass->run = [this, inner = *pass](engine::Module& module) { watch(inner, module); };
+    changed_ = make_engine_target(options, std::move(changed));
+  }
+
+  About about() const override { return changed_->about(); }
+  void prepare(std::span<const Case> batch) override { changed_->prepare(batch); }
+
+ private:
+  static engine::Pipeline::iterator find_pass(engine::Pipeline& pipeline, const std::string& name) {
+    const auto found = std::ranges::find(pipeline, name, &engine::Pass::name);
+    if (found != pipeline.end()) return found;
+    std::vector<std::string> names;
+    for (const engine::Pass& pass : pipeline) names.push_back(pass.name);
+    throw InputError(
+        "the engine has no pass '{}'; the nearest is '{}'. They are {}, and yours is a PLUGIN.so or "
+        "FILE.py:NAME",
+        name, nearest(name, names), fmt::join(names, ", "));
+  }
+
+  engine::Pipeline::iterator insert_plugin(engine::Pipeline& pipeline, const std::string& path) {
+    const engine::Plugin* plugin = nullptr;
+    try {
+      plugin =
+          library_.emplace(std::filesystem::absolute(path)).find<const engine::Plugin>("stridefuzz_plugin");
+    } catch (const EnvironmentError& error) {
+      throw InputError("{} is no pass that STRIDEFUZZ_PASS made: {}", path, error.what());
+    }
+    if (plugin->interface != engine::kPluginInterface)
+      throw InputError("{} was built against the headers of another release; build it again", path);
+    if (library_->has("stridefuzz_plugin_counters"))
+      counters_ = {library_->find<unsigned char>("stridefuzz_plugin_counters"), engine::kPluginCounters};
+    const auto before = find_pass(pipeline, plugin->after);
+    return pipeline.insert(before + 1,
+                           {std::filesystem::path(path).stem(), plugin->run, before->leaves, before->leaves});
+  }
+
+  /// Notes whether the pass changes anything. Outside a hunt, it also keeps the graphs of the first change.
+  void watch(const engine::Pass& pass, engine::Module& module) {
+    if (fired_ || fn_ == nullptr) return pass.run(module);
+    const engine::Module before = module;
+    if (!hunting_) {
+      graphs_ = "Before the pass:\n" + engine::print_module(before, *fn_);
+      fmt::print(stderr, "{}", graphs_);  // All that a crash leaves.
+    }
+    pass.run(module);
+    module.form = pass.leaves;
+    fired_ = !engine::identical(before, module);
+    if (fired_ && !hunting_) graphs_ += "After the pass:\n" + engine::print_module(module, *fn_);
+  }
+
+  Verdict with_change(const Case& program, const Reference& reference) override {
+    fired_ = false;
+    fn_ = &program.fn;
+    std::ranges::fill(counters_, 0);
+    Verdict verdict = changed_->judge(program, reference);
+    fn_ = nullptr;
+    if (fired_) verdict.notes.emplace_back(kPassFired);
+    for (std::size_t i = 0; i < counters_.size(); ++i) {
+      if (counters_[i] != 0) verdict.feedback.push_back(i * 4 + 1);
+    }
+    if (verdict.failed()) verdict.mismatches.front().graphs = graphs_;
+    return verdict;
+  }
+
+  Verdict without_change(const Case& program, const Reference& reference) override {
+    return baseline_ ? baseline_->judge(program, reference) : Verdict();
+  }
+
+  bool hunting_;
+  std::optional<SharedLibrary> library_;
+  std::span<unsigned char> counters_;
+  std::unique_ptr<Target> changed_;
+  std::unique_ptr<Target> baseline_;
+  const Block* fn_ = nullptr;
+  bool fired_ = false;
+  std::string graphs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_engine_gate(const TargetOptions& options) {
+  return std::make_unique<EnginePassGate>(options);
+}
+
+}  // namespace stridefuzz::oracle

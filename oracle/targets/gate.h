@@ -1,0 +1,22 @@
+#pragma once
+
+#include "oracle/targets/target.h"
+
+namespace stridefuzz::oracle {
+
+/// A target with a change in it, such as a pass. A case counts only if it is right without the change.
+class Gate : public Target {
+ public:
+  std::optional<Verdict> excuse(const Case& program, const Reference& reference) final;
+  Verdict judge(const Case& program, const Reference& reference) final;
+
+ protected:
+  virtual Verdict with_change(const Case& program, const Reference& reference) = 0;
+  virtual Verdict without_change(const Case& program, const Reference& reference) = 0;
+};
+
+/// What is so of any gate on `target`: the change gets the blame, and only a `Gate` can say what counts.
+Description gated(Description target, const TargetOptions& options,
+                  std::function<std::unique_ptr<Target>()> start);
+
+}  // namespace stridefuzz::oracle

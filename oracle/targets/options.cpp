@@ -1,0 +1,43 @@
+#include "oracle/targets/options.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+
+std::vector<std::string> TargetOptions::arguments() const {
+  const TargetOptions usual;
+  std::vector<std::string> words;
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) words.insert(words.end(), {flag, value});
+  };
+  add("--target", name);
+  add("--python", python);
+  add("--pass", pass);
+  add("--baseline-python", baseline_python);
+  if (timeout != usual.timeout) add("--timeout", fmt::to_string(timeout));
+  if (megabytes != usual.megabytes) add("--memory", fmt::to_string(megabytes));
+  if (device != usual.device) add("--device", device);
+  for (const std::string& library : libraries) add("--library", library);
+  for (const std::string& check : skipped_checks) add("--skip-check", check);
+  for (const std::string& disabled : disabled_passes) add("--disable-pass", disabled);
+  for (const auto& [on, flag] : {std::pair{strict, "--strict"},
+                                 {compiled_autograd, "--compiled-autograd"},
+                                 {drop_lone_base, "--drop-lone-base"},
+                                 {no_recompute, "--no-recompute"},
+                                 {no_donation, "--no-donation"}}) {
+    if (on) words.emplace_back(flag);
+  }
+  return words;
+}
+
+std::string TargetOptions::flags() const {
+  std::vector<std::string> words = arguments();
+  std::ranges::transform(words, words.begin(), shell_word);
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+}  // namespace stridefuzz::oracle

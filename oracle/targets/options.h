@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/json.h"
+
+namespace stridefuzz::oracle {
+
+/// What the command line says of a target.
+struct TargetOptions {
+  std::string name = "engine";
+  bool strict = false;
+  std::vector<std::string> skipped_checks;
+  std::vector<std::string> libraries;  // With a user's operators. The caller has loaded them.
+  double timeout = 0;                  // CPU seconds for one case; 0 for the target's own limit.
+  double megabytes = 4000;             // How far the target's process may grow.
+
+  // For the engine.
+  std::vector<std::string> disabled_passes;
+  bool drop_lone_base = false;
+  bool no_recompute = false;
+  bool no_donation = false;
+
+  // For targets that run in Python.
+  std::string python;  // Empty for the Python that this build's LibTorch came with.
+  std::string device = "cpu";
+  bool compiled_autograd = false;
+  bool hunting = false;  // With shortcuts and coverage. Otherwise the target is as a user gets it.
+
+  // For a gate, which counts a case only if it is right without the change.
+  std::string pass;  // NAME, PLUGIN.so or FILE.py:NAME.
+  std::string baseline_python;
+
+  bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
+  bool has_fx_pass() const { return pass.find(".py:") != std::string::npos; }
+
+  TargetOptions named(std::string other) const {
+    TargetOptions options = *this;
+    options.name = std::move(other);
+    return options;
+  }
+
+  /// The words of a command line that select this target again.
+  std::vector<std::string> arguments() const;
+  /// Likewise, for a shell.
+  std::string flags() const;
+};
+
+// A folder of pending failures stores this. A key may be added, since a missing one gets its default.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, skipped_checks, libraries,
+                                                timeout, megabytes, disabled_passes, drop_lone_base,
+                                                no_recompute, no_donation, python, device, compiled_autograd,
+                                                pass, baseline_python)
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "oracle/eager/frame.h"
+
+// Exact tests for programs that eager may run although their result is not defined.
+// Tensors are small, so they enumerate addresses.
+namespace stridefuzz::oracle {
+
+/// The tensors in an argument, be it one, a list or none.
+Tensors tensors_in(const c10::IValue& value);
+
+bool overlaps_itself(const at::Tensor& tensor);
+bool share_bytes(const at::Tensor& a, const at::Tensor& b);
+/// Whether every byte of `part` is a byte of `whole`, which is given by its addresses and width.
+bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width);
+
+/// Throws Error for a call with which eager would write outside its arguments' memory.
+void check_before_running(const Operator& op, const Stack& arguments);
+
+/// Throws Error if the operator, which has just run, wrote an element twice, wrote what it had yet
+/// to read, or chose among ties.
+void check_hazards(const Operator& op, const Stack& arguments, const Stack& results);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "oracle/eager/frame.h"
+#include "oracle/validity/features.h"
+#include "oracle/validity/precise_run.h"
+#include "oracle/validity/rounding.h"
+
+namespace stridefuzz::oracle {
+
+/// Watches one call in eager, from the making of its arguments on. It throws Error at the first
+/// ill-defined statement, and learns which elements are undefined or rounded.
+class Validity : public Watcher {
+ public:
+  Validity() = default;
+  /// Cuts the tensors that it saw off from their histories, which can otherwise hold themselves alive.
+  ~Validity() override;
+  Validity(const Validity&) = delete;
+  Validity& operator=(const Validity&) = delete;
+
+  void before(const Operator& op, const Stack& arguments) override;
+  void after(const Operator& op, const Stack& arguments, const Stack& results) override;
+
+  /// From here on the statements are those of `fn`.
+  void enter_fn(const Tensors& arguments, bool dynamic);
+  void leave_fn(const Tensors& arguments, const Tensors& outputs);
+
+  /// Fills in `slack` and `undefined`, for the elements at `addresses` of `storage`.
+  void qualify(Elements& elements, const c10::Storage& storage, const std::function<Ints()>& addresses) const;
+  double largest_slack() const { return largest_slack_; }
+
+  Features features;
+  /// Hashes of each operator of `fn` together with the aliasing that it met.
+  std::vector<std::uint64_t> situations;
+  /// Why the result depends on more of a storage's layout than compilers promise to keep, if it does.
+  std::string layout_dependence;
+
+ private:
+  struct StorageState {
+    c10::Storage storage;  // Held, so that its address is not used again.
+    std::size_t bytes = 0;
+    std::vector<bool> undefined;  // By byte; empty when all are defined.
+    double slack = 0;
+    /// The floating dtypes in which `fn` has computed into it. Their zeros, NaNs and rounded values have
+    /// no certain bits, and so are undefined to any other dtype.
+    std::vector<DType> computed_as;
+    bool has_met_signs = false;  // Else its zeros are certain after all.
+
+    bool layout_is_fixed = true;  // By the program, and not by eager's choice of strides.
+    int arguments = 0;            // How many arguments of `fn` are on it.
+    bool written = false;
+  };
+
+  StorageState& state_of(const c10::Storage& storage);
+  bool has_undefined(const at::Tensor& tensor);
+  /// Null when every element of that dtype is defined.
+  static std::function<bool(std::size_t address)> undefined_test(const StorageState& state, DType dtype);
+  double slack_for(const Operator& op, const at::Tensor& result, std::optional<double> spread);
+  void define(const at::Tensor& tensor, double slack);
+  void note_operand(const Schema::Slot& slot, const c10::IValue& value);
+  void note_situation(const Operator& op, const at::Tensor& subject);
+  void note_write(const at::Tensor& destination);
+  void check_rebinding(const at::Tensor& self);
+  void check_exposure(const Operator& op, const Stack& arguments, const Stack& results);
+  bool has_fixed_layout(const Operator& op, const Stack& arguments, const at::Tensor& result);
+
+  std::unordered_map<const void*, StorageState> storages_;
+  std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> may_have_history_;
+  bool has_met_gradients_ = false;
+  bool in_fn_ = false;
+  bool has_met_signs_ = false;
+  double largest_slack_ = 0;
+
+  // Taken before the operator runs, since it may overwrite or move its operands.
+  std::vector<Operand> operands_;
+  std::optional<PreciseRun> precise_;
+  bool reads_undefined_ = false;
+  Ints self_addresses_;
+  std::int64_t self_version_ = 0;
+  at::Tensor random_state_;
+};
+
+}  // namespace stridefuzz::oracle

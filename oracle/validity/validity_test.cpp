@@ -1,0 +1,175 @@
+#include "corpus/format/testing.h"
+#include "oracle/eager/schema.h"
+#include "oracle/observe/observation.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+Case on_a_vector(const std::string& body) {
+  return brief_case("fn(a):;" + body + ";call:;x = tensor(float32, [4]);return x");
+}
+
+std::string why_invalid(const std::string& body) { return observe_reference(on_a_vector(body)).invalid; }
+
+std::string why_refused(const std::string& body) {
+  return message_from([&] { check_operators(on_a_vector(body), "test.case"); });
+}
+
+TEST(Operators, AWrongCallNamesItsPlaceAndCause) {
+  EXPECT_EQ(why_refused("b = transpos.int(a, 0, 0)"),
+            "test.case:3:5: unknown operator 'transpos.int'; the nearest is 'transpose.int'");
+  EXPECT_THAT(why_refused("add_(a, 1)"), HasSubstr("the nearest is 'add_."));
+  EXPECT_THAT(why_refused("select.int(a, 0)"), HasSubstr("'index' is missing"));
+  EXPECT_THAT(why_refused("view(a, 1.5)"), HasSubstr("'size' is of the wrong type"));
+  EXPECT_THAT(why_refused("zeros([100000, 100000])"), HasSubstr("past the limit"));
+  EXPECT_THAT(why_refused("backward(a)"), HasSubstr("belongs in the after block"));
+}
+
+TEST(Operators, NoneMayTouchAFile) {
+  EXPECT_THAT(why_refused("from_file(\"secret\", True, 4)"), HasSubstr("may not touch files"));
+}
+
+TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
+  EXPECT_THAT(why_invalid("v = unfold(a, 0, 2, 1);add_.Scalar(v, 1)"),
+              HasSubstr("destination overlaps itself"));
+  EXPECT_THAT(
+      why_invalid("m = view(a, [2, 2]);r = select.int(m, 0, 0);e = expand(r, [2, 2]);add_.Tensor(m, e)"),
+      HasSubstr("reads elements that it also overwrites"));
+  EXPECT_THAT(why_invalid("m = view(a, [2, 2]);mm.out(m, m, out=m)"), HasSubstr("also overwrites"));
+  EXPECT_THAT(why_invalid("i = tensor(int64, [4], [0, 1, 1, 2]);v = neg(a);index_put_(a, [i], v)"),
+              HasSubstr("repeated index"));
+  EXPECT_THAT(why_invalid("e = empty_like(a);b = neg(e)"), HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("resize_(a, [6]);b = sum(a)"), HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("z = ones_like(a);v, i = sort(z)"), HasSubstr("equal keys"));
+  EXPECT_THAT(why_invalid("n = full_like(a, nan);i = to.dtype(n, int32)"), HasSubstr("NaN"));
+  EXPECT_THAT(why_invalid("b = div.Tensor(a, 0)"), HasSubstr("divisor"));
+  EXPECT_THAT(why_invalid("s = sin(a);b = gt.Scalar(s, 0)"), HasSubstr("rounded value decides"));
+  EXPECT_THAT(
+      why_invalid(
+          "z = ones([2], dtype=complex64);q = div.Tensor(z, 1);b = view.dtype(q, int64);c = clone(b)"),
+      HasSubstr("undefined"));
+  EXPECT_THAT(why_invalid("b = rand_like(a)"), HasSubstr("random"));
+}
+
+TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
+  EXPECT_THAT(why_invalid("e = empty_like(a);requires_grad_(a);b = mul.Tensor(a, a);set_data(a, e);return b"),
+              HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("b = gt.Scalar(a, 0);set_.source_Tensor(b, a)"), HasSubstr("neither 0 nor 1"));
+  EXPECT_THAT(why_invalid("requires_grad_(a);s = sum(a);i = arange(2);fill_.Tensor(i, s)"),
+              HasSubstr("requires grad"));
+  EXPECT_THAT(
+      why_invalid(
+          "s = sum(a);requires_grad_(s);v = neg(s);with no_grad:; set_.source_Tensor(s, a);return v, s"),
+      HasSubstr("shape that it no longer has"));
+  EXPECT_THAT(
+      observe_reference(
+          brief_case(
+              "fn(a, b):;v = alias(a);with no_grad, preserve_version(a):; set_.source_Tensor(a, b);return v;"
+              "call:;x = tensor(float32, [0], requires_grad=True);y = tensor(float32, [0, 0]);return x, y;"
+              "after(a, b, v):;backward(v, retain_graph=True);with no_grad:; mul_.Tensor(v, 3)"))
+          .invalid,
+      HasSubstr("shape that it no longer has"));
+  EXPECT_THAT(why_invalid("b = empty_strided([2], [2]);zero_(b);v = as_strided(b, [2], "
+                          "[1]);requires_grad_(a);w = narrow(a, 0, 0, 2);copy_(v, w)"),
+              HasSubstr("gaps or overlaps"));
+  EXPECT_THAT(why_invalid("m = gt.Scalar(a, 0);n = view(m, [2, 2]);b = index.Tensor(n, [n, None])"),
+              HasSubstr("more dims"));
+}
+
+TEST(Validity, AMaskMustAgreeOnAnElementOnlyIfTheBackwardWritesIt) {
+  const auto why = [](std::string_view first, int least) {
+    return why_invalid(
+        fmt::format("{};b = clone(a);v = unfold(b, 0, 2, 1);i = arange(2);m = ge.Scalar(i, "
+                    "{});masked_fill_.Scalar(v, m, 0);return b",
+                    first, least));
+  };
+  EXPECT_THAT(why("requires_grad_(a)", 1), HasSubstr("different values"));
+  EXPECT_EQ(why("requires_grad_(a)", 0), "");
+  EXPECT_EQ(why("neg_(a)", 1), "");
+}
+
+TEST(Validity, RecognisesValuesWhoseBitsOrRangeAreOpen) {
+  EXPECT_THAT(why_invalid("z = mul.Tensor(a, -0.0);b = view.dtype(z, int32);c = clone(b)"),
+              HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("s = sin(a);b = view.dtype(s, int32);c = clone(b)"), HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("h = to.dtype(a, float16);b = mul.Tensor(h, 30000)"),
+              HasSubstr("range of half precision"));
+  EXPECT_THAT(why_invalid("z = to.dtype(a, complex64);b = mul.Tensor(z, inf)"), HasSubstr("not finite"));
+  EXPECT_THAT(why_invalid("s = sin(a);z = sub.Tensor(s, s);b = sqrt(z)"), HasSubstr("singularity"));
+  EXPECT_THAT(why_invalid("n = full_like(a, 8, dtype=complex64);t = tanh(n);z = sub.Tensor(t, 1);b = log(z)"),
+              HasSubstr("singularity"));
+  EXPECT_THAT(
+      why_invalid("m = view(a, [2, 2]);p = t(m);c = clone(m);_fused_sgd_([p], [c], [], weight_decay=0.0, "
+                  "momentum=0.0, lr=1.0, dampening=0.0, nesterov=False, maximize=False, is_first_step=True)"),
+      HasSubstr("contiguous"));
+}
+
+TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
+  EXPECT_THAT(why_invalid("requires_grad_(a);z = sub.Tensor(a, 1);b = sqrt(z);return b"),
+              HasSubstr("divides by zero"));
+  EXPECT_THAT(why_invalid("requires_grad_(a);s = slice.Tensor(a, 0, 3);v = as_strided_scatter(a, s, [1], "
+                          "[1], 1);b = cat([a, v]);return b"),
+              HasSubstr("outside its gradient"));
+  EXPECT_THAT(
+      why_invalid(
+          "x = zeros([2]);y = zeros([2]);requires_grad_(x);requires_grad_(y);v = t(y);w = t(x);"
+          "c = add.Tensor(w, v);b = mul.Tensor(c, 2);return b, x, y;call:;x = tensor(float32, [4]);return x;"
+          "after(a, b, x, y):;backward(b, retain_graph=True)"),
+      HasSubstr("one memory"));
+}
+
+TEST(Validity, RecognisesWhatTheOperandsAndTheResultDoNotShow) {
+  EXPECT_THAT(
+      why_invalid("e = empty_like(a);s = slice.Tensor(e, 0, 0, 2);zero_(s);b = as_strided_copy(s, [2], [2])"),
+      HasSubstr("undefined memory"));
+  EXPECT_THAT(why_invalid("h = full([4], 12, dtype=float16);exp.out(h, out=a)"), HasSubstr("range of half"));
+  EXPECT_THAT(why_invalid("v = view.dtype(a, float64);_foreach_sqrt_([v, a])"), HasSubstr("another dtype"));
+  EXPECT_THAT(why_invalid("s = view(a, [2, 2]);b = as_strided_scatter(a, s, [2, 2], [1, 1])"),
+              HasSubstr("overlaps itself"));
+  EXPECT_THAT(why_invalid("s = slice.Tensor(a, 0, 0, 2);o = slice.Tensor(a, 0, 1, 4, "
+                          "2);split_with_sizes_copy.out(s, [2, 0], out=[o, o])"),
+              HasSubstr("also overwrites"));
+  EXPECT_THAT(why_invalid("s = ones([2, 1]);o = as_strided(a, [2, 1], [1, 5]);cat.out([s], 1, out=o)"),
+              HasSubstr("length of a row"));
+  EXPECT_EQ(why_invalid("s = ones([2, 1]);o = as_strided(a, [2, 1], [1, 1]);cat.out([s], 1, out=o)"), "");
+}
+
+TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {
+  EXPECT_EQ(why_invalid("z = mul.Tensor(a, 0);b = view.dtype(z, int32);c = clone(b)"), "");
+  EXPECT_EQ(why_invalid("v = expand(a, [2, 4]);fill_.Scalar(v, 7)"), "");
+  EXPECT_EQ(why_invalid("add_.Tensor(a, a)"), "");
+  EXPECT_EQ(why_invalid("e = slice.Tensor(a, 0, 0, 4, 2);o = slice.Tensor(a, 0, 1, 4, 2);add_.Tensor(e, o)"),
+            "");
+  EXPECT_EQ(why_invalid("resize_(a, [2]);resize_(a, [4]);b = sum(a)"), "");
+  EXPECT_EQ(why_invalid("e = empty_like(a);return e"), "");
+  EXPECT_EQ(why_invalid("bits = view.dtype(a, int32);b = add.Tensor(bits, 1)"), "");
+}
+
+TEST(Validity, AllowsRoundingOnlyWhereItCanHappen) {
+  const auto slack = [](const std::string& statement) {
+    return observe_reference(on_a_vector("b = " + statement + ";return b")).run.at(0).tensors[1].values.slack;
+  };
+  EXPECT_EQ(slack("div.Tensor(a, 4)"), 0);
+  EXPECT_EQ(slack("sum(a)"), 0);
+  EXPECT_GT(slack("div.Tensor(a, 3)"), 0);
+  EXPECT_GT(slack("add.Tensor(a, 16777215)"), 0);
+  EXPECT_LT(slack("sin(a)"), 1e-5);
+  EXPECT_EQ(slack("mean(a)"), 0);
+  // The float64 run shows how much each function magnifies the error that it is given.
+  EXPECT_LT(slack("div.Tensor(a, 0.3);b = tanh(b)"), 1e-4);
+  EXPECT_GT(slack("div.Tensor(a, 0.3);b = exp(b)"), 1);
+}
+
+TEST(Validity, KnowsWhenAResultDependsOnEagersLayout) {
+  const auto dependence = [](const std::string& body) {
+    return observe_reference(on_a_vector(body)).layout_dependence;
+  };
+  EXPECT_THAT(dependence("v = slice.Tensor(a, 0, 2);w = as_strided(v, [2], [1], 0)"),
+              HasSubstr("outside its argument"));
+  EXPECT_THAT(dependence("m = view(a, [2, 2]);v = t(m);n = neg(v);w = as_strided(n, [2], [1])"),
+              HasSubstr("exposes"));
+  EXPECT_EQ(dependence("w = as_strided(a, [2], [2], 1)"), "");
+}
+
+}  // namespace
+}  // namespace stridefuzz::oracle

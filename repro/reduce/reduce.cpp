@@ -1,0 +1,102 @@
+#include "repro/reduce/reduce.h"
+
+#include "corpus/format/print.h"
+#include "oracle/observe/observation.h"
+#include "repro/reduce/change.h"
+
+namespace stridefuzz::repro {
+
+Reduction::Reduction(Failure failure, Judge judge, std::function<bool(const Failure&)> should_stop)
+    : best_(std::move(failure)),
+      complexity_(complexity_of(best_.program)),
+      judge_(std::move(judge)),
+      should_stop_(std::move(should_stop)) {}
+
+Reduction::Outcome Reduction::try_candidate(Case candidate) {
+  if (!tried_.insert(print_case(candidate)).second) return Outcome::Unchecked;
+  stopped_ = stopped_ || (should_stop_ && should_stop_(best_));
+  if (stopped_) return Outcome::Unchecked;
+  const oracle::Verdict verdict = judge_(candidate);
+  if (verdict.status == oracle::Status::Invalid) return Outcome::Unchecked;
+  if (!verdict.fails_as(best_.mismatch)) return Outcome::Cured;
+  best_ = {std::move(candidate), verdict.worst()};
+  return Outcome::Kept;
+}
+
+bool Reduction::propose(const Edit& edit) {
+  constexpr int kTriesToLoseATrait = 3;  // The first may have changed a size that matters, too.
+  std::optional<Case> candidate = edited(best_.program, edit);
+  if (!candidate) return false;
+  const std::int64_t complexity = complexity_of(*candidate);
+  if (complexity >= complexity_) return false;
+  const Change change = change_between(best_.program, *candidate);
+  const auto cures = new_cures_.find(change.name);
+  const bool is_tried_out =
+      change.loses_traits && cures != new_cures_.end() && cures->second >= kTriesToLoseATrait;
+  if (is_tried_out || cures_.contains(change.name)) return false;
+
+  const Outcome outcome = try_candidate(std::move(*candidate));
+  if (outcome == Outcome::Cured && !change.name.empty()) ++new_cures_[change.name];
+  if (outcome == Outcome::Kept) complexity_ = complexity;
+  return outcome == Outcome::Kept;
+}
+
+void Reduction::run_once(Step step) {
+  std::vector<Edit> edits = step(best_.program);
+  for (std::size_t i = 0; i < edits.size() && !stopped_;) {
+    if (propose(edits[i])) {
+      edits = step(best_.program);
+    } else {
+      ++i;
+    }
+  }
+}
+
+bool Reduction::run(std::span<const Step> steps) {
+  const std::int64_t at_first = complexity_;
+  for (std::int64_t before = complexity_ + 1; complexity_ < before;) {
+    before = complexity_;
+    for (const Step step : steps) run_once(step);
+    for (const auto& [change, count] : std::exchange(new_cures_, {})) cures_.insert(change);
+  }
+  return complexity_ < at_first;
+}
+
+void Reduction::run_all() {
+  for (bool progress = true; progress;) {
+    run(removing_steps());
+    progress = run(input_steps());
+    progress = run(operator_steps()) || progress;
+    if (progress) continue;
+    cures_.clear();
+    progress = run(removing_steps());
+  }
+}
+
+void Reduction::respell(Spelling preferred) {
+  const std::size_t count = best_.program.fn.statements.size();
+  const auto respelled = [&](std::size_t first, std::size_t last) {
+    Case candidate = best_.program;
+    for (std::size_t i = first; i < last; ++i) candidate.fn.statements[i].spelling = preferred;
+    return candidate == best_.program || try_candidate(std::move(candidate)) == Outcome::Kept;
+  };
+  if (respelled(0, count)) return;
+  for (std::size_t i = 0; i < count; ++i) respelled(i, i + 1);
+}
+
+std::vector<Case> smaller_cases(const Case& program) {
+  std::vector<Case> cases;
+  std::unordered_set<std::string> seen{print_case(program)};
+  const std::int64_t complexity = complexity_of(program);
+  for (const Step step : removing_steps()) {
+    for (const Edit& edit : step(program)) {
+      std::optional<Case> smaller = edited(program, edit);
+      if (!smaller || !seen.insert(print_case(*smaller)).second || complexity_of(*smaller) >= complexity)
+        continue;
+      if (oracle::observe_untried(*smaller).invalid.empty()) cases.push_back(std::move(*smaller));
+    }
+  }
+  return cases;
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,120 @@
+#include "repro/reduce/reduce.h"
+
+#include "oracle/targets/testing.h"
+#include "repro/reduce/traits.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+using oracle::Kind;
+using oracle::uses;
+using testing::ElementsAre;
+
+Case cluttered() {
+  return parse_case(R"(stridefuzz case 1
+dynamic
+
+fn(a, b):
+  c = mul.Tensor(a, b)
+  v = unfold(a, 0, 2, 2)
+  d = sum(c)
+  sub_.Tensor(v, 3)
+  e = cos(d)
+  return c, e
+
+call:
+  pool = tensor(float64, [9])
+  x = slice.Tensor(pool, 0, 0, 6)
+  y = slice.Tensor(pool, 0, 3)
+  return x, y
+
+call:
+  x = tensor(float64, [4])
+  y = tensor(float64, [4])
+  return x, y
+)");
+}
+
+/// It fails each valid case for which `kind_of` has a kind.
+Judge judge_by(const std::function<std::optional<Kind>(const Case&)>& kind_of) {
+  return [kind_of](const Case& program) -> oracle::Verdict {
+    if (!oracle::observe_reference(program).invalid.empty()) return {.status = oracle::Status::Invalid};
+    const std::optional<Kind> kind = kind_of(program);
+    return kind ? oracle::Verdict{.status = oracle::Status::Failed, .mismatches = {{*kind}}}
+                : oracle::Verdict();
+  };
+}
+
+Judge failing_with(const Traits& needed) {
+  return judge_by([needed](const Case& program) {
+    return std::ranges::includes(traits_of(program), needed) ? std::optional(Kind::Values) : std::nullopt;
+  });
+}
+
+Case reduced(const Judge& judge) {
+  Reduction reduction({cluttered(), {Kind::Values}}, judge);
+  reduction.run_all();
+  return reduction.best().program;
+}
+
+TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
+  const Case small = reduced(failing_with({"write through unfold"}));
+  EXPECT_EQ(small.fn.statements.size(), 2);
+  EXPECT_EQ(small.fn.parameters, 1);
+  EXPECT_EQ(small.calls.size(), 1);
+  EXPECT_THAT(traits_of(small),
+              ElementsAre("a view", "a write", "unfold", "write through a view", "write through unfold"));
+}
+
+TEST(Reduction, KeepsTheAliasingAndTheCallsThatItNeeds) {
+  const Traits traits = traits_of(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"})));
+  EXPECT_THAT(traits, ElementsAre("a write", "aliased-inputs", "repeated-calls"));
+}
+
+TEST(Reduction, AWrongValueNeverTurnsIntoACrash) {
+  const Case small = reduced(
+      judge_by([](const Case& program) { return uses(program, "cos") ? Kind::Values : Kind::Crash; }));
+  ASSERT_EQ(small.fn.statements.size(), 1);
+  EXPECT_EQ(small.fn.statements[0].op, "cos");
+}
+
+TEST(Reduction, NoCandidateIsCheckedTwice) {
+  std::multiset<std::string> checked;
+  reduced([&, judge = failing_with({"unfold"})](const Case& program) {
+    EXPECT_FALSE(checked.contains(print_case(program)));
+    checked.insert(print_case(program));
+    return judge(program);
+  });
+  EXPECT_GT(checked.size(), 5);
+}
+
+TEST(Reduction, StopsWhenToldAndKeepsItsProgress) {
+  Reduction reduction({cluttered(), {Kind::Values}}, failing_with({"unfold"}),
+                      [](const Failure& best) { return best.program.calls.size() == 1; });
+  reduction.run_all();
+  EXPECT_EQ(reduction.best().program.calls.size(), 1);
+  EXPECT_EQ(reduction.best().program.fn.statements.size(), 5);
+}
+
+TEST(Reduction, RespellsOnlyTheStatementsThatStillFailSo) {
+  Reduction reduction({cluttered(), {Kind::Values}}, judge_by([](const Case& program) {
+                        const bool is_aten = program.fn.statements[1].spelling == Spelling::Aten;
+                        return is_aten ? std::optional(Kind::Values) : std::nullopt;
+                      }));
+  reduction.respell(Spelling::Python);
+  const std::vector<Statement>& statements = reduction.best().program.fn.statements;
+  EXPECT_EQ(statements[1].spelling, Spelling::Aten);
+  EXPECT_EQ(std::ranges::count(statements, Spelling::Python, &Statement::spelling), 4);
+}
+
+TEST(Reduction, EachSmallerCaseIsValidAndSimpler) {
+  const std::vector<Case> cases = smaller_cases(cluttered());
+  EXPECT_GT(cases.size(), 5);
+  for (const Case& program : cases) {
+    EXPECT_EQ(oracle::observe_reference(program).invalid, "");
+    EXPECT_LT(complexity_of(program), complexity_of(cluttered()));
+  }
+}
+
+}  // namespace
+}  // namespace stridefuzz::repro

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "corpus/format/edit.h"
+#include "repro/reduce/steps.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+std::vector<Edit> drop_calls(const Case& program) {
+  std::vector<Edit> edits;
+  const std::ptrdiff_t calls = std::ssize(program.calls);
+  for (std::ptrdiff_t i = 0; calls > 1 && i < calls; ++i)
+    edits.emplace_back([i](Case& c) { c.calls = {Block(c.calls[i])}; });
+  for (std::ptrdiff_t i = 0; calls > 2 && i < calls; ++i)
+    edits.emplace_back([i](Case& c) { c.calls.erase(c.calls.begin() + i); });
+  edits.emplace_back([](Case& c) { c.after.reset(); });
+  edits.emplace_back([](Case& c) { c.dynamic = false; });
+  return edits;
+}
+
+/// Halves, then quarters, and so on, each from the back, so that users go before what they keep alive.
+std::vector<Edit> drop_statement_ranges(const Case& program) {
+  std::vector<Edit> edits{[](Case& c) { drop_unused_statements(c.fn); },
+                          [](Case& c) { forget_unused_results(c.fn); }};
+  const std::size_t size = program.fn.statements.size();
+  for (std::size_t count = std::max<std::size_t>(size / 2, 1); count > 0; count /= 2) {
+    for (std::size_t range = (size + count - 1) / count; range-- > 0;) {
+      edits.emplace_back([=](Case& c) { drop_statements(c, c.fn, range * count, count); });
+    }
+  }
+  for (std::size_t i = program.after ? program.after->statements.size() : 0; i-- > 0;) {
+    edits.emplace_back([i](Case& c) { drop_statements(c, *blocks_of(c).back(), i, 1); });
+  }
+  return edits;
+}
+
+std::vector<Edit> drop_returns(const Case& program) {
+  std::vector<Edit> edits;
+  for (std::size_t i = program.fn.returns.size(); i-- > 0;) {
+    edits.emplace_back([i](Case& c) {
+      drop_return(c, i);
+      drop_unused_statements(c.fn);
+    });
+    edits.emplace_back([i](Case& c) { drop_return(c, i); });
+  }
+  return edits;
+}
+
+/// Users of a statement's result take one of its operands instead.
+std::vector<Edit> bypass_statements(const Case& program) {
+  std::vector<Edit> edits;
+  const std::vector<const Block*> blocks = blocks_of(program);
+  for (std::size_t block = 0; block < blocks.size(); ++block) {
+    for (std::ptrdiff_t i = std::ssize(blocks[block]->statements); i-- > 0;) {
+      const Statement& statement = blocks[block]->statements[i];
+      for (const Var operand : statement.results.empty() ? std::vector<Var>() : uses_of(statement)) {
+        edits.emplace_back([=, results = statement.results](Case& c) {
+          Block& changed = *blocks_of(c)[block];
+          changed.statements.erase(changed.statements.begin() + i);
+          for (const Var result : results) replace_uses(changed, result, operand);
+          if (block == 0) drop_unused_statements(changed);
+        });
+      }
+    }
+  }
+  return edits;
+}
+
+/// All at once, which mostly works, and takes what only they needed out of the calls.
+std::vector<Edit> drop_unused_parameters(const Case& /*program*/) {
+  return {[](Case& c) {
+    std::set<Var> used(c.fn.returns.begin(), c.fn.returns.end());
+    for (const Statement& statement : c.fn.statements) {
+      for (const Var var : uses_of(statement)) used.insert(var);
+    }
+    for (std::size_t i = c.fn.parameters; c.fn.parameters > 1 && i-- > 0;) {
+      if (!used.contains(static_cast<Var>(i))) drop_parameter(c, i);
+    }
+  }};
+}
+
+std::vector<Edit> drop_parameters(const Case& program) {
+  std::vector<Edit> edits;
+  for (std::size_t i = program.fn.parameters; program.fn.parameters > 1 && i-- > 0;) {
+    edits.emplace_back([i](Case& c) { drop_parameter(c, i); });
+    edits.emplace_back([i](Case& c) {
+      replace_uses(c.fn, static_cast<Var>(i), static_cast<Var>(i == 0 ? 1 : 0));
+      drop_parameter(c, i);
+    });
+  }
+  return edits;
+}
+
+/// Not for a view, which as an input would be another bug's ground.
+std::vector<Edit> compute_in_the_caller(const Case& program) {
+  std::vector<Edit> edits;
+  for (std::size_t i = 0; i < program.fn.statements.size(); ++i) {
+    const Statement& statement = program.fn.statements[i];
+    const bool reads_only_inputs = std::ranges::all_of(
+        uses_of(statement), [&](Var var) { return index_of(var) < program.fn.parameters; });
+    if (reads_only_inputs && statement.results.size() == 1 &&
+        effect_of(statement) == oracle::Schema::Effect::Compute) {
+      edits.emplace_back([i](Case& c) { make_parameter_of(c, i); });
+    }
+  }
+  return edits;
+}
+
+constexpr std::array<Step, 7> kSteps{
+    drop_calls,        drop_statement_ranges, drop_returns,         drop_unused_parameters,
+    bypass_statements, drop_parameters,       compute_in_the_caller};
+
+}  // namespace
+
+std::span<const Step> removing_steps() { return kSteps; }
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "repro/reduce/surgery.h"
+
+// What a reduction tries. A step only proposes: it need not know whether an edit makes sense.
+namespace stridefuzz::repro {
+
+/// The boldest edits come first.
+using Step = std::vector<Edit> (*)(const Case&);
+
+/// These take statements, calls, inputs and outputs away.
+std::span<const Step> removing_steps();
+/// These put plainer operators in the place of others.
+std::span<const Step> operator_steps();
+/// These make the inputs plainer: layouts, aliasing, sizes, dtypes and gradients.
+std::span<const Step> input_steps();
+
+/// Only an edit that lowers this is tried, so a reduction ends.
+std::int64_t complexity_of(const Case& program);
+
+}  // namespace stridefuzz::repro

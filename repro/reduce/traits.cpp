@@ -1,0 +1,89 @@
+#include "repro/reduce/traits.h"
+
+#include <algorithm>
+#include <map>
+
+#include "corpus/format/edit.h"
+#include "oracle/observe/observation.h"
+#include "repro/reduce/surgery.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+using Effect = oracle::Schema::Effect;
+
+/// Operators that compilers treat alike go by one name.
+std::string_view common_name(const Statement& statement) {
+  static const std::map<std::string_view, std::string_view> names{{"narrow", "slice"},
+                                                                  {"t", "transpose"},
+                                                                  {"permute", "transpose"},
+                                                                  {"reshape", "view"},
+                                                                  {"split", "unbind"},
+                                                                  {"split_with_sizes", "unbind"},
+                                                                  {"chunk", "unbind"},
+                                                                  {"zero_", "fill_"},
+                                                                  {"t_", "transpose_"},
+                                                                  {"_to_copy", "to"},
+                                                                  {"unsafe_chunk", "unsafe_split"},
+                                                                  {"unsafe_split_with_sizes", "unsafe_split"},
+                                                                  {"_fused_adamw_", "_fused_adam_"}};
+  if (statement.op.starts_with("_foreach_")) return "_foreach_";
+  const auto found = names.find(statement.name());
+  const std::string_view name = found == names.end() ? statement.name() : found->second;
+  const Expr other = statement.arguments.size() == 2 ? statement.arguments[1] : Expr();
+  const bool adds_zero = (name == "add" || name == "sub") && other == Expr(0);
+  return adds_zero || ((name == "mul" || name == "div") && other == Expr(1))
+             ? "arithmetic that changes nothing"
+             : name;
+}
+
+void add_statement_traits(const Block& fn, Traits& traits) {
+  std::vector<Traits> views_behind(fn.names.size());
+  for (const Statement& statement : fn.statements) {
+    if (statement.op.starts_with("sym_")) continue;
+    const std::string name(common_name(statement));
+    const std::optional<Var> subject = subject_of(statement);
+    Traits behind = subject ? views_behind[index_of(*subject)] : Traits();
+    const auto add = [&](const char* general, std::string_view plainest) {
+      traits.insert(general);
+      if (name != plainest) traits.insert(statement.keyword("out") != nullptr ? "out=" : name);
+    };
+    switch (effect_of(statement)) {
+      case Effect::View:
+        add("a view", "alias");
+        behind.insert("a view");
+        if (name != "alias") behind.insert(name);
+        break;
+      case Effect::Write:
+        add("a write", "add_");
+        for (const std::string& view : behind) traits.insert("write through " + view);
+        break;
+      case Effect::Relayout:
+        add(name == "set_" ? "set_" : "a relayout", "unsqueeze_");
+        if (name == "set_" && statement.op != "set_.source_Tensor")
+          traits.insert(statement.arguments.size() > 1 ? "set_ by layout" : "set_ to nothing");
+        if (!behind.empty()) traits.insert("relayout of a view");
+        break;
+      case Effect::Compute: add("a computation", "add"); behind.clear();
+    }
+    for (const Var result : statement.results) views_behind[index_of(result)] = behind;
+  }
+}
+
+}  // namespace
+
+Traits traits_of(const Case& program) {
+  using enum oracle::Feature;
+  Traits traits;
+  add_statement_traits(program.fn, traits);
+  const oracle::Features features = oracle::observe_untried(program).features;
+  for (const oracle::Feature feature :
+       {AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput, Dynamic,
+        SizesAsNumbers, RepeatedCalls, OverlappingWrite, NoGrad, PreservedVersion, Gradients, StepsAfterCall,
+        SeveralDtypes, HalfPrecision, Complex}) {
+    if (features.has(feature)) traits.emplace(oracle::kFeatureNames[static_cast<int>(feature)]);
+  }
+  return traits;
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "oracle/targets/target.h"
+#include "repro/reduce/reduce.h"
+#include "support/files.h"
+
+// What a command leaves for people: a folder for each finding, and a summary of the run.
+namespace stridefuzz::repro {
+
+/// Of finding.json, and of the layout of a finding's folder.
+inline constexpr int kFindingVersion = 1;
+
+/// One line of a summary.
+struct Finding {
+  enum class Status : std::uint8_t { New, Known, Flaky };
+  std::string id;
+  Status status = Status::New;
+  oracle::Kind kind = oracle::Kind::Error;
+  std::string title;
+  std::string message;
+  std::string stage;
+  std::uint64_t count = 1;
+  std::size_t statements = 0;
+  std::string case_file;
+  std::string python_file;
+};
+
+/// All that goes into a finding's folder.
+struct Evidence {
+  Case original;
+  Failure reduced;
+  std::string title;
+  bool is_confirmed = true;  // Otherwise it is flaky.
+  oracle::Blame blame;
+  std::string python;         // repro.py
+  std::string python_output;  // What it printed in a fresh process.
+  std::string environment;
+  Files more_files;
+};
+
+std::string title_of(const Failure& failure);
+
+Finding write_finding(const Path& folder, const std::string& id, const Evidence& evidence,
+                      const oracle::TargetOptions& target);
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,121 @@
+#include "repro/report/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "support/process.h"
+#include "support/text.h"
+
+namespace stridefuzz::repro {
+
+namespace {
+
+using oracle::Status;
+
+void bump(Summary::Counts& counts, std::string_view key) {
+  const auto found = counts.find(key);
+  ++(found != counts.end() ? found : counts.emplace(key, 0).first)->second;
+}
+
+/// Without the call and the line at which it happened.
+std::string general_reason(std::string_view reason) {
+  const std::vector<std::string_view> parts = split(reason, "): ");
+  return oracle::gist_of(reason.starts_with("call ")
+                             ? parts.size() > 1 ? parts[1] : reason.substr(reason.find(": ") + 2)
+                             : reason);
+}
+
+Json findings_json(const Summary& summary, Finding::Status status) {
+  Json list = Json::array();
+  for (const Finding& finding : summary.findings_that_are(status)) {
+    list.push_back({{"id", finding.id},
+                    {"kind", format_as(finding.kind)},
+                    {"title", finding.title},
+                    {"message", finding.message},
+                    {"stage", finding.stage},
+                    {"count", finding.count},
+                    {"statements", finding.statements},
+                    {"case", finding.case_file},
+                    {"python", finding.python_file.empty() ? Json() : Json(finding.python_file)}});
+  }
+  return list;
+}
+
+}  // namespace
+
+std::uint64_t Summary::cases() const {
+  return std::accumulate(statuses.begin(), statuses.end(), std::uint64_t{0});
+}
+
+std::vector<Finding> Summary::findings_that_are(Finding::Status status) const {
+  std::vector<Finding> chosen;
+  std::ranges::copy_if(findings, std::back_inserter(chosen), [&](const Finding& finding) {
+    return finding.status == status && !finding.title.empty();
+  });
+  std::ranges::stable_sort(chosen, {}, &Finding::kind);
+  return chosen;
+}
+
+bool Summary::has_news() const { return has_new_pending || !findings_that_are(Finding::Status::New).empty(); }
+
+void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
+  ++statuses[static_cast<int>(verdict.status)];
+  const bool is_refused = verdict.status == Status::Refused;
+  if (is_refused) bump(refusals, verdict.reason);
+  if (verdict.status == Status::Invalid) return bump(invalid_reasons, general_reason(verdict.reason));
+  for (const std::string& note : std::set(verdict.notes.begin(), verdict.notes.end())) {
+    if (!is_refused) bump(notes, note);
+  }
+  for (std::size_t i = 0; i < oracle::kFeatureNames.size(); ++i) {
+    if (verdict.features.bits[i]) bump(is_refused ? refused_features : features, oracle::kFeatureNames[i]);
+  }
+  if (fn == nullptr) return;
+  std::set<std::string_view> used;
+  for (const Statement& statement : fn->statements) {
+    if (used.insert(statement.name()).second)
+      bump(is_refused ? refused_operators : operators, statement.name());
+  }
+}
+
+void Summary::add(const Finding& finding) {
+  const auto known = std::ranges::find(findings, finding.id, &Finding::id);
+  if (known == findings.end()) return findings.push_back(finding);
+  const std::uint64_t total = known->count + finding.count;
+  if (known->title.empty()) *known = finding;
+  known->count = total;
+}
+
+void Summary::merge(const Summary& other) {
+  std::ranges::transform(statuses, other.statuses, statuses.begin(), std::plus());
+  for (const auto counts :
+       {&Summary::operators, &Summary::features, &Summary::refused_operators, &Summary::refused_features,
+        &Summary::refusals, &Summary::invalid_reasons, &Summary::notes}) {
+    for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
+  }
+  pending += other.pending;
+  has_new_pending = has_new_pending || other.has_new_pending;
+  reached.insert(other.reached.begin(), other.reached.end());
+  for (const Finding& finding : other.findings) add(finding);
+}
+
+Json report_json(const Summary& summary) {
+  Json json{{"cases", summary.cases()},
+            {"cpu_seconds", cpu_seconds()},
+            {"pending", summary.pending},
+            {"findings", findings_json(summary, Finding::Status::New)},
+            {"known", findings_json(summary, Finding::Status::Known)},
+            {"flaky", findings_json(summary, Finding::Status::Flaky)},
+            {"operators", summary.operators},
+            {"features", summary.features},
+            {"refusals", summary.refusals},
+            {"invalid_reasons", summary.invalid_reasons},
+            {"notes", summary.notes}};
+  for (std::size_t i = 0; i < summary.statuses.size(); ++i)
+    json[oracle::kStatusNames[i]] = summary.statuses[i];
+  return json;
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <map>
+
+#include <set>
+#include "repro/report/finding.h"
+#include "support/json.h"
+
+namespace stridefuzz::repro {
+
+/// What a command that checks cases has to say at the end.
+struct Summary {
+  using Counts = std::map<std::string, std::uint64_t, std::less<>>;
+
+  std::array<std::uint64_t, 4> statuses{};  // Indexed by oracle::Status.
+  Counts operators;                         // Checked cases whose `fn` has each.
+  Counts features;
+  Counts refused_operators;  // And refused cases likewise.
+  Counts refused_features;
+  Counts refusals;
+  Counts invalid_reasons;
+  Counts notes;
+  std::set<std::uint64_t> reached;  // Feedback that a campaign had not had before.
+  std::vector<Finding> findings;
+  std::uint64_t pending = 0;     // Failures that still wait for triage.
+  bool has_new_pending = false;  // One of them repeats in a clean process, and nothing explains it.
+
+  std::uint64_t count(oracle::Status status) const { return statuses[static_cast<int>(status)]; }
+  std::uint64_t cases() const;
+  std::uint64_t checked() const { return count(oracle::Status::Agreed) + count(oracle::Status::Failed); }
+  /// Whether the command exits with 1.
+  bool has_news() const;
+  /// Worst first.
+  std::vector<Finding> findings_that_are(Finding::Status status) const;
+
+  /// `fn` is null for a Python program that did not import.
+  void record(const oracle::Verdict& verdict, const Block* fn);
+  /// A finding whose id is there already adds its count, and its details if it has any.
+  void add(const Finding& finding);
+  void merge(const Summary& other);
+};
+
+/// The object of --json.
+Json report_json(const Summary& summary);
+
+// summary_text.cpp
+/// One line with the counts.
+std::string counts_text(const Summary& summary);
+/// The end of a search. It fits on a screen, unless `verbose` adds the tables and lists every finding.
+std::string closing_text(const Summary& summary, const Path& out, bool verbose);
+
+// Between our own processes.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, stage, count, statements,
+                                   case_file, python_file)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
+                                   refused_features, refusals, invalid_reasons, notes, reached, findings,
+                                   pending, has_new_pending)
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,90 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "repro/report/summary.h"
+#include "support/text.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+using oracle::Status;
+
+/// Largest first, as shares of `total`, filling lines.
+std::string shares(std::string_view heading, const Summary::Counts& counts, std::uint64_t total,
+                   std::size_t most) {
+  constexpr std::size_t kWidth = 110;
+  std::vector<std::pair<std::string, std::uint64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, std::uint64_t>::second);
+  std::string text = sorted.empty() ? "" : fmt::format("\n{}:\n ", heading);
+  for (std::size_t i = 0; i < std::min(sorted.size(), most); ++i) {
+    const std::string item =
+        fmt::format(" {} {:.3g}%;", sorted[i].first,
+                    100.0 * static_cast<double>(sorted[i].second) / static_cast<double>(total));
+    text += (i > 0 && text.size() - text.rfind('\n') + item.size() > kWidth ? "\n " : "") + item;
+  }
+  if (!text.empty()) text.back() = '\n';
+  return sorted.size() > most
+             ? text + fmt::format("  and {} more, which --json lists\n", sorted.size() - most)
+             : text;
+}
+
+std::string tables(const Summary& summary) {
+  return shares("Checked cases by operator", summary.operators, summary.checked(), 200) +
+         shares("Checked cases by feature", summary.features, summary.checked(), 200) +
+         shares("Notes on checked cases", summary.notes, summary.checked(), 8) +
+         shares("Refused", summary.refusals, summary.cases(), 8) +
+         shares("Invalid", summary.invalid_reasons, summary.cases(), 4);
+}
+
+std::string listing(std::string_view heading, const std::vector<Finding>& findings, std::size_t most) {
+  std::string text = findings.empty() ? "" : fmt::format("\n{}:\n", heading);
+  for (const Finding& finding : std::span(findings).first(std::min(findings.size(), most))) {
+    text += fmt::format("  {:.150}\n    seen {}x{}{}: {}\n", finding.title, finding.count,
+                        finding.stage.empty() ? "" : ", in ", finding.stage, finding.case_file);
+  }
+  return text;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::string counts_text(const Summary& summary) {
+  const std::size_t found = summary.findings_that_are(Finding::Status::New).size();
+  const std::size_t known = summary.findings_that_are(Finding::Status::Known).size();
+  return fmt::format("{}: {} agreed, {} failed, {} refused, {} invalid. {}{}.\n",
+                     counted(summary.cases(), "case"), summary.count(Status::Agreed),
+                     summary.count(Status::Failed), summary.count(Status::Refused),
+                     summary.count(Status::Invalid), found == 0 ? "No findings" : counted(found, "finding"),
+                     known == 0 ? "" : fmt::format(", besides {} known", known));
+}
+
+std::string closing_text(const Summary& summary, const Path& out, bool verbose) {
+  constexpr std::size_t kMostOnAScreen = 7;
+  const std::size_t most = verbose ? SIZE_MAX : kMostOnAScreen;
+  const std::vector<Finding> flaky = summary.findings_that_are(Finding::Status::Flaky);
+  std::string text;
+  if (verbose) {
+    text += tables(summary) + listing("Known", summary.findings_that_are(Finding::Status::Known), most) +
+            listing("Flaky", flaky, most) + "\n";
+  }
+  text += counts_text(summary);
+  if (!flaky.empty())
+    text += fmt::format("{} did not happen again in a clean process: {}\n", counted(flaky.size(), "failure"),
+                        (out / "flaky").string());
+  if (summary.pending > 0) {
+    text +=
+        fmt::format("{} pending{}. To finish: stridefuzz triage {}\n", counted(summary.pending, "failure"),
+                    summary.has_new_pending ? ", and at least one is new" : "", shell_word(out.string()));
+  }
+  const std::vector<Finding> findings = summary.findings_that_are(Finding::Status::New);
+  text += listing("Findings, worst first", findings, most);
+  if (findings.size() > most)
+    text += fmt::format("  and {} more in {}\n", findings.size() - most, (out / "findings").string());
+  return text;
+}
+
+}  // namespace stridefuzz::repro

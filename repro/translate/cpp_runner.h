@@ -1,0 +1,102 @@
+#pragma once
+
+#include <ATen/ATen.h>
+#include <ATen/ScalarOps.h>
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/csrc/autograd/variable.h>
+
+#include <iostream>
+#include <map>
+#include <sstream>
+
+#include "oracle/eager/run_functionalized.h"
+
+using Tensors = std::vector<at::Tensor>;
+using Ints = std::vector<std::int64_t>;
+using SymInts = std::vector<c10::SymInt>;
+
+inline std::int64_t modulo(std::int64_t a, std::int64_t b) { return (a % b + b) % b; }
+inline std::int64_t floor_divide(std::int64_t a, std::int64_t b) { return (a - modulo(a, b)) / b; }
+
+/// A tensor that is no view, on the storage of `flat`.
+inline at::Tensor laid_out(const at::Tensor& flat, at::ScalarType dtype, const Ints& sizes,
+                           const Ints& strides, std::int64_t offset) {
+  return flat.to(dtype).as_strided(sizes, strides, offset).detach();
+}
+
+/// Puts a version counter back when it goes out of scope.
+class PreserveVersion {
+ public:
+  explicit PreserveVersion(const at::Tensor& tensor)
+      : counter_(torch::autograd::impl::version_counter(tensor)), version_(tensor._version()) {}
+  ~PreserveVersion() { counter_.set_version(version_); }  // NOLINT(bugprone-exception-escape)
+  PreserveVersion(const PreserveVersion&) = delete;
+  PreserveVersion& operator=(const PreserveVersion&) = delete;
+
+ private:
+  c10::VariableVersion counter_;
+  std::int64_t version_;
+};
+
+inline std::string describe(const at::Tensor& tensor, const Ints& undefined) {
+  std::ostringstream text;
+  text << tensor.scalar_type() << tensor.sizes();
+  const at::Tensor flat = tensor.detach().reshape({-1});
+  for (std::int64_t i = 0; i < flat.numel(); ++i) {
+    const c10::complex<double> value =
+        flat[i].item().toComplexDouble() + c10::complex<double>(0, 0);  // So -0 is 0.
+    if (std::find(undefined.begin(), undefined.end(), i) != undefined.end()) {
+      text << " ?";
+    } else if (tensor.is_complex()) {
+      text << ' ' << value;
+    } else {
+      text << ' ' << (std::isnan(value.real()) ? NAN : value.real());
+    }
+  }
+  return text.str();
+}
+
+/// The inputs, their whole storages and the outputs, by name.
+template <typename Run>
+std::map<std::string, at::Tensor> observe(Tensors inputs, const Run& run) {
+  std::map<std::string, at::Tensor> seen;
+  const Tensors on_entry = [&] {
+    Tensors twins;
+    for (const at::Tensor& input : inputs) twins.push_back(input.detach());
+    return twins;
+  }();
+  const Tensors outputs = run(inputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    seen["input " + std::to_string(i)] = inputs[i];
+    seen["storage of input " + std::to_string(i)] = on_entry[i].new_empty({0}).set_(on_entry[i].storage());
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) seen["output " + std::to_string(i)] = outputs[i];
+  return seen;
+}
+
+/// Prints eager beside the Functionalize key, and returns the exit status.
+inline int compare(Tensors (*fn)(Tensors), const std::vector<Tensors (*)()>& calls,
+                   std::map<std::string, Ints> undefined, bool functionalize) {
+  int status = 0;
+  for (std::size_t call = 0; call < calls.size(); ++call) {
+    const auto eager = observe(calls[call](), fn);
+    std::map<std::string, at::Tensor> functional;
+    try {
+      if (functionalize)
+        functional = observe(calls[call](), [&](Tensors& inputs) { return run_functionalized(fn, inputs); });
+    } catch (const c10::Error& error) {
+      std::cout << "call " << call + 1 << " raises under Functionalize: " << error.what_without_backtrace()
+                << '\n';
+      status = 1;
+    }
+    for (const auto& [part, tensor] : eager) {
+      const std::string name = "call " + std::to_string(call + 1) + ", " + part;
+      const std::string want = describe(tensor, undefined[name]);
+      const std::string got = functional.empty() ? want : describe(functional[part], undefined[name]);
+      status = want == got ? status : 1;
+      std::cout << name << (want == got ? "" : "  DIFFERS") << "\n  eager:         " << want << '\n';
+      if (!functional.empty()) std::cout << "  functionalize: " << got << '\n';
+    }
+  }
+  return status;
+}

@@ -1,0 +1,111 @@
+#include "repro/translate/import.h"
+
+#include "corpus/format/parse.h"
+#include "oracle/checks/checks.h"
+#include "oracle/eager/schema.h"
+#include "oracle/python/readings.h"
+#include "oracle/runner/supervised.h"
+#include "oracle/runner/wire.h"
+#include "support/console.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+Json ask(oracle::PythonWorker& worker, std::string_view action, const oracle::PythonProgram& program) {
+  worker.ask(action, program);
+  return worker.reply();
+}
+
+/// How the imported case differs from the original, or "".
+std::string difference(const Case& program, const oracle::Reference& reference, oracle::Run original,
+                       bool replaced_history) {
+  if (!reference.invalid.empty()) return oracle::runs_unwatched(program) ? "" : reference.invalid;
+  // Python's factories start a counter at 0 and the dispatcher's at 1, so only its moves count.
+  oracle::Contract contract = oracle::Contract::everything();
+  contract.drop({"versions", "base-values", "layouts", "gradient-presence"});
+  if (replaced_history) contract.drop({"gradients", "later-values"});
+  oracle::qualify(original, reference.run);
+  const oracle::Verdict verdict = oracle::compare(original, reference.run, contract, &program.fn);
+  return verdict.failed() ? replace_all(replace_all(verdict.worst().message, "on the target", "in the case"),
+                                        "the target", "the case")
+                          : "";
+}
+
+Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker& worker) {
+  const Json eager = ask(worker, "eager", program).at("eager");
+  for (const Json& call : eager) {
+    if (call.contains("error"))
+      throw RejectedByEager("{}: eager rejects it: {}", call.value("where", ""),
+                            first_line(call.value("error", "")));
+  }
+  const Json traced = ask(worker, "import", program);
+  if (traced.contains("cannot_keep")) throw Refusal("{}", first_line(traced.value("cannot_keep", "")));
+
+  std::string first_difference;
+  for (const Json& candidate : traced.at("candidates")) {
+    Import imported{.caveats = candidate.at("caveats")};
+    std::string found;
+    try {
+      imported.program = parse_case(candidate.value("text", ""), "its trace");
+      oracle::check_operators(imported.program, "its trace");
+      const oracle::Reference reference = oracle::observe_reference(imported.program);
+      imported.invalid = reference.invalid;
+      found = difference(imported.program, reference, oracle::run_from(eager), traced.at("replaced_history"));
+    } catch (const InputError& error) {
+      found = first_line(error.what());
+    }
+    if (!found.empty()) {
+      for (const std::string& caveat : imported.caveats) found += "; " + caveat;
+      if (first_difference.empty()) first_difference = found;
+      continue;
+    }
+    if (traced.at("replaced_history"))
+      imported.caveats.emplace_back(
+          "an argument's history from before the call is replaced by a copy from a leaf");
+    if (!imported.invalid.empty())
+      imported.caveats.push_back("it is ill-defined, so the case could not be checked: " + imported.invalid);
+    imported.program.notes.lines = imported.caveats;
+    imported.program.notes.lines.insert(
+        imported.program.notes.lines.begin(),
+        "Imported from " + comment_text(Path(program.file).filename().string()));
+    return imported;
+  }
+  throw Refusal("{}: a case cannot keep what it does: {}", program.file, first_difference);
+}
+
+/// As JSON, since it runs in another process.
+Json import_here(const oracle::PythonProgram& program, const oracle::TargetOptions& target) {
+  oracle::PythonWorker worker({.python = target.python, .libraries = target.libraries});
+  const console::Announcement announcement("importing");
+  const StepScope step(Step::Eager);
+  try {
+    const Import imported = import_program(program, worker);
+    return {{"case", oracle::encode_case(imported.program)},
+            {"invalid", imported.invalid},
+            {"caveats", imported.caveats}};
+  } catch (const RejectedByEager& rejection) {
+    return {{"rejected", rejection.what()}};
+  }
+}
+
+}  // namespace
+
+void Importer::start() { server_ = oracle::ForkServer::of(target_.python); }
+
+Import Importer::import(const oracle::PythonProgram& program) {
+  start();
+  oracle::Limits limits{.megabytes = target_.megabytes};
+  if (target_.timeout > 0) limits.seconds_per_case = target_.timeout;
+  const auto outcome = oracle::run_once(limits, [&] { return import_here(program, target_); });
+  if (const auto* death = std::get_if<oracle::Death>(&outcome))
+    throw Refusal("{}: in eager, {}", program.file,
+                  replace_all(death->mismatch.message, "the target", "Python"));
+  const Json& result = std::get<Json>(outcome);
+  if (result.contains("rejected")) throw RejectedByEager("{}", result.value("rejected", ""));
+  return {oracle::decode_case(result.at("case")), result.at("invalid"), result.at("caveats")};
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "oracle/python/worker.h"
+#include "oracle/targets/options.h"
+#include "support/errors.h"
+
+namespace stridefuzz::repro {
+
+/// The program raises in eager, so there is nothing to keep.
+class RejectedByEager : public Refusal {
+  using Refusal::Refusal;
+};
+
+struct Import {
+  Case program;
+  std::string invalid;               // Why the program is ill-defined, if it is. The case is then unchecked.
+  std::vector<std::string> caveats;  // What the case does not keep, although it agrees on these calls.
+};
+
+/// Turns Python programs into cases, each in a process of its own, with the target's Python and libraries.
+class Importer {
+ public:
+  explicit Importer(oracle::TargetOptions target) : target_(std::move(target)) {}
+
+  /// Throws InputError for a bad --python. `import` calls it if nobody has.
+  void start();
+
+  /// Traces the program, and checks the case against it in eager. Throws Refusal, saying what a case
+  /// cannot keep, or InputError if the file is no program at all.
+  Import import(const oracle::PythonProgram& program);
+
+ private:
+  oracle::TargetOptions target_;
+  std::shared_ptr<oracle::ForkServer> server_;
+};
+
+}  // namespace stridefuzz::repro

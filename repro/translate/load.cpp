@@ -1,0 +1,87 @@
+#include "repro/translate/load.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "corpus/format/limits.h"
+#include "corpus/format/parse.h"
+#include "oracle/eager/schema.h"
+#include "support/errors.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// libFuzzer names the files of its corpus by a hash alone.
+bool looks_like_a_program(const Path& path) {
+  if (path.has_extension()) return path.extension() == ".case" || is_python(path);
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line.starts_with("stridefuzz case");
+}
+
+}  // namespace
+
+std::vector<Path> programs_in(const std::vector<Path>& paths) {
+  std::vector<Path> programs;
+  for (const Path& path : paths) {
+    std::error_code error;
+    if (!fs::is_directory(path, error)) {
+      programs.push_back(path);
+      continue;
+    }
+    const auto first = std::ssize(programs);
+    for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::error_code ignored;
+      if (entry->is_regular_file(ignored) && looks_like_a_program(entry->path()))
+        programs.push_back(entry->path());
+    }
+    if (error) throw InputError("cannot read the folder {}: {}", path.string(), error.message());
+    std::sort(programs.begin() + first, programs.end());
+  }
+  return programs;
+}
+
+oracle::PythonProgram read_python(const Path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  const std::string source = read_file(path, limits::kFileBytes);
+  return {source.starts_with(kByteOrderMark) ? source.substr(kByteOrderMark.size()) : source, path.string()};
+}
+
+Case read_case(const Path& path) {
+  Case program = parse_case(read_file(path, limits::kFileBytes), path.string());
+  oracle::check_operators(program, path.string());
+  return program;
+}
+
+Case load_case(const Path& path, Importer& importer) {
+  if (!is_python(path)) return read_case(path);
+  try {
+    Import imported = importer.import(read_python(path));
+    for (const std::string& caveat : imported.caveats)
+      fmt::print(stderr, "{}: note: {}\n", path.string(), caveat);
+    return std::move(imported.program);
+  } catch (const Refusal& refusal) {
+    throw InputError("{}", refusal.what());
+  }
+}
+
+std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target) {
+  if (!fs::exists(folder)) throw InputError("--known: there is no folder {}", folder.string());
+  Importer importer(target);
+  std::vector<std::pair<Path, Case>> cases;
+  for (const Path& path : programs_in({folder})) {
+    if (path.filename() != "reduced.case" && fs::exists(path.parent_path() / "finding.json")) continue;
+    try {
+      cases.emplace_back(path, load_case(path, importer));
+    } catch (const InputError& error) {
+      if (!is_python(path)) throw;
+      fmt::print(stderr, "--known: left out, since {}\n", error.what());
+    }
+  }
+  return cases;
+}
+
+}  // namespace stridefuzz::repro

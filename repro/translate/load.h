@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "repro/translate/import.h"
+#include "support/files.h"
+
+// From the paths that a user names to cases.
+namespace stridefuzz::repro {
+
+/// Files as they are, and for a folder the cases and Python programs below it, sorted.
+std::vector<Path> programs_in(const std::vector<Path>& paths);
+
+inline bool is_python(const Path& path) { return path.extension() == ".py"; }
+oracle::PythonProgram read_python(const Path& path);
+
+/// Parses the file and checks its operators.
+Case read_case(const Path& path);
+
+/// A case file as it is, and a Python program imported, with the caveats on stderr.
+Case load_case(const Path& path, Importer& importer);
+
+/// The cases of --known. Of a finding's folder that is only the reduced one.
+std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target);
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,64 @@
+#include "repro/translate/script.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "corpus/format/print.h"
+#include "oracle/targets/registry.h"
+#include "repro/translate/export.h"
+#include "support/text.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+constexpr std::string_view kPreamble =
+#include "repro/translate/templates/preamble.py.inc"
+    ;
+constexpr std::string_view kReplay =
+#include "repro/translate/templates/replay.py.inc"
+    ;
+
+std::string replay_statements(const Case& program, const oracle::TargetOptions& target) {
+  std::string lines;
+  const std::string text = print_case(program);
+  for (const std::string_view line : split(text, "\n"))
+    lines += fmt::format("    {},\n", quoted_literal(line));
+  std::vector<std::string> flags = target.arguments();
+  std::ranges::transform(flags, flags.begin(), quoted_literal);
+  return fmt::format("{}\ncase = [\n{}]\nsys.exit(replay(case, {}, [{}], {}))\n", kReplay, lines,
+                     quoted_literal(std::filesystem::read_symlink("/proc/self/exe").string()),
+                     fmt::join(flags, ", "), quoted_literal(std::filesystem::current_path().string()));
+}
+
+}  // namespace
+
+std::string script_preamble(const Case& program) {
+  std::string text;
+  for (const std::string& line : program.notes.lines)
+    text += line.empty() ? "#\n" : "# " + comment_text(line) + "\n";
+  return fmt::format("{}{}\n", text, kPreamble);
+}
+
+std::string main_block(std::string_view statements) {
+  std::string text = "if __name__ == \"__main__\":\n";
+  if (statements.ends_with('\n')) statements.remove_suffix(1);
+  for (const std::string_view line : split(statements, "\n"))
+    text += line.empty() ? "\n" : fmt::format("    {}\n", line);
+  return text;
+}
+
+std::string export_repro(const Case& program, const oracle::TargetOptions& target,
+                         const oracle::Mismatch& failure) {
+  const oracle::ReproRecipe recipe = oracle::describe(target).repro;
+  if (recipe.define_compiled) return export_comparison(program, target, &failure);
+  const std::string python = oracle::print_python(program);
+  if (const std::string own = recipe.main ? recipe.main(program, failure) : ""; !own.empty())
+    return fmt::format("{}{}\n\n{}", script_preamble(program), python, main_block(own));
+  // A replay needs no torch, so it comes before that is imported.
+  return fmt::format("{}{}\n{}", script_preamble(program), main_block(replay_statements(program, target)),
+                     python);
+}
+
+}  // namespace stridefuzz::repro

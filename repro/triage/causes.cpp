@@ -1,0 +1,113 @@
+#include "repro/triage/causes.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "support/errors.h"
+#include "support/json.h"
+#include "support/text.h"
+
+namespace stridefuzz::repro {
+
+namespace {
+
+/// The function in "IndexError in gen_alias_from_base: ...", unless its name is a general one.
+std::string_view place_in(std::string_view gist) {
+  const std::vector<std::string_view> words = split(gist.substr(0, gist.find(':')), " ");
+  const bool is_telling = words.size() == 3 && words[1] == "in" && !words[2].starts_with("__") &&
+                          std::ranges::count(words[2], '_') > 1;
+  return is_telling ? words[2] : "";
+}
+
+/// A write through a view and a write beside it are two ways to show that the view has come loose.
+std::ptrdiff_t ingredients_of(const Symptom& symptom) {
+  return std::ranges::count_if(symptom.traits,
+                               [](const std::string& trait) { return !trait.starts_with("write through "); });
+}
+
+/// One wrong argument makes a function raise in many ways.
+bool says_the_same(std::string_view a, std::string_view b) {
+  return a == b || (!place_in(a).empty() && place_in(a) == place_in(b));
+}
+
+/// A wrong alias shows as a wrong value after one more write, so one cause can show as several kinds.
+/// A milder cause never explains a worse failure.
+bool can_show_as(const Symptom& cause, const Symptom& failure) {
+  return cause.in_earlier_stage == failure.in_earlier_stage && says_the_same(cause.gist, failure.gist) &&
+         cause.kind <= failure.kind && (cause.kind == failure.kind || failure.kind != oracle::Kind::Version);
+}
+
+}  // namespace
+
+bool Pattern::may_strike(const Traits& traits) const { return std::ranges::includes(traits, symptom.traits); }
+
+bool Pattern::explains(const Symptom& failure) const {
+  // Wrong sizes make whatever uses them raise, each in its own words.
+  if (symptom.kind == oracle::Kind::Shape && failure.kind == oracle::Kind::Error)
+    return symptom.in_earlier_stage == failure.in_earlier_stage && may_strike(failure.traits);
+  const bool message_is_enough = symptom.kind == oracle::Kind::Error;
+  return can_show_as(symptom, failure) && (message_is_enough || may_strike(failure.traits));
+}
+
+bool Pattern::repeats(const Pattern& earlier) const {
+  // An earlier reduction may have got stuck with more than the cause needs.
+  const bool is_its_core = explains(earlier.symptom) && symptom.kind == earlier.symptom.kind &&
+                           ingredients_of(earlier.symptom) <= ingredients_of(symptom) + 1;
+  return is_its_core || earlier.explains(symptom);
+}
+
+const std::vector<Pattern>& Causes::patterns() {
+  std::ifstream file(file_);
+  file.seekg(read_);
+  // A line without its end is still being written.
+  for (std::string line; std::getline(file, line) && !file.eof(); read_ = file.tellg())
+    patterns_.push_back(Json::parse(line));
+  return patterns_;
+}
+
+std::optional<Pattern> Causes::explanation(const Symptom& failure) {
+  std::optional<Pattern> best;
+  for (const Pattern& pattern : patterns()) {
+    if (pattern.explains(failure) && (!best || pattern.symptom.traits.size() > best->symptom.traits.size()))
+      best = pattern;
+  }
+  return best;
+}
+
+std::optional<Pattern> Causes::likely_explanation(Symptom failure) {
+  failure.in_earlier_stage = true;
+  if (std::optional<Pattern> pattern = explanation(failure)) return pattern;
+  failure.in_earlier_stage = false;
+  return explanation(failure);
+}
+
+void Causes::add(const Pattern& pattern) {
+  const auto is_it = [&](const Pattern& other) {
+    return other.cause == pattern.cause && other.explains(pattern.symptom) &&
+           other.may_strike(pattern.symptom.traits);
+  };
+  if (std::ranges::any_of(patterns(), is_it)) return;
+  std::ofstream file(file_, std::ios::app);
+  if (!(file << dump(pattern) + "\n" << std::flush))
+    throw EnvironmentError("cannot write {}", file_.string());
+}
+
+std::optional<Pattern> Causes::add_if_repeated(Pattern pattern) {
+  const std::vector<Pattern>& all = patterns();
+  const auto earlier = std::ranges::find_if(
+      all, [&](const Pattern& other) { return other.cause == pattern.cause || pattern.repeats(other); });
+  if (earlier == all.end()) return std::nullopt;
+  pattern.cause = earlier->cause;
+  pattern.known_as = earlier->known_as;
+  add(pattern);
+  return pattern;
+}
+
+std::optional<Pattern> Causes::claim(const Pattern& pattern) {
+  const FileLock lock(file_);
+  std::optional<Pattern> earlier = add_if_repeated(pattern);
+  if (!earlier) add(pattern);
+  return earlier;
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <map>
+
+#include "oracle/targets/options.h"
+#include "repro/reduce/reduce.h"
+#include "repro/triage/causes.h"
+
+// The failures that wait for triage. A queue is a folder below OUT/pending/, with `hunt.json` to say what was
+// hunted, and one JSON file for each failure. A worker takes one by renaming it. The file goes only once its
+// finding is on the disk, so a kill at any moment loses none.
+namespace stridefuzz::repro {
+
+/// Of hunt.json and of a failure's file.
+inline constexpr int kQueueVersion = 1;
+
+struct Pending {
+  std::string name;
+  Case original;
+  Failure smallest;           // As far as an earlier try has reduced it.
+  bool is_left_over = false;  // From an earlier run, so that it may not fail any more.
+};
+
+/// Holds a queue's folder against other runs, and removes it if it is left empty.
+class QueueFolder {
+ public:
+  struct Hunt {
+    oracle::TargetOptions target;
+    Path known;
+    Path working_folder = std::filesystem::current_path();
+  };
+
+  /// What an earlier run had taken is put back.
+  QueueFolder(Path folder, const Hunt& hunt);
+  ~QueueFolder();
+  QueueFolder(const QueueFolder&) = delete;
+  QueueFolder& operator=(const QueueFolder&) = delete;
+
+  /// The queues in a hunt's --out, or in a night's --state.
+  static std::vector<Path> all_in(const Path& out);
+  /// Throws InputError if it is damaged, or from a later release.
+  static Hunt hunt_of(const Path& folder);
+  /// The failures' files, taken or not.
+  static std::vector<Path> failures_in(const Path& folder);
+
+  const Path& path() const { return folder_; }
+  /// By name: what was there when it was opened.
+  const std::set<std::string>& left_over() const { return left_over_; }
+  /// Its outcome is safe.
+  void finish(const std::string& name) const;
+
+ private:
+  Path folder_;
+  FileLock lock_;
+  std::set<std::string> left_over_;
+};
+
+/// One worker's view of a queue.
+class Queue {
+ public:
+  /// What the worker of that number had taken before it died is put back.
+  Queue(const QueueFolder& folder, int worker, Causes& causes);
+
+  /// False if it is left out: one like it is waiting already, or it looks like a known cause and hundreds
+  /// that do are.
+  bool push(const Failure& failure, const Traits& traits);
+
+  enum class Choice : std::uint8_t { Any, Unfamiliar };
+  /// First those that no cause seems to explain. Among them the worst kind, and then the least familiar.
+  std::optional<Pending> take(Choice choice = Choice::Any);
+  /// With the progress that has been made on it.
+  void put_back(const Pending& pending);
+  /// It stays pending until QueueFolder::finish, but nobody takes it again.
+  void close(const Pending& pending) const;
+
+ private:
+  struct Entry {
+    Symptom symptom;
+    std::size_t patterns_seen = 0;
+    bool is_explained = false;
+    std::size_t familiarity = 0;  // The most traits that it shares with a cause of its kind.
+  };
+
+  void refresh();
+  Path waiting(const std::string& name) const;
+  Path taken(const std::string& name) const;
+
+  const QueueFolder& folder_;
+  int worker_;
+  Causes& causes_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace stridefuzz::repro

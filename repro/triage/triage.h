@@ -1,0 +1,77 @@
+#pragma once
+
+#include "repro/triage/causes.h"
+#include "repro/triage/trials.h"
+
+// From a failure to its cause, doing no more than it takes to recognise one:
+//
+// 1. Recognise. If a cause explains it, take that cause's ingredients away and look again, since it may hide
+// another.
+// 2. Reduce, on the target's earlier stage if it fails there too, and stop as soon as a cause explains what
+// is left.
+// 3. Group. What reduces to an earlier cause teaches that cause one more pattern.
+// 4. Only a new cause is confirmed in a clean process, located, and written as a finding.
+//
+// It runs eager on cases that nobody has tried, so it belongs in a supervised process.
+namespace stridefuzz::repro {
+
+class Triage {
+ public:
+  /// Once `should_stop` says so, whatever is under way throws Cancelled.
+  Triage(oracle::Runner& runner, Causes& causes, std::function<bool()> should_stop = {});
+
+  /// Takes each of the cases that fails as a known cause, under the name of its file.
+  void learn_known(const std::vector<std::pair<Path, Case>>& cases);
+
+  Symptom symptom(const Failure& failure);
+
+  struct Output {
+    Path folder;
+    bool keeps_earlier = false;  // Otherwise a finding replaces an earlier run's of that name.
+  };
+  /// All four steps. A failure with an earlier cause gives a finding that only counts. `smallest` follows the
+  /// reduction, so that none of it is lost if it is cancelled.
+  Finding see_through(const Case& original, Failure& smallest, const Output& output);
+
+  /// The first three steps. Returns the file of the known cause that it has, or "".
+  std::string known_cause_of(Failure failure);
+
+  /// For a failure that there is no time to reduce: whether it repeats in a clean process, and no cause
+  /// explains it.
+  bool is_new(const Failure& failure);
+
+  /// As far as it goes, whatever is known.
+  Failure reduce(const Failure& failure);
+
+ private:
+  struct Diagnosis {
+    Pattern pattern;
+    bool is_new = false;
+  };
+
+  Diagnosis diagnose(Failure& failure);
+  bool fails_in_earlier_stage(const Failure& failure);
+  std::optional<Failure> unexplained_part_of(const Failure& failure, bool in_earlier_stage);
+  std::optional<Pattern> reduce_until_explained(Failure& failure, bool in_earlier_stage,
+                                                oracle::Runner& runner);
+  Evidence gather_evidence(const Case& original, const Failure& reduced);
+  Judge judge_on(oracle::Runner& runner) const;
+
+  oracle::Runner& runner_;
+  const oracle::TargetOptions& target_;
+  Causes& causes_;
+  std::function<bool()> should_stop_;
+  Trials trials_;
+};
+
+/// A finding that only counts one more failure of an earlier cause.
+Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch);
+
+/// Runs `work` in a supervised process, on a Triage with a runner of its own and the causes in `causes_file`.
+Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
+                  const std::function<Json(Triage&)>& work);
+
+/// Adds the causes of the cases in `folder`, as --known does, to `causes_file`.
+void learn_known_causes(const oracle::TargetOptions& target, const Path& folder, const Path& causes_file);
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include "oracle/runner/runner.h"
+#include "repro/report/finding.h"
+
+namespace stridefuzz::repro {
+
+/// All that triage runs besides the target itself: its earlier stage, a clean process, and whatever it asks
+/// for to locate a fault.
+class Trials {
+ public:
+  Trials(oracle::TargetOptions target, std::function<bool()> should_stop)
+      : target_(std::move(target)), should_stop_(std::move(should_stop)) {}
+
+  /// It starts on first use, and is kept.
+  oracle::Runner& runner_for(const oracle::TargetOptions& other);
+
+  /// In a process that has run nothing, and takes none of a hunt's shortcuts.
+  oracle::Verdict check_cleanly(const Case& program) const;
+
+  /// Whether the reduced case fails in a clean process. Where repro.py runs the target itself, that is what
+  /// is run.
+  bool confirm(Evidence& evidence) const;
+
+  oracle::Blame locate(const Failure& failure);
+
+  /// What PyTorch's issue template asks for, or "" if the finding is not PyTorch's.
+  const std::string& environment();
+
+ private:
+  oracle::TargetOptions target_;
+  std::function<bool()> should_stop_;
+  std::map<std::string, oracle::Runner> runners_;  // By their flags.
+  std::optional<std::string> environment_;
+};
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,72 @@
+#include "support/usage.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "support/files.h"
+#include "support/text.h"
+
+namespace stridefuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Stat {
+  char state = 'X';
+  pid_t group = 0;
+  double ticks = 0;
+};
+
+Stat read_stat(const Path& folder) {
+  // Counted from the state, which is field 3 in proc(5).
+  constexpr std::size_t kGroup = 2;
+  constexpr std::size_t kFirstTime = 11;
+  constexpr std::size_t kTimes = 4;
+  std::string line;
+  std::getline(std::ifstream(folder / "stat"), line);
+  const std::size_t name_end = line.rfind(") ");  // The name may hold anything.
+  if (name_end == std::string::npos) return {};
+  const std::vector<std::string_view> fields = split(std::string_view(line).substr(name_end + 2), " ");
+  if (fields.size() < kFirstTime + kTimes) return {};
+  Stat stat{fields[0][0], std::stoi(std::string(fields[kGroup]))};
+  for (std::size_t i = 0; i < kTimes; ++i) stat.ticks += std::stod(std::string(fields[kFirstTime + i]));
+  return stat;
+}
+
+/// Processes come and go meanwhile, which is no error.
+template <typename Visit>
+void for_each_numbered(const Path& folder, const Visit& visit) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (std::isdigit(entry->path().filename().c_str()[0]) != 0) visit(entry->path());
+  }
+}
+
+}  // namespace
+
+double private_megabytes(pid_t pid) {
+  double total_pages = 0;
+  double resident_pages = 0;
+  double file_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> total_pages >> resident_pages >> file_pages;
+  return (resident_pages - file_pages) * getpagesize() / 1e6;
+}
+
+Usage usage_of_groups(std::span<const pid_t> groups) {
+  Usage usage;
+  for_each_numbered("/proc", [&](const Path& process) {
+    const Stat stat = read_stat(process);
+    if (std::ranges::count(groups, stat.group) == 0) return;
+    usage.cpu_seconds += stat.ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+    for_each_numbered(process / "task", [&](const Path& thread) {
+      const char state = read_stat(thread).state;
+      if (state == 'R' || state == 'D' || state == 'T') usage.is_asleep = false;
+    });
+  });
+  return usage;
+}
+
+}  // namespace stridefuzz

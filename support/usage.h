@@ -1,0 +1,21 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <span>
+
+// What other processes use, as /proc tells it.
+namespace stridefuzz {
+
+/// Resident memory that no file backs. 0 for a process that has gone.
+double private_megabytes(pid_t pid);
+
+struct Usage {
+  double cpu_seconds = 0;  // With the children that have been waited for, such as compilers.
+  bool is_asleep = true;   // No thread runs, or waits for a core or a disk.
+};
+
+/// Of all processes in these groups. It reads every process of the machine, so ask seldom.
+Usage usage_of_groups(std::span<const pid_t> groups);
+
+}  // namespace stridefuzz
