@@ -135,12 +135,13 @@ TEST_F(Nightly, CtrlCWritesTheReportAndASecondRunIsRefused) {
 TEST_F(Nightly, AFullDiskEndsTheRunAndLosesNothing) {
   if (!has("unshare --map-root-user --mount true"))
     GTEST_SKIP() << "it needs user namespaces, to mount a small disk";
+  // It ends with 1 if the disk still had room to report what is new.
   for (const int kilobytes : {20, 150, 400, 900}) {
     expect(0,
            fmt::format("rm -rf s; mkdir -p disk; unshare --map-root-user --mount bash -c 'mount -t tmpfs "
                        "-o size={}k tmpfs disk; "
                        "stridefuzz nightly --state disk/s --target functionalize --runs 6000 --seed 1 2>log; "
-                       "[ $? = 3 ] && cp -r disk/s s && sed -i s,/disk/s/,/s/, log'",
+                       "[[ $? = [13] ]] && cp -r disk/s s && sed -i s,/disk/s/,/s/, log'",
                        kilobytes));
     EXPECT_THAT(read("log"), testing::AnyOf(HasSubstr("No space left"), HasSubstr("disk is full"),
                                             HasSubstr("cannot write")));

@@ -14,8 +14,7 @@ class Triage : public Shell {
     write_case("neg.case", std::string("fn(a):;b = mul.Tensor(a, 3);c = neg(b);return c") + kVector);
   }
 
-  /// Runs `command` with a pass that is wrong once and then stalls, and sends `signal` once triage has a
-  /// failure.
+  /// Runs `command` with a wrong pass, and sends `signal` while triage has the first failure.
   Outcome stop_in_triage(const std::string& command, const std::string& signal) const {
     return run(fmt::format(
         "set -m; FAULT=values STALL=1 {}{} --timeout 100 & until test -e stalled; do sleep 0.05; done; "

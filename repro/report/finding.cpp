@@ -120,7 +120,7 @@ Finding write_finding(const Path& folder, const std::string& id, const Evidence&
                 {"reduced.case", print_case(program)},
                 {"repro.py", evidence.python},
                 {"report.md", report(evidence, target, recipe.define_compiled != nullptr)}});
-  if (recipe.has_cpp) files["repro.cpp"] = export_cpp(program);
+  if (recipe.has_cpp && has_cpp_spelling(program)) files["repro.cpp"] = export_cpp(program);
   // After a crash there is only what was printed on the way.
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!mismatch.picture.empty()) files["picture.json"] = mismatch.picture;

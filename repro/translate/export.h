@@ -19,5 +19,7 @@ std::string export_comparison(const Case& program, const oracle::TargetOptions& 
 /// A C++ program that needs only LibTorch. It prints eager beside the Functionalize key, and exits
 /// with 1 while they differ.
 std::string export_cpp(const Case& program);
+/// Only ATen's own operators have one.
+bool has_cpp_spelling(const Case& program);
 
 }  // namespace stridefuzz::repro

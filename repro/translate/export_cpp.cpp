@@ -189,6 +189,11 @@ class BlockWriter {
 
 }  // namespace
 
+bool has_cpp_spelling(const Case& program) {
+  return std::ranges::none_of(program.fn.statements,
+                              [](const Statement& statement) { return contains(statement.op, "::"); });
+}
+
 std::string export_cpp(const Case& program) {
   const oracle::Reference reference = oracle::observe_untried(program);
   if (!reference.invalid.empty()) throw InputError("the case is not valid: {}", reference.invalid);

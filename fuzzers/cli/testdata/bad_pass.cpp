@@ -1,22 +1,30 @@
 // A plugin that misbehaves on each kernel that negates, in the way that $FAULT names.
 
+#include <glob.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
-#include <string_view>
-
 #include <fstream>
 #include <string>
+#include <string_view>
 #include <vector>
+
 #include "engine/passes/plugin.h"
 
 using namespace stridefuzz::engine;
 
-/// With $STALL, its second call waits for as long as the file `stalled`, which it makes, is there.
+static bool triage_has_a_failure() {
+  glob_t taken{};
+  const bool found = glob("*/pending/*/*.taken[0-9]*", 0, nullptr, &taken) == 0;
+  globfree(&taken);
+  return found;
+}
+
+/// With $STALL, the first call during triage makes the file `stalled`, and waits for as long as that is
+/// there.
 static void stall_once() {
-  static int calls = 0;
-  if (std::getenv("STALL") == nullptr || ++calls != 2) return;
+  if (std::getenv("STALL") == nullptr || access("stalled", F_OK) == 0 || !triage_has_a_failure()) return;
   std::ofstream("stalled").close();
   while (access("stalled", F_OK) == 0) usleep(10'000);
 }
