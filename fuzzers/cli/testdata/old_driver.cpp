@@ -28,6 +28,9 @@ int cuDeviceGetName(char* name, int size, int /*device*/) {
 
 int cuModuleLoadData(void** /*module*/, const void* /*image*/) { return 200; }
 
+// NVRTC asks any driver that it finds for its cache.
+int cuGetExportTable(const void** /*table*/, const void* /*id*/) { return 500; }
+
 int cuGetErrorName(int /*error*/, const char** name) {
   *name = "CUDA_ERROR_INVALID_IMAGE";
   return 0;
