@@ -2,7 +2,8 @@ stridefuzz_library(reference TORCH
   SOURCES
     eager/builtins.cpp eager/configure.cpp eager/elements.cpp eager/frame.cpp eager/initial_data.cpp
     eager/libraries.cpp eager/operators.cpp eager/schema.cpp eager/tensors.cpp
-    validity/hazards.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
+    validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp validity/hazards.cpp
+    validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
     observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
   USES stridefuzz_format)
 

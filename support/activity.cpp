@@ -42,6 +42,16 @@ StepScope::~StepScope() {
   store(shared->subject, "");
 }
 
+EagerScope::EagerScope(bool is_eager) {
+  if (shared == nullptr) return;
+  outer_ = shared->is_in_eager.load(std::memory_order_relaxed);
+  shared->is_in_eager.store(is_eager, std::memory_order_relaxed);
+}
+
+EagerScope::~EagerScope() {
+  if (shared != nullptr) shared->is_in_eager.store(outer_, std::memory_order_relaxed);
+}
+
 bool take_subject(std::string_view text) {
   if (shared == nullptr) return true;
   const std::uint64_t hash = stable_hash(text);

@@ -32,6 +32,7 @@ struct Activity {
 
   std::atomic<Step> step;
   std::atomic<std::uint64_t> serial;  // Each change starts the limit on time anew.
+  std::atomic<bool> is_in_eager;
   std::uint64_t subject_hash;
   std::array<char, 1 << 17> subject;  // Empty if it does not fit.
   std::array<Helper, 2> helpers;
@@ -52,6 +53,19 @@ class StepScope {
 
  private:
   Step outer_ = Step::Harness;
+};
+
+/// LibTorch runs while this lives, or else code of ours that it has called. In the steps `Generating` and
+/// `Eager`, a crash at any other time is our bug.
+class EagerScope {
+ public:
+  explicit EagerScope(bool is_eager = true);
+  ~EagerScope();
+  EagerScope(const EagerScope&) = delete;
+  EagerScope& operator=(const EagerScope&) = delete;
+
+ private:
+  bool outer_ = false;
 };
 
 /// Names the case that the present step is about. False if that case has killed an earlier process.

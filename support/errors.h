@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <stdexcept>
+#include <string_view>
 #include <utility>
 
 namespace stridefuzz {
@@ -24,6 +25,13 @@ class InputError : public Error {
 class EnvironmentError : public Error {
  public:
   using Error::Error;
+};
+
+/// A bug of ours, which must never pass for a verdict.
+class InternalError : public EnvironmentError {
+ public:
+  explicit InternalError(std::string_view what)
+      : EnvironmentError("stridefuzz itself has failed: {}", what) {}
 };
 
 /// Work was given up, since time is over or the user has interrupted it.

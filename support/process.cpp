@@ -177,8 +177,10 @@ Child::Child(const std::function<int(Channel&)>& body)
 }
 
 std::unique_ptr<Child> Child::program(const std::vector<std::string>& command,
-                                      const std::vector<std::string>& environment) {
+                                      const std::vector<std::string>& environment,
+                                      const std::string& folder) {
   return std::make_unique<Child>([&](Channel&) -> int {
+    if (!folder.empty()) checked(chdir(folder.c_str()), "enter " + folder);
     for (const std::string& setting : environment) putenv(const_cast<char*>(setting.c_str()));
     std::vector<char*> words;
     words.reserve(command.size() + 1);

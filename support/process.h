@@ -78,9 +78,10 @@ class Child {
 
   /// Forks and runs `body`, whose result is the exit status. What it prints is captured.
   explicit Child(const std::function<int(Channel&)>& body);
-  /// Starts a program, with `environment` ("NAME=value") added to ours.
+  /// Starts a program, with `environment` ("NAME=value") added to ours, in `folder` if that is set.
   static std::unique_ptr<Child> program(const std::vector<std::string>& command,
-                                        const std::vector<std::string>& environment = {});
+                                        const std::vector<std::string>& environment = {},
+                                        const std::string& folder = "");
   ~Child();
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;

@@ -8,6 +8,12 @@
 #include <numeric>
 
 namespace stridefuzz {
+
+bool has_extension(std::string_view path, std::string_view extension) {
+  return path.size() >= extension.size() &&
+         std::ranges::equal(path.substr(path.size() - extension.size()), extension, {},
+                            [](unsigned char c) { return std::tolower(c); });
+}
 namespace {
 
 /// Counts insertions, deletions, substitutions, and swaps of two neighbours.

@@ -8,6 +8,9 @@
 
 namespace stridefuzz {
 
+/// In either case. `extension` is in lower case, with its dot.
+bool has_extension(std::string_view path, std::string_view extension);
+
 /// The candidate that is fewest edits away from `word`, or "" when there are none.
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -75,6 +75,24 @@ std::string pattern_of(Math math, DType from, DType dtype) {
   }
 }
 
+/// Signed overflow is undefined in C++, and eager wraps. Narrower types are computed as int, and cannot
+/// overflow.
+std::string pattern_of(const Instruction& instruction, DType from) {
+  const bool wraps =
+      instruction.wraps && (instruction.dtype == DType::Int32 || instruction.dtype == DType::Int64);
+  const auto through_unsigned = [&](std::string_view left, char sign, std::string_view right) {
+    return fmt::format("({0})((unsigned {0}){1} {2} {3})", c_type(instruction.dtype), left, sign, right);
+  };
+  switch (wraps ? instruction.math : Math::Cast) {
+    case Math::Negate: return through_unsigned("0", '-', "{0}");
+    case Math::Abs: return "{0} < 0 ? " + through_unsigned("0", '-', "{0}") + " : {0}";
+    case Math::Add: return through_unsigned("{0}", '+', "{1}");
+    case Math::Subtract: return through_unsigned("{0}", '-', "{1}");
+    case Math::Multiply: return through_unsigned("{0}", '*', "{1}");
+    default: return pattern_of(instruction.math, from, instruction.dtype);
+  }
+}
+
 class Printer {
  public:
   explicit Printer(const Kernel& kernel)
@@ -164,9 +182,8 @@ class Printer {
   void print_math(Register id) {
     const Instruction& instruction = kernel_.code[id];
     const auto& [a, b, c] = instruction.operands;
-    std::string text =
-        fmt::format(fmt::runtime(pattern_of(instruction.math, kernel_.code[a].dtype, instruction.dtype)),
-                    nested(a), nested(b), nested(c));
+    std::string text = fmt::format(fmt::runtime(pattern_of(instruction, kernel_.code[a].dtype)), nested(a),
+                                   nested(b), nested(c));
     // C++ computes narrow types as int; only a variable of the type narrows the result again.
     const bool widened = element_size(instruction.dtype) < 4 && !is_comparison(instruction.math);
     if (uses_[id] > 1 || widened || text.size() > 60) return define(id, text);

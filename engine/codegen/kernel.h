@@ -44,6 +44,7 @@ struct Instruction {
   std::array<Register, 3> operands{kNone, kNone, kNone};
   int slot = kNone;
   Number constant;
+  bool wraps = false;  // It computes on data, which may overflow. An index never does.
 };
 
 /// The threads of a block that reduces together. A power of two.

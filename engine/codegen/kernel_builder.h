@@ -43,6 +43,11 @@ class KernelBuilder {
     return emit({Op::Math, is_comparison(function) ? DType::Bool : dtype_of(a), function, {a, b, kNone}});
   }
 
+  /// For the values of the program, as against indices.
+  Register data_math(Math function, DType dtype, std::array<Register, 3> operands) {
+    return emit({.op = Op::Math, .dtype = dtype, .math = function, .operands = operands, .wraps = true});
+  }
+
   Register cast(Register value, DType dtype) {
     return dtype_of(value) == dtype ? value : emit(Op::Math, dtype, value);
   }

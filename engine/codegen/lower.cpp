@@ -177,7 +177,8 @@ class Lowering {
                  const Register half = code_.math(Math::ShiftRight, integer(kReductionThreads / 2), round);
                  code_.if_then(code_.math(Math::Less, thread, half), [&] {
                    const Register mine = shared(thread);
-                   share(code_.math(node.math, mine, shared(code_.math(Math::Add, thread, half))));
+                   share(code_.data_math(node.math, node.dtype,
+                                         {mine, shared(code_.math(Math::Add, thread, half)), kNone}));
                  });
                  code_.emit({Op::Barrier});
                });
@@ -193,7 +194,8 @@ class Lowering {
         code_.emit(Op::Variable, node.dtype, code_.constant(identity_of(node.math, node.dtype), node.dtype));
     const auto add_term = [&] {
       compute(0, reduce);
-      code_.emit(Op::Assign, node.dtype, total, code_.math(node.math, total, values_[node.slots[0]]));
+      code_.emit(Op::Assign, node.dtype, total,
+                 code_.data_math(node.math, node.dtype, {total, values_[node.slots[0]], kNone}));
     };
     const int lanes = mapping_.lanes;
     Shape sizes = sizes_of(nest_.reduced);
@@ -226,7 +228,7 @@ class Lowering {
       case Kind::Store:
         return code_.access(node.accumulates ? Op::AtomicAdd : Op::Store, node, address(id, index_),
                             operands[0]);
-      default: return code_.emit({Op::Math, node.dtype, node.math, operands});
+      default: return code_.data_math(node.math, node.dtype, operands);
     }
   }
 

@@ -17,21 +17,29 @@ namespace fs = std::filesystem;
 constexpr std::size_t kMostCases = 5000;
 constexpr double kSecondsToMerge = 600;
 
-void keep_what_a_merge_keeps(const Path& corpus, const std::string& target) {
-  const TemporaryFolder merged;
-  const auto merger = Child::program({fs::read_symlink("/proc/self/exe"), std::string(kMergerFlag) + target,
-                                      "-merge=1", "-use_counters=0", "-timeout=30", "-detect_leaks=0",
-                                      "-exact_artifact_path=/dev/null", merged.path(), fs::absolute(corpus)});
+/// Returns why it failed, or "".
+std::string keep_what_a_merge_keeps(const Path& corpus, const std::string& target) {
+  // libFuzzer hands its arguments to a shell, unquoted. So it gets links, under names that we chose.
+  const TemporaryFolder folder;
+  fs::create_symlink(fs::read_symlink("/proc/self/exe"), folder.path() / "stridefuzz");
+  fs::create_directory_symlink(fs::absolute(corpus), folder.path() / "corpus");
+  fs::create_directory(folder.path() / "merged");
+  const auto merger =
+      Child::program({"./stridefuzz", std::string(kMergerFlag) + target, "-merge=1",
+                      "-merge_control_file=control", "-use_counters=0", "-timeout=30", "-detect_leaks=0",
+                      "-exact_artifact_path=/dev/null", "merged", "corpus/"},
+                     {}, folder.path());
+  if (merger->finish(kSecondsToMerge) != 0) return "libFuzzer's merge " + merger->ending();
   // libFuzzer does not notice a write that fails, so its own count is checked.
-  const int status = merger->finish(kSecondsToMerge);
   std::set<std::string> kept;
-  for (const Path& path : entries_of(merged.path())) kept.insert(read_file(path));
-  if (status != 0 || kept.empty() || kept.contains("") ||
+  for (const Path& path : entries_of(folder.path() / "merged")) kept.insert(read_file(path));
+  if (kept.empty() || kept.contains("") ||
       !contains(merger->output(), fmt::format("MERGE-OUTER: {} new files", kept.size())))
-    return;
+    return "libFuzzer's merge did not write the cases that it keeps";
   for (const Path& path : entries_of(corpus)) {
     if (kept.erase(read_file(path)) == 0) fs::remove(path);
   }
+  return "";
 }
 
 }  // namespace
@@ -54,13 +62,15 @@ std::vector<std::string> set_broken_cases_aside(const Path& corpus, const Path& 
   return reasons;
 }
 
-void prune_corpus(const Path& corpus, const oracle::TargetOptions& target) {
+std::string prune_corpus(const Path& corpus, const oracle::TargetOptions& target) {
   const std::string merge_target = oracle::describe(target).merge_target;
-  if (has_libfuzzer() && !merge_target.empty()) keep_what_a_merge_keeps(corpus, merge_target);
+  const bool merges = has_libfuzzer() && !merge_target.empty() && !entries_of(corpus).empty();
+  std::string failure = merges ? keep_what_a_merge_keeps(corpus, merge_target) : "";
   std::vector<std::pair<fs::file_time_type, Path>> by_age;
   for (const Path& path : entries_of(corpus)) by_age.emplace_back(fs::last_write_time(path), path);
   std::ranges::sort(by_age, std::greater());
   for (std::size_t i = kMostCases; i < by_age.size(); ++i) fs::remove(by_age[i].second);
+  return failure;
 }
 
 }  // namespace stridefuzz::fuzzers

@@ -17,8 +17,8 @@ void add_to_corpus(const Path& corpus, std::string_view text);
 std::vector<std::string> set_broken_cases_aside(const Path& corpus, const Path& aside);
 
 /// Removes the cases that add nothing, and then the oldest above a limit. It never has fewer than it ends
-/// with.
-void prune_corpus(const Path& corpus, const oracle::TargetOptions& target);
+/// with. Returns why the first step failed, or "".
+[[nodiscard]] std::string prune_corpus(const Path& corpus, const oracle::TargetOptions& target);
 
 /// The name of a target follows it. libFuzzer passes on what begins with two dashes, and ignores it.
 inline constexpr std::string_view kMergerFlag = "--merge-for=";

@@ -74,12 +74,12 @@ class Replayer {
       const oracle::PythonProgram source = repro::read_python(path);
       std::optional<repro::Import> imported = try_to_import(source);
       if (imported && !imported->invalid.empty())
-        return record(path, {.status = Status::Invalid, .reason = imported->invalid}, nullptr);
+        return record(path, Verdict::invalid(imported->flaw, imported->invalid), nullptr);
       if (!is_taken_as_it_is) return enqueue(path, std::move(imported->program));
       const Case* program = imported ? &imported->program : nullptr;
       record(path, runner().check(source, program), program);
     } catch (const repro::RejectedByEager& rejection) {
-      record(path, {.status = Status::Invalid, .reason = rejection.what()}, nullptr);
+      record(path, Verdict::invalid(oracle::Flaw::Rejected, rejection.what()), nullptr);
     } catch (const Refusal& refusal) {
       record(path, {.status = Status::Refused, .reason = refusal.what()}, nullptr);
     } catch (const InputError& error) {

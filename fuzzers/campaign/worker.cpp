@@ -71,6 +71,7 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
   for (const std::uint64_t hash : verdict.feedback) {
     if (reached.insert(hash).second) unsent_.reached.insert(hash);
   }
+  if (options.target.is_gate() && verdict.status != oracle::Status::Invalid) checked_.add(program);
   std::optional<repro::Pattern> cause;
   if (verdict.failed()) {
     const oracle::Mismatch& mismatch = verdict.worst();
@@ -84,6 +85,8 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
 }
 
 void Worker::send(Json message) {
+  for (const auto& [reason, count] : std::exchange(*policy.dropped, {}))
+    unsent_.dropped.emplace(reason, count);
   message["summary"] = std::exchange(unsent_, {});
   link_.send(message);
   sent_at_ = now_seconds();
@@ -115,8 +118,8 @@ bool Worker::triage_next(Choice choice, double until) {
   stop_at_ = until;
   try {
     if (!pending->is_left_over || recheck(*pending)) {
-      const repro::Finding finding = triage_.see_through(pending->original, pending->smallest,
-                                                         {options.out, options.keeps_earlier_findings});
+      const repro::Finding finding = triage_.see_through(
+          pending->original, pending->smallest, {options.out, options.keeps_earlier_findings}, checked_);
       unsent_.add(finding);
       if (finding.status == repro::Finding::Status::New && !finding.title.empty()) ++own_findings_;
     }

@@ -80,6 +80,7 @@ class Worker {
   oracle::Runner runner_;
   repro::Queue queue_;
   repro::Triage triage_;
+  repro::CheckedCases checked_;  // Only for a gate, since a user's pass may keep state.
   repro::Summary unsent_;
   std::size_t own_findings_ = 0;
   double sent_at_ = 0;

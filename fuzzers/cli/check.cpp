@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "corpus/format/print.h"
 #include "fuzzers/campaign/replay.h"
@@ -15,6 +16,9 @@ namespace {
 std::string describe(const fuzzers::Replayed& file) {
   const oracle::Verdict& verdict = file.verdict;
   std::string text = fmt::format("{}: {}", file.path.string(), verdict.status);
+  for (const std::string& what : std::set(verdict.unchecked.begin(), verdict.unchecked.end())) {
+    if (verdict.status == oracle::Status::Agreed) text += "; not checked: " + what;
+  }
   if (!verdict.failed()) return text + (verdict.reason.empty() ? "" : ": " + verdict.reason) + "\n";
   text += file.known_as.empty() ? "\n" : ", as is known from " + file.known_as + "\n";
   for (const oracle::Mismatch& mismatch : verdict.mismatches)
@@ -60,6 +64,9 @@ Json to_json(const fuzzers::Replayed& file) {
   return {{"path", file.path.string()},
           {"status", format_as(file.verdict.status)},
           {"reason", file.verdict.reason},
+          {"code", format_as(file.verdict.flaw)},
+          {"calls", file.verdict.calls},
+          {"unchecked", std::set(file.verdict.unchecked.begin(), file.verdict.unchecked.end())},
           {"mismatches", mismatches}};
 }
 
@@ -74,13 +81,13 @@ int replay(const Flags& given) {
   fuzzers::Replay result;
   try {
     Progress progress;
-    result = fuzzers::replay(flags.paths, flags.target(), flags.campaign.known,
-                             [&](const fuzzers::Replayed& file) {
-                               if (file.verdict.status == oracle::Status::Agreed) return;
-                               progress.clear();
-                               fmt::print(report, "{}", describe(file));
-                               std::fflush(report);
-                             });
+    result = fuzzers::replay(
+        flags.paths, flags.target(), flags.campaign.known, [&](const fuzzers::Replayed& file) {
+          if (file.verdict.status == oracle::Status::Agreed && file.verdict.unchecked.empty()) return;
+          progress.clear();
+          fmt::print(report, "{}", describe(file));
+          std::fflush(report);
+        });
   } catch (const InputError& error) {
     // A backend or a pass that does not load is the fault of this commit, and not of the command.
     if (flags.bisects) throw EnvironmentError("{}", error.what());

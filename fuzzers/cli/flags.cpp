@@ -349,7 +349,8 @@ constexpr auto kCommands = std::to_array<Command>({
 
 /// Throws InputError for the first word that no command or flag has taken.
 void refuse_extras(const CLI::App& app) {
-  const std::vector<std::string> extras = app.remaining(true);
+  std::vector<std::string> extras = app.remaining(true);
+  std::erase(extras, "--");  // CLI11 has obeyed it, and lists it all the same.
   if (extras.empty()) return;
   const std::string word = extras.front().substr(0, extras.front().find('='));
   std::vector<std::string> names;

@@ -7,6 +7,7 @@ namespace stridefuzz::cli {
 
 int gate(const Flags& flags) {
   fuzzers::CampaignOptions options = flags.campaign;
+  fuzzers::GateReport::remove_from(options.out);
   oracle::describe(options.target);
   if (!options.target.is_gate())
     throw InputError("say what is gated: --pass NAME, PLUGIN.so or FILE.py:NAME, or --baseline-python EXE");

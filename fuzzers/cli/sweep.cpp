@@ -24,7 +24,7 @@ int sweep(const Flags& flags) {
              options.out.string());
   Progress progress;
   options.on_progress = [&](std::size_t done) { progress.set_counts(fmt::format("{} overloads", done)); };
-  const auto [summary, unreached] = fuzzers::run_sweep(options);
+  const auto [summary, unreached, is_complete] = fuzzers::run_sweep(options);
 
   progress.clear();
 
@@ -32,6 +32,7 @@ int sweep(const Flags& flags) {
   Json json{{"target", options.target.name},
             {"seed", options.seed},
             {"called", summary.cases() - unreached.size()},
+            {"interrupted", !is_complete},
             {"unreached", Json::array()}};
   for (const fuzzers::Swept& swept : unreached) {
     listing += fmt::format("{}: {:.200}\n", swept.op, swept.reason);
@@ -42,6 +43,8 @@ int sweep(const Flags& flags) {
              "{} overloads got a valid call. {} lists the other {}, each with the reason.\n",
              summary.cases() - unreached.size(), (options.out / "unreached.txt").string(), unreached.size());
   print_summary(flags, summary, options.out, json);
+  if (!is_complete && summary.findings.empty())
+    throw EnvironmentError("interrupted after {} of {} overloads", summary.cases(), options.operators.size());
   if (summary.checked() == 0) throw InputError("nothing was checked: no overload got a valid call");
   return summary.findings.empty() ? 0 : 1;
 }

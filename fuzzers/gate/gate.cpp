@@ -8,6 +8,7 @@
 #include "oracle/runner/runner.h"
 #include "repro/triage/triage.h"
 #include "support/console.h"
+#include "support/errors.h"
 #include "support/process.h"
 
 namespace stridefuzz::fuzzers {
@@ -16,6 +17,8 @@ namespace {
 constexpr int kLargestBound = 3;
 constexpr std::size_t kMostSeeds = 50;
 
+bool is_interrupted() { return Interrupts::count() > 0; }
+
 /// The two steps that come before fuzzing, in one runner.
 class FirstSteps {
  public:
@@ -23,7 +26,7 @@ class FirstSteps {
       : options_(options),
         result_(result),
         start_(start),
-        runner_(options.target),
+        runner_(options.target, is_interrupted),
         favourites_(options.target) {}
 
   void replay() {
@@ -62,8 +65,9 @@ class FirstSteps {
   }
 
   bool is_over() const {
-    return result_.finding() || (options_.runs > 0 ? result_.summary.cases() >= options_.runs
-                                                   : now_seconds() - start_ >= options_.seconds);
+    return is_interrupted() || result_.finding() ||
+           (options_.runs > 0 ? result_.summary.cases() >= options_.runs
+                              : now_seconds() - start_ >= options_.seconds);
   }
 
   /// Hands what it has learned on to the fuzzer.
@@ -80,10 +84,13 @@ class FirstSteps {
   }
 
   repro::Finding triage(const repro::Failure& failure) const {
-    return repro::triage_apart(options_.target, scratch_.path() / "causes", [&](repro::Triage& triage) {
-      repro::Failure smallest = failure;
-      return triage.see_through(failure.program, smallest, {options_.out});
-    });
+    return repro::triage_apart(
+        options_.target, scratch_.path() / "causes",
+        [&](repro::Triage& triage) {
+          repro::Failure smallest = failure;
+          return triage.see_through(failure.program, smallest, {options_.out}, checked_);
+        },
+        is_interrupted);
   }
 
   void check(const Case& program) {
@@ -92,6 +99,7 @@ class FirstSteps {
     favourites_.learn(program, verdict.pass_fired());
     if (verdict.pass_fired() && fired_.size() < kMostSeeds) fired_.push_back(program);
     if (verdict.failed()) result_.summary.add(triage({program, verdict.worst()}));
+    checked_.add(program);
     if (options_.on_progress) options_.on_progress(result_.summary, now_seconds() - start_);
   }
 
@@ -102,6 +110,7 @@ class FirstSteps {
   TemporaryFolder scratch_;
   Favourites favourites_;
   std::vector<Case> fired_;
+  repro::CheckedCases checked_;
 };
 
 }  // namespace
@@ -116,7 +125,13 @@ std::uint64_t GateResult::fired() const {
   return count == summary.notes.end() ? 0 : count->second;
 }
 
+std::uint64_t GateResult::unrepeated() const {
+  const auto deaths = summary.notes.find(oracle::kDeathDidNotRepeat);
+  return summary.count(oracle::Status::Failed) + (deaths == summary.notes.end() ? 0 : deaths->second);
+}
+
 GateResult run_gate(CampaignOptions options) {
+  const Interrupts interrupts;
   const double start = now_seconds();
   make_writable_folder(options.out);
   options.target.hunting = true;
@@ -124,13 +139,15 @@ GateResult run_gate(CampaignOptions options) {
   const std::shared_ptr<void> shared = oracle::describe(options.target).share();
   GateResult result;
   CampaignOptions fuzzing = options;
-  bool is_over = false;
-  {
+  bool is_over = true;
+  try {
     FirstSteps first_steps(options, result, start);
     first_steps.replay();
     first_steps.enumerate();
     first_steps.steer(fuzzing);
     is_over = first_steps.is_over();
+  } catch (const Cancelled&) {
+    console::explain("The case that was being checked is given up.");
   }
   if (!is_over) {
     const double spent = now_seconds() - start;
@@ -146,6 +163,7 @@ GateResult run_gate(CampaignOptions options) {
     result.summary.merge(fuzzed);
   }
   result.seconds = now_seconds() - start;
+  result.was_interrupted = is_interrupted();
   return result;
 }
 

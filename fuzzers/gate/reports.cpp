@@ -11,6 +11,10 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
+constexpr std::string_view kJunit = "junit.xml";
+constexpr std::string_view kSarif = "gate.sarif";
+constexpr std::string_view kSummary = "summary.md";
+
 /// SARIF wants a URI, and code scanning one that is relative to the checkout.
 std::string uri_of(const Path& path) {
   std::string uri;
@@ -42,19 +46,27 @@ GateReport::GateReport(const GateResult& result, const CampaignOptions& options)
       subject_(options.target.pass.empty() ? "the new build" : options.target.pass),
       finding_(result.finding()) {
   if (!finding_) return;
-  case_ = read_file(finding_->case_file);
-  if (!options.target.pass.empty())
-    graphs_ = read_file(Path(finding_->case_file).replace_filename("graphs.txt"));
-  replay_ = fmt::format("stridefuzz replay {} {}", shell_word(finding_->case_file), options.target.flags());
+  const Path folder = Path(finding_->case_file).parent_path();
+  for (const Path& earlier : repro::earlier_cases_in(folder)) case_ += read_file(earlier) + "\n";
+  case_ += read_file(finding_->case_file);
+  if (!options.target.pass.empty()) graphs_ = read_file(folder / "graphs.txt");
+  replay_ = repro::replay_command(folder, options.target.flags());
 }
 
 int GateReport::exit_status() const {
   if (finding_) return 1;
+  if (result_.was_interrupted || result_.unrepeated() > 0) return 3;
   return result_.summary.checked() == 0 || (!options_.target.pass.empty() && result_.fired() == 0) ? 3 : 0;
 }
 
 std::string GateReport::verdict() const {
   if (finding_) return fmt::format("FAILED: {} changes what a program does", subject_);
+  if (result_.was_interrupted) return "NOT FINISHED: the gate was interrupted";
+  if (result_.unrepeated() > 0) {
+    return fmt::format(
+        "UNSTABLE: {} of the cases failed only with {}, and not again in a clean process. See {}",
+        result_.unrepeated(), subject_, (options_.out / "flaky").string());
+  }
   if (result_.summary.checked() == 0) return "NOT TESTED: no case could be checked";
   if (exit_status() == 3)
     return fmt::format(
@@ -76,7 +88,7 @@ std::string GateReport::extent() const {
 }
 
 std::string GateReport::text() const {
-  std::string text = fmt::format("{}.\n{}\n", verdict(), extent());
+  std::string text = fmt::format("{}.\n{}\n{}", verdict(), extent(), repro::caveats_text(result_.summary));
   if (!finding_) return text;
   return text + fmt::format("\n{}\n{}{}What differs: {}\n\nTo replay it:\n  {}\n", case_, graphs_,
                             graphs_.empty() ? "" : "\n", finding_->message, replay_);
@@ -88,6 +100,7 @@ Json GateReport::json() const {
                {"seed", options_.seed},
                {"pass", options_.target.pass},
                {"fired", result_.fired()},
+               {"interrupted", result_.was_interrupted},
                {"replayed", result_.replayed},
                {"enumerated", result_.enumerated},
                {"fuzzed", result_.fuzzed},
@@ -100,6 +113,8 @@ Json GateReport::json() const {
 
 std::string GateReport::markdown() const {
   std::string text = fmt::format("## {}\n\n{}\n", markdown_text(verdict()), markdown_text(extent()));
+  if (const std::string caveats = repro::caveats_text(result_.summary); !caveats.empty())
+    text += "\n" + fenced(caveats);
   if (!finding_) return text;
   text += fmt::format("\n{}\n\n{}\n", markdown_text(finding_->message), fenced(case_));
   return text + (graphs_.empty() ? "" : fenced(graphs_) + "\n") + "To replay it:\n\n" + fenced(replay_, "sh");
@@ -152,9 +167,15 @@ Json GateReport::sarif() const {
 }
 
 void GateReport::write(const Path& folder) const {
-  write_file(folder / "junit.xml", junit());
-  write_file(folder / "gate.sarif", dump(sarif(), 2) + "\n");
-  write_file(folder / "summary.md", markdown());
+  write_file(folder / kJunit, junit());
+  write_file(folder / kSarif, dump(sarif(), 2) + "\n");
+  write_file(folder / kSummary, markdown());
+}
+
+void GateReport::remove_from(const Path& folder) {
+  std::error_code ignored;  // The gate says itself if the folder cannot be written.
+  for (const std::string_view name : {kJunit, kSarif, kSummary})
+    std::filesystem::remove(folder / name, ignored);
 }
 
 }  // namespace stridefuzz::fuzzers

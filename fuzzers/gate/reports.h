@@ -9,13 +9,15 @@ class GateReport {
  public:
   GateReport(const GateResult& result, const CampaignOptions& options);
 
-  /// 0 if it passes, 1 for a finding, and 3 if it showed nothing about the change.
+  /// 0 if it passes, 1 for a finding, and 3 if it has shown neither.
   int exit_status() const;
   std::string text() const;
   Json json() const;
 
   /// junit.xml, gate.sarif and summary.md.
   void write(const Path& folder) const;
+  /// So that a gate which never gets to write them leaves no earlier verdict behind.
+  static void remove_from(const Path& folder);
 
  private:
   std::string verdict() const;
@@ -29,7 +31,7 @@ class GateReport {
   std::string subject_;
   std::optional<repro::Finding> finding_;
   // Of the finding.
-  std::string case_;
+  std::string case_;  // After those that set it off.
   std::string graphs_;
   std::string replay_;
 };

@@ -45,39 +45,52 @@ void ProgramBuilder::note_variables() {
   for (std::size_t i = 0; i < block().parameters; ++i) tensors_.push_back(static_cast<Var>(i));
 }
 
+std::string_view ProgramBuilder::objection_to_results(const oracle::Rehearsal& rehearsal,
+                                                      std::size_t results) {
+  constexpr std::int64_t kMostElements = 3000;
+  constexpr int kMostDims = 6;
+  if (rehearsal.depends_on_layout() && !policy.intake.may_depend_on_layout)
+    return format_as(oracle::Flaw::Layout);
+  for (std::size_t i = 0; i < results; ++i) {
+    const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));
+    if (made && (made->elements() > kMostElements || made->rank() > kMostDims)) return "too-large";
+    if (made && !policy.allows(made->dtype)) return "filtered";
+  }
+  return "";
+}
+
 ProgramBuilder::Trial ProgramBuilder::rehearse(const Statement& statement, bool keep) {
+  if (!policy.allows(statement.op)) return {.objection = "filtered"};
   const oracle::Schema* schema = oracle::find_schema(statement.op);
   bool left_traces = schema == nullptr || !schema->is_pure() || oracle::uses_autograd(statement.op);
   std::optional<std::size_t> results;
   for (oracle::Rehearsal& rehearsal : rehearsals_) {
     const bool had_rounded = rehearsal.has_rounded();
+    const bool had_wide_bounds = rehearsal.has_wide_bounds();
     const std::optional<std::size_t> count = rehearsal.execute(statement, keep);
-    if (!count || (keep && results && count != results)) return {std::nullopt, left_traces};
+    if (!count) return {0, format_as(rehearsal.flaw()), left_traces};
     left_traces = true;
-    if (rehearsal.has_rounded() && !had_rounded && !may_round) return {std::nullopt, left_traces};
-    if (rehearsal.depends_on_layout() && !policy.intake.may_depend_on_layout)
-      return {std::nullopt, left_traces};
+    if (keep && results && count != results) return {0, "results-vary", true};
+    if (rehearsal.has_rounded() && !had_rounded && !may_round) return {0, "rounds", true};
+    if (rehearsal.has_wide_bounds() && !had_wide_bounds) return {0, "wide-bounds", true};
+    if (const std::string_view objection = objection_to_results(rehearsal, keep ? *count : 0);
+        !objection.empty())
+      return {0, objection, true};
     results = count;
-    for (std::size_t i = 0; keep && i < *count; ++i) {
-      const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));
-      constexpr std::int64_t kMostElements = 3000;
-      if (made && (made->elements() > kMostElements || made->rank() > 6 || !policy.allows(made->dtype)))
-        return {std::nullopt, left_traces};
-    }
   }
-  return {results, left_traces};
+  return {results.value_or(0), "", left_traces};
 }
 
 std::optional<std::vector<Var>> ProgramBuilder::add(Statement statement, bool keep) {
-  if (!policy.allows(statement.op)) return std::nullopt;
-  const auto [count, left_traces] = rehearse(statement, keep);
-  if (!count) {
+  const auto [count, objection, left_traces] = rehearse(statement, keep);
+  if (!objection.empty()) {
+    ++(*policy.dropped)[objection];
     if (left_traces) start_over();
     return std::nullopt;
   }
   if (!oracle::find_schema(statement.op)->is_pure() || !keep) known_.clear();
   statement.results.clear();
-  for (std::size_t i = 0; keep && i < *count; ++i) {
+  for (std::size_t i = 0; keep && i < count; ++i) {
     statement.results.push_back(block().add_variable(""));
     if (is_tensor(statement.results.back())) tensors_.push_back(statement.results.back());
   }

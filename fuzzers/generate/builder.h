@@ -81,13 +81,16 @@ class ProgramBuilder {
 
  private:
   struct Trial {
-    std::optional<std::size_t> results;  // How many, unless the statement is to be dropped.
-    bool left_traces;                    // In the rehearsals.
+    std::size_t results = 0;
+    std::string_view objection;  // Why the statement is to be dropped, if it is.
+    bool left_traces = false;    // In the rehearsals.
   };
 
   Block& block() { return program_.after ? *program_.after : program_.fn; }
   const TensorInfo& info(Var var, std::size_t call);
   Trial rehearse(const Statement& statement, bool keep);
+  /// To the latest `results` variables, before they get names.
+  std::string_view objection_to_results(const oracle::Rehearsal& rehearsal, std::size_t results);
   void start_over();
   void note_variables();
 

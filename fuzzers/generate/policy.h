@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -36,6 +38,10 @@ struct Policy {
   Filter filter;
   std::vector<DType> dtypes;  // With repeats, as weights.
   oracle::Intake intake;      // With the user's share of gradients.
+
+  /// The statements that builders have tried and left out, by reason. Copies of a policy share it.
+  std::shared_ptr<std::map<std::string_view, std::uint64_t>> dropped =
+      std::make_shared<decltype(dropped)::element_type>();
 
   // Shares of cases.
   double large = 0.02;    // Enough elements for several blocks, and for a block to reduce.

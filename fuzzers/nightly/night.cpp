@@ -126,12 +126,15 @@ class Night {
         const int failed_before = !is_judged                                               ? -1
                                   : history_.status_of(finding.id) == FindingStatus::Fixed ? 0
                                                                                            : 1;
-        shard.replays.push_back(
-            {print_case(repro::read_case(finding.folder / "reduced.case")), failed_before});
+        Shard::Replay replay{print_case(repro::read_case(finding.folder / "reduced.case")), failed_before};
+        for (const Path& path : repro::earlier_cases_in(finding.folder))
+          replay.earlier.push_back(print_case(repro::read_case(path)));
+        shard.replays.push_back(std::move(replay));
         ids.push_back(finding.id);
       } catch (const InputError& error) {
-        say(folder_.warnings.emplace_back(
-            fmt::format("{} cannot be replayed: {}", finding.id, error.what())));
+        const std::string warning = fmt::format("{} cannot be replayed: {}", finding.id, error.what());
+        folder_.warn_of_unreadable_finding(warning);
+        say(warning);
       }
     }
     return ids;
@@ -317,7 +320,9 @@ class Night {
       run_round(lane, places, left / std::ceil(left / options_.shard_seconds));
       say(fmt::format("{}: {} cases so far", lane.key, lane.summary.cases()));
       if (Interrupts::count() > 0) return;
-      prune_corpus(corpus, lane.target);
+      if (const std::string failure = prune_corpus(corpus, lane.target); !failure.empty())
+        say(folder_.warnings.emplace_back(
+            fmt::format("the corpus of {} is not pruned: {}", lane.key, failure)));
       empty_scratch_now_and_then();
     } while (options_.runs == 0 && seconds - lane.seconds > std::min(seconds, options_.shard_seconds) / 10 &&
              lane.errors.size() < kMostErrors);

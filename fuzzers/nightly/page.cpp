@@ -75,16 +75,20 @@ Html chips_of(const char* heading, const Json& reach) {
       heading, reach.at("reached").size(), reach.at("refused").size(), reach.at("never_tried").size(), chips);
 }
 
+Html list_of(const char* heading, const Json& counts) {
+  Html items;
+  for (const auto& [what, count] : counts.items()) items += html("<li>{}: {}</li>", what, count);
+  return html("<details><summary>{}: {}</summary><ul>{}</ul></details>", heading, counts.size(), items);
+}
+
 Html section_of_target(const Json& target) {
-  Html refusals;
-  for (const auto& [reason, count] : target.at("refusals").items())
-    refusals += html("<li>{}: {}</li>", reason, count);
-  return html(
-      R"(<section><h3>{}</h3><div class="sides">{}{}</div>{}{}<details><summary>Reasons for refusing: {}</summary><ul>{}</ul></details></section>)"
-      "\n",
-      target.at("target"), draw_plot(target.at("progress"), "coverage"),
-      draw_plot(target.at("progress"), "causes"), chips_of("Operators", target.at("operators")),
-      chips_of("Features", target.at("features")), target.at("refusals").size(), refusals);
+  return html(R"(<section><h3>{}</h3><div class="sides">{}{}</div>{}{}{}{}</section>)"
+              "\n",
+              target.at("target"), draw_plot(target.at("progress"), "coverage"),
+              draw_plot(target.at("progress"), "causes"), chips_of("Operators", target.at("operators")),
+              chips_of("Features", target.at("features")),
+              list_of("Reasons for refusing", target.at("refusals")),
+              list_of("Kinds of things left unchecked", target.at("unchecked")));
 }
 
 Html table_of(const Json& targets) {

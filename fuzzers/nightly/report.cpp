@@ -34,6 +34,7 @@ Json describe(const Lane& lane, const StateFolder& folder, History& history) {
             {"pending", summary.pending},
             {"errors", lane.errors},
             {"refusals", summary.refusals},
+            {"unchecked", summary.unchecked},
             {"progress", history.progress_of(lane.key)},
             {"operators", reach_of(operators, summary.operators, summary.refused_operators)},
             {"features", reach_of({oracle::kFeatureNames.begin(), oracle::kFeatureNames.end()},
@@ -54,8 +55,7 @@ Json describe(const StoredFinding& finding, History& history) {
                {"target", finding.target},
                {"case", reduced.string()},
                {"python", exists(python) ? Json(python.string()) : Json()},
-               {"replay", fmt::format("stridefuzz replay {} {}", shell_word(reduced.string()),
-                                      finding.description.value("flags", ""))}});
+               {"replay", repro::replay_command(finding.folder, finding.description.value("flags", ""))}});
   return json;
 }
 
@@ -91,6 +91,8 @@ std::string markdown_of(const Json& night) {
   }
   for (const Json& error : night.at("errors"))
     text += fmt::format("\n**Error:** {}\n", markdown_text(error.get<std::string>()));
+  for (const Json& warning : night.at("warnings"))
+    text += fmt::format("\n**Warning:** {}\n", markdown_text(warning.get<std::string>()));
   return text;
 }
 
@@ -112,6 +114,7 @@ std::string headline_of(const Json& night) {
     if (count > 0) parts.push_back(fmt::format("{} {}", count, replace_all(status, "-", " ")));
   }
   if (night.at("pending") > 0) parts.push_back(night.at("pending").dump() + " pending");
+  if (night.at("unreadable") > 0) parts.push_back(night.at("unreadable").dump() + " unreadable");
   if (night.at("has_new_pending")) parts.insert(parts.begin(), "a new failure");
   if (!has_news(night)) parts.insert(parts.begin(), "nothing new");
   return fmt::to_string(fmt::join(parts, ", "));
@@ -138,6 +141,7 @@ Json describe_night(const StateFolder& folder, History& history, const std::vect
                 {"has_new_pending", total.has_new_pending},
                 {"targets", targets},
                 {"errors", errors},
+                {"unreadable", folder.unreadable_findings},
                 {"warnings", folder.warnings}});
   return night;
 }

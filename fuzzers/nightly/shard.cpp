@@ -20,11 +20,14 @@ void replay(const Shard& shard, ShardResult& result) {
   repro::Causes causes(scratch.path() / "causes");
   repro::Triage triage(runner, causes);
   result.about = runner.about();
-  for (const auto& [text, failed_before] : shard.replays) {
+  for (const auto& [text, failed_before, earlier] : shard.replays) {
     if (Interrupts::count() > 0) return;
-    const Case program = parse_case(text);
+    std::vector<Case> cases;
+    for (const std::string& one : earlier) cases.push_back(parse_case(one));
+    const Case& program = cases.emplace_back(parse_case(text));
     oracle::Verdict verdict = runner.check(program);
-    if (failed_before == (verdict.failed() ? 0 : 1)) verdict = oracle::Runner(shard.target).check(program);
+    if (!earlier.empty() || failed_before == (verdict.failed() ? 0 : 1))
+      verdict = oracle::Runner(shard.target).check(cases).back();
     result.summary.record(verdict, &program.fn);
     result.replayed.push_back(
         {verdict.status, verdict.failed() ? triage.symptom({program, verdict.worst()}) : repro::Symptom{}});
@@ -50,14 +53,16 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
   repro::Causes causes(options.causes);
   for (const repro::Pattern& pattern : shard.known) causes.add(pattern);
 
-  std::set<std::string> told;
+  std::set<std::pair<std::string, repro::Finding::Status>> told;
   const auto tell = [&](const repro::Summary& summary) {
     for (const repro::Finding& finding : summary.findings) {
       if (finding.status == repro::Finding::Status::Known || finding.title.empty() ||
-          !told.insert(finding.id).second)
+          !told.emplace(finding.id, finding.status).second)
         continue;
       const auto pattern = std::ranges::find(causes.patterns(), finding.id, &repro::Pattern::cause);
-      listener.on_found({finding, pattern->symptom, read_folder(Path(finding.case_file).parent_path())});
+      const bool is_flaky = pattern == causes.patterns().end();
+      listener.on_found({finding, is_flaky ? repro::Symptom{} : pattern->symptom,
+                         read_folder(Path(finding.case_file).parent_path())});
     }
   };
   options.on_progress = [&](const repro::Summary& summary, double seconds) {

@@ -16,6 +16,7 @@ struct Shard {
   struct Replay {
     std::string text;
     int failed_before = -1;  // 1 or 0 if that is known. The other result is then checked a second time.
+    std::vector<std::string> earlier;  // The cases that set it off.
   };
 
   oracle::TargetOptions target;

@@ -39,7 +39,7 @@ StateFolder::StateFolder(const Path& root)
     try {
       if (fs::is_directory(folder)) findings_.push_back(read_finding(folder));
     } catch (const std::exception& error) {
-      warnings.push_back(fmt::format("{} is left out: {}", folder.string(), error.what()));
+      warn_of_unreadable_finding(fmt::format("{} is left out: {}", folder.string(), error.what()));
     }
   }
 }
@@ -47,6 +47,12 @@ StateFolder::StateFolder(const Path& root)
 StateFolder::~StateFolder() {
   std::error_code ignored;
   fs::remove_all(scratch(), ignored);
+}
+
+void StateFolder::warn_of_unreadable_finding(const std::string& warning) {
+  if (std::ranges::count(warnings, warning) > 0) return;
+  warnings.push_back(warning);
+  ++unreadable_findings;
 }
 
 void StateFolder::empty_scratch() const {

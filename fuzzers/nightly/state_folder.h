@@ -37,6 +37,9 @@ class StateFolder {
   void empty_scratch() const;
 
   /// About folders in `findings/` that cannot be read. They are left as they are.
+  void warn_of_unreadable_finding(const std::string& warning);
+
+  std::size_t unreadable_findings = 0;
   std::vector<std::string> warnings;
 
  private:

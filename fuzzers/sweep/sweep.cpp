@@ -40,7 +40,8 @@ std::vector<Swept> sweep_in_parallel(const SweepOptions& options) {
     });
   }
   std::vector<Swept> all;
-  while (!workers.empty()) {
+  const Interrupts interrupts;
+  while (!workers.empty() && Interrupts::count() == 0) {
     for (auto worker = workers.begin(); worker != workers.end();) {
       const oracle::Supervised::Event event = worker->poll(0.02);
       if (const Json* swept = std::get_if<Json>(&event)) all.push_back(*swept);
@@ -126,7 +127,8 @@ Sweep run_sweep(const SweepOptions& options) {
     sweep.summary.record({.status = !swept.failures.empty() ? Status::Failed
                                     : swept.valid_calls > 0 ? Status::Agreed
                                                             : unchecked,
-                          .reason = swept.reason},
+                          .reason = swept.reason,
+                          .flaw = oracle::Flaw::Rejected},
                          nullptr);
     if (swept.valid_calls == 0) sweep.unreached.push_back(swept);
     for (const Swept::Failure& failure : swept.failures) {
@@ -138,6 +140,7 @@ Sweep run_sweep(const SweepOptions& options) {
     }
   }
   for (const auto& [key, group] : groups) sweep.summary.add(write_group(key, group, options));
+  sweep.is_complete = sweep.summary.cases() == options.operators.size();
   return sweep;
 }
 

@@ -20,6 +20,7 @@ struct SweepOptions {
 struct Sweep {
   repro::Summary summary;        // Each overload is one case.
   std::vector<Swept> unreached;  // Those without a valid call.
+  bool is_complete = true;       // SIGINT or SIGTERM ends it early, in good order.
 };
 
 /// All operators of the user's libraries if there are any, and otherwise ATen's that write or view.

@@ -60,6 +60,33 @@ std::string_view unexpected_error(const Observation& eager, const Observation& t
   return eager_got_further ? std::string_view(target.stopped) : "";
 }
 
+void note_what_is_unchecked(const Sides& sides, const Contract& contract, Verdict& verdict) {
+  const auto note = [&](std::string_view check, std::string_view what, bool holds) {
+    if (holds && has(contract.promised, check)) verdict.unchecked.emplace_back(what);
+  };
+  const Observation& eager = sides.eager;
+  const auto is_loose = [](const TensorObservation& tensor) {
+    return tensor.values.is_too_loosely_bounded();
+  };
+  const auto is_loose_gradient = [](const Gradient& gradient) {
+    return gradient.values && gradient.values->is_too_loosely_bounded();
+  };
+  note("values", kValuesTooLoose,
+       std::ranges::any_of(std::span(eager.tensors).first(sides.handles()), is_loose) ||
+           std::ranges::any_of(eager.extras, is_loose));
+  note("gradients", kGradientsTooLoose,
+       std::ranges::any_of(eager.gradients, is_loose_gradient) ||
+           std::ranges::any_of(eager.gradients_by_after, is_loose_gradient));
+  note("gradients", "gradients that eager does not give, since its backward raises",
+       !eager.stopped.empty() && sides.target.stopped.empty() && eager.gradients.empty());
+  note("write-through", kTooManyAliases, !eager.has_reaches || !sides.target.has_reaches);
+  if (sides.target.circumstances.ran_compiled_code) {
+    ++verdict.calls;
+  } else {
+    verdict.unchecked.emplace_back(kNotCompiled);
+  }
+}
+
 void compare_call(const Sides& sides, const std::string& when, const Contract& contract, Verdict& verdict) {
   const auto report = [&](Mismatch mismatch) {
     mismatch.message = when + mismatch.message;
@@ -72,7 +99,7 @@ void compare_call(const Sides& sides, const std::string& when, const Contract& c
               fmt::format("eager runs, but the target raises: {:.400}", first_line(error)), gist_of(error),
               std::string(error)});
     } else {
-      verdict.reason = "it raises, and the check on errors is off";
+      verdict.reason = kErrorsAreSkipped;
     }
   }
   if (!sides.target.error.empty()) return;
@@ -81,6 +108,7 @@ void compare_call(const Sides& sides, const std::string& when, const Contract& c
                    fmt::format("eager returns {} tensors, and the target {}",
                                sides.handles() - sides.inputs(), sides.target.handles() - sides.inputs())});
   }
+  note_what_is_unchecked(sides, contract, verdict);
   for (const auto& [name, kind, run] : kChecks) {
     const bool promised = has(contract.promised, name);
     const Difference difference =

@@ -1,13 +1,14 @@
 #include "oracle/checks/refusals.h"
 
 #include <algorithm>
+#include <span>
 
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
-/// Matched anywhere in the message, since these usually arrive wrapped in another exception.
+/// Matched in the innermost exception's own message: a traceback quotes source lines, which may say anything.
 constexpr auto kFragments = std::to_array<std::string_view>({
     // Functionalization.
     "cannot mutate tensors with frozen storage",
@@ -28,48 +29,75 @@ constexpr auto kFragments = std::to_array<std::string_view>({
     "ANY output aliasing",
     "currently banned in the aot_export workflow",
     "Mutating a complex tensor in place is not allowed",
-    // Sizes that depend on data.
-    "Could not guard on data-dependent expression",
-    "Could not extract specialized integer from data-dependent expression",
     // Dynamo.
     "Getting an inplace view on a graph input is not supported",
     "Unsupported Tensor.set_() call",
     "Unsupported Tensor.resize_() call",
 });
 
-std::string_view refusal_in(const Observation& eager, const Observation& call, bool has_after) {
+/// Dynamo may decline these. Once it has accepted a program, a backend that raises one has a bug.
+constexpr auto kDataDependent = std::to_array<std::string_view>({
+    "Could not guard on data-dependent expression",
+    "Could not extract specialized integer from data-dependent expression",
+});
+
+std::string_view fragment_in(std::string_view message, std::span<const std::string_view> fragments) {
+  const auto found =
+      std::ranges::find_if(fragments, [&](std::string_view one) { return contains(message, one); });
+  return found == fragments.end() ? "" : *found;
+}
+
+std::string_view refusal_in(const Observation& eager, const Observation& call) {
+  const Observation::Circumstances& known = call.circumstances;
+  const std::string_view message = known.innermost_message.empty()
+                                       ? first_line(call.error.empty() ? call.stopped : call.error)
+                                       : std::string_view(known.innermost_message);
   // One node stands for the whole graph, and it may save other tensors than eager does.
-  const bool stops_early =
-      has_after && (eager.stopped.empty() || (eager.finished_after && !call.finished_after));
-  if (stops_early && stopped_by_earlier_backward(call.stopped))
+  const bool stops_early = eager.stopped.empty() || (eager.finished_after && !call.finished_after);
+  if (stops_early && known.after_freed && stopped_by_earlier_backward(message))
     return "one backward frees the graph of every output";
-  if (stops_early && stopped_by_write(call.stopped))
+  if (stops_early && known.after_wrote && stopped_by_write(message))
     return "the backward needs a tensor that the caller has since written";
-  return deliberate_refusal(call.error + call.stopped);
+  const bool is_dynamos = !call.error.empty() && !known.raised_in_backend;
+  const std::string_view declined = is_dynamos ? fragment_in(message, kDataDependent) : "";
+  return declined.empty() ? deliberate_refusal(message) : declined;
 }
 
 }  // namespace
 
-std::string_view deliberate_refusal(std::string_view message) {
-  const auto* fragment =
-      std::ranges::find_if(kFragments, [&](std::string_view f) { return contains(message, f); });
-  return fragment == kFragments.end() ? "" : *fragment;
-}
+std::string_view deliberate_refusal(std::string_view message) { return fragment_in(message, kFragments); }
 
 Verdict compare_unless_refused(const Run& eager, Run target, const Contract& contract, const Block* fn) {
   std::string reason;
+  bool refuses_a_backward = false;
   for (std::size_t call = 0; call < target.size(); ++call) {
-    reason =
-        refusal_in(eager[call], target[call], eager[call].finished_after || !eager[call].stopped.empty());
-    if (!reason.empty()) target.resize(call);
+    const std::string_view refusal = refusal_in(eager[call], target[call]);
+    if (refusal.empty()) continue;
+    if (reason.empty()) reason = refusal;
+    refuses_a_backward = refuses_a_backward || target[call].error.empty();
+    // All that it has measured up to there is compared.
+    target[call].stopped.clear();
+    if (!target[call].error.empty()) target.resize(call);
   }
   Verdict verdict = compare(eager, target, contract, fn);
-  return verdict.failed() || reason.empty() ? verdict : Verdict{.status = Status::Refused, .reason = reason};
+  if (refuses_a_backward) verdict.unchecked.emplace_back(kBackwardRefused);
+  if (verdict.failed() || reason.empty()) return verdict;
+  verdict.status = Status::Refused;
+  verdict.reason = reason;
+  return verdict;
 }
 
 Verdict layout_dependent(const Reference& reference) {
-  return {.status = Status::Invalid,
-          .reason = reference.layout_dependence + "; --strict checks it all the same"};
+  return Verdict::invalid(Flaw::Layout, reference.layout_dependence + "; --strict checks it all the same");
+}
+
+Verdict with_layouts_as_a_best_effort(Verdict verdict) {
+  if (!verdict.failed() || verdict.worst().kind == Kind::Crash) return verdict;
+  verdict.status = Status::Agreed;
+  verdict.mismatches.clear();
+  verdict.notes.emplace_back("missed a best effort: intermediate-layouts");
+  verdict.unchecked.emplace_back(kLayoutDiffers);
+  return verdict;
 }
 
 }  // namespace stridefuzz::oracle

@@ -1,6 +1,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
+#include <unordered_map>
 
 #include "oracle/checks/each.h"
 
@@ -18,20 +20,33 @@ std::string_view only_in(bool eager) {
 /// Whether each place in `later` is related to the same earlier places in `earlier` on both sides.
 Difference relation(const Sides& sides, Range earlier, Range later, int TensorObservation::* number,
                     std::string_view verb) {
-  return first_among(sides, later.first, later.second, [&](std::size_t b, Tensor eager_b, Tensor target_b) {
-    return first_among(sides, earlier.first, std::min(earlier.second, b),
-                       [&](std::size_t a, Tensor eager_a, Tensor target_a) -> Difference {
-                         const bool want = eager_a.*number == eager_b.*number;
-                         if (want == (target_a.*number == target_b.*number)) return std::nullopt;
-                         return fmt::format("{} and {} {} {}", sides.name(a), sides.name(b), verb,
-                                            only_in(want));
-                       });
-  });
+  // The first place that has each number, on either side.
+  std::unordered_map<int, std::size_t> in_eager;
+  std::unordered_map<int, std::size_t> in_target;
+  return first_among(
+      sides, earlier.first, later.second, [&](std::size_t b, Tensor eager, Tensor target) -> Difference {
+        const auto first = [&](std::unordered_map<int, std::size_t>& places, int key) {
+          const auto found = b < earlier.second ? places.try_emplace(key, b).first : places.find(key);
+          return found == places.end() ? b : found->second;
+        };
+        const std::size_t want = first(in_eager, eager.*number);
+        const std::size_t got = first(in_target, target.*number);
+        if (b < later.first || want == got) return std::nullopt;
+        return fmt::format("{} and {} {} {}", sides.name(std::min(want, got)), sides.name(b), verb,
+                           only_in(want < got));
+      });
 }
 
 /// The object at the root of a tensor's view family.
 int root_of(const Observation& side, std::size_t place) {
   return side.base_of(place).present ? side.base_of(place).object : side.tensors[place].object;
+}
+
+/// A root and a storage. After set_, one does not imply the other.
+using Family = std::pair<int, int>;
+
+Family family_of(const Observation& side, std::size_t place) {
+  return {root_of(side, place), side.tensors[place].storage};
 }
 
 Ints reach_of(Tensor writer, std::size_t reader) {
@@ -57,6 +72,7 @@ Difference shared_storage(const Sides& sides) {
 }
 
 Difference write_through(const Sides& sides) {
+  if (!sides.eager.has_reaches || !sides.target.has_reaches) return std::nullopt;
   return first_among(
       sides, 0, sides.handles(), [&](std::size_t writer, Tensor eager, Tensor target) -> Difference {
         if (eager.reaches == target.reaches || eager.sizes != target.sizes) return std::nullopt;
@@ -85,19 +101,21 @@ Difference output_identity(const Sides& sides) {
 
 /// An input that set_ has moved is left out: compilers give its views the source as their base.
 Difference input_bases(const Sides& sides) {
-  return first_among(sides, sides.inputs(), sides.handles(), [&](std::size_t output, Tensor view, Tensor) {
-    return first_among(sides, 0, sides.inputs(), [&](std::size_t input, Tensor eager, Tensor) -> Difference {
-      const bool views_it =
-          sides.eager.base_of(output).present && root_of(sides.eager, output) == root_of(sides.eager, input);
-      const bool stayed =
-          eager.storage == sides.eager.inputs[input].storage_on_entry && view.storage == eager.storage;
-      if (!views_it || !stayed) return std::nullopt;
-      if (sides.target.base_of(output).present &&
-          root_of(sides.target, output) == root_of(sides.target, input))
-        return std::nullopt;
-      return fmt::format("{} is a view of {} {}", sides.name(output), sides.name(input), only_in(true));
-    });
-  });
+  std::map<Family, std::size_t> inputs;
+  for (std::size_t input = 0; input < sides.inputs(); ++input) {
+    if (sides.eager.tensors[input].storage == sides.eager.inputs[input].storage_on_entry)
+      inputs.try_emplace(family_of(sides.eager, input), input);
+  }
+  return first_among(
+      sides, sides.inputs(), sides.handles(), [&](std::size_t output, Tensor, Tensor) -> Difference {
+        const auto viewed = inputs.find(family_of(sides.eager, output));
+        if (!sides.eager.base_of(output).present || viewed == inputs.end()) return std::nullopt;
+        const std::size_t input = viewed->second;
+        if (sides.target.base_of(output).present &&
+            root_of(sides.target, output) == root_of(sides.target, input))
+          return std::nullopt;
+        return fmt::format("{} is a view of {} {}", sides.name(output), sides.name(input), only_in(true));
+      });
 }
 
 /// A write to one of several differentiable views must reach the history of the others.
@@ -106,17 +124,15 @@ Difference common_bases(const Sides& sides) {
     return output.requires_grad && output.is_leaf == false && !output.is_multi_output_view &&
            !output.is_on_input_storage();
   };
-  return first_among(sides, sides.inputs(), sides.handles(), [&](std::size_t b, Tensor second, Tensor) {
-    return first_among(sides, sides.inputs(), b, [&](std::size_t a, Tensor first, Tensor) -> Difference {
-      if (!counts(first) || !counts(second) || first.storage != second.storage ||
-          first.object == second.object)
-        return std::nullopt;
-      if (root_of(sides.eager, a) != root_of(sides.eager, b) ||
-          root_of(sides.target, a) == root_of(sides.target, b))
-        return std::nullopt;
-      return fmt::format("{} and {} have a common base {}", sides.name(a), sides.name(b), only_in(true));
-    });
-  });
+  std::map<Family, std::size_t> firsts;
+  return first_among(
+      sides, sides.inputs(), sides.handles(), [&](std::size_t b, Tensor output, Tensor) -> Difference {
+        if (!counts(output)) return std::nullopt;
+        const std::size_t a = firsts.try_emplace(family_of(sides.eager, b), b).first->second;
+        const bool is_alone = output.object == sides.eager.tensors[a].object;
+        if (is_alone || root_of(sides.target, a) == root_of(sides.target, b)) return std::nullopt;
+        return fmt::format("{} and {} have a common base {}", sides.name(a), sides.name(b), only_in(true));
+      });
 }
 
 Difference bases(const Sides& sides) {

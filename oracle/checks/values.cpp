@@ -9,8 +9,9 @@ namespace stridefuzz::oracle::checks {
 namespace {
 
 /// All NaNs are equal, and so are the two zeros.
-bool are_close(double want, double got, double slack) {
-  return want == got || (std::isnan(want) && std::isnan(got)) || std::abs(want - got) <= slack;
+bool are_close(double want, double got, double tolerance) {
+  return want == got || (std::isnan(want) && std::isnan(got)) || std::abs(want - got) <= tolerance ||
+         std::isinf(tolerance);
 }
 
 /// At most a dozen values, `focus` among them.
@@ -76,8 +77,13 @@ bool agree(const Elements& want, const Elements& got, std::size_t index) {
   if (index < want.undefined.size() && want.undefined[index]) return true;
   if (want.dtype == got.dtype && want.dtype <= DType::Int64)
     return std::equal(want.data(index), want.data(index + 1), got.data(index));
-  return are_close(want[index].real(), got[index].real(), want.slack) &&
-         are_close(want[index].imag(), got[index].imag(), want.slack);
+  const auto tolerance = [&](std::size_t part) {
+    return want.tolerance.empty() || part >= parts_of(want.dtype)
+               ? 0
+               : want.tolerance[index * parts_of(want.dtype) + part];
+  };
+  return are_close(want[index].real(), got[index].real(), tolerance(0)) &&
+         are_close(want[index].imag(), got[index].imag(), tolerance(1));
 }
 
 Difference values(const Sides& sides) { return values_among(sides, 0, sides.handles()); }
@@ -98,6 +104,10 @@ Difference input_storages(const Sides& sides) {
 Difference later_values(const Sides& sides) {
   for (std::size_t i = 0; i < std::min(sides.eager.at_end.size(), sides.target.at_end.size()); ++i) {
     const auto name = [&] { return "after all that follows the call, " + sides.name(i); };
+    const Ints& want = sides.eager.at_end[i].sizes;
+    const Ints& got = sides.target.at_end[i].sizes;
+    if (want != got && sides.eager.tensors[i].sizes == sides.target.tensors[i].sizes)
+      return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want, got);
     if (Difference difference = differs(sides.eager.at_end[i], sides.target.at_end[i], name))
       return difference;
   }
@@ -120,8 +130,9 @@ Difference later_values(const Sides& sides) {
 /// A gradient of None counts as zeros here.
 Difference gradients(const Sides& sides) {
   return first_gradient(sides, [&](const std::string& leaf, const auto& want, const auto& got) -> Difference {
-    const Elements some = want.value_or(got.value_or(Elements()));
-    const Elements zeros{some.dtype, std::string(some.bytes.size(), '\0')};
+    if (!want && !got) return std::nullopt;
+    const Elements& some = want ? *want : *got;
+    const Elements zeros{some.dtype, std::string(want && got ? 0 : some.bytes.size(), '\0')};
     const bool runs_on = !sides.eager.stopped.empty() && sides.target.stopped.empty();
     const auto name = [&] {
       return fmt::format("{}the gradient of {}{}",
@@ -131,7 +142,7 @@ Difference gradients(const Sides& sides) {
     if (got && got->size() != some.size())
       return fmt::format("{} has {} elements in eager, and {} on the target", name(), some.size(),
                          got->size());
-    return differs(want.value_or(zeros), got.value_or(zeros), name);
+    return differs(want ? *want : zeros, got ? *got : zeros, name);
   });
 }
 

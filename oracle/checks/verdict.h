@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "oracle/eager/flaw.h"
 #include "oracle/validity/features.h"
 
 namespace stridefuzz::oracle {
@@ -57,6 +58,16 @@ inline std::string_view format_as(Status status) { return kStatusNames[static_ca
 inline constexpr std::string_view kPassFired = "the pass changed the graph";
 inline constexpr std::string_view kDeathDidNotRepeat = "a crash or a hang did not happen again";
 
+// What a verdict leaves unchecked.
+inline constexpr std::string_view kValuesTooLoose = "values whose error bound is too wide";
+inline constexpr std::string_view kGradientsTooLoose = "gradients whose error bound is too wide";
+inline constexpr std::string_view kNotCompiled = "a call that was not compiled";
+inline constexpr std::string_view kBackwardRefused = "a backward that was refused";
+inline constexpr std::string_view kTooManyAliases = "write-through among too many tensors on one memory";
+inline constexpr std::string_view kLayoutDiffers = "results that depend on the layout of an intermediate";
+
+/// Why a target is taken to refuse a case.
+inline constexpr std::string_view kErrorsAreSkipped = "it raises, and the check on errors is off";
 /// Why a gate refuses a case.
 inline constexpr std::string_view kFailsWithoutTheChange = "it fails without the change too";
 
@@ -68,6 +79,13 @@ struct Verdict {
   Features features;
   /// Hashes of what the case reached. A new one makes it worth mutating.
   std::vector<std::uint64_t> feedback;
+  Flaw flaw = Flaw::None;  // Of an invalid case.
+  std::size_t calls = 0;   // Those that were compared.
+  std::vector<std::string> unchecked;
+
+  static Verdict invalid(Flaw why, std::string what) {
+    return {.status = Status::Invalid, .reason = std::move(what), .flaw = why};
+  }
 
   bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
   bool failed() const { return status == Status::Failed; }

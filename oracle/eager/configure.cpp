@@ -9,7 +9,7 @@
 
 #include "corpus/format/limits.h"
 #include "oracle/eager/configure.h"
-#include "support/errors.h"
+#include "oracle/eager/flaw.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -22,8 +22,8 @@ class BoundedAllocator : public c10::Allocator {
 
     void* data = nullptr;
     if (bytes > limits::kElements * sizeof(double) * 2 || live_bytes + bytes > limits::kLiveBytes) {
-      throw Error("past the limit of {} elements in a tensor, or of {} bytes in all", limits::kElements,
-                  limits::kLiveBytes);
+      throw IllDefined(Flaw::Limit, "past the limit of {} elements in a tensor, or of {} bytes in all",
+                       limits::kElements, limits::kLiveBytes);
     }
     if (bytes > 0) {
       if (posix_memalign(&data, kAlignment, bytes) != 0) throw std::bad_alloc();

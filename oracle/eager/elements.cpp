@@ -73,6 +73,18 @@ int precision_of(DType dtype) {
   return with_type(dtype, []<typename T>(T) { return std::numeric_limits<T>::digits; });
 }
 
+DType part_of(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+}
+
+bool Elements::is_too_loosely_bounded() const {
+  if (tolerance.empty()) return false;
+  Extent extent;
+  extent.include(*this);
+  return std::ranges::max(tolerance) > (extent.largest > 0 ? extent.largest : 1) / 16;
+}
+
 void Extent::include(double value) {
   constexpr int kMantissaBits = 52;
   constexpr int kExponentOfOne = 1023;

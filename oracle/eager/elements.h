@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,23 +14,40 @@ namespace stridefuzz::oracle {
 /// offset + sum(index * stride) for each index, in logical order.
 Ints addresses_of(const Ints& sizes, const Ints& strides, std::int64_t offset);
 
+/// The same, without a list of them all.
+template <typename Visit>
+void for_each_address(std::span<const std::int64_t> sizes, std::span<const std::int64_t> strides,
+                      std::int64_t offset, const Visit& visit) {
+  if (sizes.empty()) return visit(offset);
+  if (std::ranges::count(sizes, 0) > 0) return;
+  for (std::int64_t i = 0; i < sizes[0]; ++i, offset += strides[0])
+    sizes.size() == 1 ? visit(offset) : for_each_address(sizes.subspan(1), strides.subspan(1), offset, visit);
+}
+
 std::complex<double> decode(const char* element, DType dtype);
 void encode(char* element, DType dtype, std::complex<double> value);
 
 /// How many binary digits the type holds exactly.
 int precision_of(DType dtype);
 
+/// The dtype of the real part.
+DType part_of(DType dtype);
+inline std::size_t parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
+
 /// Some values in logical order.
 struct Elements {
   DType dtype = DType::Float32;
   std::string bytes;
   // Only the reference sets these two.
-  double slack = 0;             // How far rounding may have moved any of them.
-  std::vector<bool> undefined;  // Empty when all are defined.
+  std::vector<double> tolerance;  // How far rounding may move each part. Empty when all are exact.
+  std::vector<bool> undefined;    // Empty when all are defined.
 
   std::size_t size() const { return bytes.size() / element_size(dtype); }
   const char* data(std::size_t index) const { return bytes.data() + index * element_size(dtype); }
   std::complex<double> operator[](std::size_t index) const { return decode(data(index), dtype); }
+
+  /// Whether a target could be a sixteenth off in every element, or even more in one, and still agree.
+  bool is_too_loosely_bounded() const;
 };
 
 /// Finite values are at most `largest` in magnitude, and are multiples of 2^-fraction_bits.

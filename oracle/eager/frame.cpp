@@ -9,6 +9,7 @@
 
 #include "oracle/eager/configure.h"
 #include "oracle/eager/initial_data.h"
+#include "support/activity.h"
 #include "support/errors.h"
 
 namespace stridefuzz::oracle {
@@ -151,7 +152,8 @@ std::size_t Frame::execute(const Statement& statement, bool keep) {
   {
     const c10::AutoGradMode mode(!statement.scope.no_grad);
     const PreservedVersions preserved(tensors(statement.scope.preserved));
-    op->call(stack);
+    const EagerScope eager;
+    watcher_ != nullptr ? watcher_->call(*op, stack) : op->call(stack);
   }
   Stack results;
   for (c10::IValue& value : stack) {

@@ -13,6 +13,8 @@ class Watcher {
  public:
   virtual ~Watcher() = default;
   virtual void before(const Operator& op, const Stack& arguments) = 0;
+  /// Runs the operator, in whatever surroundings it needs for that.
+  virtual void call(const Operator& op, Stack& stack) { op.call(stack); }
   virtual void after(const Operator& op, const Stack& arguments, const Stack& results) = 0;
 };
 

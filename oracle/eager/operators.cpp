@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "support/errors.h"
+#include "oracle/eager/flaw.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -166,7 +166,8 @@ c10::ScalarType scalar_type_of(DType dtype) { return kScalarTypes[static_cast<in
 DType dtype_of(c10::ScalarType type) {
   const auto index = std::ranges::find(kScalarTypes, type) - kScalarTypes.begin();
   if (index == kDTypeCount)
-    throw Error("a tensor is of dtype {}, which a case cannot name", c10::toString(type));
+    throw IllDefined(Flaw::UnsupportedTensor, "a tensor is of dtype {}, which a case cannot name",
+                     c10::toString(type));
   return static_cast<DType>(index);
 }
 

@@ -31,7 +31,7 @@ struct Operator {
 const Operator* find_operator(std::string_view name);
 
 c10::ScalarType scalar_type_of(DType dtype);
-/// Throws Error for a type that a case cannot name.
+/// Throws IllDefined for a type that a case cannot name.
 DType dtype_of(c10::ScalarType type);
 
 /// What a case can say that is no ATen operator.

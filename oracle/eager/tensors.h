@@ -3,6 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "oracle/eager/elements.h"
+#include "oracle/eager/flaw.h"
 
 // Reads real tensors through their data pointers, so that looking changes no counter and no history.
 namespace stridefuzz::oracle {
@@ -15,8 +16,5 @@ inline const void* storage_id(const at::Tensor& tensor) { return tensor.storage(
 
 /// Whether it is not a leaf; empty when autograd refuses to say, as for a stale multi-output view.
 std::optional<bool> has_grad_fn(const at::Tensor& tensor);
-
-/// The first line of what was thrown. Asking a c10::Error for its backtrace takes milliseconds.
-std::string message_of(const std::exception& error);
 
 }  // namespace stridefuzz::oracle

@@ -10,7 +10,8 @@
 
 #include "oracle/eager/tensors.h"
 #include "oracle/observe/observe.h"
-#include "support/errors.h"
+#include "oracle/validity/eager_bugs.h"
+#include "support/activity.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -37,7 +38,10 @@ void walk_history(const Tensors& tensors, const Visit& visit) {
 }
 
 using Ranks = std::unordered_map<const void*, std::size_t>;  // Of the gradients that each leaf has got.
-constexpr const char* kAnotherShape = "a leaf gets a gradient of a shape that it no longer has";
+
+IllDefined another_shape() {
+  return {Flaw::ReshapedLeaf, "a leaf gets a gradient of a shape that it no longer has"};
+}
 
 /// Autograd would keep such a gradient as it is, broadcast it or raise, by who else holds it and by
 /// the order in which gradients arrive.
@@ -82,9 +86,9 @@ at::Tensor tangent_for(const at::Tensor& root, std::int64_t place) {
 
 GradientProbe::GradientProbe(const Tensors& arguments) {
   if (std::ranges::none_of(arguments, [](const at::Tensor& input) { return input.requires_grad(); })) return;
+  std::unordered_set<const void*> known;
   const auto add = [&](const at::Tensor& leaf, std::string name) {
-    if (std::ranges::none_of(leaves_, [&](const auto& known) { return known.second.is_same(leaf); }))
-      leaves_.emplace_back(std::move(name), leaf);
+    if (known.insert(leaf.unsafeGetTensorImpl()).second) leaves_.emplace_back(std::move(name), leaf);
   };
   for (std::size_t i = 0; i < arguments.size(); ++i) add(arguments[i], fmt::format("input {}", i));
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -106,7 +110,7 @@ GradientProbe::~GradientProbe() {
   }
 }
 
-void GradientProbe::watch(const Tensors& places, std::size_t inputs, const Validity* validity) {
+void GradientProbe::watch(const Tensors& places, std::size_t inputs, Validity* validity) {
   places_ = places;
   inputs_ = inputs;
   validity_ = validity;
@@ -121,6 +125,7 @@ void GradientProbe::measure_history() {
   walk_history(places_, [&](autograd::Node& node) {
     if (!node.post_hooks().empty()) return;
     const auto measure = [seen = seen_, &node](const Tensors& outgoing, const Tensors& incoming) {
+      seen->has_run = true;
       std::array<bool, 2> is_infinite{};
       for (const Tensors* gradients : {&outgoing, &incoming}) {
         for (const at::Tensor& gradient : *gradients) {
@@ -133,11 +138,11 @@ void GradientProbe::measure_history() {
         }
       }
       if (is_infinite[0] && !is_infinite[1])
-        seen->flaw = "its backward overflows or divides by zero, and the sign of zero is unspecified";
-      if (reads_before_its_gradient(node, incoming))
-        seen->flaw = "the backward of as_strided_scatter counts addresses from outside its gradient";
+        seen->flaw = {Flaw::Pole,
+                      "its backward overflows or divides by zero, and the sign of zero is unspecified"};
+      if (reads_before_its_gradient(node, incoming)) seen->flaw = meets(EagerBug::AsStridedScatterOffset);
       // For the backwards in `after`, which nothing looks at beforehand.
-      if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->flaw = kAnotherShape;
+      if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->flaw = another_shape();
       return outgoing;
     };
     node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
@@ -151,7 +156,7 @@ void GradientProbe::refuse_shared_gradients() const {
     const autograd::AutogradMeta* meta = autograd::impl::get_autograd_meta(leaf);
     if (meta == nullptr || !meta->grad_.defined()) continue;
     if (owners.try_emplace(storage_id(meta->grad_), meta).first->second != meta)
-      throw Error("two leaves have one memory for their gradients");
+      throw meets(EagerBug::SharedGrad);
   }
 }
 
@@ -176,29 +181,37 @@ void GradientProbe::backward(const Ints& roots) {
   if (validity_ != nullptr) {
     Ranks ranks;
     walk_history(tensors, [&](autograd::Node& node) {
-      if (accumulates_another_shape(node, ranks)) throw Error("{}", kAnotherShape);
+      if (accumulates_another_shape(node, ranks)) throw another_shape();
     });
     refuse_shared_gradients();
   }
   measure_history();
-  if (!tensors.empty()) autograd::backward(tensors, tangents);
-  if (!seen_->flaw.empty()) throw Error("{}", seen_->flaw);
+  const auto run = [&] {
+    const EagerScope eager;
+    if (!tensors.empty()) autograd::backward(tensors, tangents);
+  };
+  validity_ != nullptr ? validity_->run_backward(run) : run();
+  if (seen_->flaw) throw IllDefined(*seen_->flaw);
+}
+
+bool GradientProbe::may_have_rounded() const {
+  // Six spare bits leave room for sums that the other side orders differently.
+  return seen_ && seen_->has_run &&
+         (validity_->errors().has_rounded() || !seen_->extent.fits(seen_->precision - 6));
 }
 
 std::vector<Gradient> GradientProbe::gradients() const {
-  // Six spare bits leave room for sums that the other side orders differently.
-  const auto& [extent, precision, flaw] = *seen_;
-  const double forward_slack = validity_ != nullptr ? validity_->largest_slack() : 0;
-  const bool exact = extent.fits(precision - 6) && forward_slack == 0;
-  const double slack =
-      exact ? 0 : std::max(extent.largest, 1.0) * (std::ldexp(1, 6 - precision) + 16 * forward_slack);
-
   std::vector<Gradient> found;
   for (const auto& [name, leaf] : leaves_) {
     const autograd::AutogradMeta* meta = autograd::impl::get_autograd_meta(leaf);
     found.push_back({name});
     if (meta == nullptr || !meta->grad_.defined()) continue;
-    found.back().values.emplace(elements_of(meta->grad_)).slack = slack;
+    Elements& values = found.back().values.emplace(elements_of(meta->grad_));
+    if (validity_ == nullptr) continue;
+    const ErrorAnalysis& errors = validity_->errors();
+    values.tolerance = errors.rounding_decides_a_gradient()
+                           ? std::vector<double>(values.size() * parts_of(values.dtype), INFINITY)
+                           : errors.bounds().of(meta->grad_);
   }
   return found;
 }

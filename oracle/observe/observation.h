@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "oracle/eager/elements.h"
+#include "oracle/eager/flaw.h"
 #include "oracle/validity/features.h"
 
 // Plain data, measured from real tensors. oracle/python/stridefuzz/observe.py measures the same.
@@ -57,6 +58,7 @@ struct Observation {
   std::vector<InputObservation> inputs;
   /// The inputs and the outputs, and then the `_base` of each.
   std::vector<TensorObservation> tensors;
+  bool has_reaches = true;  // They are not measured for too many tensors on one memory.
 
   // The rest comes from `after` and from the backward that follows it.
   std::string stopped;  // What either raised.
@@ -66,6 +68,16 @@ struct Observation {
   Ints roots;  // The places in `tensors` where the backward starts. Eager chooses them for both sides.
   std::vector<Gradient> gradients;
   std::vector<TensorObservation> at_end;  // The inputs and outputs again, if anything ran after the call.
+
+  /// What a compiler in Python adds.
+  struct Circumstances {
+    bool ran_compiled_code = true;
+    std::string innermost_message;  // Of the exception behind `error` or `stopped`, without any traceback.
+    bool raised_in_backend = false;
+    // Where the backward stopped, and runs without `after`: what that has done to the call's tensors.
+    bool after_wrote = false;
+    bool after_freed = false;
+  } circumstances;
 
   std::size_t handles() const { return tensors.size() / 2; }
   const TensorObservation& base_of(std::size_t place) const { return tensors[handles() + place]; }
@@ -80,6 +92,7 @@ bool stopped_by_earlier_backward(std::string_view message);
 /// A case in eager.
 struct Reference {
   std::string invalid;  // Why nothing can be compared, if so.
+  Flaw flaw = Flaw::None;
   /// Where a write in `after` stops eager's backward, `gradients` are those without `after`,
   /// provided that it only writes under no_grad. A target that does not raise must give these.
   Run run;

@@ -18,16 +18,18 @@ Tensors run_block(const Block& block, const Tensors& parameters, Validity* valid
     return frame.run(block);
   } catch (const Refusal&) {
     throw;
+  } catch (const EnvironmentError&) {
+    throw;
   } catch (const std::exception& error) {
-    if (frame.current() == nullptr) throw;
-    throw Error("line {}, {:.200}: {}", frame.current()->position.line,
-                print_statement(*frame.current(), block), message_of(error));
+    if (frame.current() == nullptr) throw IllDefined(flaw_in(error), "{}", message_of(error));
+    throw IllDefined(flaw_in(error), "line {}, {:.200}: {}", frame.current()->position.line,
+                     print_statement(*frame.current(), block), message_of(error));
   }
 }
 
 /// Runs `step`, and returns what it raised unless that is none of the target's doing.
 template <typename Step>
-std::string error_of(const Step& step) {
+std::string error_of(const Step& step, Flaw* flaw = nullptr) {
   try {
     step();
     return "";
@@ -36,36 +38,48 @@ std::string error_of(const Step& step) {
   } catch (const EnvironmentError&) {
     throw;
   } catch (const std::exception& error) {
+    if (flaw != nullptr) *flaw = flaw_in(error);
     const std::string message = message_of(error);
     return message.empty() ? "an error without a message" : message;
   }
 }
 
-/// `eager` is null for the reference itself, which has a `validity` instead.
-Observation observe_call(const Block& call, const Block* after, const Callable& fn, Validity* validity,
+/// What only the reference has.
+struct Watch {
+  Validity validity;
+  Flaw flaw = Flaw::None;  // Behind the call's `error` or `stopped`.
+  bool backward_may_have_rounded = false;
+};
+
+/// `eager` is null for the reference itself, which has a `watch` instead.
+Observation observe_call(const Block& call, const Block* after, const Callable& fn, Watch* watch,
                          const Observation* eager) {
+  Validity* validity = watch != nullptr ? &watch->validity : nullptr;
+  Flaw* flaw = watch != nullptr ? &watch->flaw : nullptr;
   Tensors arguments = run_block(call, {}, validity);
   const Snapshot snapshot(arguments, validity);
   GradientProbe probe(arguments);
   Tensors outputs;
-  Observation observation{.error = error_of([&] { outputs = fn(arguments); })};
+  Observation observation{.error = error_of([&] { outputs = fn(arguments); }, flaw)};
   if (!observation.error.empty()) return observation;
 
   const Tensors places = snapshot.measure(arguments, outputs, observation);
   if (eager != nullptr && eager->handles() != observation.handles()) return observation;
   probe.watch(places, arguments.size(), validity);
-  observation.stopped = error_of([&] {
+  const auto go_on = [&] {
     if (after != nullptr) {
       const Tensors handles(places.begin(),
                             places.begin() + static_cast<std::ptrdiff_t>(observation.handles()));
       for (const at::Tensor& extra : run_block(*after, handles, validity))
-        observation.extras.push_back(snapshot.measure(extra));
-      observation.gradients_by_after = probe.gradients();
+        observation.extras.push_back(as_our_own([&] { return snapshot.measure(extra); }));
+      observation.gradients_by_after = as_our_own([&] { return probe.gradients(); });
       observation.finished_after = true;
     }
     observation.roots = eager != nullptr ? eager->roots : probe.roots();
     probe.backward(observation.roots);
-  });
+  };
+  observation.stopped = error_of(go_on, flaw);
+  if (watch != nullptr) watch->backward_may_have_rounded = probe.may_have_rounded();
   if (!observation.stopped.empty()) return observation;
   observation.gradients = probe.gradients();
   if (after == nullptr && observation.roots.empty()) return observation;
@@ -76,16 +90,19 @@ Observation observe_call(const Block& call, const Block* after, const Callable& 
 }
 
 Observation observe_eager_call(const Case& program, const Block& call, const Block* after,
-                               Reference& reference) {
-  Validity validity;
+                               Reference& reference, bool follows_backward = false) {
+  Watch watch{Validity(follows_backward)};
+  Validity& validity = watch.validity;
   const auto fn = [&](const Tensors& arguments) {
     validity.enter_fn(arguments, program.dynamic);
     Tensors outputs = run_block(program.fn, arguments, &validity);
     validity.leave_fn(arguments, outputs);
     return outputs;
   };
-  Observation observation = observe_call(call, after, fn, &validity, nullptr);
-  if (!observation.error.empty()) throw Error("{}", observation.error);
+  Observation observation = observe_call(call, after, fn, &watch, nullptr);
+  if (!observation.error.empty()) throw IllDefined(watch.flaw, "{}", observation.error);
+  if (watch.backward_may_have_rounded && !follows_backward)
+    return observe_eager_call(program, call, after, reference, /*follows_backward=*/true);
   reference.features.bits |= validity.features.bits;
   reference.situations.insert(reference.situations.end(), validity.situations.begin(),
                               validity.situations.end());
@@ -94,7 +111,7 @@ Observation observe_eager_call(const Case& program, const Block& call, const Blo
   if (observation.stopped.empty()) return observation;
   if (after == nullptr ||
       !(stopped_by_write(observation.stopped) || stopped_by_earlier_backward(observation.stopped))) {
-    throw Error("after the call: {}", observation.stopped);
+    throw IllDefined(watch.flaw, "after the call: {}", observation.stopped);
   }
   // The stop is an outcome to compare only if `after` caused it. Otherwise this throws.
   Observation undisturbed = observe_eager_call(program, call, nullptr, reference);
@@ -130,10 +147,11 @@ Reference observe_reference(const Case& program) {
   add_written_features(program, reference.features);
   for (const Block& call : program.calls) {
     try {
-      reference.run.push_back(
-          observe_eager_call(program, call, program.after ? &*program.after : nullptr, reference));
-    } catch (const std::exception& error) {
-      return {.invalid = fmt::format("call {}: {}", reference.run.size() + 1, message_of(error))};
+      reference.run.push_back(as_our_own([&] {
+        return observe_eager_call(program, call, program.after ? &*program.after : nullptr, reference);
+      }));
+    } catch (const IllDefined& error) {
+      return {fmt::format("call {}: {}", reference.run.size() + 1, message_of(error)), error.flaw};
     }
   }
   return reference;
@@ -141,7 +159,7 @@ Reference observe_reference(const Case& program) {
 
 Reference observe_untried(const Case& program) {
   const StepScope step(Step::Eager);
-  if (!take_subject(print_case(program))) return {.invalid = "eager itself does not survive it"};
+  if (!take_subject(print_case(program))) return {"eager itself does not survive it", Flaw::EagerCrash};
   return observe_reference(program);
 }
 

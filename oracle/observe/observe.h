@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
 
 #include "oracle/observe/observation.h"
 #include "oracle/validity/validity.h"
@@ -28,7 +29,9 @@ class Snapshot {
   struct Entry {
     c10::Storage storage;
     std::int64_t version;
-    Ints addresses;
+    Ints sizes;
+    Ints strides;
+    std::int64_t offset;
     Elements values;
   };
 
@@ -36,6 +39,7 @@ class Snapshot {
   InputObservation measure_input(std::size_t index) const;
 
   std::vector<Entry> entries_;
+  std::unordered_map<const void*, int> storage_numbers_;
   const Validity* validity_;
 };
 
@@ -50,19 +54,22 @@ class GradientProbe {
   GradientProbe& operator=(const GradientProbe&) = delete;
 
   /// `places` is as Snapshot::measure returns it. A `validity` has the backward's values measured.
-  void watch(const Tensors& places, std::size_t inputs, const Validity* validity);
+  void watch(const Tensors& places, std::size_t inputs, Validity* validity);
   /// The outputs, inputs and inputs' bases that have a history.
   Ints roots() const;
   /// Each root gets a tangent of small integers that differ from their neighbours.
   void backward(const Ints& roots);
   std::vector<Gradient> gradients() const;
+  /// Whether a backward has run that another implementation may round differently.
+  bool may_have_rounded() const;
 
  private:
   /// What the reference's hooks find of all gradients on the way.
   struct Seen {
     Extent extent;
     int precision = precision_of(DType::Float64);
-    std::string flaw;  // Why the backward is ill-defined.
+    bool has_run = false;
+    std::optional<IllDefined> flaw;
   };
 
   void measure_history();
@@ -71,7 +78,7 @@ class GradientProbe {
   std::vector<std::pair<std::string, at::Tensor>> leaves_;
   Tensors places_;
   std::size_t inputs_ = 0;
-  const Validity* validity_ = nullptr;
+  Validity* validity_ = nullptr;
   std::shared_ptr<Seen> seen_;
 };
 

@@ -10,26 +10,58 @@ namespace {
 
 namespace autograd = torch::autograd;
 
-/// Bumps each counter in turn, sees who follows, and puts it back.
+/// Marks each counter with the first place that has it, reads the marks, and puts the counters back.
 void probe_counters(const Tensors& places, std::vector<TensorObservation>& observed) {
-  std::vector<bool> numbered(places.size());
-  for (std::size_t bumped = 0; bumped < places.size(); ++bumped) {
-    if (!observed[bumped].present || numbered[bumped]) continue;
-    c10::VariableVersion counter = autograd::impl::version_counter(places[bumped]);
-    counter.bump();
-    for (std::size_t other = bumped; other < places.size(); ++other) {
-      if (!observed[other].present || places[other]._version() == observed[other].version) continue;
-      observed[other].counter = static_cast<int>(bumped);
-      numbered[other] = true;
-    }
-    counter.set_version(observed[bumped].version);
+  constexpr std::int64_t kFirstMark = 1 << 30;
+  for (std::size_t place = places.size(); place-- > 0;) {
+    if (observed[place].present)
+      c10::VariableVersion(autograd::impl::version_counter(places[place]))
+          .set_version(kFirstMark + std::int64_t(place));
+  }
+  for (std::size_t place = 0; place < places.size(); ++place) {
+    if (observed[place].present)
+      observed[place].counter = static_cast<int>(places[place]._version() - kFirstMark);
+  }
+  for (std::size_t place = 0; place < places.size(); ++place) {
+    if (observed[place].present)
+      c10::VariableVersion(autograd::impl::version_counter(places[place]))
+          .set_version(observed[place].version);
   }
 }
 
-/// Goes by addresses and not by storage objects, two of which can wrongly hold the same memory.
-bool memory_may_meet(const at::Tensor& a, const at::Tensor& b) {
-  const auto first = [](const at::Tensor& t) { return reinterpret_cast<std::uintptr_t>(t.storage().data()); };
-  return first(a) < first(b) + b.storage().nbytes() && first(b) < first(a) + a.storage().nbytes();
+/// For each of the first `handles` places, the others whose range of addresses meets its own. It does not go
+/// by storage objects, two of which can wrongly hold the same memory. Empty if there are too many.
+std::optional<std::vector<Ints>> neighbours_in_memory(const Tensors& places, std::size_t handles,
+                                                      const std::vector<TensorObservation>& observed) {
+  constexpr std::size_t kMostPairs = 100'000;
+  struct Span {
+    std::uintptr_t first;
+    std::uintptr_t end;
+    std::int64_t place;
+  };
+  std::vector<Span> spans;
+  for (std::size_t place = 0; place < handles; ++place) {
+    if (observed[place].values.bytes.empty()) continue;
+    const at::Tensor& tensor = places[place];
+    std::int64_t reach = 1;
+    for (std::int64_t dim = 0; dim < tensor.dim(); ++dim)
+      reach += (tensor.size(dim) - 1) * tensor.stride(dim);
+    const auto first = reinterpret_cast<std::uintptr_t>(tensor.storage().data()) +
+                       tensor.storage_offset() * tensor.itemsize();
+    spans.push_back({first, first + reach * tensor.itemsize(), static_cast<std::int64_t>(place)});
+  }
+  std::ranges::sort(spans, {}, &Span::first);
+  std::vector<Ints> neighbours(handles);
+  std::size_t pairs = 0;
+  for (auto span = spans.begin(); span != spans.end(); ++span) {
+    for (auto later = span + 1; later != spans.end() && later->first < span->end; ++later) {
+      if ((pairs += 2) > kMostPairs) return std::nullopt;
+      neighbours[span->place].push_back(later->place);
+      neighbours[later->place].push_back(span->place);
+    }
+  }
+  for (Ints& others : neighbours) std::ranges::sort(others);
+  return neighbours;
 }
 
 void invert_elements(const at::Tensor& tensor) {
@@ -46,14 +78,10 @@ void invert_elements(const at::Tensor& tensor) {
 }
 
 /// Writes through each input and output in turn, sees who changes, and puts the values back.
-void probe_writes(const Tensors& places, std::size_t handles, std::vector<TensorObservation>& observed) {
-  for (std::size_t writer = 0; writer < handles; ++writer) {
-    std::vector<std::size_t> readers;
-    for (std::size_t reader = 0; reader < handles && !observed[writer].values.bytes.empty(); ++reader) {
-      if (reader != writer && !observed[reader].values.bytes.empty() &&
-          memory_may_meet(places[writer], places[reader]))
-        readers.push_back(reader);
-    }
+void probe_writes(const Tensors& places, const std::vector<Ints>& neighbours,
+                  std::vector<TensorObservation>& observed) {
+  for (std::size_t writer = 0; writer < neighbours.size(); ++writer) {
+    const Ints& readers = neighbours[writer];
     if (readers.empty()) continue;
     invert_elements(places[writer]);
     for (const std::size_t reader : readers) {
@@ -73,14 +101,16 @@ void probe_writes(const Tensors& places, std::size_t handles, std::vector<Tensor
 }  // namespace
 
 Snapshot::Snapshot(const Tensors& arguments, const Validity* validity) : validity_(validity) {
-  for (const at::Tensor& input : arguments)
-    entries_.push_back({input.storage(), input._version(), addresses_of(input), elements_of(input)});
+  for (const at::Tensor& input : arguments) {
+    storage_numbers_.try_emplace(storage_id(input), -1 - static_cast<int>(entries_.size()));
+    entries_.push_back({input.storage(), input._version(), input.sizes().vec(), input.strides().vec(),
+                        input.storage_offset(), elements_of(input)});
+  }
 }
 
 int Snapshot::storage_number(const c10::Storage& storage, int otherwise) const {
-  const auto entry =
-      std::ranges::find_if(entries_, [&](const Entry& e) { return e.storage.is_alias_of(storage); });
-  return entry == entries_.end() ? otherwise : static_cast<int>(entries_.begin() - entry) - 1;
+  const auto found = storage_numbers_.find(storage.unsafeGetStorageImpl());
+  return found == storage_numbers_.end() ? otherwise : found->second;
 }
 
 TensorObservation Snapshot::measure(const at::Tensor& tensor) const {
@@ -110,11 +140,13 @@ InputObservation Snapshot::measure_input(std::size_t index) const {
   const std::string_view memory(static_cast<const char*>(entry.storage.data()),
                                 entry.storage.nbytes() / width * width);
   InputObservation observed{entry.version, storage_number(entry.storage, 0), false, {entry.values.dtype}};
-  for (std::size_t i = 0; i < entry.addresses.size() && !observed.data_changed; ++i) {
-    const std::size_t first = entry.addresses[i] * width;
-    observed.data_changed = first >= memory.size() ||
-                            memory.substr(first, width) != std::string_view(entry.values.data(i), width);
-  }
+  std::size_t element = 0;
+  for_each_address(entry.sizes, entry.strides, entry.offset, [&](std::size_t address) {
+    const std::size_t first = address * width;
+    observed.data_changed =
+        observed.data_changed || first >= memory.size() ||
+        memory.substr(first, width) != std::string_view(entry.values.data(element++), width);
+  });
   if (observed.storage_on_entry != -1 - static_cast<int>(index)) return observed;
   observed.storage.bytes = memory;
   if (validity_ != nullptr)
@@ -143,7 +175,9 @@ Tensors Snapshot::measure(const Tensors& arguments, const Tensors& outputs, Obse
   }
   for (std::size_t i = 0; i < entries_.size(); ++i) observation.inputs.push_back(measure_input(i));
   probe_counters(places, observation.tensors);
-  probe_writes(places, handles, observation.tensors);
+  const auto neighbours = neighbours_in_memory(places, handles, observation.tensors);
+  observation.has_reaches = neighbours.has_value();
+  if (neighbours) probe_writes(places, *neighbours, observation.tensors);
   return places;
 }
 

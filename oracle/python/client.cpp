@@ -50,13 +50,13 @@ Verdict CompilerClient::judge(const PythonProgram& program, const Reference* ref
     answer = ask_about(program, with_pass);
   } catch (const InputError& error) {
     if (program.file != PythonProgram().file) throw;
-    return {.status = Status::Invalid,
-            .reason = fmt::format("this PyTorch cannot make its arguments: {}", error.what())};
+    return Verdict::invalid(Flaw::Rejected,
+                            fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
   }
   const std::string device_error = answer.at("device_error");
   has_lost_its_device_ = has_lost_its_device_ || !device_error.empty();
   if (std::string flaw = flaw_of(answer.at("eager")); !flaw.empty())
-    return {.status = Status::Invalid, .reason = std::move(flaw)};
+    return Verdict::invalid(Flaw::Rejected, std::move(flaw));
 
   Verdict verdict = compare_sides(answer, reference, fn);
   if (!device_error.empty() && !verdict.failed()) {
@@ -72,7 +72,7 @@ Verdict CompilerClient::judge(const PythonProgram& program, const Reference* ref
   }
   if (verdict.failed()) verdict.mismatches.front().graphs = answer.at("story");
   if (verdict.status != Status::Agreed) return verdict;
-  if (answer.at("graphs") == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
+  if (verdict.calls == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
   verdict.notes.emplace_back(answer.at("breaks") == 0 ? "compiled whole"
                                                       : "compiled in part, around graph breaks");
   return verdict;

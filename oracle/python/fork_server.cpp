@@ -43,6 +43,8 @@ std::vector<std::string> python_environment() {
                                     "TORCHINDUCTOR_COMPILE_THREADS=1",
                                     "TORCHINDUCTOR_FX_GRAPH_CACHE=0",
                                     "TORCHINDUCTOR_AUTOGRAD_CACHE=0",
+                                    "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE=0",
+                                    "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE=0",
                                     "PYTHONHASHSEED=0",
                                     "PYTHONFAULTHANDLER=1",
                                     "PYTHONUNBUFFERED=1",

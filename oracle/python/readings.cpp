@@ -81,8 +81,9 @@ void allow_usual_rounding(Run& run) {
   for_each_elements(run, {}, [](Elements& elements, const Elements*) {
     Extent extent;
     extent.include(elements);
+    const double bound = std::ldexp(std::max(extent.largest, 1.0), -precision_of(elements.dtype) * 2 / 3);
     if (elements.dtype >= DType::Float16)
-      elements.slack = std::ldexp(std::max(extent.largest, 1.0), -precision_of(elements.dtype) * 2 / 3);
+      elements.tolerance.assign(elements.size() * parts_of(elements.dtype), bound);
   });
 }
 
@@ -102,6 +103,10 @@ Run run_from(const Json& calls) {
                                      .roots = list("roots"),
                                      .gradients = gradients_from(list("gradients")),
                                      .at_end = tensors_from(list("at_end"))});
+    call.has_reaches = json.value("has_reaches", true);
+    call.circumstances = {json.value("ran_compiled_code", true), json.value("innermost_message", ""),
+                          json.value("raised_in_backend", false), json.value("after_wrote", false),
+                          json.value("after_freed", false)};
     for (const Json& input : list("inputs")) {
       call.inputs.push_back({input.at("version_on_entry"), input.at("storage_on_entry"),
                              input.at("data_changed"), elements_from(input.at("storage"))});
@@ -146,8 +151,14 @@ Run eager_run_from(const Json& calls, const Reference* reference) {
 void qualify(Run& run, const Run& reference) {
   for_each_elements(run, reference, [](Elements& elements, const Elements* known) {
     if (known == nullptr) return;
-    elements.slack = known->slack;
-    if (known->size() == elements.size()) elements.undefined = known->undefined;
+    if (known->size() == elements.size() && known->dtype == elements.dtype) {
+      elements.tolerance = known->tolerance;
+      elements.undefined = known->undefined;
+    } else if (!known->tolerance.empty()) {
+      // Another release of PyTorch has laid it out differently.
+      elements.tolerance.assign(elements.size() * parts_of(elements.dtype),
+                                std::ranges::max(known->tolerance));
+    }
   });
 }
 

@@ -54,6 +54,7 @@ Json PythonWorker::reply() {
   Json message = connection_.receive();
   if (message.contains("ended")) die_with_helper(ending_of(message.at("ended")));
   if (message.contains("bad_program")) throw InputError("{}", message.value("bad_program", ""));
+  if (message.contains("internal_error")) throw InternalError(message.value("internal_error", ""));
   return message;
 }
 

@@ -102,7 +102,10 @@ Verdict Runner::judge(Json request) {
   const std::variant<Json, Death> second = ask(request);
   if (const Death* again = std::get_if<Death>(&second)) return verdict_on(*again);
   Verdict verdict = std::get<Json>(second).at("verdict");
-  if (death->step == Step::Target) verdict.notes.emplace_back(kDeathDidNotRepeat);
+  if (death->step != Step::Target) return verdict;
+  // The change may keep state from case to case, and the gate looks for the case that sets it off.
+  if (options_.is_gate() && verdict.status == Status::Agreed) return verdict_on(*death);
+  verdict.notes.emplace_back(kDeathDidNotRepeat);
   return verdict;
 }
 

@@ -47,7 +47,9 @@ Verdict verdict_on(const Death& death) {
   if (death.step == Step::Target) return {.status = Status::Failed, .mismatches = {death.mismatch}};
   if (death.step == Step::Baseline)
     return {.status = Status::Refused, .reason = std::string(kFailsWithoutTheChange)};
-  return {.status = Status::Invalid, .reason = "eager itself does not survive it: " + death.mismatch.gist};
+  if (death.mismatch.check != "crash")
+    return Verdict::invalid(Flaw::Limit, "in eager it passes a limit: " + death.mismatch.gist);
+  return Verdict::invalid(Flaw::EagerCrash, "eager itself crashes on it: " + death.mismatch.gist);
 }
 
 void Link::send(const Json& message) const { say(channel_, Tag::Message, message); }
@@ -168,6 +170,12 @@ Death Supervised::bury(Step step, Mismatch mismatch) {
     throw EnvironmentError("the target does not start: {}\n{}", ending, last_output_);
   if (death.step == Step::Harness)
     throw EnvironmentError("a worker failed outside any case: {}\n{}", ending, last_output_);
+  const bool is_eagers = activity_->is_in_eager || activity_->helper_ending[0] != '\0';
+  // Only our own code is built with UBSan.
+  const bool is_ours = !is_eagers || contains(last_output_, "SUMMARY: UndefinedBehaviorSanitizer");
+  if ((step == Step::Eager || step == Step::Generating) && death.mismatch.check == "crash" && is_ours)
+    throw InternalError(
+        fmt::format("outside eager and the target, {}\n{}{}", ending, last_output_, death.subject));
   console::explain("runner: {}, so it is replaced", death.mismatch.message);
   if (activity_->subject_hash != 0) fatal_subjects_.insert(activity_->subject_hash);
   ++deaths_;
@@ -231,11 +239,12 @@ std::variant<Json, Death> run_once(const Limits& limits, const std::function<Jso
   return std::variant<Json, Death>(std::in_place_type<Json>, std::get<Json>(std::move(event)));
 }
 
-Json run_to_the_end(const Limits& limits, const std::function<Json(const Link&)>& task) {
+Json run_to_the_end(const Limits& limits, const std::function<Json(const Link&)>& task,
+                    const std::function<bool()>& should_stop) {
   constexpr int kMostDeaths = 1000;
   Supervised process(limits, [&](Link& link) { link.send(task(link)); });
   for (int deaths = 0; deaths < kMostDeaths; ++deaths) {
-    Supervised::Event event = process.wait();
+    Supervised::Event event = process.wait(should_stop);
     if (Json* result = std::get_if<Json>(&event)) return std::move(*result);
     const Death& death = std::get<Death>(event);
     if (death.subject.empty() && death.step != Step::Generating) break;  // It would only die there again.

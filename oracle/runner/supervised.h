@@ -113,6 +113,7 @@ std::variant<Json, Death> run_once(const Limits& limits, const std::function<Jso
 
 /// Runs `task` apart, and from its start again whenever a case kills it. `take_subject` then refuses that
 /// case.
-Json run_to_the_end(const Limits& limits, const std::function<Json(const Link&)>& task);
+Json run_to_the_end(const Limits& limits, const std::function<Json(const Link&)>& task,
+                    const std::function<bool()>& should_stop = {});
 
 }  // namespace stridefuzz::oracle

@@ -1,9 +1,26 @@
 #include "oracle/targets/gate.h"
 
+#include "support/activity.h"
 #include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
+namespace {
+
+template <typename Judge>
+Verdict catching_refusals(const Judge& judge) {
+  try {
+    return judge();
+  } catch (const Refusal& refusal) {
+    return {.status = Status::Refused, .reason = refusal.what()};
+  }
+}
+
+std::ptrdiff_t uncompiled_calls(const Verdict& verdict) {
+  return std::ranges::count(verdict.unchecked, kNotCompiled);
+}
+
+}  // namespace
 
 std::optional<Verdict> Gate::excuse(const Case& program, const Reference& reference) {
   const Verdict before = without_change(program, reference);
@@ -13,7 +30,20 @@ std::optional<Verdict> Gate::excuse(const Case& program, const Reference& refere
 }
 
 Verdict Gate::judge(const Case& program, const Reference& reference) {
-  Verdict verdict = with_change(program, reference);
+  Verdict verdict = catching_refusals([&] { return with_change(program, reference); });
+  const bool is_refused = verdict.status == Status::Refused && verdict.reason != kErrorsAreSkipped;
+  if (is_refused || (verdict.status == Status::Agreed && uncompiled_calls(verdict) > 0)) {
+    const StepScope step(Step::Baseline);
+    const Verdict before = catching_refusals([&] { return without_change(program, reference); });
+    if (before.status == Status::Agreed &&
+        (is_refused || uncompiled_calls(before) < uncompiled_calls(verdict))) {
+      const std::string reason = is_refused ? "refused: " + verdict.reason : "not compiled in every call";
+      verdict.status = Status::Failed;
+      verdict.mismatches = {{Kind::Error, "errors",
+                             "it compiles without the change, and with it is " + reason, gist_of(reason),
+                             reason}};
+    }
+  }
   if (verdict.pass_fired()) {
     for (const Statement& statement : program.fn.statements)
       verdict.feedback.push_back(stable_hash(statement.name()) >> 16);
@@ -25,7 +55,8 @@ Description gated(Description target, const TargetOptions& options,
                   std::function<std::unique_ptr<Target>()> start) {
   if (!options.pass.empty() && !options.baseline_python.empty())
     throw InputError("a gate has either --pass or --baseline-python");
-  if (options.pass.ends_with(".py")) throw InputError("name the function too: --pass {}:NAME", options.pass);
+  if (has_extension(options.pass, ".py"))
+    throw InputError("name the function too: --pass {}:NAME", options.pass);
   target.start = std::move(start);
   target.takes_a_gate = true;
   target.takes_python_programs = false;

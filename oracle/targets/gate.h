@@ -5,6 +5,7 @@
 namespace stridefuzz::oracle {
 
 /// A target with a change in it, such as a pass. A case counts only if it is right without the change.
+/// If the change makes the target refuse such a case, or leave a call uncompiled, that is a failure too.
 class Gate : public Target {
  public:
   std::optional<Verdict> excuse(const Case& program, const Reference& reference) final;

@@ -8,6 +8,10 @@
 
 namespace stridefuzz::oracle {
 
+bool TargetOptions::has_fx_pass() const {
+  return contains(pass, ":") && has_extension(std::string_view(pass).substr(0, pass.rfind(':')), ".py");
+}
+
 std::vector<std::string> TargetOptions::arguments() const {
   const TargetOptions usual;
   std::vector<std::string> words;

@@ -33,7 +33,7 @@ struct TargetOptions {
   std::string baseline_python;
 
   bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
-  bool has_fx_pass() const { return pass.find(".py:") != std::string::npos; }
+  bool has_fx_pass() const;
 
   TargetOptions named(std::string other) const {
     TargetOptions options = *this;

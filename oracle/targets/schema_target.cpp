@@ -48,11 +48,15 @@ class SchemaTarget : public Target, Watcher {
     found_.clear();
     try {
       for (const Block& call : program.calls) Frame(Frame().run(call), this).run(program.fn);
+    } catch (const EnvironmentError&) {
+      throw;
     } catch (const std::exception& error) {
-      return {.status = Status::Invalid, .reason = message_of(error)};
+      return Verdict::invalid(flaw_in(error), message_of(error));
     }
     std::ranges::stable_sort(found_, {}, &Mismatch::kind);
-    return {.status = found_.empty() ? Status::Agreed : Status::Failed, .mismatches = found_};
+    return {.status = found_.empty() ? Status::Agreed : Status::Failed,
+            .mismatches = found_,
+            .calls = program.calls.size()};
   }
 
  private:

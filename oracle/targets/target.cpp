@@ -33,7 +33,7 @@ Verdict Target::judge_python(const PythonProgram& program, const Reference* /*re
 
 Verdict check_case(Target& target, const Case& program, Excuse order) {
   const Reference reference = reference_for(target, program);
-  if (!reference.invalid.empty()) return {.status = Status::Invalid, .reason = reference.invalid};
+  if (!reference.invalid.empty()) return Verdict::invalid(reference.flaw, reference.invalid);
   Verdict verdict;
   try {
     const std::optional<Verdict> excused =

@@ -64,8 +64,7 @@ class TorchTarget : public Target {
   void prepare(std::span<const Case> batch) override {
     std::vector<std::string> sources;
     for (const Case& program : batch) {
-      const Reference reference = observe_reference(program);
-      if (reference.invalid.empty() && !is_excused(reference)) sources.push_back(printed(program).source);
+      if (observe_reference(program).invalid.empty()) sources.push_back(printed(program).source);
     }
     client_.prepare(sources);
   }
@@ -75,13 +74,11 @@ class TorchTarget : public Target {
   }
 
   Verdict judge(const Case& program, const Reference& reference, bool with_pass) {
-    if (is_excused(reference)) return layout_dependent(reference);
-    return client_.judge(printed(program), &reference, &program.fn, with_pass);
+    return excusing_layouts(client_.judge(printed(program), &reference, &program.fn, with_pass), &reference);
   }
 
   Verdict judge_python(const PythonProgram& program, const Reference* reference) override {
-    if (reference != nullptr && is_excused(*reference)) return layout_dependent(*reference);
-    return client_.judge(program, reference, nullptr);
+    return excusing_layouts(client_.judge(program, reference, nullptr), reference);
   }
 
   std::string culprit(const Case& program, const Mismatch& failure) override {
@@ -92,8 +89,10 @@ class TorchTarget : public Target {
 
  private:
   PythonProgram printed(const Case& program) const { return {print_python(program, options_.device)}; }
-  bool is_excused(const Reference& reference) const {
-    return !options_.strict && !reference.layout_dependence.empty();
+
+  Verdict excusing_layouts(Verdict verdict, const Reference* reference) const {
+    if (options_.strict || reference == nullptr || reference->layout_dependence.empty()) return verdict;
+    return with_layouts_as_a_best_effort(std::move(verdict));
   }
 
   TargetOptions options_;
@@ -155,7 +154,7 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
 std::string load_function(std::string_view variable, const std::string& spec) {
   const std::string source = spec.substr(0, spec.rfind(':'));
   const std::string name = quoted_literal(spec.substr(spec.rfind(':') + 1));
-  if (!source.ends_with(".py")) {
+  if (!has_extension(source, ".py")) {
     return fmt::format(
         "import importlib\nimport sys\n\nsys.path.append({})\n{} = getattr(importlib.import_module({}), "
         "{})\n",
@@ -176,6 +175,9 @@ std::string define_compiled(const TargetOptions& options, const Case& program, c
     text += "torch._dynamo.config.capture_scalar_outputs = True\n";
     text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
   }
+  constexpr std::size_t kUsualRecompileLimit = 8;
+  if (program.calls.size() > kUsualRecompileLimit)
+    text += fmt::format("torch._dynamo.config.cache_size_limit = {}\n", program.calls.size());
   if (options.has_fx_pass()) {
     text += load_function("fx_pass", options.pass) + "\n";
     text += backend == "inductor" ? kPassInInductor : kPassInAotAutograd;
@@ -217,7 +219,11 @@ Description describe_torch(const TargetOptions& options) {
       .share = [options] { return ForkServer::of(options.python, options.device); },
       .contract = promises(options),
       // It takes a hundred times as long to check a case as to make one, and longer still for these.
-      .intake = {.spelling = Spelling::Python, .dynamic = 0.2, .repeated_calls = 0.25, .candidates = 12},
+      .intake = {.may_depend_on_layout = true,
+                 .spelling = Spelling::Python,
+                 .dynamic = 0.2,
+                 .repeated_calls = 0.25,
+                 .candidates = 12},
       .takes_python_programs = true,
       .runs_in_python = true,
       .needs_gpu = options.device.starts_with("cuda"),

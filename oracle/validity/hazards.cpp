@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "oracle/eager/tensors.h"
-#include "support/errors.h"
+#include "oracle/validity/eager_bugs.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -105,18 +105,19 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
   for (std::size_t item = 0; item < destinations.size(); ++item) {
     const at::Tensor& destination = destinations[item];
     if (has_undefined_backward(destination, op.family == "cumsum"))
-      throw Error("its backward goes through a base with gaps or overlaps");
+      throw meets(EagerBug::GradientThroughGaps);
     if (op.family == "masked_fill" && masks_an_element_both_ways(destination, arguments[1].toTensor()))
-      throw Error("its backward writes different values to one element");
+      throw meets(EagerBug::MaskedFillOverlap);
     if (foreach && is_read_later_as_another_type(arguments, destination, item))
-      throw Error("a later item reads what it writes under another dtype");
-    if (!fills && overlaps_itself(destination)) throw Error("its destination overlaps itself");
+      throw IllDefined(Flaw::UndefinedMemory, "a later item reads what it writes under another dtype");
+    if (!fills && overlaps_itself(destination))
+      throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
       Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);
       if (foreach && sources.size() == destinations.size()) sources = {sources[item]};
       for (const at::Tensor& source : sources) {
         if (elementwise ? is_read_out_of_step(source, destination) : share_bytes(source, destination)) {
-          throw Error("it reads elements that it also overwrites");
+          throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
         }
       }
     }
@@ -169,7 +170,7 @@ bool indexes_too_many_dims(const Operator& op, const Stack& arguments) {
   return dims > arguments[0].toTensor().dim();
 }
 
-/// Counts the writes to each element by running the accumulating twin of the operator on ones.
+/// Numbers the elements, and reads those numbers with the operator's own indices.
 bool repeats_an_index(const Operator& op, const Stack& arguments) {
   const bool puts = (op.family == "index_put" || op.family == "_index_put_impl") && !arguments[3].toBool();
   const bool scatters =
@@ -179,19 +180,22 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
   if (!values.isTensor() || (values.toTensor().numel() <= 1 && !values.toTensor().requires_grad()))
     return false;
 
-  const at::Tensor counts = arguments[0].toTensor().new_zeros(arguments[0].toTensor().sizes(), at::kLong);
-  const at::Tensor ones = counts.new_ones(values.toTensor().sizes());
+  const at::Tensor& self = arguments[0].toTensor();
+  if (self.numel() == 0 || values.toTensor().numel() == 0) return false;
+  at::Tensor numbers = at::arange(self.numel(), at::kLong).view(self.sizes());
   if (puts) {
     c10::List<std::optional<at::Tensor>> indices;
     for (const c10::IValue& index : arguments[1].toListRef())
       indices.push_back(index.toOptional<at::Tensor>());
-    counts.index_put_(indices, ones, true);
-  } else if (scatters) {
-    counts.scatter_add_(arguments[1].toInt(), arguments[2].toTensor(), ones);
+    numbers = numbers.index(indices);
   } else {
-    counts.index_add_(arguments[1].toInt(), arguments[2].toTensor(), ones);
+    const at::Tensor& index = arguments[2].toTensor();
+    numbers = scatters ? numbers.gather(arguments[1].toInt(), index)
+                       : numbers.index_select(arguments[1].toInt(), index);
   }
-  return counts.gt(1).any().item<bool>();
+  numbers = numbers.contiguous();
+  const auto* first = numbers.const_data_ptr<std::int64_t>();
+  return ByteSet(Ints(first, first + numbers.numel()), 1).has_repeat();
 }
 
 bool orders_ties(const Operator& op, const Stack& arguments) {
@@ -227,6 +231,24 @@ bool share_bytes(const at::Tensor& a, const at::Tensor& b) {
       addresses_of(b), [&](std::int64_t address) { return bytes.meets(address * width_of(b), width_of(b)); });
 }
 
+bool any_two_share_bytes(const Tensors& tensors) {
+  if (tensors.size() < 2) return false;
+  std::vector<bool> taken(tensors[0].storage().nbytes());
+  for (const at::Tensor& tensor : tensors) {
+    const Ints addresses = addresses_of(tensor);
+    const auto bytes_of = [&](std::int64_t address) {
+      return std::ranges::subrange(taken.begin() + address * width_of(tensor),
+                                   taken.begin() + (address + 1) * width_of(tensor));
+    };
+    if (std::ranges::any_of(
+            addresses, [&](std::int64_t address) { return std::ranges::count(bytes_of(address), true) > 0; }))
+      return true;
+    for (const std::int64_t address : addresses)
+      std::fill_n(bytes_of(address).begin(), width_of(tensor), true);
+  }
+  return false;
+}
+
 bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width) {
   const ByteSet bytes(whole_addresses, whole_width);
   return std::ranges::all_of(addresses_of(part),
@@ -234,7 +256,7 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
 }
 
 void check_before_running(const Operator& op, const Stack& arguments) {
-  if (indexes_too_many_dims(op, arguments)) throw Error("its indices cover more dims than the tensor has");
+  if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
@@ -242,11 +264,11 @@ void check_before_running(const Operator& op, const Stack& arguments) {
     const Tensors written = tensors_in(arguments[i]);
     if (slot.keyword_only &&
         std::ranges::any_of(written, [&](const at::Tensor& out) { return is_also_read(op, arguments, out); }))
-      throw Error("it reads elements that it also overwrites");
+      throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
     if (slot.keyword_only && repeats_an_out_beside_a_source(written, arguments[0]))
-      throw Error("it reads elements that it also overwrites");
+      throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
     if (op.family == "cat" && arguments[1].isInt() && cat_trusts_a_free_stride(arguments))
-      throw Error("cat takes the stride of a dim of size 1 for the length of a row");
+      throw meets(EagerBug::CatOutStride);
 
     // These kernels take each tensor for an array as long as the parameter.
     const Tensors parameters =
@@ -256,7 +278,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
       const bool matches =
           tensor.sizes() == parameters[item].sizes() && tensor.dtype() == parameters[item].dtype();
       if (!matches || !tensor.is_contiguous() || !tensor.is_floating_point())
-        throw Error("a fused optimizer takes contiguous floating tensors of one shape and dtype");
+        throw meets(EagerBug::FusedOptimizerLayout);
     }
   }
 }
@@ -267,12 +289,13 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
   }
   const bool scatters_a_view = op.family.ends_with("_scatter") && op.family != "masked_scatter";
   if (scatters_a_view && overlaps_itself(results[0].toTensor()))
-    throw Error("its destination overlaps itself");
+    throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
   if (op.family == "as_strided_scatter" &&
       ByteSet(addresses_of(arguments[2].toIntVector(), arguments[3].toIntVector(), 0), 1).has_repeat())
-    throw Error("its destination overlaps itself");
-  if (repeats_an_index(op, arguments)) throw Error("it writes through a repeated index without accumulating");
-  if (orders_ties(op, arguments)) throw Error("it orders equal keys");
+    throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
+  if (repeats_an_index(op, arguments))
+    throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
+  if (orders_ties(op, arguments)) throw IllDefined(Flaw::Tie, "it orders equal keys");
 }
 
 }  // namespace stridefuzz::oracle

@@ -11,13 +11,15 @@ Tensors tensors_in(const c10::IValue& value);
 
 bool overlaps_itself(const at::Tensor& tensor);
 bool share_bytes(const at::Tensor& a, const at::Tensor& b);
+/// They are all on one storage.
+bool any_two_share_bytes(const Tensors& tensors);
 /// Whether every byte of `part` is a byte of `whole`, which is given by its addresses and width.
 bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width);
 
-/// Throws Error for a call with which eager would write outside its arguments' memory.
+/// Throws IllDefined for a call with which eager would write outside its arguments' memory.
 void check_before_running(const Operator& op, const Stack& arguments);
 
-/// Throws Error if the operator, which has just run, wrote an element twice, wrote what it had yet
+/// Throws IllDefined if the operator, which has just run, wrote an element twice, wrote what it had yet
 /// to read, or chose among ties.
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results);
 

@@ -1,125 +1,162 @@
 #include "oracle/validity/precise_run.h"
 
-#include <ATen/ops/view_as_real.h>
+#include <ATen/EmptyTensor.h>
 #include <c10/core/GradMode.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
 
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/hazards.h"
-#include "support/errors.h"
+#include "support/activity.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
-using Change = std::function<at::Tensor(const at::Tensor& original, at::Tensor widened)>;
-
-c10::IValue widened(const Operator& op, const c10::IValue& value, const Change& change) {
-  if (value.isList()) {
-    c10::impl::GenericList items = value.toList().copy();
-    for (std::size_t i = 0; i < items.size(); ++i) items.set(i, widened(op, items.get(i), change));
-    return items;
-  }
-  if (!value.isTensor() || !value.toTensor().defined()) return value;
-  const at::Tensor& tensor = value.toTensor();
-  const c10::ScalarType wide = tensor.is_complex()                          ? at::kComplexDouble
-                               : tensor.is_floating_point() || op.pointwise ? at::kDouble
-                                                                            : tensor.scalar_type();
-  return change(tensor, tensor.detach().to(wide, /*non_blocking=*/false, /*copy=*/true));
+c10::ScalarType widest(c10::ScalarType type) {
+  if (c10::isComplexType(type)) return at::kComplexDouble;
+  return c10::isFloatingType(type) ? at::kDouble : type;
 }
 
-/// Empty if it raises.
-std::vector<Elements> run_widened(const Operator& op, const Stack& arguments, const Change& change) {
-  const c10::NoGradGuard no_grad;
-  Stack stack;
-  Tensors outputs;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Schema::Slot& slot = op.schema.arguments[i];
-    const bool names_a_float = slot.type == Schema::Type::DType && arguments[i].isInt() &&
-                               c10::isFloatingType(arguments[i].toScalarType());
-    stack.push_back(names_a_float ? c10::IValue(at::kDouble) : widened(op, arguments[i], change));
-    if (slot.written) std::ranges::copy(tensors_in(stack.back()), std::back_inserter(outputs));
-  }
-  try {
-    op.call(stack);
-  } catch (const c10::Error&) {
-    return {};
-  }
-  if (outputs.empty()) {
-    for (const c10::IValue& result : stack)
-      std::ranges::copy(tensors_in(result), std::back_inserter(outputs));
-  }
-  std::vector<Elements> values;
-  for (const at::Tensor& output : outputs) values.push_back(elements_of(output));
-  return values;
+bool is_a_tensor(const Operand& operand) { return operand.tensor.defined() && !operand.is_number; }
+
+/// The items of a list are written in turn, so a later one may read what an earlier one wrote.
+bool has_items_that_alias(const Operator& op, const Operands& operands) {
+  if (std::ranges::none_of(op.schema.arguments,
+                           [](const Schema::Slot& slot) { return slot.list && slot.written; }))
+    return false;
+  std::set<const void*> seen;
+  return std::ranges::any_of(operands, [&](const Operand& operand) {
+    return is_a_tensor(operand) && !seen.insert(storage_id(operand.tensor)).second;
+  });
 }
 
-bool is_finite(std::complex<double> value) { return std::isfinite(std::abs(value)); }
-
-/// `apart` is what an element counts for that is finite on one side only.
-double distance(const std::vector<Elements>& a, const std::vector<Elements>& b, double apart) {
-  double largest = 0;
-  for (std::size_t output = 0; output < std::min(a.size(), b.size()); ++output) {
-    for (std::size_t i = 0; i < std::min(a[output].size(), b[output].size()); ++i) {
-      const std::complex<double> x = a[output][i];
-      const std::complex<double> y = b[output][i];
-      if (is_finite(x) || is_finite(y))
-        largest = std::max(largest, is_finite(x - y) ? std::abs(x - y) : apart);
-    }
-  }
-  return largest;
-}
-
-/// Up and down without a pattern, since an operator such as softmax ignores a common shift.
-at::Tensor shaken(const at::Tensor& tensor, double amount) {
-  const at::Tensor signs =
-      tensor.new_ones({tensor.numel()}, at::kDouble).cumsum(0).square().sin().sign().view(tensor.sizes());
-  return tensor.is_complex() ? tensor.add(signs.mul(c10::complex<double>(amount, amount)))
-                             : tensor.add(signs, amount);
-}
-
-/// Moves to a whole number what lies within `amount` of one. That is where poles are, and a shake can jump
-/// them.
-at::Tensor snapped(at::Tensor tensor, double amount) {
-  const at::Tensor parts = tensor.is_complex() ? at::view_as_real(tensor) : tensor;
-  const at::Tensor whole = parts.round();
-  parts.copy_(whole.where(parts.sub(whole).abs().le(amount), parts));
-  return tensor;
+const Operand* storage_of(const Operand& operand, const Operands& storages) {
+  const auto found = std::ranges::find_if(storages, [&](const Operand& storage) {
+    return storage.dtype == operand.dtype && storage.tensor.is_alias_of(operand.tensor);
+  });
+  return found == storages.end() ? nullptr : &*found;
 }
 
 }  // namespace
 
-PreciseRun::PreciseRun(const Operator& op, const Stack& arguments,
-                       const std::function<double(const at::Tensor&)>& slack)
-    : centre_(run_widened(op, arguments, [](const at::Tensor&, at::Tensor wide) { return wide; })) {
-  for (const c10::IValue& argument : arguments) {
-    for (const at::Tensor& operand : tensors_in(argument)) {
-      // A complex operand always moves a little: on a branch cut the sign of a zero decides.
-      const double amount = std::max(slack(operand), operand.is_complex() ? 1e-15 : 0);
-      if (amount == 0 || centre_.empty()) continue;
-      double farthest = 0;
-      for (const double signed_amount : {amount, -amount}) {
-        const auto shake = [&](const at::Tensor& original, const at::Tensor& wide) {
-          return original.is_same(operand) ? shaken(wide, signed_amount) : wide;
-        };
-        farthest = std::max(farthest, distance(centre_, run_widened(op, arguments, shake), INFINITY));
-      }
-      drift_ += 2 * farthest;
-      const auto snap = [&](const at::Tensor& original, const at::Tensor& wide) {
-        return original.is_same(operand) && !c10::isIntegralType(wide.scalar_type(), true)
-                   ? snapped(wide, slack(operand))
-                   : wide;
-      };
-      if (slack(operand) > 0 && std::isinf(distance(centre_, run_widened(op, arguments, snap), INFINITY)))
-        drift_ = INFINITY;
-    }
+Parts parts_in(const Elements& elements) {
+  Parts parts;
+  parts.reserve(elements.size() * parts_of(elements.dtype));
+  for (std::size_t i = 0; i < elements.size(); ++i) {
+    const std::complex<double> value = elements[i];
+    parts.push_back(value.real());
+    if (is_complex(elements.dtype)) parts.push_back(value.imag());
   }
-  if (std::isinf(drift_)) throw Error("a rounded value lies at a singularity");
+  return parts;
 }
 
-std::optional<double> PreciseRun::spread(const Tensors& eager) const {
-  if (centre_.empty()) return std::nullopt;
-  std::vector<Elements> values;
-  for (const at::Tensor& tensor : eager) values.push_back(elements_of(tensor));
-  return distance(centre_, values, 0) + drift_;
+Tensors outcome_of(const Operator& op, const Stack& arguments, const Stack& results) {
+  Tensors outcome;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (op.schema.arguments[i].written)
+      std::ranges::copy(tensors_in(arguments[i]), std::back_inserter(outcome));
+  }
+  const std::size_t written = outcome.size();
+  for (const c10::IValue& value : results) {
+    for (const at::Tensor& result : tensors_in(value)) {
+      const auto is_it = [&](const at::Tensor& destination) { return destination.is_same(result); };
+      if (std::ranges::none_of(std::span(outcome).first(written), is_it)) outcome.push_back(result);
+    }
+  }
+  return outcome;
+}
+
+Operands storages_behind(const Operator& op, const Operands& operands, const ErrorBounds& bounds) {
+  Operands storages;
+  if (!op.family.starts_with("as_strided") && !has_items_that_alias(op, operands)) return storages;
+  for (const Operand& operand : operands) {
+    if (!is_a_tensor(operand) || storage_of(operand, storages) != nullptr) continue;
+    const auto elements =
+        static_cast<std::int64_t>(operand.tensor.storage().nbytes() / operand.tensor.itemsize());
+    Operand& storage = storages.emplace_back(
+        measured(operand.name, operand.tensor.tensor_data().as_strided({elements}, {1}, 0)));
+    storage.slot = operand.slot;
+    storage.errors = bounds.of(storage.tensor);
+  }
+  return storages;
+}
+
+struct PreciseRun::Copies {
+  const Change& change;
+  Operands::const_iterator next;  // The operands come in the order of the arguments.
+  std::map<const Operand*, at::Tensor> of_storages;
+};
+
+bool PreciseRun::is_widened(const Operand& operand) const {
+  return is_real(operand.dtype) || (widens_integers_ && operand.dtype != DType::Bool &&
+                                    operand.name != "index" && operand.name != "indices");
+}
+
+at::Tensor PreciseRun::copy_of(const Operand& operand, const Change& change) const {
+  const c10::ScalarType wide = is_complex(operand.dtype) ? at::kComplexDouble : at::kDouble;
+  const at::Tensor copy = at::detail::empty_cpu({std::ssize(operand.values)},
+                                                is_widened(operand) ? wide : scalar_type_of(operand.dtype));
+  void* data = copy.storage().mutable_data();
+  if (!is_widened(operand)) {
+    std::ranges::copy(operand.values.bytes, static_cast<char*>(data));
+    return copy;
+  }
+  const Parts parts = parts_in(operand.values);
+  for (std::size_t i = 0; i < parts.size(); ++i) static_cast<double*>(data)[i] = change(operand, i, parts[i]);
+  return copy;
+}
+
+c10::IValue PreciseRun::widened(std::size_t slot, const c10::IValue& value, Copies& copies) const {
+  if (value.isList()) {
+    c10::impl::GenericList items = value.toList().copy();
+    for (std::size_t i = 0; i < items.size(); ++i) items.set(i, widened(slot, items.get(i), copies));
+    return items;
+  }
+  if (op_.schema.arguments[slot].type == Schema::Type::DType && value.isInt())
+    return widest(value.toScalarType());
+  const bool is_tensor = value.isTensor() && value.toTensor().defined();
+  if (!is_tensor && !value.isScalar()) return value;
+  if (copies.next == operands_.end() || copies.next->slot != slot) {
+    if (!is_tensor) return value;
+    // Its values are not read.
+    return value.toTensor().new_zeros(value.toTensor().sizes(), widest(value.toTensor().scalar_type()));
+  }
+
+  const Operand& operand = *copies.next++;
+  if (!is_tensor) {
+    if (!is_widened(operand)) return value;
+    const c10::Scalar changed = copy_of(operand, copies.change).item();
+    return changed;
+  }
+  const at::Tensor& tensor = operand.tensor;
+  const Operand* storage = storage_of(operand, storages_);
+  if (storage == nullptr) return copy_of(operand, copies.change).view(tensor.sizes());
+  at::Tensor& whole = copies.of_storages[storage];
+  if (!whole.defined()) whole = copy_of(*storage, copies.change);
+  return whole.as_strided(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+}
+
+std::optional<Parts> PreciseRun::operator()(const Change& change) const {
+  const c10::NoGradGuard no_grad;
+  Copies copies{change, operands_.begin()};
+  Stack arguments;
+  Stack results;
+  try {
+    for (std::size_t slot = 0; slot < arguments_.size(); ++slot)
+      arguments.push_back(widened(slot, arguments_[slot], copies));
+    results = arguments;
+    const EagerScope eager;
+    op_.call(results);
+  } catch (const c10::Error&) {
+    return std::nullopt;
+  }
+  Parts parts;
+  for (const at::Tensor& tensor : outcome_of(op_, arguments, results))
+    std::ranges::copy(parts_in(elements_of(tensor)), std::back_inserter(parts));
+  return parts;
 }
 
 }  // namespace stridefuzz::oracle

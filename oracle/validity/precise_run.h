@@ -3,26 +3,55 @@
 #include <functional>
 #include <optional>
 
-#include "oracle/eager/elements.h"
 #include "oracle/eager/frame.h"
+#include "oracle/validity/error_bounds.h"
+#include "oracle/validity/exactness.h"
 
 namespace stridefuzz::oracle {
 
-/// One call of an operator in float64, on copies. It bounds the error of an operator about which the
-/// oracle knows nothing else.
+/// Real numbers in logical order. A complex element is two of them.
+using Parts = std::vector<double>;
+
+Parts parts_in(const Elements& elements);
+
+/// What a call wrote, and then what else it returned.
+Tensors outcome_of(const Operator& op, const Stack& arguments, const Stack& results);
+
+/// Copies of the operands' whole storages, if the operator depends on where they lie, and otherwise none.
+Operands storages_behind(const Operator& op, const Operands& operands, const ErrorBounds& bounds);
+
+/// Repeats one call in float64, on copies of its operands whose values can be changed.
 class PreciseRun {
  public:
-  /// `slack` says how far an operand may already be off. Throws Error if that takes it to a singularity.
-  PreciseRun(const Operator& op, const Stack& arguments,
-             const std::function<double(const at::Tensor&)>& slack);
+  /// The value to use for part `index` of an operand.
+  using Change = std::function<double(const Operand& operand, std::size_t index, double value)>;
 
-  /// How far `eager` is from the float64 run, plus how far the operands' errors can move that. It is what
-  /// the operator wrote, or else what it returned. Empty if the operator does not run in float64.
-  std::optional<double> spread(const Tensors& eager) const;
+  PreciseRun(const Operator& op, const Stack& arguments, const Operands& operands, const Operands& storages,
+             bool widens_integers)
+      : op_(op),
+        arguments_(arguments),
+        operands_(operands),
+        storages_(storages),
+        widens_integers_(widens_integers) {}
+
+  /// The parts of its outcome, one tensor after the other. Empty if it raises.
+  std::optional<Parts> operator()(const Change& change) const;
+
+  /// What a `Change` is asked about, besides Scalars.
+  const Operands& sources() const { return storages_.empty() ? operands_ : storages_; }
 
  private:
-  std::vector<Elements> centre_;
-  double drift_ = 0;
+  struct Copies;
+
+  bool is_widened(const Operand& operand) const;
+  at::Tensor copy_of(const Operand& operand, const Change& change) const;
+  c10::IValue widened(std::size_t slot, const c10::IValue& value, Copies& copies) const;
+
+  const Operator& op_;
+  const Stack& arguments_;
+  const Operands& operands_;
+  const Operands& storages_;
+  bool widens_integers_;
 };
 
 }  // namespace stridefuzz::oracle

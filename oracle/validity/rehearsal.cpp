@@ -9,6 +9,7 @@
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/hazards.h"
 #include "oracle/validity/validity.h"
+#include "support/activity.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -42,6 +43,7 @@ struct Rehearsal::State {
   Validity validity;
   Frame frame{{}, &validity};
   Tensors arguments;
+  Flaw flaw = Flaw::None;
 };
 
 Rehearsal::Rehearsal() : state_(std::make_unique<State>()) {}
@@ -52,10 +54,15 @@ Rehearsal& Rehearsal::operator=(Rehearsal&&) noexcept = default;
 std::optional<std::size_t> Rehearsal::execute(const Statement& statement, bool keep) {
   try {
     return state_->frame.execute(statement, keep);
-  } catch (const std::exception&) {
+  } catch (const EnvironmentError&) {
+    throw;
+  } catch (const std::exception& error) {
+    state_->flaw = flaw_in(error);
     return std::nullopt;
   }
 }
+
+Flaw Rehearsal::flaw() const { return state_->flaw; }
 
 bool Rehearsal::execute(const Block& block) {
   return std::ranges::all_of(block.statements, [&](const Statement& statement) {
@@ -80,6 +87,7 @@ bool Rehearsal::backward_runs(const std::vector<Var>& outputs) {
   Tensors tangents;
   for (const at::Tensor& root : roots) tangents.push_back(root.new_ones(root.sizes()));
   try {
+    const EagerScope eager;
     if (!roots.empty()) torch::autograd::backward(roots, tangents, /*retain_graph=*/true);
     return true;
   } catch (const std::exception&) {
@@ -115,7 +123,8 @@ std::optional<std::int64_t> Rehearsal::integer(Var var) const {
   return value.isInt() ? std::optional(value.toInt()) : std::nullopt;
 }
 
-bool Rehearsal::has_rounded() const { return state_->validity.largest_slack() > 0; }
+bool Rehearsal::has_rounded() const { return state_->validity.errors().has_rounded(); }
+bool Rehearsal::has_wide_bounds() const { return state_->validity.errors().has_wide_bounds(); }
 bool Rehearsal::depends_on_layout() const { return !state_->validity.layout_dependence.empty(); }
 
 }  // namespace stridefuzz::oracle

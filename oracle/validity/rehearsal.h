@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "corpus/format/case.h"
+#include "oracle/eager/flaw.h"
 
 namespace stridefuzz::oracle {
 
@@ -45,6 +46,8 @@ class Rehearsal {
   /// Returns how many results it had; with `keep` they become the next variables. Empty if eager
   /// rejects it or it is ill-defined. If it writes, the rehearsal is then of no use.
   std::optional<std::size_t> execute(const Statement& statement, bool keep);
+  /// Why the latest statement that failed did so.
+  Flaw flaw() const;
   /// All of its statements. False at the first that fails.
   bool execute(const Block& block);
   /// Goes from the call block to `fn`.
@@ -58,6 +61,7 @@ class Rehearsal {
   std::optional<TensorInfo> tensor(Var var) const;
   std::optional<std::int64_t> integer(Var var) const;
   bool has_rounded() const;
+  bool has_wide_bounds() const;
   bool depends_on_layout() const;
 
  private:

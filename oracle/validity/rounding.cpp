@@ -2,247 +2,312 @@
 
 #include <algorithm>
 #include <bit>
-#include <optional>
+#include <cfloat>
 
-#include "support/errors.h"
+#include "oracle/eager/flaw.h"
+#include "oracle/validity/families.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
-/// `families` has a space before and after each name.
-bool is_among(std::string_view family, std::string_view families) {
-  for (std::size_t at = 0; (at = families.find(family, at)) != std::string_view::npos; ++at) {
-    if (families[at - 1] == ' ' && families[at + family.size()] == ' ') return true;
+/// The size of one rounding, in a computation with so many digits.
+struct Roundoff {
+  explicit Roundoff(int precision)
+      : unit(unit_of(precision)),
+        accumulator(unit_of(std::max(precision, FLT_MANT_DIG))),
+        // A few of the least steps. bfloat16 has float32's range with fewer digits, and stands for both.
+        underflow(precision == precision_of(DType::Float16) ? 0x1p-23
+                  : precision < DBL_MANT_DIG                ? 0x1p-130
+                                                            : 0x1p-1070) {}
+
+  /// Half precision computes in float32 and rounds once, so it is held to its true unit. Wider types get
+  /// four, which is what vectorized math libraries promise. float64 counts as 44 digits, since the runs that
+  /// measure it have only 53.
+  static double unit_of(int precision) {
+    return precision < FLT_MANT_DIG ? std::ldexp(1, -precision) : std::ldexp(4, -std::min(precision, 44));
   }
-  return false;
+
+  double unit;         // Relative.
+  double accumulator;  // Likewise, for what is kept between the steps of one operator.
+  double underflow;    // Absolute.
+};
+
+double error_at(const Operand& operand, std::size_t index) {
+  return operand.is_rounded() ? operand.errors[index] : 0;
 }
 
-/// Each result is one of the operands' values, but for its sign and dtype.
-constexpr std::string_view kMoves =
-    " clone contiguous to _to_copy type_as reshape flatten atleast_1d dropout conj real copy fill zero cat"
-    " stack flip roll repeat constant_pad_nd diag_embed where masked_fill maximum minimum amax amin max min"
-    " clamp clamp_min clamp_max neg abs relu index index_select gather take embedding scatter index_fill"
-    " fill_diagonal masked_select nonzero sort topk tril triu tensor scalar_tensor eye zeros ones full"
-    " zeros_like ones_like full_like new_zeros new_ones new_full bitwise_and bitwise_or bitwise_xor"
-    " bitwise_not ";
-constexpr std::string_view kSums = " add sub rsub ";
-constexpr std::string_view kLongSums = " sum sum_to_size cumsum index_add scatter_add index_put trace ";
-constexpr std::string_view kContractions = " mm bmm addmm mv dot matmul ";
-constexpr std::string_view kDivisions =
-    " div true_divide floor_divide remainder fmod reciprocal rsqrt addcdiv ";
-constexpr std::string_view kJumps =
-    " floor ceil round trunc frac sign floor_divide remainder fmod eq ne lt le gt ge logical_and logical_or"
-    " logical_xor logical_not any all isnan count_nonzero argmax argmin item _local_scalar_dense _unique2 ";
+/// Which way part `index` of an operand is moved: 1 or -1.
+using Direction = std::function<double(const Operand& operand, std::size_t index, double value)>;
 
-bool only_moves(std::string_view family, const std::vector<Operand>& operands) {
-  if (family == "abs") return !is_complex(operands[0].dtype);
-  return is_among(family, kMoves) || family.ends_with("_copy") || family.ends_with("_scatter");
-}
+double sign_from(std::uint64_t bit) { return (bit & 1) == 0 ? 1 : -1; }
 
-std::string_view without_foreach(std::string_view family) {
-  constexpr std::string_view kPrefix = "_foreach_";
-  return family.substr(family.starts_with(kPrefix) ? kPrefix.size() : 0);
-}
-
-bool is_divisor(std::string_view family, const Operand& operand) {
-  if (family == "addcdiv") return operand.name == "tensor2";
-  return (operand.name == "self") == (family == "reciprocal" || family == "rsqrt");
-}
-
-double most_terms(const std::vector<Operand>& operands) {
-  return operands.empty() ? 1 : std::ranges::max(operands, {}, &Operand::elements).elements;
-}
-
-bool is_real(DType dtype) { return dtype >= DType::Float16; }
-
-Extent hull(const std::vector<Operand>& operands) {
-  Extent all;
+/// Every choice of one direction for each of the `moved` arguments, and another for its imaginary parts.
+std::vector<Direction> corners(const Operands& operands,
+                               const std::function<bool(const Operand&)>& is_moved) {
+  constexpr int kMostBits = 5;
+  std::map<std::size_t, int> first_bits;
+  int bits = 0;
   for (const Operand& operand : operands) {
-    if (operand.name == "index" || operand.name == "indices") continue;
-    all.largest = std::max(all.largest, operand.extent.largest);
-    all.fraction_bits = std::max(all.fraction_bits, operand.extent.fraction_bits);
+    if (is_moved(operand) && first_bits.try_emplace(operand.slot, bits).second)
+      bits += static_cast<int>(parts_of(operand.dtype));
+  }
+  std::vector<Direction> all;
+  for (unsigned corner = 0; corner < 1U << std::min(bits, kMostBits); ++corner) {
+    all.emplace_back([=](const Operand& operand, std::size_t index, double) {
+      const auto first = first_bits.find(operand.slot);
+      return first == first_bits.end()
+                 ? 0
+                 : sign_from(corner >> (first->second + index % parts_of(operand.dtype)) % kMostBits);
+    });
   }
   return all;
 }
 
-Extent product(const std::vector<Operand>& operands) {
-  Extent all{.largest = 1};
-  for (const Operand& operand : operands) {
-    all.largest *= std::max(operand.extent.largest, 1.0) * (is_complex(operand.dtype) ? 2 : 1);
-    all.fraction_bits += operand.extent.fraction_bits;
+/// For an operator that mixes elements, which has too many corners. Softmax, say, ignores a common shift.
+std::vector<Direction> scattered_directions() {
+  constexpr std::uint64_t kRandomDirections = 5;
+  std::vector<Direction> all{
+      [](const Operand&, std::size_t, double) { return 1; },
+      [](const Operand&, std::size_t, double) { return -1; },
+      [](const Operand&, std::size_t, double value) { return std::copysign(1, value); }};
+  for (const std::uint64_t mask : {1, 2, 3})
+    all.emplace_back(
+        [=](const Operand&, std::size_t index, double) { return sign_from(std::popcount(index & mask)); });
+  for (std::uint64_t seed = 1; seed <= kRandomDirections; ++seed) {
+    all.emplace_back([=](const Operand& operand, std::size_t index, double) {
+      const std::uint64_t mixed = (index + (operand.slot << 32) + (seed << 48)) * 0x9e3779b97f4a7c15;
+      return sign_from((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 63);
+    });
   }
   return all;
 }
 
-Extent times(Extent extent, double count) {
-  extent.largest *= count;
-  return extent;
+/// Poles lie at whole numbers, and the two ends of an interval can miss one.
+double snapped(const Operand& operand, std::size_t index, double value) {
+  const double error = error_at(operand, index);
+  if (std::abs(value) <= error) return 0;
+  return std::abs(value - std::round(value)) <= error ? std::round(value) : value;
 }
 
-/// `a + alpha * b`, where either may be a list.
-Extent sum_of_two(std::vector<Operand> operands) {
-  Operand alpha;
-  if (operands.back().name == "alpha") {
-    alpha = operands.back();
-    operands.pop_back();
-  }
-  Extent terms = times(hull(operands), 2);
-  if (operands.size() == 2) terms.largest = operands[0].extent.largest + operands[1].extent.largest;
-  return product({{.extent = terms}, alpha});
-}
+class Analysis {
+ public:
+  Analysis(const Operator& op, const Stack& arguments, const Operands& operands, const Operands& storages,
+           const Operands& results)
+      : op_(op),
+        family_(without_foreach(op.family)),
+        operands_(operands),
+        results_(results),
+        has_complex_(std::ranges::any_of(operands, is_complex, &Operand::dtype)),
+        is_pointwise_(op.pointwise || family_ != op.family || family_.starts_with("_fused_")),
+        arithmetic_(choose_arithmetic()),
+        repeats_(storages.empty() ? 1 : static_cast<double>(results.size())),
+        run_(op, arguments, operands, storages, is_linear() || arithmetic_ == Arithmetic::Sum) {}
 
-/// Only powers of two divide without rounding.
-std::optional<Extent> exact_quotient(const std::vector<Operand>& operands) {
-  Extent inverse;
-  for (const Operand& divisor : operands) {
-    if (!is_divisor("div", divisor) || divisor.elements == 0) continue;
-    if (!divisor.extent.all_powers_of_two || is_complex(divisor.dtype) || divisor.slack > 0)
-      return std::nullopt;
-    inverse.include(1 / divisor.extent.smallest);
-    inverse.include(1 / divisor.extent.largest);
-  }
-  return product({{.extent = hull(operands)}, {.extent = inverse}});
-}
+  std::vector<Parts> bounds() {
+    Parts eager;
+    for (const Operand& result : results_)
+      std::ranges::copy(parts_in(result.values), std::back_inserter(eager));
+    // A user's operator is never run behind their back.
+    if (!op_.is_custom)
+      centre_ = run_([](const Operand&, std::size_t, double value) { return value; }).value_or(Parts());
+    if (centre_.size() != eager.size()) return blanket_bounds();
 
-/// A bound on every value that computing the operator can pass through, if it needs no rounding.
-std::optional<Extent> exact_bound(std::string_view family, const std::vector<Operand>& operands,
-                                  const Operand& result) {
-  const double terms = most_terms(operands);
-  const double terms_each = terms / std::max(result.elements, 1.0);
-  if (only_moves(family, operands)) return hull(operands);
-  if (family == "arange") return times(hull(operands), 2);
-  if (family == "mul") return product(operands);
-  if (family == "addcmul") return times(product(operands), 2);
-  if (family == "square") return product({operands[0], operands[0]});
-  if (is_among(family, kSums)) return sum_of_two(operands);
-  if (is_among(family, kLongSums))
-    return times(
-        product({{.extent = hull(operands)}, operands.back().name == "alpha" ? operands.back() : Operand()}),
-        family == "sum" ? terms_each : terms + 1);
-  if (is_among(family, kContractions)) return times(product(operands), terms + 1);
-  if (family == "mean") {
-    // Any count but a power of two leaves more digits than a dtype has.
-    Extent total = times(hull(operands), terms_each);
-    total.fraction_bits += std::has_single_bit(static_cast<std::uint64_t>(terms_each))
-                               ? std::ilogb(terms_each)
-                               : precision_of(DType::Float64);
-    return total;
-  }
-  return family == "div" ? exact_quotient(operands) : std::nullopt;
-}
-
-/// The digits that the computation has: eager rounds in the narrowest floating type on the way.
-int working_precision(const std::vector<Operand>& operands, const Operand& result, bool moves) {
-  int precision = is_real(result.dtype) ? precision_of(result.dtype) : precision_of(DType::Float64);
-  // Integers are computed on in the default float, whatever an `out` holds.
-  const auto is_real_tensor = [](const Operand& operand) {
-    return is_real(operand.dtype) && !operand.is_number;
-  };
-  if (!moves && std::ranges::none_of(operands, is_real_tensor))
-    precision = std::min(precision, precision_of(DType::Float32));
-  for (const Operand& operand : operands) {
-    if (is_real(operand.dtype) && (!moves || !is_real(result.dtype)))
-      precision = std::min(precision, precision_of(operand.dtype));
-  }
-  return precision;
-}
-
-void check_discrete(std::string_view family, const std::vector<Operand>& operands, const Operand& result,
-                    const std::optional<Extent>& bound) {
-  const bool from_reals =
-      std::ranges::any_of(operands, [](const Operand& operand) { return is_real(operand.dtype); });
-  if (!is_integer(result.dtype) || !bound) return;
-  if (std::ranges::any_of(operands, [](const Operand& operand) { return !operand.extent.all_finite; })) {
-    throw Error("it converts NaN or infinity to an integer");
-  }
-  const bool only_moves_integers = !from_reals && only_moves(family, operands);
-  if (!only_moves_integers && bound->largest >= std::ldexp(1, precision_of(result.dtype)))
-    throw Error("an integer may overflow");
-}
-
-bool is_half(DType dtype) { return dtype == DType::Float16 || dtype == DType::BFloat16; }
-
-void check_range(std::string_view family, const std::vector<Operand>& operands, const Operand& result) {
-  bool all_finite = true;
-  bool has_complex = is_complex(result.dtype);
-  for (const Operand& operand : operands) {
-    if (is_among(family, kDivisions) && is_divisor(family, operand) && !is_complex(operand.dtype) &&
-        operand.extent.smallest <= operand.slack)
-      throw Error("a zero reaches a divisor, and the sign of zero is unspecified");
-    // Their backward scales a factor in that factor's own dtype.
-    if ((family == "addcmul" || family == "addcdiv") && is_integer(operand.dtype) && !operand.is_number) {
-      const Extent& scale = operands.back().extent;
-      const bool wraps = operand.extent.largest * scale.largest >= std::ldexp(1, precision_of(operand.dtype));
-      if (wraps || (scale.any_negative && operand.dtype == DType::UInt8))
-        throw Error("an integer may overflow");
+    const Parts inherited = inherited_errors();
+    const Parts terms = size_of_terms();
+    std::vector<Parts> all;
+    std::size_t at = 0;
+    for (const Operand& result : results_) {
+      Parts& bounds = all.emplace_back(result.values.size() * parts_of(result.dtype));
+      const Roundoff roundoff(working_precision(family_, operands_, result));
+      const double largest = part_of(result.dtype) == DType::Float64 ? DBL_MAX : FLT_MAX;
+      for (std::size_t i = 0; i < bounds.size(); ++i, ++at) {
+        if (!is_real(result.dtype) || !std::isfinite(centre_[at])) continue;
+        const double other_part = is_complex(result.dtype) ? centre_[i % 2 == 0 ? at + 1 : at - 1] : 0;
+        const double eagers_error = std::isfinite(eager[at]) ? std::abs(eager[at] - centre_[at]) : 0;
+        double own = 0;
+        if (arithmetic_ != Arithmetic::Move || eagers_error > 0 || (inherited[at] > 0 && narrows(result)))
+          own = std::max(own_error(roundoff, centre_[at], other_part, terms[at]), eagers_error);
+        const double bound = repeats_ * (inherited[at] + 2 * own) + (own > 0 ? roundoff.underflow : 0);
+        if (own + inherited[at] > 0 && std::abs(std::abs(centre_[at]) - largest) <= bound)
+          throw IllDefined(Flaw::OutOfRange, "rounding decides whether it overflows");
+        if (std::isfinite(eager[at])) bounds[i] = bound;
+      }
     }
-    all_finite = all_finite && operand.extent.all_finite;
-    has_complex = has_complex || is_complex(operand.dtype);
+    return all;
   }
-  if (has_complex && !(all_finite && result.extent.all_finite))
-    throw Error("a complex number is not finite, and the formula then decides which part is NaN");
-  // A compiler may keep it in float32.
-  if ((is_half(result.dtype) || working_precision(operands, result, false) <= precision_of(DType::Float16)) &&
-      all_finite && !result.extent.all_finite)
-    throw Error("it leaves the range of half precision");
-}
+
+ private:
+  Arithmetic choose_arithmetic() const {
+    const Arithmetic listed = arithmetic_of(family_);
+    if (listed == Arithmetic::Move && !only_moves(family_, operands_)) return Arithmetic::Other;
+    const bool multiplies =
+        listed == Arithmetic::Contraction || std::ranges::any_of(operands_, [](const Operand& operand) {
+          return operand.name == "alpha" && is_complex(operand.dtype);
+        });
+    return has_complex_ && multiplies ? Arithmetic::Other : listed;
+  }
+
+  /// In each operand, and with no minus sign. So a run on magnitudes gives the worst case at once.
+  bool is_linear() const {
+    return arithmetic_ == Arithmetic::LongSum || arithmetic_ == Arithmetic::Scatter ||
+           arithmetic_ == Arithmetic::Contraction;
+  }
+
+  bool narrows(const Operand& result) const {
+    return std::ranges::any_of(operands_, [&](const Operand& operand) {
+      return operand.is_rounded() && precision_of(operand.dtype) > precision_of(result.dtype);
+    });
+  }
+
+  Parts run(const PreciseRun::Change& change) const {
+    Parts parts = run_(change).value_or(Parts());
+    parts.resize(centre_.size(), NAN);
+    return parts;
+  }
+
+  Parts on_magnitudes(double share_of_errors) const {
+    return run([=](const Operand& operand, std::size_t index, double value) {
+      return std::isfinite(value) ? std::abs(value) + share_of_errors * error_at(operand, index) : 0;
+    });
+  }
+
+  /// Raises `farthest` to the distance of that run from the centre. False if one is finite where the other is
+  /// not.
+  bool widen(Parts& farthest, const PreciseRun::Change& change) const {
+    const Parts moved = run(change);
+    bool is_regular = true;
+    for (std::size_t i = 0; i < moved.size(); ++i) {
+      is_regular = is_regular && std::isfinite(moved[i]) == std::isfinite(centre_[i]);
+      if (std::isfinite(moved[i] - centre_[i]))
+        farthest[i] = std::max(farthest[i], std::abs(moved[i] - centre_[i]));
+    }
+    return is_regular;
+  }
+
+  Parts inherited_errors() const {
+    Parts errors(centre_.size());
+    // On a branch cut the sign of a zero decides, so a complex operand always moves a little.
+    const double least = has_complex_ && arithmetic_ == Arithmetic::Other ? 1e-300 : 0;
+    const auto is_moved = [&](const Operand& operand) {
+      return operand.is_rounded() || (least > 0 && is_complex(operand.dtype) && !operand.is_number);
+    };
+    if (std::ranges::none_of(run_.sources(), is_moved)) return errors;
+    if (is_linear()) {
+      std::ranges::transform(on_magnitudes(1), on_magnitudes(0), errors.begin(), std::minus());
+      return errors;
+    }
+
+    const bool is_monotone = is_pointwise_ || arithmetic_ == Arithmetic::Move;
+    bool is_regular =
+        arithmetic_ == Arithmetic::Move || arithmetic_ == Arithmetic::Sum || widen(errors, snapped);
+    for (const Direction& direction :
+         is_monotone ? corners(run_.sources(), is_moved) : scattered_directions()) {
+      is_regular &= widen(errors, [&](const Operand& operand, std::size_t index, double value) {
+        return is_moved(operand)
+                   ? value + direction(operand, index, value) * std::max(error_at(operand, index), least)
+                   : value;
+      });
+    }
+    if (!is_regular) throw IllDefined(Flaw::Pole, "a rounded value lies at a singularity");
+    // A few directions fall short of the worst one. And the ends of a wide interval say nothing of a wave.
+    const bool is_wave = is_among(family_, " sin cos ") && !has_complex_ && operands_.size() == 1;
+    for (std::size_t i = 0; i < errors.size(); ++i) {
+      if (!is_monotone) errors[i] *= 2;
+      if (is_wave && error_at(operands_[0], i) > 1) errors[i] = 2;
+    }
+    return errors;
+  }
+
+  /// How large the terms are that each element is made of, weighted by how often they round. It is how far
+  /// the element moves for a relative change in the operands.
+  Parts size_of_terms() const {
+    Parts terms(centre_.size());
+    if (is_linear()) {
+      terms = on_magnitudes(0);
+      if (arithmetic_ != Arithmetic::Scatter) return terms;
+      const Parts counts = run([](const Operand&, std::size_t, double) { return 1; });
+      for (std::size_t i = 0; i < terms.size(); ++i) terms[i] *= std::max(counts[i] - 1, 1.0);
+      return terms;
+    }
+    const auto is_moved = [&](const Operand& operand) {
+      return arithmetic_ == Arithmetic::Sum || !operand.is_number;
+    };
+    const auto moved = std::ranges::count_if(operands_, is_moved);
+    if (moved == 0) std::ranges::fill(terms, hull(operands_).largest);
+    const bool is_one_function = is_pointwise_ && operands_.size() == results_.size() && !has_complex_;
+    if (moved == 0 || arithmetic_ == Arithmetic::Move || arithmetic_ == Arithmetic::Product ||
+        is_one_function)
+      return terms;
+
+    constexpr double kStep = 0x1p-30;
+    const Operands& sources = arithmetic_ == Arithmetic::Sum ? operands_ : run_.sources();
+    for (const Direction& direction : is_pointwise_ ? corners(sources, is_moved) : scattered_directions()) {
+      widen(terms, [&](const Operand& operand, std::size_t index, double value) {
+        const bool moves = is_moved(operand) && operand.name != "alpha";
+        return moves ? value + direction(operand, index, value) * std::abs(value) * kStep : value;
+      });
+    }
+    for (double& term : terms) term /= kStep;
+    return terms;
+  }
+
+  /// How far one side may be from the float64 result.
+  double own_error(const Roundoff& roundoff, double value, double other_part, double terms) const {
+    // A sum that goes term by term rounds once for each. Past thousands, any library adds in blocks.
+    const double additions = std::min(most_terms(operands_), 64 * std::sqrt(most_terms(operands_)));
+    // In a complex product, the digits of a small part are lost to the large one.
+    const double magnitude = has_complex_ ? 4 * std::hypot(value, other_part) : std::abs(value);
+    switch (arithmetic_) {
+      case Arithmetic::Move: return roundoff.unit * std::abs(value);
+      case Arithmetic::Sum: return roundoff.unit * std::max(terms, std::abs(value));
+      case Arithmetic::Product: return roundoff.unit * magnitude * (family_ == "mul" ? 1 : 1.5);
+      case Arithmetic::Scatter: return roundoff.unit * terms;
+      case Arithmetic::LongSum:
+      case Arithmetic::Contraction: return (roundoff.unit + roundoff.accumulator * additions / 4) * terms;
+      default: break;
+    }
+    const double steps = is_pointwise_ ? 4 : 4 + additions / 4;
+    const bool cancels = has_complex_ || has_a_formula_that_cancels(family_);
+    const double lost = !cancels                                 ? 0
+                        : is_pointwise_ && operands_.size() == 1 ? 1
+                                                                 : std::max(hull(operands_).largest, 1.0);
+    return roundoff.unit * std::max(magnitude, terms) +
+           roundoff.accumulator * steps * (magnitude + terms + lost);
+  }
+
+  /// One bound for all, where the operator cannot be run in float64.
+  std::vector<Parts> blanket_bounds() const {
+    double inherited = 0;
+    for (const Operand& operand : run_.sources())
+      inherited += operand.is_rounded() ? std::ranges::max(operand.errors) : 0;
+    std::vector<Parts> all;
+    for (const Operand& result : results_) {
+      const double magnitude = std::max({hull(operands_).largest, result.extent.largest, 1.0});
+      const double slope = arithmetic_ == Arithmetic::Move ? 1 : magnitude;
+      const double bound =
+          inherited * slope + 4 * Roundoff(working_precision(family_, operands_, result)).unit * magnitude;
+      all.emplace_back(result.values.size() * parts_of(result.dtype), is_real(result.dtype) ? bound : 0);
+    }
+    return all;
+  }
+
+  const Operator& op_;
+  std::string_view family_;
+  const Operands& operands_;
+  const Operands& results_;
+  bool has_complex_;
+  bool is_pointwise_;
+  Arithmetic arithmetic_;
+  double repeats_;  // How often one element may be written.
+  PreciseRun run_;
+  Parts centre_;
+};
 
 }  // namespace
 
-bool needs_precise_run(std::string_view family, const std::vector<Operand>& operands) {
-  family = without_foreach(family);
-  return !operands.empty() && !is_among(family, kJumps) && !exact_bound(family, operands, {});
-}
-
-double slack_of(std::string_view family, const std::vector<Operand>& operands, const Operand& result,
-                std::optional<double> precise_spread) {
-  if (result.elements == 0) return 0;
-  const bool is_foreach = without_foreach(family) != family;
-  family = without_foreach(family);
-  check_range(family, operands, result);
-  double inherited = 0;
-  for (const Operand& operand : operands) inherited += operand.slack;
-  if (inherited > 0 && (!is_real(result.dtype) || is_among(family, kJumps))) {
-    throw Error("a rounded value decides a comparison, an index or an integer");
-  }
-  std::optional<Extent> bound = exact_bound(family, operands, result);
-  // Items that alias build on each other, and can outgrow a bound that was for one.
-  if (is_foreach && bound) {
-    bound->largest = std::max(bound->largest, 4 * result.extent.largest);
-    bound->fraction_bits = std::max(bound->fraction_bits, result.extent.fraction_bits);
-  }
-  check_discrete(family, operands, result, bound);
-  const bool subtracts = family == "floor_divide" || family == "remainder";
-  if (subtracts && is_real(result.dtype) && !hull(operands).fits(working_precision(operands, result, false)))
-    throw Error("a rounded value decides a comparison, an index or an integer");
-  if (!is_real(result.dtype) || is_among(family, kJumps)) return 0;
-
-  const bool moves = only_moves(family, operands);
-  const int precision = working_precision(operands, result, moves);
-  const bool narrows = std::ranges::any_of(operands, [&](const Operand& operand) {
-    return operand.is_number || precision_of(operand.dtype) > precision;
-  });
-  if (bound && inherited == 0 && (bound->fits(precision) || (moves && !narrows))) return 0;
-
-  // What the operands bring, plus a few roundings of the largest value on the way.
-  const bool cancels = operands.size() > 1 || bound || !precise_spread || is_complex(operands[0].dtype);
-  const double magnitude =
-      std::max(cancels ? bound.value_or(hull(operands)).largest : 0, result.extent.largest);
-  const double least_step = precision == precision_of(DType::Float16)   ? 0x1p-24
-                            : precision == precision_of(DType::Float64) ? 0x1p-1074
-                                                                        : 0x1p-133;
-  const double roundings =
-      std::ldexp(magnitude, (is_complex(result.dtype) ? 5 : 3) - precision) + 8 * least_step;
-  if (precise_spread) return *precise_spread + 2 * inherited + roundings;
-
-  double slope = moves ? 1 : std::max(magnitude, 1.0);
-  if (is_among(family, kLongSums) || is_among(family, kContractions))
-    slope = std::max(slope, most_terms(operands));
-  for (const Operand& operand : operands) {
-    if (!bound && operand.slack > 0)
-      slope *= std::max(1.0, 1 / std::max(operand.extent.smallest, operand.slack));
-  }
-  return inherited * slope + roundings;
+std::vector<Parts> bound_errors(const Operator& op, const Stack& arguments, const Operands& operands,
+                                const Operands& storages, const Operands& results) {
+  return Analysis(op, arguments, operands, storages, results).bounds();
 }
 
 }  // namespace stridefuzz::oracle

@@ -6,11 +6,12 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 #include "corpus/format/limits.h"
 #include "oracle/eager/tensors.h"
+#include "oracle/validity/eager_bugs.h"
 #include "oracle/validity/hazards.h"
-#include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -29,52 +30,19 @@ bool sizes_depend_on_data(const Operator& op, const Stack& arguments) {
 
 bool rebinds(const Operator& op) { return op.family == "set" || op.family == "set_data" || resizes(op); }
 
-/// Whether the values of an argument can matter.
-bool reads_values(const Operator& op, const Schema::Slot& slot) {
-  if (op.changes_metadata || op.family.starts_with("sym_") || uses_autograd(op.family) ||
-      (slot.written && slot.keyword_only))
-    return false;
-  if (slot.name != "self") return slot.type == Schema::Type::Tensor || slot.type == Schema::Type::Scalar;
-  return !op.family.ends_with("_like") && !op.family.starts_with("new_") && op.family != "copy" &&
-         op.family != "fill" && op.family != "zero";
-}
-
 void check_result(const at::Tensor& result) {
   if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
-    throw Error("a result is not a strided CPU tensor");
+    throw IllDefined(Flaw::UnsupportedTensor, "a result is not a strided CPU tensor");
   // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
   if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
-    throw Error("an integer tensor requires grad");
+    throw meets(EagerBug::IntegerRequiresGrad);
   if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
-    throw Error("a size is negative");
-  if (result.dim() > limits::kRank) throw Error("past the limit of {} dims", limits::kRank);
+    throw meets(EagerBug::NegativeSize);
+  if (result.dim() > limits::kRank) throw IllDefined(Flaw::Limit, "past the limit of {} dims", limits::kRank);
   if (result.numel() > limits::kElements)
-    throw Error("past the limit of {} elements in a tensor", limits::kElements);
-  if (!is_within_its_storage(result)) throw Error("a tensor reaches outside its storage");
-}
-
-DType part_of(DType dtype) { return dtype_of(c10::toRealValueType(scalar_type_of(dtype))); }
-
-bool only_orders(const Operator& op) {
-  return op.family == "argmax" || op.family == "argmin" || op.family == "argsort";
-}
-
-/// Whether rounding cannot have changed the order of the first argument's values.
-bool are_far_apart(const Stack& arguments, const std::vector<Operand>& operands) {
-  const Elements elements = elements_of(arguments[0].toTensor());
-  std::vector<double> values(elements.size());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = elements[i].real();
-  if (!operands[0].extent.all_finite) return false;
-  std::ranges::sort(values);
-  return std::ranges::adjacent_find(
-             values, [&](double a, double b) { return b - a <= 2 * operands[0].slack; }) == values.end();
-}
-
-Operand measured(std::string_view name, const at::Tensor& tensor) {
-  Operand operand{name, dtype_of(tensor.scalar_type()), tensor.unsafeGetTensorImpl()->is_wrapped_number(),
-                  static_cast<double>(tensor.numel())};
-  operand.extent.include(elements_of(tensor));
-  return operand;
+    throw IllDefined(Flaw::Limit, "past the limit of {} elements in a tensor", limits::kElements);
+  if (!is_within_its_storage(result))
+    throw IllDefined(Flaw::UndefinedMemory, "a tensor reaches outside its storage");
 }
 
 }  // namespace
@@ -98,10 +66,11 @@ Validity::StorageState& Validity::state_of(const c10::Storage& storage) {
   return state;
 }
 
-std::function<bool(std::size_t)> Validity::undefined_test(const StorageState& state, DType dtype) {
+std::function<bool(std::size_t)> Validity::undefined_test(const StorageState& state, DType dtype) const {
   const auto is_foreign = [dtype](DType computed) { return computed != part_of(dtype); };
   if (state.undefined.empty() && std::ranges::none_of(state.computed_as, is_foreign)) return nullptr;
-  return [&state, is_foreign, width = static_cast<std::size_t>(element_size(dtype))](std::size_t address) {
+  return [this, &state, is_foreign,
+          width = static_cast<std::size_t>(element_size(dtype))](std::size_t address) {
     const std::size_t first = address * width;
     for (std::size_t byte = first; byte < first + width && !state.undefined.empty(); ++byte) {
       if (state.undefined[byte]) return true;
@@ -111,7 +80,9 @@ std::function<bool(std::size_t)> Validity::undefined_test(const StorageState& st
       for (std::size_t byte = first / step * step;
            byte < first + width && byte + step <= state.storage.nbytes(); byte += step) {
         const double value = decode(static_cast<const char*>(state.storage.data()) + byte, computed).real();
-        if ((value == 0 && state.has_met_signs) || std::isnan(value) || state.slack > 0) return true;
+        const bool is_rounded =
+            !errors_.bounds().of(state.storage, computed, {static_cast<std::int64_t>(byte / step)}).empty();
+        if ((value == 0 && state.has_met_signs) || std::isnan(value) || is_rounded) return true;
       }
     }
     return false;
@@ -123,32 +94,26 @@ bool Validity::has_undefined(const at::Tensor& tensor) {
   return is_undefined && std::ranges::any_of(addresses_of(tensor), is_undefined);
 }
 
-double Validity::slack_for(const Operator& op, const at::Tensor& result, std::optional<double> spread) {
-  const Operand seen = measured("", result);
+void Validity::note_computed(const Operator& op, const Operands& operands, const Operand& result) {
   // A user's operator runs the same code on both sides.
-  if (op.is_custom &&
-      std::ranges::all_of(operands_, [](const Operand& operand) { return operand.slack == 0; }))
-    return 0;
-  const double slack = slack_of(op.family, operands_, seen, spread);
-  const bool is_constant = slack == 0 && std::ranges::all_of(operands_, &Operand::is_number);
+  if (op.is_custom && !result.is_rounded()) return;
+  features.add(Feature::Inexact, result.is_rounded());
+  const bool is_constant =
+      !result.is_rounded() && !uses_autograd(op.family) && std::ranges::all_of(operands, &Operand::is_number);
   const auto is_signed = [](const Operand& operand) { return operand.extent.any_negative; };
   // Complex arithmetic has minus signs of its own.
-  has_met_signs_ = has_met_signs_ || (op.pointwise && is_complex(seen.dtype)) || is_signed(seen) ||
-                   std::ranges::any_of(operands_, is_signed);
-  StorageState& state = state_of(result.storage());
+  has_met_signs_ = has_met_signs_ || (op.pointwise && is_complex(result.dtype)) || is_signed(result) ||
+                   std::ranges::any_of(operands, is_signed);
+  StorageState& state = state_of(result.tensor.storage());
   state.has_met_signs = has_met_signs_;
   std::vector<DType>& types = state.computed_as;
-  if (in_fn_ && !is_constant && seen.dtype >= DType::Float16 &&
-      std::ranges::count(types, part_of(seen.dtype)) == 0)
-    types.push_back(part_of(seen.dtype));
-  return slack;
+  const bool has_open_bits = (in_fn_ && !is_constant) || result.is_rounded();
+  if (has_open_bits && is_real(result.dtype) && std::ranges::count(types, part_of(result.dtype)) == 0)
+    types.push_back(part_of(result.dtype));
 }
 
-void Validity::define(const at::Tensor& tensor, double slack) {
+void Validity::define(const at::Tensor& tensor) {
   StorageState& state = state_of(tensor.storage());
-  state.slack = std::max(state.slack, slack);
-  largest_slack_ = std::max(largest_slack_, slack);
-  features.add(Feature::Inexact, slack > 0);
   if (state.undefined.empty()) return;
   const auto width = static_cast<std::int64_t>(tensor.itemsize());
   for (const std::int64_t address : addresses_of(tensor))
@@ -157,45 +122,53 @@ void Validity::define(const at::Tensor& tensor, double slack) {
 
 void Validity::qualify(Elements& elements, const c10::Storage& storage,
                        const std::function<Ints()>& addresses) const {
+  if (errors_.bounds().has_any(storage, elements.dtype))
+    elements.tolerance = errors_.bounds().of(storage, elements.dtype, addresses());
   const auto found = storages_.find(storage.unsafeGetStorageImpl());
   if (found == storages_.end()) return;
   const StorageState& state = found->second;
-  elements.slack = state.slack;
   if (const auto is_undefined = undefined_test(state, elements.dtype)) {
     for (const std::size_t address : addresses()) elements.undefined.push_back(is_undefined(address));
   }
 }
 
-void Validity::note_operand(const Schema::Slot& slot, const c10::IValue& value) {
-  for (const at::Tensor& tensor : tensors_in(value)) {
-    reads_undefined_ = reads_undefined_ || has_undefined(tensor);
-    operands_.push_back(measured(slot.name, tensor));
-    operands_.back().slack = state_of(tensor.storage()).slack;
-    // A bool on another dtype's memory can be neither 0 nor 1.
-    reads_undefined_ =
-        reads_undefined_ || (operands_.back().dtype == DType::Bool && operands_.back().extent.largest > 1);
-  }
-  if (slot.type != Schema::Type::Scalar) return;
-  for (const c10::IValue& item : value.isList() ? value.toListRef() : c10::ArrayRef(value)) {
-    if (!item.isScalar()) continue;
-    const c10::complex<double> number = item.toScalar().toComplexDouble();
-    Operand& operand = operands_.emplace_back(slot.name, dtype_of(item.toScalar().type()), true);
-    operand.extent.include(number.real());
-    if (number.imag() != 0) operand.extent.include(number.imag());
+void Validity::before(const Operator& op, const Stack& arguments) {
+  failure_ = nullptr;
+  try {
+    as_our_own([&] { look_before(op, arguments); });
+  } catch (const InternalError&) {
+    failure_ = std::current_exception();
   }
 }
 
-void Validity::before(const Operator& op, const Stack& arguments) {
-  operands_.clear();
-  reads_undefined_ = false;
+void Validity::call(const Operator& op, Stack& stack) {
+  if (uses_autograd(op.family)) return run_backward([&] { op.call(stack); });
+  op.call(stack);
+}
+
+void Validity::after(const Operator& op, const Stack& arguments, const Stack& results) {
+  try {
+    if (failure_) std::rethrow_exception(failure_);
+    as_our_own([&] { look_after(op, arguments, results); });
+  } catch (const InternalError& error) {
+    throw EnvironmentError("{}, while it looked at a call of {}", error.what(), op.family);
+  }
+}
+
+void Validity::run_backward(const std::function<void()>& backward) {
+  std::optional<ErrorAnalysis::BackwardScope> scope;
+  if (follows_backward_) scope.emplace(errors_);
+  backward();
+}
+
+void Validity::look_before(const Operator& op, const Stack& arguments) {
   check_before_running(op, arguments);
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Schema::Slot& slot = op.schema.arguments[i];
-    if (reads_values(op, slot) && !op.always_views) note_operand(slot, arguments[i]);
-  }
-  if (only_orders(op) && are_far_apart(arguments, operands_)) {
-    for (Operand& operand : operands_) operand.slack = 0;
-  }
+  reading_ = errors_.read(op, arguments);
+  reads_undefined_ = std::ranges::any_of(reading_.operands, [&](const Operand& operand) {
+    // A bool on another dtype's memory can be neither 0 nor 1.
+    return operand.tensor.defined() &&
+           (has_undefined(operand.tensor) || (operand.dtype == DType::Bool && operand.extent.largest > 1));
+  });
   if (op.family == "view_copy" && arguments[1].isInt())
     reads_undefined_ =
         reads_undefined_ || has_undefined(arguments[0].toTensor().view(arguments[1].toScalarType()));
@@ -204,12 +177,6 @@ void Validity::before(const Operator& op, const Stack& arguments) {
         arguments[1].toIntVector(), arguments[2].toIntVector(), arguments[3].toOptional<std::int64_t>());
     reads_undefined_ = reads_undefined_ || has_undefined(read);
   }
-  precise_.reset();
-  if (op.schema.effect != Schema::Effect::View && !op.seeded && !op.is_custom && !reads_undefined_ &&
-      needs_precise_run(op.family, operands_)) {
-    precise_.emplace(op, arguments,
-                     [&](const at::Tensor& operand) { return state_of(operand.storage()).slack; });
-  }
   if (names_addresses(op)) self_addresses_ = addresses_of(arguments[0].toTensor());
   if (rebinds(op)) self_version_ = arguments[0].toTensor()._version();
   features.add(Feature::SizesFromData, in_fn_ && sizes_depend_on_data(op, arguments));
@@ -217,9 +184,10 @@ void Validity::before(const Operator& op, const Stack& arguments) {
   if (in_fn_ && !arguments.empty() && arguments[0].isTensor()) note_situation(op, arguments[0].toTensor());
 }
 
-void Validity::after(const Operator& op, const Stack& arguments, const Stack& results) {
+void Validity::look_after(const Operator& op, const Stack& arguments, const Stack& results) {
+  const ErrorAnalysis::Reading reading = std::move(reading_);
   if (op.seeded && !random_state_.equal(at::detail::getDefaultCPUGenerator().get_state()))
-    throw Error("it draws random numbers");
+    throw IllDefined(Flaw::Random, "it draws random numbers");
   Tensors made;
   Tensors written;
   for (const c10::IValue& value : results) {
@@ -252,27 +220,25 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   }
   const bool returns_numbers = !results.empty() && results[0].isScalar();
   if (reads_undefined_ && (!made.empty() || !written.empty() || returns_numbers))
-    throw Error("it reads undefined memory");
-  if (returns_numbers) slack_of(op.family, operands_, {.dtype = DType::Bool});
+    throw IllDefined(Flaw::UndefinedMemory, "it reads undefined memory");
   if (rebinds(op)) check_rebinding(arguments[0].toTensor());
   check_hazards(op, arguments, results);
   if (in_fn_) check_exposure(op, arguments, results);
 
-  const std::optional<double> spread =
-      precise_ ? precise_->spread(written.empty() ? made : written) : std::nullopt;
   for (const at::Tensor& result : made) {
     const bool layout_is_fixed = !in_fn_ || has_fixed_layout(op, arguments, result);
     StorageState& state = state_of(result.storage());
     state.layout_is_fixed = layout_is_fixed;
     const bool has_gaps = op.family != "tensor" && state.bytes != result.numel() * result.itemsize();
     if (leaves_undefined(op) || has_gaps) state.undefined.assign(state.bytes, true);
-    if (uses_autograd(op.family))
-      operands_ = {{.dtype = dtype_of(result.scalar_type()), .slack = largest_slack_}};
-    if (!leaves_undefined(op)) define(result, slack_for(op, result, spread));
+    if (!leaves_undefined(op)) define(result);
   }
   for (const at::Tensor& destination : written) {
-    define(destination, slack_for(op, destination, spread));
+    define(destination);
     if (in_fn_) note_write(destination);
+  }
+  for (const Operand& result : errors_.bound(op, arguments, reading, results)) {
+    if (!leaves_undefined(op)) note_computed(op, reading.operands, result);
   }
 }
 
@@ -280,9 +246,10 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
 void Validity::check_rebinding(const at::Tensor& self) {
   if (has_undefined(self)) {
     if (has_met_gradients_ && self._version() == self_version_)
-      throw Error("it gives undefined memory to what may be saved, and hides that from autograd");
+      throw IllDefined(Flaw::UndefinedMemory,
+                       "it gives undefined memory to what may be saved, and hides that from autograd");
   } else if (self.scalar_type() == at::kBool && measured("", self).extent.largest > 1) {
-    throw Error("it makes a bool that is neither 0 nor 1");
+    throw IllDefined(Flaw::UndefinedMemory, "it makes a bool that is neither 0 nor 1");
   }
 }
 
@@ -343,6 +310,8 @@ void Validity::note_write(const at::Tensor& destination) {
 void Validity::enter_fn(const Tensors& arguments, bool dynamic) {
   constexpr std::int64_t kLarge = 64;
   in_fn_ = true;
+  std::unordered_map<const void*, Tensors> by_storage;
+  std::unordered_set<const void*> objects;
   for (auto input = arguments.begin(); input != arguments.end(); ++input) {
     features.add(Feature::AliasedInputs, ++state_of(input->storage()).arguments > 1);
     features.add(Feature::SelfOverlappingInput, overlaps_itself(*input));
@@ -355,26 +324,26 @@ void Validity::enter_fn(const Tensors& arguments, bool dynamic) {
     features.add(Feature::ZeroSizeSymbolicStrides,
                  dynamic && input->numel() == 0 &&
                      std::ranges::any_of(input->strides(), [](std::int64_t stride) { return stride > 1; }));
-    for (auto other = arguments.begin(); other != input; ++other) {
-      features.add(Feature::SameObjectInputs, input->is_same(*other));
-      if (!features.has(Feature::OverlappingInputs))
-        features.add(Feature::OverlappingInputs, !input->is_same(*other) && share_bytes(*input, *other));
-    }
+    const bool is_new = objects.insert(input->unsafeGetTensorImpl()).second;
+    features.add(Feature::SameObjectInputs, !is_new);
+    if (is_new) by_storage[storage_id(*input)].push_back(*input);
   }
+  for (const auto& [storage, inputs] : by_storage)
+    features.add(Feature::OverlappingInputs, any_two_share_bytes(inputs));
 }
 
 void Validity::leave_fn(const Tensors& arguments, const Tensors& outputs) {
   in_fn_ = false;
+  std::unordered_set<const void*> inputs;
+  std::unordered_set<const void*> storages;
+  for (const at::Tensor& input : arguments) inputs.insert(input.unsafeGetTensorImpl());
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
-    const bool is_input =
-        std::ranges::any_of(arguments, [&](const at::Tensor& input) { return input.is_same(*output); });
+    const bool is_input = inputs.contains(output->unsafeGetTensorImpl());
     const bool on_input = state_of(output->storage()).arguments > 0;
     features.add(Feature::OutputIsInput, is_input);
     features.add(Feature::OutputViewsInput, !is_input && on_input);
     features.add(Feature::OutputViewsIntermediate, !on_input && output->is_view());
-    features.add(Feature::OutputsShareStorage,
-                 std::any_of(outputs.begin(), output,
-                             [&](const at::Tensor& other) { return other.is_alias_of(*output); }));
+    features.add(Feature::OutputsShareStorage, !storages.insert(storage_id(*output)).second);
     features.add(Feature::Gradients, output->requires_grad());
   }
 }

@@ -1,34 +1,37 @@
 #pragma once
 
+#include <exception>
 #include <unordered_map>
 
 #include "oracle/eager/frame.h"
+#include "oracle/validity/error_analysis.h"
 #include "oracle/validity/features.h"
-#include "oracle/validity/precise_run.h"
-#include "oracle/validity/rounding.h"
 
 namespace stridefuzz::oracle {
 
-/// Watches one call in eager, from the making of its arguments on. It throws Error at the first
+/// Watches one call in eager, from the making of its arguments on. It throws IllDefined at the first
 /// ill-defined statement, and learns which elements are undefined or rounded.
 class Validity : public Watcher {
  public:
-  Validity() = default;
+  /// Following a backward is slow, and is needed only where that rounds.
+  explicit Validity(bool follows_backward = false) : follows_backward_(follows_backward) {}
   /// Cuts the tensors that it saw off from their histories, which can otherwise hold themselves alive.
   ~Validity() override;
   Validity(const Validity&) = delete;
   Validity& operator=(const Validity&) = delete;
 
   void before(const Operator& op, const Stack& arguments) override;
+  void call(const Operator& op, Stack& stack) override;
   void after(const Operator& op, const Stack& arguments, const Stack& results) override;
+  void run_backward(const std::function<void()>& backward);
 
   /// From here on the statements are those of `fn`.
   void enter_fn(const Tensors& arguments, bool dynamic);
   void leave_fn(const Tensors& arguments, const Tensors& outputs);
 
-  /// Fills in `slack` and `undefined`, for the elements at `addresses` of `storage`.
+  /// Fills in `tolerance` and `undefined`, for the elements at `addresses` of `storage`.
   void qualify(Elements& elements, const c10::Storage& storage, const std::function<Ints()>& addresses) const;
-  double largest_slack() const { return largest_slack_; }
+  const ErrorAnalysis& errors() const { return errors_; }
 
   Features features;
   /// Hashes of each operator of `fn` together with the aliasing that it met.
@@ -41,7 +44,6 @@ class Validity : public Watcher {
     c10::Storage storage;  // Held, so that its address is not used again.
     std::size_t bytes = 0;
     std::vector<bool> undefined;  // By byte; empty when all are defined.
-    double slack = 0;
     /// The floating dtypes in which `fn` has computed into it. Their zeros, NaNs and rounded values have
     /// no certain bits, and so are undefined to any other dtype.
     std::vector<DType> computed_as;
@@ -55,10 +57,11 @@ class Validity : public Watcher {
   StorageState& state_of(const c10::Storage& storage);
   bool has_undefined(const at::Tensor& tensor);
   /// Null when every element of that dtype is defined.
-  static std::function<bool(std::size_t address)> undefined_test(const StorageState& state, DType dtype);
-  double slack_for(const Operator& op, const at::Tensor& result, std::optional<double> spread);
-  void define(const at::Tensor& tensor, double slack);
-  void note_operand(const Schema::Slot& slot, const c10::IValue& value);
+  std::function<bool(std::size_t address)> undefined_test(const StorageState& state, DType dtype) const;
+  void look_before(const Operator& op, const Stack& arguments);
+  void look_after(const Operator& op, const Stack& arguments, const Stack& results);
+  void note_computed(const Operator& op, const Operands& operands, const Operand& result);
+  void define(const at::Tensor& tensor);
   void note_situation(const Operator& op, const at::Tensor& subject);
   void note_write(const at::Tensor& destination);
   void check_rebinding(const at::Tensor& self);
@@ -70,11 +73,12 @@ class Validity : public Watcher {
   bool has_met_gradients_ = false;
   bool in_fn_ = false;
   bool has_met_signs_ = false;
-  double largest_slack_ = 0;
+  bool follows_backward_;
+  ErrorAnalysis errors_;
 
   // Taken before the operator runs, since it may overwrite or move its operands.
-  std::vector<Operand> operands_;
-  std::optional<PreciseRun> precise_;
+  ErrorAnalysis::Reading reading_;
+  std::exception_ptr failure_;  // Of looking at the arguments. It counts only if eager accepts them.
   bool reads_undefined_ = false;
   Ints self_addresses_;
   std::int64_t self_version_ = 0;

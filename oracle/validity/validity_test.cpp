@@ -43,7 +43,7 @@ TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
   EXPECT_THAT(why_invalid("z = ones_like(a);v, i = sort(z)"), HasSubstr("equal keys"));
   EXPECT_THAT(why_invalid("n = full_like(a, nan);i = to.dtype(n, int32)"), HasSubstr("NaN"));
   EXPECT_THAT(why_invalid("b = div.Tensor(a, 0)"), HasSubstr("divisor"));
-  EXPECT_THAT(why_invalid("s = sin(a);b = gt.Scalar(s, 0)"), HasSubstr("rounded value decides"));
+  EXPECT_THAT(why_invalid("s = div.Tensor(a, 3);b = gt.Scalar(s, 1)"), HasSubstr("rounded value decides"));
   EXPECT_THAT(
       why_invalid(
           "z = ones([2], dtype=complex64);q = div.Tensor(z, 1);b = view.dtype(q, int64);c = clone(b)"),
@@ -143,21 +143,6 @@ TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {
   EXPECT_EQ(why_invalid("resize_(a, [2]);resize_(a, [4]);b = sum(a)"), "");
   EXPECT_EQ(why_invalid("e = empty_like(a);return e"), "");
   EXPECT_EQ(why_invalid("bits = view.dtype(a, int32);b = add.Tensor(bits, 1)"), "");
-}
-
-TEST(Validity, AllowsRoundingOnlyWhereItCanHappen) {
-  const auto slack = [](const std::string& statement) {
-    return observe_reference(on_a_vector("b = " + statement + ";return b")).run.at(0).tensors[1].values.slack;
-  };
-  EXPECT_EQ(slack("div.Tensor(a, 4)"), 0);
-  EXPECT_EQ(slack("sum(a)"), 0);
-  EXPECT_GT(slack("div.Tensor(a, 3)"), 0);
-  EXPECT_GT(slack("add.Tensor(a, 16777215)"), 0);
-  EXPECT_LT(slack("sin(a)"), 1e-5);
-  EXPECT_EQ(slack("mean(a)"), 0);
-  // The float64 run shows how much each function magnifies the error that it is given.
-  EXPECT_LT(slack("div.Tensor(a, 0.3);b = tanh(b)"), 1e-4);
-  EXPECT_GT(slack("div.Tensor(a, 0.3);b = exp(b)"), 1);
 }
 
 TEST(Validity, KnowsWhenAResultDependsOnEagersLayout) {

@@ -21,6 +21,22 @@ constexpr std::string_view kReport =
 #include "repro/report/templates/report.md.inc"
     ;
 
+std::string earlier_name(std::size_t index) { return fmt::format("earlier-{}.case", index + 1); }
+
+std::string replay_command(const Path& folder, std::size_t earlier, const std::string& flags) {
+  std::string command = "stridefuzz replay ";
+  for (std::size_t i = 0; i < earlier; ++i) command += shell_word((folder / earlier_name(i)).string()) + " ";
+  return fmt::format("{}{} {}", command, shell_word((folder / "reduced.case").string()), flags);
+}
+
+std::string preconditions(const Evidence& evidence) {
+  if (!evidence.is_confirmed) return "This did not happen again in a fresh process.\n\n";
+  std::string text;
+  for (const Case& program : evidence.earlier) text += fenced(print_case(program)) + "\n";
+  return text.empty() ? ""
+                      : "It fails only in a process that has first run:\n\n" + text + "Then this fails:\n\n";
+}
+
 std::string stage_section(const oracle::Blame& blame) {
   std::string text = blame.stage.empty() ? "" : "Stage at fault: " + markdown_text(blame.stage) + ".\n";
   if (blame.stock_fails_too)
@@ -41,11 +57,10 @@ std::string report(const Evidence& evidence, const oracle::TargetOptions& target
   const auto& [program, mismatch] = evidence.reduced;
   return fmt::format(
       fmt::runtime(kReport), arg("title", markdown_text(evidence.title)),
-      arg("message", markdown_text(mismatch.message)),
-      arg("flakiness", evidence.is_confirmed ? "" : "This did not happen again in a fresh process.\n\n"),
+      arg("message", markdown_text(mismatch.message)), arg("preconditions", preconditions(evidence)),
       arg("program", shows_python ? fenced(evidence.python, "python") : fenced(print_case(program))),
       arg("stage", stage_section(evidence.blame)),
-      arg("replay", fenced("stridefuzz replay reduced.case " + target.flags(), "sh")),
+      arg("replay", fenced(replay_command("", evidence.earlier.size(), target.flags()), "sh")),
       arg("logs",
           section("Error logs", evidence.python_output.empty() ? mismatch.log : evidence.python_output)),
       arg("versions", section("Versions", evidence.environment)));
@@ -88,6 +103,16 @@ std::string title_of(const Failure& failure) {
              : title;
 }
 
+std::vector<Path> earlier_cases_in(const Path& folder) {
+  std::vector<Path> files;
+  while (exists(folder / earlier_name(files.size()))) files.push_back(folder / earlier_name(files.size()));
+  return files;
+}
+
+std::string replay_command(const Path& folder, const std::string& flags) {
+  return replay_command(folder, earlier_cases_in(folder).size(), flags);
+}
+
 Finding write_finding(const Path& folder, const std::string& id, const Evidence& evidence,
                       const oracle::TargetOptions& target) {
   const auto& [program, mismatch] = evidence.reduced;
@@ -119,7 +144,9 @@ Finding write_finding(const Path& folder, const std::string& id, const Evidence&
                 {"original.case", print_case(evidence.original)},
                 {"reduced.case", print_case(program)},
                 {"repro.py", evidence.python},
-                {"report.md", report(evidence, target, recipe.define_compiled != nullptr)}});
+                {"report.md", report(evidence, target, recipe.define_compiled && evidence.earlier.empty())}});
+  for (std::size_t i = 0; i < evidence.earlier.size(); ++i)
+    files[earlier_name(i)] = print_case(evidence.earlier[i]);
   if (recipe.has_cpp && has_cpp_spelling(program)) files["repro.cpp"] = export_cpp(program);
   // After a crash there is only what was printed on the way.
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;

@@ -36,9 +36,15 @@ struct Evidence {
   std::string python_output;  // What it printed in a fresh process.
   std::string environment;
   Files more_files;
+  std::vector<Case> earlier;  // The reduced case fails only after these.
 };
 
 std::string title_of(const Failure& failure);
+
+/// The files of `Evidence::earlier` in a finding's folder, in their order.
+std::vector<Path> earlier_cases_in(const Path& folder);
+/// The command that checks a finding again, from any folder.
+std::string replay_command(const Path& folder, const std::string& flags);
 
 Finding write_finding(const Path& folder, const std::string& id, const Evidence& evidence,
                       const oracle::TargetOptions& target);

@@ -65,7 +65,13 @@ void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   ++statuses[static_cast<int>(verdict.status)];
   const bool is_refused = verdict.status == Status::Refused;
   if (is_refused) bump(refusals, verdict.reason);
-  if (verdict.status == Status::Invalid) return bump(invalid_reasons, general_reason(verdict.reason));
+  if (verdict.status == Status::Invalid) {
+    bump(invalid_codes, format_as(verdict.flaw));
+    return bump(invalid_reasons, general_reason(verdict.reason));
+  }
+  calls += verdict.calls;
+  for (const std::string& what : std::set(verdict.unchecked.begin(), verdict.unchecked.end()))
+    bump(unchecked, what);
   for (const std::string& note : std::set(verdict.notes.begin(), verdict.notes.end())) {
     if (!is_refused) bump(notes, note);
   }
@@ -84,7 +90,8 @@ void Summary::add(const Finding& finding) {
   const auto known = std::ranges::find(findings, finding.id, &Finding::id);
   if (known == findings.end()) return findings.push_back(finding);
   const std::uint64_t total = known->count + finding.count;
-  if (known->title.empty()) *known = finding;
+  const bool is_confirmed_now = known->status == Finding::Status::Flaky && !finding.title.empty();
+  if (known->title.empty() || is_confirmed_now) *known = finding;
   known->count = total;
 }
 
@@ -92,9 +99,11 @@ void Summary::merge(const Summary& other) {
   std::ranges::transform(statuses, other.statuses, statuses.begin(), std::plus());
   for (const auto counts :
        {&Summary::operators, &Summary::features, &Summary::refused_operators, &Summary::refused_features,
-        &Summary::refusals, &Summary::invalid_reasons, &Summary::notes}) {
+        &Summary::refusals, &Summary::invalid_reasons, &Summary::invalid_codes, &Summary::unchecked,
+        &Summary::dropped, &Summary::notes}) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
   }
+  calls += other.calls;
   pending += other.pending;
   has_new_pending = has_new_pending || other.has_new_pending;
   reached.insert(other.reached.begin(), other.reached.end());
@@ -112,6 +121,10 @@ Json report_json(const Summary& summary) {
             {"features", summary.features},
             {"refusals", summary.refusals},
             {"invalid_reasons", summary.invalid_reasons},
+            {"invalid_codes", summary.invalid_codes},
+            {"calls", summary.calls},
+            {"unchecked", summary.unchecked},
+            {"dropped", summary.dropped},
             {"notes", summary.notes}};
   for (std::size_t i = 0; i < summary.statuses.size(); ++i)
     json[oracle::kStatusNames[i]] = summary.statuses[i];

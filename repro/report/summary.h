@@ -20,7 +20,11 @@ struct Summary {
   Counts refused_features;
   Counts refusals;
   Counts invalid_reasons;
+  Counts invalid_codes;
+  Counts unchecked;  // Cases in which something was not checked, by what that was.
+  Counts dropped;    // Statements that the generator tried and left out, by reason.
   Counts notes;
+  std::uint64_t calls = 0;          // Those that were compared.
   std::set<std::uint64_t> reached;  // Feedback that a campaign had not had before.
   std::vector<Finding> findings;
   std::uint64_t pending = 0;     // Failures that still wait for triage.
@@ -36,7 +40,8 @@ struct Summary {
 
   /// `fn` is null for a Python program that did not import.
   void record(const oracle::Verdict& verdict, const Block* fn);
-  /// A finding whose id is there already adds its count, and its details if it has any.
+  /// A finding whose id is there already adds its count, and its details if it has any. A flaky one gives
+  /// way.
   void add(const Finding& finding);
   void merge(const Summary& other);
 };
@@ -45,7 +50,9 @@ struct Summary {
 Json report_json(const Summary& summary);
 
 // summary_text.cpp
-/// One line with the counts.
+/// A line for each thing that limits what the counts are worth.
+std::string caveats_text(const Summary& summary);
+/// One line with the counts, and then the caveats.
 std::string counts_text(const Summary& summary);
 /// The end of a search. It fits on a screen, unless `verbose` adds the tables and lists every finding.
 std::string closing_text(const Summary& summary, const Path& out, bool verbose);
@@ -54,7 +61,7 @@ std::string closing_text(const Summary& summary, const Path& out, bool verbose);
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, stage, count, statements,
                                    case_file, python_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
-                                   refused_features, refusals, invalid_reasons, notes, reached, findings,
-                                   pending, has_new_pending)
+                                   refused_features, refusals, invalid_reasons, invalid_codes, unchecked,
+                                   dropped, calls, notes, reached, findings, pending, has_new_pending)
 
 }  // namespace stridefuzz::repro

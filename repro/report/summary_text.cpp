@@ -29,12 +29,19 @@ std::string shares(std::string_view heading, const Summary::Counts& counts, std:
              : text;
 }
 
+std::uint64_t total_of(const Summary::Counts& counts) {
+  std::uint64_t total = 0;
+  for (const auto& [key, count] : counts) total += count;
+  return total;
+}
+
 std::string tables(const Summary& summary) {
   return shares("Checked cases by operator", summary.operators, summary.checked(), 200) +
          shares("Checked cases by feature", summary.features, summary.checked(), 200) +
          shares("Notes on checked cases", summary.notes, summary.checked(), 8) +
          shares("Refused", summary.refusals, summary.cases(), 8) +
-         shares("Invalid", summary.invalid_reasons, summary.cases(), 4);
+         shares("Invalid", summary.invalid_reasons, summary.cases(), 4) +
+         shares("Statements that the generator dropped", summary.dropped, total_of(summary.dropped), 20);
 }
 
 std::string listing(std::string_view heading, const std::vector<Finding>& findings, std::size_t most) {
@@ -52,6 +59,18 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 
 }  // namespace
 
+std::string caveats_text(const Summary& summary) {
+  std::string text;
+  for (const auto& [what, count] : summary.unchecked)
+    text += fmt::format("Not checked in {}: {}.\n", counted(count, "case"), what);
+  if (const auto crashes = summary.invalid_codes.find(format_as(oracle::Flaw::EagerCrash));
+      crashes != summary.invalid_codes.end())
+    text += fmt::format("Eager itself crashed on {}.\n", counted(crashes->second, "case"));
+  if (const auto deaths = summary.notes.find(oracle::kDeathDidNotRepeat); deaths != summary.notes.end())
+    text += fmt::format("In {}, {}.\n", counted(deaths->second, "case"), deaths->first);
+  return text;
+}
+
 std::string counts_text(const Summary& summary) {
   const std::size_t found = summary.findings_that_are(Finding::Status::New).size();
   const std::size_t known = summary.findings_that_are(Finding::Status::Known).size();
@@ -59,11 +78,12 @@ std::string counts_text(const Summary& summary) {
                      counted(summary.cases(), "case"), summary.count(Status::Agreed),
                      summary.count(Status::Failed), summary.count(Status::Refused),
                      summary.count(Status::Invalid), found == 0 ? "No findings" : counted(found, "finding"),
-                     known == 0 ? "" : fmt::format(", besides {} known", known));
+                     known == 0 ? "" : fmt::format(", besides {} known", known)) +
+         caveats_text(summary);
 }
 
 std::string closing_text(const Summary& summary, const Path& out, bool verbose) {
-  constexpr std::size_t kMostOnAScreen = 7;
+  constexpr std::size_t kMostOnAScreen = 6;
   const std::size_t most = verbose ? SIZE_MAX : kMostOnAScreen;
   const std::vector<Finding> flaky = summary.findings_that_are(Finding::Status::Flaky);
   std::string text;

@@ -11,6 +11,9 @@ namespace stridefuzz::repro {
 std::string export_repro(const Case& program, const oracle::TargetOptions& target,
                          const oracle::Mismatch& failure);
 
+/// Likewise, by having stridefuzz replay the cases in turn. Only the last is the script's `fn`.
+std::string export_replay(std::span<const Case> cases, const oracle::TargetOptions& target);
+
 /// For a target whose recipe defines `compiled`. The script needs only torch, and prints eager beside
 /// compiled. It looks for `failure`, or if that is null, at all that the target promises.
 std::string export_comparison(const Case& program, const oracle::TargetOptions& target,

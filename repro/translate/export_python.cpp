@@ -128,6 +128,23 @@ std::string sign_of(const oracle::Mismatch& failure) {
   return std::string(failure.kind == oracle::Kind::Error && contains(line, ":") ? type : "");
 }
 
+/// One pair of numbers that covers the bound of every element, so that rounding alone never fails a script.
+struct Closeness {
+  double relative = 0;
+  double absolute = 0;
+
+  void cover(const oracle::Elements& elements) {
+    const std::size_t parts = oracle::parts_of(elements.dtype);
+    for (std::size_t i = 0; i < elements.tolerance.size() / parts; ++i) {
+      const double bound =
+          elements.tolerance[i * parts] + (parts == 2 ? elements.tolerance[i * parts + 1] : 0);
+      const double size = std::abs(elements[i]);
+      if (16 * bound < size) relative = std::max(relative, bound / size);
+      if (16 * bound >= size && std::isfinite(bound)) absolute = std::max(absolute, bound);
+    }
+  }
+};
+
 class Exporter {
  public:
   Exporter(const Case& program, const oracle::TargetOptions& options, const oracle::Mismatch* failure)
@@ -159,6 +176,12 @@ class Exporter {
     const bool multi_output = std::ranges::any_of(reference_.run, [](const oracle::Observation& call) {
       return std::ranges::any_of(call.tensors, &oracle::TensorObservation::is_multi_output_view);
     });
+    const auto has_no_bound = [](const oracle::Gradient& gradient) {
+      return gradient.values && std::ranges::count(gradient.values->tolerance, INFINITY) > 0;
+    };
+    for (const oracle::Observation& call : reference_.run) {
+      if (std::ranges::any_of(call.gradients, has_no_bound)) std::erase(checks_, "gradients");
+    }
     if (multi_output || !has_gradients()) std::erase(checks_, "common-bases");
     if (!undefined_elements(reference_.run).empty()) std::erase(checks_, "write-through");
   }
@@ -214,6 +237,25 @@ class Exporter {
     return text + after;
   }
 
+  Closeness closeness() const {
+    Closeness found;
+    for (const oracle::Observation& call : reference_.run) {
+      for (const auto* tensors : {&call.tensors, &call.extras, &call.at_end}) {
+        for (const oracle::TensorObservation& tensor : *tensors) {
+          if (tensors == &call.extras || wants(" values later-values write-through "))
+            found.cover(tensor.values);
+        }
+      }
+      for (const oracle::InputObservation& input : call.inputs) {
+        if (wants(" input-storages ")) found.cover(input.storage);
+      }
+      for (const oracle::Gradient& gradient : call.gradients) {
+        if (gradient.values && wants(" gradients ")) found.cover(*gradient.values);
+      }
+    }
+    return found;
+  }
+
   std::string agree_function() const {
     std::string text = "def agree(name, want, got):\n";
     std::vector<std::string> entries;
@@ -226,13 +268,15 @@ class Exporter {
           "        want, got = ([x for i, x in enumerate(torch.tensor(v).flatten().tolist()) if i not in "
           "undefined] for v in (want, got))\n";
     }
-    if (reference_.features.has(oracle::Feature::Inexact) || has_gradients()) {
-      text +=
+    if (const auto [relative, absolute] = closeness(); relative + absolute > 0) {
+      // A tenth more, since they are printed with two digits.
+      text += fmt::format(
           "    if isinstance(want, list) and isinstance(got, list):\n"
           "        return len(want) == len(got) and all(agree(None, *pair) for pair in zip(want, got))\n"
-          "    if isinstance(want, float) and isinstance(got, float) and abs(want - got) <= 1e-4 * max(1, "
-          "abs(want)):\n"
-          "        return True\n";
+          "    if isinstance(want, (float, complex)) and isinstance(got, type(want)):\n"
+          "        if abs(want - got) <= {:.2g} * abs(want) + {:.2g} < float(\"inf\"):  # Rounding.\n"
+          "            return True\n",
+          1.1 * relative, 1.1 * absolute);
     }
     const bool has_sets = wants(" input-bases common-bases version-moves version-stays ");
     return text + (has_sets ? "    if isinstance(want, set):\n        return want <= got\n" : "") +

@@ -53,6 +53,7 @@ Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker
       oracle::check_operators(imported.program, "its trace");
       const oracle::Reference reference = oracle::observe_reference(imported.program);
       imported.invalid = reference.invalid;
+      imported.flaw = reference.flaw;
       found = difference(imported.program, reference, oracle::run_from(eager), traced.at("replaced_history"));
     } catch (const InputError& error) {
       found = first_line(error.what());
@@ -85,7 +86,8 @@ Json import_here(const oracle::PythonProgram& program, const oracle::TargetOptio
     const Import imported = import_program(program, worker);
     return {{"case", oracle::encode_case(imported.program)},
             {"invalid", imported.invalid},
-            {"caveats", imported.caveats}};
+            {"caveats", imported.caveats},
+            {"flaw", imported.flaw}};
   } catch (const RejectedByEager& rejection) {
     return {{"rejected", rejection.what()}};
   }
@@ -105,7 +107,8 @@ Import Importer::import(const oracle::PythonProgram& program) {
                   replace_all(death->mismatch.message, "the target", "Python"));
   const Json& result = std::get<Json>(outcome);
   if (result.contains("rejected")) throw RejectedByEager("{}", result.value("rejected", ""));
-  return {oracle::decode_case(result.at("case")), result.at("invalid"), result.at("caveats")};
+  return {oracle::decode_case(result.at("case")), result.at("invalid"), result.at("caveats"),
+          result.at("flaw")};
 }
 
 }  // namespace stridefuzz::repro

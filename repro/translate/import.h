@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/eager/flaw.h"
 #include "oracle/python/worker.h"
 #include "oracle/targets/options.h"
 #include "support/errors.h"
@@ -15,6 +16,7 @@ struct Import {
   Case program;
   std::string invalid;               // Why the program is ill-defined, if it is. The case is then unchecked.
   std::vector<std::string> caveats;  // What the case does not keep, although it agrees on these calls.
+  oracle::Flaw flaw = oracle::Flaw::None;  // Behind `invalid`.
 };
 
 /// Turns Python programs into cases, each in a process of its own, with the target's Python and libraries.

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 /// libFuzzer names the files of its corpus by a hash alone.
 bool looks_like_a_program(const Path& path) {
-  if (path.has_extension()) return path.extension() == ".case" || is_python(path);
+  if (path.has_extension()) return has_extension(path.native(), ".case") || is_python(path);
   std::string line;
   std::getline(std::ifstream(path), line);
   return line.starts_with("stridefuzz case");

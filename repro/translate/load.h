@@ -4,6 +4,7 @@
 
 #include "repro/translate/import.h"
 #include "support/files.h"
+#include "support/text.h"
 
 // From the paths that a user names to cases.
 namespace stridefuzz::repro {
@@ -11,7 +12,7 @@ namespace stridefuzz::repro {
 /// Files as they are, and for a folder the cases and Python programs below it, sorted.
 std::vector<Path> programs_in(const std::vector<Path>& paths);
 
-inline bool is_python(const Path& path) { return path.extension() == ".py"; }
+inline bool is_python(const Path& path) { return has_extension(path.native(), ".py"); }
 oracle::PythonProgram read_python(const Path& path);
 
 /// Parses the file and checks its operators.

@@ -20,14 +20,18 @@ constexpr std::string_view kReplay =
 #include "repro/translate/templates/replay.py.inc"
     ;
 
-std::string replay_statements(const Case& program, const oracle::TargetOptions& target) {
+std::string replay_statements(std::span<const Case> cases, const oracle::TargetOptions& target) {
   std::string lines;
-  const std::string text = print_case(program);
-  for (const std::string_view line : split(text, "\n"))
-    lines += fmt::format("    {},\n", quoted_literal(line));
+  for (const Case& program : cases) {
+    const std::string text = print_case(program);
+    lines += "    [\n";
+    for (const std::string_view line : split(text, "\n"))
+      lines += fmt::format("        {},\n", quoted_literal(line));
+    lines += "    ],\n";
+  }
   std::vector<std::string> flags = target.arguments();
   std::ranges::transform(flags, flags.begin(), quoted_literal);
-  return fmt::format("{}\ncase = [\n{}]\nsys.exit(replay(case, {}, [{}], {}))\n", kReplay, lines,
+  return fmt::format("{}\ncases = [\n{}]\nsys.exit(replay(cases, {}, [{}], {}))\n", kReplay, lines,
                      quoted_literal(std::filesystem::read_symlink("/proc/self/exe").string()),
                      fmt::join(flags, ", "), quoted_literal(std::filesystem::current_path().string()));
 }
@@ -53,12 +57,15 @@ std::string export_repro(const Case& program, const oracle::TargetOptions& targe
                          const oracle::Mismatch& failure) {
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   if (recipe.define_compiled) return export_comparison(program, target, &failure);
-  const std::string python = oracle::print_python(program);
-  if (const std::string own = recipe.main ? recipe.main(program, failure) : ""; !own.empty())
-    return fmt::format("{}{}\n\n{}", script_preamble(program), python, main_block(own));
+  const std::string own = recipe.main ? recipe.main(program, failure) : "";
+  if (own.empty()) return export_replay({&program, 1}, target);
+  return fmt::format("{}{}\n\n{}", script_preamble(program), oracle::print_python(program), main_block(own));
+}
+
+std::string export_replay(std::span<const Case> cases, const oracle::TargetOptions& target) {
   // A replay needs no torch, so it comes before that is imported.
-  return fmt::format("{}{}\n{}", script_preamble(program), main_block(replay_statements(program, target)),
-                     python);
+  return fmt::format("{}{}\n{}", script_preamble(cases.back()), main_block(replay_statements(cases, target)),
+                     oracle::print_python(cases.back()));
 }
 
 }  // namespace stridefuzz::repro

@@ -176,23 +176,38 @@ Failure Triage::reduce(const Failure& failure) {
   return reduction.best();
 }
 
-Evidence Triage::gather_evidence(const Case& original, const Failure& reduced) {
-  const console::Announcement announcement("confirming");
-  const bool hangs = reduced.mismatch.kind == Kind::Timeout;
-  Reduction reduction(reduced, judge_on(runner_));
-  if (!hangs) reduction.respell(runner_.target().intake.spelling);
-  Evidence evidence{original, reduction.best()};
-  auto& [program, mismatch] = evidence.reduced;
-  evidence.title = title_of(evidence.reduced);
-  program.notes.lines = {fmt::format("{}: {}", target_.name, evidence.title)};
+Evidence Triage::describe(const Case& original, Sequence sequence, const SequenceJudge& judge) const {
+  auto& [program, mismatch] = sequence.last;
+  const std::string title =
+      title_of(sequence.last) + (sequence.earlier.empty() ? "" : ", after another case");
+  program.notes.lines = {fmt::format("{}: {}", target_.name, title)};
+  for (Case& earlier : sequence.earlier) earlier.notes.lines = {"It sets off the failure of reduced.case."};
   // The message should name the lines of the file that the user will open.
   program = parse_case(print_case(program));
-  if (const oracle::Verdict again = hangs ? oracle::Verdict() : runner_.check(program);
-      again.fails_as(mismatch))
-    mismatch = again.worst();
-  evidence.python = export_repro(program, target_, mismatch);
+  if (mismatch.kind != Kind::Timeout) {
+    if (const oracle::Verdict again = judge(sequence.cases()); again.fails_as(mismatch))
+      mismatch = again.worst();
+  }
+  return {.original = original,
+          .reduced = sequence.last,
+          .title = title,
+          .python = sequence.earlier.empty() ? export_repro(program, target_, mismatch)
+                                             : export_replay(sequence.cases(), target_),
+          .earlier = sequence.earlier};
+}
 
+Evidence Triage::gather_evidence(const Case& original, const Failure& reduced) {
+  const console::Announcement announcement("confirming");
+  Reduction reduction(reduced, judge_on(runner_));
+  if (reduced.mismatch.kind != Kind::Timeout) reduction.respell(runner_.target().intake.spelling);
+  Evidence evidence = describe(original, {.last = reduction.best()},
+                               [&](std::span<const Case> cases) { return runner_.check(cases.back()); });
   evidence.is_confirmed = trials_.confirm(evidence);
+  return evidence;
+}
+
+void Triage::complete(Evidence& evidence) {
+  auto& [program, mismatch] = evidence.reduced;
   // A crash leaves only eager to draw.
   if (mismatch.picture.empty()) {
     const oracle::Run eager = oracle::observe_untried(program).run;
@@ -200,20 +215,31 @@ Evidence Triage::gather_evidence(const Case& original, const Failure& reduced) {
   }
   if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced);
   evidence.environment = trials_.environment();
-  return evidence;
 }
 
-Finding Triage::see_through(const Case& original, Failure& smallest, const Output& output) {
-  const Diagnosis diagnosis = diagnose(smallest);
-  if (!diagnosis.is_new) return sighting_of(diagnosis.pattern, smallest.mismatch);
-  const Evidence evidence = gather_evidence(original, smallest);
-  // Only now, so that there is no cause without a finding if this is cancelled.
-  if (const std::optional<Pattern> earlier = causes_.claim(diagnosis.pattern))
-    return sighting_of(*earlier, smallest.mismatch);
-
-  const std::string& id = diagnosis.pattern.cause;
-  const Path folder = output.folder / (evidence.is_confirmed ? "findings" : "flaky") / id;
+Finding Triage::see_through(const Case& original, Failure& smallest, const Output& output,
+                            const CheckedCases& earlier) {
+  auto [pattern, is_new] = diagnose(smallest);
+  if (!is_new) return sighting_of(pattern, smallest.mismatch);
+  Evidence evidence = gather_evidence(original, smallest);
+  if (!evidence.is_confirmed) {
+    const console::Announcement announcement("looking for what sets it off");
+    const SequenceJudge judge = std::bind_front(&Trials::check_in_turn, &trials_);
+    if (const auto sequence = reduce_sequence({earlier.in_order(), {original, smallest.mismatch}}, judge)) {
+      evidence = describe(original, *sequence, judge);
+      pattern.symptom = symptom(sequence->last);
+      pattern.cause = id_of(pattern.symptom, target_.name);
+    }
+  }
+  complete(evidence);
   console::explain("triage: it {} in a clean process", evidence.is_confirmed ? "repeats" : "does not repeat");
+  const std::string& id = pattern.cause;
+  if (!evidence.is_confirmed) return write_finding(output.folder / "flaky" / id, id, evidence, target_);
+
+  // Only now, so that there is no cause without a finding if this is cancelled.
+  if (const std::optional<Pattern> known = causes_.claim(pattern))
+    return sighting_of(*known, smallest.mismatch);
+  const Path folder = output.folder / "findings" / id;
   return write_finding(output.keeps_earlier ? unused_name(folder) : folder, id, evidence, target_);
 }
 
@@ -227,14 +253,17 @@ Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch) {
 }
 
 Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
-                  const std::function<Json(Triage&)>& work) {
+                  const std::function<Json(Triage&)>& work, const std::function<bool()>& should_stop) {
   const std::shared_ptr<void> shared = oracle::describe(target).share();
-  return oracle::run_to_the_end(oracle::limits_of(target), [&](const oracle::Link&) {
-    oracle::Runner runner(target);
-    Causes causes(causes_file);
-    Triage triage(runner, causes);
-    return work(triage);
-  });
+  return oracle::run_to_the_end(
+      oracle::limits_of(target),
+      [&](const oracle::Link&) {
+        oracle::Runner runner(target);
+        Causes causes(causes_file);
+        Triage triage(runner, causes);
+        return work(triage);
+      },
+      should_stop);
 }
 
 void learn_known_causes(const oracle::TargetOptions& target, const Path& folder, const Path& causes_file) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "repro/reduce/sequence.h"
 #include "repro/triage/causes.h"
 #include "repro/triage/trials.h"
 
@@ -10,7 +11,9 @@
 // 2. Reduce, on the target's earlier stage if it fails there too, and stop as soon as a cause explains what
 // is left.
 // 3. Group. What reduces to an earlier cause teaches that cause one more pattern.
-// 4. Only a new cause is confirmed in a clean process, located, and written as a finding.
+// 4. Only a new cause is confirmed in a clean process, located, and written as a finding. If it does not
+// repeat there, the original is reduced again in clean processes, with the cases that came before it. What
+// fails in none is flaky, and explains nothing.
 //
 // It runs eager on cases that nobody has tried, so it belongs in a supervised process.
 namespace stridefuzz::repro {
@@ -31,7 +34,8 @@ class Triage {
   };
   /// All four steps. A failure with an earlier cause gives a finding that only counts. `smallest` follows the
   /// reduction, so that none of it is lost if it is cancelled.
-  Finding see_through(const Case& original, Failure& smallest, const Output& output);
+  Finding see_through(const Case& original, Failure& smallest, const Output& output,
+                      const CheckedCases& earlier = {});
 
   /// The first three steps. Returns the file of the known cause that it has, or "".
   std::string known_cause_of(Failure failure);
@@ -55,6 +59,8 @@ class Triage {
   std::optional<Pattern> reduce_until_explained(Failure& failure, bool in_earlier_stage,
                                                 oracle::Runner& runner);
   Evidence gather_evidence(const Case& original, const Failure& reduced);
+  Evidence describe(const Case& original, Sequence sequence, const SequenceJudge& judge) const;
+  void complete(Evidence& evidence);
   Judge judge_on(oracle::Runner& runner) const;
 
   oracle::Runner& runner_;
@@ -69,7 +75,7 @@ Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch);
 
 /// Runs `work` in a supervised process, on a Triage with a runner of its own and the causes in `causes_file`.
 Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
-                  const std::function<Json(Triage&)>& work);
+                  const std::function<Json(Triage&)>& work, const std::function<bool()>& should_stop = {});
 
 /// Adds the causes of the cases in `folder`, as --known does, to `causes_file`.
 void learn_known_causes(const oracle::TargetOptions& target, const Path& folder, const Path& causes_file);

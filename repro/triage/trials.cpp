@@ -1,6 +1,7 @@
 #include "repro/triage/trials.h"
 
 #include "support/console.h"
+#include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::repro {
@@ -9,10 +10,11 @@ oracle::Runner& Trials::runner_for(const oracle::TargetOptions& other) {
   return runners_.try_emplace(other.flags(), other, should_stop_).first->second;
 }
 
-oracle::Verdict Trials::check_cleanly(const Case& program) const {
+oracle::Verdict Trials::check_in_turn(std::span<const Case> cases) const {
+  if (should_stop_ && should_stop_()) throw Cancelled();
   oracle::TargetOptions untouched = target_;
   untouched.hunting = false;
-  return oracle::Runner(untouched, should_stop_).check(program);
+  return oracle::Runner(untouched, should_stop_).check(cases).back();
 }
 
 bool Trials::confirm(Evidence& evidence) const {

@@ -18,7 +18,9 @@ class Trials {
   oracle::Runner& runner_for(const oracle::TargetOptions& other);
 
   /// In a process that has run nothing, and takes none of a hunt's shortcuts.
-  oracle::Verdict check_cleanly(const Case& program) const;
+  oracle::Verdict check_cleanly(const Case& program) const { return check_in_turn({&program, 1}); }
+  /// Likewise. The verdict is on the last.
+  oracle::Verdict check_in_turn(std::span<const Case> cases) const;
 
   /// Whether the reduced case fails in a clean process. Where repro.py runs the target itself, that is what
   /// is run.

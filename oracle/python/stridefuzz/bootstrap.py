@@ -15,6 +15,8 @@ import types
 
 PACKAGE = "stridefuzz_worker"
 CHANNEL = 3
+# Old releases take any value of these for yes.
+SWITCHES = ("TORCHDYNAMO_SUPPRESS_ERRORS", "TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 
 
 class SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
@@ -45,6 +47,8 @@ if __name__ == "__main__":
     leave_nothing_behind()
     # The working folder may be a PyTorch checkout, whose torch/ must not hide the installed one.
     sys.path[:] = [entry for entry in sys.path if entry] + [os.getcwd()]
+    for switch in SWITCHES:
+        os.environ.pop(switch, None)
     os.set_inheritable(CHANNEL, False)
     requests = socket.socket(fileno=CHANNEL)
     with requests.makefile(encoding="utf-8") as lines:

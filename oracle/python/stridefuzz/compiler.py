@@ -14,10 +14,11 @@ from typing import Any, Callable, ContextManager
 import torch
 
 from . import warm_up
-from .errors import device_error
+from .errors import describe, device_error
 from .fx_pass import FxPass
 from .observe import observe_call
 from .program import Program
+from .settings import GraphRuns, pin_settings
 
 
 class BadBackend(Exception):
@@ -39,7 +40,7 @@ def _find_backend(spec: str) -> object:
 
 def _load_function(source: str, name: str, role: str) -> Callable[..., object]:
     try:
-        if source.endswith(".py"):
+        if source.lower().endswith(".py"):
             sys.path.append(os.path.dirname(os.path.abspath(source)))
             names = runpy.run_path(os.path.abspath(source), run_name="stridefuzz_backend")
         else:
@@ -71,39 +72,53 @@ class Trial:
         eager: list[dict[str, Any]],
         compiled: Callable[..., object],
         around_backward: Callable[[], ContextManager[object]],
+        graph_runs: GraphRuns,
     ) -> None:
         self.program = program
         self.eager = eager
         self.compiled = compiled
         self.around_backward = around_backward
         self.calls: list[dict[str, Any]] = []
-        self.graphs = 0
+        self.graph_runs = graph_runs
         self.breaks = 0
 
     def advance(self) -> None:
         """If a call is stopped from outside, the next `advance` makes it again, on fresh arguments."""
         counters = torch._dynamo.utils.counters
         counters.clear()
+        pin_settings()
         try:
             for args, reference in list(zip(self.program.calls(), self.eager))[len(self.calls) :]:
                 if "error" in reference or (self.calls and "error" in self.calls[-1]):
                     break
-                roots = reference.get("roots", [])
-                call = observe_call(
-                    self.program, self.compiled, args, roots=roots, around_backward=self.around_backward
-                )
-                self.calls.append(call)
+                self.calls.append(self._call(args, reference))
         finally:
-            self.graphs += counters["stats"]["unique_graphs"]
             self.breaks += sum(counters["graph_break"].values())
+
+    def _call(self, args: tuple[Any, ...], reference: dict[str, Any]) -> dict[str, Any]:
+        runs_before = self.graph_runs.count
+        call = self._observe(args, reference.get("roots", []))
+        call["ran_compiled_code"] = self.graph_runs.count > runs_before
+        if call.get("after_wrote") or call.get("after_freed"):
+            roots = reference.get("undisturbed", reference).get("roots", [])
+            alone = self._observe(self.program.calls()[len(self.calls)], roots, with_after=False)
+            if "stopped" in alone:
+                call.update(alone, after_wrote=False, after_freed=False)
+        return call
+
+    def _observe(self, args: tuple[Any, ...], roots: list[int], with_after: bool = True) -> dict[str, Any]:
+        try:
+            return observe_call(
+                self.program, self.compiled, args, roots=roots, with_after=with_after, around_backward=self.around_backward
+            )
+        except Exception as error:  # Eager's results could be read, so the target's are of another kind.
+            return {"error": f"its results cannot be read: {describe(error)}"}
 
 
 class Compiler:
     def __init__(self, options: dict[str, Any]) -> None:
-        importlib.import_module("torch._dynamo")
-        for flag in ("capture_scalar_outputs", "capture_dynamic_output_shape_ops"):
-            if hasattr(torch._dynamo.config, flag):
-                setattr(torch._dynamo.config, flag, True)
+        pin_settings()
+        self.graph_runs = GraphRuns()
         self.backend = _find_backend(options["backend"])
         self.device = options["device"]
         self.compiled_autograd = options["compiled_autograd"]
@@ -139,8 +154,9 @@ class Compiler:
         return context
 
     def begin(self, program: Program, eager: list[dict[str, Any]]) -> Trial:
+        pin_settings()
         compiled = torch.compile(program.fn, backend=self.backend, dynamic=program.dynamic)
-        return Trial(program, eager, compiled, self._around_backward)
+        return Trial(program, eager, compiled, self._around_backward, self.graph_runs)
 
     def run(self, program: Program, eager: list[dict[str, Any]], with_pass: bool = True) -> Trial:
         if self.fx_pass is not None:
@@ -154,7 +170,6 @@ class Compiler:
         """What was observed, what was really compiled, and what the pass did to it."""
         return {
             "target": trial.calls,
-            "graphs": trial.graphs,
             "breaks": trial.breaks,
             "device_error": device_error(self.device, trial.calls),
             "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,

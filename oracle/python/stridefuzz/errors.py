@@ -7,13 +7,8 @@ from typing import Any
 
 import torch
 
-WRAPPERS = {
-    "BackendCompilerFailed",
-    "InductorError",
-    "InternalTorchDynamoError",
-    "LoweringException",
-    "TorchRuntimeError",
-}
+BACKEND_WRAPPERS = {"BackendCompilerFailed", "InductorError", "LoweringException"}
+WRAPPERS = {*BACKEND_WRAPPERS, "InternalTorchDynamoError", "TorchRuntimeError"}
 # These say little by themselves, so the function that raised them is part of the cause.
 UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
 COMPILER = ("/torch/_functorch/", "/torch/_inductor/")
@@ -30,14 +25,27 @@ def _innermost(error: BaseException) -> BaseException:
     return error
 
 
+def _is_in_compiler(frame: traceback.FrameSummary) -> bool:
+    return any(folder in frame.filename for folder in COMPILER)
+
+
 def describe(error: BaseException) -> str:
     cause = _innermost(error)
     message = next((line for line in str(cause).splitlines() if line.strip()), "")
     frames = traceback.extract_tb(cause.__traceback__)
-    in_compiler = bool(frames) and any(folder in frames[-1].filename for folder in COMPILER)
+    in_compiler = bool(frames) and _is_in_compiler(frames[-1])
     place = f" in {frames[-1].name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     return f"{type(cause).__name__}{place}: {message}\n{whole}"
+
+
+def circumstances_of(error: BaseException) -> dict[str, object]:
+    """What tells a refusal from a bug. FX appends the user's own lines to a message, and those say nothing."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return {
+        "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0],
+        "raised_in_backend": type(error).__name__ in BACKEND_WRAPPERS or any(_is_in_compiler(f) for f in frames),
+    }
 
 
 def device_error(device: str, calls: list[dict[str, Any]]) -> str:

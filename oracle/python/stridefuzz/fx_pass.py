@@ -39,7 +39,6 @@ class FxPass:
         """Inductor takes it as its custom post-grad pass. Otherwise it is all that aot_eager does."""
         if name == "inductor":
             config: Any = importlib.import_module("torch._inductor.config")
-            config.fx_graph_cache = False
             config.post_grad_custom_post_pass = lambda graph: self(graph)
             return name
         aot_autograd = importlib.import_module("torch._dynamo.backends.common").aot_autograd

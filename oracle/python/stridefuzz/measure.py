@@ -10,6 +10,8 @@ from torch import Tensor
 
 from .program import BadProgram
 
+MOST_PAIRS = 100_000  # As in snapshot.cpp.
+
 
 def _bytes_of(storage: torch.UntypedStorage) -> bytes:
     storage = storage.cpu()
@@ -20,9 +22,13 @@ def _has_memory(tensor: Tensor) -> bool:
     return not tensor._is_zerotensor()
 
 
-def _is_within_its_storage(tensor: Tensor) -> bool:
+def _end_in_bytes(tensor: Tensor) -> int:
     last = tensor.storage_offset() + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
-    return tensor.numel() == 0 or bool((last + 1) * tensor.element_size() <= tensor.untyped_storage().nbytes())
+    return int((last + 1) * tensor.element_size())
+
+
+def _is_within_its_storage(tensor: Tensor) -> bool:
+    return tensor.numel() == 0 or bool(_end_in_bytes(tensor) <= tensor.untyped_storage().nbytes())
 
 
 def dtype_name(tensor: Tensor) -> str:
@@ -46,6 +52,11 @@ def has_history(tensor: Tensor) -> bool | None:
         return None
 
 
+def version_of(tensor: Tensor) -> int:
+    """An inference tensor has no counter."""
+    return 0 if tensor.is_inference() else int(tensor._version)
+
+
 def _is_multi_output_view(tensor: Tensor) -> bool:
     if tensor._base is None:
         return False
@@ -64,51 +75,76 @@ def measure(tensor: Tensor | None) -> dict[str, Any] | None:
         "strides": list(tensor.stride()),
         "offset": tensor.storage_offset(),
         "storage_bytes": tensor.untyped_storage().nbytes(),
-        "version": tensor._version,
+        "version": version_of(tensor),
         "requires_grad": tensor.requires_grad,
         "is_leaf": None if history is None else not history,
         "is_multi_output_view": _is_multi_output_view(tensor),
     }
 
 
-def _byte_addresses(tensor: Tensor) -> Tensor:
-    """A row for each element. They are absolute: two storage objects can wrongly hold one memory."""
+def _addresses(tensor: Tensor) -> Tensor:
+    """Of each element's first byte. They are absolute: two storage objects can wrongly hold one memory."""
     addresses = torch.tensor(tensor.storage_offset())
     for size, stride in zip(tensor.shape, tensor.stride()):
         addresses = addresses.unsqueeze(-1) + torch.arange(size) * stride
-    width = tensor.element_size()
-    return addresses.reshape(-1, 1) * width + torch.arange(width) + tensor.untyped_storage().data_ptr()
+    return addresses.flatten() * tensor.element_size() + tensor.untyped_storage().data_ptr()
 
 
-def _reaches(handles: list[Tensor]) -> list[list[Any]]:
-    """For each tensor, the elements of the others that a write through it changes."""
-    spans = {}
+def _pairs_that_may_meet(handles: list[Tensor]) -> list[tuple[int, int]] | None:
+    """None if there are too many."""
+    spans = []
     for place, tensor in enumerate(handles):
         if tensor.numel() > 0 and _has_memory(tensor) and _is_within_its_storage(tensor):
-            storage = tensor.untyped_storage()
-            spans[place] = (storage.data_ptr(), storage.data_ptr() + storage.nbytes())
+            memory = tensor.untyped_storage().data_ptr()
+            spans.append((memory + tensor.storage_offset() * tensor.element_size(), memory + _end_in_bytes(tensor), place))
+    pairs: list[tuple[int, int]] = []
+    open_spans: list[tuple[int, int]] = []
+    for first, end, place in sorted(spans):
+        open_spans = [span for span in open_spans if span[0] > first]
+        pairs += [pair for _, other in open_spans for pair in ((place, other), (other, place))]
+        open_spans.append((end, place))
+        if len(pairs) > MOST_PAIRS:
+            return None
+    return sorted(pairs)
+
+
+def _reaches(handles: list[Tensor], pairs: list[tuple[int, int]]) -> list[list[Any]]:
+    """For each tensor, the elements of the others that a write through it changes."""
+    addresses = {place: _addresses(handles[place]) for place in {writer for writer, _ in pairs}}
+    in_order = {place: starts.sort().values for place, starts in addresses.items()}
     reaches: list[list[Any]] = [[] for _ in handles]
-    for writer, (first, end) in spans.items():
-        for reader, (other_first, other_end) in spans.items():
-            if reader != writer and first < other_end and other_first < end:
-                changed = torch.isin(_byte_addresses(handles[reader]), _byte_addresses(handles[writer])).any(1)
-                if changed.any():
-                    reaches[writer].append([reader, changed.nonzero().flatten().tolist()])
+    for writer, reader in pairs:
+        ending_before = torch.searchsorted(in_order[writer], addresses[reader] - handles[writer].element_size() + 1)
+        starting_before = torch.searchsorted(in_order[writer], addresses[reader] + handles[reader].element_size())
+        changed = (starting_before > ending_before).nonzero().flatten().tolist()
+        if changed:
+            reaches[writer].append([reader, changed])
     return reaches
 
 
+def _bump(tensor: Tensor) -> None:
+    tensor.detach().as_strided((0,), (1,), 0).unsqueeze_(0)
+
+
 def number_counters(places: list[Tensor | None], observed: list[Any]) -> None:
-    """Bumps each counter and sees who follows. It cannot put them back, so it must come last."""
-    pending = {place: tensor for place, tensor in enumerate(places) if tensor is not None}
-    while pending:
-        bumped = min(pending)
-        before = {place: tensor._version for place, tensor in pending.items()}
-        twin = pending[bumped].detach()
-        twin.as_strided((0,), (1,), 0).unsqueeze_(0)
-        for place in before:
-            if place == bumped or pending[place]._version != before[place]:
-                observed[place]["counter"] = bumped
-                del pending[place]
+    """Bumps counters and sees who follows. It cannot put them back, so it must come last."""
+    tensors = {place: t for place, t in enumerate(places) if t is not None and not t.is_inference()}
+    before = {place: tensor._version for place, tensor in tensors.items()}
+    firsts = []  # One for each counter.
+    for place, tensor in tensors.items():
+        observed[place]["counter"] = 0
+        if tensor._version == before[place]:
+            _bump(tensor)
+            firsts.append(place)
+    # The followers learn the place of the first, one bit in each round.
+    for bit in (1 << shift for shift in range(max(firsts, default=0).bit_length())):
+        before = {place: tensor._version for place, tensor in tensors.items()}
+        for place in firsts:
+            if place & bit:
+                _bump(tensors[place])
+        for place, tensor in tensors.items():
+            if tensor._version != before[place]:
+                observed[place]["counter"] |= bit
 
 
 class Snapshot:
@@ -116,7 +152,7 @@ class Snapshot:
 
     def __init__(self, arguments: list[Tensor]) -> None:
         self.storages = [tensor.untyped_storage() for tensor in arguments]
-        self.versions = [tensor._version for tensor in arguments]
+        self.versions = [version_of(tensor) for tensor in arguments]
         self.on_entry = [tensor.data for tensor in arguments]
         self.values = [elements_of(tensor) for tensor in arguments]
 
@@ -131,10 +167,11 @@ class Snapshot:
             if tensor is not None:
                 tensors[place]["object"] = objects.setdefault(tensor._cdata, place)
                 tensors[place]["storage"] = storages.setdefault(tensor.untyped_storage()._cdata, place)
-        for place, reaches in enumerate(_reaches(handles)):
+        pairs = _pairs_that_may_meet(handles)
+        for place, reaches in enumerate(_reaches(handles, pairs or [])):
             tensors[place]["reaches"] = reaches
         inputs = [self._measure_input(i, storages[storage._cdata]) for i, storage in enumerate(self.storages)]
-        return places, {"tensors": tensors, "inputs": inputs}
+        return places, {"tensors": tensors, "inputs": inputs, "has_reaches": pairs is not None}
 
     def _measure_input(self, index: int, storage_number: int) -> dict[str, Any]:
         tensor = self.on_entry[index]

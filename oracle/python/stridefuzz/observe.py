@@ -8,23 +8,10 @@ from typing import Any, Callable, ContextManager
 import torch
 from torch import Tensor
 
-from .errors import describe
+from .after import AfterEffects, nodes_behind
+from .errors import circumstances_of, describe
 from .measure import Snapshot, elements_of, has_history, measure, number_counters
 from .program import Program, leaves_of, results_in, tensors_in
-
-
-def _leaves_behind(root: Tensor) -> list[Tensor]:
-    leaves = []
-    pending = [root.grad_fn] if has_history(root) else []
-    seen = set()
-    while pending:
-        node = pending.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
-            pending.extend(following for following, _ in node.next_functions)
-            if hasattr(node, "variable"):
-                leaves.append(node.variable)
-    return leaves
 
 
 def _named_leaves(arguments: list[Tensor]) -> list[tuple[str, Tensor]]:
@@ -34,7 +21,7 @@ def _named_leaves(arguments: list[Tensor]) -> list[tuple[str, Tensor]]:
     for i, tensor in enumerate(arguments):
         root = tensor if tensor._base is None else tensor._base
         found.append((f"the base of input {i}", root))
-        found += [(f"a leaf behind input {i}", leaf) for leaf in _leaves_behind(root)]
+        found += [(f"a leaf behind input {i}", node.variable) for node in nodes_behind([root]) if hasattr(node, "variable")]
     distinct: dict[int, tuple[str, Tensor]] = {}
     for name, leaf in found:
         distinct.setdefault(leaf._cdata, (name, leaf))
@@ -73,15 +60,17 @@ def observe_call(
     try:
         returned = fn(*args)
     except Exception as error:
-        return {"error": describe(error), "where": program.where(error)}
+        return {"error": describe(error), "where": program.where(error), **circumstances_of(error)}
 
     outputs = results_in(returned)
     places, observation = snapshot.measure(arguments + outputs)
     leaves += [(f"output {i}", output) for i, output in enumerate(outputs)]
+    effects = AfterEffects([t for t in places if t is not None]) if program.has_after and with_after else None
     try:
         with around_backward():
-            if program.has_after and with_after:
-                extras = program.after(args, returned)
+            if effects is not None:
+                with effects.watching():
+                    extras = program.after(args, returned)
                 listed = [] if extras is None else leaves_of(extras)
                 observation["extras"] = [measure(next(iter(results_in(extra)), None)) for extra in listed]
                 observation["gradients_by_after"] = _gradients(leaves)
@@ -91,10 +80,12 @@ def observe_call(
             observation["roots"] = roots
             _backward(places, [place for place in roots if place < len(places)])
         observation["gradients"] = _gradients(leaves)
-        if roots or (program.has_after and with_after):
+        if roots or effects is not None:
             observation["at_end"] = [measure(tensor) for tensor in arguments + outputs]
     except Exception as error:
-        observation["stopped"] = describe(error)
+        observation.update(stopped=describe(error), **circumstances_of(error))
+        if effects is not None:
+            observation.update(after_wrote=effects.has_written, after_freed=effects.has_freed)
     number_counters(places, observation["tensors"])
     return observation
 

@@ -44,6 +44,8 @@ class Server:
                     getattr(self, "do_" + request["do"])(Program(request["source"], request["file"], self.device))
             except BadProgram as error:
                 self.send(bad_program=str(error))
+            except Exception as error:
+                self.send(internal_error=describe(error))
 
     def do_eager(self, program: Program) -> None:
         self.send(eager=observe.eager_run(program))

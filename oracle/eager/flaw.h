@@ -1,0 +1,86 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "support/errors.h"
+
+namespace stridefuzz::oracle {
+
+/// Why a case is invalid. docs/oracle.md has a row for each.
+enum class Flaw : std::uint8_t {
+  None,
+  Rejected,
+  Limit,
+  UnsupportedTensor,
+  OverlappingDestination,
+  ReadWhileWritten,
+  RepeatedIndex,
+  Tie,
+  UndefinedMemory,
+  Random,
+  OutOfRange,
+  Pole,
+  Margin,
+  ReshapedLeaf,
+  Layout,
+  EagerBug,
+  EagerCrash,
+};
+
+inline constexpr std::array<std::string_view, static_cast<int>(Flaw::EagerCrash) + 1> kFlawCodes{
+    "",
+    "rejected",
+    "limit",
+    "unsupported-tensor",
+    "overlapping-destination",
+    "read-while-written",
+    "repeated-index",
+    "tie",
+    "undefined-memory",
+    "random",
+    "out-of-range",
+    "pole",
+    "margin",
+    "reshaped-leaf",
+    "layout",
+    "eager-bug",
+    "eager-crash"};
+
+inline std::string_view format_as(Flaw flaw) { return kFlawCodes[static_cast<int>(flaw)]; }
+
+/// A case has no one right result. Nothing else makes a case invalid.
+class IllDefined : public Error {
+ public:
+  template <typename... Args>
+  IllDefined(Flaw why, fmt::format_string<Args...> format, Args&&... args)
+      : Error(format, std::forward<Args>(args)...), flaw(why) {}
+
+  Flaw flaw;
+};
+
+/// For what running a statement has thrown.
+inline Flaw flaw_in(const std::exception& error) {
+  const auto* ill_defined = dynamic_cast<const IllDefined*>(&error);
+  return ill_defined != nullptr ? ill_defined->flaw : Flaw::Rejected;
+}
+
+/// The first line of what was thrown. Asking a c10::Error for its backtrace takes milliseconds.
+std::string message_of(const std::exception& error);
+
+/// Runs code of the oracle's amid eager's, so that its own exceptions are not taken for eager's.
+template <typename Step>
+auto as_our_own(const Step& step) {
+  try {
+    return step();
+  } catch (const IllDefined&) {
+    throw;
+  } catch (const EnvironmentError&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw InternalError(message_of(error));
+  }
+}
+
+}  // namespace stridefuzz::oracle

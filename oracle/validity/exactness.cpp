@@ -1,0 +1,210 @@
+#include "oracle/validity/exactness.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+#include <span>
+
+#include "oracle/eager/operators.h"
+#include "oracle/eager/tensors.h"
+#include "oracle/validity/eager_bugs.h"
+#include "oracle/validity/families.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+Extent product(const Extent& a, const Extent& b) {
+  return {std::max(a.largest, 1.0) * std::max(b.largest, 1.0), a.fraction_bits + b.fraction_bits};
+}
+
+Extent product(const Operands& operands) {
+  Extent all{.largest = 1};
+  for (const Operand& operand : operands) {
+    all = product(all, operand.extent);
+    if (is_complex(operand.dtype)) all.largest *= 2;
+  }
+  return all;
+}
+
+Extent times(Extent extent, double count) {
+  extent.largest *= count;
+  return extent;
+}
+
+Extent alpha_of(const Operands& operands) {
+  return operands.back().name == "alpha" ? operands.back().extent : Extent{.largest = 1};
+}
+
+/// `a + alpha * b`, where either may be a list.
+Extent sum_of_two(const Operands& operands) {
+  const std::size_t terms = operands.size() - (operands.back().name == "alpha" ? 1 : 0);
+  Extent sum;
+  for (const Operand& term : std::span(operands).first(terms)) {
+    sum.largest =
+        terms == 2 ? sum.largest + term.extent.largest : std::max(sum.largest, 2 * term.extent.largest);
+    sum.fraction_bits = std::max(sum.fraction_bits, term.extent.fraction_bits);
+  }
+  return product(sum, alpha_of(operands));
+}
+
+/// Only powers of two divide without rounding.
+std::optional<Extent> exact_quotient(const Operands& operands) {
+  Extent inverse;
+  for (const Operand& divisor : operands) {
+    if (!is_divisor("div", divisor.name) || divisor.elements == 0) continue;
+    if (!divisor.extent.all_powers_of_two || is_complex(divisor.dtype)) return std::nullopt;
+    inverse.include(1 / divisor.extent.smallest);
+    inverse.include(1 / divisor.extent.largest);
+  }
+  return product(hull(operands), inverse);
+}
+
+/// A bound on every value that computing the operator can pass through, if it needs no rounding.
+std::optional<Extent> exact_bound(std::string_view family, const Operands& operands, const Operand& result) {
+  const double terms = most_terms(operands);
+  const double terms_each = terms / std::max(result.elements, 1.0);
+  if (only_moves(family, operands)) return hull(operands);
+  if (family == "arange") return times(hull(operands), 2);
+  if (family == "mul") return product(operands);
+  if (family == "addcmul") return times(product(operands), 2);
+  if (family == "square")
+    return times(product(operands[0].extent, operands[0].extent), is_complex(operands[0].dtype) ? 4 : 1);
+  if (family == "div") return exact_quotient(operands);
+  if (family == "mean") {
+    // Any count but a power of two leaves more digits than a dtype has.
+    Extent total = times(hull(operands), terms_each);
+    total.fraction_bits += std::has_single_bit(static_cast<std::uint64_t>(terms_each))
+                               ? std::ilogb(terms_each)
+                               : precision_of(DType::Float64);
+    return total;
+  }
+  switch (arithmetic_of(family)) {
+    case Arithmetic::Sum: return sum_of_two(operands);
+    case Arithmetic::LongSum:
+    case Arithmetic::Scatter:
+      return times(product(hull(operands), alpha_of(operands)), family == "sum" ? terms_each : terms + 1);
+    case Arithmetic::Contraction: return times(product(operands), terms + 1);
+    default: return std::nullopt;
+  }
+}
+
+bool all_finite(const Operands& operands) {
+  return std::ranges::all_of(operands, [](const Operand& operand) { return operand.extent.all_finite; });
+}
+
+double range_of(DType integer) { return std::ldexp(1, precision_of(integer)); }
+
+void check_integer_range(std::string_view family, const Operands& operands, const Operand& result) {
+  const bool divides = std::ranges::any_of(operands, [&](const Operand& operand) {
+    return is_divisor(family, operand.name) && operand.extent.any_negative && operand.extent.smallest == 1;
+  });
+  if (divides && operands[0].extent.largest >= range_of(result.dtype))
+    throw IllDefined(Flaw::OutOfRange, "it may divide the least integer by -1, which traps");
+
+  const bool converts = std::ranges::any_of(operands, is_real, &Operand::dtype) || family == "arange";
+  const std::optional<Extent> bound = converts ? exact_bound(family, operands, result) : std::nullopt;
+  if (!bound) return;
+  if (!all_finite(operands)) throw IllDefined(Flaw::OutOfRange, "it converts NaN or infinity to an integer");
+  if (bound->largest >= range_of(result.dtype))
+    throw IllDefined(Flaw::OutOfRange, "it may convert a number to an integer type that cannot hold it");
+}
+
+bool scales_an_integer_out_of_range(const Operands& operands) {
+  const Extent& scale = operands.back().extent;
+  return std::ranges::any_of(operands, [&](const Operand& factor) {
+    return is_integer(factor.dtype) && !factor.is_number &&
+           (factor.extent.largest * scale.largest >= range_of(factor.dtype) ||
+            (scale.any_negative && factor.dtype == DType::UInt8));
+  });
+}
+
+}  // namespace
+
+Operand measured(std::string_view name, const at::Tensor& tensor) {
+  Operand operand{.name = name,
+                  .dtype = dtype_of(tensor.scalar_type()),
+                  .is_number = tensor.unsafeGetTensorImpl()->is_wrapped_number(),
+                  .elements = static_cast<double>(tensor.numel()),
+                  .tensor = tensor,
+                  .values = elements_of(tensor)};
+  operand.extent.include(operand.values);
+  return operand;
+}
+
+bool only_moves(std::string_view family, const Operands& operands) {
+  return family == "abs" ? !is_complex(operands[0].dtype) : arithmetic_of(family) == Arithmetic::Move;
+}
+
+double most_terms(const Operands& operands) {
+  return operands.empty() ? 1 : std::ranges::max_element(operands, {}, &Operand::elements)->elements;
+}
+
+Extent hull(const Operands& operands) {
+  Extent all;
+  for (const Operand& operand : operands) {
+    if (operand.name == "index" || operand.name == "indices") continue;
+    all.largest = std::max(all.largest, operand.extent.largest);
+    all.fraction_bits = std::max(all.fraction_bits, operand.extent.fraction_bits);
+  }
+  return all;
+}
+
+int working_precision(std::string_view family, const Operands& operands, const Operand& result) {
+  const bool moves = only_moves(without_foreach(family), operands);
+  int precision = is_real(result.dtype) ? precision_of(result.dtype) : precision_of(DType::Float64);
+  // Integers are computed on in the default float, whatever an `out` holds.
+  const auto is_real_tensor = [](const Operand& operand) {
+    return is_real(operand.dtype) && !operand.is_number;
+  };
+  if (!moves && std::ranges::none_of(operands, is_real_tensor))
+    precision = std::min(precision, precision_of(DType::Float32));
+  for (const Operand& operand : operands) {
+    if (is_real(operand.dtype) && (!moves || !is_real(result.dtype)))
+      precision = std::min(precision, precision_of(operand.dtype));
+  }
+  return precision;
+}
+
+bool is_exact(std::string_view family, const Operands& operands, const Operand& result) {
+  const bool is_foreach = without_foreach(family) != family;
+  family = without_foreach(family);
+  if (!is_real(result.dtype) || operands.empty() || family == "view_copy") return true;
+  const int precision = working_precision(family, operands, result);
+  if (arithmetic_of(family) == Arithmetic::Jump)
+    return (family != "floor_divide" && family != "remainder") || hull(operands).fits(precision);
+  const bool narrows = std::ranges::any_of(operands, [&](const Operand& operand) {
+    return operand.is_number || precision_of(operand.dtype) > precision;
+  });
+  if (only_moves(family, operands) && !narrows) return true;
+
+  std::optional<Extent> bound = exact_bound(family, operands, result);
+  // Items that alias build on each other, and can outgrow a bound that was for one.
+  if (is_foreach && bound) {
+    bound->largest = std::max(bound->largest, 4 * result.extent.largest);
+    bound->fraction_bits = std::max(bound->fraction_bits, result.extent.fraction_bits);
+  }
+  return bound && bound->fits(precision);
+}
+
+void check_range(std::string_view family, const Operands& operands, const Operand& result) {
+  family = without_foreach(family);
+  for (const Operand& operand : operands) {
+    if (operand.extent.smallest == 0 && !is_complex(operand.dtype) && is_divisor(family, operand.name))
+      throw IllDefined(Flaw::Pole, "a zero reaches a divisor, and the sign of zero is unspecified");
+  }
+  if ((family == "addcmul" || family == "addcdiv") && result.tensor.requires_grad() &&
+      scales_an_integer_out_of_range(operands))
+    throw meets(EagerBug::IntegerFactorWraps);
+  if (is_integer(result.dtype) && !operands.empty()) check_integer_range(family, operands, result);
+  if (all_finite(operands) && result.extent.all_finite) return;
+
+  if (is_complex(result.dtype) || std::ranges::any_of(operands, is_complex, &Operand::dtype)) {
+    throw IllDefined(Flaw::OutOfRange,
+                     "a complex number is not finite, and the formula then decides which part is NaN");
+  }
+  // A compiler may keep it in float32.
+  if (all_finite(operands) && working_precision(family, operands, result) <= precision_of(DType::Float16))
+    throw IllDefined(Flaw::OutOfRange, "it leaves the range of half precision");
+}
+
+}  // namespace stridefuzz::oracle

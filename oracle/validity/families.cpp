@@ -1,0 +1,64 @@
+#include "oracle/validity/families.h"
+
+#include <array>
+#include <utility>
+
+namespace stridefuzz::oracle {
+namespace {
+
+constexpr auto kFamilies = std::to_array<std::pair<Arithmetic, std::string_view>>({
+    {Arithmetic::Move,
+     " clone contiguous to type_as reshape flatten atleast_1d dropout conj real copy fill zero cat stack flip"
+     " roll repeat constant_pad_nd diag_embed where masked_fill maximum minimum amax amin max min clamp"
+     " clamp_min clamp_max neg abs relu index index_select gather take embedding scatter index_fill"
+     " fill_diagonal masked_select nonzero sort topk tril triu tensor scalar_tensor eye zeros ones full"
+     " zeros_like ones_like full_like new_zeros new_ones new_full bitwise_and bitwise_or bitwise_xor"
+     " bitwise_not _conj_physical conj_physical slice_backward select_backward diagonal_backward"
+     " masked_scatter_backward threshold_backward "},
+    {Arithmetic::Sum, " add sub rsub "},
+    {Arithmetic::Product, " mul div true_divide square reciprocal "},
+    {Arithmetic::LongSum, " sum sum_to_size cumsum trace mean "},
+    {Arithmetic::Scatter,
+     " index_add scatter_add index_put _index_put_impl put unfold_backward embedding_dense_backward "},
+    {Arithmetic::Contraction, " mm bmm addmm mv dot matmul "},
+    {Arithmetic::Jump,
+     " floor ceil round trunc frac sign floor_divide remainder fmod eq ne lt le gt ge logical_and logical_or"
+     " logical_xor logical_not any all isnan count_nonzero argmax argmin item _local_scalar_dense _unique2 "},
+});
+
+}  // namespace
+
+bool is_among(std::string_view family, std::string_view families) {
+  for (std::size_t at = 0; (at = families.find(family, at)) != std::string_view::npos; ++at) {
+    if (families[at - 1] == ' ' && families[at + family.size()] == ' ') return true;
+  }
+  return false;
+}
+
+std::string_view without_foreach(std::string_view family) {
+  constexpr std::string_view kPrefix = "_foreach_";
+  return family.substr(family.starts_with(kPrefix) ? kPrefix.size() : 0);
+}
+
+Arithmetic arithmetic_of(std::string_view family) {
+  if (family.ends_with("_copy") || family.ends_with("_scatter")) return Arithmetic::Move;
+  for (const auto& [arithmetic, families] : kFamilies) {
+    if (is_among(family, families)) return arithmetic;
+  }
+  return Arithmetic::Other;
+}
+
+bool has_a_formula_that_cancels(std::string_view family) {
+  return is_among(family,
+                  " expm1 log1p tanh sinh asinh atanh erfc elu celu selu gelu softplus mish log_sigmoid logit"
+                  " lgamma digamma sinc log_softmax _log_softmax logsumexp logaddexp logcumsumexp"
+                  " gelu_backward silu_backward mish_backward ");
+}
+
+bool is_divisor(std::string_view family, std::string_view argument) {
+  if (family == "addcdiv") return argument == "tensor2";
+  if (family == "reciprocal" || family == "rsqrt") return argument == "self";
+  return argument != "self" && is_among(family, " div true_divide floor_divide remainder fmod ");
+}
+
+}  // namespace stridefuzz::oracle

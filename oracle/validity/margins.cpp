@@ -1,0 +1,175 @@
+#include "oracle/validity/margins.h"
+
+#include <ATen/ExpandUtils.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/eager/flaw.h"
+#include "oracle/validity/families.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+struct Interval {
+  std::complex<double> value;
+  double error = 0;
+
+  double low() const { return value.real() - error; }
+  double high() const { return value.real() + error; }
+  bool may_be_zero() const { return error > 0 && std::abs(value) <= error; }
+  /// False if both are exact, since every implementation then sees the same tie.
+  bool may_equal(const Interval& other) const {
+    return Interval{value - other.value, error + other.error}.may_be_zero();
+  }
+};
+
+Interval interval_at(const Operand& operand, std::size_t index) {
+  if (!operand.is_rounded()) return {operand.values[index]};
+  const std::vector<double>& errors = operand.errors;
+  return {operand.values[index],
+          is_complex(operand.dtype) ? errors[2 * index] + errors[2 * index + 1] : errors[index]};
+}
+
+template <typename Test>
+bool any_element(const Operands& operands, const Test& test) {
+  return std::ranges::any_of(operands, [&](const Operand& operand) {
+    for (std::size_t i = 0; operand.is_rounded() && i < operand.values.size(); ++i) {
+      if (test(interval_at(operand, i))) return true;
+    }
+    return false;
+  });
+}
+
+Ints sizes_of(const Operand& operand) {
+  return operand.tensor.defined() ? operand.tensor.sizes().vec() : Ints();
+}
+
+/// The strides that give the logical index of an operand's element, once it is broadcast to `rank` dims.
+Ints logical_strides(const Ints& sizes, std::size_t rank) {
+  Ints strides(rank, 0);
+  std::int64_t stride = 1;
+  for (std::size_t back = 1; back <= sizes.size(); ++back) {
+    const std::int64_t size = sizes[sizes.size() - back];
+    if (size != 1) strides[rank - back] = stride;
+    stride *= size;
+  }
+  return strides;
+}
+
+template <typename Test>
+bool any_pair(const Operand& a, const Operand& b, const Test& test) {
+  const Ints sizes = at::infer_size(sizes_of(a), sizes_of(b));
+  const Ints from_a = addresses_of(sizes, logical_strides(sizes_of(a), sizes.size()), 0);
+  const Ints from_b = addresses_of(sizes, logical_strides(sizes_of(b), sizes.size()), 0);
+  for (std::size_t i = 0; i < from_a.size(); ++i) {
+    if (test(interval_at(a, from_a[i]), interval_at(b, from_b[i]))) return true;
+  }
+  return false;
+}
+
+c10::IValue argument_named(const Operator& op, const Stack& arguments, std::string_view name) {
+  const auto slot = std::ranges::find(op.schema.arguments, name, &Schema::Slot::name);
+  return slot == op.schema.arguments.end() ? c10::IValue() : arguments[slot - op.schema.arguments.begin()];
+}
+
+/// Whether rounding can change which `count` elements come first, or their order, in any row along the dims
+/// that the call names.
+bool may_reorder(const Operator& op, const Stack& arguments, const Operand& operand, bool largest_first,
+                 std::size_t count) {
+  const Ints sizes = sizes_of(operand);
+  const c10::IValue named = argument_named(op, arguments, "dim");
+  const Ints dims = named.isInt() ? Ints{named.toInt()} : named.isIntList() ? named.toIntVector() : Ints();
+  Ints row_sizes(sizes.size(), 1);
+  Ints other_sizes = sizes;
+  for (std::int64_t dim = 0; dim < std::ssize(sizes); ++dim) {
+    if (dims.empty() || std::ranges::count(dims, dim) + std::ranges::count(dims, dim - std::ssize(sizes)) > 0)
+      std::swap(row_sizes[dim], other_sizes[dim]);
+  }
+  const Ints strides = logical_strides(sizes, sizes.size());
+  for (const std::int64_t first : addresses_of(other_sizes, strides, 0)) {
+    std::vector<Interval> row;
+    for (const std::int64_t index : addresses_of(row_sizes, strides, first)) {
+      const Interval element = interval_at(operand, index);
+      if (!std::isnan(element.value.real()))
+        row.push_back({largest_first ? -element.value : element.value, element.error});
+    }
+    std::ranges::sort(row, {}, [](const Interval& element) { return element.value.real(); });
+    // From the back, so that it knows how low any later element may be, and any that is rounded.
+    double lowest = INFINITY;
+    double lowest_rounded = INFINITY;
+    for (std::size_t i = row.size(); i-- > 0;) {
+      const double rival = row[i].error > 0 ? lowest : lowest_rounded;
+      if (i < count && std::isfinite(rival) && row[i].high() >= rival) return true;
+      lowest = std::min(lowest, row[i].low());
+      if (row[i].error > 0) lowest_rounded = std::min(lowest_rounded, row[i].low());
+    }
+  }
+  return false;
+}
+
+bool may_jump(const Operands& operands, double (*step)(double)) {
+  return any_element(operands,
+                     [&](const Interval& x) { return x.error > 0 && step(x.low()) != step(x.high()); });
+}
+
+bool quotient_may_jump(const Operands& operands, int precision) {
+  return any_pair(operands[0], operands[1], [&](const Interval& a, const Interval& b) {
+    const double quotient = a.value.real() / b.value.real();
+    const double error = (a.error + std::abs(quotient) * b.error) / (std::abs(b.value) - b.error) +
+                         std::ldexp(std::abs(quotient), 2 - precision);
+    return Interval{quotient - std::round(quotient), error}.may_be_zero();
+  });
+}
+
+bool is_undecided(const Operator& op, const Stack& arguments, const Operands& operands, DType result) {
+  const std::string_view family = without_foreach(op.family);
+  const auto flag = [&](std::string_view name) { return argument_named(op, arguments, name).toBool(); };
+  if (is_among(family, " isnan isinf isfinite ")) return false;
+  if (is_among(family, " eq ne lt le gt ge "))
+    return any_pair(operands[0], operands[1], std::mem_fn(&Interval::may_equal));
+  if (is_among(family, " argmax argmin max min "))
+    return may_reorder(op, arguments, operands[0], family.ends_with("max"), 1);
+  if (is_among(family, " sort argsort _unique2 "))
+    return may_reorder(op, arguments, operands[0], false, SIZE_MAX);
+  if (family == "topk") return may_reorder(op, arguments, operands[0], flag("largest"), arguments[1].toInt());
+  if (is_among(family, " floor_divide remainder fmod div "))
+    return quotient_may_jump(operands, working_precision(family, operands, {.dtype = result}));
+
+  const bool converts = only_moves(family, operands) && family != "nonzero";
+  if (family == "floor") return may_jump(operands, std::floor);
+  if (family == "ceil") return may_jump(operands, std::ceil);
+  if (family == "round" && argument_named(op, arguments, "decimals").isNone())
+    return may_jump(operands, std::nearbyint);
+  if (family == "trunc" || family == "frac" || (converts && result != DType::Bool))
+    return may_jump(operands, std::trunc);
+  if (converts || family.starts_with("logical_") || is_among(family, " sign any all count_nonzero nonzero "))
+    return any_element(operands, std::mem_fn(&Interval::may_be_zero));
+  return true;
+}
+
+}  // namespace
+
+void check_margins(const Operator& op, const Stack& arguments, const Operands& operands, DType result) {
+  if (is_undecided(op, arguments, operands, result))
+    throw IllDefined(Flaw::Margin, "a rounded value decides a comparison, an index or an integer");
+}
+
+void check_winner(const Operator& op, const Stack& arguments, const Operand& operand) {
+  if (may_reorder(op, arguments, operand, op.family.ends_with("max"), 1))
+    throw IllDefined(Flaw::Margin, "a rounded value decides which element gets a gradient");
+}
+
+void check_distance_from_poles(std::string_view family, const Operands& operands) {
+  family = without_foreach(family);
+  for (const Operand& operand : operands) {
+    const bool divides = operand.is_rounded() && is_divisor(family, operand.name);
+    for (std::size_t i = 0; (divides || family == "tan") && i < operand.values.size(); ++i) {
+      const Interval x = interval_at(operand, i);
+      if ((divides ? x : Interval{std::cos(x.value), x.error}).may_be_zero())
+        throw IllDefined(Flaw::Pole, "a rounded value lies at a singularity");
+    }
+  }
+}
+
+}  // namespace stridefuzz::oracle
