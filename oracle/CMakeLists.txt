@@ -1,6 +1,6 @@
 stridefuzz_library(reference TORCH
   SOURCES
-    eager/builtins.cpp eager/configure.cpp eager/elements.cpp eager/frame.cpp eager/initial_data.cpp
+    eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/elements.cpp eager/frame.cpp eager/initial_data.cpp
     eager/libraries.cpp eager/operators.cpp eager/schema.cpp eager/tensors.cpp
     validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp validity/hazards.cpp
     validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
@@ -32,5 +32,5 @@ stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
 stridefuzz_library(runner COLD SOURCES runner/runner.cpp runner/supervised.cpp runner/wire.cpp USES stridefuzz_targets)
 
-stridefuzz_test(oracle SOURCES validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
+stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
 stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)

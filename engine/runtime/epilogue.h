@@ -11,7 +11,7 @@ namespace stridefuzz::engine {
 struct CallContext {
   std::shared_ptr<const Compilation> compilation;
   std::shared_ptr<Backend> backend;
-  Ints facts;
+  std::shared_ptr<LateValuation> late;  // Only if there is a backward.
 };
 
 /// Rebuilds what the caller can see, once the kernels have run: the inputs' metadata, the

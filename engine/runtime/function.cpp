@@ -41,9 +41,11 @@ void CompiledFunction::compile_for(const std::vector<at::Tensor>& arguments) {
 std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tensor>& arguments) {
   CallInputs inputs = describe_inputs(arguments, makes_leaves(fn_));
   CallContext call{.backend = backend_};
-  call.compilation = lookup(inputs, call.facts);
+  Ints facts;
+  call.compilation = lookup(inputs, facts);
   const Compilation& compiled = *call.compilation;
-  const Valuation values(compiled.shapes, call.facts);
+  const Valuation values(compiled.shapes, facts);
+  if (!compiled.backwards.empty()) call.late = std::make_shared<LateValuation>(values);
 
   std::vector<c10::Storage> storages = std::move(inputs.storages);
   storages.resize(compiled.storages.size());

@@ -54,19 +54,17 @@ class BackwardNode : public autograd::Node {
     if (std::ranges::none_of(tangents, [](const at::Tensor& tangent) { return tangent.defined(); })) {
       return autograd::variable_list(num_outputs());
     }
-    Ints facts = call_.facts;
     std::vector<c10::Storage> storages(backward_.module.graph.storages.size());
-    for (std::size_t i = 0; i < tangents.size(); ++i)
-      bind(backward_.tangents[i], tangents[i], facts, storages);
-    for (std::size_t i = 0; i < saved_.size(); ++i) bind(backward_.saved[i], saved_[i], facts, storages);
+    for (std::size_t i = 0; i < tangents.size(); ++i) bind(backward_.tangents[i], tangents[i], storages);
+    for (std::size_t i = 0; i < saved_.size(); ++i) bind(backward_.saved[i], saved_[i], storages);
 
     // Another region may have saved the same value, and then it is not ours to give away.
     const bool donates =
         compiled_.donating && !autograd::get_current_graph_task_keep_graph() &&
         std::ranges::all_of(buffers_, [](const c10::Storage& buffer) { return buffer.unique(); });
     for (std::size_t i = 0; i < buffers_.size(); ++i) storages[backward_.buffers[i].backward] = buffers_[i];
-    const Valuation values(call_.compilation->shapes, facts);
-    if (!values.satisfies_guards()) throw Error("the backward was compiled for other strides");
+    const Valuation& values = call_.late->values();
+    if (!call_.late->settle()) throw Error("the backward was compiled for other strides");
     execute(*call_.backend, donates ? *compiled_.donating : compiled_.keeping, values, storages);
 
     autograd::variable_list gradients;
@@ -91,9 +89,8 @@ class BackwardNode : public autograd::Node {
   }
 
   /// An undefined tangent stands for zeros.
-  void bind(const LateBoundTensor& bound, at::Tensor tensor, Ints& facts,
-            std::vector<c10::Storage>& storages) const {
-    const Valuation values(call_.compilation->shapes, facts);
+  void bind(const LateBoundTensor& bound, at::Tensor tensor, std::vector<c10::Storage>& storages) const {
+    const Valuation& values = call_.late->values();
     const Shape& shape = bound.ref.shape();
     if (!tensor.defined()) {
       c10::Storage zero(c10::Storage::use_byte_size_t(), element_size(bound.ref.dtype),
@@ -106,11 +103,10 @@ class BackwardNode : public autograd::Node {
       throw Refusal(
           "the engine cannot follow a saved tensor that changes shape between forward and backward");
     }
-    auto fact =
-        std::ranges::copy(tensor.strides(), facts.begin() + static_cast<std::ptrdiff_t>(bound.first_fact))
-            .out;
-    fact[0] = tensor.storage_offset();
-    fact[1] = static_cast<std::int64_t>(tensor.storage().nbytes());
+    std::size_t fact = bound.first_fact;
+    for (const std::int64_t stride : tensor.strides()) call_.late->set(fact++, stride);
+    call_.late->set(fact, tensor.storage_offset());
+    call_.late->set(fact + 1, static_cast<std::int64_t>(tensor.storage().nbytes()));
     storages[bound.ref.storage] = tensor.storage();
   }
 

@@ -8,18 +8,31 @@ namespace {
 
 using Op = Instruction::Op;
 
+/// An instruction, with all that is the same for every thread looked up once. If, For and End have a step as
+/// `slot`.
+struct Step : Instruction {
+  DType from = DType::Int64;  // Of its first operand.
+  CheckedMemory* memory = nullptr;
+  Register result = kNone;
+};
+
+/// Most of a kernel's arithmetic is on its indices, and that needs no call.
+Number compute(const Step& step, Number a, Number b, Number c) {
+  if (step.from == DType::Int32 && !step.wraps) {
+    if (step.math == Math::Add) return {static_cast<std::int32_t>(a.integer + b.integer)};
+    if (step.math == Math::Multiply) return {static_cast<std::int32_t>(a.integer * b.integer)};
+    if (step.math == Math::Less) return {a.integer < b.integer ? 1 : 0};
+  }
+  return evaluate(step.math, step.from, step.dtype, {a, b, c});
+}
+
 /// One launch. Each thread of a block runs to its next barrier, and then the next thread does.
 class Machine {
  public:
   Machine(const Launch& launch, const Valuation& values, std::vector<CheckedMemory>& buffers)
-      : launch_(launch),
-        code_(launch.kernel.code),
-        buffers_(buffers),
-        grid_(grid_for(launch.kernel, values(launch.elements))) {
-    for (std::size_t slot = 0; slot < launch.scalars.size(); ++slot)
-      scalars_.push_back(
-          convert({values(launch.scalars[slot])}, DType::Int64, launch.kernel.scalars[slot]).integer);
-    if (launch.kernel.lanes > 1) vectors_.resize(code_.size());
+      : launch_(launch), grid_(grid_for(launch.kernel, values(launch.elements))) {
+    decode(values, buffers);
+    if (launch.kernel.lanes > 1) vectors_.resize(preset_.size());
     const std::vector<Kernel::Pointer>& pointers = launch.kernel.pointers;
     for (const int buffer : launch.buffers) {
       bool written = false;
@@ -35,8 +48,11 @@ class Machine {
 
   void run() {
     const bool has_barriers = std::ranges::count(code_, Op::Barrier, &Instruction::op) > 0;
-    const std::size_t stride = has_barriers ? code_.size() : 0;  // Else all threads reuse one register file.
-    std::vector<Number> registers(code_.size() + stride * grid_.threads);
+    const std::size_t stride =
+        has_barriers ? preset_.size() : 0;  // Else all threads reuse one register file.
+    std::vector<Number> registers;
+    for (int thread = 0; thread < (has_barriers ? grid_.threads : 1); ++thread)
+      registers.insert(registers.end(), preset_.begin(), preset_.end());
     const int shared_width = element_size(launch_.kernel.shared.value_or(DType::UInt8));
     std::vector<std::byte> shared(launch_.kernel.shared ? kReductionThreads * shared_width : 0);
 
@@ -58,74 +74,92 @@ class Machine {
   }
 
  private:
+  void decode(const Valuation& values, std::vector<CheckedMemory>& buffers) {
+    const std::vector<Instruction>& code = launch_.kernel.code;
+    preset_.resize(code.size() + 1);  // The last is for the operands that an instruction does not have.
+    std::vector<int> step_of(code.size());
+    for (Register id = 0; id < std::ssize(code); ++id) {
+      Step step{code[id], DType::Int64, nullptr, id};
+      const Op op = step.op;
+      if (op == Op::Constant) preset_[id] = step.constant;
+      if (op == Op::BlockSize) preset_[id] = {grid_.threads};
+      if (op == Op::Parameter)
+        preset_[id] =
+            convert({values(launch_.scalars[step.slot])}, DType::Int64, launch_.kernel.scalars[step.slot]);
+      if (op == Op::Constant || op == Op::BlockSize || op == Op::Parameter) continue;
+
+      std::ranges::replace(step.operands, kNone, static_cast<Register>(code.size()));
+      if (op == Op::Math) step.from = code[step.operands[0]].dtype;
+      if (op == Op::Load || op == Op::Store || op == Op::AtomicAdd || op == Op::LoadVector ||
+          op == Op::StoreVector)
+        step.memory = &buffers[launch_.buffers[step.slot]];
+      step_of[id] = static_cast<int>(code_.size());
+      if (op == Op::End) code_[step.slot = step_of[step.slot]].slot = step_of[id];
+      code_.push_back(step);
+    }
+  }
+
   /// Returns the barrier at which the thread waits, or the size of the code when it is done.
   std::size_t resume(std::size_t at, const Actor& actor, Number* registers, CheckedMemory& shared) {
-    for (; at < code_.size(); ++at) {
-      const Instruction& instruction = code_[at];
-      const auto operand = [&](std::size_t i) {
-        return instruction.operands[i] == kNone ? Number() : registers[instruction.operands[i]];
-      };
-      const auto global = [&]() -> CheckedMemory& { return buffers_[launch_.buffers[instruction.slot]]; };
-      const DType dtype = instruction.dtype;
-      Number& result = registers[at];
-      switch (instruction.op) {
-        case Op::Constant: result = instruction.constant; break;
-        case Op::Parameter: result = {scalars_[instruction.slot]}; break;
+    const std::span<const Step> code = code_;
+    const int lanes = launch_.kernel.lanes;
+    for (; at < code.size(); ++at) {
+      const Step& step = code[at];
+      const auto operand = [&](std::size_t i) { return registers[step.operands[i]]; };
+      Number& result = registers[step.result];
+      switch (step.op) {
+        case Op::Constant:
+        case Op::Parameter:
+        case Op::BlockSize: break;
         case Op::ThreadIndex: result = {actor.thread}; break;
         case Op::BlockIndex: result = {actor.block}; break;
-        case Op::BlockSize: result = {grid_.threads}; break;
-        case Op::Math:
-          result = evaluate(instruction.math, code_[instruction.operands[0]].dtype, dtype,
-                            {operand(0), operand(1), operand(2)});
-          break;
+        case Op::Math: result = compute(step, operand(0), operand(1), operand(2)); break;
         case Op::Variable: result = operand(0); break;
-        case Op::Assign: registers[instruction.operands[0]] = operand(1); break;
-        case Op::Load: result = global().load(operand(0).integer, dtype, actor); break;
-        case Op::Store: global().store(operand(0).integer, dtype, operand(1), actor); break;
-        case Op::AtomicAdd: global().atomic_add(operand(0).integer, dtype, operand(1)); break;
-        case Op::SharedLoad: result = shared.load(operand(0).integer, dtype, actor); break;
-        case Op::SharedStore: shared.store(operand(0).integer, dtype, operand(1), actor); break;
-        case Op::Vector: vectors_[at] = {}; break;
+        case Op::Assign: registers[step.operands[0]] = operand(1); break;
+        case Op::Load: result = step.memory->load(operand(0).integer, step.dtype, actor); break;
+        case Op::Store: step.memory->store(operand(0).integer, step.dtype, operand(1), actor); break;
+        case Op::AtomicAdd: step.memory->atomic_add(operand(0).integer, step.dtype, operand(1)); break;
+        case Op::SharedLoad: result = shared.load(operand(0).integer, step.dtype, actor); break;
+        case Op::SharedStore: shared.store(operand(0).integer, step.dtype, operand(1), actor); break;
+        case Op::Vector: vectors_[step.result] = {}; break;
         case Op::LoadVector:
-          for (int lane = 0; lane < launch_.kernel.lanes; ++lane)
-            vectors_[at][lane] = global().load(operand(0).integer + lane, dtype, actor);
+          step.memory->load(operand(0).integer, step.dtype, std::span(vectors_[step.result]).first(lanes),
+                            actor);
           break;
         case Op::StoreVector:
-          for (int lane = 0; lane < launch_.kernel.lanes; ++lane)
-            global().store(operand(0).integer + lane, dtype, vectors_[instruction.operands[1]][lane], actor);
+          step.memory->store(operand(0).integer, step.dtype,
+                             std::span(vectors_[step.operands[1]]).first(lanes), actor);
           break;
-        case Op::Lane: result = vectors_[instruction.operands[0]].at(operand(1).integer); break;
-        case Op::SetLane: vectors_[instruction.operands[0]].at(operand(1).integer) = operand(2); break;
+        case Op::Lane: result = vectors_[step.operands[0]].at(operand(1).integer); break;
+        case Op::SetLane: vectors_[step.operands[0]].at(operand(1).integer) = operand(2); break;
         case Op::Barrier: return at;
         case Op::If:
-          if (operand(0).integer == 0) at = instruction.slot;
+          if (operand(0).integer == 0) at = step.slot;
           break;
         case Op::For:
           result = operand(0);
-          if (result.integer >= operand(1).integer) at = instruction.slot;
+          if (result.integer >= operand(1).integer) at = step.slot;
           break;
         case Op::End:
-          if (repeats(instruction.slot, registers)) at = instruction.slot;
+          if (repeats(code[step.slot], registers)) at = step.slot;
           break;
       }
     }
     return at;
   }
 
-  bool repeats(Register opened, Number* registers) const {
-    const Instruction& loop = code_[opened];
+  static bool repeats(const Step& loop, Number* registers) {
     if (loop.op != Op::For) return false;
-    registers[opened].integer += registers[loop.operands[2]].integer;
-    return registers[opened].integer < registers[loop.operands[1]].integer;
+    registers[loop.result].integer += registers[loop.operands[2]].integer;
+    return registers[loop.result].integer < registers[loop.operands[1]].integer;
   }
 
   const Launch& launch_;
-  const std::vector<Instruction>& code_;
-  std::vector<CheckedMemory>& buffers_;
   Grid grid_;
-  Ints scalars_;
-  std::vector<std::array<Number, kMostLanes>>
-      vectors_;  // None lives across a barrier, so the threads share them.
+  std::vector<Step> code_;
+  std::vector<Number> preset_;  // The registers that every thread starts with.
+  // None lives across a barrier, so the threads share them.
+  std::vector<std::array<Number, kMostLanes>> vectors_;
 };
 
 class Interpreter : public Backend {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cstring>
 
 namespace stridefuzz::engine {
@@ -28,79 +29,99 @@ Number decode(const std::byte* address, DType dtype) {
   }
 }
 
-void encode(std::byte* address, DType dtype, Number value) {
+void encode(std::byte* address, DType dtype, int width, Number value) {
   static_assert(std::endian::native == std::endian::little);
   if (dtype == DType::Float32) value.integer = std::bit_cast<std::int32_t>(static_cast<float>(value.real()));
   if (is_half(dtype)) value.integer = half_bits(static_cast<float>(value.real()), dtype);
-  std::memcpy(address, &value.integer, element_size(dtype));
+  switch (width) {  // A size that is known spares a call.
+    case 4: std::memcpy(address, &value.integer, 4); break;
+    case 8: std::memcpy(address, &value.integer, 8); break;
+    default: std::memcpy(address, &value.integer, width);
+  }
 }
+
+/// The bits of an element's bytes. It is aligned, so they lie in one byte of a bit map.
+unsigned bits_of(std::int64_t address, int width) { return ((1U << width) - 1) << (address & 7); }
 
 }  // namespace
 
 bool CheckedMemory::Touch::races_with(const Actor& actor) const {
-  return happened && (by.block != actor.block || (by.phase == actor.phase && by.thread != actor.thread));
+  return block != kNobody && (block != actor.block || (phase == actor.phase && thread != actor.thread));
 }
 
 void CheckedMemory::Touch::add(const Actor& actor) {
   if (!races_with(actor)) {
-    *this = {true, actor};
-  } else if (by.block != actor.block) {
-    by.block = kSeveral;
+    *this = {static_cast<std::int32_t>(actor.block), actor.thread, actor.phase};
+  } else if (block != actor.block) {
+    block = kSeveral;
   } else {
-    by.thread = kSeveral;
+    thread = kSeveral;
   }
+}
+
+CheckedMemory::Touch& CheckedMemory::Touches::operator[](std::int64_t cell) {
+  if (cell >> kPageBits != latest_page_) latest_ = pages_[latest_page_ = cell >> kPageBits].data();
+  return latest_[cell & ((1 << kPageBits) - 1)];
 }
 
 void CheckedMemory::begin_launch(bool written, int granule) {
   watched_ = written;
-  granule_ = granule;
-  cells_.clear();
-  if (written) written_.resize(memory_.bytes - memory_.defined_bytes);
+  granule_bits_ = std::countr_zero(static_cast<unsigned>(granule));
+  reads_ = {};
+  writes_ = {};
+  if (written && memory_.defined_bytes < memory_.bytes) written_.resize((memory_.bytes + 7) / 8);
 }
 
 void CheckedMemory::fault(std::string_view what, std::int64_t address) const {
   throw KernelFault(fmt::format("{}, at byte {} of {}", what, address, name_));
 }
 
-std::int64_t CheckedMemory::checked_address(std::int64_t element, DType dtype) const {
-  const int width = element_size(dtype);
-  if (element < 0 || element >= memory_.bytes / width) fault("a kernel goes out of bounds", element * width);
-  return element * width;
+std::int64_t CheckedMemory::checked_address(std::int64_t first, std::int64_t count, int width) const {
+  const std::int64_t elements = memory_.bytes >> std::countr_zero(static_cast<unsigned>(width));
+  if (first < 0 || first > elements - count)
+    fault("a kernel goes out of bounds", (first < 0 ? first : std::max(first, elements)) * width);
+  return first * width;
 }
 
 void CheckedMemory::require_defined(std::int64_t address, int width) const {
-  for (std::int64_t late = address + width - 1 - memory_.defined_bytes; late >= 0 && width-- > 0; --late) {
-    if (late >= std::ssize(written_) || !written_[late]) fault("a kernel reads unwritten memory", address);
-  }
+  const std::int64_t first = std::max(address, memory_.defined_bytes);
+  if (first >= address + width) return;
+  const unsigned needed = bits_of(first, static_cast<int>(address + width - first));
+  if (written_.empty() || (written_[address / 8] & needed) != needed)
+    fault("a kernel reads unwritten memory", address);
 }
 
-Number CheckedMemory::load(std::int64_t element, DType dtype, const Actor& actor) {
-  const std::int64_t address = checked_address(element, dtype);
+void CheckedMemory::load(std::int64_t first, DType dtype, std::span<Number> values, const Actor& actor) {
   const int width = element_size(dtype);
-  require_defined(address, width);
-  for (int part = 0; watched_ && part < width; part += granule_) {
-    Cell& cell = cells_[address + part];
-    if (cell.writes.races_with(actor)) fault("threads race: one reads what another writes", address);
-    cell.reads.add(actor);
-  }
-  return decode(memory_.data + address, dtype);
-}
-
-void CheckedMemory::store(std::int64_t element, DType dtype, Number value, const Actor& actor) {
-  const std::int64_t address = checked_address(element, dtype);
-  const int width = element_size(dtype);
-  for (int part = 0; part < width; part += granule_) {
-    Cell& cell = cells_[address + part];
-    if (cell.reads.races_with(actor)) fault("threads race: one writes what another reads", address);
-    // Threads that write one value, as a fill of an expanded tensor does, cannot disagree.
-    if (cell.writes.races_with(actor) && decode(memory_.data + address, dtype) != value) {
-      fault("threads race: two write different values", address);
+  std::int64_t address = checked_address(first, std::ssize(values), width);
+  for (Number& value : values) {
+    require_defined(address, width);
+    for (std::int64_t cell = address >> granule_bits_; watched_ && cell << granule_bits_ < address + width;
+         ++cell) {
+      if (writes_.races_with(cell, actor)) fault("threads race: one reads what another writes", address);
+      reads_[cell].add(actor);
     }
-    cell.writes.add(actor);
+    value = decode(memory_.data + address, dtype);
+    address += width;
   }
-  encode(memory_.data + address, dtype, value);
-  for (std::int64_t byte = std::max(address, memory_.defined_bytes); byte < address + width; ++byte) {
-    written_[byte - memory_.defined_bytes] = true;
+}
+
+void CheckedMemory::store(std::int64_t first, DType dtype, std::span<const Number> values,
+                          const Actor& actor) {
+  const int width = element_size(dtype);
+  std::int64_t address = checked_address(first, std::ssize(values), width);
+  for (const Number value : values) {
+    for (std::int64_t cell = address >> granule_bits_; cell << granule_bits_ < address + width; ++cell) {
+      if (reads_.races_with(cell, actor)) fault("threads race: one writes what another reads", address);
+      Touch& writes = writes_[cell];
+      // Threads that write one value, as a fill of an expanded tensor does, cannot disagree.
+      if (writes.races_with(actor) && decode(memory_.data + address, dtype) != value)
+        fault("threads race: two write different values", address);
+      writes.add(actor);
+    }
+    encode(memory_.data + address, dtype, width, value);
+    if (!written_.empty()) written_[address / 8] |= bits_of(address, width);
+    address += width;
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <unordered_map>
@@ -26,36 +27,60 @@ class CheckedMemory {
   /// of `granule` bytes, its narrowest element.
   void begin_launch(bool written, int granule);
 
-  Number load(std::int64_t element, DType dtype, const Actor& actor);
-  void store(std::int64_t element, DType dtype, Number value, const Actor& actor);
+  /// For neighbouring elements, from `first` on.
+  void load(std::int64_t first, DType dtype, std::span<Number> values, const Actor& actor);
+  void store(std::int64_t first, DType dtype, std::span<const Number> values, const Actor& actor);
+
+  Number load(std::int64_t element, DType dtype, const Actor& actor) {
+    Number value;
+    load(element, dtype, {&value, 1}, actor);
+    return value;
+  }
+  void store(std::int64_t element, DType dtype, Number value, const Actor& actor) {
+    store(element, dtype, std::span(&value, 1), actor);
+  }
   void atomic_add(std::int64_t element, DType dtype, Number value);
   void copy_from(const CheckedMemory& source);
 
  private:
   /// All the accesses of one kind to a cell that no barrier has put behind us.
   struct Touch {
+    static constexpr int kNobody = INT32_MIN;
     static constexpr int kSeveral = -1;
-    bool happened = false;
-    Actor by;
+    std::int32_t block = kNobody;
+    std::int32_t thread : 12 = 0;
+    std::int32_t phase : 20 = 0;
 
     bool races_with(const Actor& actor) const;
     void add(const Actor& actor);
   };
-  struct Cell {
-    Touch reads;
-    Touch writes;
+
+  /// One Touch for each cell, in pages that are made when they are first needed.
+  class Touches {
+   public:
+    Touch& operator[](std::int64_t cell);
+    bool races_with(std::int64_t cell, const Actor& actor) {
+      return !pages_.empty() && (*this)[cell].races_with(actor);
+    }
+
+   private:
+    static constexpr int kPageBits = 7;
+    std::unordered_map<std::int64_t, std::array<Touch, 1 << kPageBits>> pages_;
+    std::int64_t latest_page_ = -1;
+    Touch* latest_ = nullptr;
   };
 
-  std::int64_t checked_address(std::int64_t element, DType dtype) const;
+  std::int64_t checked_address(std::int64_t first, std::int64_t count, int width) const;
   void require_defined(std::int64_t address, int width) const;
   [[noreturn]] void fault(std::string_view what, std::int64_t address) const;
 
   Memory memory_;
   std::string name_;
-  std::vector<bool> written_;  // For the bytes past `defined_bytes`.
+  std::vector<std::uint8_t> written_;  // A bit for each byte. Empty unless some began undefined.
   bool watched_ = false;
-  int granule_ = 1;
-  std::unordered_map<std::int64_t, Cell> cells_;
+  int granule_bits_ = 0;
+  Touches reads_;
+  Touches writes_;
 };
 
 }  // namespace stridefuzz::engine

@@ -245,14 +245,13 @@ std::string Shapes::print(SymInt value) const {
 
 Valuation::Valuation(const Shapes& shapes, std::span<const std::int64_t> facts) : shapes_(&shapes) {
   atoms_.reserve(shapes.atoms_.size());
-  for (const Shapes::Atom& atom : shapes.atoms_) {
-    if (atom.fact) {
-      atoms_.push_back(facts[*atom.fact]);
-      continue;
-    }
-    const std::int64_t divisor = (*this)(atom.divisor);  // A zero fails the guard that division left.
-    atoms_.push_back(divisor == 0 ? 0 : floor_divide((*this)(atom.dividend), divisor));
-  }
+  for (const Shapes::Atom& atom : shapes.atoms_)
+    atoms_.push_back(atom.fact ? facts[*atom.fact] : quotient_of(atom));
+}
+
+std::int64_t Valuation::quotient_of(const Shapes::Atom& atom) const {
+  const std::int64_t divisor = (*this)(atom.divisor);  // A zero fails the guard that division left.
+  return divisor == 0 ? 0 : floor_divide((*this)(atom.dividend), divisor);
 }
 
 bool Valuation::satisfies_guards(std::size_t count) const {
@@ -274,6 +273,24 @@ std::int64_t Valuation::operator()(SymInt value) const {
     sum = checked_add(sum, product);
   }
   return sum;
+}
+
+LateValuation::LateValuation(Valuation values) : values_(std::move(values)) {
+  for (std::size_t atom = 0; atom < values_.atoms_.size(); ++atom) {
+    if (const std::optional<std::size_t> fact = values_.shapes_->atoms_[atom].fact) {
+      atom_of_fact_.resize(std::max(atom_of_fact_.size(), *fact + 1));
+      atom_of_fact_[*fact] = atom;
+    } else {
+      quotients_.push_back(atom);
+    }
+  }
+}
+
+bool LateValuation::settle() {
+  const Shapes& shapes = *values_.shapes_;
+  for (const std::size_t atom : quotients_) values_.atoms_[atom] = values_.quotient_of(shapes.atoms_[atom]);
+  return std::ranges::all_of(shapes.guards_,
+                             [&](const Condition& guard) { return guard.holds_for(values_(guard.value)); });
 }
 
 }  // namespace stridefuzz::engine

@@ -65,6 +65,7 @@ class Shapes {
 
  private:
   friend class Valuation;
+  friend class LateValuation;
 
   /// A symbol, or a quotient that does not divide out.
   struct Atom {
@@ -109,8 +110,30 @@ class Valuation {
   std::int64_t operator()(SymInt value) const;
 
  private:
+  friend class LateValuation;
+
+  std::int64_t quotient_of(const Shapes::Atom& atom) const;
+
   const Shapes* shapes_;
   std::vector<std::int64_t> atoms_;
+};
+
+/// For the facts that only a backward learns. A call may have thousands of backwards, so each pays only for
+/// its own.
+class LateValuation {
+ public:
+  explicit LateValuation(Valuation values);
+
+  /// For a fact whose symbol may be as low as 0.
+  void set(std::size_t fact, std::int64_t value) { values_.atoms_[atom_of_fact_.at(fact)] = value; }
+  /// Brings the quotients up to date, and says whether the guards still hold.
+  bool settle();
+  const Valuation& values() const { return values_; }
+
+ private:
+  Valuation values_;
+  std::vector<std::size_t> atom_of_fact_;
+  std::vector<std::size_t> quotients_;
 };
 
 }  // namespace stridefuzz::engine

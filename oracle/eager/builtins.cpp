@@ -29,10 +29,9 @@ void make_tensor(Stack& stack) {
   at::Tensor tensor = at::detail::empty_cpu({literal.storage}, type);
   auto* element = static_cast<char*>(tensor.storage().mutable_data());
   const std::int64_t start = stack[6].toOptional<std::int64_t>().value_or(1);
-  for (std::int64_t i = 0; i < literal.storage; ++i, element += element_size(dtype)) {
-    if (data.isNone()) {
-      encode(element, dtype, initial_value(dtype, start, i));
-    } else if (const c10::IValue given = data.toListRef()[i]; given.isInt() && dtype == DType::Int64) {
+  if (data.isNone()) encode_initial_values(element, dtype, start, literal.storage);
+  for (std::int64_t i = 0; !data.isNone() && i < literal.storage; ++i, element += element_size(dtype)) {
+    if (const c10::IValue given = data.toListRef()[i]; given.isInt() && dtype == DType::Int64) {
       const std::int64_t exact = given.toInt();
       std::memcpy(element, &exact, sizeof exact);
     } else {

@@ -1,4 +1,5 @@
 #include "oracle/eager/elements.h"
+#include "oracle/eager/initial_data.h"
 
 #include <c10/util/BFloat16.h>
 #include <c10/util/Half.h>
@@ -28,6 +29,48 @@ auto with_type(DType dtype, const Use& use) {
     default: return use(double{});
   }
 }
+
+/// Gathers an Extent from the bits of doubles, which are ordered like their magnitudes.
+class Digits {
+ public:
+  void add(double value) {
+    const auto bits = std::bit_cast<std::uint64_t>(value);
+    const std::uint64_t magnitude = bits & ~kSign;
+    if (magnitude >= kInfinity) {
+      all_finite_ = false;
+      signs_and_mantissas_ |= bits & kSign;
+      return;
+    }
+    signs_and_mantissas_ |= bits;
+    largest_ = std::max(largest_, magnitude);
+    smallest_ = std::min(smallest_, magnitude);
+    const int last_digit =
+        static_cast<int>(magnitude >> kMantissaBits) + std::countr_zero(magnitude | kLeadingOne);
+    if (magnitude != 0) last_digit_ = std::min(last_digit_, last_digit);
+  }
+
+  void widen(Extent& extent) const {
+    extent.largest = std::max(extent.largest, std::bit_cast<double>(largest_));
+    extent.smallest = std::min(extent.smallest, std::bit_cast<double>(smallest_));
+    extent.fraction_bits = std::max(extent.fraction_bits, kLastDigitOfOne - last_digit_);
+    extent.all_finite &= all_finite_;
+    extent.any_negative |= (signs_and_mantissas_ & kSign) != 0;
+    extent.all_powers_of_two &= smallest_ != 0 && signs_and_mantissas_ % kLeadingOne == 0;
+  }
+
+ private:
+  static constexpr int kMantissaBits = 52;
+  static constexpr int kLastDigitOfOne = 1023 + kMantissaBits;
+  static constexpr std::uint64_t kLeadingOne = std::uint64_t{1} << kMantissaBits;
+  static constexpr std::uint64_t kInfinity = 0x7ff * kLeadingOne;
+  static constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
+
+  std::uint64_t largest_ = 0;
+  std::uint64_t smallest_ = kInfinity;
+  std::uint64_t signs_and_mantissas_ = 0;
+  int last_digit_ = kLastDigitOfOne;
+  bool all_finite_ = true;
+};
 
 }  // namespace
 
@@ -69,6 +112,19 @@ void encode(char* element, DType dtype, std::complex<double> value) {
   });
 }
 
+void encode_initial_values(char* elements, DType dtype, std::int64_t start, std::int64_t count) {
+  const std::size_t width = element_size(dtype);
+  for (std::int64_t i = 0; i < count; ++i, elements += width) {
+    const double value = initial_value(dtype, start, i);
+    if (dtype == DType::Float32) {  // Large tensors mostly are.
+      const auto narrow = static_cast<float>(value);
+      std::memcpy(elements, &narrow, sizeof narrow);
+    } else {
+      encode(elements, dtype, value);
+    }
+  }
+}
+
 int precision_of(DType dtype) {
   return with_type(dtype, []<typename T>(T) { return std::numeric_limits<T>::digits; });
 }
@@ -86,30 +142,21 @@ bool Elements::is_too_loosely_bounded() const {
 }
 
 void Extent::include(double value) {
-  constexpr int kMantissaBits = 52;
-  constexpr int kExponentOfOne = 1023;
-  any_negative = any_negative || std::signbit(value);
-  value = std::abs(value);
-  all_finite = all_finite && std::isfinite(value);
-  if (!std::isfinite(value)) return;
-  largest = std::max(largest, value);
-  smallest = std::min(smallest, value);
-  const auto bits = std::bit_cast<std::uint64_t>(value);
-  const int digits = kMantissaBits - std::countr_zero(bits | std::uint64_t{1} << kMantissaBits);
-  all_powers_of_two = all_powers_of_two && digits == 0 && value != 0;
-  if (value != 0)
-    fraction_bits =
-        std::max(fraction_bits, digits + kExponentOfOne - static_cast<int>(bits >> kMantissaBits));
+  Digits digits;
+  digits.add(value);
+  digits.widen(*this);
 }
 
 void Extent::include(const Elements& elements) {
+  const std::string_view bytes = elements.bytes.view();
+  Digits digits;
   with_type(elements.dtype, [&](auto part) {
-    const std::size_t parts = elements.bytes.size() / sizeof part;
-    for (std::size_t i = 0; i < parts; ++i) {
-      std::memcpy(static_cast<void*>(&part), elements.bytes.data() + i * sizeof part, sizeof part);
-      include(static_cast<double>(part));
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof part) {
+      std::memcpy(static_cast<void*>(&part), &bytes[at], sizeof part);
+      digits.add(static_cast<double>(part));
     }
   });
+  digits.widen(*this);
 }
 
 bool Extent::fits(int precision) const {

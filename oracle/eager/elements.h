@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "corpus/format/case.h"
+#include "oracle/eager/bytes.h"
 
 namespace stridefuzz::oracle {
 
@@ -27,6 +28,9 @@ void for_each_address(std::span<const std::int64_t> sizes, std::span<const std::
 std::complex<double> decode(const char* element, DType dtype);
 void encode(char* element, DType dtype, std::complex<double> value);
 
+/// `count` elements, of which element i is `initial_value(dtype, start, i)`.
+void encode_initial_values(char* elements, DType dtype, std::int64_t start, std::int64_t count);
+
 /// How many binary digits the type holds exactly.
 int precision_of(DType dtype);
 
@@ -37,7 +41,7 @@ inline std::size_t parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 /// Some values in logical order.
 struct Elements {
   DType dtype = DType::Float32;
-  std::string bytes;
+  Bytes bytes;
   // Only the reference sets these two.
   std::vector<double> tolerance;  // How far rounding may move each part. Empty when all are exact.
   std::vector<bool> undefined;    // Empty when all are defined.

@@ -44,9 +44,4 @@ TensorLiteral::TensorLiteral(Ints given_sizes, std::optional<Ints> given_strides
     throw Error("the layout needs {} elements, but the storage holds {}", needed, storage);
 }
 
-double initial_value(DType dtype, std::int64_t start, std::int64_t index) {
-  const double value = static_cast<double>(start) + static_cast<double>(index);
-  return dtype == DType::Bool ? std::fmod(value, 3) : value;
-}
-
 }  // namespace stridefuzz::oracle

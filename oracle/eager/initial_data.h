@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 
 #include "corpus/format/case.h"
@@ -24,7 +25,10 @@ Ints contiguous_strides(const Ints& sizes);
 std::int64_t storage_needed(const Ints& sizes, const Ints& strides, std::int64_t offset);
 
 /// Without `data`, storage element i is start + i; as a bool, whether 3 does not divide that.
-double initial_value(DType dtype, std::int64_t start, std::int64_t index);
+inline double initial_value(DType dtype, std::int64_t start, std::int64_t index) {
+  const double value = static_cast<double>(start) + static_cast<double>(index);
+  return dtype == DType::Bool ? std::fmod(value, 3) : value;
+}
 
 /// Without `start`, the nth `tensor` of a block begins at 10n + 1, so that tensors differ.
 inline std::int64_t default_start(std::int64_t n) { return 10 * n + 1; }

@@ -27,20 +27,25 @@ bool is_within_its_storage(const at::Tensor& tensor) {
 
 Elements elements_of(const at::Tensor& tensor) {
   const std::size_t width = tensor.itemsize();
-  Elements elements{dtype_of(tensor.scalar_type()), std::string(tensor.numel() * width, '\0')};
+  const DType dtype = dtype_of(tensor.scalar_type());
   const auto* storage = static_cast<const char*>(tensor.storage().data());
-  char* next = elements.bytes.data();
-  if (tensor.is_contiguous() && !elements.bytes.empty()) {
-    std::memcpy(next, storage + tensor.storage_offset() * width, elements.bytes.size());
-  } else {
-    for (const std::int64_t address : addresses_of(tensor))
-      next = std::copy_n(storage + address * width, width, next);
-  }
-  for (std::size_t i = 0; (tensor.is_conj() || tensor.is_neg()) && i < elements.size(); ++i) {
-    const std::complex<double> value = tensor.is_conj() ? std::conj(elements[i]) : elements[i];
-    encode(&elements.bytes[i * width], elements.dtype, tensor.is_neg() ? -value : value);
-  }
-  return elements;
+  const bool is_lazy = tensor.is_conj() || tensor.is_neg();
+  if (tensor.numel() == 0) return {dtype};
+  if (tensor.is_contiguous() && !is_lazy)
+    return {dtype, Bytes::copy_of({storage + tensor.storage_offset() * width, tensor.numel() * width})};
+
+  std::string bytes(tensor.numel() * width, '\0');
+  char* next = bytes.data();
+  for_each_address(tensor.sizes(), tensor.strides(), tensor.storage_offset(), [&](std::int64_t address) {
+    std::memcpy(next, storage + address * width, width);
+    if (is_lazy) {
+      const std::complex<double> value =
+          tensor.is_conj() ? std::conj(decode(next, dtype)) : decode(next, dtype);
+      encode(next, dtype, tensor.is_neg() ? -value : value);
+    }
+    next += width;
+  });
+  return {dtype, std::move(bytes)};
 }
 
 std::optional<bool> has_grad_fn(const at::Tensor& tensor) {

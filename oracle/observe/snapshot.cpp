@@ -88,8 +88,10 @@ void probe_writes(const Tensors& places, const std::vector<Ints>& neighbours,
       const Elements& before = observed[reader].values;
       const Elements now = elements_of(places[reader]);
       Reach reach{static_cast<int>(reader)};
-      for (std::size_t i = 0; i < now.size(); ++i) {
-        if (!std::equal(now.data(i), now.data(i + 1), before.data(i)))
+      const std::size_t width = element_size(now.dtype);
+      const std::size_t count = now.size();
+      for (std::size_t i = 0; i < count; ++i) {
+        if (now.bytes.view().substr(i * width, width) != before.bytes.view().substr(i * width, width))
           reach.elements.push_back(static_cast<std::int64_t>(i));
       }
       if (!reach.elements.empty()) observed[writer].reaches.push_back(std::move(reach));
@@ -140,15 +142,20 @@ InputObservation Snapshot::measure_input(std::size_t index) const {
   const std::string_view memory(static_cast<const char*>(entry.storage.data()),
                                 entry.storage.nbytes() / width * width);
   InputObservation observed{entry.version, storage_number(entry.storage, 0), false, {entry.values.dtype}};
-  std::size_t element = 0;
-  for_each_address(entry.sizes, entry.strides, entry.offset, [&](std::size_t address) {
-    const std::size_t first = address * width;
-    observed.data_changed =
-        observed.data_changed || first >= memory.size() ||
-        memory.substr(first, width) != std::string_view(entry.values.data(element++), width);
-  });
+  // A last dim without gaps is compared at once.
+  const std::size_t outer =
+      entry.sizes.size() - (!entry.strides.empty() && entry.strides.back() == 1 ? 1 : 0);
+  const std::size_t row = width * (outer < entry.sizes.size() ? entry.sizes.back() : 1);
+  std::string_view before = entry.values.bytes.view();
+  for_each_address(
+      std::span(entry.sizes).first(outer), entry.strides, entry.offset, [&](std::size_t address) {
+        if (observed.data_changed || before.empty()) return;
+        observed.data_changed =
+            address * width >= memory.size() || memory.substr(address * width, row) != before.substr(0, row);
+        before.remove_prefix(row);
+      });
   if (observed.storage_on_entry != -1 - static_cast<int>(index)) return observed;
-  observed.storage.bytes = memory;
+  observed.storage.bytes = Bytes::copy_of(memory);
   if (validity_ != nullptr)
     validity_->qualify(observed.storage, entry.storage,
                        [&] { return addresses_of({std::ssize(observed.storage)}, {1}, 0); });

@@ -14,13 +14,13 @@ Elements elements_from(const Json& json) {
   const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
   if (!dtype) throw Refusal("tensors of dtype {} cannot be compared", json.at("dtype").get<std::string>());
   const auto& hex = json.at("hex").get_ref<const std::string&>();
-  Elements elements{*dtype, std::string(hex.size() / 2, '\0')};
-  for (std::size_t i = 0; i < elements.bytes.size(); ++i) {
+  std::string bytes(hex.size() / 2, '\0');
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
     unsigned char byte = 0;
     std::from_chars(&hex[2 * i], &hex[2 * i + 2], byte, 16);
-    elements.bytes[i] = static_cast<char>(byte);
+    bytes[i] = static_cast<char>(byte);
   }
-  return elements;
+  return {*dtype, std::move(bytes)};
 }
 
 std::vector<TensorObservation> tensors_from(const Json& list) {

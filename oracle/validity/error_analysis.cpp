@@ -47,11 +47,9 @@ bool all_can_be_read(const Stack& values) {
 Operand number(std::string_view name, const c10::Scalar& scalar) {
   const auto value = static_cast<std::complex<double>>(scalar.toComplexDouble());
   const DType dtype = dtype_of(scalar.type());
-  Operand operand{.name = name,
-                  .dtype = dtype,
-                  .is_number = true,
-                  .values = {dtype, std::string(element_size(dtype), '\0')}};
-  encode(operand.values.bytes.data(), dtype, value);
+  std::string bytes(element_size(dtype), '\0');
+  encode(bytes.data(), dtype, value);
+  Operand operand{.name = name, .dtype = dtype, .is_number = true, .values = {dtype, std::move(bytes)}};
   operand.extent.include(value.real());
   if (value.imag() != 0) operand.extent.include(value.imag());
   return operand;

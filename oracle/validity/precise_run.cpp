@@ -101,7 +101,7 @@ at::Tensor PreciseRun::copy_of(const Operand& operand, const Change& change) con
                                                 is_widened(operand) ? wide : scalar_type_of(operand.dtype));
   void* data = copy.storage().mutable_data();
   if (!is_widened(operand)) {
-    std::ranges::copy(operand.values.bytes, static_cast<char*>(data));
+    std::ranges::copy(operand.values.bytes.view(), static_cast<char*>(data));
     return copy;
   }
   const Parts parts = parts_in(operand.values);
