@@ -97,12 +97,12 @@ stridefuzz_use_headers(planted_faults standard)
 stridefuzz_test(faults SOURCES measure/faults/faults_test.cpp USES stridefuzz_faults)
 stridefuzz_test(properties
   SOURCES generate/properties/cases_test.cpp generate/properties/derivatives_test.cpp generate/properties/operators_test.cpp
-    generate/properties/symbolic_test.cpp
+    generate/properties/symbolic_test.cpp generate/properties/tolerance_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)
 stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
-set(command_tests commands docs gate nightly release sweep torch triage)
+set(command_tests commands corpus docs gate nightly release sweep torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()
@@ -128,5 +128,4 @@ if(STRIDEFUZZ_TESTS)
 STRIDEFUZZ_CXX=\"${CMAKE_CXX_COMPILER}\";STRIDEFUZZ_TOOLS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}:${python_folder}\";STRIDEFUZZ_LINK_LIBTORCH=\"\
 ${CMAKE_CXX_COMPILER} -std=c++20 repro.cpp -I${TORCH_INCLUDE_DIR} -I${TORCH_INCLUDE_DIR}/torch/csrc/api/include \
 -L${torch_libraries} -Wl,-rpath,${torch_libraries} -ltorch_cpu -lc10\"")
-  add_test(NAME corpus COMMAND stridefuzz replay seeds regressions pytorch WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/corpus)
 endif()

@@ -36,6 +36,20 @@ class Shell : public testing::Test {
     EXPECT_THAT(outcome.out + outcome.err, HasSubstr(said)) << command;
   }
 
+  /// For each file that `replay ARGUMENTS` checks, its status or the kind of its failure.
+  std::string outcomes(const std::string& arguments, const std::string& before = "") const {
+    const Outcome outcome = run(before + "stridefuzz replay --json " + arguments);
+    if (outcome.out.empty()) return outcome.err;
+    const Json result = outcome.json();
+    std::string words;
+    for (const Json& file : result["files"]) words += (words.empty() ? "" : " ") + outcome_of(file);
+    return words;
+  }
+
+  static std::string outcome_of(const Json& file) {
+    return file["status"] == "failed" ? file["mismatches"][0]["kind"] : file["status"];
+  }
+
   void write(const std::string& name, std::string_view text) const {
     write_file(folder_.path() / name, text);
   }

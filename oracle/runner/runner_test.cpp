@@ -147,6 +147,7 @@ TEST(Supervised, TheStepSaysWhoseFaultADeathIs) {
                                                [=]() -> Json {
                                                  const StepScope first(outer);
                                                  const StepScope second(inner);
+                                                 const EagerScope eager(inner == Step::Eager);
                                                  std::abort();
                                                })))
         .status;
@@ -158,6 +159,16 @@ TEST(Supervised, TheStepSaysWhoseFaultADeathIs) {
               HasSubstr("outside any case"));
   EXPECT_THAT(message_from<EnvironmentError>([&] { die_in(Step::Starting, Step::Target); }),
               HasSubstr("does not start"));
+}
+
+TEST(Supervised, ACrashOfOurOwnCodeAmidEagerMakesNoCaseInvalid) {
+  const auto crash = [] {
+    run_once({}, []() -> Json {
+      const StepScope step(Step::Eager);
+      std::abort();
+    });
+  };
+  EXPECT_THROW(crash(), EnvironmentError);
 }
 
 TEST(Supervised, WhatTheBodyThrowsKeepsItsType) {
@@ -174,6 +185,7 @@ TEST(Supervised, ATaskGoesRoundTheCasesThatKilledIt) {
     for (const std::string word : {"one", "fatal", "two", "fatal too"}) {
       const StepScope step(Step::Eager);
       if (!take_subject(word)) continue;
+      const EagerScope eager;
       if (word.starts_with("fatal")) std::abort();
       words.push_back(word);
     }

@@ -24,13 +24,14 @@ class Triaging : public testing::Test {
 
   Finding see_through(const std::string& body) {
     Failure failure = failure_of(on_a_vector(body));
-    return triage->see_through(on_a_vector(body), failure, {out.path()});
+    return triage->see_through(on_a_vector(body), failure, {out.path()}, checked);
   }
 
   TemporaryFolder out;
   Causes causes{out.path() / "causes"};
   std::optional<oracle::Runner> runner;
   std::optional<Triage> triage;
+  CheckedCases checked;
 };
 
 TEST_F(Triaging, OneFaultIsOneFindingAndAFaultBehindItAnother) {
@@ -55,7 +56,7 @@ TEST_F(Triaging, AKnownCaseExplainsItsCauseAlone) {
   EXPECT_TRUE(triage->is_new(failure_of(on_a_vector("b = ceil(a);c = abs(b);return c"))));
 }
 
-TEST_F(Triaging, WhatNeedsAnEarlierCaseIsNoFinding) {
+TEST_F(Triaging, WhatDoesNotRepeatIsNoFindingAndExplainsNothing) {
   begin({.before_judging = [is_first = true](Case& program) mutable {
     if (!std::exchange(is_first, false)) oracle::mistaking({{"floor", "neg"}}).before_judging(program);
   }});
@@ -64,6 +65,24 @@ TEST_F(Triaging, WhatNeedsAnEarlierCaseIsNoFinding) {
   const Finding finding = see_through("b = floor(a);return b");
   EXPECT_EQ(finding.status, Finding::Status::Flaky);
   EXPECT_THAT(finding.case_file, HasSubstr("/flaky/"));
+  EXPECT_TRUE(causes.patterns().empty());
+}
+
+TEST_F(Triaging, TheEarlierCaseThatSetsAFailureOffIsFoundAndReduced) {
+  begin({.before_judging = [is_armed = false](Case& program) mutable {
+    if (is_armed) oracle::mistaking({{"floor", "neg"}}).before_judging(program);
+    is_armed = is_armed || oracle::uses(program, "ceil");
+  }});
+  for (const char* body : {"b = abs(a);return b", "b = abs(a);c = ceil(b);return c", "b = neg(a);return b"}) {
+    runner->check(on_a_vector(body));
+    checked.add(on_a_vector(body));
+  }
+  const Finding finding = see_through("b = floor(a);return b");
+  EXPECT_EQ(finding.title, "wrong values from floor, after another case");
+  const std::vector<Path> earlier = earlier_cases_in(Path(finding.case_file).parent_path());
+  ASSERT_EQ(earlier.size(), 1);
+  EXPECT_EQ(read_case(earlier[0]).fn.statements.size(), 1);
+  EXPECT_TRUE(oracle::uses(read_case(earlier[0]), "ceil"));
 }
 
 TEST_F(Triaging, ACancelledReductionKeepsItsProgressAndClaimsNoCause) {

@@ -4,6 +4,8 @@ import os
 import time
 
 import torch
+from functorch.compile import make_boxed_func
+from torch._dynamo.backends.common import aot_autograd
 from torch.utils._python_dispatch import TorchDispatchMode
 
 aten = torch.ops.aten
@@ -76,5 +78,66 @@ def loses_its_device(module, _inputs):
         if "DEVICE_HAS_FAILED" in os.environ:
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
         return module.forward(*args)
+
+    return run
+
+
+def all_wrong(module, _inputs):
+    return lambda *args: tuple(output + 1 for output in module(*args))
+
+
+def wrong_at_11(module, inputs):
+    return all_wrong(module, inputs) if inputs[0].shape[0] == 11 else module.forward
+
+
+mul_is_wrong = replacing({aten.mul.Tensor: aten.add.Tensor})
+
+
+def as_it_is(module, _inputs):
+    return make_boxed_func(module.forward)
+
+
+def scaling_gradients(factor):
+    def backward(module, _inputs):
+        return make_boxed_func(lambda *args: [None if grad is None else grad * factor for grad in module(*args)])
+
+    return aot_autograd(fw_compiler=as_it_is, bw_compiler=backward)
+
+
+no_gradients = scaling_gradients(0)
+smaller_gradients = scaling_gradients(0.9)
+doubled_gradients = scaling_gradients(2)
+
+
+def ignores_retain_graph(module, _inputs):
+    class Once(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, output):
+            ctx.has_run = False
+            return output.clone()
+
+        @staticmethod
+        def backward(ctx, grad):
+            if ctx.has_run:
+                raise RuntimeError("Trying to backward through the graph a second time")
+            ctx.has_run = True
+            return grad
+
+    return lambda *args: tuple(Once.apply(output) for output in module(*args))
+
+
+def quotes_a_refusal(_module, _inputs):
+    """Only its traceback has the words of a deliberate refusal."""
+    raise KeyError(len("cannot mutate tensors with frozen storage"))
+
+
+def wrong_and_refuses_the_backward(module, inputs):
+    def refuse(_grad):
+        raise RuntimeError("this backend does not currently support double backward")
+
+    def run(*args):
+        outputs = all_wrong(module, inputs)(*args)
+        outputs[0].register_hook(refuse)
+        return outputs
 
     return run

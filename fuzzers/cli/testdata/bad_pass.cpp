@@ -1,6 +1,8 @@
-// A plugin that misbehaves on each kernel that negates, in the way that $FAULT names.
+// A plugin that misbehaves on each kernel that negates, in the way that $FAULT names. With $ONCE, only the
+// first.
 
 #include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -34,6 +36,7 @@ static void misbehave(Module& module) {
   for (Node& node : module.graph.nodes) {
     if (node.kind != Node::Kind::Map || node.math != Math::Negate) continue;
     stall_once();
+    if (std::getenv("ONCE") != nullptr && mkdir("has-misbehaved", S_IRWXU) != 0) continue;
     if (fault == "leak") new int;
     if (fault == "values") node.math = Math::Abs;
     if (fault == "error") node.slots[0] = static_cast<NodeId>(module.graph.nodes.size());

@@ -32,10 +32,35 @@ inline rc::Gen<Case> valid_cases(const Policy& policy = Policy()) {
       cases, [](const Case& program) { return rc::seq::fromContainer(repro::smaller_cases(program)); });
 }
 
-/// Empty unless it failed.
+/// Empty only if it agreed. A target that refuses everything must not pass.
 inline std::string complaint(const oracle::Verdict& verdict) {
-  return verdict.failed() ? verdict.worst().message : "";
+  if (verdict.status == oracle::Status::Agreed) return "";
+  return verdict.failed() ? verdict.worst().message : fmt::format("{}: {}", verdict.status, verdict.reason);
 }
+
+/// For the verdicts of one property. None may fail, and nearly all must agree.
+class NearlyAllAgree {
+ public:
+  NearlyAllAgree() = default;
+  NearlyAllAgree(const NearlyAllAgree&) = delete;
+  NearlyAllAgree& operator=(const NearlyAllAgree&) = delete;
+  ~NearlyAllAgree() { EXPECT_GE(agreed_, 0.95 * cases_) << "for example, " << last_complaint_; }
+
+  void add(const oracle::Verdict& verdict) {
+    RC_ASSERT((verdict.failed() ? complaint(verdict) : "") == "");
+    ++cases_;
+    if (verdict.status == oracle::Status::Agreed) {
+      ++agreed_;
+    } else {
+      last_complaint_ = complaint(verdict);
+    }
+  }
+
+ private:
+  int cases_ = 0;
+  int agreed_ = 0;
+  std::string last_complaint_;
+};
 
 }  // namespace fuzzers
 }  // namespace stridefuzz

@@ -109,7 +109,12 @@ class Trial:
     def _observe(self, args: tuple[Any, ...], roots: list[int], with_after: bool = True) -> dict[str, Any]:
         try:
             return observe_call(
-                self.program, self.compiled, args, roots=roots, with_after=with_after, around_backward=self.around_backward
+                self.program,
+                self.compiled,
+                args,
+                roots=roots,
+                with_after=with_after,
+                around_backward=self.around_backward,
             )
         except Exception as error:  # Eager's results could be read, so the target's are of another kind.
             return {"error": f"its results cannot be read: {describe(error)}"}

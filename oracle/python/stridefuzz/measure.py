@@ -96,7 +96,9 @@ def _pairs_that_may_meet(handles: list[Tensor]) -> list[tuple[int, int]] | None:
     for place, tensor in enumerate(handles):
         if tensor.numel() > 0 and _has_memory(tensor) and _is_within_its_storage(tensor):
             memory = tensor.untyped_storage().data_ptr()
-            spans.append((memory + tensor.storage_offset() * tensor.element_size(), memory + _end_in_bytes(tensor), place))
+            spans.append(
+                (memory + tensor.storage_offset() * tensor.element_size(), memory + _end_in_bytes(tensor), place)
+            )
     pairs: list[tuple[int, int]] = []
     open_spans: list[tuple[int, int]] = []
     for first, end, place in sorted(spans):

@@ -21,7 +21,9 @@ def _named_leaves(arguments: list[Tensor]) -> list[tuple[str, Tensor]]:
     for i, tensor in enumerate(arguments):
         root = tensor if tensor._base is None else tensor._base
         found.append((f"the base of input {i}", root))
-        found += [(f"a leaf behind input {i}", node.variable) for node in nodes_behind([root]) if hasattr(node, "variable")]
+        found += [
+            (f"a leaf behind input {i}", node.variable) for node in nodes_behind([root]) if hasattr(node, "variable")
+        ]
     distinct: dict[int, tuple[str, Tensor]] = {}
     for name, leaf in found:
         distinct.setdefault(leaf._cdata, (name, leaf))

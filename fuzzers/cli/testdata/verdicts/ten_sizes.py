@@ -1,0 +1,9 @@
+import torch
+
+
+def fn(a):
+    return a + 1
+
+
+def calls():
+    return [(torch.ones(n),) for n in range(2, 12)]
