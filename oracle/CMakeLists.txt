@@ -1,7 +1,7 @@
 stridefuzz_library(reference TORCH
   SOURCES
     eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/elements.cpp eager/frame.cpp eager/initial_data.cpp
-    eager/libraries.cpp eager/operators.cpp eager/schema.cpp eager/tensors.cpp
+    eager/libraries.cpp eager/operators.cpp eager/proxy.cpp eager/schema.cpp eager/tensors.cpp
     validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp validity/hazards.cpp
     validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
     observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
@@ -14,8 +14,8 @@ stridefuzz_library(checks
 
 stridefuzz_library(python COLD
   SOURCES
-    python/client.cpp python/fork_server.cpp python/printer.cpp python/readings.cpp python/spelling.cpp
-    python/worker.cpp
+    python/allowances.cpp python/client.cpp python/fork_server.cpp python/library.cpp python/printer.cpp
+    python/program_check.cpp python/readings.cpp python/spelling.cpp python/worker.cpp
   USES stridefuzz_checks)
 stridefuzz_embed_folder(stridefuzz_python oracle/python/stridefuzz *.py)
 set_source_files_properties(python/fork_server.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -35,7 +35,7 @@ struct Activity {
   std::atomic<bool> is_in_eager;
   std::uint64_t subject_hash;
   std::array<char, 1 << 17> subject;  // Empty if it does not fit.
-  std::array<Helper, 2> helpers;
+  std::array<Helper, 3> helpers;      // A target, its baseline, and a library of operators.
   std::array<char, 64> helper_ending;
 };
 

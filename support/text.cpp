@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <numeric>
+#include <span>
 
 namespace stridefuzz {
 
@@ -106,6 +108,21 @@ std::string shell_word(std::string_view word) {
   };
   if (!word.empty() && std::ranges::all_of(word, plain)) return std::string(word);
   return "'" + replace_all(word, "'", "'\\''") + "'";
+}
+
+std::string to_hex(std::string_view bytes) {
+  return fmt::format(
+      "{:02x}", fmt::join(std::span(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()), ""));
+}
+
+std::string from_hex(std::string_view hex) {
+  std::string bytes(hex.size() / 2, '\0');
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    unsigned char byte = 0;
+    std::from_chars(&hex[2 * i], &hex[2 * i] + 2, byte, 16);
+    bytes[i] = static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 }  // namespace stridefuzz

@@ -41,4 +41,8 @@ std::string comment_text(std::string_view text);
 /// `word` as one word of a shell command.
 std::string shell_word(std::string_view word);
 
+/// Two digits for each byte, and back.
+std::string to_hex(std::string_view bytes);
+std::string from_hex(std::string_view hex);
+
 }  // namespace stridefuzz

@@ -55,6 +55,13 @@ double private_megabytes(pid_t pid) {
   return (resident_pages - file_pages) * getpagesize() / 1e6;
 }
 
+double private_megabytes_with_children(pid_t pid) {
+  double most = private_megabytes(pid);
+  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
+  for (pid_t child = 0; children >> child;) most = std::max(most, private_megabytes(child));
+  return most;
+}
+
 Usage usage_of_groups(std::span<const pid_t> groups) {
   Usage usage;
   for_each_numbered("/proc", [&](const Path& process) {

@@ -9,6 +9,8 @@ namespace stridefuzz {
 
 /// Resident memory that no file backs. 0 for a process that has gone.
 double private_megabytes(pid_t pid);
+/// The most of that in the process or in a child of it.
+double private_megabytes_with_children(pid_t pid);
 
 struct Usage {
   double cpu_seconds = 0;  // With the children that have been waited for, such as compilers.

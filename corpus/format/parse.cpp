@@ -43,6 +43,7 @@ class Parser {
     if (program.dynamic) end_of_line();
     program.notes.lines = lexer_.take_comments();
 
+    refuse_python_statement();
     expect("fn");
     program.fn = block(true);
     while (token_.kind != Token::Kind::EndOfFile) section(program);
@@ -114,6 +115,7 @@ class Parser {
   }
 
   void header() {
+    refuse_python_statement();
     if (!accept("stridefuzz") || !accept("case") || token_.kind != Token::Kind::Number) {
       expected(fmt::format("the header 'stridefuzz case {}'", kCaseVersion));
     }
@@ -216,7 +218,15 @@ class Parser {
     end_of_line();
   }
 
+  void refuse_python_statement() const {
+    constexpr std::array<std::string_view, 7> kKeywords{"class", "def",    "for",  "from",
+                                                        "if",    "import", "while"};
+    if (std::ranges::count(kKeywords, token_.text) > 0 && ahead_.kind == Token::Kind::Name)
+      refuse_python("'" + std::string(token_.text) + "'");
+  }
+
   Statement statement(const Scope& scope) {
+    refuse_python_statement();
     std::vector<Token> results;
     if (ahead_.text == "=" || ahead_.text == ",")
       items_until("=", [&] { results.push_back(name("a name")); });
@@ -232,14 +242,35 @@ class Parser {
   }
 
   std::string operator_name() {
-    if (at("aten") && (ahead_.text == "::" || ahead_.text == ".")) {
+    std::string op;
+    if (accept_prefix("torch")) {
+      if (!accept_prefix("ops")) refuse_python("'torch." + std::string(token_.text) + "'");
+      if (!accept_prefix("aten")) {
+        op = std::string(name("a namespace").text) + "::";
+        expect(".");
+      }
+    } else if (at("aten") && (ahead_.text == "::" || ahead_.text == ".")) {
       take();
       take();
     }
-    std::string op(name("an operator").text);
+    op += name("an operator").text;
     if (accept("::")) op += "::" + std::string(name("an operator").text);
     if (accept(".") && !accept("default")) op += "." + std::string(name("an overload").text);
+    if (variables_.contains(op) && !at("(")) refuse_python("an expression on '" + op + "'");
     return op;
+  }
+
+  bool accept_prefix(std::string_view word) {
+    if (!at(word) || ahead_.text != ".") return false;
+    take();
+    take();
+    return true;
+  }
+
+  [[noreturn]] void refuse_python(const std::string& what) const {
+    fail(token_, fmt::format("{} is Python, and a case has only calls of ATen overloads, such as "
+                             "torch.ops.aten.add.Tensor(a, b). Save Python as a program, in a .py file",
+                             what));
   }
 
   void argument(Statement& read) {
@@ -332,6 +363,7 @@ class Parser {
     }
     if (token_.kind != Token::Kind::Name) expected("an argument");
     if (ahead_.text == "(" && (at("min") || at("max") || at("complex"))) return function(depth);
+    if (!variables_.contains("torch") && accept_prefix("torch")) return torch_constant();
     if (ahead_.text == "(" || ahead_.text == ".") {
       fail(token_, "an argument cannot call an operator; give the call a line and a name of its own");
     }
@@ -342,6 +374,18 @@ class Parser {
       }
     }
     return variable();
+  }
+
+  Expr torch_constant() {
+    static const std::map<std::string_view, std::string_view> synonyms{
+        {"half", "float16"}, {"float", "float32"}, {"double", "float64"},   {"short", "int16"},
+        {"int", "int32"},    {"long", "int64"},    {"cfloat", "complex64"}, {"cdouble", "complex128"}};
+    const auto synonym = synonyms.find(token_.text);
+    const std::optional<Expr> constant =
+        named_constant(synonym == synonyms.end() ? token_.text : synonym->second);
+    if (!constant) refuse_python("'torch." + std::string(token_.text) + "'");
+    take();
+    return *constant;
   }
 
   Expr function(int depth) {

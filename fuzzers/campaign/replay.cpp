@@ -1,6 +1,7 @@
 #include "fuzzers/campaign/replay.h"
 
 #include "repro/translate/load.h"
+#include "repro/triage/programs.h"
 #include "repro/triage/triage.h"
 #include "support/console.h"
 
@@ -12,8 +13,13 @@ using oracle::Verdict;
 
 class Replayer {
  public:
-  Replayer(const oracle::TargetOptions& target, Path known, std::function<void(const Replayed&)> on_file)
-      : target_(target), known_(std::move(known)), on_file_(std::move(on_file)), importer_(target) {
+  Replayer(const oracle::TargetOptions& target, Path known, std::function<void(const Replayed&)> on_file,
+           const Varying& varying)
+      : target_(target),
+        known_(std::move(known)),
+        on_file_(std::move(on_file)),
+        varying_(varying),
+        programs_(target) {
     if (!known_.empty() && !std::filesystem::exists(known_))
       throw InputError("--known: there is no folder {}", known_.string());
     // Python takes long to start, and there may be nothing to check.
@@ -29,7 +35,10 @@ class Replayer {
       replay_.errors.emplace_back(error.what());
       return;
     }
-    enqueue(path, std::move(*program));
+    enqueue(path, *program);
+    if (varying_.count == 0) return;
+    flush();
+    vary({oracle::print_python(*program, target_.device), path});
   }
 
   Replay finish() && {
@@ -38,7 +47,7 @@ class Replayer {
   }
 
  private:
-  oracle::Runner& runner() { return runner_ ? *runner_ : runner_.emplace(target_); }
+  oracle::Runner& runner() { return programs_.runner(); }
 
   void enqueue(const Path& path, Case program) {
     paths_.push_back(path);
@@ -49,42 +58,58 @@ class Replayer {
   void flush() {
     if (batch_.empty()) return;
     const std::vector<Verdict> verdicts = runner().check(batch_);
-    for (std::size_t i = 0; i < batch_.size(); ++i) record(paths_[i], verdicts[i], &batch_[i]);
+    for (std::size_t i = 0; i < batch_.size(); ++i) record({paths_[i], verdicts[i]}, &batch_[i]);
     paths_.clear();
     batch_.clear();
   }
 
-  /// Empty for a program that does not import, if the target can do without.
-  std::optional<repro::Import> try_to_import(const oracle::PythonProgram& source) {
-    try {
-      return importer_.import(source);
-    } catch (const repro::RejectedByEager&) {
-      throw;
-    } catch (const Refusal&) {
-      if (!runner().target().takes_python_programs) throw;
-      return std::nullopt;
-    }
-  }
-
   void add_python(const Path& path) {
+    flush();
     // What goes wrong in these two is not this file's fault.
-    const bool is_taken_as_it_is = runner().target().takes_python_programs;
-    importer_.start();
+    runner();
+    python_ = oracle::ForkServer::of(target_.python, target_.device);
     try {
-      const oracle::PythonProgram source = repro::read_python(path);
-      std::optional<repro::Import> imported = try_to_import(source);
-      if (imported && !imported->invalid.empty())
-        return record(path, Verdict::invalid(imported->flaw, imported->invalid), nullptr);
-      if (!is_taken_as_it_is) return enqueue(path, std::move(imported->program));
-      const Case* program = imported ? &imported->program : nullptr;
-      record(path, runner().check(source, program), program);
-    } catch (const repro::RejectedByEager& rejection) {
-      record(path, Verdict::invalid(oracle::Flaw::Rejected, rejection.what()), nullptr);
-    } catch (const Refusal& refusal) {
-      record(path, {.status = Status::Refused, .reason = refusal.what()}, nullptr);
+      const oracle::PythonProgram program = repro::read_python(path);
+      check(program);
+      vary(program);
     } catch (const InputError& error) {
       replay_.errors.emplace_back(error.what());
     }
+  }
+
+  void check(const oracle::PythonProgram& program) {
+    const auto [verdict, imported] = programs_.check(program);
+    Replayed file{.path = program.file, .verdict = verdict, .variation = program.variation};
+    if (verdict.failed() && !known_.empty() && !imported)
+      file.known_as = known_cause_of(repro::ProgramFailure{program, verdict.worst()});
+    record(std::move(file), imported ? &*imported : nullptr);
+  }
+
+  /// What has just been recorded. If that fails as it is, so would all its variations.
+  void vary(const oracle::PythonProgram& program) {
+    if (varying_.count == 0 || replay_.files.back().verdict.status != Status::Agreed) return;
+    for (const oracle::PythonProgram& varied : programs_.variations(program, varying_.count, varying_.seed)) {
+      const console::Announcement announcement("varying");
+      try {
+        check(varied);
+      } catch (const InputError& error) {  // Its arguments cannot be made.
+        record({.path = varied.file,
+                .verdict = Verdict::invalid(oracle::Flaw::Rejected, error.what()),
+                .variation = varied.variation},
+               nullptr);
+      }
+    }
+  }
+
+  /// A known program explains itself. Only as a case can it be compared with other causes.
+  std::string known_cause_of(const repro::ProgramFailure& failure) {
+    for (const Path& known : repro::programs_in({known_})) {
+      const bool is_the_same =
+          repro::is_python(known) && repro::read_python(known).source == failure.program.source;
+      if (is_the_same && failure.program.variation.code.empty()) return known;
+    }
+    const std::optional<repro::Failure> imported = programs_.as_a_case(failure);
+    return imported ? known_cause_of(*imported) : "";
   }
 
   std::string known_cause_of(const repro::Failure& failure) {
@@ -94,11 +119,14 @@ class Replayer {
                                [&](repro::Triage& triage) { return triage.known_cause_of(failure); });
   }
 
-  void record(const Path& path, const Verdict& verdict, const Case* program) {
+  void record(Replayed replayed, const Case* program) {
+    Replayed& file = replay_.files.emplace_back(std::move(replayed));
+    const Path& path = file.path;
+    const Verdict& verdict = file.verdict;
     replay_.summary.record(verdict, program != nullptr ? &program->fn : nullptr);
-    Replayed& file = replay_.files.emplace_back(path, verdict);
     if (verdict.failed()) {
-      if (!known_.empty() && program != nullptr) file.known_as = known_cause_of({*program, verdict.worst()});
+      if (!known_.empty() && program != nullptr)
+        file.known_as = known_cause_of(repro::Failure{*program, verdict.worst()});
       replay_.summary.add(
           {.id = path,
            .status = file.known_as.empty() ? repro::Finding::Status::New : repro::Finding::Status::Known,
@@ -115,8 +143,9 @@ class Replayer {
   const oracle::TargetOptions& target_;
   Path known_;
   std::function<void(const Replayed&)> on_file_;
-  repro::Importer importer_;
-  std::optional<oracle::Runner> runner_;
+  Varying varying_;
+  std::shared_ptr<oracle::ForkServer> python_;
+  repro::Programs programs_;
   TemporaryFolder scratch_;
   bool has_learned_ = false;
   std::vector<Path> paths_;
@@ -127,8 +156,8 @@ class Replayer {
 }  // namespace
 
 Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& target, const Path& known,
-              const std::function<void(const Replayed&)>& on_file) {
-  Replayer replayer(target, known, on_file);
+              const std::function<void(const Replayed&)>& on_file, const Varying& varying) {
+  Replayer replayer(target, known, on_file, varying);
   for (const Path& path : repro::programs_in(paths)) {
     const console::Announcement announcement("checking " + path.filename().string());
     replayer.add(path);

@@ -1,13 +1,15 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <set>
 
-#include "corpus/format/print.h"
 #include "fuzzers/campaign/replay.h"
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
+#include "oracle/targets/torch_target.h"
 #include "repro/translate/load.h"
-#include "repro/triage/triage.h"
 #include "support/errors.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace stridefuzz::cli {
@@ -15,7 +17,9 @@ namespace {
 
 std::string describe(const fuzzers::Replayed& file) {
   const oracle::Verdict& verdict = file.verdict;
-  std::string text = fmt::format("{}: {}", file.path.string(), verdict.status);
+  const std::string& varied = file.variation.description;
+  std::string text =
+      fmt::format("{}{}{}: {}", file.path.string(), varied.empty() ? "" : ", with ", varied, verdict.status);
   for (const std::string& what : std::set(verdict.unchecked.begin(), verdict.unchecked.end())) {
     if (verdict.status == oracle::Status::Agreed) text += "; not checked: " + what;
   }
@@ -43,14 +47,14 @@ bool is_from_a_sweep(const Path& path) {
 int status_for_bisect(const fuzzers::Replay& result) {
   if (!result.errors.empty() || result.files.empty()) return kBisectAbort;
   bool is_untestable = false;
-  for (const auto& [path, verdict, known_as] : result.files) {
+  for (const auto& [path, verdict, known_as, variation] : result.files) {
     const Path description = Path(path).replace_filename("finding.json");
     const auto is_as_found = [&](const oracle::Mismatch& mismatch) {
       return !exists(description) ||
              Json::parse(read_file(description)).at("kind") == format_as(mismatch.kind);
     };
     if (known_as.empty() && std::ranges::any_of(verdict.mismatches, is_as_found)) return 1;
-    is_untestable = is_untestable || verdict.status != oracle::Status::Agreed;
+    is_untestable = is_untestable || (verdict.status != oracle::Status::Agreed && variation.code.empty());
   }
   return is_untestable ? kBisectSkip : 0;
 }
@@ -67,7 +71,10 @@ Json to_json(const fuzzers::Replayed& file) {
           {"code", format_as(file.verdict.flaw)},
           {"calls", file.verdict.calls},
           {"unchecked", std::set(file.verdict.unchecked.begin(), file.verdict.unchecked.end())},
-          {"mismatches", mismatches}};
+          {"mismatches", mismatches},
+          {"variation", file.variation.code.empty() ? Json()
+                                                    : Json{{"description", file.variation.description},
+                                                           {"code", file.variation.code}}}};
 }
 
 }  // namespace
@@ -81,13 +88,18 @@ int replay(const Flags& given) {
   fuzzers::Replay result;
   try {
     Progress progress;
-    result = fuzzers::replay(
-        flags.paths, flags.target(), flags.campaign.known, [&](const fuzzers::Replayed& file) {
-          if (file.verdict.status == oracle::Status::Agreed && file.verdict.unchecked.empty()) return;
-          progress.clear();
-          fmt::print(report, "{}", describe(file));
-          std::fflush(report);
-        });
+    result =
+        fuzzers::replay(flags.paths, flags.target(), flags.campaign.known,
+                        [&](const fuzzers::Replayed& file) {
+                          if (file.verdict.status == oracle::Status::Agreed && file.verdict.unchecked.empty())
+                            return;
+                          if (!file.variation.code.empty() && !file.verdict.failed() && !flags.verbose)
+                            return;
+                          progress.clear();
+                          fmt::print(report, "{}", describe(file));
+                          std::fflush(report);
+                        },
+                        {flags.variations, flags.seed.value_or(1)});
   } catch (const InputError& error) {
     // A backend or a pass that does not load is the fault of this commit, and not of the command.
     if (flags.bisects) throw EnvironmentError("{}", error.what());
@@ -96,6 +108,12 @@ int replay(const Flags& given) {
   for (const std::string& error : result.errors) fmt::print(stderr, "stridefuzz: {}\n", error);
   if (result.files.empty() && !result.errors.empty()) return flags.bisects ? kBisectAbort : 2;
   fmt::print(report, "{}", repro::counts_text(result.summary));
+  if (std::ranges::any_of(result.files, [](const auto& file) {
+        return file.verdict.failed() && !file.variation.code.empty();
+      }))
+    fmt::print(
+        report,
+        "`stridefuzz reduce` with the same flags and -o SMALL.py writes the first variation that fails.\n");
   if (flags.json) {
     Json json = repro::report_json(result.summary);
     json.update({{"target", flags.target().name}, {"errors", result.errors}, {"files", Json::array()}});
@@ -112,45 +130,35 @@ int replay(const Flags& given) {
   return result.summary.has_news() ? 1 : 0;
 }
 
-int reduce(const Flags& flags) {
-  Progress progress;
-  std::shared_ptr<void> shared = oracle::describe(flags.target()).share();
-  const Case program = only_case(flags);
-  if (flags.output != "-") make_writable_folder(std::filesystem::absolute(flags.output).parent_path());
-  const oracle::Verdict verdict = oracle::Runner(flags.target()).check(program);
-  const std::string path = flags.paths.front().string();
-  if (!verdict.failed()) {
-    throw InputError("{} does not fail on {}, so there is nothing to reduce: {}", path, flags.target().name,
-                     verdict.reason.empty() ? "it agrees with eager" : verdict.reason);
-  }
-
-  const TemporaryFolder scratch;
-  const Json reduced =
-      repro::triage_apart(flags.target(), scratch.path() / "causes", [&](repro::Triage& triage) {
-        repro::Failure smallest = triage.reduce({program, verdict.worst()});
-        const std::string title = repro::title_of(smallest);
-        smallest.program.notes.lines = {fmt::format("{}: {}", flags.target().name, title)};
-        const repro::Finding finding{.id = path,
-                                     .kind = smallest.mismatch.kind,
-                                     .title = title,
-                                     .message = smallest.mismatch.message,
-                                     .statements = smallest.program.fn.statements.size(),
-                                     .case_file = flags.output};
-        return Json{{"case", print_case(smallest.program)}, {"finding", finding}};
-      });
-  const repro::Finding finding = reduced.at("finding");
-  shared.reset();  // So that its time is counted.
-  progress.clear();
-  write_output(flags, reduced.value("case", ""));
-  fmt::print(stderr, "Reduced {} statements to {}: {}\n", program.fn.statements.size(), finding.statements,
-             finding.title);
-  if (flags.json) {
-    repro::Summary summary;
-    summary.record(verdict, &program.fn);
-    summary.add(finding);
-    fmt::print("{}\n", dump(repro::report_json(summary)));
-  }
-  return 1;
+int judge(const Flags& flags) {
+  Channel caller(STDIN_FILENO);
+  const oracle::Standard standard = oracle::torch_standard(flags.target());
+  const auto about = [&](const std::string& variation) -> oracle::AskAboutProgram {
+    return [&caller, variation](Json request) {
+      request["variation"] = variation;
+      const std::optional<std::string> line = caller.send(dump(request)) ? caller.receive() : std::nullopt;
+      if (!line)
+        throw InputError("nobody answers on stdin; stridefuzz.assert_matches_eager starts this command");
+      Json answer = Json::parse(*line);
+      if (answer.contains("bad_program")) throw Refusal("{}", answer.value("bad_program", ""));
+      return answer;
+    };
+  };
+  Json verdicts = Json::array();
+  const auto check = [&](const oracle::PythonProgram::Variation& variation) {
+    fuzzers::Replayed file{.variation = variation};
+    try {
+      file.verdict = oracle::check_program(about(variation.code), standard);
+    } catch (const Refusal& refusal) {
+      file.verdict = oracle::Verdict::invalid(oracle::Flaw::Rejected, refusal.what());
+    }
+    verdicts.push_back(to_json(file));
+    return file.verdict.status;
+  };
+  if (check({}) == oracle::Status::Agreed && flags.variations > 0)
+    std::ranges::for_each(oracle::variations_of(about(""), flags.variations, flags.seed.value_or(1)), check);
+  caller.send(dump({{"do", "finish"}, {"verdicts", verdicts}}));
+  return 0;
 }
 
 }  // namespace stridefuzz::cli

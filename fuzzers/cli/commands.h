@@ -11,6 +11,9 @@ namespace stridefuzz::cli {
 inline constexpr int kBisectSkip = 125;
 inline constexpr int kBisectAbort = 128;
 
+/// How long the reduction of a Python program may take, unless --time says otherwise.
+inline constexpr double kSecondsToReduceAProgram = 600;
+
 /// The flags of all commands.
 struct Flags {
   fuzzers::CampaignOptions campaign;  // With the target, the filter, the seed and --known.
@@ -32,6 +35,7 @@ struct Flags {
   std::string dump_after;
   std::string language;
   bool bisects = false;
+  std::uint64_t variations = 0;
 
   fuzzers::NightOptions night;
   std::vector<std::string> targets;
@@ -62,7 +66,10 @@ int sweep(const Flags& flags);
 
 // check.cpp
 int replay(const Flags& given);
-int reduce(const Flags& flags);
+int judge(const Flags& flags);
+
+// reduce.cpp
+int reduce(const Flags& given);
 
 // translate.cpp
 int compile(const Flags& flags);

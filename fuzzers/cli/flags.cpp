@@ -3,8 +3,8 @@
 #include <CLI/CLI.hpp>
 
 #include "fuzzers/cli/commands.h"
-#include "oracle/eager/schema.h"
 #include "oracle/python/fork_server.h"
+#include "oracle/python/library.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -51,9 +51,11 @@ void add_engine_flags(CLI::App& command, oracle::TargetOptions& target) {
 }
 
 void add_library(CLI::App& command, oracle::TargetOptions& target) {
-  command.add_option("--library", target.libraries, "A shared library that registers your own operators")
+  command
+      .add_option("--library", target.libraries,
+                  "Your own operators: a shared library, a Python file or a module")
       ->allow_extra_args(false)
-      ->type_name("FILE.so");
+      ->type_name("FILE");
 }
 
 void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
@@ -65,12 +67,37 @@ void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
   command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
 }
 
+void add_tolerance(CLI::App& command, oracle::TargetOptions& target) {
+  for (const auto& [name, value, help] :
+       {std::tuple{"--rtol", &target.rtol,
+                   "Let a torch target be off by this share of a value, and by --atol"},
+        {"--atol", &target.atol, "Together they replace the measured tolerance; the one left out is 0"}})
+    command.add_option(name, *value, help)->check(CLI::NonNegativeNumber.description(""))->type_name("X");
+}
+
+void add_compile_settings(CLI::App& command, oracle::TargetOptions& target) {
+  command.add_option("--mode", target.mode, "The mode of torch.compile, such as max-autotune")
+      ->type_name("M");
+  const auto has_a_value = [](const std::string& text) {
+    return contains(text, "=") ? "" : fmt::format("'{}' is not KEY=VALUE", text);
+  };
+  command.add_option("--option", target.compile_options, "A setting of torch.compile, Dynamo or Inductor")
+      ->check(has_a_value)
+      ->allow_extra_args(false)
+      ->type_name("KEY=VALUE");
+  command.add_flag_callback(
+      "--fullgraph", [&target] { target.compile_options.emplace_back("fullgraph=True"); },
+      "Compile with fullgraph=True");
+}
+
 void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
   add_python(command, target);
   command.add_option("--device", target.device, "The device of a torch target")->type_name("D");
   command.add_flag("--compiled-autograd", target.compiled_autograd,
                    "Run a torch target's backward under compiled autograd");
   add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+  add_compile_settings(command, target);
+  add_tolerance(command, target);
 }
 
 void add_ways_to_report(CLI::App& command, Flags& flags) {
@@ -193,6 +220,7 @@ void describe_generate(CLI::App& command, Flags& flags) {
 }
 
 void describe_sweep(CLI::App& command, Flags& flags) {
+  add_python(command, flags.campaign.target);
   add_library(command, flags.campaign.target);
   command.add_option("--out", flags.campaign.out, "Where findings go; stridefuzz-out by default")
       ->type_name("DIR");
@@ -254,10 +282,32 @@ void describe_nightly(CLI::App& command, Flags& flags) {
       ->group(group);
 }
 
+void add_variations(CLI::App& command, Flags& flags) {
+  constexpr int kMostVariations = 10'000;
+  command
+      .add_option("--vary", flags.variations,
+                  "Also call it with N other strides, aliasings, batch sizes, grad modes and orders")
+      ->check(at_least(0))
+      ->check(CLI::Range(0, kMostVariations).description(""))
+      ->type_name("N");
+  command.add_option("--seed", flags.seed, "The same seed gives the same variations; 1 by default")
+      ->check(at_least(0))
+      ->type_name("N");
+}
+
+void describe_judge(CLI::App& command, Flags& flags) {
+  oracle::TargetOptions& target = flags.campaign.target;
+  add_variations(command, flags);
+  add_tolerance(command, target);
+  command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
+  add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+}
+
 void describe_replay(CLI::App& command, Flags& flags) {
   command.add_flag("--bisect", flags.bisects,
                    "Exit as `git bisect run` expects: 0 good, 1 bad, 125 skip, 128 stop");
   add_paths(command, flags, "Case files, Python programs, or folders of them");
+  add_variations(command, flags);
   add_checking_flags(command, flags);
   add_known(command, flags);
 }
@@ -276,6 +326,8 @@ void describe_triage(CLI::App& command, Flags& flags) {
 void describe_reduce(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "A case file or Python program that fails")->expected(1);
   add_output(command, flags)->required();
+  add_variations(command, flags);
+  add_seconds(command, "--time", flags.seconds, "How long to reduce Python; ten minutes by default");
   add_checking_flags(command, flags);
 }
 
@@ -296,7 +348,8 @@ void describe_compile(CLI::App& command, Flags& flags) {
 void describe_import(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "A Python program that defines fn and calls")->expected(1);
   add_output(command, flags);
-  add_python(command, flags.campaign.target);
+  add_target_name(command, flags.campaign.target);
+  add_torch_flags(command, flags.campaign.target);
 }
 
 void describe_export(CLI::App& command, Flags& flags) {
@@ -325,8 +378,8 @@ constexpr auto kCommands = std::to_array<Command>({
      generate},
     {"replay", "Check cases or Python programs", "replay corpus/pytorch --target torch:inductor",
      describe_replay, replay},
-    {"reduce", "Make a failing case small", "reduce big.case --target functionalize -o small.case",
-     describe_reduce, reduce},
+    {"reduce", "Make a failing case or Python program small",
+     "reduce big.case --target functionalize -o small.case", describe_reduce, reduce},
     {"triage", "Turn failures into findings, one for each cause", "triage stridefuzz-out", describe_triage,
      triage},
     {"compile", "Show what the engine makes of a case", "compile small.case --emit cuda", describe_compile,
@@ -341,16 +394,29 @@ constexpr auto kCommands = std::to_array<Command>({
      "nightly --state nights --time 28800 --jobs 8", describe_nightly, nightly},
     {"shard", "Do one piece of a night on a node; nightly --ray calls it", "shard < request.json",
      [](CLI::App&, Flags&) {}, shard},
+    {"judge", "Judge what a Python process observes; stridefuzz.assert_matches_eager calls it",
+     "judge --vary 20", describe_judge, judge},
     {"sweep", "Check each operator that writes or views against its own schema", "sweep --library my_ops.so",
      describe_sweep, sweep},
     {"operators", "List the engine's operators", "operators",
      [](CLI::App& command, Flags& flags) { add_output(command, flags); }, operators},
 });
 
+/// In reverse, as it takes them. It would leave the command at `--`, so what follows is spelled as paths
+/// instead.
+std::vector<std::string> words_for_cli11(std::span<char*> arguments) {
+  std::vector<std::string> words;
+  bool are_paths = false;
+  for (const std::string word : arguments) {
+    if (word == "--" && !std::exchange(are_paths, true)) continue;
+    words.insert(words.begin(), are_paths && word.starts_with('-') ? "./" + word : word);
+  }
+  return words;
+}
+
 /// Throws InputError for the first word that no command or flag has taken.
 void refuse_extras(const CLI::App& app) {
   std::vector<std::string> extras = app.remaining(true);
-  std::erase(extras, "--");  // CLI11 has obeyed it, and lists it all the same.
   if (extras.empty()) return;
   const std::string word = extras.front().substr(0, extras.front().find('='));
   std::vector<std::string> names;
@@ -384,7 +450,7 @@ int run_command_line(int argc, char** argv) {
     command.describe(parser, flags);
   }
   try {
-    app.parse(argc, argv);
+    app.parse(words_for_cli11(std::span(argv, argc).subspan(1)));
   } catch (const CLI::Success& success) {
     return app.exit(success);
   } catch (const CLI::ParseError& error) {
@@ -393,8 +459,8 @@ int run_command_line(int argc, char** argv) {
   }
   refuse_extras(app);
   for (std::string& library : flags.campaign.target.libraries) {
-    library = std::filesystem::absolute(library).lexically_normal();
-    oracle::load_library(library);
+    library = oracle::library_name(library);
+    oracle::load_library(library, flags.pythons.empty() ? flags.target().python : flags.pythons.front());
   }
   for (const Command& command : kCommands) {
     if (!app.got_subcommand(command.name)) continue;

@@ -6,10 +6,12 @@
 #include "engine/ops/registry.h"
 #include "engine/runtime/backend.h"
 #include "fuzzers/cli/commands.h"
+#include "oracle/python/library.h"
 #include "oracle/runner/supervised.h"
 #include "oracle/targets/engine_target.h"
 #include "repro/translate/export.h"
 #include "repro/translate/load.h"
+#include "repro/triage/programs.h"
 #include "support/errors.h"
 
 namespace stridefuzz::cli {
@@ -63,6 +65,40 @@ std::string made_apart(const std::function<std::string()>& make_text) {
   return oracle::run_to_the_end({}, [&](const oracle::Link&) { return make_text(); });
 }
 
+/// A program that defines an operator is its own library.
+repro::Import import_with_its_operators(const oracle::PythonProgram& program, oracle::TargetOptions& target) {
+  try {
+    return repro::Importer(target).import(program);
+  } catch (const repro::UnknownOperator&) {
+    const std::string library = oracle::library_name(program.file);
+    oracle::load_library(library, target.python);
+    repro::Import imported = repro::Importer(target).import(program);
+    target.libraries.push_back(library);
+    const std::string note = "it needs --library " + comment_text(Path(library).filename().string());
+    imported.caveats.push_back(note);
+    imported.program.notes.lines.push_back(note);
+    return imported;
+  }
+}
+
+std::string outcome_of(const oracle::Verdict& verdict) {
+  return verdict.failed() ? fmt::format("failed in {}", verdict.worst().kind)
+                          : fmt::format("the verdict '{}'", verdict.status);
+}
+
+/// Throws InputError if the case has lost the program's failure.
+void compare_on_the_target(const oracle::PythonProgram& program, const oracle::Verdict& original,
+                           const Case& imported, const oracle::TargetOptions& target) {
+  const oracle::Verdict verdict = oracle::Runner(target).check(imported);
+  if (original.failed() && !verdict.shows(original.worst())) {
+    throw InputError(
+        "{} fails on {} ({}), and its case does not. `stridefuzz reduce` with -o SMALL.py keeps the failure",
+        program.file, target.name, original.worst().message);
+  }
+  fmt::print(stderr, "On {}, the program has {}, and its case has {}.\n", target.name, outcome_of(original),
+             outcome_of(verdict));
+}
+
 }  // namespace
 
 Case only_case(const Flags& flags) {
@@ -105,7 +141,18 @@ int operators(const Flags& flags) {
 int import_case(const Flags& flags) {
   if (!repro::is_python(flags.paths.front()))
     throw InputError("{} is no Python program: its name does not end in .py", flags.paths.front().string());
-  write_output(flags, print_case(only_case(flags)));
+  const oracle::PythonProgram program = repro::read_python(flags.paths.front());
+  oracle::TargetOptions target = flags.target();
+  oracle::describe(target);
+  const std::shared_ptr<oracle::ForkServer> python = oracle::ForkServer::of(target.python);
+  const repro::Import imported = import_with_its_operators(program, target);
+  for (const std::string& caveat : imported.caveats)
+    fmt::print(stderr, "{}: note: {}\n", program.file, caveat);
+  if (flags.names_target) {
+    const oracle::Verdict original = repro::Programs(flags.target()).check(program).verdict;
+    compare_on_the_target(program, original, imported.program, target);
+  }
+  write_output(flags, print_case(imported.program));
   return 0;
 }
 

@@ -2,8 +2,9 @@
 
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
-#include "oracle/eager/schema.h"
+#include "oracle/python/library.h"
 #include "repro/translate/load.h"
+#include "repro/triage/programs.h"
 #include "repro/triage/queue.h"
 #include "repro/triage/triage.h"
 #include "support/errors.h"
@@ -36,7 +37,7 @@ class WorkingIn {
 
 class TriageCommand {
  public:
-  explicit TriageCommand(const Flags& flags) : flags_(flags), importer_(flags.target()) {}
+  explicit TriageCommand(const Flags& flags) : flags_(flags), python_(flags.target()) {}
 
   void add_hunt(const Path& folder) {
     for (const Path& queue : QueueFolder::all_in(folder)) {
@@ -54,7 +55,8 @@ class TriageCommand {
 
   void add_program(const Path& path) {
     try {
-      programs_.push_back(repro::load_case(path, importer_));
+      repro::is_python(path) ? add_python(repro::read_python(path))
+                             : programs_.push_back(repro::read_case(path));
     } catch (const InputError& error) {
       errors.emplace_back(error.what());
     }
@@ -73,6 +75,18 @@ class TriageCommand {
   Path out;
 
  private:
+  /// Only a case can be grouped with others, so it becomes one if that keeps its failure.
+  void add_python(const oracle::PythonProgram& program) {
+    const oracle::Verdict verdict = python_.check(program).verdict;
+    const std::optional<repro::Failure> imported =
+        verdict.failed() ? python_.as_a_case({program, verdict.worst()}) : std::nullopt;
+    if (imported) return programs_.push_back(imported->program);
+    summary.record(verdict, nullptr);
+    out = flags_.campaign.out;
+    if (verdict.failed())
+      summary.add(python_.write_finding({program, verdict.worst()}, out, kSecondsToReduceAProgram));
+  }
+
   /// As it was hunted, but for the flags that suit it to this machine.
   void finish(const Path& queue, const QueueFolder::Hunt& hunt, const Path& folder) {
     const oracle::TargetOptions& given = flags_.target();
@@ -94,7 +108,8 @@ class TriageCommand {
       if (contains(given.python, "/")) options.target.python = fs::absolute(given.python);
     }
     const WorkingIn there(hunt.working_folder);
-    for (const std::string& library : options.target.libraries) oracle::load_library(library);
+    for (const std::string& library : options.target.libraries)
+      oracle::load_library(library, options.target.python);
     run(options, {hunts_out, options.out});
   }
 
@@ -118,7 +133,7 @@ class TriageCommand {
 
   const Flags& flags_;
   Progress progress_;
-  repro::Importer importer_;
+  repro::Programs python_;
   std::vector<Case> programs_;
 };
 

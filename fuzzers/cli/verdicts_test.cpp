@@ -121,7 +121,7 @@ TEST_F(Verdicts, AGateThatIsInterruptedDoesNotPassAndLeavesNoOldReport) {
   const std::string gate = "stridefuzz gate --pass fuse --out o --seed 1 ";
   expect(0, gate + "--runs 300 && grep PASSED o/summary.md");
   expect(3, gate +
-                "--time 600 --verbose 2>log & until grep -q replaying log; do sleep 0.05; done; "
+                "--time 600 & until grep -q . /proc/$!/task/*/children; do sleep 0.05; done; "
                 "test -e o/summary.md && exit 9; kill -TERM $!; wait $!");
   EXPECT_THAT(read("o/summary.md"), HasSubstr("NOT FINISHED"));
 }

@@ -1,14 +1,18 @@
 #include "fuzzers/nightly/shard.h"
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <cstdlib>
 #include <set>
 #include "corpus/format/parse.h"
 #include "fuzzers/campaign/campaign.h"
 #include "fuzzers/campaign/project_corpus.h"
+#include "oracle/python/library.h"
 #include "oracle/runner/runner.h"
 #include "repro/triage/triage.h"
 #include "support/console.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -79,7 +83,8 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
 ShardResult run_shard(const Shard& shard, const ShardListener& listener) {
   ShardResult result;
   try {
-    for (const std::string& library : shard.target.libraries) oracle::load_library(library);
+    for (const std::string& library : shard.target.libraries)
+      oracle::load_library(library, shard.target.python);
     shard.seconds > 0 || shard.runs > 0 ? fuzz(shard, listener, result) : replay(shard, result);
   } catch (const std::exception& error) {
     result.ending = dynamic_cast<const InputError*>(&error) != nullptr ? ShardResult::Ending::BadUsage
@@ -90,8 +95,14 @@ ShardResult run_shard(const Shard& shard, const ShardListener& listener) {
 }
 
 void keep_temporary_files_in(const Path& folder) {
-  setenv("TMPDIR", std::filesystem::absolute(folder).c_str(), 1);
-  setenv("TORCHINDUCTOR_CACHE_DIR", std::filesystem::absolute(folder / "inductor").c_str(), 1);
+  Path name = std::filesystem::absolute(folder);
+  // Inductor splits its compiler's command line as a shell would, so such a folder gets a plainer name.
+  if (shell_word(name.string()) != name.string()) {
+    const int parent = open(name.parent_path().c_str(), O_PATH | O_CLOEXEC);
+    if (parent >= 0) name = Path(fmt::format("/proc/{}/fd/{}", getpid(), parent)) / name.filename();
+  }
+  setenv("TMPDIR", name.c_str(), 1);
+  setenv("TORCHINDUCTOR_CACHE_DIR", (name / "inductor").c_str(), 1);
 }
 
 }  // namespace stridefuzz::fuzzers

@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "corpus/format/edit.h"
+#include "corpus/format/parse.h"
 #include "oracle/eager/elements.h"
 #include "oracle/eager/initial_data.h"
+#include "oracle/python/library.h"
 #include "oracle/validity/rehearsal.h"
+#include "support/errors.h"
+#include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -36,6 +40,10 @@ Var append_tensor(Block& call, const TensorDraft& tensor) {
   std::vector<Expr> data(oracle::storage_needed(tensor.sizes, strides, offset) + offset, kUntouched);
   std::int64_t index = 0;
   for (const std::int64_t address : oracle::addresses_of(tensor.sizes, strides, offset)) {
+    if (index < std::ssize(tensor.values)) {
+      data[address] = tensor.values[index++];
+      continue;
+    }
     const double value = value_at(tensor, index++, std::ssize(call.returns));
     data[address] = tensor.dtype <= DType::Int64 ? Expr(static_cast<std::int64_t>(value)) : Expr(value);
   }
@@ -108,6 +116,26 @@ Case Draft::to_case() const {
   return program;
 }
 
+std::vector<Draft> sample_calls(const std::string& op) {
+  std::vector<Draft> drafts;
+  for (const Json& sample : oracle::samples_of(op)) {
+    Draft& draft = drafts.emplace_back(op);
+    for (const Json& given : sample.at("arguments")) {
+      ArgumentDraft& argument = draft.arguments.emplace_back();
+      if (given.contains("constant")) argument.constant = parse_constant(given.value("constant", ""));
+      for (const Json& tensor : given.value("tensors", Json::array())) {
+        const std::optional<DType> dtype = dtype_named(tensor[0].get<std::string>());
+        if (!dtype)
+          throw InputError("a sample of {} has the dtype {}, which a case cannot name", op, tensor[0].dump());
+        argument.tensors.push_back({.dtype = *dtype,
+                                    .sizes = tensor[1],
+                                    .values = parse_constant(tensor[2].get<std::string>()).items});
+      }
+    }
+  }
+  return drafts;
+}
+
 std::vector<Draft> variants_of(const Draft& valid) {
   const Draft fitting = with_fitting_outs(valid);
   std::vector<Draft> variants{valid, fitting};
@@ -122,6 +150,11 @@ std::vector<Draft> variants_of(const Draft& valid) {
     if (!tensor->sizes.empty()) tensor->sizes[0] = 0;
   }
   variants.push_back(aliased(fitting));
+  // A user's kernel may assume a layout of one argument, and forget it for another.
+  for (std::size_t i = 0; contains(valid.op, "::") && i < Draft(valid).tensors().size(); ++i) {
+    for (const Memory memory : {Memory::Gaps, Memory::Transposed})
+      variants.emplace_back(fitting).tensors()[i].second->memory = memory;
+  }
   return variants;
 }
 

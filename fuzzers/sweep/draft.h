@@ -18,6 +18,7 @@ struct TensorDraft {
   Data data = Data::Usual;
   Memory memory = Memory::Plain;
   std::optional<std::size_t> same_as;  // The earlier tensor of the call that it is.
+  std::vector<Expr> values;            // A user's own, in logical order. They stand in for `data`.
 };
 
 /// Either tensors or a constant. With neither, the argument keeps its default.
@@ -35,6 +36,9 @@ struct Draft {
   std::vector<std::pair<const oracle::Schema::Slot*, TensorDraft*>> tensors();
   Case to_case() const;
 };
+
+/// The calls that the user has given for it.
+std::vector<Draft> sample_calls(const std::string& op);
 
 /// A guess from the names and types of the arguments.
 Draft guess_call(const std::string& op, Random& random);

@@ -15,7 +15,6 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-constexpr int kValidCalls = 3;
 constexpr std::size_t kMostCrashes = 12;
 constexpr double kSecondsPerCall = 5;
 
@@ -28,8 +27,10 @@ class Search {
   /// Sends each verdict, or why there is none.
   void run(oracle::Target& target, const oracle::Link& link) {
     std::set<std::string> checked;
-    for (int round = 0; round < kValidCalls; ++round) {
-      const std::optional<Draft> valid = find_valid_call(round == 0 ? 30'000 : 300);
+    const std::vector<Draft> samples = sample_calls(op_);
+    for (std::size_t round = 0; round < samples.size() + valid_calls_wanted(); ++round) {
+      const std::optional<Draft> valid =
+          round < samples.size() ? samples[round] : find_valid_call(round == 0 ? 30'000 : 300);
       if (!valid && round == 0)
         link.send({{"reason", complaints_.empty() ? "every call crashes" : complaints_.back().message}});
       if (!valid) return;
@@ -50,6 +51,9 @@ class Search {
     Draft draft;
     int amended = 0;
   };
+
+  /// A user has few operators, and wants them tried at every rank.
+  std::size_t valid_calls_wanted() const { return contains(op_, "::") ? 12 : 3; }
 
   Draft next_draft() {
     if (complaints_.empty() || random_.chance(0.2)) return guess_call(op_, random_);

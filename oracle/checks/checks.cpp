@@ -17,6 +17,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"input-storages", Kind::Values, checks::input_storages},
     {"base-values", Kind::Values, checks::base_values},
     {"later-values", Kind::Values, checks::later_values},
+    {"state", Kind::Values, checks::state},
     {"gradients", Kind::Gradients, checks::gradients},
     {"gradient-presence", Kind::Gradients, checks::gradient_presence},
     {"backward-stops", Kind::Gradients, checks::backward_stops},
@@ -79,6 +80,7 @@ void note_what_is_unchecked(const Sides& sides, const Contract& contract, Verdic
            std::ranges::any_of(eager.gradients_by_after, is_loose_gradient));
   note("gradients", "gradients that eager does not give, since its backward raises",
        !eager.stopped.empty() && sides.target.stopped.empty() && eager.gradients.empty());
+  verdict.unchecked.insert(verdict.unchecked.end(), eager.unchecked.begin(), eager.unchecked.end());
   note("write-through", kTooManyAliases, !eager.has_reaches || !sides.target.has_reaches);
   if (sides.target.circumstances.ran_compiled_code) {
     ++verdict.calls;
@@ -95,15 +97,19 @@ void compare_call(const Sides& sides, const std::string& when, const Contract& c
   };
   if (const std::string_view error = unexpected_error(sides.eager, sides.target); !error.empty()) {
     if (has(contract.promised, "errors")) {
+      const std::string& where = sides.target.circumstances.where;
       report({Kind::Error, "errors",
-              fmt::format("eager runs, but the target raises: {:.400}", first_line(error)), gist_of(error),
-              std::string(error)});
+              fmt::format("eager runs, but the target raises{}: {:.400}",
+                          where.starts_with('<') || !contains(where, ":") ? "" : " at " + where,
+                          first_line(error)),
+              gist_of(error), std::string(error)});
     } else {
       verdict.reason = kErrorsAreSkipped;
     }
   }
   if (!sides.target.error.empty()) return;
-  if (sides.target.handles() != sides.handles()) {
+  if (sides.target.handles() != sides.handles() || sides.target.inputs.size() != sides.inputs()) {
+    if (const Difference lost = checks::state(sides)) return report({Kind::Values, "state", *lost});
     return report({Kind::Shape, "sizes",
                    fmt::format("eager returns {} tensors, and the target {}",
                                sides.handles() - sides.inputs(), sides.target.handles() - sides.inputs())});
@@ -124,6 +130,7 @@ std::span<const Check> all_checks() { return kChecks; }
 
 std::string Sides::name(std::size_t place) const {
   if (place >= handles()) return "the base of " + name(place - handles());
+  if (place < eager.names.size()) return eager.names[place];
   if (place < inputs())
     return fn == nullptr ? fmt::format("input {}", place)
                          : fmt::format("input {} ({})", place, fn->names[place]);
@@ -172,7 +179,7 @@ Verdict compare(const Run& eager, const Run& target, const Contract& contract, c
     compare_call({eager[call], target[call], fn},
                  eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
     std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
-    if (!verdict.mismatches.empty() && verdict.worst().picture.empty()) {
+    if (!verdict.mismatches.empty() && verdict.worst().picture.empty() && eager[call].names.empty()) {
       const Observation drawn =
           has(contract.promised, "shared-storage") ? target[call] : placed_like(eager[call], target[call]);
       verdict.mismatches.front().picture = picture_of(eager[call], &drawn, fn, verdict.worst());

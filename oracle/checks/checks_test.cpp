@@ -72,6 +72,7 @@ Verdict verdict_on(const Fault& fault, const std::string& body, const Contract& 
 TEST(Checks, EachFailsOnItsPlantedFaultAndNotOnEager) {
   for (const Check& check : all_checks()) {
     SCOPED_TRACE(check.name);
+    if (check.name == "state") continue;  // A case has none, so it has a test of its own.
     const auto fault = std::ranges::find(faults(), check.name, &Fault::check);
     ASSERT_NE(fault, faults().end()) << "it has no planted fault";
     const Verdict verdict = verdict_on(*fault, fault->wrong, {.promised = {fault->check}});
@@ -79,6 +80,22 @@ TEST(Checks, EachFailsOnItsPlantedFaultAndNotOnEager) {
                 verdict.worst().kind == check.kind);
     EXPECT_EQ(verdict_on(*fault, fault->right, Contract::everything()).status, Status::Agreed);
   }
+}
+
+TEST(Checks, PlainValuesOfStateAreComparedByPath) {
+  const auto difference = [](std::map<std::string, PlainValue> state) {
+    Run eager(1);
+    Run target(1);
+    eager[0].state = {{"net.steps", 2.0}, {"net.loss", 0.5}};
+    eager[0].number_allowance.least_relative = 0.6;
+    target[0].state = std::move(state);
+    const Verdict verdict = compare(eager, target, {.promised = {"state"}}, nullptr);
+    return verdict.failed() ? verdict.worst().message : "";
+  };
+  EXPECT_EQ(difference({{"net.steps", 2.0}, {"net.loss", 0.51}, {"net._mark", "True"}}), "");
+  EXPECT_EQ(difference({{"net.steps", 1.0}, {"net.loss", 0.5}}),
+            "net.steps is 2 in eager, and 1 on the target");
+  EXPECT_EQ(difference({{"net.steps", 2.0}}), "net.loss is 0.5 in eager, and missing on the target");
 }
 
 TEST(Checks, AMismatchGivesBothSides) {

@@ -7,10 +7,12 @@ namespace stridefuzz::oracle::checks {
 
 // values.cpp
 bool agree(const Elements& want, const Elements& got, std::size_t index);
+bool agree(const PlainValue& want, const PlainValue& got, const Allowance& allowance);
 Difference values(const Sides& sides);
 Difference input_storages(const Sides& sides);
 Difference base_values(const Sides& sides);
 Difference later_values(const Sides& sides);
+Difference state(const Sides& sides);
 Difference gradients(const Sides& sides);
 Difference gradient_presence(const Sides& sides);
 Difference backward_stops(const Sides& sides);

@@ -4,9 +4,13 @@
 #include <cmath>
 
 #include "oracle/checks/each.h"
+#include "support/text.h"
 
 namespace stridefuzz::oracle::checks {
 namespace {
+
+/// Above this, every float32 is whole, so a whole number need not be a count.
+constexpr double kLargestCount = 1 << 23;
 
 /// All NaNs are equal, and so are the two zeros.
 bool are_close(double want, double got, double tolerance) {
@@ -77,13 +81,23 @@ bool agree(const Elements& want, const Elements& got, std::size_t index) {
   if (index < want.undefined.size() && want.undefined[index]) return true;
   if (want.dtype == got.dtype && want.dtype <= DType::Int64)
     return std::equal(want.data(index), want.data(index + 1), got.data(index));
-  const auto tolerance = [&](std::size_t part) {
+  const auto tolerance = [&](std::size_t part) -> double {
+    if (want.allowance)
+      return std::isfinite(std::abs(want[index])) ? want.allowance->at(std::abs(want[index])) : 0;
     return want.tolerance.empty() || part >= parts_of(want.dtype)
                ? 0
                : want.tolerance[index * parts_of(want.dtype) + part];
   };
   return are_close(want[index].real(), got[index].real(), tolerance(0)) &&
          are_close(want[index].imag(), got[index].imag(), tolerance(1));
+}
+
+bool agree(const PlainValue& want, const PlainValue& got, const Allowance& allowance) {
+  const double* a = std::get_if<double>(&want);
+  const double* b = std::get_if<double>(&got);
+  if (a == nullptr || b == nullptr) return want == got;
+  const bool are_whole = *a == std::trunc(*a) && *b == std::trunc(*b);
+  return are_close(*a, *b, are_whole && std::abs(*a) < kLargestCount ? 0 : allowance.at(std::abs(*a)));
 }
 
 Difference values(const Sides& sides) { return values_among(sides, 0, sides.handles()); }
@@ -111,6 +125,14 @@ Difference later_values(const Sides& sides) {
     if (Difference difference = differs(sides.eager.at_end[i], sides.target.at_end[i], name))
       return difference;
   }
+  for (std::size_t i = 0; i < std::min(sides.eager.yielded.size(), sides.target.yielded.size()); ++i) {
+    const auto name = [&] { return fmt::format("tensor {} that a returned iterator yields", i); };
+    const TensorObservation& want = sides.eager.yielded[i];
+    const TensorObservation& got = sides.target.yielded[i];
+    if (want.sizes != got.sizes)
+      return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want.sizes, got.sizes);
+    if (Difference difference = differs(want, got, name)) return difference;
+  }
   if (!sides.eager.finished_after || !sides.target.finished_after) return std::nullopt;
   const auto& want = sides.eager.extras;
   const auto& got = sides.target.extras;
@@ -123,6 +145,28 @@ Difference later_values(const Sides& sides) {
       return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want[i].sizes,
                          got[i].sizes);
     if (Difference difference = differs(want[i], got[i], name)) return difference;
+  }
+  return std::nullopt;
+}
+
+Difference state(const Sides& sides) {
+  const auto text = [](const PlainValue& value) {
+    return std::visit([](const auto& content) { return fmt::to_string(content); }, value);
+  };
+  for (const auto& [path, want] : sides.eager.state) {
+    const auto got = sides.target.state.find(path);
+    if (got == sides.target.state.end()) continue;
+    if (!agree(want, got->second, sides.eager.number_allowance))
+      return fmt::format("{} is {} in eager, and {} on the target", path, text(want), text(got->second));
+  }
+  for (const auto& [path, want] : sides.eager.state) {
+    if (!sides.target.state.contains(path))
+      return fmt::format("{} is {} in eager, and missing on the target", path, text(want));
+  }
+  for (const auto& [path, got] : sides.target.state) {
+    // A compiler may leave private marks on what it has seen.
+    if (!sides.eager.state.contains(path) && !contains(path, "._"))
+      return fmt::format("{} is missing in eager, and {} on the target", path, text(got));
   }
   return std::nullopt;
 }

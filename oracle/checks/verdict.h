@@ -82,6 +82,7 @@ struct Verdict {
   Flaw flaw = Flaw::None;  // Of an invalid case.
   std::size_t calls = 0;   // Those that were compared.
   std::vector<std::string> unchecked;
+  std::vector<std::string> operators;  // Those that a Python program has called.
 
   static Verdict invalid(Flaw why, std::string what) {
     return {.status = Status::Invalid, .reason = std::move(what), .flaw = why};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <complex>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,13 +39,31 @@ int precision_of(DType dtype);
 DType part_of(DType dtype);
 inline std::size_t parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 
+/// How far an element may be off, by its own size. It serves where nothing is known of single elements.
+struct Allowance {
+  // What eager's own error calls for.
+  double relative = 0;
+  double absolute = 0;
+  double most = 0;
+  // And what any element gets besides.
+  double least_relative = 0;
+  double least_absolute = 0;
+
+  double largest_value = 0;
+
+  double at(double size) const {
+    return std::min(relative * size + absolute, most) + least_relative * size + least_absolute;
+  }
+};
+
 /// Some values in logical order.
 struct Elements {
   DType dtype = DType::Float32;
   Bytes bytes;
-  // Only the reference sets these two.
-  std::vector<double> tolerance;  // How far rounding may move each part. Empty when all are exact.
-  std::vector<bool> undefined;    // Empty when all are defined.
+  // Only the reference sets these.
+  std::vector<double> tolerance;       // How far rounding may move each part. Empty when all are exact.
+  std::vector<bool> undefined;         // Empty when all are defined.
+  std::optional<Allowance> allowance;  // It stands in for `tolerance`.
 
   std::size_t size() const { return bytes.size() / element_size(dtype); }
   const char* data(std::size_t index) const { return bytes.data() + index * element_size(dtype); }

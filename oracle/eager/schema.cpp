@@ -79,8 +79,18 @@ void check_literal_sizes(const Schema& schema, const std::vector<const Expr*>& b
   }
 }
 
-void check_statement(const Statement& statement, bool in_after) {
+void check_statement(const Block& block, const Statement& statement, bool in_after) {
   const Schema* schema = find_schema(statement.op);
+  const auto is_a_method = [&] {
+    const std::vector<std::string_view> parts = split(statement.op, ".");
+    return parts.size() == 2 && (parts[0] == "F" || std::ranges::count(block.names, parts[0]) > 0);
+  };
+  if (schema == nullptr && is_a_method()) {
+    throw Error(
+        "'{}' is Python, and a case has only calls of ATen overloads, such as add.Tensor(a, b). Save Python "
+        "as a program, in a .py file",
+        statement.op);
+  }
   if (schema == nullptr) throw Error("{}", unknown_operator(statement));
   if (reaches_outside(statement.op))
     throw Error("'{}' is refused: a case may not touch files or anything else outside its tensors",
@@ -136,7 +146,7 @@ void check_operators(const Case& program, std::string_view file) {
   for (const Block* block : blocks_of(program)) {
     for (const Statement& statement : block->statements) {
       try {
-        check_statement(statement, program.after && block == &*program.after);
+        check_statement(*block, statement, program.after && block == &*program.after);
       } catch (const Error& error) {
         throw error_at(file, statement.position, error.what());
       }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -64,7 +65,9 @@ const Schema* find_schema(std::string_view op);
 std::vector<std::string> operator_names();
 
 /// Loads a shared library that registers operators. Throws InputError if it cannot, or if there are none.
-void load_library(const std::string& path);
+void load_shared_library(const std::string& path);
+/// Likewise for whatever `load` registers. It runs only once for one `name`.
+void load_operators(const std::string& name, const std::function<void()>& load);
 /// The overloads that such libraries have registered.
 const std::vector<std::string>& custom_operators();
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "oracle/eager/elements.h"
@@ -52,6 +54,9 @@ struct Gradient {
   std::optional<Elements> values;
 };
 
+/// A number, or else how Python would show it.
+using PlainValue = std::variant<double, std::string>;
+
 /// One call.
 struct Observation {
   std::string error;  // What the call raised. Then nothing else is set.
@@ -77,7 +82,15 @@ struct Observation {
     // Where the backward stopped, and runs without `after`: what that has done to the call's tensors.
     bool after_wrote = false;
     bool after_freed = false;
+    std::string where;  // The user's line, as "FILE:LINE".
   } circumstances;
+
+  // Only a Python program has these. The tensors of its state are among the inputs and outputs.
+  std::vector<std::string> names;           // Of those.
+  std::map<std::string, PlainValue> state;  // By path, after the call.
+  Allowance number_allowance;
+  std::vector<TensorObservation> yielded;  // By the iterators that it returns.
+  std::vector<std::string> unchecked;
 
   std::size_t handles() const { return tensors.size() / 2; }
   const TensorObservation& base_of(std::size_t place) const { return tensors[handles() + place]; }

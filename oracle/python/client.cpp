@@ -1,7 +1,5 @@
 #include "oracle/python/client.h"
 
-#include <algorithm>
-
 #include "oracle/checks/refusals.h"
 #include "oracle/python/readings.h"
 #include "support/activity.h"
@@ -10,8 +8,8 @@
 
 namespace stridefuzz::oracle {
 
-CompilerClient::CompilerClient(const WorkerSettings& settings, Contract contract)
-    : worker_(settings), contract_(std::move(contract)) {}
+CompilerClient::CompilerClient(const WorkerSettings& settings, Standard standard)
+    : worker_(settings), standard_(std::move(standard)) {}
 
 void CompilerClient::prepare(const std::vector<std::string>& sources) {
   prepared_.clear();
@@ -38,44 +36,34 @@ Json CompilerClient::ask_about(const PythonProgram& program, bool with_pass) {
   return answer;
 }
 
-Verdict CompilerClient::compare_sides(const Json& answer, const Reference* reference, const Block* fn) const {
-  return compare_unless_refused(eager_run_from(answer.at("eager"), reference), run_from(answer.at("target")),
-                                contract_, fn);
+Verdict CompilerClient::compare_sides(const Json& answer, const Reference& reference, const Block* fn) const {
+  Run eager = eager_run_from(answer.at("eager"), reference);
+  if (standard_.tolerance) allow_only(eager, *standard_.tolerance);
+  return compare_unless_refused(eager, run_from(answer.at("target")), standard_.contract, fn);
 }
 
-Verdict CompilerClient::judge(const PythonProgram& program, const Reference* reference, const Block* fn,
+Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& reference, const Block& fn,
                               bool with_pass) {
   Json answer;
   try {
-    answer = ask_about(program, with_pass);
+    answer = ask_about(printed, with_pass);
   } catch (const InputError& error) {
-    if (program.file != PythonProgram().file) throw;
     return Verdict::invalid(Flaw::Rejected,
                             fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
   }
-  const std::string device_error = answer.at("device_error");
-  has_lost_its_device_ = has_lost_its_device_ || !device_error.empty();
+  is_spent_ = is_spent_ || answer.at("device_error") != "";
   if (std::string flaw = flaw_of(answer.at("eager")); !flaw.empty())
     return Verdict::invalid(Flaw::Rejected, std::move(flaw));
+  return with_circumstances(compare_sides(answer, reference, &fn), answer);
+}
 
-  Verdict verdict = compare_sides(answer, reference, fn);
-  if (!device_error.empty() && !verdict.failed()) {
-    const std::string message = fmt::format("the device fails afterwards: {}", first_line(device_error));
-    verdict = {.status = Status::Failed,
-               .mismatches = {{Kind::Crash, "crash", message, gist_of(device_error), device_error}}};
-  }
-  verdict.feedback = answer.at("coverage").get<std::vector<std::uint64_t>>();
-  if (answer.at("changed_graphs") > 0) verdict.notes.emplace_back(kPassFired);
-  for (const Mismatch& mismatch : verdict.mismatches) {
-    if (contains(mismatch.log, "No space left on device"))
-      throw EnvironmentError("the disk is full: {}", mismatch.message);
-  }
-  if (verdict.failed()) verdict.mismatches.front().graphs = answer.at("story");
-  if (verdict.status != Status::Agreed) return verdict;
-  if (verdict.calls == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
-  verdict.notes.emplace_back(answer.at("breaks") == 0 ? "compiled whole"
-                                                      : "compiled in part, around graph breaks");
-  return verdict;
+Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
+  const auto ask = [&](Json request) {
+    Json answer = worker_.ask_about(program, std::move(request));
+    is_spent_ = is_spent_ || answer.contains("is_spent");
+    return answer;
+  };
+  return check_program(ask, standard_, with_pass);
 }
 
 std::string CompilerClient::bisect(const PythonProgram& program, const Reference& reference,
@@ -85,7 +73,7 @@ std::string CompilerClient::bisect(const PythonProgram& program, const Reference
     const StepScope step(Step::Target);  // Each trial has the whole limit.
     answer.update(worker_.reply());
     if (answer.contains("culprit")) return answer.at("culprit");
-    worker_.send(!compare_sides(answer, &reference, nullptr).shows(failure));
+    worker_.send(!compare_sides(answer, reference, nullptr).shows(failure));
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "oracle/checks/checks.h"
+#include "oracle/python/program_check.h"
 #include "oracle/python/worker.h"
 
 namespace stridefuzz::oracle {
@@ -11,17 +11,19 @@ namespace stridefuzz::oracle {
 /// PyTorch, and the checks compare them here.
 class CompilerClient {
  public:
-  CompilerClient(const WorkerSettings& settings, Contract contract);
+  CompilerClient(const WorkerSettings& settings, Standard standard);
 
   const Json& about() const { return worker_.about(); }
-  bool has_lost_its_device() const { return has_lost_its_device_; }
+  /// Its device has failed, or a program has run in its own process.
+  bool is_spent() const { return is_spent_; }
 
   /// Has the worker run them together, and keeps its answers for `judge`.
   void prepare(const std::vector<std::string>& sources);
 
-  /// `reference` and `fn` are those of the case that it is printed from or imports as, or null.
-  Verdict judge(const PythonProgram& program, const Reference* reference, const Block* fn,
-                bool with_pass = true);
+  /// `reference` and `fn` are those of the case that it is printed from.
+  Verdict judge(const PythonProgram& printed, const Reference& reference, const Block& fn, bool with_pass);
+  /// A user's program. Throws InputError if it does not load.
+  Verdict judge(const PythonProgram& program, bool with_pass);
 
   /// The part of Inductor that PyTorch's bisector blames for `failure`, or "".
   std::string bisect(const PythonProgram& program, const Reference& reference, const Mismatch& failure);
@@ -29,12 +31,12 @@ class CompilerClient {
  private:
   /// The eager side and the compiled side, in one object.
   Json ask_about(const PythonProgram& program, bool with_pass);
-  Verdict compare_sides(const Json& answer, const Reference* reference, const Block* fn) const;
+  Verdict compare_sides(const Json& answer, const Reference& reference, const Block* fn) const;
 
   PythonWorker worker_;
-  Contract contract_;
+  Standard standard_;
   std::map<std::string, Json> prepared_;  // By source.
-  bool has_lost_its_device_ = false;
+  bool is_spent_ = false;
 };
 
 }  // namespace stridefuzz::oracle

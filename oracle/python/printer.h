@@ -10,6 +10,12 @@ namespace stridefuzz::oracle {
 struct PythonProgram {
   std::string source;
   std::string file = "<case>";
+
+  /// Another way to call it.
+  struct Variation {
+    std::string description;
+    std::string code;  // It runs after the source.
+  } variation;
 };
 
 /// The case as a person would write it, from `import torch` on. Its operators must have been checked.

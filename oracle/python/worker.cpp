@@ -35,7 +35,9 @@ PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(setting
         {"compiled_autograd", settings.compiled_autograd},
         {"libraries", settings.libraries},
         {"pass", settings.pass},
-        {"hunting", settings.hunting}});
+        {"hunting", settings.hunting},
+        {"mode", settings.mode},
+        {"options", settings.options}});
   const console::Announcement announcement("starting Python");
   about_ = reply();
   if (about_.contains("bad_usage")) throw InputError("{}", about_.value("bad_usage", ""));
@@ -48,6 +50,12 @@ PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(setting
 
 void PythonWorker::ask(std::string_view action, const PythonProgram& program) {
   send({{"do", action}, {"source", program.source}, {"file", program.file}});
+}
+
+Json PythonWorker::ask_about(const PythonProgram& program, Json request) {
+  request.update({{"source", program.source}, {"file", program.file}, {"variation", program.variation.code}});
+  send(request);
+  return reply();
 }
 
 Json PythonWorker::reply() {

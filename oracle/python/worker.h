@@ -18,6 +18,8 @@ struct WorkerSettings {
   std::string pass;
   bool compiled_autograd = false;
   bool hunting = false;
+  std::string mode;
+  std::vector<std::string> options;  // As KEY=VALUE.
 };
 
 /// It has no limits and never restarts: it belongs in a supervised process, which dies when it does.
@@ -27,6 +29,8 @@ class PythonWorker {
   explicit PythonWorker(const WorkerSettings& settings);
 
   void ask(std::string_view action, const PythonProgram& program);
+  /// Sends the request with the program in it, and gives the reply.
+  Json ask_about(const PythonProgram& program, Json request);
   void send(const Json& message) { connection_.channel.send(dump(message)); }
   /// Throws InputError for a bad program.
   Json reply();

@@ -9,21 +9,29 @@
 namespace stridefuzz::oracle {
 namespace {
 
-Verdict check_python(Target& target, const Json& request) {
-  std::optional<Reference> reference;
-  if (request.contains("case")) {
-    const StepScope step(Step::Eager);
-    reference = observe_reference(decode_case(request.at("case")));
-  }
-  const StepScope step(Step::Target);
+PythonProgram program_in(const Json& request) {
+  return {request.at("source"), request.at("file"), {.code = request.at("variation")}};
+}
+
+Json with_program(Json request, const PythonProgram& program) {
+  request.update({{"source", program.source}, {"file", program.file}, {"variation", program.variation.code}});
+  return request;
+}
+
+/// A program that does not load leaves the process fit for the next.
+Json check_python(Target& target, const Json& request) {
   try {
-    Verdict verdict =
-        target.judge_python({request.at("source"), request.at("file")}, reference ? &*reference : nullptr);
-    if (reference) verdict.features = reference->features;
-    return verdict;
+    return {{"verdict", target.judge_python(program_in(request))}, {"is_spent", target.is_spent()}};
+  } catch (const InputError& error) {
+    return {{"bad_program", error.what()}, {"is_spent", target.is_spent()}};
   } catch (const Refusal& refusal) {
-    return {.status = Status::Refused, .reason = refusal.what()};
+    return {{"verdict", Verdict{.status = Status::Refused, .reason = refusal.what()}}};
   }
+}
+
+Verdict verdict_in(const Json& reply) {
+  if (reply.contains("bad_program")) throw InputError("{}", reply.value("bad_program", ""));
+  return reply.at("verdict");
 }
 
 Json answer(Target& target, const Json& request, bool hunting) {
@@ -39,9 +47,9 @@ Json answer(Target& target, const Json& request, bool hunting) {
     const StepScope step(Step::Target);
     return {{"culprit", target.culprit(decode_case(request.at("case")), request.at("failure"))}};
   }
+  if (action == "check_python") return check_python(target, request);
   const Excuse order = hunting && !request.contains("again") ? Excuse::AfterAFailure : Excuse::First;
-  const Verdict verdict = action == "check" ? check_case(target, decode_case(request.at("case")), order)
-                                            : check_python(target, request);
+  const Verdict verdict = check_case(target, decode_case(request.at("case")), order);
   return {{"verdict", verdict}, {"is_spent", target.is_spent()}};
 }
 
@@ -94,14 +102,14 @@ Verdict Runner::judge(Json request) {
   const bool was_alone = is_fresh_ && !options_.is_gate();
   const std::variant<Json, Death> first = ask(request);
   const Death* death = std::get_if<Death>(&first);
-  if (death == nullptr) return std::get<Json>(first).at("verdict");
+  if (death == nullptr) return verdict_in(std::get<Json>(first));
   // An earlier case may have done the damage. If there was none, a second hang would only double the wait.
   if (was_alone && death->mismatch.kind == Kind::Timeout) return verdict_on(*death);
 
   request["again"] = true;
   const std::variant<Json, Death> second = ask(request);
   if (const Death* again = std::get_if<Death>(&second)) return verdict_on(*again);
-  Verdict verdict = std::get<Json>(second).at("verdict");
+  Verdict verdict = verdict_in(std::get<Json>(second));
   if (death->step != Step::Target) return verdict;
   // The change may keep state from case to case, and the gate looks for the case that sets it off.
   if (options_.is_gate() && verdict.status == Status::Agreed) return verdict_on(*death);
@@ -122,6 +130,7 @@ std::size_t Runner::prepare(std::span<const Case> batch) {
 }
 
 std::vector<Verdict> Runner::check(std::span<const Case> batch) {
+  turn_to("");
   std::vector<Verdict> verdicts;
   while (verdicts.size() < batch.size()) {
     if (process_.is_bloated()) process_.stop();
@@ -139,19 +148,38 @@ std::vector<Verdict> Runner::check(std::span<const Case> batch) {
 
 Verdict Runner::check(const Case& program) { return check(std::span(&program, 1)).front(); }
 
-Verdict Runner::check(const PythonProgram& program, const Case* imported) {
-  if (!is_fresh_) process_.stop();
-  Json request{{"do", "check_python"}, {"source", program.source}, {"file", program.file}};
-  if (imported != nullptr) request["case"] = encode_case(*imported);
-  const Verdict verdict = judge(std::move(request));
-  process_.stop();
-  return verdict;
+void Runner::turn_to(const std::string& file) {
+  if (std::exchange(file_, file) != file && !is_fresh_) process_.stop();
+}
+
+Verdict Runner::check(const PythonProgram& program) {
+  turn_to(program.file);
+  return judge(with_program({{"do", "check_python"}}, program));
 }
 
 std::string Runner::culprit(const Case& program, const Mismatch& failure) {
   const std::variant<Json, Death> outcome =
       ask({{"do", "culprit"}, {"case", encode_case(program)}, {"failure", failure}});
   return std::holds_alternative<Json>(outcome) ? std::get<Json>(outcome).value("culprit", "") : "";
+}
+
+PythonHelper::PythonHelper(const TargetOptions& options)
+    : server_(ForkServer::of(options.python, options.device)),
+      process_(limits_of(options), [options](const Link& link) {
+        PythonWorker worker(
+            {.python = options.python, .device = options.device, .libraries = options.libraries});
+        while (const std::optional<Json> request = link.receive()) {
+          const StepScope step(Step::Eager);
+          link.send(worker.ask_about(program_in(*request), *request));
+        }
+      }) {}
+
+Json PythonHelper::ask(const PythonProgram& program, Json request) {
+  process_.send(with_program(std::move(request), program));
+  Supervised::Event event = process_.wait();
+  if (const Death* death = std::get_if<Death>(&event))
+    throw InputError("{}: {}", program.file, verdict_on(*death).reason);
+  return std::get<Json>(std::move(event));
 }
 
 ScriptResult run_python_script(const TargetOptions& options, const std::string& name,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/python/fork_server.h"
 #include "oracle/runner/supervised.h"
 #include "oracle/targets/registry.h"
 
@@ -18,8 +19,9 @@ class Runner {
   /// A case that kills the process is run again, alone in a fresh one, before it is blamed.
   std::vector<Verdict> check(std::span<const Case> batch);
   Verdict check(const Case& program);
-  /// In a process of its own, since it can change anything in it. `imported` may be null.
-  Verdict check(const PythonProgram& program, const Case* imported);
+  /// Each file gets a process of its own, which keeps what that imports. Throws InputError if it does not
+  /// load.
+  Verdict check(const PythonProgram& program);
 
   /// Target::culprit. It is "" if that crashes.
   std::string culprit(const Case& program, const Mismatch& failure);
@@ -33,6 +35,7 @@ class Runner {
   void start();
   std::variant<Json, Death> ask(const Json& request);
   Verdict judge(Json request);
+  void turn_to(const std::string& file);
   /// How many cases from the front are ready.
   std::size_t prepare(std::span<const Case> batch);
 
@@ -42,7 +45,21 @@ class Runner {
   std::shared_ptr<void> shared_;
   Supervised process_;
   About about_;
+  std::string file_;      // Of the last Python program, or "" after a case.
   bool is_fresh_ = true;  // It has run nothing yet.
+};
+
+/// A supervised worker of the target's Python, for requests about one file that need no compiler.
+class PythonHelper {
+ public:
+  explicit PythonHelper(const TargetOptions& options);
+
+  /// Throws InputError if the program does not load, or kills it.
+  Json ask(const PythonProgram& program, Json request);
+
+ private:
+  std::shared_ptr<ForkServer> server_;
+  Supervised process_;
 };
 
 struct ScriptResult {

@@ -107,7 +107,8 @@ double Supervised::growth() const {
   if (!child_) return 0;
   double most = private_megabytes(child_->pid()) - megabytes_at_first_;
   for (const Activity::Helper& helper : activity_->helpers) {
-    if (helper.pid != 0) most = std::max(most, private_megabytes(helper.pid) - helper.megabytes_at_first);
+    if (helper.pid != 0)
+      most = std::max(most, private_megabytes_with_children(helper.pid) - helper.megabytes_at_first);
   }
   return most;
 }

@@ -9,12 +9,12 @@ namespace stridefuzz::oracle {
 void to_json(Json& json, const Verdict& verdict) {
   json = Json::array({verdict.status, verdict.reason, verdict.mismatches, verdict.notes,
                       verdict.features.bits.to_ullong(), verdict.feedback, verdict.flaw, verdict.calls,
-                      verdict.unchecked});
+                      verdict.unchecked, verdict.operators});
 }
 
 void from_json(const Json& json, Verdict& verdict) {
   verdict = {json[0], json[1], json[2], json[3], {json[4].get<std::uint64_t>()},
-             json[5], json[6], json[7], json[8]};
+             json[5], json[6], json[7], json[8], json[9]};
 }
 
 Json encode_case(const Case& program) {

@@ -100,6 +100,20 @@ Found difference(const Tensors& eager, const Tensors& other, std::string_view wh
   return std::nullopt;
 }
 
+/// A compiler lays out all that follows by these. Those of an empty tensor, or of a dim of size 1, mean
+/// nothing.
+Found different_strides(const Tensors& eager, const Tensors& other, std::string_view where) {
+  for (std::size_t i = 0; eager.size() == other.size() && i < eager.size(); ++i) {
+    for (std::int64_t dim = 0; eager[i].numel() > 0 && dim < eager[i].dim(); ++dim) {
+      if (eager[i].size(dim) == 1 || eager[i].stride(dim) == other[i].stride(dim)) continue;
+      return Mismatch{.kind = Kind::Strides,
+                      .message = fmt::format("output {} has strides {}, and {} {}", i,
+                                             eager[i].strides().vec(), other[i].strides().vec(), where)};
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Found plain_form(const Stack& before, const Trial& eager) {
@@ -166,8 +180,11 @@ Found functionalize(const Stack& before, const Trial& eager) {
 Found meta(const Stack& before, const Trial& eager) {
   if (eager.op.is_custom && !eager.op.has_meta_kernel) return std::nullopt;
   try {
-    return difference(eager.outcome(), Trial(eager.op, replica(before, c10::kMeta)).outcome(), "on Meta",
-                      false);
+    const Tensors real = eager.outcome();
+    const Tensors fake = Trial(eager.op, replica(before, c10::kMeta)).outcome();
+    const std::string_view where = eager.op.is_custom ? "from its fake or Meta kernel" : "on Meta";
+    if (Found found = difference(real, fake, where, false); found || !eager.op.is_custom) return found;
+    return different_strides(real, fake, where);
   } catch (const c10::Error&) {
     return std::nullopt;  // Most Meta kernels are written in Python, and many sizes need the data.
   }

@@ -22,19 +22,23 @@ std::ptrdiff_t uncompiled_calls(const Verdict& verdict) {
 
 }  // namespace
 
-std::optional<Verdict> Gate::excuse(const Case& program, const Reference& reference) {
-  const Verdict before = without_change(program, reference);
+std::optional<Verdict> Gate::excuse_for(const Verdict& before) {
   if (before.status == Status::Agreed) return std::nullopt;
   return before.failed() ? Verdict{.status = Status::Refused, .reason = std::string(kFailsWithoutTheChange)}
                          : before;
 }
 
-Verdict Gate::judge(const Case& program, const Reference& reference) {
-  Verdict verdict = catching_refusals([&] { return with_change(program, reference); });
+std::optional<Verdict> Gate::excuse(const Case& program, const Reference& reference) {
+  return excuse_for(without_change(program, reference));
+}
+
+Verdict Gate::held_to_baseline(const std::function<Verdict()>& with,
+                               const std::function<Verdict()>& without) {
+  Verdict verdict = catching_refusals(with);
   const bool is_refused = verdict.status == Status::Refused && verdict.reason != kErrorsAreSkipped;
   if (is_refused || (verdict.status == Status::Agreed && uncompiled_calls(verdict) > 0)) {
     const StepScope step(Step::Baseline);
-    const Verdict before = catching_refusals([&] { return without_change(program, reference); });
+    const Verdict before = catching_refusals(without);
     if (before.status == Status::Agreed &&
         (is_refused || uncompiled_calls(before) < uncompiled_calls(verdict))) {
       const std::string reason = is_refused ? "refused: " + verdict.reason : "not compiled in every call";
@@ -44,6 +48,12 @@ Verdict Gate::judge(const Case& program, const Reference& reference) {
                              reason}};
     }
   }
+  return verdict;
+}
+
+Verdict Gate::judge(const Case& program, const Reference& reference) {
+  Verdict verdict = held_to_baseline([&] { return with_change(program, reference); },
+                                     [&] { return without_change(program, reference); });
   if (verdict.pass_fired()) {
     for (const Statement& statement : program.fn.statements)
       verdict.feedback.push_back(stable_hash(statement.name()) >> 16);
@@ -59,7 +69,6 @@ Description gated(Description target, const TargetOptions& options,
     throw InputError("name the function too: --pass {}:NAME", options.pass);
   target.start = std::move(start);
   target.takes_a_gate = true;
-  target.takes_python_programs = false;
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();
   target.locate = [pass = options.pass](const Experiments&) {

@@ -14,6 +14,12 @@ class Gate : public Target {
  protected:
   virtual Verdict with_change(const Case& program, const Reference& reference) = 0;
   virtual Verdict without_change(const Case& program, const Reference& reference) = 0;
+
+  /// Empty if the program is right without the change.
+  static std::optional<Verdict> excuse_for(const Verdict& before);
+  /// The verdict with the change. It fails too if less is compiled than without.
+  static Verdict held_to_baseline(const std::function<Verdict()>& with,
+                                  const std::function<Verdict()>& without);
 };
 
 /// What is so of any gate on `target`: the change gets the blame, and only a `Gate` can say what counts.

@@ -25,6 +25,10 @@ std::vector<std::string> TargetOptions::arguments() const {
   if (timeout != usual.timeout) add("--timeout", fmt::to_string(timeout));
   if (megabytes != usual.megabytes) add("--memory", fmt::to_string(megabytes));
   if (device != usual.device) add("--device", device);
+  add("--mode", mode);
+  for (const std::string& option : compile_options) add("--option", option);
+  if (rtol >= 0) add("--rtol", fmt::to_string(rtol));
+  if (atol >= 0) add("--atol", fmt::to_string(atol));
   for (const std::string& library : libraries) add("--library", library);
   for (const std::string& check : skipped_checks) add("--skip-check", check);
   for (const std::string& disabled : disabled_passes) add("--disable-pass", disabled);

@@ -26,6 +26,10 @@ struct TargetOptions {
   std::string python;  // Empty for the Python that this build's LibTorch came with.
   std::string device = "cpu";
   bool compiled_autograd = false;
+  std::string mode;
+  std::vector<std::string> compile_options;  // As KEY=VALUE.
+  double rtol = -1;                          // Negative where it is not given.
+  double atol = -1;
   bool hunting = false;  // With shortcuts and coverage. Otherwise the target is as a user gets it.
 
   // For a gate, which counts a case only if it is right without the change.
@@ -34,6 +38,7 @@ struct TargetOptions {
 
   bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
   bool has_fx_pass() const;
+  bool has_tolerance() const { return rtol >= 0 || atol >= 0; }
 
   TargetOptions named(std::string other) const {
     TargetOptions options = *this;
@@ -51,6 +56,6 @@ struct TargetOptions {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, skipped_checks, libraries,
                                                 timeout, megabytes, disabled_passes, drop_lone_base,
                                                 no_recompute, no_donation, python, device, compiled_autograd,
-                                                pass, baseline_python)
+                                                pass, baseline_python, mode, compile_options, rtol, atol)
 
 }  // namespace stridefuzz::oracle

@@ -43,6 +43,9 @@ Description describe(const TargetOptions& options) {
     throw InputError("{} takes neither --pass nor --baseline-python", options.name);
   if (options.device != "cpu" && !target.runs_in_python)
     throw InputError("--device is for torch targets; the engine's GPU target is engine:cuda");
+  if ((!options.mode.empty() || !options.compile_options.empty() || options.has_tolerance()) &&
+      !target.runs_in_python)
+    throw InputError("--mode, --option, --fullgraph, --rtol and --atol are for torch targets");
   if (options.timeout > 0) target.seconds_per_case = options.timeout;
   if (options.strict) target.intake.may_depend_on_layout = true;
   return target;

@@ -6,6 +6,7 @@
 
 #include "corpus/format/edit.h"
 #include "oracle/eager/tensors.h"
+#include "oracle/python/library.h"
 #include "oracle/schema/trial.h"
 #include "oracle/targets/target.h"
 #include "support/errors.h"
@@ -103,9 +104,7 @@ std::string repro_main(const TargetOptions& options, const Case& program, const 
   if (program.fn.statements.size() != 1) return "";
   const std::string test = python_test_for(program.fn.statements[0], mismatch.check);
   if (test.empty()) return "";
-  std::string text = fmt::format("{}\n", kShowWrites);
-  for (const std::string& library : options.libraries)
-    text += fmt::format("torch.ops.load_library({})\n", quoted_literal(library));
+  const std::string text = fmt::format("{}\n{}", kShowWrites, statements_that_load(options.libraries));
   return text +
          fmt::format(
              "raise SystemExit(show_writes(fn, calls, lambda i, t, old, version, changed, own: {}))\n", test);

@@ -27,7 +27,7 @@ Verdict verdict_of(Target& target, const Case& program, const Reference& referen
 
 About Target::about() const { return {"LibTorch " TORCH_VERSION}; }
 
-Verdict Target::judge_python(const PythonProgram& program, const Reference* /*reference*/) {
+Verdict Target::judge_python(const PythonProgram& program) {
   throw Error("{}: the target says that it takes Python programs, and cannot judge one", program.file);
 }
 

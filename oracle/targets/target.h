@@ -33,8 +33,8 @@ class Target {
 
   /// Runs a valid case and compares it with eager. It may throw Refusal.
   virtual Verdict judge(const Case& program, const Reference& reference) = 0;
-  /// Only if it takes Python programs. `reference` is that of the program's import, or null.
-  virtual Verdict judge_python(const PythonProgram& program, const Reference* reference);
+  /// Only if it takes Python programs. It says itself which step it is in.
+  virtual Verdict judge_python(const PythonProgram& program);
 
   /// A verdict for a case that does not count. A crash in here is not the target's.
   virtual std::optional<Verdict> excuse(const Case& /*program*/, const Reference& /*reference*/) {

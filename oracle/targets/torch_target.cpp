@@ -1,13 +1,16 @@
 // torch.compile, with any backend: torch:NAME, torch:FILE.py:NAME or torch:module:NAME.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "oracle/checks/refusals.h"
 #include "oracle/python/client.h"
+#include "oracle/python/library.h"
 #include "oracle/targets/gate.h"
+#include "oracle/targets/torch_target.h"
+#include "support/activity.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -23,6 +26,10 @@ constexpr std::string_view kPassInAotAutograd =
 #include "oracle/targets/templates/pass_in_aot_autograd.py.inc"
     ;
 
+constexpr std::string_view kSetOptions =
+#include "oracle/targets/templates/set_options.py.inc"
+    ;
+
 std::string backend_of(const TargetOptions& options) { return options.name.substr(kPrefix.size()); }
 
 TargetOptions with_backend(const TargetOptions& options, std::string_view backend) {
@@ -31,8 +38,8 @@ TargetOptions with_backend(const TargetOptions& options, std::string_view backen
 
 /// docs/oracle.md gives the evidence.
 Contract promises(const TargetOptions& options) {
-  return adjusted({.promised = {"values", "input-storages", "later-values", "gradients", "dtypes", "sizes",
-                                "shared-storage", "write-through", "returned-inputs", "input-bases",
+  return adjusted({.promised = {"values", "input-storages", "later-values", "state", "gradients", "dtypes",
+                                "sizes", "shared-storage", "write-through", "returned-inputs", "input-bases",
                                 "common-bases", "requires-grad", "errors", "version-moves", "input-layouts"},
                    .best_effort = {"output-identity", "is-leaf", "version-stays", "significant-strides"}},
                   options);
@@ -46,13 +53,15 @@ WorkerSettings settings_for(const TargetOptions& options) {
           .warm_backend = backend_of(options) == "inductor" ? "inductor" : "aot_eager",
           .pass = options.pass,
           .compiled_autograd = options.compiled_autograd,
-          .hunting = options.hunting};
+          .hunting = options.hunting,
+          .mode = options.mode,
+          .options = options.compile_options};
 }
 
 class TorchTarget : public Target {
  public:
   explicit TorchTarget(const TargetOptions& options)
-      : options_(options), client_(settings_for(options), promises(options)) {}
+      : options_(options), client_(settings_for(options), torch_standard(options)) {}
 
   About about() const override {
     const Json& worker = client_.about();
@@ -74,26 +83,24 @@ class TorchTarget : public Target {
   }
 
   Verdict judge(const Case& program, const Reference& reference, bool with_pass) {
-    return excusing_layouts(client_.judge(printed(program), &reference, &program.fn, with_pass), &reference);
+    Verdict verdict = client_.judge(printed(program), reference, program.fn, with_pass);
+    if (options_.strict || reference.layout_dependence.empty()) return verdict;
+    return with_layouts_as_a_best_effort(std::move(verdict));
   }
 
-  Verdict judge_python(const PythonProgram& program, const Reference* reference) override {
-    return excusing_layouts(client_.judge(program, reference, nullptr), reference);
+  Verdict judge_python(const PythonProgram& program) override { return judge_python(program, true); }
+  Verdict judge_python(const PythonProgram& program, bool with_pass) {
+    return client_.judge(program, with_pass);
   }
 
   std::string culprit(const Case& program, const Mismatch& failure) override {
     return client_.bisect(printed(program), observe_reference(program), failure);
   }
 
-  bool is_spent() const override { return client_.has_lost_its_device(); }
+  bool is_spent() const override { return client_.is_spent(); }
 
  private:
   PythonProgram printed(const Case& program) const { return {print_python(program, options_.device)}; }
-
-  Verdict excusing_layouts(Verdict verdict, const Reference* reference) const {
-    if (options_.strict || reference == nullptr || reference->layout_dependence.empty()) return verdict;
-    return with_layouts_as_a_best_effort(std::move(verdict));
-  }
 
   TargetOptions options_;
   CompilerClient client_;
@@ -112,13 +119,24 @@ class TorchGate : public Gate {
   About about() const override { return changed_.about(); }
   bool is_spent() const override { return changed_.is_spent() || (other_build_ && other_build_->is_spent()); }
 
+  Verdict judge_python(const PythonProgram& program) override {
+    const Verdict before = [&] {
+      const StepScope step(Step::Baseline);
+      return baseline().judge_python(program, /*with_pass=*/false);
+    }();
+    if (std::optional<Verdict> excused = excuse_for(before)) return *excused;
+    return held_to_baseline([&] { return changed_.judge_python(program); }, [&] { return Verdict(before); });
+  }
+
  private:
   Verdict with_change(const Case& program, const Reference& reference) override {
     return changed_.judge(program, reference);
   }
   Verdict without_change(const Case& program, const Reference& reference) override {
-    return (other_build_ ? *other_build_ : changed_).judge(program, reference, /*with_pass=*/false);
+    return baseline().judge(program, reference, /*with_pass=*/false);
   }
+
+  TorchTarget& baseline() { return other_build_ ? *other_build_ : changed_; }
 
   TorchTarget changed_;
   std::optional<TorchTarget> other_build_;
@@ -168,9 +186,7 @@ std::string load_function(std::string_view variable, const std::string& spec) {
 
 std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
   const std::string backend = backend_of(options);
-  std::string text;
-  for (const std::string& library : options.libraries)
-    text += fmt::format("torch.ops.load_library({})\n", quoted_literal(library));
+  std::string text = statements_that_load(options.libraries);
   if (reference.features.has(Feature::SizesFromData)) {
     text += "torch._dynamo.config.capture_scalar_outputs = True\n";
     text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
@@ -186,8 +202,21 @@ std::string define_compiled(const TargetOptions& options, const Case& program, c
     text += contains(backend, ":") ? load_function("backend", backend)
                                    : fmt::format("backend = {}\n", quoted_literal(backend));
   }
-  return text + fmt::format("compiled = torch.compile(fn, backend=backend, dynamic={})\n",
-                            program.dynamic ? "DYNAMIC" : "False");
+  const std::string dynamic = program.dynamic ? "DYNAMIC" : "False";
+  std::vector<std::string> pairs;
+  if (!options.mode.empty() && backend != "eager" && backend != "aot_eager")
+    pairs.push_back(fmt::format("(\"mode\", {})", quoted_literal(options.mode)));
+  for (const std::string& option : options.compile_options) {
+    const std::size_t equals = option.find('=');
+    pairs.push_back(fmt::format("({}, {})", quoted_literal(option.substr(0, equals)),
+                                quoted_literal(option.substr(equals + 1))));
+  }
+  if (pairs.empty())
+    return text + fmt::format("compiled = torch.compile(fn, backend=backend, dynamic={})\n", dynamic);
+  return text + fmt::format(
+                    "\n{}\nkeywords = {{\"dynamic\": {}, **keywords_for([{}])}}\n"
+                    "compiled = torch.compile(fn, backend=backend, **keywords)\n",
+                    kSetOptions, dynamic, fmt::join(pairs, ", "));
 }
 
 Description with_gate(Description target, const TargetOptions& options) {
@@ -212,6 +241,13 @@ Description with_gate(Description target, const TargetOptions& options) {
 }
 
 }  // namespace
+
+Standard torch_standard(const TargetOptions& options) {
+  Standard standard{.contract = promises(options), .is_strict = options.strict};
+  if (options.has_tolerance())
+    standard.tolerance = {std::max(options.rtol, 0.0), std::max(options.atol, 0.0)};
+  return standard;
+}
 
 Description describe_torch(const TargetOptions& options) {
   Description target{

@@ -66,6 +66,16 @@ std::string report(const Evidence& evidence, const oracle::TargetOptions& target
       arg("versions", section("Versions", evidence.environment)));
 }
 
+std::string description_of(const Finding& finding, const oracle::Mismatch& mismatch,
+                           const oracle::Blame& blame, const oracle::TargetOptions& target) {
+  Json json{{"version", kFindingVersion},      {"id", finding.id},        {"target", target.name},
+            {"kind", format_as(finding.kind)}, {"check", mismatch.check}, {"title", finding.title},
+            {"message", finding.message},      {"stage", finding.stage},  {"statements", finding.statements},
+            {"device", target.device},         {"flags", target.flags()}};
+  if (blame.stock_fails_too) json["stock_fails_too"] = *blame.stock_fails_too;
+  return dump(json, 2) + "\n";
+}
+
 std::string_view headline(Kind kind) {
   switch (kind) {
     case Kind::Values: return "wrong values";
@@ -125,22 +135,9 @@ Finding write_finding(const Path& folder, const std::string& id, const Evidence&
                         .statements = program.fn.statements.size(),
                         .case_file = folder / "reduced.case",
                         .python_file = folder / "repro.py"};
-  Json json{{"version", kFindingVersion},
-            {"id", id},
-            {"target", target.name},
-            {"kind", format_as(finding.kind)},
-            {"check", mismatch.check},
-            {"title", finding.title},
-            {"message", finding.message},
-            {"stage", finding.stage},
-            {"statements", finding.statements},
-            {"device", target.device},
-            {"flags", target.flags()}};
-  if (evidence.blame.stock_fails_too) json["stock_fails_too"] = *evidence.blame.stock_fails_too;
-
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   Files files = evidence.more_files;
-  files.insert({{"finding.json", dump(json, 2) + "\n"},
+  files.insert({{"finding.json", description_of(finding, mismatch, evidence.blame, target)},
                 {"original.case", print_case(evidence.original)},
                 {"reduced.case", print_case(program)},
                 {"repro.py", evidence.python},
@@ -152,6 +149,45 @@ Finding write_finding(const Path& folder, const std::string& id, const Evidence&
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!mismatch.picture.empty()) files["picture.json"] = mismatch.picture;
   write_folder(folder, files);
+  return finding;
+}
+
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program) {
+  const std::string title =
+      fmt::format("{} in {}", headline(mismatch.kind), Path(program.file).filename().string());
+  return mismatch.kind == Kind::Error ? fmt::format("{}: {:.110}", title, first_line(mismatch.log)) : title;
+}
+
+std::size_t lines_of_code(const oracle::PythonProgram& program) {
+  return std::ranges::count_if(split(program.source, "\n"), [](std::string_view line) {
+    const std::size_t start = line.find_first_not_of(" \t\r");
+    return start != std::string_view::npos && line[start] != '#';
+  });
+}
+
+Finding write_finding(const Path& folder, const ProgramEvidence& evidence,
+                      const oracle::TargetOptions& target) {
+  using fmt::arg;
+  const auto& [original, reduced, mismatch, blame] = evidence;
+  const Finding finding{.id = folder.filename(),
+                        .kind = mismatch.kind,
+                        .title = title_of(mismatch, original),
+                        .message = mismatch.message,
+                        .stage = blame.stage,
+                        .statements = lines_of_code(reduced),
+                        .case_file = folder / "reduced.py",
+                        .python_file = folder / "repro.py"};
+  const std::string text =
+      fmt::format(fmt::runtime(kReport), arg("title", markdown_text(finding.title)),
+                  arg("message", markdown_text(mismatch.message)), arg("preconditions", ""),
+                  arg("program", fenced(reduced.source, "python")), arg("stage", stage_section(blame)),
+                  arg("replay", fenced("stridefuzz replay reduced.py " + target.flags(), "sh")),
+                  arg("logs", section("Error logs", mismatch.log)), arg("versions", ""));
+  write_folder(folder, {{"finding.json", description_of(finding, mismatch, blame, target)},
+                        {"original.py", original.source},
+                        {"reduced.py", reduced.source},
+                        {"repro.py", export_replay(reduced, target)},
+                        {"report.md", text}});
   return finding;
 }
 

@@ -49,4 +49,20 @@ std::string replay_command(const Path& folder, const std::string& flags);
 Finding write_finding(const Path& folder, const std::string& id, const Evidence& evidence,
                       const oracle::TargetOptions& target);
 
+/// Likewise for a Python program that fails only as it is.
+struct ProgramEvidence {
+  oracle::PythonProgram original;
+  oracle::PythonProgram reduced;
+  oracle::Mismatch mismatch;
+  oracle::Blame blame;
+};
+
+/// Such as "wrong values in model.py".
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program);
+/// Those that are neither blank nor comments.
+std::size_t lines_of_code(const oracle::PythonProgram& program);
+
+Finding write_finding(const Path& folder, const ProgramEvidence& evidence,
+                      const oracle::TargetOptions& target);
+
 }  // namespace stridefuzz::repro

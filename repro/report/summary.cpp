@@ -78,6 +78,7 @@ void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   for (std::size_t i = 0; i < oracle::kFeatureNames.size(); ++i) {
     if (verdict.features.bits[i]) bump(is_refused ? refused_features : features, oracle::kFeatureNames[i]);
   }
+  for (const std::string& op : verdict.operators) bump(is_refused ? refused_operators : operators, op);
   if (fn == nullptr) return;
   std::set<std::string_view> used;
   for (const Statement& statement : fn->statements) {

@@ -14,6 +14,9 @@ std::string export_repro(const Case& program, const oracle::TargetOptions& targe
 /// Likewise, by having stridefuzz replay the cases in turn. Only the last is the script's `fn`.
 std::string export_replay(std::span<const Case> cases, const oracle::TargetOptions& target);
 
+/// Likewise for a Python program, whose state only stridefuzz can compare.
+std::string export_replay(const oracle::PythonProgram& program, const oracle::TargetOptions& target);
+
 /// For a target whose recipe defines `compiled`. The script needs only torch, and prints eager beside
 /// compiled. It looks for `failure`, or if that is null, at all that the target promises.
 std::string export_comparison(const Case& program, const oracle::TargetOptions& target,

@@ -152,6 +152,9 @@ class Exporter {
         device_(options.device),
         target_(oracle::describe(options)),
         failure_(failure),
+        given_closeness_(options.has_tolerance() ? std::optional(Closeness{std::max(options.rtol, 0.0),
+                                                                           std::max(options.atol, 0.0)})
+                                                 : std::nullopt),
         reference_(oracle::observe_untried(program)) {
     if (!reference_.invalid.empty()) throw InputError("the case is not valid: {}", reference_.invalid);
     if (failure != nullptr) {
@@ -238,6 +241,7 @@ class Exporter {
   }
 
   Closeness closeness() const {
+    if (given_closeness_) return *given_closeness_;
     Closeness found;
     for (const oracle::Observation& call : reference_.run) {
       for (const auto* tensors : {&call.tensors, &call.extras, &call.at_end}) {
@@ -303,6 +307,7 @@ class Exporter {
   std::string device_;
   oracle::Description target_;
   const oracle::Mismatch* failure_;
+  std::optional<Closeness> given_closeness_;
   std::vector<std::string> checks_;
   oracle::Reference reference_;
 };

@@ -14,11 +14,6 @@
 namespace stridefuzz::repro {
 namespace {
 
-Json ask(oracle::PythonWorker& worker, std::string_view action, const oracle::PythonProgram& program) {
-  worker.ask(action, program);
-  return worker.reply();
-}
-
 /// How the imported case differs from the original, or "".
 std::string difference(const Case& program, const oracle::Reference& reference, oracle::Run original,
                        bool replaced_history) {
@@ -34,14 +29,23 @@ std::string difference(const Case& program, const oracle::Reference& reference, 
                           : "";
 }
 
+void refuse_unknown_operators(const Case& program, const std::string& file) {
+  for (const Statement& statement : program.fn.statements) {
+    if (contains(statement.op, "::") && oracle::find_schema(statement.op) == nullptr)
+      throw UnknownOperator("{}: it calls {}, so a case of it needs --library", file, statement.op);
+  }
+}
+
 Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker& worker) {
-  const Json eager = ask(worker, "eager", program).at("eager");
+  const Json traced = worker.ask_about(program, {{"do", "import"}});
+  if (traced.contains("cannot_keep") && !traced.contains("raised"))
+    throw Refusal("{}", first_line(traced.value("cannot_keep", "")));
+  const Json eager = worker.ask_about(program, {{"do", "plain_eager"}}).at("eager");
   for (const Json& call : eager) {
     if (call.contains("error"))
       throw RejectedByEager("{}: eager rejects it: {}", call.value("where", ""),
                             first_line(call.value("error", "")));
   }
-  const Json traced = ask(worker, "import", program);
   if (traced.contains("cannot_keep")) throw Refusal("{}", first_line(traced.value("cannot_keep", "")));
 
   std::string first_difference;
@@ -50,6 +54,7 @@ Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker
     std::string found;
     try {
       imported.program = parse_case(candidate.value("text", ""), "its trace");
+      refuse_unknown_operators(imported.program, program.file);
       oracle::check_operators(imported.program, "its trace");
       const oracle::Reference reference = oracle::observe_reference(imported.program);
       imported.invalid = reference.invalid;
@@ -90,6 +95,8 @@ Json import_here(const oracle::PythonProgram& program, const oracle::TargetOptio
             {"flaw", imported.flaw}};
   } catch (const RejectedByEager& rejection) {
     return {{"rejected", rejection.what()}};
+  } catch (const UnknownOperator& unknown) {
+    return {{"unknown", unknown.what()}};
   }
 }
 
@@ -107,6 +114,7 @@ Import Importer::import(const oracle::PythonProgram& program) {
                   replace_all(death->mismatch.message, "the target", "Python"));
   const Json& result = std::get<Json>(outcome);
   if (result.contains("rejected")) throw RejectedByEager("{}", result.value("rejected", ""));
+  if (result.contains("unknown")) throw UnknownOperator("{}", result.value("unknown", ""));
   return {oracle::decode_case(result.at("case")), result.at("invalid"), result.at("caveats"),
           result.at("flaw")};
 }

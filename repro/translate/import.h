@@ -12,6 +12,11 @@ class RejectedByEager : public Refusal {
   using Refusal::Refusal;
 };
 
+/// The program calls an operator of its own, which no --library has loaded.
+class UnknownOperator : public Refusal {
+  using Refusal::Refusal;
+};
+
 struct Import {
   Case program;
   std::string invalid;               // Why the program is ill-defined, if it is. The case is then unchecked.

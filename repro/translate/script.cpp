@@ -20,10 +20,10 @@ constexpr std::string_view kReplay =
 #include "repro/translate/templates/replay.py.inc"
     ;
 
-std::string replay_statements(std::span<const Case> cases, const oracle::TargetOptions& target) {
+std::string replay_statements(const std::vector<std::string>& texts, std::string_view suffix,
+                              const oracle::TargetOptions& target) {
   std::string lines;
-  for (const Case& program : cases) {
-    const std::string text = print_case(program);
+  for (const std::string& text : texts) {
     lines += "    [\n";
     for (const std::string_view line : split(text, "\n"))
       lines += fmt::format("        {},\n", quoted_literal(line));
@@ -31,7 +31,8 @@ std::string replay_statements(std::span<const Case> cases, const oracle::TargetO
   }
   std::vector<std::string> flags = target.arguments();
   std::ranges::transform(flags, flags.begin(), quoted_literal);
-  return fmt::format("{}\ncases = [\n{}]\nsys.exit(replay(cases, {}, [{}], {}))\n", kReplay, lines,
+  return fmt::format("{}\ncases = [\n{}]\nsys.exit(replay(cases, {}, {}, [{}], {}))\n", kReplay, lines,
+                     quoted_literal(suffix),
                      quoted_literal(std::filesystem::read_symlink("/proc/self/exe").string()),
                      fmt::join(flags, ", "), quoted_literal(std::filesystem::current_path().string()));
 }
@@ -63,9 +64,16 @@ std::string export_repro(const Case& program, const oracle::TargetOptions& targe
 }
 
 std::string export_replay(std::span<const Case> cases, const oracle::TargetOptions& target) {
+  std::vector<std::string> texts;
+  for (const Case& program : cases) texts.push_back(print_case(program));
   // A replay needs no torch, so it comes before that is imported.
-  return fmt::format("{}{}\n{}", script_preamble(cases.back()), main_block(replay_statements(cases, target)),
+  return fmt::format("{}{}\n{}", script_preamble(cases.back()),
+                     main_block(replay_statements(texts, ".case", target)),
                      oracle::print_python(cases.back()));
+}
+
+std::string export_replay(const oracle::PythonProgram& program, const oracle::TargetOptions& target) {
+  return fmt::format("{}\n{}", kPreamble, main_block(replay_statements({program.source}, ".py", target)));
 }
 
 }  // namespace stridefuzz::repro

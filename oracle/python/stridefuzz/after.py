@@ -35,6 +35,7 @@ class _WatchedEngine:
         frees = not keep_graph and not self._effects.history.isdisjoint(nodes_behind(roots))
         result = self._engine.run_backward(roots, tangents, keep_graph, *more, **options)
         self._effects.has_freed |= frees
+        self._effects.has_differentiated = True
         return result
 
 
@@ -45,10 +46,18 @@ class AfterEffects:
         self._versions = [(tensor, version_of(tensor)) for tensor in tensors]
         self.history = {node for node in nodes_behind(tensors) if not hasattr(node, "variable")}
         self.has_freed = False
+        self.has_differentiated = False
 
     @property
     def has_written(self) -> bool:
         return any(version_of(tensor) != version for tensor, version in self._versions)
+
+    @property
+    def has_only_written(self) -> bool:
+        """Then the gradients that the call has without `after` are still the right ones."""
+        now = {node for node in nodes_behind(tensor for tensor, _ in self._versions) if not hasattr(node, "variable")}
+        views = {tensor.grad_fn for tensor, _ in self._versions if tensor._base is not None and has_history(tensor)}
+        return not self.has_differentiated and now - views <= self.history
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:

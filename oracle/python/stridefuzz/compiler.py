@@ -16,13 +16,11 @@ import torch
 from . import warm_up
 from .errors import describe, device_error
 from .fx_pass import FxPass
-from .observe import observe_call
-from .program import Program
-from .settings import GraphRuns, pin_settings
+from .observe import Observation, Observer
+from .program import Arguments, Program
+from .settings import BadUsage, GraphRuns, Settings
 
-
-class BadBackend(Exception):
-    pass
+MakeObserver = Callable[[Program, Callable[..., object]], Observer]
 
 
 def _find_backend(spec: str) -> object:
@@ -33,7 +31,7 @@ def _find_backend(spec: str) -> object:
             torch._dynamo.backends.registry.lookup_backend(name)
         except Exception:
             nearest = difflib.get_close_matches(name, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
-            raise BadBackend(f"PyTorch has no backend '{name}'; the nearest is '{nearest[0]}'") from None
+            raise BadUsage(f"PyTorch has no backend '{name}'; the nearest is '{nearest[0]}'") from None
         return name
     return _load_function(source, name, "backend")
 
@@ -46,9 +44,9 @@ def _load_function(source: str, name: str, role: str) -> Callable[..., object]:
         else:
             names = vars(importlib.import_module(source))
     except (Exception, SystemExit) as error:
-        raise BadBackend(f"cannot load the {role} from {source}: {type(error).__name__}: {error}") from None
+        raise BadUsage(f"cannot load the {role} from {source}: {type(error).__name__}: {error}") from None
     if not callable(names.get(name)):
-        raise BadBackend(f"{source} defines no function '{name}'")
+        raise BadUsage(f"{source} defines no function '{name}'")
     function: Callable[..., object] = names[name]
     return function
 
@@ -66,76 +64,60 @@ def _take_shortcuts() -> None:
 class Trial:
     """One program's calls on the target, up to the first that raises."""
 
-    def __init__(
-        self,
-        program: Program,
-        eager: list[dict[str, Any]],
-        compiled: Callable[..., object],
-        around_backward: Callable[[], ContextManager[object]],
-        graph_runs: GraphRuns,
-    ) -> None:
-        self.program = program
+    def __init__(self, observer: Observer, eager: list[Observation], compiler: Compiler) -> None:
+        self.observer = observer
         self.eager = eager
-        self.compiled = compiled
-        self.around_backward = around_backward
-        self.calls: list[dict[str, Any]] = []
-        self.graph_runs = graph_runs
+        self.compiler = compiler
+        self.calls: list[Observation] = []
         self.breaks = 0
 
     def advance(self) -> None:
         """If a call is stopped from outside, the next `advance` makes it again, on fresh arguments."""
         counters = torch._dynamo.utils.counters
         counters.clear()
-        pin_settings()
+        self.compiler.settings.apply()
         try:
-            for args, reference in list(zip(self.program.calls(), self.eager))[len(self.calls) :]:
+            for args, reference in list(zip(self.observer.program.calls(), self.eager))[len(self.calls) :]:
                 if "error" in reference or (self.calls and "error" in self.calls[-1]):
                     break
-                self.calls.append(self._call(args, reference))
+                runs_before = self.compiler.graph_runs.count
+                call = self._observe(len(self.calls), args, reference)
+                self.calls.append({**call, "ran_compiled_code": self.compiler.graph_runs.count > runs_before})
+            self._try_without_after()
         finally:
             self.breaks += sum(counters["graph_break"].values())
 
-    def _call(self, args: tuple[Any, ...], reference: dict[str, Any]) -> dict[str, Any]:
-        runs_before = self.graph_runs.count
-        call = self._observe(args, reference.get("roots", []))
-        call["ran_compiled_code"] = self.graph_runs.count > runs_before
-        if call.get("after_wrote") or call.get("after_freed"):
-            roots = reference.get("undisturbed", reference).get("roots", [])
-            alone = self._observe(self.program.calls()[len(self.calls)], roots, with_after=False)
-            if "stopped" in alone:
-                call.update(alone, after_wrote=False, after_freed=False)
-        return call
+    def _try_without_after(self) -> None:
+        """A backward that raises even then is not excused by what `after` has done."""
+        for number, (call, reference) in enumerate(zip(self.calls, self.eager)):
+            if call.get("after_wrote") or call.get("after_freed"):
+                args = self.observer.program.calls()[number]
+                alone = self._observe(number, args, reference.get("undisturbed", reference), with_after=False)
+                if "stopped" in alone:
+                    call.update(alone, after_wrote=False, after_freed=False)
 
-    def _observe(self, args: tuple[Any, ...], roots: list[int], with_after: bool = True) -> dict[str, Any]:
+    def _observe(self, number: int, args: Arguments, reference: Observation, with_after: bool = True) -> Observation:
         try:
-            return observe_call(
-                self.program,
-                self.compiled,
-                args,
-                roots=roots,
-                with_after=with_after,
-                around_backward=self.around_backward,
-            )
+            return self.observer.observe(number, args, {"roots": [], **reference["plan"]}, with_after)
         except Exception as error:  # Eager's results could be read, so the target's are of another kind.
             return {"error": f"its results cannot be read: {describe(error)}"}
 
 
 class Compiler:
-    def __init__(self, options: dict[str, Any]) -> None:
-        pin_settings()
+    def __init__(self, options: dict[str, Any], backend: object = None) -> None:
+        """`backend` stands in for the one that the options name."""
+        self.backend = backend or _find_backend(options["backend"])
+        self.settings = Settings(options["backend"], options["mode"], options["options"])
+        self.settings.apply()
         self.graph_runs = GraphRuns()
-        self.backend = _find_backend(options["backend"])
         self.device = options["device"]
         self.compiled_autograd = options["compiled_autograd"]
         self._enable_compiled_autograd = self._find_compiled_autograd() if self.compiled_autograd else None
         try:
-            probe = torch.ones(2, device=torch.device(options["device"]))
+            self._probe = torch.ones(2, device=torch.device(options["device"]))
         except Exception as error:
             raise RuntimeError(f"PyTorch cannot use the device '{options['device']}': {error}") from None
-        # A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes.
-        stock = self.backend if isinstance(self.backend, str) else "aot_eager"
-        if stock not in warm_up.backends:
-            torch.compile(lambda x: x + 1, backend=stock)(probe)
+        self._stock_backend = self.backend if isinstance(self.backend, str) else "aot_eager"
         self.fx_pass = None
         if options["pass"]:
             source, _, name = options["pass"].rpartition(":")
@@ -144,12 +126,21 @@ class Compiler:
         if options["hunting"]:
             _take_shortcuts()
 
+    def prove(self) -> None:
+        """A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes."""
+        if self._stock_backend not in warm_up.backends:
+            torch.compile(lambda x: x + 1, backend=self._stock_backend)(self._probe)
+
+    def close(self) -> None:
+        self.graph_runs.stop()
+        self.settings.undo()
+
     @staticmethod
     def _find_compiled_autograd() -> Any:
         try:
             module = importlib.import_module("torch._dynamo.compiled_autograd")
         except ImportError:
-            raise BadBackend(f"PyTorch {torch.__version__} has no compiled autograd") from None
+            raise BadUsage(f"PyTorch {torch.__version__} has no compiled autograd") from None
         return getattr(module, "_enable", None) or module.enable
 
     def _around_backward(self) -> ContextManager[object]:
@@ -158,16 +149,20 @@ class Compiler:
         context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
         return context
 
-    def begin(self, program: Program, eager: list[dict[str, Any]]) -> Trial:
-        pin_settings()
-        compiled = torch.compile(program.fn, backend=self.backend, dynamic=program.dynamic)
-        return Trial(program, eager, compiled, self._around_backward, self.graph_runs)
+    def begin(self, program: Program, eager: list[Observation], make_observer: MakeObserver = Observer) -> Trial:
+        self.settings.apply()
+        keywords = {"dynamic": program.dynamic, "fullgraph": program.fullgraph, **self.settings.keywords}
+        observer = make_observer(program, torch.compile(program.fn, backend=self.backend, **keywords))
+        observer.around_backward = self._around_backward
+        return Trial(observer, eager, self)
 
-    def run(self, program: Program, eager: list[dict[str, Any]], with_pass: bool = True) -> Trial:
+    def run(
+        self, program: Program, eager: list[Observation], with_pass: bool = True, make_observer: MakeObserver = Observer
+    ) -> Trial:
         if self.fx_pass is not None:
             self.fx_pass.begin(with_pass)
         torch._dynamo.reset()
-        trial = self.begin(program, eager)
+        trial = self.begin(program, eager, make_observer)
         trial.advance()
         return trial
 

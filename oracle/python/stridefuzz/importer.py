@@ -10,7 +10,9 @@ from torch import Tensor
 
 from .case_text import CannotKeep
 from .import_arguments import CallImporter
-from .program import Program, leaves_of, results_in, tensors_in
+from .omissions import SideEffects, noting_regions
+from .program import Arguments, Program, invoke, leaves_of, results_in, tensors_in
+from .state import is_wrapper
 from .trace import Recorder
 
 # Names that the importer's own variables, or the format, have taken.
@@ -20,7 +22,7 @@ TAKEN = re.compile(
 )
 
 
-def _parameter_names(program: Program, args: tuple[Any, ...]) -> list[str]:
+def _parameter_names(program: Program, args: Arguments) -> list[str]:
     try:
         names = list(inspect.signature(program.fn).parameters)
     except (TypeError, ValueError):
@@ -35,12 +37,17 @@ def _results(recorder: Recorder, returned: object) -> list[Any]:
     return [recorder.result(leaf) for leaf in leaves_of(returned) if isinstance(leaf, (Tensor, int, float))]
 
 
-def _trace(program: Program, args: tuple[Any, ...]) -> dict[str, Any]:
+def _trace(program: Program, args: Arguments) -> dict[str, Any]:
     names = _parameter_names(program, args)
     inputs = list(zip(names, tensors_in(args)))
     recorder = Recorder(program.file, "v", inputs)
-    with recorder.recording():
-        returned = program.fn(*args)
+    effects = SideEffects(program, args)
+    with recorder.recording(), noting_regions(program.file, recorder.caveats):
+        returned = invoke(program.fn, args)
+    recorder.caveats += effects.notes(returned)
+    if program.dynamic is None:
+        recorder.caveats.append("DYNAMIC = None is left out, so its sizes are static")
+    recorder.caveats += [f"{name} is left out" for name in ("FULLGRAPH", "CALL_CONTEXT") if program.names.get(name)]
     traced = {
         "fn": recorder.block.text(f"fn({', '.join(names)}):", _results(recorder, returned)),
         "after": "",
@@ -63,6 +70,8 @@ def import_program(program: Program) -> dict[str, Any]:
         calls = ""
         replaced_history = False
         for args in program.calls():
+            if any(is_wrapper(tensor) or tensor.is_inference() for tensor in tensors_in(args)):
+                raise CannotKeep("an argument that is a wrapper subclass or an inference tensor")
             importer = CallImporter()
             calls += "\n" + importer.block.text("call:", [importer.name(tensor) for tensor in tensors_in(args)])
             replaced_history |= importer.replaced_history
@@ -70,7 +79,10 @@ def import_program(program: Program) -> dict[str, Any]:
     except CannotKeep as error:
         return {"cannot_keep": f"{program.where(error)}: a case cannot keep {error}"}
     except Exception as error:
-        return {"cannot_keep": f"{program.where(error)}: tracing it raises {type(error).__name__}: {error}"}
+        return {
+            "cannot_keep": f"{program.where(error)}: tracing it raises {type(error).__name__}: {error}",
+            "raised": True,
+        }
 
     # Where one object came in twice, the trace cannot tell which parameter a line used.
     traces.sort(key=lambda trace: trace["ambiguous"])

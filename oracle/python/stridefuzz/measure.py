@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any
+import zlib
+from typing import Any, Callable, Dict
 
 import torch
 from torch import Tensor
@@ -11,6 +12,10 @@ from torch import Tensor
 from .program import BadProgram
 
 MOST_PAIRS = 100_000  # As in snapshot.cpp.
+MOST_LISTED = 200_000
+
+# What the harness gets of a tensor's elements.
+Read = Callable[[Tensor], Dict[str, Any]]
 
 
 def _bytes_of(storage: torch.UntypedStorage) -> bytes:
@@ -35,13 +40,28 @@ def dtype_name(tensor: Tensor) -> str:
     return str(tensor.dtype).split(".")[1]
 
 
-def elements_of(tensor: Tensor) -> dict[str, str]:
+def is_readable(tensor: Tensor) -> bool:
+    return not _has_memory(tensor) or _is_within_its_storage(tensor)
+
+
+def element_bytes(tensor: Tensor) -> bytes:
+    """In logical order. There are none for a tensor that reaches outside its storage."""
     if tensor.layout != torch.strided:
         raise BadProgram(f"only strided tensors can be compared, not {tensor.layout}")
-    data = b""
-    if not _has_memory(tensor) or _is_within_its_storage(tensor):
-        data = _bytes_of(torch.empty(tensor.shape, dtype=tensor.dtype).copy_(tensor.detach()).untyped_storage())
-    return {"dtype": dtype_name(tensor), "hex": data.hex()}
+    if not is_readable(tensor):
+        return b""
+    return _bytes_of(
+        torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu").copy_(tensor.detach()).untyped_storage()
+    )
+
+
+def elements_of(tensor: Tensor) -> dict[str, Any]:
+    return {"dtype": dtype_name(tensor), "hex": element_bytes(tensor).hex()}
+
+
+def whole_storage(storage: torch.UntypedStorage, dtype: torch.dtype) -> Tensor:
+    empty = torch.empty(0, dtype=dtype, device=storage.device)
+    return empty.set_(storage, 0, (storage.nbytes() // empty.element_size(),), (1,))
 
 
 def has_history(tensor: Tensor) -> bool | None:
@@ -65,12 +85,12 @@ def _is_multi_output_view(tensor: Tensor) -> bool:
     return bool(has_history(tensor)) and tensor.grad_fn.name().startswith(("Unbind", "Split"))
 
 
-def measure(tensor: Tensor | None) -> dict[str, Any] | None:
+def measure(tensor: Tensor | None, read: Read) -> dict[str, Any] | None:
     if tensor is None:
         return None
     history = has_history(tensor)
     return {
-        "values": elements_of(tensor),
+        "values": read(tensor),
         "sizes": list(tensor.shape),
         "strides": list(tensor.stride()),
         "offset": tensor.storage_offset(),
@@ -118,9 +138,11 @@ def _reaches(handles: list[Tensor], pairs: list[tuple[int, int]]) -> list[list[A
     for writer, reader in pairs:
         ending_before = torch.searchsorted(in_order[writer], addresses[reader] - handles[writer].element_size() + 1)
         starting_before = torch.searchsorted(in_order[writer], addresses[reader] + handles[reader].element_size())
-        changed = (starting_before > ending_before).nonzero().flatten().tolist()
-        if changed:
-            reaches[writer].append([reader, changed])
+        changed = (starting_before > ending_before).nonzero().flatten()
+        if len(changed) > MOST_LISTED:  # Both sides abridge it alike.
+            changed = torch.cat([changed[:MOST_LISTED], torch.tensor([len(changed), changed.sum()])])
+        if len(changed) > 0:
+            reaches[writer].append([reader, changed.tolist()])
     return reaches
 
 
@@ -152,11 +174,12 @@ def number_counters(places: list[Tensor | None], observed: list[Any]) -> None:
 class Snapshot:
     """Remembers the inputs as they were before the call."""
 
-    def __init__(self, arguments: list[Tensor]) -> None:
+    def __init__(self, arguments: list[Tensor], read: Read) -> None:
+        self.read = read
         self.storages = [tensor.untyped_storage() for tensor in arguments]
         self.versions = [version_of(tensor) for tensor in arguments]
         self.on_entry = [tensor.data for tensor in arguments]
-        self.values = [elements_of(tensor) for tensor in arguments]
+        self.values = [zlib.crc32(element_bytes(tensor)) for tensor in arguments]
 
     def measure(self, handles: list[Tensor]) -> tuple[list[Tensor | None], dict[str, Any]]:
         places = [*handles, *(tensor._base for tensor in handles)]
@@ -164,7 +187,7 @@ class Snapshot:
         storages: dict[int, int] = {}
         for index, storage in enumerate(self.storages):
             storages.setdefault(storage._cdata, -1 - index)
-        tensors: list[Any] = [measure(tensor) for tensor in places]
+        tensors: list[Any] = [measure(tensor, self.read) for tensor in places]
         for place, tensor in enumerate(places):
             if tensor is not None:
                 tensors[place]["object"] = objects.setdefault(tensor._cdata, place)
@@ -178,11 +201,11 @@ class Snapshot:
     def _measure_input(self, index: int, storage_number: int) -> dict[str, Any]:
         tensor = self.on_entry[index]
         is_first_on_it = storage_number == -1 - index
-        memory = _bytes_of(self.storages[index]) if is_first_on_it and _has_memory(tensor) else b""
-        whole_elements = len(memory) // tensor.element_size() * tensor.element_size()
+        has_storage = is_first_on_it and _has_memory(tensor)
+        memory = whole_storage(self.storages[index], tensor.dtype) if has_storage else tensor.new_empty(0)
         return {
             "version_on_entry": self.versions[index],
             "storage_on_entry": storage_number,
-            "data_changed": elements_of(tensor) != self.values[index],
-            "storage": {"dtype": dtype_name(tensor), "hex": memory[:whole_elements].hex()},
+            "data_changed": zlib.crc32(element_bytes(tensor)) != self.values[index],
+            "storage": self.read(memory),
         }

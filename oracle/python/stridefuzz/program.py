@@ -1,16 +1,21 @@
-"""A Python program: `fn`, `calls`, and perhaps `DYNAMIC` and `after`."""
+"""A Python program: `fn`, `calls`, and perhaps `after` and settings. docs/programs.md has the convention."""
 
 from __future__ import annotations
 
 import contextlib
+import inspect
 import linecache
 import os
+import re
 import sys
 import traceback
 import types
-from typing import Any, Callable
+from typing import Any, Callable, ContextManager, Dict, Tuple, Union
 
 import torch
+
+# In a dict, numbers are the places of positional arguments, and strings are keywords.
+Arguments = Union[Tuple[Any, ...], Dict[Any, Any]]
 
 
 class BadProgram(Exception):
@@ -36,55 +41,107 @@ def results_in(value: object) -> list[torch.Tensor]:
     return [leaf if isinstance(leaf, torch.Tensor) else torch.tensor(leaf) for leaf in leaves]
 
 
+def split(args: Arguments) -> tuple[list[Any], dict[str, Any]]:
+    if not isinstance(args, dict):
+        return list(args), {}
+    keywords = {key: value for key, value in args.items() if isinstance(key, str)}
+    return [args[place] for place in sorted(args.keys() - keywords.keys())], keywords
+
+
+def invoke(fn: Callable[..., object], args: Arguments) -> object:
+    positional, keywords = split(args)
+    return fn(*positional, **keywords)
+
+
+def where(file: str, error: BaseException) -> str:
+    """The file's last line on the way to the error. A compiler quotes the line that it was tracing."""
+    report = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+    lines = re.findall(rf'File "{re.escape(file)}", line (\d+)', report)
+    return f"{file}:{lines[-1]}" if lines else file
+
+
+def guarded(file: str, step: Callable[[], Any]) -> Any:
+    try:
+        return step()
+    except SyntaxError as error:
+        place = ":".join(str(part) for part in (error.filename or file, error.lineno, error.offset) if part is not None)
+        raise BadProgram(f"{place}: {error.msg}") from None
+    except (Exception, SystemExit) as error:
+        raise BadProgram(f"{where(file, error)}: {type(error).__name__}: {error}") from None
+
+
+def look_for_modules_beside(file: str) -> None:
+    folder = os.path.dirname(os.path.abspath(file))
+    if folder not in sys.path:
+        sys.path.append(folder)
+
+
+def load_module(source: str, file: str, name: str) -> types.ModuleType:
+    module = types.ModuleType(name)
+    module.__file__ = file
+    sys.modules[module.__name__] = module
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    look_for_modules_beside(file)
+    guarded(file, lambda: exec(compile(source, file, "exec", dont_inherit=True), module.__dict__))
+    return module
+
+
+def load(source: str, file: str, device: str, name: str = "stridefuzz_program") -> Program:
+    with _on(device):
+        return Program(vars(load_module(source, file, name)), file, device)
+
+
+def _on(device: str) -> ContextManager[object]:
+    context: ContextManager[object] = contextlib.nullcontext() if device == "cpu" else torch.device(device)
+    return context
+
+
 class Program:
-    def __init__(self, source: str, file: str, device: str, name: str = "stridefuzz_program") -> None:
+    def __init__(self, names: dict[str, Any], file: str, device: str) -> None:
+        for function in ("fn", "calls"):
+            if not callable(names.get(function)):
+                raise BadProgram(f"{file}: a Python program must define the function {function}")
+        self.names = names
         self.file = file
         self.device = device
-        module = types.ModuleType(name)
-        module.__file__ = file
-        sys.modules[module.__name__] = module
-        linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-        folder = os.path.dirname(os.path.abspath(file))
-        if folder not in sys.path:
-            sys.path.append(folder)
-        self._guarded(lambda: exec(compile(source, file, "exec", dont_inherit=True), module.__dict__))
-
-        for function in ("fn", "calls"):
-            if not callable(getattr(module, function, None)):
-                raise BadProgram(f"{file}: a Python program must define the function {function}")
-        self.fn: Callable[..., object] = module.fn
-        self.dynamic = bool(getattr(module, "DYNAMIC", False))
-        self._calls = module.calls
-        self._after = getattr(module, "after", None)
-
-    def _guarded(self, step: Callable[[], Any]) -> Any:
-        try:
-            return step()
-        except SyntaxError as error:
-            place = ":".join(str(part) for part in (self.file, error.lineno, error.offset) if part is not None)
-            raise BadProgram(f"{place}: {error.msg}") from None
-        except (Exception, SystemExit) as error:
-            raise BadProgram(f"{self.where(error)}: {type(error).__name__}: {error}") from None
+        self.fn: Callable[..., object] = names["fn"]
+        dynamic = names.get("DYNAMIC", False)
+        self.dynamic = None if dynamic is None else bool(dynamic)
+        self.fullgraph = bool(names.get("FULLGRAPH", False))
+        self.context: Callable[[int], ContextManager[object]] = names.get("CALL_CONTEXT", contextlib.nullcontext)
+        self.around_calls: Callable[[], ContextManager[object]] = contextlib.nullcontext
+        self._after = names.get("after")
 
     def where(self, error: BaseException) -> str:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == self.file]
-        return f"{self.file}:{lines[-1]}" if lines else self.file
+        return where(self.file, error)
 
-    def calls(self) -> list[tuple[Any, ...]]:
+    def calls(self) -> list[Arguments]:
         # Both sides must get the same numbers. Seeding devices that are not in use takes milliseconds.
         is_a_case_on_the_cpu = self.file.startswith("<") and self.device == "cpu"
         (torch.default_generator if is_a_case_on_the_cpu else torch).manual_seed(0)
-        with contextlib.nullcontext() if self.device == "cpu" else torch.device(self.device):
-            calls = self._guarded(self._calls)
-        if not isinstance(calls, (list, tuple)) or not calls or not all(isinstance(c, (tuple, list)) for c in calls):
+        with _on(self.device), self.around_calls():
+            calls = guarded(self.file, self.names["calls"])
+        is_a_list = isinstance(calls, (list, tuple)) and calls
+        if not is_a_list or not all(isinstance(call, (tuple, list, dict)) for call in calls):
             raise BadProgram(f"{self.file}: calls() must return a list with a tuple of arguments for each call")
-        return [tuple(call) for call in calls]
+        return [call if isinstance(call, dict) else tuple(call) for call in calls]
+
+    def named(self, args: Arguments) -> list[tuple[str, Any]]:
+        """Each argument with the name of its parameter."""
+        try:
+            parameters = list(inspect.signature(getattr(self.fn, "forward", self.fn)).parameters.values())
+        except (TypeError, ValueError):
+            parameters = []
+        names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        positional, keywords = split(args)
+        names += [f"args[{place}]" for place in range(len(names), len(positional))]
+        return [*zip(names, positional), *keywords.items()]
 
     @property
     def has_after(self) -> bool:
         return self._after is not None
 
-    def after(self, args: tuple[Any, ...], returned: object) -> object:
+    def after(self, args: Arguments, returned: object) -> object:
         """A lone result is passed as a tuple of one, unless `after` takes it for the tensor itself."""
         assert self._after is not None
         if not isinstance(returned, torch.Tensor):

@@ -10,12 +10,14 @@ from typing import Any, TextIO
 
 import torch
 
-from . import importer, observe
-from .compiler import BadBackend, Compiler
+from . import importer, libraries, observe, reduction, sides
+from .compiler import Compiler
 from .coverage import Coverage
 from .errors import describe
+from .isolation import ProgramFile
 from .kernels import KernelBatch, NotBuilt
-from .program import BadProgram, Program
+from .program import BadProgram, Program, load
+from .settings import BadUsage
 
 
 class Server:
@@ -23,9 +25,10 @@ class Server:
         self.requests = requests
         self.replies = replies
         self.device = options["device"]
-        for library in options["libraries"]:
-            torch.ops.load_library(library)
+        self.libraries = [libraries.Library(name) for name in options["libraries"]]
         self.compiler = Compiler(options) if options["backend"] else None
+        if self.compiler is not None:
+            self.compiler.prove()
         self.coverage = Coverage(options["hunting"], options["pass"].rpartition(":")[0])
 
     def send(self, **message: object) -> None:
@@ -38,20 +41,38 @@ class Server:
         for line in self.requests:
             request = json.loads(line)
             try:
-                if request["do"] == "check_all":
-                    self.check_all(request["sources"], request["file"])
-                else:
-                    getattr(self, "do_" + request["do"])(Program(request["source"], request["file"], self.device))
+                self.handle(request)
             except BadProgram as error:
                 self.send(bad_program=str(error))
             except Exception as error:
                 self.send(internal_error=describe(error))
 
+    def handle(self, request: dict[str, Any]) -> None:
+        action = request["do"]
+        if action == "check_all":
+            self.check_all(request["sources"], request["file"])
+        elif action == "describe_library":
+            self.send(**self.libraries[-1].description())
+        elif action == "call_operator":
+            self.send(**libraries.call_operator(request))
+        elif hasattr(self, "do_" + action):
+            getattr(self, "do_" + action)(load(request["source"], request["file"], self.device))
+        else:
+            self.send(**self.about_a_file(request, ProgramFile(request["source"], request["file"], self.device)))
+
+    def about_a_file(self, request: dict[str, Any], file: ProgramFile) -> dict[str, Any]:
+        if request["do"] == "import":
+            return file.apart(importer.import_program, request["variation"])
+        if request["do"] == "plain_eager":
+            return file.apart(lambda program: {"eager": observe.eager_run(program)}, request["variation"])
+        if request["do"] == "smaller":
+            return {"source": reduction.smaller(file, request["step"], request["index"])}
+        if request["do"] == "spell_out":
+            return {"source": reduction.spelled_out(file, request["variation"], request["folder"])}
+        return sides.answer(request, file, self.compiler)
+
     def do_eager(self, program: Program) -> None:
         self.send(eager=observe.eager_run(program))
-
-    def do_import(self, program: Program) -> None:
-        self.send(**importer.import_program(program))
 
     def do_check_without_pass(self, program: Program) -> None:
         self.do_check(program, with_pass=False)
@@ -73,7 +94,7 @@ class Server:
         trials = {}
         for index, source in enumerate(sources):
             with contextlib.suppress(BadProgram):
-                program = Program(source, f"{file}{index}", self.device, f"stridefuzz_program{index}")
+                program = load(source, f"{file}{index}", self.device, f"stridefuzz_program{index}")
                 trials[index] = self.compiler.begin(program, observe.eager_run(program))
         kernels = KernelBatch()
         while trials:
@@ -113,7 +134,7 @@ def serve(options: dict[str, Any], requests: TextIO, replies: TextIO) -> None:
         if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 0):
             raise RuntimeError(f"PyTorch {torch.__version__} has no torch.compile")
         server = Server(options, requests, replies)
-    except BadBackend as error:
+    except BadUsage as error:
         replies.write(json.dumps({"bad_usage": str(error)}) + "\n")
     except Exception as error:
         replies.write(json.dumps({"cannot_start": describe(error)}) + "\n")

@@ -1,17 +1,25 @@
-"""What no verdict may depend on: the user's caches and switches, and the programs that ran before."""
+"""How torch.compile is set up: as the user says, and independent of their caches and of earlier programs."""
 
 from __future__ import annotations
 
+import ast
+import contextlib
+import difflib
 import importlib
+import tempfile
+from typing import Any, Iterator
+from unittest import mock
 
 import torch
 
+CONFIGS = {name: f"torch._{name}.config" for name in ("inductor", "dynamo", "functorch")}
 OUT_OF_REACH = 1_000_000
 # Each is set only in the releases that have it.
-PINNED = {
-    "torch._dynamo.config": {
-        "capture_scalar_outputs": True,
-        "capture_dynamic_output_shape_ops": True,
+CAPTURING = {"dynamo": {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}}
+CACHING = {"functorch": {"enable_autograd_cache": True}, "inductor": {"fx_graph_cache": True}}
+DRAWING_AS_EAGER = {"inductor": {"fallback_random": True}}
+PINNED: dict[str, dict[str, Any]] = {
+    "dynamo": {
         "suppress_errors": False,
         "disable": False,
         "cache_size_limit": OUT_OF_REACH,
@@ -22,21 +30,104 @@ PINNED = {
         "automatic_dynamic_remote_pgo": False,
         "caching_precompile": False,
     },
-    "torch._functorch.config": {"enable_autograd_cache": False, "enable_remote_autograd_cache": False},
-    "torch._inductor.config": {"fx_graph_cache": False, "fx_graph_remote_cache": False},
+    "functorch": {"enable_autograd_cache": False, "enable_remote_autograd_cache": False},
+    "inductor": {"fx_graph_cache": False, "fx_graph_remote_cache": False},
 }
 
 
-def pin_settings() -> None:
-    """Before each program, since a program or a backend may have changed them as it loaded."""
-    for name, values in PINNED.items():
-        config = importlib.import_module(name)
-        for key, value in values.items():
-            if getattr(config, key, value) != value:
-                setattr(config, key, value)
-    fake_mode = torch._subclasses.fake_tensor.FakeTensorMode
-    if hasattr(fake_mode, "cache_clear"):
-        fake_mode.cache_clear()
+class BadUsage(Exception):
+    pass
+
+
+def _literal(text: str) -> object:
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text, text))
+    except (SyntaxError, ValueError):
+        return text
+
+
+def _owner_of(config: str, key: str) -> tuple[Any, str] | None:
+    """The object that has the setting, and its name there. A key may have dots, as `cpp.threads` has."""
+    owner: Any = importlib.import_module(CONFIGS[config])
+    *groups, name = key.split(".")
+    for group in groups:
+        owner = getattr(owner, group, None)
+    return (owner, name) if hasattr(owner, name) else None
+
+
+class Settings:
+    def __init__(self, backend: str, mode: str, options: list[str]) -> None:
+        self.keywords: dict[str, Any] = {}  # Of torch.compile.
+        self.draws = False
+        self.has_private_caches = False
+        self._configs: dict[str, dict[str, Any]] = {config: {} for config in CONFIGS}
+        self._replaced: dict[tuple[str, str], Any] = {}
+        for option in ([f"mode={mode}"] if mode else []) + options:
+            key, _, value = option.partition("=")
+            self._take(key.strip(), _literal(value.strip()))
+        modes = getattr(importlib.import_module("torch._inductor"), "list_mode_options", dict)()
+        if modes and self.keywords.get("mode", "default") not in modes:
+            raise BadUsage(f"torch.compile has no mode '{self.keywords['mode']}'; it has {', '.join(modes)}")
+        if backend in ("eager", "aot_eager"):  # They are tried for blame, and take none.
+            self.keywords.pop("mode", None)
+        if backend in ("eager", "aot_eager", "inductor"):
+            self.keywords.pop("options", None)
+        self._set(CAPTURING)  # Only once, so that a program can change them as it loads.
+
+    def _take(self, key: str, value: object) -> None:
+        if key.startswith("backend."):
+            self.keywords.setdefault("options", {})[key.partition(".")[2]] = value
+            return
+        if key in ("dynamic", "fullgraph", "mode"):
+            self.keywords[key] = value
+            return
+        for config, module in CONFIGS.items():
+            prefix = next((p for p in (f"{module}.", f"{config}.") if key.startswith(p)), "")
+            if _owner_of(config, key[len(prefix) :]) is not None:
+                self._configs[config][key[len(prefix) :]] = value
+                return
+        known = [name for module in CONFIGS.values() for name in dir(importlib.import_module(module))]
+        nearest = difflib.get_close_matches(key, [*known, "dynamic", "fullgraph"], 1, 0)[0]
+        raise BadUsage(f"PyTorch has no setting '{key}'; the nearest is '{nearest}'")
+
+    def _set(self, configs: dict[str, dict[str, Any]]) -> None:
+        for config, values in configs.items():
+            for key, value in values.items():
+                found = _owner_of(config, key)
+                if found is not None and getattr(*found) != value:
+                    self._replaced.setdefault((config, key), getattr(*found))
+                    setattr(*found, value)
+
+    def apply(self) -> None:
+        """Before each program, since a program or a backend may have changed them as it loaded."""
+        for configs in (DRAWING_AS_EAGER if self.draws else {}, self._configs, PINNED):
+            self._set(configs)
+        self._set(CACHING if self.has_private_caches else {})
+        fake_mode = torch._subclasses.fake_tensor.FakeTensorMode
+        if hasattr(fake_mode, "cache_clear"):
+            fake_mode.cache_clear()
+
+    def undo(self) -> None:
+        for (config, key), value in list(self._replaced.items()):
+            self._set({config: {key: value}})
+
+
+@contextlib.contextmanager
+def private_graph_caches(settings: Settings, is_wanted: bool) -> Iterator[None]:
+    """Users have these caches on, and one call of a program can leave a wrong graph in them for the next."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(ImportError, AttributeError):
+            if is_wanted:
+                folder = stack.enter_context(tempfile.TemporaryDirectory())
+                for module, cache in (
+                    ("torch._inductor.codecache", "FxGraphCache"),
+                    ("torch._functorch._aot_autograd.autograd_cache", "AOTAutogradCache"),
+                ):
+                    owner = getattr(importlib.import_module(module), cache)
+                    place = staticmethod(lambda cache=cache: f"{folder}/{cache}")
+                    stack.enter_context(mock.patch.object(owner, "_get_tmp_dir", place))
+                stack.enter_context(mock.patch.object(settings, "has_private_caches", True))
+        yield
 
 
 class GraphRuns:
@@ -56,4 +147,8 @@ class GraphRuns:
 
             return counted
 
-        output_graph.call_user_compiler = call_user_compiler
+        self._patch = mock.patch.object(output_graph, "call_user_compiler", call_user_compiler)
+        self._patch.start()
+
+    def stop(self) -> None:
+        self._patch.stop()

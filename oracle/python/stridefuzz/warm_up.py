@@ -23,7 +23,7 @@ def _compile_once(backend: str) -> None:
     torch._dynamo.reset()
 
 
-def _can_fork() -> bool:
+def can_fork() -> bool:
     """A child would inherit other threads dead, and CUDA broken."""
     return len(os.listdir("/proc/self/task")) == 1 and not torch.cuda.is_initialized()
 
@@ -41,4 +41,4 @@ def get_ready(backend: str) -> bool:
         backends.add(backend)
         gc.collect()
         gc.freeze()  # A collection in a child would copy every page.
-    return _can_fork()
+    return can_fork()

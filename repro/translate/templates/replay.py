@@ -3,10 +3,10 @@ import subprocess
 import tempfile
 
 
-def replay(cases, stridefuzz, flags, folder):
+def replay(cases, suffix, stridefuzz, flags, folder):
     """This needs stridefuzz, which is looked for where it was, and then on the PATH."""
     with tempfile.TemporaryDirectory() as scratch:
-        files = [os.path.join(scratch, f"{number}.case") for number in range(len(cases))]
+        files = [os.path.join(scratch, f"repro{number}{suffix}") for number in range(len(cases))]
         for name, lines in zip(files, cases):
             with open(name, "w", encoding="utf-8") as file:
                 print(*lines, sep="\n", file=file)

@@ -1,0 +1,128 @@
+#include "corpus/format/print.h"
+#include "fuzzers/cli/commands.h"
+#include "fuzzers/cli/progress.h"
+#include "repro/translate/load.h"
+#include "repro/triage/programs.h"
+#include "repro/triage/triage.h"
+#include "support/errors.h"
+
+namespace stridefuzz::cli {
+namespace {
+
+struct Reduced {
+  std::string text;
+  repro::Finding finding;
+  std::string extent;  // Such as "5 statements".
+  repro::Summary summary;
+};
+
+void expect_failure(const Flags& flags, const oracle::Verdict& verdict) {
+  if (verdict.failed()) return;
+  throw InputError("{} does not fail on {}, so there is nothing to reduce: {}", flags.paths.front().string(),
+                   flags.target().name, verdict.reason.empty() ? "it agrees with eager" : verdict.reason);
+}
+
+Reduced reduce_case(const Flags& flags, const repro::Failure& failure) {
+  const TemporaryFolder scratch;
+  const Json reduced =
+      repro::triage_apart(flags.target(), scratch.path() / "causes", [&](repro::Triage& triage) {
+        repro::Failure smallest = triage.reduce(failure);
+        const std::string title = repro::title_of(smallest);
+        smallest.program.notes.lines = {fmt::format("{}: {}", flags.target().name, title)};
+        const repro::Finding finding{.kind = smallest.mismatch.kind,
+                                     .title = title,
+                                     .message = smallest.mismatch.message,
+                                     .statements = smallest.program.fn.statements.size(),
+                                     .case_file = flags.output};
+        return Json{{"case", print_case(smallest.program)}, {"finding", finding}};
+      });
+  return {reduced.at("case"), reduced.at("finding"),
+          fmt::format("{} statements", failure.program.fn.statements.size())};
+}
+
+/// The program as it is, or else the first of its variations that fails.
+std::pair<oracle::PythonProgram, oracle::Verdict> find_failure(const Flags& flags, repro::Programs& programs,
+                                                               const oracle::PythonProgram& program) {
+  const oracle::Verdict verdict = programs.check(program).verdict;
+  if (verdict.status != oracle::Status::Agreed || flags.variations == 0) return {program, verdict};
+  for (const oracle::PythonProgram& varied :
+       programs.variations(program, flags.variations, flags.seed.value_or(1))) {
+    try {
+      if (const oracle::Verdict other = programs.check(varied).verdict; other.failed())
+        return {varied, other};
+    } catch (const InputError&) {
+      continue;  // Its arguments cannot be made.
+    }
+  }
+  return {program, verdict};
+}
+
+/// As a case where that keeps the failure, unless the output is named as Python.
+Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::PythonProgram& given) {
+  const auto [program, verdict] = find_failure(flags, programs, given);
+  expect_failure(flags, verdict);
+  const repro::ProgramFailure failure{program, verdict.worst()};
+  const std::optional<repro::Failure> imported =
+      repro::is_python(flags.output) ? std::nullopt : programs.as_a_case(failure);
+  Reduced reduced;
+  if (imported) {
+    reduced = reduce_case(flags, *imported);
+  } else {
+    if (!repro::is_python(flags.output) && flags.output != "-") {
+      flags.output += ".py";
+      fmt::print(stderr, "A case cannot keep this failure, so it is reduced as Python, to {}.\n",
+                 flags.output.string());
+    }
+    const oracle::PythonProgram whole =
+        programs.spelled_out(program, std::filesystem::absolute(flags.output).parent_path());
+    const auto [smallest, mismatch] =
+        programs.reduce({whole, verdict.worst()}, flags.seconds.value_or(kSecondsToReduceAProgram));
+    reduced = {smallest.source,
+               {.kind = mismatch.kind,
+                .title = repro::title_of(mismatch, smallest),
+                .message = mismatch.message,
+                .statements = repro::lines_of_code(smallest),
+                .case_file = flags.output,
+                .python_file = flags.output},
+               fmt::format("{} lines", repro::lines_of_code(whole))};
+  }
+  reduced.summary.record(verdict, nullptr);
+  return reduced;
+}
+
+Reduced reduce_file(Flags& flags) {
+  const Path path = flags.paths.front();
+  const std::shared_ptr<void> shared = oracle::describe(flags.target()).share();
+  repro::Programs programs(flags.target());
+  if (flags.output != "-") make_writable_folder(std::filesystem::absolute(flags.output).parent_path());
+  if (repro::is_python(path)) return reduce_program(flags, programs, repro::read_python(path));
+
+  const Case program = repro::read_case(path);
+  const oracle::Verdict verdict = programs.runner().check(program);
+  if (verdict.status == oracle::Status::Agreed && flags.variations > 0)
+    return reduce_program(flags, programs, {oracle::print_python(program, flags.target().device), path});
+  expect_failure(flags, verdict);
+  Reduced reduced = reduce_case(flags, {program, verdict.worst()});
+  reduced.summary.record(verdict, &program.fn);
+  return reduced;
+}
+
+}  // namespace
+
+int reduce(const Flags& given) {
+  Flags flags = given;
+  Progress progress;
+  Reduced reduced = reduce_file(flags);
+  progress.clear();
+  write_output(flags, reduced.text);
+  fmt::print(stderr, "Reduced {} to {}: {}\n", reduced.extent, reduced.finding.statements,
+             reduced.finding.title);
+  if (flags.json) {
+    reduced.finding.id = flags.paths.front();
+    reduced.summary.add(reduced.finding);
+    fmt::print("{}\n", dump(repro::report_json(reduced.summary)));
+  }
+  return 1;
+}
+
+}  // namespace stridefuzz::cli

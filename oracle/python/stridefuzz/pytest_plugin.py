@@ -1,0 +1,85 @@
+"""With `pytest --stridefuzz`, each `.case` file is a test on each target.
+
+A known bug is a strict expected failure, so the test fails once the bug is gone. A bug is known if the case's
+`Expect:` note says so, or if the case lies in the folder of `--stridefuzz-known`.
+"""
+
+from __future__ import annotations
+
+import json
+import pathlib
+import re
+import shlex
+import subprocess
+from typing import Any, Iterator
+
+import pytest
+
+from .command import find_stridefuzz
+
+STATUSES = {"agreed", "refused", "invalid"}
+VERDICTS = pytest.StashKey["dict[str, dict[str, Any]]"]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("stridefuzz")
+    group.addoption("--stridefuzz", action="store_true", help="collect .case files as tests")
+    group.addoption(
+        "--stridefuzz-target", action="append", metavar="T", help="once for each target; torch:inductor by default"
+    )
+    group.addoption("--stridefuzz-known", metavar="DIR", help="the cases in here are expected to fail")
+    group.addoption("--stridefuzz-flags", default="", metavar="FLAGS", help="more flags for `stridefuzz replay`")
+
+
+def pytest_collect_file(file_path: pathlib.Path, parent: pytest.Collector) -> pytest.Collector | None:
+    is_asked = parent.config.getoption("stridefuzz") or parent.config.getoption("stridefuzz_target")
+    return CaseFile.from_parent(parent, path=file_path) if is_asked and file_path.suffix.lower() == ".case" else None
+
+
+class CaseFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        text = self.path.read_text(encoding="utf-8", errors="replace")
+        known = self.config.getoption("stridefuzz_known")
+        is_listed = known is not None and pathlib.Path(known).resolve() in self.path.resolve().parents
+        for target in self.config.getoption("stridefuzz_target") or ["torch:inductor"]:
+            item = CaseItem.from_parent(self, name=target)
+            note = re.search(rf"^#\s*Expect:(?:.*,)?\s*{re.escape(target)} ([\w|-]+)", text, re.MULTILINE)
+            expected = set(note[1].split("|")) if note else set()
+            if expected - STATUSES or (is_listed and not expected):
+                is_sure = expected.isdisjoint(STATUSES)
+                item.add_marker(pytest.mark.xfail(reason="a known bug", strict=is_sure, raises=Mismatch))
+            yield item
+
+
+class Mismatch(AssertionError):
+    pass
+
+
+class CaseItem(pytest.Item):
+    def runtest(self) -> None:
+        verdicts = self.config.stash.setdefault(VERDICTS, {})
+        if self.name not in verdicts:
+            verdicts[self.name] = self._replay_all()
+        result = verdicts[self.name]
+        verdict = next((file for file in result["files"] if file["path"] == str(self.path)), None)
+        if verdict is None:
+            own = [error for error in result["errors"] if str(self.path) in error]
+            pytest.fail("\n".join(own or result["errors"]), pytrace=False)
+        if verdict["status"] == "failed":
+            raise Mismatch("\n".join(f"{m['check']}: {m['message']}" for m in verdict["mismatches"]))
+        if verdict["status"] != "agreed":
+            pytest.skip(f"{verdict['status']}: {verdict['reason']}")
+
+    def _replay_all(self) -> dict[str, Any]:
+        """One process checks all of this target's cases, since starting PyTorch takes longer than most do."""
+        paths = [str(item.path) for item in self.session.items if isinstance(item, CaseItem) and item.name == self.name]
+        flags = shlex.split(self.config.getoption("stridefuzz_flags"))
+        command = [find_stridefuzz(), "replay", "--json", f"--target={self.name}", *flags, *paths]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+        return dict(json.loads(done.stdout)) if done.stdout else {"files": [], "errors": [done.stderr]}
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        return str(excinfo.value) if excinfo.errisinstance(Mismatch) else super().repr_failure(excinfo)
+
+    def reportinfo(self) -> tuple[pathlib.Path, int, str]:
+        return self.path, 0, f"{self.path.name} on {self.name}"

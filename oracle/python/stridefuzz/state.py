@@ -1,0 +1,234 @@
+"""A program's state: every tensor and plain value that can be reached from some roots, each under its path.
+
+The walk is breadth first, so that an object has its shortest path. It goes into containers, objects, modules,
+optimizers and wrapper subclasses. Of functions, classes and Python modules, it goes only into the user's own.
+"""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import math
+import os
+import random
+import sys
+import sysconfig
+import types
+import zlib
+from typing import Any, Iterable, Iterator, Tuple
+
+import torch
+from torch import Tensor
+
+Edges = Iterable[Tuple[str, object]]
+
+MOST_VALUES = 200_000
+LONGEST_TEXT = 80
+LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(torch.__file__) + os.sep)
+# What these hold is about the process, and not about the computation.
+PLUMBING = {"_abc", "_io", "_pytest", "_thread", "logging", "re", "threading", "typing", "unittest", "weakref"}
+NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, torch.device, torch.dtype, torch.layout)
+MODULE_INTERNALS = set(vars(torch.nn.Module())) - {"training"} | {"_compiled_call_impl"}
+
+
+def is_library_file(file: str) -> bool:
+    return file.startswith(LIBRARY_FOLDERS) or "-packages" + os.sep in file
+
+
+def is_wrapper(tensor: Tensor) -> bool:
+    return type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
+
+
+def is_array(value: object) -> bool:
+    return type(value).__module__ == "numpy" and hasattr(value, "dtype")
+
+
+def slot_names(value: object) -> list[str]:
+    members = [member for kind in type(value).__mro__ if "__slots__" in vars(kind) for member in vars(kind).values()]
+    return [member.__name__ for member in members if isinstance(member, types.MemberDescriptorType)]
+
+
+def is_users(value: Any) -> bool:
+    """Of a function, a class or a Python module."""
+    if isinstance(value, types.FunctionType):
+        return not is_library_file(value.__code__.co_filename)
+    module = value if isinstance(value, types.ModuleType) else sys.modules.get(value.__module__)
+    file = vars(module).get("__file__") if module is not None else None
+    return not is_library_file(file) if file else module is None or module.__name__ == "__main__"
+
+
+def _plain(value: Any) -> str | float | None:
+    """How the harness gets a plain value, or None if it is not one."""
+    if value is None or isinstance(value, bool):
+        return repr(value)
+    if isinstance(value, (int, float)):
+        return value if abs(value) < 2**53 or (isinstance(value, float) and math.isfinite(value)) else repr(value)
+    if isinstance(value, torch.Generator):
+        return f"a generator in state {zlib.crc32(bytes(value.get_state().tolist())):08x}"
+    if isinstance(value, random.Random):
+        return f"a generator in state {zlib.crc32(repr(value.getstate()).encode()):08x}"
+    if isinstance(value, (set, frozenset)):
+        return _abridged("{" + ", ".join(sorted(str(_plain(item) or "?") for item in value)) + "}")
+    return _abridged(repr(value)) if isinstance(value, NAMED_VALUES) else None
+
+
+def _abridged(text: str) -> str:
+    return text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}... ({zlib.crc32(ascii(text).encode()):08x})"
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+
+
+def _attributes(path: str, value: object, hidden: Iterable[str] = ()) -> Edges:
+    found = {name: getattr(value, name) for name in slot_names(value) if hasattr(value, name)}
+    found.update(getattr(value, "__dict__", {}))
+    for name in sorted(found.keys() - hidden):
+        item = found[name]
+        if not name.startswith(("__", "_dynamo", "_torchdynamo")) or isinstance(item, types.FunctionType):
+            yield f"{path}.{name}", item
+
+
+class State:
+    def __init__(self) -> None:
+        self.tensors: dict[str, Any] = {}  # With NumPy's arrays.
+        self.wrappers: dict[str, Tensor] = {}  # Their inner tensors are among the others.
+        self.gradients: dict[str, Tensor] = {}
+        self.values: dict[str, str | float] = {}
+        self.iterators: dict[str, Iterator[object]] = {}
+        self.unobserved: set[str] = set()
+        self.globals: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
+        self.objects: dict[int, tuple[str, Any]] = {}  # All that was visited and can change, with its first path.
+
+    def add(self, roots: Edges) -> State:
+        pending = collections.deque(roots)
+        optimizers: list[tuple[str, object]] = []  # They wait, so that parameters are named after their modules.
+        while pending or optimizers:
+            is_late = not pending
+            path, value = optimizers.pop(0) if is_late else pending.popleft()
+            if len(self.values) > MOST_VALUES:
+                self.unobserved.add(f"state beyond the first {MOST_VALUES} values")
+                break
+            if issubclass(type(value), torch.optim.Optimizer) and not is_late:
+                optimizers.append((path, value))
+            else:
+                pending.extend(self._visit(path, value))
+        return self
+
+    def _visit(self, path: str, value: Any) -> Edges:
+        if type(value).__module__.partition(".")[0] in PLUMBING:
+            return ()
+        while path in self.values:  # A global with the name of a parameter.
+            path += "'"
+        plain = _plain(value)
+        if plain is None and (isinstance(value, Tensor) or is_array(value)):
+            return self._visit_tensor(path, value)
+        if isinstance(value, (torch.Generator, random.Random, set)):
+            self.objects.setdefault(id(value), (path, value))
+        if plain is not None:
+            self.values[path] = plain
+            return ()
+        is_code = isinstance(value, (types.FunctionType, types.MethodType, types.ModuleType, type, functools.partial))
+        if id(value) in self.objects and not isinstance(value, tuple):
+            if not is_code:
+                self.values[path] = f"the object {self.objects[id(value)][0]}"
+            return ()
+        self.objects[id(value)] = (path, value)
+        return self._inside_code(path, value) if is_code else self._inside_data(path, value)
+
+    def _visit_tensor(self, path: str, tensor: Any) -> Edges:
+        is_first = self.objects.setdefault(id(tensor), (path, tensor))[0] == path
+        self.values[path] = "an array" if is_array(tensor) else "a tensor"
+        if is_first and isinstance(tensor, Tensor) and tensor.requires_grad and tensor.grad is not None:
+            self.gradients[f"{path}.grad"] = tensor.grad
+        if is_array(tensor) and tensor.dtype.kind not in "biufc":
+            self.unobserved.add(f"an array of dtype {tensor.dtype}")
+        elif is_array(tensor) or not is_wrapper(tensor):
+            self.tensors[path] = tensor
+        else:
+            self.wrappers[path] = tensor
+            return _attributes(path, tensor) if is_first else ()
+        return ()
+
+    def _inside_code(self, path: str, value: Any) -> Edges:
+        if isinstance(value, types.MethodType):
+            yield from (("self" if path == "fn" else f"{path}.__self__", value.__self__), (path, value.__func__))
+        elif isinstance(value, functools.partial):
+            yield from ((path, value.func), (f"{path}.args", value.args), (f"{path}.keywords", value.keywords))
+        elif isinstance(value, types.FunctionType):
+            yield from self._inside_function(path, value)
+        elif is_users(value):
+            yield from _attributes(value.__name__, value)
+            yield from ((base.__name__, base) for base in getattr(value, "__bases__", ()))
+
+    def _inside_function(self, path: str, function: types.FunctionType) -> Edges:
+        if hasattr(function, "__wrapped__"):
+            yield path, function.__wrapped__
+        if not is_users(function):
+            return
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            try:
+                yield name, cell.cell_contents
+            except ValueError:  # Nothing has been assigned to it yet.
+                continue
+        for name in dict.fromkeys(_names_in(function.__code__)):
+            variable = (id(function.__globals__), name)
+            if name in function.__globals__ and variable not in self.globals:
+                self.globals[variable] = (function.__globals__, name)
+                yield name, function.__globals__[name]
+        for place, default in enumerate(function.__defaults__ or ()):
+            if _plain(default) is None:
+                yield f"{function.__name__}.__defaults__[{place}]", default
+        yield from _attributes(function.__name__, function, {"__wrapped__"})
+
+    def _inside_data(self, path: str, value: Any) -> Edges:
+        kind = type(value)
+        if isinstance(value, (staticmethod, classmethod)):
+            yield path, value.__func__
+        elif isinstance(value, (list, tuple, collections.deque, dict)):
+            self.values[path] = f"a container of length {len(value)}"
+            yield from self._items(path, value)
+            yield from _attributes(path, value, value.keys() if isinstance(value, dict) else ())
+        elif isinstance(value, collections.abc.Iterator):
+            self.values[path] = "an iterator"
+            self.iterators[path] = value
+        elif isinstance(value, torch.nn.Module):
+            self.values[path] = "a module"
+            yield from self._inside_module(path, value)
+        elif isinstance(value, torch.optim.Optimizer):
+            self.values[path] = "an optimizer"
+            yield from _attributes(path, value, [name for name in vars(value) if name.startswith("_")])
+        elif kind.__module__.startswith("torch._") or isinstance(value, (types.BuiltinFunctionType, property)):
+            return
+        elif hasattr(value, "__dict__") or slot_names(value) or kind is object:
+            self.values[path] = "an object"
+            yield from _attributes(path, value)
+        elif not callable(value) and not hasattr(value, "__get__"):
+            self.unobserved.add(f"state of type {kind.__qualname__}")
+        if is_users(kind):
+            yield kind.__name__, kind
+
+    def _items(self, path: str, container: Any) -> Edges:
+        if not isinstance(container, dict):
+            fields = getattr(container, "_fields", ())
+            for place, item in enumerate(container):
+                yield f"{path}.{fields[place]}" if fields else f"{path}[{place}]", item
+            return
+        for place, (key, item) in enumerate(dict.items(container)):
+            if isinstance(key, (str, int, tuple, enum.Enum)) and "0x" not in repr(key):
+                yield f"{path}[{key!r}]", item
+            else:
+                yield f"{path}[{self.objects.get(id(key), (f'key {place}',))[0]}]", item
+
+    @staticmethod
+    def _inside_module(path: str, module: Any) -> Edges:
+        for members in (module._parameters, module._buffers, module._modules):
+            for name, item in members.items():
+                yield f"{path}[{name}]" if name.isdigit() else f"{path}.{name}", item
+        yield from _attributes(path, module, MODULE_INTERNALS)
+        for hooks in (module._forward_pre_hooks, module._forward_hooks, module._backward_hooks):
+            yield from ((f"{path}.hook", hook) for hook in hooks.values())

@@ -1,0 +1,200 @@
+"""The run of a user's program that says how far to trust eager: it sees each ATen call.
+
+It keeps shadows in float64, remembers which line wrote each storage, and writes down each call that may be
+ill-defined as a case of one statement, for the oracle's own tests.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any, ContextManager
+
+import torch
+from torch import Tensor
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from .case_text import Block, CannotKeep, Text, constant
+from .import_arguments import literal
+from .measure import dtype_name, element_bytes, has_history, is_readable
+from .observe import Leaves, Observation
+from .program import Program, leaves_of, tensors_in
+from .shadow import Shadows
+from .state import LIBRARY_FOLDERS, is_wrapper
+from .state_observer import StateObserver, packed
+
+MOST_SUSPECTS = 500
+INDEXED_WRITES = ("index_put", "_index_put_impl", "_unsafe_index_put", "index_copy", "scatter", "put")
+
+
+def _users_line() -> str:
+    frame: Any = sys._getframe(1)
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if frame.f_globals.get("__package__") == __package__:
+            if frame.f_code.co_name in ("invoke", "observe"):
+                break
+        elif not file.startswith(LIBRARY_FOLDERS) or ("-packages" in file and not file.startswith(LIBRARY_FOLDERS[1])):
+            return f"{os.path.basename(file)}:{frame.f_lineno}"
+        frame = frame.f_back
+    return ""
+
+
+def _is_strided(tensor: Tensor) -> bool:
+    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
+
+
+def _storage_of(tensor: Tensor) -> int:
+    return int(tensor.untyped_storage()._cdata)
+
+
+def _is_dense(tensor: Tensor) -> bool:
+    return bool(tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True)).is_contiguous())
+
+
+def _as_a_case(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    """Only indices and masks keep their values."""
+    call, fn = Block("x"), Block("v")
+    made: list[Text] = []
+    memories: dict[int, Text] = {}
+
+    def spell(value: Any) -> Text:
+        if isinstance(value, (list, tuple)):
+            return Text.listed([spell(item) for item in value])
+        if not isinstance(value, Tensor):
+            return constant(value)
+        if _storage_of(value) not in memories:
+            length = value.untyped_storage().nbytes() // value.element_size()
+            is_an_index = value.dtype in (torch.bool, torch.int32, torch.int64) and value is not args[0]
+            memories[_storage_of(value)] = (
+                literal(call, value.detach(), with_data=True)
+                if is_an_index
+                else call.one("tensor", value.dtype, [length])
+            )
+        layout = list(value.shape), list(value.stride()), value.storage_offset()
+        made.append(call.one("as_strided", memories[_storage_of(value)], *layout))
+        return Text.variable(f"a{len(made) - 1}")
+
+    name = func._schema.name.replace("aten::", "") + "." + func._overloadname
+    fn.add(name, *map(spell, args), results=0, pure=False, **{key: spell(value) for key, value in kwargs.items()})
+    parameters = ", ".join(f"a{place}" for place in range(len(made)))
+    return "stridefuzz case 1\n" + fn.text(f"fn({parameters}):", []) + call.text("call:", made)
+
+
+class Watch(TorchDispatchMode):  # type: ignore[misc]
+    def __init__(self, noise: int) -> None:
+        super().__init__()
+        self.shadows = Shadows(noise)
+        self.suspects: dict[str, str] = {}  # From a case to the line of its call.
+        self.operators: set[str] = set()
+        self.exposes_a_layout = False
+        self._lines: dict[int, tuple[Any, str]] = {}
+        self.first_uses: dict[int, str] = {}  # Of the storages of leaves.
+        self._laid_out: dict[int, Any] = {}  # The storages for which eager chose another layout than the usual one.
+
+    def line_of(self, tensor: Tensor) -> str:
+        return self._lines.get(_storage_of(tensor), (None, ""))[1]
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if any(kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ for kind in types):
+            return NotImplemented  # The subclass calls us again, on its inner tensors.
+        kwargs = kwargs or {}
+        given = {**dict(zip((slot.name for slot in func._schema.arguments), args)), **kwargs}
+        slots = [slot for slot in func._schema.arguments if slot.alias_info is not None and slot.alias_info.is_write]
+        written = [t for slot in slots for t in tensors_in(given.get(slot.name)) if _is_strided(t)]
+        read = [tensor for tensor in tensors_in([args, kwargs]) if _is_strided(tensor)]
+        line = _users_line()
+        if line:
+            self._screen(func, args, kwargs, written, read, line)
+            for leaf in (tensor for tensor in read if tensor.requires_grad and not has_history(tensor)):
+                self.first_uses.setdefault(_storage_of(leaf), line)
+        returned = self.shadows.run(func, args, kwargs, written)
+
+        old = {_storage_of(tensor) for tensor in read}
+        made = [
+            t for t in leaves_of(returned) if isinstance(t, Tensor) and _is_strided(t) and _storage_of(t) not in old
+        ]
+        for tensor in written + made:
+            copied_from = self.line_of(read[0]) if read else ""
+            self._lines[_storage_of(tensor)] = (StorageWeakRef(tensor.untyped_storage()), line or copied_from)
+        for tensor in made:
+            if not tensor.is_contiguous():
+                self._laid_out[_storage_of(tensor)] = StorageWeakRef(tensor.untyped_storage())
+        return returned
+
+    def _screen(self, func: Any, args: Any, kwargs: Any, written: list[Tensor], read: list[Tensor], line: str) -> None:
+        name = func._schema.name.replace("aten::", "")
+        if torch._C._current_graph_task_id() >= 0:  # Autograd's own formulas.
+            return
+        self.operators.add(name)
+        names_addresses = name.startswith("as_strided") and name != "as_strided_"
+        self.exposes_a_layout |= names_addresses and _storage_of(args[0]) in self._laid_out
+        storages = [_storage_of(tensor) for tensor in read]
+        may_overlap = any(storages.count(_storage_of(tensor)) > 1 or not _is_dense(tensor) for tensor in written)
+        is_suspect = may_overlap or names_addresses or name.rstrip("_") in INDEXED_WRITES
+        if is_suspect and "::" not in name and torch.Tag.inplace_view not in func.tags:
+            try:
+                if len(self.suspects) < MOST_SUSPECTS:
+                    self.suspects.setdefault(_as_a_case(func, args, kwargs), line)
+            except CannotKeep:
+                return
+
+
+class WatchingObserver(StateObserver):
+    """In the place of a tensor's elements, it gives how far they lie from their shadows."""
+
+    def __init__(self, program: Program, folder: str, noise: int) -> None:
+        super().__init__(program, program.fn, self._distance)
+        self.watch = Watch(noise)
+        self._folder = folder
+
+    def running(self) -> ContextManager[object]:
+        return self.watch
+
+    def _distance(self, tensor: Tensor) -> dict[str, Any]:
+        found: dict[str, Any] = {"dtype": dtype_name(tensor), "hex": ""}
+        if tensor.numel() == 0 or tensor._is_zerotensor() or not is_readable(tensor):
+            return found
+        found["line"] = self.watch.line_of(tensor)
+        shadow = self.watch.shadows.of(tensor)
+        real = tensor.detach().to(shadow.dtype)
+        undecided = real != shadow
+        if tensor.is_floating_point() or tensor.is_complex():
+            are_finite = real.isfinite() & shadow.isfinite()
+            undecided &= ~are_finite & ~(real.isnan() & shadow.isnan())
+            sizes = real.abs().where(are_finite, 0)
+            errors = (real - shadow).abs().where(are_finite, 0)
+            # Errors up to this share of their own element say nothing about smaller elements.
+            relative = torch.finfo(tensor.dtype).eps ** 0.5 / 8
+            found["error"] = {
+                "largest_value": sizes.max().item(),
+                "largest": errors.max().item(),
+                "relative": relative,
+                "absolute": (errors - relative * sizes).max().clamp(min=0).item(),
+            }
+        if undecided.any():
+            found["undecided"] = packed(element_bytes(undecided), self._folder)
+        return found
+
+    def read_gradients(self, leaves: Leaves) -> list[Any]:
+        lines = ["" if is_wrapper(leaf) else self.watch.first_uses.get(_storage_of(leaf), "") for _, leaf in leaves]
+        return [
+            [f"{name}, used at {line}," if line else name, found]
+            for (name, found), line in zip(super().read_gradients(leaves), lines)
+        ]
+
+    def finish(self, places: list[Tensor | None], observation: Observation) -> None:
+        lines = [tensor["values"].get("line") for tensor in observation["tensors"][: len(self.names)]]
+        observation["names"] = [
+            f"{name}, written at {line}," if line else name for name, line in zip(self.names, lines)
+        ]
+
+    def report(self) -> dict[str, Any]:
+        return {
+            "suspects": list(self.watch.suspects.items()),
+            "operators": sorted(self.watch.operators),
+            "exposes_a_layout": self.watch.exposes_a_layout,
+            "has_decided": self.watch.shadows.has_decided,
+            "number_error": self.watch.shadows.number_error,
+        }

@@ -1,0 +1,110 @@
+#include "repro/triage/programs.h"
+
+#include <set>
+
+#include "oracle/python/program_check.h"
+#include "support/console.h"
+#include "support/text.h"
+
+namespace stridefuzz::repro {
+
+using oracle::PythonProgram;
+using oracle::Verdict;
+
+Programs::Programs(const oracle::TargetOptions& target) : target_(target), importer_(target) {}
+
+Programs::Checked Programs::check(const PythonProgram& program) {
+  if (runner().target().takes_python_programs) return {runner().check(program)};
+  try {
+    Import imported = importer_.import(program);
+    if (!imported.invalid.empty()) return {Verdict::invalid(imported.flaw, imported.invalid)};
+    Verdict verdict = runner().check(imported.program);
+    for (const std::string& caveat : imported.caveats)
+      verdict.unchecked.push_back("what the import loses: " + caveat);
+    return {std::move(verdict), std::move(imported.program)};
+  } catch (const RejectedByEager& rejection) {
+    return {Verdict::invalid(oracle::Flaw::Rejected, rejection.what())};
+  } catch (const Refusal& refusal) {
+    return {{.status = oracle::Status::Refused, .reason = refusal.what()}};
+  }
+}
+
+std::vector<PythonProgram> Programs::variations(const PythonProgram& program, std::uint64_t count,
+                                                std::uint64_t seed) const {
+  oracle::PythonHelper helper(target_);
+  std::vector<PythonProgram> varied;
+  for (const PythonProgram::Variation& variation : oracle::variations_of(
+           [&](Json request) { return helper.ask(program, std::move(request)); }, count, seed))
+    varied.push_back({program.source, program.file, variation});
+  return varied;
+}
+
+std::optional<Failure> Programs::as_a_case(const ProgramFailure& failure) {
+  try {
+    Case program = importer_.import(failure.program).program;
+    const Verdict verdict = runner().check(program);
+    if (verdict.fails_as(failure.mismatch)) return Failure{std::move(program), verdict.worst()};
+    console::explain("Its import does not fail in the same way.");
+  } catch (const Refusal& refusal) {
+    console::explain("It does not import: {}", refusal.what());
+  }
+  return std::nullopt;
+}
+
+PythonProgram Programs::spelled_out(const PythonProgram& program, const Path& folder) const {
+  const Json answer =
+      oracle::PythonHelper(target_).ask(program, {{"do", "spell_out"}, {"folder", folder.string()}});
+  return {answer.at("source"), program.file};
+}
+
+bool Programs::try_candidate(ProgramFailure& best, const std::string& source) {
+  const PythonProgram candidate{source, best.program.file};
+  try {
+    const Verdict verdict = check(candidate).verdict;
+    if (!verdict.fails_as(best.mismatch) || verdict.worst().check != best.mismatch.check) return false;
+    best = {candidate, verdict.worst()};
+    console::explain("reduce: it still fails with {} lines", lines_of_code(candidate));
+    return true;
+  } catch (const InputError&) {
+    return false;  // The edit has broken it.
+  }
+}
+
+ProgramFailure Programs::reduce(ProgramFailure failure, double seconds) {
+  const console::Announcement announcement("reducing");
+  const Interrupts interrupts;
+  const double deadline = now_seconds() + seconds;
+  oracle::PythonHelper helper(target_);
+  std::set<std::uint64_t> tried{stable_hash(failure.program.source)};
+  // Runs one step to its end, and says whether there is such a step.
+  const auto run_step = [&](const Json& step) {
+    for (int index = 0; now_seconds() < deadline && Interrupts::count() == 0;) {
+      const Json source =
+          helper.ask(failure.program, {{"do", "smaller"}, {"step", step}, {"index", index}}).at("source");
+      if (source.is_null() || source == "") return !source.is_null();
+      const bool is_new = tried.insert(stable_hash(source.get<std::string>())).second;
+      if (!is_new || !try_candidate(failure, source)) ++index;
+    }
+    return false;
+  };
+  for (std::string before; std::exchange(before, failure.program.source) != failure.program.source;) {
+    for (int step = 0; run_step(step);) ++step;
+  }
+  run_step("parts");  // It adds lines, which the others would take away again.
+  return failure;
+}
+
+Finding Programs::write_finding(const ProgramFailure& failure, const Path& out, double seconds) {
+  const PythonProgram original = spelled_out(failure.program, out / "findings");
+  const ProgramFailure reduced = reduce({original, failure.mismatch}, seconds);
+  const auto fails_on = [&](const oracle::TargetOptions& other) {
+    return Programs(other).check(reduced.program).verdict.shows(reduced.mismatch);
+  };
+  const oracle::Blame blame = runner().target().locate({fails_on, [] { return std::string(); }});
+  const std::string id = fmt::format("{}-{:06x}", reduced.mismatch.kind,
+                                     stable_hash(target_.name + reduced.program.source) >> 40);
+  return repro::write_finding(out / "findings" / id, {original, reduced.program, reduced.mismatch, blame},
+                              target_);
+}
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "oracle/runner/runner.h"
+#include "repro/report/finding.h"
+#include "repro/translate/import.h"
+
+// A Python program is the user's, and opaque. It is checked, varied and reduced as it is. Import is for a
+// target that takes only cases, and never a condition for the rest. Every command asks this class whether a
+// program fails, so no two can disagree.
+namespace stridefuzz::repro {
+
+struct ProgramFailure {
+  oracle::PythonProgram program;
+  oracle::Mismatch mismatch;
+};
+
+class Programs {
+ public:
+  explicit Programs(const oracle::TargetOptions& target);
+
+  /// It starts on first use.
+  oracle::Runner& runner() { return runner_ ? *runner_ : runner_.emplace(target_); }
+
+  struct Checked {
+    oracle::Verdict verdict;
+    std::optional<Case> imported;  // For a target that takes only cases.
+  };
+  /// Throws InputError if it is no program.
+  Checked check(const oracle::PythonProgram& program);
+
+  /// At most `count` other ways to call it.
+  std::vector<oracle::PythonProgram> variations(const oracle::PythonProgram& program, std::uint64_t count,
+                                                std::uint64_t seed) const;
+
+  /// Empty unless it imports, and its case fails in the same way.
+  std::optional<Failure> as_a_case(const ProgramFailure& failure);
+
+  /// With its variation in its text, and fit to be saved in `folder`.
+  oracle::PythonProgram spelled_out(const oracle::PythonProgram& program, const Path& folder) const;
+
+  /// Keeps each edit of stridefuzz/reduction.py after which it fails in the same way. It goes on until none
+  /// does, for at most `seconds`, or until Ctrl-C. The program must be spelled out.
+  ProgramFailure reduce(ProgramFailure failure, double seconds);
+
+  /// Reduces it, blames a stage, and writes it below `out`.
+  Finding write_finding(const ProgramFailure& failure, const Path& out, double seconds);
+
+ private:
+  bool try_candidate(ProgramFailure& best, const std::string& source);
+
+  oracle::TargetOptions target_;
+  Importer importer_;
+  std::optional<oracle::Runner> runner_;
+};
+
+}  // namespace stridefuzz::repro
