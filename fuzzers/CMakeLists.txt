@@ -102,7 +102,7 @@ stridefuzz_test(properties
 stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
-set(command_tests commands corpus docs gate nightly release sweep torch triage verdicts)
+set(command_tests commands corpus docs gate nightly programs release sweep torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()

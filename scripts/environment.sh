@@ -69,6 +69,18 @@ enter_environment() {
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
 
+# Installs requirements-test.txt, and names its folder in $STRIDEFUZZ_TEST_PACKAGES.
+fetch_test_packages() {
+  local folder
+  folder=$prefix-tests-$(sha256sum <"$root/requirements-test.txt" | cut -c1-12)
+  export STRIDEFUZZ_TEST_PACKAGES=$folder/site-packages
+  [ ! -e "$folder/.complete" ] || return 0
+  rm -rf "$folder"
+  python -m pip install --quiet --root-user-action ignore --target "$STRIDEFUZZ_TEST_PACKAGES" \
+    --requirement "$root/requirements-test.txt" >&2 || fail "pip could not install the packages for the tests"
+  touch "$folder/.complete"
+}
+
 # in_build_folder PRESET COMMAND...: one at a time, and with $preset and $folder set.
 in_build_folder() {
   local preset=$1 folder=$root/build/$1

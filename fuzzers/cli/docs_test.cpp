@@ -63,6 +63,7 @@ TEST_P(Docs, ItsCommandsRunAndItsCasesAgree) {
   for (const auto& [language, text] : blocks_of(read_file(GetParam()))) {
     write("block", text);
     if (text.starts_with("stridefuzz case")) expect(0, "stridefuzz replay block", "1 agreed");
+    if (language == "python" && contains(text, "def calls")) write("program.py", text);
     if (language == "bash") expect(0, "bash -n block");
     std::string printed;
     for (const std::string_view line : split(text, "\n")) {

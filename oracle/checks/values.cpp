@@ -22,6 +22,7 @@ bool are_close(double want, double got, double tolerance) {
 std::string excerpt(const Elements& elements, std::size_t focus) {
   constexpr std::size_t kShown = 12;
   const std::size_t first = focus < kShown ? 0 : focus - kShown / 2;
+  const bool is_narrow = elements.dtype >= DType::Float16 && elements.dtype < DType::Float64;
   std::vector<std::string> shown(first > 0 ? 1 : 0, "...");
   for (std::size_t i = first; i < std::min(elements.size(), first + kShown); ++i) {
     const std::complex<double> value = elements[i];
@@ -29,6 +30,7 @@ std::string excerpt(const Elements& elements, std::size_t focus) {
       shown.emplace_back("?");
     } else {
       shown.push_back(is_complex(elements.dtype) ? fmt::format("{}{:+}j", value.real(), value.imag())
+                      : is_narrow                ? fmt::to_string(static_cast<float>(value.real()))
                                                  : fmt::to_string(value.real()));
     }
   }

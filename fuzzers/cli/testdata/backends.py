@@ -141,3 +141,46 @@ def wrong_and_refuses_the_backward(module, inputs):
         return outputs
 
     return run
+
+
+def losing_writes(is_lost):
+    """It takes back what the graph has written to some of its inputs."""
+
+    def backend(module, _inputs):
+        def run(*args):
+            kept = [(t, t.detach().clone()) for t in args if isinstance(t, torch.Tensor) and is_lost(t)]
+            outputs = module(*args)
+            for tensor, values in kept:
+                tensor.data.copy_(values)
+            return outputs
+
+        return run
+
+    return backend
+
+
+forgets_buffers = losing_writes(lambda t: t.is_floating_point() and not isinstance(t, torch.nn.Parameter))
+
+
+def assumes_contiguous(module, _inputs):
+    return lambda *args: module(*(t.as_strided(t.shape, torch.empty(t.shape).stride()) for t in args))
+
+
+def slightly_off(module, _inputs):
+    return lambda *args: tuple(output * 1.001 for output in module(*args))
+
+
+def draws_its_own_way(module, _inputs):
+    def run(*args):
+        torch.rand(1)
+        return module(*args)
+
+    return run
+
+
+def shows_its_settings(module, _inputs, **keywords):
+    raise RuntimeError(f"{keywords} {torch._dynamo.config.specialize_int} {torch._inductor.config.cpp.threads}")
+
+
+def wrong_once_dynamic(module, inputs):
+    return all_wrong(module, inputs) if any(isinstance(value, torch.SymInt) for value in inputs) else module.forward

@@ -74,7 +74,7 @@ def assert_matches_eager(
     from .in_process import judge
 
     positional = args if isinstance(args, (tuple, list)) else (args,)
-    calls = [{**dict(enumerate(positional)), **kwargs} if kwargs else tuple(positional)]
+    calls: list[Any] = [dict([*enumerate(positional), *kwargs.items()]) if kwargs else tuple(positional)]
     calls += [dict(call) if isinstance(call, Mapping) else tuple(call) for call in later_calls]
     flags = [f"--vary={vary}", f"--seed={seed}", *(f"--skip-check={check}" for check in skip_checks)]
     flags += [f"--{name}={value!r}" for name, value in (("rtol", rtol), ("atol", atol)) if value is not None]

@@ -99,7 +99,7 @@ class _Inputs:
         return text.replace("Max(", "max(").replace("Min(", "min(")
 
     def expression(self, name: str, annotation: Any) -> str:
-        text = annotation.value if isinstance(annotation, ast.Constant) else ""
+        text = str(annotation.value) if isinstance(annotation, ast.Constant) else ""
         if text.startswith("Sym("):
             return self._numbers(text[len("Sym(") : -1])
         found = ANNOTATION.match(text)

@@ -69,7 +69,7 @@ def judge(
         ours, theirs = (stack.enter_context(end) for end in socket.socketpair())
         messages = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
         process = stack.enter_context(
-            subprocess.Popen([find_stridefuzz(), "judge", *flags], stdin=theirs, stderr=messages)
+            subprocess.Popen([find_stridefuzz(), "judge", *flags], stdin=theirs.fileno(), stderr=messages)
         )
         theirs.close()
         stack.callback(ours.shutdown, socket.SHUT_RDWR)  # So that it ends, whatever happens here.

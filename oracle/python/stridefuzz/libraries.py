@@ -10,7 +10,7 @@ import contextlib
 import importlib
 import os
 import sys
-from typing import Any
+from typing import Any, Callable
 from unittest import mock
 
 import torch
@@ -126,7 +126,7 @@ class _Call:
         if not isinstance(value, dict):
             return value
         [(kind, content)] = value.items()
-        return {
+        readers: dict[str, Callable[[], object]] = {
             "tensor": lambda: self.tensors[content],
             "float": lambda: float(content),
             "complex": lambda: complex(*map(float, content)),
@@ -134,7 +134,8 @@ class _Call:
             "device": lambda: torch.device(content),
             "layout": lambda: LAYOUTS[content],
             "memory_format": lambda: MEMORY_FORMATS[content],
-        }[kind]()
+        }
+        return readers[kind]()
 
     def encode(self, value: Any) -> Any:
         if isinstance(value, (list, tuple)):

@@ -163,7 +163,7 @@ def _bypass_operations(source: Source) -> Iterator[Edit]:
 
 def _shrink_numbers(source: Source) -> Iterator[Edit]:
     """Equal numbers are mostly one size, so they first shrink together."""
-    numbers = [node for node in source.nodes if isinstance(node, ast.Constant) and type(node.value) is int]
+    numbers: list[Any] = [node for node in source.nodes if isinstance(node, ast.Constant) and type(node.value) is int]
     groups = [[n for n in numbers if n.value == value] for value in sorted({n.value for n in numbers}, reverse=True)]
     for group in groups + [[number] for equal in groups if len(equal) > 1 for number in equal]:
         for smaller in sorted({1, 2, group[0].value // 2}):

@@ -65,7 +65,7 @@ class Settings:
         for option in ([f"mode={mode}"] if mode else []) + options:
             key, _, value = option.partition("=")
             self._take(key.strip(), _literal(value.strip()))
-        modes = getattr(importlib.import_module("torch._inductor"), "list_mode_options", dict)()
+        modes: dict[str, object] = getattr(importlib.import_module("torch._inductor"), "list_mode_options", dict)()
         if modes and self.keywords.get("mode", "default") not in modes:
             raise BadUsage(f"torch.compile has no mode '{self.keywords['mode']}'; it has {', '.join(modes)}")
         if backend in ("eager", "aot_eager"):  # They are tried for blame, and take none.
@@ -126,6 +126,9 @@ def private_graph_caches(settings: Settings, is_wanted: bool) -> Iterator[None]:
                     owner = getattr(importlib.import_module(module), cache)
                     place = staticmethod(lambda cache=cache: f"{folder}/{cache}")
                     stack.enter_context(mock.patch.object(owner, "_get_tmp_dir", place))
+                for config, [key] in CACHING.items():
+                    entry = importlib.import_module(CONFIGS[config])._config[key]
+                    stack.enter_context(mock.patch.object(entry, "env_value_force", True))  # It outranks the setting.
                 stack.enter_context(mock.patch.object(settings, "has_private_caches", True))
         yield
 

@@ -1,0 +1,2 @@
+def step(a):
+    return a * 2
