@@ -149,10 +149,11 @@ TEST_F(Programs, ReduceKeepsInPythonWhatAnImportWouldLose) {
                 "y = x.sin() * 2\nwith torch.no_grad():\n    z = net(y)\nreturn z + 1, y",
                 "(torch.randn(16, 6),) for _ in range(3)");
   expect(1, "stridefuzz reduce p.py -o out/small.py" + on("forgets_buffers"), "Reduced");
-  for (const char* gone : {"unused", "sin", "no_grad", "16", "range(3)"})
+  for (const char* gone : {"unused", "sin()", "no_grad", "16", "range(3)"})
     EXPECT_THAT(read("out/small.py"), testing::Not(HasSubstr(gone)));
   EXPECT_THAT(read("out/small.py"), HasSubstr("del net["));
-  expect(1, "stridefuzz replay out/small.py" + on("forgets_buffers"), "running_mean");
+  expect(1, "cd out; stridefuzz replay small.py --target torch:../backends.py:forgets_buffers",
+         "running_mean");
 
   expect(1, std::string("stridefuzz reduce reports/pt172956.py -o small.case") + kAotEager,
          "as Python, to small.case.py");
@@ -197,7 +198,7 @@ torch.compile(lambda x: x.relu() + torch.ones(3), backend=aot_autograd(fw_compil
 )");
   expect(0, "TORCH_LOGS=aot_graphs python make.py 2>log.py; sed 's/$/\\r/' log.py >windows.py");
   const std::string files = "log.py windows.py readable.py fx_graph_runnable.py";
-  EXPECT_EQ(outcomes(files + " --target torch:eager"), "agreed agreed agreed agreed");
+  EXPECT_EQ(outcomes(files + kAotEager), "agreed agreed agreed agreed");
   EXPECT_EQ(outcomes("readable.py fx_graph_runnable.py" + on("all_wrong")), "values values");
 }
 
@@ -238,7 +239,7 @@ TEST_F(Programs, APythonOperatorIsImportedReplayedFuzzedAndGated) {
   expect(0, "stridefuzz import python_custom_op.py -o c.case && grep mine::bump_both c.case",
          "needs --library");
   const std::string library = " --library python_custom_op.py";
-  EXPECT_EQ(outcomes("c.case" + library + kAotEager), "values");
+  EXPECT_EQ(outcomes("c.case" + library + kAotEager), "agreed");
   const Json fuzzed =
       run("stridefuzz fuzz --runs 12 --seed 1 --unguided --json --target torch:eager" + library).json();
   EXPECT_GT(fuzzed["operators"]["mine::bump_both"], 0);

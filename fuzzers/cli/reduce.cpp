@@ -73,10 +73,9 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
       fmt::print(stderr, "A case cannot keep this failure, so it is reduced as Python, to {}.\n",
                  flags.output.string());
     }
-    const oracle::PythonProgram whole =
-        programs.spelled_out(program, std::filesystem::absolute(flags.output).parent_path());
     const auto [smallest, mismatch] =
-        programs.reduce({whole, verdict.worst()}, flags.seconds.value_or(kSecondsToReduceAProgram));
+        programs.reduce(failure, flags.seconds.value_or(kSecondsToReduceAProgram),
+                        std::filesystem::absolute(flags.output).parent_path());
     reduced = {smallest.source,
                {.kind = mismatch.kind,
                 .title = repro::title_of(mismatch, smallest),
@@ -84,7 +83,7 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
                 .statements = repro::lines_of_code(smallest),
                 .case_file = flags.output,
                 .python_file = flags.output},
-               fmt::format("{} lines", repro::lines_of_code(whole))};
+               fmt::format("{} lines", repro::lines_of_code({program.source + program.variation.code}))};
   }
   reduced.summary.record(verdict, nullptr);
   return reduced;

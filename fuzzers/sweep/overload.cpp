@@ -100,10 +100,10 @@ class Search {
 };
 
 void note(Swept& swept, const std::string& text, const oracle::Mismatch& mismatch) {
-  const auto is_known = [&](const Swept::Failure& failure) {
-    return failure.mismatch.check == mismatch.check;
-  };
-  if (std::ranges::none_of(swept.failures, is_known)) swept.failures.push_back({text, mismatch});
+  const auto known = std::ranges::find(swept.failures, mismatch.check,
+                                       [](const Swept::Failure& failure) { return failure.mismatch.check; });
+  if (known == swept.failures.end()) return swept.failures.push_back({text, mismatch});
+  if (mismatch.kind < known->mismatch.kind) *known = {text, mismatch};
 }
 
 /// Values that land in the wrong place differ from every other form too, and that is one bug.

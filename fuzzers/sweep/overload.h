@@ -18,7 +18,7 @@ struct Swept {
   std::size_t valid_calls = 0;
   bool is_left_out = false;
   std::string reason;             // Why there was no valid call.
-  std::vector<Failure> failures;  // One for each check at most.
+  std::vector<Failure> failures;  // The worst for each check.
 };
 
 /// Searches for valid calls and checks their variants, in child processes that it outlives.

@@ -64,6 +64,21 @@ Difference values_among(const Sides& sides, std::size_t from, std::size_t to) {
   });
 }
 
+/// In a model one fault spoils much. The state before the call comes first, so the last are nearer to the
+/// cause.
+std::string others_that_differ(const Sides& sides) {
+  constexpr std::size_t kMostNamed = 3;
+  std::vector<std::string> names;
+  for (std::size_t place = sides.handles(); place-- > 0;) {
+    if (values_among(sides, place, place + 1)) names.emplace_back(split(sides.name(place), ", ").front());
+  }
+  names.pop_back();
+  const std::size_t count = names.size();
+  names.resize(std::min(count, kMostNamed));
+  if (count > kMostNamed) names.push_back(fmt::format("and {} more", count - kMostNamed));
+  return count == 0 ? "" : fmt::format(". Also wrong: {}", fmt::join(names, ", "));
+}
+
 /// The first difference that `at(leaf, eager, target)` finds, after `after` and then at the end.
 template <typename At>
 Difference first_gradient(const Sides& sides, const At& at) {
@@ -102,7 +117,11 @@ bool agree(const PlainValue& want, const PlainValue& got, const Allowance& allow
   return are_close(*a, *b, are_whole && std::abs(*a) < kLargestCount ? 0 : allowance.at(std::abs(*a)));
 }
 
-Difference values(const Sides& sides) { return values_among(sides, 0, sides.handles()); }
+Difference values(const Sides& sides) {
+  const Difference first = values_among(sides, 0, sides.handles());
+  return first && !sides.eager.names.empty() ? *first + others_that_differ(sides) : first;
+}
+
 Difference base_values(const Sides& sides) {
   return values_among(sides, sides.handles(), 2 * sides.handles());
 }

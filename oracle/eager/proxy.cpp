@@ -132,7 +132,8 @@ class Exchange {
 
 void call_in_python(const c10::OperatorHandle& handle, Stack* stack) {
   // What it does to copy memory is no part of the program.
-  const c10::impl::ForceDispatchKeyGuard plain({}, c10::autograd_dispatch_keyset);
+  const c10::impl::ForceDispatchKeyGuard plain(c10::default_included_set,
+                                               c10::default_excluded_set | c10::autograd_dispatch_keyset);
   const std::string name = c10::toString(handle.operator_name());
   const std::vector<Schema::Slot>& slots = find_schema(name)->arguments;
   const Stack arguments = torch::jit::pop(*stack, slots.size());

@@ -70,7 +70,8 @@ bool Programs::try_candidate(ProgramFailure& best, const std::string& source) {
   }
 }
 
-ProgramFailure Programs::reduce(ProgramFailure failure, double seconds) {
+ProgramFailure Programs::reduce(ProgramFailure failure, double seconds, const Path& folder) {
+  failure.program = spelled_out(failure.program, Path(failure.program.file).parent_path());
   const console::Announcement announcement("reducing");
   const Interrupts interrupts;
   const double deadline = now_seconds() + seconds;
@@ -91,12 +92,13 @@ ProgramFailure Programs::reduce(ProgramFailure failure, double seconds) {
     for (int step = 0; run_step(step);) ++step;
   }
   run_step("parts");  // It adds lines, which the others would take away again.
+  failure.program = spelled_out(failure.program, folder);
   return failure;
 }
 
 Finding Programs::write_finding(const ProgramFailure& failure, const Path& out, double seconds) {
   const PythonProgram original = spelled_out(failure.program, out / "findings");
-  const ProgramFailure reduced = reduce({original, failure.mismatch}, seconds);
+  const ProgramFailure reduced = reduce(failure, seconds, out / "findings");
   const auto fails_on = [&](const oracle::TargetOptions& other) {
     return Programs(other).check(reduced.program).verdict.shows(reduced.mismatch);
   };

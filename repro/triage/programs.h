@@ -39,8 +39,8 @@ class Programs {
   oracle::PythonProgram spelled_out(const oracle::PythonProgram& program, const Path& folder) const;
 
   /// Keeps each edit of stridefuzz/reduction.py after which it fails in the same way. It goes on until none
-  /// does, for at most `seconds`, or until Ctrl-C. The program must be spelled out.
-  ProgramFailure reduce(ProgramFailure failure, double seconds);
+  /// does, for at most `seconds`, or until Ctrl-C. The result is spelled out for `folder`.
+  ProgramFailure reduce(ProgramFailure failure, double seconds, const Path& folder);
 
   /// Reduces it, blames a stage, and writes it below `out`.
   Finding write_finding(const ProgramFailure& failure, const Path& out, double seconds);

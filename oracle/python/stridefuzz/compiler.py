@@ -9,6 +9,7 @@ import importlib
 import os
 import runpy
 import sys
+import traceback
 from typing import Any, Callable, ContextManager
 
 import torch
@@ -51,11 +52,20 @@ def _load_function(source: str, name: str, role: str) -> Callable[..., object]:
     return function
 
 
+def _plain_frame(_: object, frame: traceback.FrameSummary, **__: object) -> str:
+    return f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}\n    {frame.line}\n'
+
+
 def _take_shortcuts() -> None:
     """These save a third of the time and use private interfaces, so findings are confirmed without."""
     guards = sys.modules["torch._dynamo.guards"]
     if hasattr(guards, "profile_guard_manager"):
         vars(guards)["profile_guard_manager"] = lambda *_: 0.0  # It flushes the CPU's cache, to log a time.
+    metrics = getattr(torch._dynamo.utils, "get_metrics_context", lambda: None)()
+    if hasattr(metrics, "_on_exit"):
+        metrics._on_exit = lambda *_: None  # type: ignore[union-attr]
+    # Python parses each line of a traceback to underline a part of it, and Dynamo formats many.
+    traceback.StackSummary.format_frame_summary = _plain_frame  # type: ignore[assignment]
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000)  # Nearly all that a compilation allocates lives until its end.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import traceback
+from types import CodeType
 from typing import Any
 
 import torch
@@ -25,23 +26,29 @@ def _innermost(error: BaseException) -> BaseException:
     return error
 
 
-def _is_in_compiler(frame: traceback.FrameSummary) -> bool:
-    return any(folder in frame.filename for folder in COMPILER)
+def _code_on_the_way(error: BaseException) -> list[CodeType]:
+    return [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+
+
+def _is_in_compiler(code: CodeType) -> bool:
+    return any(folder in code.co_filename for folder in COMPILER)
 
 
 def describe(error: BaseException) -> str:
     cause = _innermost(error)
     message = next((line for line in str(cause).splitlines() if line.strip()), "")
-    frames = traceback.extract_tb(cause.__traceback__)
+    frames = _code_on_the_way(cause)
     in_compiler = bool(frames) and _is_in_compiler(frames[-1])
-    place = f" in {frames[-1].name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
+    place = (
+        f" in {frames[-1].co_name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
+    )
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
     return f"{type(cause).__name__}{place}: {message}\n{whole}"
 
 
 def circumstances_of(error: BaseException) -> dict[str, object]:
     """What tells a refusal from a bug. FX appends the user's own lines to a message, and those say nothing."""
-    frames = traceback.extract_tb(error.__traceback__)
+    frames = _code_on_the_way(error)
     return {
         "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0],
         "raised_in_backend": type(error).__name__ in BACKEND_WRAPPERS or any(_is_in_compiler(f) for f in frames),

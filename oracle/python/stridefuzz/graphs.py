@@ -57,8 +57,9 @@ def given(dtype, sizes, strides=None):
     length = 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides)) if all(sizes) else 0
     if dtype.is_floating_point or dtype.is_complex:
         memory = torch.rand(length) + 0.5
-    else:  # Integers are mostly indices.
-        memory = torch.arange(length) % (length if len(sizes) == 1 and length and dtype != torch.bool else 2)
+    else:  # Integers are mostly indices, and those of a write must differ.
+        are_distinct = WRITES_BY_INDEX and len(sizes) == 1 and dtype != torch.bool
+        memory = torch.arange(length) if are_distinct else torch.arange(length) % 2
     return memory.to(dtype).as_strided(sizes, strides)
 
 
@@ -90,8 +91,10 @@ def _only_the_graphs(lines: list[str]) -> list[str]:
 
 
 class _Inputs:
-    def __init__(self) -> None:
+    def __init__(self, text: str) -> None:
         self.symbols: dict[str, int] = {}
+        for sizes in re.findall(r"\bi\d+\[([^\]]*)\]", text):  # Indices come first, and so are fewest.
+            self._numbers(sizes)
 
     def _numbers(self, text: str) -> str:
         """Each symbol gets a size of its own, so that none is taken for another."""
@@ -138,8 +141,8 @@ def _program_of_graphs(text: str) -> str:
         graphs = [node for node in ast.parse(text).body if isinstance(node, ast.ClassDef)]
     except SyntaxError:
         return text  # The load says where.
-    inputs = _Inputs()
-    lines = []
+    inputs = _Inputs(text)
+    lines = [f"WRITES_BY_INDEX = {bool(re.search(r'aten.(index_put|index_copy|scatter)', text))}"]
     calls = []
     for number, graph in enumerate(graphs, 1):
         lines += [f"graph{number} = {graph.name}()", *inputs.members(graph, f"graph{number}")]

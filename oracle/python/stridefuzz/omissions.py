@@ -21,7 +21,7 @@ REGIONS = (
     ("torch/_functorch/", "", "a function transform"),
     ("torch/amp/autocast_mode.py", "__enter__", "an autocast region"),
     ("torch/_dynamo/decorators.py", "graph_break", "a graph break"),
-    ("torch/_dynamo/eval_frame.py", "_fn", "a region that is compiled or left out on purpose"),
+    ("torch/_dynamo/eval_frame.py", "compile_wrapper", "an inner torch.compile"),
 )
 
 
@@ -32,7 +32,7 @@ def noting_regions(file: str, notes: list[str]) -> Iterator[None]:
     def note(frame: FrameType, event: str, _: object) -> None:
         caller = frame.f_back
         while event == "call" and caller is not None and "/torch/" in caller.f_code.co_filename:
-            if caller.f_code.co_name not in ("inner", "wrapper", "decorate_context"):
+            if caller.f_code.co_name not in ("_fn", "decorate_context", "inner", "wrapper"):
                 return
             caller = caller.f_back
         if event != "call" or caller is None or caller.f_code.co_filename != file:

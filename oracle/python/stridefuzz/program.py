@@ -55,8 +55,8 @@ def invoke(fn: Callable[..., object], args: Arguments) -> object:
 
 def where(file: str, error: BaseException) -> str:
     """The file's last line on the way to the error. A compiler quotes the line that it was tracing."""
-    report = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    lines = re.findall(rf'File "{re.escape(file)}", line (\d+)', report)
+    lines = [str(line) for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+    lines += re.findall(rf'File "{re.escape(file)}", line (\d+)', str(error))
     return f"{file}:{lines[-1]}" if lines else file
 
 

@@ -46,6 +46,10 @@ def _literal(text: str) -> object:
         return text
 
 
+def _names_in(config: Any) -> list[str]:
+    return list(getattr(config, "_config", vars(config)))
+
+
 def _owner_of(config: str, key: str) -> tuple[Any, str] | None:
     """The object that has the setting, and its name there. A key may have dots, as `cpp.threads` has."""
     owner: Any = importlib.import_module(CONFIGS[config])
@@ -86,7 +90,7 @@ class Settings:
             if _owner_of(config, key[len(prefix) :]) is not None:
                 self._configs[config][key[len(prefix) :]] = value
                 return
-        known = [name for module in CONFIGS.values() for name in dir(importlib.import_module(module))]
+        known = [name for module in CONFIGS.values() for name in _names_in(importlib.import_module(module))]
         nearest = difflib.get_close_matches(key, [*known, "dynamic", "fullgraph"], 1, 0)[0]
         raise BadUsage(f"PyTorch has no setting '{key}'; the nearest is '{nearest}'")
 

@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from .case_text import Block, CannotKeep, Text, constant
 from .import_arguments import literal
-from .measure import dtype_name, element_bytes, has_history, is_readable
+from .measure import dtype_name, element_bytes, is_readable
 from .observe import Leaves, Observation
 from .program import Program, leaves_of, tensors_in
 from .shadow import Shadows
@@ -90,11 +90,20 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         self.operators: set[str] = set()
         self.exposes_a_layout = False
         self._lines: dict[int, tuple[Any, str]] = {}
-        self.first_uses: dict[int, str] = {}  # Of the storages of leaves.
+        self._first_uses: dict[int, tuple[Any, str]] = {}  # Of the storages that no operator has made.
         self._laid_out: dict[int, Any] = {}  # The storages for which eager chose another layout than the usual one.
 
     def line_of(self, tensor: Tensor) -> str:
         return self._lines.get(_storage_of(tensor), (None, ""))[1]
+
+    def cite(self, name: str, tensor: Tensor, as_written: bool = True) -> str:
+        """The name, with the line that has last written the tensor, or else first used it."""
+        if is_wrapper(tensor):
+            return name
+        if as_written and self.line_of(tensor):
+            return f"{name}, written at {self.line_of(tensor)},"
+        used = self._first_uses.get(_storage_of(tensor))
+        return f"{name}, used at {used[1]}," if used else name
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if any(kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ for kind in types):
@@ -107,8 +116,8 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         line = _users_line()
         if line:
             self._screen(func, args, kwargs, written, read, line)
-            for leaf in (tensor for tensor in read if tensor.requires_grad and not has_history(tensor)):
-                self.first_uses.setdefault(_storage_of(leaf), line)
+            for tensor in (tensor for tensor in read if _storage_of(tensor) not in self._lines):
+                self._first_uses.setdefault(_storage_of(tensor), (StorageWeakRef(tensor.untyped_storage()), line))
         returned = self.shadows.run(func, args, kwargs, written)
 
         old = {_storage_of(tensor) for tensor in read}
@@ -156,7 +165,6 @@ class WatchingObserver(StateObserver):
         found: dict[str, Any] = {"dtype": dtype_name(tensor), "hex": ""}
         if tensor.numel() == 0 or tensor._is_zerotensor() or not is_readable(tensor):
             return found
-        found["line"] = self.watch.line_of(tensor)
         shadow = self.watch.shadows.of(tensor)
         real = tensor.detach().to(shadow.dtype)
         undecided = real != shadow
@@ -178,17 +186,10 @@ class WatchingObserver(StateObserver):
         return found
 
     def read_gradients(self, leaves: Leaves) -> list[Any]:
-        lines = ["" if is_wrapper(leaf) else self.watch.first_uses.get(_storage_of(leaf), "") for _, leaf in leaves]
-        return [
-            [f"{name}, used at {line}," if line else name, found]
-            for (name, found), line in zip(super().read_gradients(leaves), lines)
-        ]
+        return super().read_gradients([(self.watch.cite(name, leaf, as_written=False), leaf) for name, leaf in leaves])
 
     def finish(self, places: list[Tensor | None], observation: Observation) -> None:
-        lines = [tensor["values"].get("line") for tensor in observation["tensors"][: len(self.names)]]
-        observation["names"] = [
-            f"{name}, written at {line}," if line else name for name, line in zip(self.names, lines)
-        ]
+        observation["names"] = [self.watch.cite(name, tensor) for name, tensor in zip(self.names, places)]
 
     def report(self) -> dict[str, Any]:
         return {

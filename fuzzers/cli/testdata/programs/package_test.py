@@ -64,7 +64,7 @@ def test_an_optimizer_in_a_closure_steps_on_copies():
 
 
 def test_a_failure_says_what_differs():
-    with pytest.raises(AssertionError, match=r"self\.running_mean, written at .* differs at element 0"):
+    with pytest.raises(AssertionError, match=r"self\.running_mean, used at .* differs at element 0"):
         assert_matches_eager(
             torch.nn.Sequential(torch.nn.BatchNorm1d(3))[0], torch.randn(5, 3), backend=forgets_buffers
         )
