@@ -50,8 +50,11 @@ void allow_as_measured(Run& eager, const Run& distances, double number_error) {
     for (const auto part : {&Allowance::relative, &Allowance::absolute, &Allowance::most})
       allowed.*part = std::max(allowed.*part, kTimesEagersError * (*distance->allowance).*part);
     allowed.largest_value = distance->allowance->largest_value;
-    if (part_of(elements.dtype) == DType::Float64)
-      allowed.least_absolute = kFloat64Error * allowed.largest_value;
+    // Another formula, such as sigmoid(x) - 1, may cancel against a constant where eager's does not.
+    const double cancelled = roundings_of(elements.dtype) * std::min(allowed.largest_value, 1.0);
+    const double unmeasured =
+        part_of(elements.dtype) == DType::Float64 ? kFloat64Error * allowed.largest_value : 0;
+    allowed.least_absolute = std::max({allowed.least_absolute, cancelled, unmeasured});
   });
   for (Observation& call : eager) {
     double& relative = call.number_allowance.least_relative;

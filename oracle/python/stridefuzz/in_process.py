@@ -16,11 +16,17 @@ import torch
 from . import sides
 from .command import find_stridefuzz
 from .compiler import Compiler
-from .program import BadProgram, Program
+from .program import BadProgram, Program, guarded
 from .replicas import Replicas, generators_kept
 from .settings import BadUsage
 from .state import State
 from .state_observer import roots_of
+
+
+class _GivenCalls(Program):
+    def calls(self) -> list[Any]:
+        """Their arguments exist already, so no device's generator is seeded for them."""
+        return [call if isinstance(call, dict) else tuple(call) for call in guarded(self.file, self.names["calls"])]
 
 
 class LiveFunction:
@@ -34,7 +40,7 @@ class LiveFunction:
     def _program(self, fn: Any, calls: Sequence[Any], variation: str = "") -> Program:
         names = {"fn": fn, "calls": lambda: list(calls), **self._settings}
         exec(variation, names)
-        return Program(names, self._file, "cpu")
+        return _GivenCalls(names, self._file, "cpu")
 
     def apart(
         self, task: Callable[[Program], sides.Answer], variation: str = "", may_die: bool = False

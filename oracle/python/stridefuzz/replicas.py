@@ -67,8 +67,13 @@ class Replicas(contextlib.ExitStack):
         """What stands in for a value. Only tensors and the tuples around them are new objects."""
         if isinstance(value, Tensor):
             if id(value) not in self._tensors:
-                with torch.inference_mode(value.is_inference()), torch.enable_grad():
-                    replica = self._replica(value)
+                is_lazy = torch.nn.parameter.is_lazy(value)
+                with torch.inference_mode(not is_lazy and value.is_inference()), torch.enable_grad():
+                    replica = (
+                        type(value)(value.requires_grad, value.data.device, value.data.dtype)
+                        if is_lazy
+                        else self._replica(value)
+                    )
                 self._tensors.update({id(value): (value, replica), id(replica): (replica, replica)})
             return self._tensors[id(value)][1]
         if not isinstance(value, tuple):
@@ -115,6 +120,8 @@ class Replicas(contextlib.ExitStack):
         return replica.conj().detach() if tensor.is_conj() else replica
 
     def _unusual(self, tensor: Any) -> Tensor:
+        if not is_wrapper(tensor):
+            return tensor.detach().clone()
         if not hasattr(tensor, "__tensor_flatten__"):
             return copy.deepcopy(tensor.detach())
         names, context = tensor.__tensor_flatten__()
@@ -142,6 +149,8 @@ class Replicas(contextlib.ExitStack):
 
     def _take_over_object(self, value: Any) -> None:
         attributes = getattr(value, "__dict__", None)
+        if isinstance(value, torch.nn.Module):  # A lazy one changes its class.
+            self.callback(setattr, value, "__class__", type(value))
         members = list(vars(value).values()) if isinstance(value, torch.nn.Module) else []
         for container in (value, attributes, *members):
             if isinstance(container, (dict, list, set, collections.deque)) and id(container) not in self._holders:

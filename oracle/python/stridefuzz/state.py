@@ -28,7 +28,8 @@ LONGEST_TEXT = 80
 LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(torch.__file__) + os.sep)
 # What these hold is about the process, and not about the computation.
 PLUMBING = {"_abc", "_io", "_pytest", "_thread", "logging", "re", "threading", "typing", "unittest", "weakref"}
-NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, torch.device, torch.dtype, torch.layout)
+NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, type(...))
+TORCH_VALUES = (torch.device, torch.dtype, torch.layout, torch.memory_format)
 MODULE_INTERNALS = set(vars(torch.nn.Module())) - {"training"} | {"_compiled_call_impl"}
 
 
@@ -64,13 +65,15 @@ def _plain(value: Any) -> str | float | None:
         return repr(value)
     if isinstance(value, (int, float)):
         return value if abs(value) < 2**53 or (isinstance(value, float) and math.isfinite(value)) else repr(value)
+    if torch.nn.parameter.is_lazy(value):
+        return "a tensor that is not initialized"
     if isinstance(value, torch.Generator):
         return f"a generator in state {zlib.crc32(bytes(value.get_state().tolist())):08x}"
     if isinstance(value, random.Random):
         return f"a generator in state {zlib.crc32(repr(value.getstate()).encode()):08x}"
     if isinstance(value, (set, frozenset)):
         return _abridged("{" + ", ".join(sorted(str(_plain(item) or "?") for item in value)) + "}")
-    return _abridged(repr(value)) if isinstance(value, NAMED_VALUES) else None
+    return _abridged(repr(value)) if isinstance(value, NAMED_VALUES + TORCH_VALUES) else None
 
 
 def _abridged(text: str) -> str:

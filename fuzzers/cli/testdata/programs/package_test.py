@@ -47,6 +47,18 @@ def test_the_callers_graph_survives():
     torch.testing.assert_close(leaf.grad, leaf.detach().exp())
 
 
+def test_a_lazy_module_stays_lazy():
+    net = torch.nn.LazyLinear(2)
+    assert_matches_eager(net, torch.ones(3), backend="aot_eager")
+    assert net.has_uninitialized_params()
+
+
+def test_another_formula_is_no_mismatch():
+    x, signs = torch.linspace(-9, 9, 75), torch.ones(75)
+    loss = torch.nn.functional.soft_margin_loss
+    assert_matches_eager(lambda a: loss(a, signs), x.requires_grad_(), backend="aot_eager_decomp_partition")
+
+
 def test_an_optimizer_in_a_closure_steps_on_copies():
     net = torch.nn.Linear(3, 2)
     optimizer = torch.optim.Adam(net.parameters())
@@ -64,10 +76,8 @@ def test_an_optimizer_in_a_closure_steps_on_copies():
 
 
 def test_a_failure_says_what_differs():
-    with pytest.raises(AssertionError, match=r"self\.running_mean, used at .* differs at element 0"):
-        assert_matches_eager(
-            torch.nn.Sequential(torch.nn.BatchNorm1d(3))[0], torch.randn(5, 3), backend=forgets_buffers
-        )
+    with pytest.raises(AssertionError, match=r"self\.running_mean differs at element 0"):
+        assert_matches_eager(torch.nn.BatchNorm1d(3), torch.randn(5, 3), backend=forgets_buffers)
     with pytest.raises(AssertionError, match=r"with x (transposed|with gaps|expanded)"):
         assert_matches_eager(lambda x: x + 1, torch.randn(2, 3), backend=assumes_contiguous, vary=12)
 
