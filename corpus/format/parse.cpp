@@ -1,6 +1,7 @@
 #include "corpus/format/parse.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 #include <map>
