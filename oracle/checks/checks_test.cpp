@@ -84,8 +84,8 @@ TEST(Checks, EachFailsOnItsPlantedFaultAndNotOnEager) {
 
 TEST(Checks, PlainValuesOfStateAreComparedByPath) {
   const auto difference = [](std::map<std::string, PlainValue> state) {
-    Run eager(1);
-    Run target(1);
+    oracle::Run eager(1);
+    oracle::Run target(1);
     eager[0].state = {{"net.steps", 2.0}, {"net.loss", 0.5}};
     eager[0].number_allowance.least_relative = 0.6;
     target[0].state = std::move(state);

@@ -55,7 +55,8 @@ std::optional<std::vector<Ints>> neighbours_in_memory(const Tensors& places, std
   std::size_t pairs = 0;
   for (auto span = spans.begin(); span != spans.end(); ++span) {
     for (auto later = span + 1; later != spans.end() && later->first < span->end; ++later) {
-      if ((pairs += 2) > kMostPairs) return std::nullopt;
+      pairs += 2;
+      if (pairs > kMostPairs) return std::nullopt;
       neighbours[span->place].push_back(later->place);
       neighbours[later->place].push_back(span->place);
     }

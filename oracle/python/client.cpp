@@ -18,7 +18,7 @@ void CompilerClient::prepare(const std::vector<std::string>& sources) {
   // The answer is null for a program that has to be checked alone.
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (answers.at(i).is_null()) continue;
-    if (answers[i].at("device_error") != "") die_with_helper("lost its device");
+    if (!answers[i].value("device_error", "").empty()) die_with_helper("lost its device");
     prepared_[sources[i]] = answers[i];
   }
 }
@@ -51,7 +51,7 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
     return Verdict::invalid(Flaw::Rejected,
                             fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
   }
-  is_spent_ = is_spent_ || answer.at("device_error") != "";
+  is_spent_ = is_spent_ || !answer.value("device_error", "").empty();
   if (std::string flaw = flaw_of(answer.at("eager")); !flaw.empty())
     return Verdict::invalid(Flaw::Rejected, std::move(flaw));
   return with_circumstances(compare_sides(answer, reference, &fn), answer);

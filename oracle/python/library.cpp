@@ -1,5 +1,6 @@
 #include "oracle/python/library.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <filesystem>

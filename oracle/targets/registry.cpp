@@ -53,9 +53,6 @@ Description describe(const TargetOptions& options) {
 
 void add_target(TargetRow row) { rows().insert(rows().begin(), std::move(row)); }
 
-const std::string_view kTargetForSweeps = "schema";
-const std::string_view kTargetForFxPasses = "torch:aot_eager";
-
 std::vector<std::string> targets_for_a_night() {
   return {"engine", "engine:host", "functionalize", "torch:aot_eager", "torch:inductor"};
 }

@@ -20,8 +20,8 @@ inline std::unique_ptr<Target> make_target(const TargetOptions& options) { retur
 void add_target(TargetRow row);
 
 // The targets that commands take when the user names none.
-extern const std::string_view kTargetForSweeps;
-extern const std::string_view kTargetForFxPasses;
+inline constexpr std::string_view kTargetForSweeps = "schema";
+inline constexpr std::string_view kTargetForFxPasses = "torch:aot_eager";
 std::vector<std::string> targets_for_a_night();
 /// The one of PyTorch's own backends that a finding's first note names, or else its default.
 std::string target_for_export(const Case& program);

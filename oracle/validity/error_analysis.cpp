@@ -203,7 +203,7 @@ void ErrorAnalysis::follow_in_backward(const Operator& op, Stack& stack, const s
 }
 
 ErrorAnalysis::BackwardScope::BackwardScope(ErrorAnalysis& analysis) : guard_(kFollowingKey) {
-  [[maybe_unused]] static const torch::Library kFallback = [] {
+  [[maybe_unused]] static const torch::Library fallback = [] {
     torch::Library library(torch::Library::IMPL, "_", kFollowingKey, __FILE__, __LINE__);
     library.fallback(torch::CppFunction::makeFromBoxedFunction<&follow>());
     return library;

@@ -328,6 +328,7 @@ void Validity::enter_fn(const Tensors& arguments, bool dynamic) {
     features.add(Feature::SameObjectInputs, !is_new);
     if (is_new) by_storage[storage_id(*input)].push_back(*input);
   }
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order sets the same flag.
   for (const auto& [storage, inputs] : by_storage)
     features.add(Feature::OverlappingInputs, any_two_share_bytes(inputs));
 }

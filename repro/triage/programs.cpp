@@ -80,10 +80,12 @@ ProgramFailure Programs::reduce(ProgramFailure failure, double seconds, const Pa
   // Runs one step to its end, and says whether there is such a step.
   const auto run_step = [&](const Json& step) {
     for (int index = 0; now_seconds() < deadline && Interrupts::count() == 0;) {
-      const Json source =
+      const Json answer =
           helper.ask(failure.program, {{"do", "smaller"}, {"step", step}, {"index", index}}).at("source");
-      if (source.is_null() || source == "") return !source.is_null();
-      const bool is_new = tried.insert(stable_hash(source.get<std::string>())).second;
+      if (answer.is_null()) return false;
+      const std::string source = answer;
+      if (source.empty()) return true;
+      const bool is_new = tried.insert(stable_hash(source)).second;
       if (!is_new || !try_candidate(failure, source)) ++index;
     }
     return false;
