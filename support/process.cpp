@@ -218,13 +218,18 @@ int Child::finish(double timeout) {
 }
 
 std::string Child::output() const {
-  constexpr off_t kKept = 8000;
+  constexpr off_t kSearched = 1 << 20;
+  constexpr std::size_t kKept = 8000;
   struct stat file{};
   fstat(output_, &file);
-  std::string text(kKept, '\0');
-  const ssize_t count = pread(output_, text.data(), kKept, std::max<off_t>(file.st_size - kKept, 0));
-  text.resize(std::max<ssize_t>(count, 0));
-  return text;
+  std::string text(std::min(file.st_size, kSearched), '\0');
+  text.resize(
+      std::max<ssize_t>(pread(output_, text.data(), text.size(), file.st_size - std::ssize(text)), 0));
+  if (text.size() <= kKept) return text;
+  // A sanitizer's report is longer than that, and its first frames say the most.
+  const std::size_t report = text.rfind("==ERROR: ");
+  if (report >= text.size() - kKept) return text.substr(text.size() - kKept);
+  return text.substr(report, kKept / 2) + "\n...\n" + text.substr(text.size() - kKept / 2);
 }
 
 std::string Child::take_new_output() {

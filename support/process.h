@@ -93,7 +93,7 @@ class Child {
   int finish(double timeout);
   /// Only after `finish`.
   std::string ending() const { return ending_of(status_.value_or(0)); }
-  /// The end of what it has written to stdout and stderr.
+  /// The end of what it has written to stdout and stderr, and the start of a sanitizer's report.
   std::string output() const;
   /// What it has written since the last call.
   std::string take_new_output();
