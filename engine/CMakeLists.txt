@@ -8,7 +8,7 @@ stridefuzz_library(compiler COVERAGE
     ops/optimizers.cpp ops/pointwise.cpp ops/pointwise_table.cpp ops/products.cpp ops/promotion.cpp
     ops/reductions.cpp ops/registry.cpp ops/scans.cpp ops/selection.cpp trace/strides.cpp trace/tracer.cpp
     ops/view_layouts.cpp ops/views.cpp
-    analysis/analysis.cpp analysis/classify.cpp analysis/print.cpp analysis/signature.cpp
+    analysis/analysis.cpp analysis/classify.cpp analysis/interpreter.cpp analysis/print.cpp analysis/signature.cpp
     functionalize/functionalize.cpp
     autograd/backward.cpp autograd/min_cut.cpp autograd/partition.cpp autograd/regions.cpp
     passes/donate_buffers.cpp passes/fold_constants.cpp passes/fuse.cpp passes/merge_common_subexpressions.cpp

@@ -1,9 +1,10 @@
 stridefuzz_library(reference TORCH
   SOURCES
-    eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/elements.cpp eager/frame.cpp eager/initial_data.cpp
+    eager/autocast.cpp eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/construct_rules.cpp eager/elements.cpp
+    eager/frame.cpp eager/helper_run.cpp eager/initial_data.cpp
     eager/libraries.cpp eager/operators.cpp eager/proxy.cpp eager/schema.cpp eager/tensors.cpp
-    validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp validity/hazards.cpp
-    validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
+    validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp validity/features.cpp
+    validity/hazards.cpp validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
     observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
   USES stridefuzz_format)
 
@@ -14,10 +15,11 @@ stridefuzz_library(checks
 
 stridefuzz_library(python COLD
   SOURCES
-    python/allowances.cpp python/client.cpp python/fork_server.cpp python/library.cpp python/printer.cpp
-    python/program_check.cpp python/readings.cpp python/spelling.cpp python/worker.cpp
+    python/allowances.cpp python/block_writer.cpp python/client.cpp python/construct_spelling.cpp python/fork_server.cpp
+    python/library.cpp python/printer.cpp python/program_check.cpp python/readings.cpp python/spelling.cpp python/worker.cpp
   USES stridefuzz_checks)
 stridefuzz_embed_folder(stridefuzz_python oracle/python/stridefuzz *.py)
+stridefuzz_embed_folder(stridefuzz_python oracle/python/templates *.py)
 set_source_files_properties(python/fork_server.cpp PROPERTIES COMPILE_DEFINITIONS
   "STRIDEFUZZ_PYTHON=\"${Python3_EXECUTABLE}\";STRIDEFUZZ_BUILD_CXX=\"${CMAKE_CXX_COMPILER}\"")
 
@@ -30,7 +32,7 @@ stridefuzz_library(targets TORCH COLD
   USES stridefuzz_python stridefuzz_engine)
 stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
-stridefuzz_library(runner COLD SOURCES runner/runner.cpp runner/supervised.cpp runner/wire.cpp USES stridefuzz_targets)
+stridefuzz_library(runner COLD SOURCES runner/harvest.cpp runner/runner.cpp runner/supervised.cpp runner/wire.cpp USES stridefuzz_targets)
 
 stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
 stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)

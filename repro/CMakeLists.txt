@@ -1,8 +1,8 @@
 stridefuzz_library(repro COLD
   SOURCES
     translate/export_cpp.cpp translate/export_python.cpp translate/import.cpp translate/load.cpp translate/script.cpp
-    reduce/change.cpp reduce/complexity.cpp reduce/input_steps.cpp reduce/operator_steps.cpp reduce/reduce.cpp
-    reduce/removing_steps.cpp reduce/sequence.cpp reduce/surgery.cpp reduce/traits.cpp
+    reduce/change.cpp reduce/complexity.cpp reduce/construct_steps.cpp reduce/input_steps.cpp reduce/operator_steps.cpp
+    reduce/reduce.cpp reduce/removing_steps.cpp reduce/sequence.cpp reduce/surgery.cpp reduce/traits.cpp
     report/finding.cpp report/summary.cpp report/summary_text.cpp
     triage/causes.cpp triage/programs.cpp triage/queue.cpp triage/triage.cpp triage/trials.cpp
   USES stridefuzz_runner)

@@ -11,7 +11,8 @@
 // The syntax of a case, and none of its meaning: the engine and the reference each bring their own.
 namespace stridefuzz {
 
-inline constexpr int kCaseVersion = 1;
+/// The newest that this release reads. A case is written in the lowest version that holds it.
+inline constexpr int kCaseVersion = 2;
 
 /// A variable: an index into its block's `names`. Each is assigned once.
 enum class Var : int {};
@@ -27,7 +28,7 @@ struct Expr {
     Int,
     Float,
     String,
-    Word,  // A dtype, memory format, layout or device.
+    Word,  // A dtype, memory format, layout, device or helper.
     Variable,
     List,
     // The rest have two `items`.
@@ -103,12 +104,20 @@ struct Statement {
   Spelling spelling = Spelling::Aten;
   std::vector<Keyword> annotations;
   Position position;
+  bool graph_break = false;  // Python breaks the graph just before it.
 
   /// The operator without its overload: "add_".
   std::string_view name() const { return std::string_view(op).substr(0, op.find('.')); }
   const Expr* keyword(std::string_view name) const;
   bool operator==(const Statement&) const = default;
 };
+
+/// How a parameter reaches `fn` in Python. The caller passes a tensor for each, and from `Parameter` on that
+/// is state.
+enum class Passing : std::uint8_t { Argument, Number, Parameter, Buffer, Attribute, Item, Global, Closure };
+
+/// What the caller has put around `fn`, or with `Subclass` around each of its arguments.
+enum class Context : std::uint8_t { None, NoGrad, InferenceMode, Autocast, Subclass };
 
 /// Variables are numbered in order of definition, so the parameters come first.
 struct Block {
@@ -117,6 +126,17 @@ struct Block {
   std::vector<Statement> statements;
   std::vector<Var> returns;
 
+  // Only `fn` has these.
+  std::vector<Block> helpers;    // Each may use those before it.
+  std::vector<Passing> passing;  // For each parameter, or empty if all are plain arguments.
+  Context context = Context::None;
+
+  std::string helper_name;  // Of a helper.
+  bool is_spare = false;    // Of a call: a target may skip it, if it would have to compile again.
+
+  Passing passing_of(std::size_t parameter) const {
+    return parameter < passing.size() ? passing[parameter] : Passing::Argument;
+  }
   const std::string& name(Var var) const { return names[index_of(var)]; }
   Var add_variable(std::string name);
   /// Adds a statement with one result, which has no name yet.
@@ -130,12 +150,18 @@ struct Notes {
   bool operator==(const Notes&) const { return true; }
 };
 
+/// Which sizes of a dynamic case torch.compile treats as symbols.
+enum class Symbols : std::uint8_t { All, Automatic, Marked };
+
 struct Case {
   Notes notes;
   bool dynamic = false;
   Block fn;
   std::vector<Block> calls;    // Each returns the arguments of one call to `fn`.
   std::optional<Block> after;  // Runs eagerly after each call, on its arguments and then its outputs.
+  Symbols symbols = Symbols::All;
+  std::vector<Keyword> options;  // Of Inductor.
+  bool warm_cache = false;  // Each call starts afresh, but for the graph caches that the earlier ones left.
   bool operator==(const Case&) const = default;
 };
 

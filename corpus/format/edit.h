@@ -24,7 +24,23 @@ void replace_uses(Block& block, Var from, Var to);
 /// Names the parameters a, b, c... and every other variable by its number.
 void give_plain_names(Case& program);
 
-/// `fn`, the calls and `after`.
+/// Adds a parameter that nothing uses, before the one at `index`.
+void insert_parameter(Block& block, std::size_t index);
+/// Nothing may use it.
+void remove_parameter(Block& block, std::size_t index);
+
+/// Moves the statements from `first` on into a helper that returns `results`. Its parameters are `operands`,
+/// to which it adds every other variable that those statements take from before.
+Block outline(Block& block, std::size_t first, std::vector<Var>& operands, const std::vector<Var>& results);
+
+/// Puts the statements of `helper` in the place of statement `index`. `renumber` must follow.
+void inline_helper(Block& block, std::size_t index, const Block& helper, const std::vector<Expr>& operands);
+
+/// `fn` and its helpers, which is what gets compiled.
+std::vector<Block*> functions_of(Case& program);
+std::vector<const Block*> functions_of(const Case& program);
+
+/// Those, and then the calls and `after`.
 std::vector<Block*> blocks_of(Case& program);
 std::vector<const Block*> blocks_of(const Case& program);
 

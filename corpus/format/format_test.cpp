@@ -25,6 +25,36 @@ after(a, b, tail, c):
   backward(tail, retain_graph=True)
 )";
 
+constexpr std::string_view kConstructs = R"(stridefuzz case 2
+dynamic auto
+under no_grad
+option inplace_buffers=False
+warm_cache
+
+def update(cache, x):
+  copy_(cache, x)
+
+def twice(x):
+  y = mul.Tensor(x, 2)
+  return y
+
+fn(cache @buffer, x, scale @number):
+  invoke(update, cache, x) @as="custom_op"
+  p = any(x) @graph_break
+  y = cond(p, twice, twice, [x])
+  return y
+
+call:
+  c = tensor(float32, [2])
+  number = tensor(int64, [], [3])
+  return c, c, number
+
+call spare:
+  c = tensor(float32, [2])
+  number = tensor(int64, [], [4])
+  return c, c, number
+)";
+
 std::string error_in(const std::string& text) {
   return message_from([&] { parse_case(text, "f.case"); });
 }
@@ -34,6 +64,23 @@ std::string with_body(const std::string& body) {
 }
 
 TEST(Format, PrintsWhatItParsed) { EXPECT_EQ(print_case(parse_case(kEverything)), kEverything); }
+
+TEST(Format, ACaseIsWrittenInTheLowestVersionThatHoldsIt) {
+  EXPECT_EQ(print_case(parse_case(kConstructs)), kConstructs);
+  EXPECT_EQ(print_case(parse_case(replace_all(kEverything, "case 1", "case 2"))), kEverything);
+  EXPECT_THAT(error_in(with_body("  t(a) @graph_break")), HasSubstr("must begin with 'stridefuzz case 2'"));
+}
+
+TEST(Format, AWrongConstructIsNamed) {
+  const auto error_with = [](std::string_view from, std::string_view to) {
+    return error_in(replace_all(kConstructs, from, to));
+  };
+  EXPECT_THAT(error_with("@buffer", "@bufer"), HasSubstr("one of number, parameter, buffer"));
+  EXPECT_THAT(error_with("inplace_buffers", "cpp_wrapper"), HasSubstr("one of aggressive_fusion"));
+  EXPECT_THAT(error_with("invoke(update", "invoke(updat"), HasSubstr("the nearest name is 'update'"));
+  EXPECT_THAT(error_with("\ncall:", "\ncall spare:"), HasSubstr("spare calls come after the others"));
+  EXPECT_THAT(error_with("return c, c, number", "return 1, c, number"), HasSubstr("a number for 'cache'"));
+}
 
 TEST(Format, LayoutChangesNothing) {
   const Case plain = parse_case(kEverything);
@@ -67,7 +114,8 @@ TEST(Format, AnErrorGivesItsPlaceAndCause) {
   EXPECT_THAT(error_in(with_body("  t(t(a))")), HasSubstr("an argument cannot call an operator"));
   EXPECT_THAT(error_in(""), HasSubstr("f.case:1:1: expected the header"));
   EXPECT_THAT(error_in("\xFF\xFEs"), HasSubstr("UTF-16"));
-  EXPECT_THAT(error_in("stridefuzz case 2\n"), HasSubstr("version 2, and this release reads version 1"));
+  EXPECT_THAT(error_in("stridefuzz case 3\n"),
+              HasSubstr("version 3, and this release reads up to version 2"));
   EXPECT_THAT(error_in("stridefuzz case 1\nfn(a):\n"), HasSubstr("needs at least one 'call:'"));
   EXPECT_THAT(error_in("stridefuzz case 1\nfn(a):\ncall:\n"),
               HasSubstr("returns 0 arguments, but fn takes 1"));

@@ -1,5 +1,7 @@
 #include "corpus/format/parse.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -7,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/lex.h"
 #include "corpus/format/limits.h"
 #include "support/text.h"
@@ -39,16 +42,22 @@ class Parser {
 
   Case whole_case() {
     Case program;
+    const Token start = token_;
     header();
-    program.dynamic = accept("dynamic");
-    if (program.dynamic) end_of_line();
+    const Context context = settings(program);
     program.notes.lines = lexer_.take_comments();
+    while (at_helper()) helper();
 
     refuse_python_statement();
     expect("fn");
-    program.fn = block(true);
+    program.fn = block(Heading::Fn);
+    program.fn.helpers = helpers_;
+    program.fn.context = context;
     while (token_.kind != Token::Kind::EndOfFile) section(program);
     if (program.calls.empty()) fail(token_, "a case needs at least one 'call:' block");
+    if (const int needed = lowest_version_of(program); needed > version_)
+      fail(start, fmt::format("it uses what version {0} has added, and must begin with 'stridefuzz case {0}'",
+                              needed));
     return program;
   }
 
@@ -62,6 +71,8 @@ class Parser {
   }
 
  private:
+  enum class Heading : std::uint8_t { Call, Fn, Other };
+
   [[noreturn]] void fail(const Token& token, std::string_view cause) const {
     throw error_at(file_, token.position, cause);
   }
@@ -118,14 +129,72 @@ class Parser {
   void header() {
     refuse_python_statement();
     if (!accept("stridefuzz") || !accept("case") || token_.kind != Token::Kind::Number) {
-      expected(fmt::format("the header 'stridefuzz case {}'", kCaseVersion));
+      expected("the header 'stridefuzz case 1'");
     }
-    if (!at(std::to_string(kCaseVersion))) {
-      fail(token_, fmt::format("this is a case of version {}, and this release reads version {}", token_.text,
-                               kCaseVersion));
+    while (version_ <= kCaseVersion && !at(std::to_string(version_))) ++version_;
+    if (version_ > kCaseVersion) {
+      fail(token_, fmt::format("this is a case of version {}, and this release reads up to version {}",
+                               token_.text, kCaseVersion));
     }
     take();
     end_of_line();
+  }
+
+  /// The place of the next word among `names`.
+  std::size_t one_of(std::span<const std::string_view> names) {
+    const auto found = std::ranges::find(names, token_.text);
+    if (token_.kind != Token::Kind::Name || found == names.end())
+      expected(fmt::format("one of {}", fmt::join(names.subspan(names[0].empty() ? 1 : 0), ", ")));
+    take();
+    return found - names.begin();
+  }
+
+  Context settings(Case& program) {
+    Context context = Context::None;
+    for (;; end_of_line()) {
+      if (accept("dynamic")) {
+        program.dynamic = true;
+        if (token_.kind != Token::Kind::EndOfLine)
+          program.symbols = static_cast<Symbols>(one_of(kSymbolsNames));
+      } else if (accept("under")) {
+        if (context != Context::None) fail(token_, "a case has only one 'under' line");
+        context = static_cast<Context>(one_of(kContextNames));
+      } else if (accept("option")) {
+        option(program.options);
+      } else if (accept("warm_cache")) {
+        program.warm_cache = true;
+      } else {
+        return context;
+      }
+    }
+  }
+
+  void option(std::vector<Keyword>& options) {
+    const Token start = token_;
+    const std::string key(kOptionNames[one_of(kOptionNames)]);
+    if (std::ranges::count(options, key, &Keyword::name) > 0) fail(start, "this option is given twice");
+    expect("=");
+    const Expr value = expression();
+    if (value.kind != Kind::Bool && value.kind != Kind::Int)
+      fail(start, "an option is True, False or an integer");
+    options.push_back({key, value});
+  }
+
+  bool at_helper() const { return version_ > 1 && at("def") && ahead_.kind == Token::Kind::Name; }
+  bool is_helper(std::string_view word) const {
+    return std::ranges::count(helpers_, word, &Block::helper_name) > 0;
+  }
+
+  void helper() {
+    take();
+    if (at("fn")) refuse_python("'def fn'");
+    const Token title = take();
+    refuse_reserved(title, "a helper");
+    check_limit(helpers_.size() + 1, limits::kHelpers, "helpers");
+    Block body = block(Heading::Other);
+    if (std::ranges::count(body.names, title.text) > 0) fail(title, "one of its variables has this name too");
+    body.helper_name = title.text;
+    helpers_.push_back(std::move(body));
   }
 
   void section(Case& program) {
@@ -133,13 +202,25 @@ class Parser {
     const Block& fn = program.fn;
     if (accept("call")) {
       check_limit(program.calls.size() + 1, limits::kCalls, "calls");
-      const Block& call = program.calls.emplace_back(block(false));
+      const bool is_spare = accept("spare");
+      if (program.calls.empty() ? is_spare : program.calls.back().is_spare && !is_spare)
+        fail(start, "spare calls come after the others");
+      Block& call = program.calls.emplace_back(block(Heading::Call));
+      call.is_spare = is_spare;
       if (call.returns.size() != fn.parameters) {
         fail(start, fmt::format("this call returns {} arguments, but fn takes {}", call.returns.size(),
                                 fn.parameters));
       }
+      for (const std::size_t place : numbers_returned_) {
+        if (program.calls.size() == 1 && fn.passing_of(place) == Passing::Argument)
+          set_passing(program.fn, place, Passing::Number);
+        if (fn.passing_of(place) != Passing::Number)
+          fail(start, fmt::format("this call gives a number for '{}', which is a tensor", fn.names[place]));
+      }
+    } else if (at_helper()) {
+      fail(start, "a helper must be defined before fn");
     } else if (!program.after && accept("after")) {
-      program.after = block(true);
+      program.after = block(Heading::Other);
       if (program.after->parameters != fn.parameters + fn.returns.size()) {
         fail(start, fmt::format("after must name fn's {} arguments and then its {} outputs", fn.parameters,
                                 fn.returns.size()));
@@ -150,27 +231,33 @@ class Parser {
   }
 
   bool at_section() const {
-    return token_.kind == Token::Kind::EndOfFile || (at("call") && ahead_.text == ":") ||
+    return token_.kind == Token::Kind::EndOfFile ||
+           (at("call") && (ahead_.text == ":" || ahead_.text == "spare")) || at_helper() ||
            ((at("after") || at("fn")) && ahead_.text == "(");
   }
 
-  Block block(bool has_parameters) {
+  Block block(Heading heading) {
     block_ = {};
     variables_.clear();
     printed_names_.clear();
-    if (has_parameters) {
+    numbers_returned_.clear();
+    if (heading != Heading::Call) {
       expect("(");
       items_until(")", [&] {
         if (variables_.contains(token_.text)) fail(token_, "two parameters have this name");
         define(name("a parameter"));
+        block_.passing.push_back(heading == Heading::Fn && accept("@")
+                                     ? static_cast<Passing>(one_of(kPassingNames))
+                                     : Passing::Argument);
       });
     }
     block_.parameters = block_.names.size();
+    if (block_.parameters > 0) set_passing(block_, 0, block_.passing[0]);
     expect(":");
     end_of_line();
 
     statements({}, -1, 0);
-    if (accept("return")) returns();
+    if (accept("return")) returns(heading);
     return std::move(block_);
   }
 
@@ -210,9 +297,24 @@ class Parser {
     return scope;
   }
 
-  void returns() {
+  /// It stands for a tensor of rank 0, which holds it.
+  Var returned_number() {
+    const Token start = token_;
+    const Expr value = expression();
+    if (value.kind != Kind::Int && value.kind != Kind::Float) fail(start, "expected a variable or a number");
+    numbers_returned_.push_back(block_.returns.size());
+    const Var holder = block_.append(
+        "tensor", {value.kind == Kind::Int ? DType::Int64 : DType::Float64, Ints(), Expr::list({value})});
+    block_.statements.back().position = start.position;
+    block_.names.back() = unused_name("number");
+    return holder;
+  }
+
+  void returns(Heading heading) {
     while (token_.kind != Token::Kind::EndOfLine) {
-      block_.returns.push_back(variable());
+      const bool is_number =
+          version_ > 1 && heading == Heading::Call && (token_.kind == Token::Kind::Number || at("-"));
+      block_.returns.push_back(is_number ? returned_number() : variable());
       check_limit(block_.returns.size(), limits::kStatements, "returned values");
       if (!accept(",")) break;
     }
@@ -236,6 +338,8 @@ class Parser {
     read.op = operator_name();
     expect("(");
     items_until(")", [&] { argument(read); });
+    if (read.op == "invoke" && !read.arguments.empty())
+      read.arguments = {read.arguments[0], Expr::list({read.arguments.begin() + 1, read.arguments.end()})};
     while (accept("@")) marker(read);
     end_of_line();
     for (const Token& result : results) read.results.push_back(define(result));
@@ -287,11 +391,15 @@ class Parser {
     read.keywords.push_back({std::string(keyword.text), expression()});
   }
 
-  /// `@python`, or an annotation such as `@stage="norm"`.
+  /// `@python`, `@graph_break`, or an annotation such as `@stage="norm"`.
   void marker(Statement& read) {
     const Token key = name("'python' or the name of an annotation");
     if (key.text == "python" && !at("=")) {
       read.spelling = Spelling::Python;
+      return;
+    }
+    if (key.text == "graph_break" && !at("=")) {
+      read.graph_break = true;
       return;
     }
     expect("=");
@@ -299,17 +407,26 @@ class Parser {
     read.annotations.push_back({std::string(key.text), string()});
   }
 
+  void refuse_reserved(const Token& token, std::string_view what) const {
+    if (named_constant(token.text) || token.text == "with" || token.text == "return")
+      fail(token, fmt::format("'{}' is a reserved word and cannot name {}", token.text, what));
+    if (is_helper(token.text))
+      fail(token, fmt::format("'{}' is a helper and cannot name {}", token.text, what));
+  }
+
+  std::string unused_name(std::string_view wanted) {
+    std::string printed(wanted);
+    for (std::size_t n = block_.names.size(); is_helper(printed) || !printed_names_.insert(printed).second;
+         ++n)
+      printed = fmt::format("{}_{}", wanted.substr(0, limits::kNameLength / 2), n);
+    return printed;
+  }
+
   /// Assigning to a name again makes a new variable, which is printed with a number after it.
   Var define(const Token& token) {
-    if (named_constant(token.text) || token.text == "with" || token.text == "return") {
-      fail(token, fmt::format("'{}' is a reserved word and cannot name a variable", token.text));
-    }
+    refuse_reserved(token, "a variable");
     check_limit(block_.names.size() + 1, 4 * limits::kStatements, "variables");
-    std::string printed(token.text);
-    for (std::size_t n = block_.names.size(); !printed_names_.insert(printed).second; ++n) {
-      printed = fmt::format("{}_{}", token.text.substr(0, limits::kNameLength / 2), n);
-    }
-    return variables_[token.text] = block_.add_variable(std::move(printed));
+    return variables_[token.text] = block_.add_variable(unused_name(token.text));
   }
 
   Var variable() {
@@ -317,6 +434,7 @@ class Parser {
     if (const auto found = variables_.find(token.text); found != variables_.end()) return found->second;
     std::vector<std::string> known = block_.names;
     for (int i = 0; i < kDTypeCount; ++i) known.emplace_back(format_as(static_cast<DType>(i)));
+    for (const Block& helper : helpers_) known.push_back(helper.helper_name);
     known.insert(known.end(), {"None", "True", "False"});
     known.insert(known.end(), option_words().begin(), option_words().end());
     fail(token, fmt::format("'{}' is not defined; the nearest name is '{}'", token.text,
@@ -368,6 +486,7 @@ class Parser {
     if (ahead_.text == "(" || ahead_.text == ".") {
       fail(token_, "an argument cannot call an operator; give the call a line and a name of its own");
     }
+    if (is_helper(token_.text)) return Expr::word(std::string(take().text));
     if (!variables_.contains(token_.text)) {
       if (std::optional<Expr> constant = named_constant(token_.text)) {
         take();
@@ -437,7 +556,10 @@ class Parser {
   std::string_view file_;
   Token token_;
   Token ahead_;
+  int version_ = 1;
   std::size_t statement_count_ = 0;
+  std::vector<Block> helpers_;
+  std::vector<std::size_t> numbers_returned_;  // Their places, in the latest call.
   Block block_;
   std::map<std::string_view, Var> variables_;
   std::set<std::string> printed_names_;

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "corpus/format/constructs.h"
 #include "support/text.h"
 
 namespace stridefuzz {
@@ -15,6 +16,28 @@ int precedence(const Expr& expr) {
   if (expr.kind == Kind::Add || expr.kind == Kind::Subtract) return 1;
   if (expr.kind == Kind::Multiply || expr.kind == Kind::FloorDivide || expr.kind == Kind::Modulo) return 2;
   return 3;
+}
+
+/// With the items of the last in its place, if that is a list.
+std::vector<Expr> spread(std::vector<Expr> arguments) {
+  if (arguments.empty() || arguments.back().kind != Kind::List) return arguments;
+  const std::vector<Expr> items = std::move(arguments.back().items);
+  arguments.pop_back();
+  arguments.insert(arguments.end(), items.begin(), items.end());
+  return arguments;
+}
+
+std::string settings_of(const Case& program) {
+  std::string out;
+  if (program.dynamic) out += "dynamic";
+  if (program.dynamic && program.symbols != Symbols::All)
+    out.append(" ").append(kSymbolsNames[static_cast<int>(program.symbols)]);
+  if (program.dynamic) out += "\n";
+  if (program.fn.context != Context::None)
+    out += fmt::format("under {}\n", kContextNames[static_cast<int>(program.fn.context)]);
+  for (const auto& [name, value] : program.options)
+    out += fmt::format("option {}={}\n", name, print_expr(value, {}));
+  return program.warm_cache ? out + "warm_cache\n" : out;
 }
 
 /// Appends the parts of one block to a string.
@@ -46,9 +69,10 @@ class Printer {
   void print(const Statement& statement) {
     if (!statement.results.empty()) list("", statement.results, " = ");
     out_ += statement.op;
-    list("(", statement.arguments, "");
+    list("(", statement.op == "invoke" ? spread(statement.arguments) : statement.arguments, "");
     list(statement.arguments.empty() || statement.keywords.empty() ? "" : ", ", statement.keywords, ")");
     if (statement.spelling == Spelling::Python) out_ += " @python";
+    if (statement.graph_break) out_ += " @graph_break";
     for (const Keyword& annotation : statement.annotations) {
       out_ += " @";
       print(annotation);
@@ -56,10 +80,13 @@ class Printer {
   }
 
   void function(std::string_view name) {
-    std::vector<Var> parameters(block_.parameters);
-    for (std::size_t i = 0; i < parameters.size(); ++i) parameters[i] = static_cast<Var>(i);
-    out_ += name;
-    list("(", parameters, "):\n");
+    out_.append(name).append("(");
+    for (std::size_t i = 0; i < block_.parameters; ++i) {
+      out_.append(i == 0 ? "" : ", ").append(block_.names[i]);
+      if (const Passing passing = block_.passing_of(i); passing != Passing::Argument)
+        out_.append(" @").append(kPassingNames[static_cast<int>(passing)]);
+    }
+    out_ += "):\n";
     body();
   }
 
@@ -139,14 +166,15 @@ std::string print_statement(const Statement& statement, const Block& block) {
 }
 
 std::string print_case(const Case& program) {
-  std::string out = fmt::format("stridefuzz case {}\n", kCaseVersion);
+  std::string out = fmt::format("stridefuzz case {}\n", lowest_version_of(program));
   for (const std::string& note : program.notes.lines) {
     out += note.empty() ? "#\n" : "# " + replace_all(replace_all(note, "\n", " "), "\r", " ") + "\n";
   }
-  if (program.dynamic) out += "dynamic\n";
+  out += settings_of(program);
+  for (const Block& helper : program.fn.helpers) Printer(out, helper).function("\ndef " + helper.helper_name);
   Printer(out, program.fn).function("\nfn");
   for (const Block& call : program.calls) {
-    out += "\ncall:\n";
+    out += call.is_spare ? "\ncall spare:\n" : "\ncall:\n";
     Printer(out, call).body();
   }
   if (program.after) Printer(out, *program.after).function("\nafter");

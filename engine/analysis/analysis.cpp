@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/ops/registry.h"
-#include "support/errors.h"
+#include "engine/analysis/interpreter.h"
 #include "support/text.h"
 
 namespace stridefuzz::engine {
@@ -28,78 +27,6 @@ void give_accumulators_final_shapes(Tracer& tracer) {
   }
 }
 
-class Interpreter {
- public:
-  Interpreter(const Block& fn, Analysis& analysis)
-      : fn_(fn), analysis_(analysis), tracer_(analysis.tracer), values_(fn.names.size()) {
-    for (std::size_t i = 0; i < fn.parameters; ++i) values_[i] = {analysis.inputs[i]};
-    arguments_on_.resize(tracer_.graph.storages.size());
-    for (const TensorId input : analysis.inputs) ++arguments_on_[tracer_[input].ref.storage];
-  }
-
-  void run() {
-    for (const Statement& statement : fn_.statements) {
-      tracer_.statement = static_cast<int>(&statement - fn_.statements.data());
-      try {
-        execute(statement);
-      } catch (const Refusal&) {
-        throw;
-      } catch (const EnvironmentError&) {
-        throw;
-      } catch (const std::exception& error) {
-        throw Error("analysis of {}: {}", statement.op, error.what());
-      }
-    }
-    for (const Var var : fn_.returns) {
-      if (!values_[index_of(var)].is_tensor()) throw Refusal("the engine returns only tensors");
-      analysis_.outputs.push_back(values_[index_of(var)].tensor());
-    }
-  }
-
-  bool is_shared(const Ref& ref) const {
-    return ref.storage < std::ssize(arguments_on_) && arguments_on_[ref.storage] > 1;
-  }
-
- private:
-  void execute(const Statement& statement) {
-    const Op& op = registry().at(statement.op);
-    const Arguments args(op.parameters, statement, [&](Var var) { return values_[index_of(var)]; });
-    note_feature(statement, args);
-
-    tracer_.grad_mode = !statement.scope.no_grad;
-    tracer_.preserved_counters.clear();
-    Ints versions;
-    for (const Var var : statement.scope.preserved) {
-      const TensorId tensor = values_[index_of(var)].tensor();
-      tracer_.preserved_counters.push_back(tracer_[tensor].counter);
-      versions.push_back(tracer_.version(tensor));
-    }
-    const Value result = op.trace(tracer_, args);
-    for (std::size_t i = 0; i < versions.size(); ++i)
-      tracer_.counters[tracer_.preserved_counters[i]].version = versions[i];
-
-    if (statement.results.empty()) return;
-    const Values results = std::holds_alternative<Value::List>(result.held) ? result.list() : Values{result};
-    if (results.size() != statement.results.size()) throw Error("it gives {} results", results.size());
-    for (std::size_t i = 0; i < results.size(); ++i) values_[index_of(statement.results[i])] = results[i];
-  }
-
-  void note_feature(const Statement& statement, const Arguments& args) {
-    const Value* self = args.find("self");
-    if (self == nullptr || !self->is_tensor()) return;
-    const TensorState& state = tracer_[self->tensor()];
-    analysis_.features.push_back(feature(
-        stable_hash(statement.name()), {state.base != TensorId::None, is_shared(state.ref), state.was_rebound,
-                                        looks_empty(state.ref), tracer_.requires_grad(self->tensor())}));
-  }
-
-  const Block& fn_;
-  Analysis& analysis_;
-  Tracer& tracer_;
-  Values values_;
-  std::vector<int> arguments_on_;  // By input storage.
-};
-
 }  // namespace
 
 std::vector<TensorId> Analysis::visible_tensors() const {
@@ -114,6 +41,10 @@ std::vector<TensorId> Analysis::visible_tensors() const {
   return visible;
 }
 
+bool has_operator(std::string_view op) {
+  return (is_builtin(op) && op != "func_grad") || registry().ops().contains(op);
+}
+
 Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shapes& shapes,
                  const Measurer& measurer) {
   Analysis analysis;
@@ -122,11 +53,23 @@ Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shap
   analysis.entry.assign(tracer.tensors.begin(), tracer.tensors.end());
   for (const int index : signature.arguments) analysis.inputs.push_back(static_cast<TensorId>(index));
 
-  Interpreter interpreter(fn, analysis);
+  std::vector<int> arguments_on(tracer.graph.storages.size());
+  for (const TensorId input : analysis.inputs) ++arguments_on[tracer[input].ref.storage];
+  const auto is_shared = [&](const Ref& ref) {
+    return ref.storage < std::ssize(arguments_on) && arguments_on[ref.storage] > 1;
+  };
+  const Interpreter::Observer note_feature = [&](const Statement& statement, const Arguments& args) {
+    const Value* self = args.find("self");
+    if (self == nullptr || !self->is_tensor()) return;
+    const TensorState& state = tracer[self->tensor()];
+    analysis.features.push_back(feature(
+        stable_hash(statement.name()), {state.base != TensorId::None, is_shared(state.ref), state.was_rebound,
+                                        looks_empty(state.ref), tracer.requires_grad(self->tensor())}));
+  };
   tracer.measure = [&](const Ref& element, bool as_constant) {
     return measurer(analysis, element, as_constant);
   };
-  interpreter.run();
+  analysis.outputs = Interpreter(tracer, fn.helpers, note_feature).run_fn(fn, analysis.inputs);
   tracer.measure = nullptr;
   give_accumulators_final_shapes(tracer);
   tracer.writes.resize(tracer.graph.storages.size());
@@ -135,9 +78,9 @@ Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shap
   for (std::size_t i = 0; i < analysis.inputs.size(); ++i) {
     const InputMutation& mutation = analysis.mutations[i];
     const Ref& ref = analysis.entry[signature.arguments[i]].ref;
-    analysis.features.push_back(feature(1, {mutation.data, mutation.hidden_from_autograd, mutation.in_history,
-                                            mutation.metadata, mutation.storage, mutation.storage_resized,
-                                            interpreter.is_shared(ref), looks_empty(ref), dynamic}));
+    analysis.features.push_back(
+        feature(1, {mutation.data, mutation.hidden_from_autograd, mutation.in_history, mutation.metadata,
+                    mutation.storage, mutation.storage_resized, is_shared(ref), looks_empty(ref), dynamic}));
   }
   for (std::size_t i = 0; i < analysis.outputs.size(); ++i) {
     const TensorState& output = tracer[analysis.outputs[i]];
@@ -145,7 +88,7 @@ Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shap
     analysis.features.push_back(
         feature(100 + static_cast<int>(analysis.output_kinds[i]),
                 {tracer.writes[output.ref.storage].any, output.was_rebound, left_its_base,
-                 interpreter.is_shared(output.ref), looks_empty(output.ref), dynamic}));
+                 is_shared(output.ref), looks_empty(output.ref), dynamic}));
   }
   return analysis;
 }

@@ -48,6 +48,9 @@ struct Analysis {
 /// Stands behind Tracer::measure. `so_far` is the analysis up to the statement that asks.
 using Measurer = std::function<SymInt(const Analysis& so_far, const Ref& element, bool as_constant)>;
 
+/// Whether `analyze` knows an operator or a built-in.
+bool has_operator(std::string_view op);
+
 /// Interprets `fn` over symbolic layouts. Throws Refusal for an operator that the engine lacks.
 Analysis analyze(const Block& fn, const Signature& signature, bool dynamic, Shapes& shapes,
                  const Measurer& measurer);

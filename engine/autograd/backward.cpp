@@ -62,6 +62,13 @@ class RegionBuilder {
       const auto grad = arrived_.find({id, static_cast<int>(step.grads.size())});
       step.grads.push_back(grad != arrived_.end() ? grad->second : zero_gradient(emit_, dtype, shape));
     }
+    // Those of a region's entry go to its real node, where the caller can see what they give.
+    for (const auto& [slot, factor] :
+         id == backward_.region.nodes.front() ? std::vector<GradNode::Hook>() : node.hooks) {
+      Ref& grad = step.grads[slot];
+      grad = emit_.materialize(emit_.load(grad) *
+                               emit_.constant({factor}, DType::Int64, grad.dtype, grad.shape()));
+    }
     for (const GradNode::Saved& saved : node.saved) step.saved.push_back(saved_ref(saved.tensor));
 
     for (std::size_t input = 0; input < node.next.size(); ++input) {

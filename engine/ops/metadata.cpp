@@ -99,6 +99,16 @@ void add_metadata(Registry& ops) {
     return Value{tracer.make_tensor(tracer[args.self()].ref)};
   });
   ops.add("requires_grad_(self, requires_grad=True)", require_grad);
+  ops.add("retain_grad(self)", [](Tracer& tracer, const Arguments& args) {
+    if (tracer.grad_fn(args.self()).exists()) tracer[args.self()].retains_grad = true;
+    return Value();
+  });
+  ops.add("register_hook(self, factor)", [](Tracer& tracer, const Arguments& args) {
+    const Edge edge = tracer.grad_fn(args.self());
+    if (!edge.exists()) throw Refusal("the engine has no hooks on leaves");
+    tracer.history[edge.node].hooks.push_back({edge.slot, args["factor"].integer().specialized()});
+    return Value();
+  });
   ops.add("detach_(self)", detach_in_place);
   ops.add("set_data(self, new_data)", set_data);
   ops.add("resize_(self, size, memory_format=None)", resize);

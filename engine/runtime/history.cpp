@@ -21,6 +21,21 @@ decltype(autograd::Edge::function) make_node(Args&&... args) {
   }
 }
 
+class ScalingHook : public autograd::FunctionPreHook {
+ public:
+  ScalingHook(std::size_t slot, std::int64_t factor) : slot_(slot), factor_(factor) {}
+
+  autograd::variable_list operator()(const autograd::variable_list& grads) override {
+    autograd::variable_list scaled = grads;
+    if (scaled[slot_].defined()) scaled[slot_] = scaled[slot_].mul(factor_);
+    return scaled;
+  }
+
+ private:
+  std::size_t slot_;
+  std::int64_t factor_;
+};
+
 /// Runs the kernels of one region when LibTorch's engine reaches it.
 class BackwardNode : public autograd::Node {
  public:
@@ -162,6 +177,12 @@ void attach_history(const CallContext& call, Epilogue& epilogue) {
     real[compiled.backward.region.nodes.front()] = {node, 0};
   }
 
+  for (std::size_t id = 0; id < real.size(); ++id) {
+    if (!real[id].is_valid()) continue;
+    for (const auto& [slot, factor] : tracer.history[id].hooks)
+      real[id].function->add_tensor_pre_hook(std::make_unique<ScalingHook>(real[id].input_nr + slot, factor));
+  }
+
   for (const TensorId id : analysis.visible_tensors()) {
     const TensorState& state = tracer[id];
     const at::Tensor& tensor = epilogue.tensor(id);
@@ -179,6 +200,9 @@ void attach_history(const CallContext& call, Epilogue& epilogue) {
     autograd::impl::set_gradient_edge(tensor, real_edge(state.grad_fn));
     autograd::impl::get_view_autograd_meta(tensor)->set_attr_version(
         epilogue.real_version(id, state.grad_fn_version));
+  }
+  for (const TensorId id : analysis.visible_tensors()) {
+    if (tracer[id].retains_grad && tracer[id].grad_fn.exists()) epilogue.tensor(id).retain_grad();
   }
 }
 

@@ -45,6 +45,11 @@ struct GradNode {
     std::int64_t version;  // And raises if its counter has left this value.
   };
 
+  struct Hook {
+    int slot;
+    std::int64_t factor;
+  };
+
   Kind kind = Kind::Derived;
   std::vector<Slot> slots;
   std::vector<Edge> next;  // One for each input.
@@ -55,6 +60,7 @@ struct GradNode {
   TensorId tensor = TensorId::None;
   bool replaces_accumulator = false;  // set_ made eager forget the leaf's earlier one.
   int statement = kNone;
+  std::vector<Hook> hooks;  // They scale the gradients that arrive.
 };
 
 /// Zeros in the shape of `shape`, which take one element of memory.

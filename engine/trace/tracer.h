@@ -24,6 +24,7 @@ struct TensorState {
   int accumulator = kNone;
   bool dropped_accumulator = false;
   bool was_rebound = false;  // By set_.
+  bool retains_grad = false;
 };
 
 struct Counter {

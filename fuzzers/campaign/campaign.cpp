@@ -25,6 +25,7 @@ class Supervisor {
         queue_(queue_for(options), {options.target, options.known}) {
     if (!options.known.empty()) repro::learn_known_causes(options.target, options.known, causes_file_);
     start_ = now_seconds();
+    if (options.harvests()) policy_.harvest(options.target);
     for (int index = 0; index < options.jobs; ++index) {
       Slot& slot = *slots_.emplace_back(make_slot(index));
       workers_.emplace_back(oracle::limits_of(options.target), [this, &slot](oracle::Link& link) {

@@ -33,6 +33,10 @@ struct CampaignOptions {
   std::function<void(const repro::Summary&, double seconds)> on_progress;
 
   bool is_timed() const { return runs == 0 && generates; }
+  /// The first harvest from a PyTorch takes half a minute, so a short run has none unless it asks.
+  bool harvests() const {
+    return generates && (filter.harvested > 0 || (runs > 0 ? runs >= 200 : seconds >= 60));
+  }
   /// Whether each failure is seen through at once. Then no clock has a say in which cases come next.
   bool drains() const { return !is_timed() || most_findings > 0; }
 };

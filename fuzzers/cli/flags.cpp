@@ -158,9 +158,16 @@ void add_generator_flags(CLI::App& command, Flags& flags) {
   add_list(command, "--deny-op", filter.denied_operators, "Never use these operators in fn")->group(group);
   add_list(command, "--allow-dtype", filter.allowed_dtypes, "Use only these dtypes")->group(group);
   add_list(command, "--deny-dtype", filter.denied_dtypes, "Never use these dtypes")->group(group);
-  command.add_option("--gradients", filter.gradients, "The share of cases with gradients")
-      ->check(CLI::Range(0.0, 1.0))
-      ->type_name("SHARE")
+  for (const auto& [name, share, help] :
+       {std::tuple{"--gradients", &filter.gradients, "The share of cases with gradients"},
+        {"--constructs", &filter.constructs,
+         "The share of cases with helpers, state, graph breaks or settings"},
+        {"--harvested", &filter.harvested, "The share of cases built around a call from PyTorch's op_db"}})
+    command.add_option(name, *share, help)->check(CLI::Range(0.0, 1.0))->type_name("SHARE")->group(group);
+  command
+      .add_option("--dynamic", filter.dynamic,
+                  "Dynamic shapes in all cases, in none, or as torch.compile chooses; a mix by default")
+      ->check(CLI::IsMember({"on", "off", "auto"}))
       ->group(group);
 }
 

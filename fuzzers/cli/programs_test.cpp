@@ -168,9 +168,14 @@ TEST_F(Programs, ImportSaysWhatItLeavesOut) {
   const Outcome outcome = run("stridefuzz import p.py");
   for (const char* note : {"line 6: a checkpointed region is left out", "the side effect on seen"})
     EXPECT_THAT(outcome.err, HasSubstr(note));
+  expect(2, std::string("stridefuzz import reports/pt172956.py") + kAotEager, "and its case does not");
+}
+
+TEST_F(Programs, ImportKeepsStateAndAutomaticShapes) {
+  expect(0, "stridefuzz import stateful_module_import.py -o c.case && cat c.case", "module_total @buffer");
+  EXPECT_EQ(outcomes("c.case"), "agreed");
   write_program("auto.py", "DYNAMIC = None", "return x + 1", "(torch.ones(3),), (torch.ones(4),)");
-  expect(2, "stridefuzz import auto.py" + on("wrong_once_dynamic"), "and its case does not");
-  expect(0, "stridefuzz import auto.py" + on("all_wrong"), "its case has failed in values");
+  expect(0, "stridefuzz import auto.py" + on("wrong_once_dynamic"), "its case has failed in values");
 }
 
 TEST_F(Programs, AProgramIsGatedAsItIs) {

@@ -22,9 +22,9 @@ std::vector<Case> seeds_for(const Flags& flags) {
 
 /// From the first case that is not written yet. A process that replaces one that died takes other random
 /// numbers.
-void write_cases(const Flags& flags, std::uint64_t seed, std::uint64_t& written, std::size_t deaths) {
+void write_cases(const Flags& flags, const fuzzers::Policy& policy, std::uint64_t seed,
+                 std::uint64_t& written, std::size_t deaths) {
   constexpr int kMostMisses = 1000;
-  const fuzzers::Policy policy(flags.target(), flags.campaign.filter);
   fuzzers::Random random(deaths == 0 ? seed : fuzzers::Random(seed + deaths).next());
   for (int misses = 0; written < flags.count;) {
     const StepScope step(Step::Generating);
@@ -85,12 +85,14 @@ int fuzz(const Flags& flags) {
 }
 
 int generate(const Flags& flags) {
-  const fuzzers::Policy checked(flags.target(), flags.campaign.filter);
+  fuzzers::Policy policy(flags.target(), flags.campaign.filter);
   const std::uint64_t seed = seed_of(flags);
   make_writable_folder(flags.output);
+  if (fuzzers::CampaignOptions{.filter = policy.filter, .runs = flags.count}.harvests())
+    policy.harvest(flags.target());
   const auto written = make_shared_with_children<std::uint64_t>();
   oracle::run_to_the_end({}, [&](const oracle::Link& link) {
-    write_cases(flags, seed, *written, link.earlier_deaths);
+    write_cases(flags, policy, seed, *written, link.earlier_deaths);
     return Json();
   });
   fmt::print(stderr, "Wrote {} cases to {}, with --seed {}.\n", flags.count, flags.output.string(), seed);

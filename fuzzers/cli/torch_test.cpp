@@ -115,6 +115,52 @@ TEST_F(Torch, CompiledAutogradRunsTheBackward) {
   expect(0, "stridefuzz replay c.case --target torch:aot_eager --compiled-autograd", "1 agreed");
 }
 
+TEST_F(Torch, EachConstructIsReallyCompiled) {
+  const Json json =
+      run(fmt::format("stridefuzz replay $ROOT/corpus/constructs --target {}:all_wrong --json", kBackends))
+          .json();
+  EXPECT_GT(json["cases"], 10);
+  for (const Json& file : json["files"]) EXPECT_EQ(outcome_of(file), "values") << file["path"];
+}
+
+TEST_F(Torch, TheReproOfACaseWithStateNeedsOnlyTorch) {
+  const std::string target = fmt::format(" --target {}:all_wrong", kBackends);
+  expect(0,
+         "stridefuzz export $ROOT/corpus/constructs/state-of-every-kind.case --to python -o p.py" + target);
+  expect(1, "python p.py", "DIFFERS");
+  EXPECT_EQ(outcomes("p.py --target torch:aot_eager"), "agreed");
+}
+
+TEST_F(Torch, ASpareCallIsMadeOnlyIfTheGuardsAcceptIt) {
+  write("c.case", R"(stridefuzz case 2
+fn(a):
+  b = neg(a)
+  return b
+call:
+  x = tensor(float32, [2])
+  return x
+call spare:
+  x = tensor(float32, [3])
+  return x
+call spare:
+  x = tensor(float32, [2], offset=1)
+  return x
+)");
+  const Json json = run("stridefuzz replay c.case --target torch:aot_eager --json").json();
+  EXPECT_EQ(json["agreed"], 1);
+  EXPECT_EQ(json["calls"], 2);
+}
+
+TEST_F(Torch, AHuntTakesAnyOperatorFromPyTorchsOwnDatabase) {
+  const Json json =
+      run("stridefuzz fuzz --target torch:eager --harvested 1 --runs 30 --seed 1 --json").json();
+  const std::string engine = run("stridefuzz operators").out;
+  int foreign = 0;
+  for (const auto& [name, count] : json["operators"].items())
+    foreign += contains(engine, "`" + name + "`") ? 0 : 1;
+  EXPECT_GE(foreign, 10) << json["operators"];
+}
+
 TEST_F(Torch, AnUnknownBackendIsBadUsage) {
   expect(2, "stridefuzz fuzz --target torch:aot_eagr", "the nearest is 'aot_eager'");
 }

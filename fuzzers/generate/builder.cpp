@@ -11,7 +11,8 @@
 
 namespace stridefuzz::fuzzers {
 
-ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic)
+ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic,
+                               const Block& like)
     : random(source),
       policy(rules),
       may_round(source.chance(rules.filter.favourites.empty() ? rules.inexact : 0.3)),
@@ -19,8 +20,13 @@ ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<
       python_share_(rules.intake.spelling == Spelling::Python ? source.one_of({0.0, 0.5, 1.0}) : 0) {
   program_.fn.parameters = program_.calls[0].returns.size();
   program_.fn.names.resize(program_.fn.parameters);
+  program_.fn.helpers = like.helpers;
+  for (std::size_t i = 0; i < like.passing.size(); ++i) {
+    if (like.passing[i] == Passing::Number) set_passing(program_.fn, i, Passing::Number);
+  }
   start_over();
   note_variables();
+  if (tensors_.empty()) throw Unrepeatable("fn takes no tensor");
   has_gradients_ = std::ranges::any_of(tensors_, [&](Var input) { return (*this)[input].requires_grad; });
 }
 
@@ -32,8 +38,8 @@ void ProgramBuilder::start_over() {
     oracle::Rehearsal& rehearsal = rehearsals_.emplace_back();
     if (!rehearsal.execute(call))
       throw Error("eager rejects a call that the generator made:\n{}", print_case({.calls = {call}}));
-    rehearsal.enter_fn(call.returns);
-    if (!rehearsal.execute(program_.fn)) throw Unrepeatable("fn does not repeat");
+    if (!rehearsal.enter_fn(call.returns, program_.fn) || !rehearsal.execute(program_.fn))
+      throw Unrepeatable("fn does not repeat");
     if (!program_.after) continue;
     rehearsal.enter_after(program_.fn.returns);
     if (!rehearsal.execute(*program_.after)) throw Unrepeatable("after does not repeat");
@@ -42,7 +48,15 @@ void ProgramBuilder::start_over() {
 
 void ProgramBuilder::note_variables() {
   tensors_.clear();
-  for (std::size_t i = 0; i < block().parameters; ++i) tensors_.push_back(static_cast<Var>(i));
+  for (std::size_t i = 0; i < block().parameters; ++i) {
+    if (block().passing_of(i) != Passing::Number) tensors_.push_back(static_cast<Var>(i));
+  }
+}
+
+Var ProgramBuilder::input() {
+  const auto inputs =
+      std::ranges::count_if(tensors_, [&](Var var) { return index_of(var) < block().parameters; });
+  return tensors_[random.index(inputs)];
 }
 
 std::string_view ProgramBuilder::objection_to_results(const oracle::Rehearsal& rehearsal,
@@ -67,7 +81,7 @@ ProgramBuilder::Trial ProgramBuilder::rehearse(const Statement& statement, bool 
   for (oracle::Rehearsal& rehearsal : rehearsals_) {
     const bool had_rounded = rehearsal.has_rounded();
     const bool had_wide_bounds = rehearsal.has_wide_bounds();
-    const std::optional<std::size_t> count = rehearsal.execute(statement, keep);
+    const std::optional<std::size_t> count = rehearsal.execute(statement, keep, block().helpers);
     if (!count) return {0, format_as(rehearsal.flaw()), left_traces};
     left_traces = true;
     if (keep && results && count != results) return {0, "results-vary", true};
@@ -168,6 +182,38 @@ void ProgramBuilder::without_grad(const std::function<void()>& steps, std::vecto
   scope = outer;
 }
 
+Block ProgramBuilder::outline(std::vector<Var>& operands, Results results,
+                              const std::function<std::vector<Var>()>& steps) {
+  Block& fn = program_.fn;
+  const std::size_t first = fn.statements.size();
+  const std::vector<Var> outer = tensors_;
+  const std::vector<Var> returns = std::exchange(fn.returns, {});
+  ++outlining_depth_;
+  std::vector<Var> made = steps();
+  --outlining_depth_;
+  if (made.empty()) made = fn.returns;
+  std::vector<Var> seen = outer;
+  for (Var& result : made) {
+    const auto aliases = [&](Var other) { return (*this)[other].storage == (*this)[result].storage; };
+    if (results == Results::Unaliased && ((*this)[result].is_view || std::ranges::any_of(seen, aliases)))
+      result = op("clone", {result});
+    seen.push_back(result);
+  }
+
+  Block helper = stridefuzz::outline(fn, first, operands, made);
+  fn.returns = returns;
+  tensors_ = outer;
+  start_over();
+  return helper;
+}
+
+Expr ProgramBuilder::define(Block helper, std::size_t parameters) {
+  while (helper.parameters < parameters) insert_parameter(helper, helper.parameters);
+  // No helper that was taken over can have this name. `finish` gives them all plain ones.
+  helper.helper_name = fmt::format("new {}", program_.fn.helpers.size());
+  return Expr::word(program_.fn.helpers.emplace_back(std::move(helper)).helper_name);
+}
+
 const TensorInfo& ProgramBuilder::info(Var var, std::size_t call) {
   const auto [entry, added] = known_.try_emplace({var, call});
   if (added) entry->second = rehearsals_[call].tensor(var).value_or(TensorInfo());
@@ -256,6 +302,7 @@ void ProgramBuilder::enter_after() {
 
 Case ProgramBuilder::finish() && {
   if (program_.after && program_.after->statements.empty()) program_.after.reset();
+  drop_unused_helpers(program_.fn);
   give_plain_names(program_);
   return std::move(program_);
 }

@@ -31,13 +31,15 @@ class Unrepeatable : public Error {
 /// is dropped unless it is well defined in all of them. So a recipe needs no checks and no retries.
 class ProgramBuilder {
  public:
-  /// Eager must accept the calls.
-  ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic);
+  /// Eager must accept the calls. It takes over the helpers of `like`, and which parameters are numbers.
+  ProgramBuilder(Random& source, const Policy& rules, std::vector<Block> calls, bool dynamic,
+                 const Block& like = {});
 
   Random& random;
   const Policy& policy;
   Scope scope;  // For the statements to come.
   bool may_round;
+  bool may_use_helpers = false;
 
   /// Returns its results, or nothing if it was dropped. With `keep` off they get no names.
   std::optional<std::vector<Var>> add(Statement statement, bool keep);
@@ -54,6 +56,14 @@ class ProgramBuilder {
   /// Runs `steps` under no_grad, with the given counters preserved.
   void without_grad(const std::function<void()>& steps, std::vector<Var> preserved = {});
 
+  enum class Results : std::uint8_t { AsTheyAre, Unaliased };
+  /// Runs `steps`, and then moves the statements that they added into a helper. It returns what `steps` does,
+  /// or else what they observed. Its parameters are `operands`, to which it adds whatever else they used.
+  Block outline(std::vector<Var>& operands, Results results, const std::function<std::vector<Var>()>& steps);
+  /// Makes it a helper of `fn` with so many parameters, and gives its name.
+  Expr define(Block helper, std::size_t parameters);
+  int outlining_depth() const { return outlining_depth_; }
+
   /// As it is now in the first call.
   const TensorInfo& operator[](Var var) { return info(var, 0); }
   bool is_tensor(Var var) const { return rehearsals_[0].tensor(var).has_value(); }
@@ -66,7 +76,9 @@ class ProgramBuilder {
   /// A live tensor, more often a recent one.
   Var tensor();
   std::optional<Var> tensor_where(const std::function<bool(Var)>& fits);
-  Var input() { return static_cast<Var>(random.index(block().parameters)); }
+  Var input();
+  /// Keeps recipes from choosing it.
+  void hide(Var var) { std::erase(tensors_, var); }
   std::optional<Var> output();
   bool has_gradients() const { return has_gradients_; }
   std::size_t statements() const { return program_.fn.statements.size(); }
@@ -100,6 +112,7 @@ class ProgramBuilder {
   std::vector<Var> tensors_;
   double python_share_;
   bool has_gradients_ = false;
+  int outlining_depth_ = 0;
 };
 
 }  // namespace stridefuzz::fuzzers

@@ -6,6 +6,7 @@
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/inputs.h"
 #include "fuzzers/generate/recipes.h"
+#include "fuzzers/generate/surroundings.h"
 #include "oracle/eager/schema.h"
 #include "oracle/observe/observation.h"
 
@@ -13,28 +14,60 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 /// Later calls test the guards: other sizes in the same layout, another layout, both, or one number changed.
-std::vector<Block> any_calls(Random& random, const Policy& policy, bool dynamic) {
-  const InputKinds kinds = any_input_kinds(random, policy);
+std::vector<Block> any_calls(Random& random, const Policy& policy, const InputKinds& kinds, bool dynamic,
+                             bool may_resize) {
   const std::uint64_t layout = random.next();
-  std::vector<Block> calls{make_call(layout, kinds)};
+  std::vector<Block> calls{make_call(layout, kinds, policy.shuffled)};
   for (int more = random.chance(policy.intake.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0;
        --more) {
     if (random.chance(0.3)) {
       calls.push_back(nearby_call(random, calls.front()));
       continue;
     }
-    const bool resized = random.chance(dynamic ? 0.7 : 0.2);
+    const bool resized = may_resize && random.chance(dynamic ? 0.7 : 0.2);
     const bool moved = !resized || random.chance(0.4);
     const InputKinds later = resized ? with_other_sizes(random, kinds) : kinds;
-    calls.push_back(make_call(moved ? random.next() : layout, later));
+    calls.push_back(make_call(moved ? random.next() : layout, later, policy.shuffled));
   }
-  if (dynamic && random.chance(0.14)) calls.push_back(make_call(layout, with_an_empty_batch(kinds)));
+  if (dynamic && may_resize && random.chance(0.14))
+    calls.push_back(make_call(layout, with_an_empty_batch(kinds)));
   return calls;
+}
+
+/// The tensors of a harvested call that can have other values: the first, and all that are not integers.
+InputKinds input_kinds_for(Random& random, const Policy& policy, const oracle::HarvestedCall& call) {
+  constexpr std::size_t kMostInputs = 5;
+  const bool gradients = call.is_differentiable && random.chance(policy.intake.gradients);
+  InputKinds kinds;
+  for (InputKind& kind : input_kinds_of(call.program.calls[0])) {
+    if (gradients && kind.dtype > DType::Int64)
+      kind.history = random.one_of({InputKind::History::Leaf, InputKind::History::NonLeaf});
+    if (kinds.empty() || (kind.dtype > DType::Int64 && kinds.size() < kMostInputs))
+      kinds.push_back(std::move(kind));
+  }
+  return kinds.empty() ? any_input_kinds(random, policy) : kinds;
+}
+
+void add_recipe_with_helpers(ProgramBuilder& b) {
+  const bool hooks = b.has_gradients() && b.random.chance(0.25);
+  b.random.pick(hooks ? hook_recipes() : helper_recipes(), &Recipe::weight).write(b);
+}
+
+void add_recipes(ProgramBuilder& b) {
+  constexpr int kMostRounds = 30;
+  const int most = b.policy.intake.most_recipes;
+  const std::int64_t recipes = b.random.chance(b.policy.long_programs) ? b.random.between(most + 1, most + 6)
+                                                                       : b.random.between(1, most);
+  const std::int64_t with_helpers = b.may_use_helpers ? b.random.between(0, recipes - 1) : -1;
+  for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
+    round == with_helpers ? add_recipe_with_helpers(b) : add_any_recipe(b);
 }
 
 }  // namespace
 
 void add_any_recipe(ProgramBuilder& b) {
+  if (b.may_use_helpers && b.outlining_depth() < 2 && b.random.chance(0.15))
+    return add_recipe_with_helpers(b);
   using Group = std::pair<std::span<const Recipe>, double>;
   const std::array<Group, 7> groups{{{aliasing_recipes(), 10},
                                      {set_recipes(), 2.5},
@@ -69,20 +102,38 @@ Case or_a_new_case(Random& random, const Policy& policy, const std::function<Cas
   }
 }
 
+Case completed(Random& random, const Policy& policy, Case program, bool wants_surroundings) {
+  if (!policy.filter.dynamic.empty()) {
+    program.dynamic = policy.filter.dynamic != "off";
+    program.symbols = policy.filter.dynamic == "auto" ? Symbols::Automatic : Symbols::All;
+  }
+  if (wants_surroundings) add_surroundings(random, policy, program);
+  if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
+  return program;
+}
+
 Case generate_case(Random& random, const Policy& policy) {
   return or_a_new_case(random, policy, [&] {
     const bool dynamic = random.chance(policy.intake.dynamic);
-    const std::vector<Block> calls = any_calls(random, policy, dynamic);
+    const bool has_constructs = random.chance(policy.intake.constructs);
+    const oracle::HarvestedCall* harvested = policy.harvested && random.chance(policy.intake.harvested)
+                                                 ? &random.pick(random.pick(*policy.harvested))
+                                                 : nullptr;
+    const bool has_helpers = has_constructs && harvested == nullptr && random.chance(0.6);
+    const InputKinds kinds =
+        harvested != nullptr ? input_kinds_for(random, policy, *harvested) : any_input_kinds(random, policy);
+    const std::vector<Block> calls = any_calls(random, policy, kinds, dynamic, harvested == nullptr);
     ProgramBuilder written = with_working_backward([&] {
       ProgramBuilder b(random, policy, calls, dynamic);
-      constexpr int kMostRounds = 30;
-      const std::int64_t recipes = random.between(1, policy.intake.most_recipes);
-      for (int round = 0; round < recipes || (b.statements() == 0 && round < kMostRounds); ++round)
-        add_any_recipe(b);
+      b.may_use_helpers = has_helpers;
+      b.may_round |= harvested != nullptr;
+      if (harvested != nullptr) add_harvested_call(b, *harvested);
+      if (b.statements() == 0) add_recipes(b);
       return b;
     });
-    if (written.has_gradients() && random.chance(0.4)) add_any_steps_after(written);
-    return std::move(written).finish();
+    if (written.has_gradients() && random.chance(has_helpers ? 0.2 : 0.4)) add_any_steps_after(written);
+    return completed(random, policy, std::move(written).finish(),
+                     has_constructs && (!has_helpers || random.chance(0.35)));
   });
 }
 

@@ -16,6 +16,8 @@ Case cross_cases(Random& random, const Policy& policy, const Case& parent, const
 // What generating and mutating share.
 void add_any_recipe(ProgramBuilder& b);
 void add_any_steps_after(ProgramBuilder& b);
+/// Adds surroundings, if `wants_surroundings`, and whatever else the policy asks of every case.
+Case completed(Random& random, const Policy& policy, Case program, bool wants_surroundings);
 /// Calls `write_fn` until eager can run the backward of what it wrote, a few times at most.
 ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& write_fn);
 /// What `write` returns, unless its rehearsal turns out to be unrepeatable.

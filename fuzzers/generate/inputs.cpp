@@ -22,7 +22,8 @@ struct Parent {
 /// Writes one call block. It needs no rehearsal, since it only makes views that are known to fit.
 class CallWriter {
  public:
-  explicit CallWriter(std::uint64_t seed) : seed_(seed), random_(seed) {}
+  CallWriter(std::uint64_t seed, double shuffled)
+      : seed_(seed), random_(seed), data_(~seed), shuffled_(shuffled) {}
 
   Block write(const InputKinds& kinds) && {
     const double sharing = random_.one_of({0.0, 0.0, 0.5, 1.0, 1.0});
@@ -49,12 +50,32 @@ class CallWriter {
     literal.arguments.push_back(Expr::list(std::move(data)));
   }
 
+  /// The default data counts up, so the last element is always the largest.
+  void shuffle_data(Statement& literal, const InputKind& kind) {
+    constexpr std::int64_t kMostWrittenOut = 128;
+    const auto number = [&](const char* name, std::int64_t otherwise) {
+      return literal.keyword(name) != nullptr ? literal.keyword(name)->integer : otherwise;
+    };
+    Ints strides = oracle::contiguous_strides(kind.sizes);
+    if (const Expr* given = literal.keyword("strides"))
+      std::ranges::transform(given->items, strides.begin(), &Expr::integer);
+    const std::int64_t count =
+        number("storage", oracle::storage_needed(kind.sizes, strides, number("offset", 0)));
+    if (count < 2 || count > kMostWrittenOut || kind.dtype == DType::Bool) return;
+    Ints data(count);
+    std::iota(data.begin(), data.end(), kind.dtype == DType::UInt8 ? 0 : data_.between(-3, 0));
+    data_.shuffle(data);
+    literal.arguments.emplace_back(data);
+    std::erase_if(literal.keywords, [](const Keyword& keyword) { return keyword.name == "start"; });
+  }
+
   Var root(const InputKind& kind, std::vector<Keyword> layout = {}) {
     if (random_.chance(0.15)) layout.push_back({"start", random_.between(-4, 0)});
     if (kind.history != History::None) layout.push_back({"requires_grad", true});
     const bool is_plain = std::ranges::count(layout, "strides", &Keyword::name) == 0;
     const Var leaf = block_.append("tensor", {kind.dtype, kind.sizes}, std::move(layout));
     if (is_complex(kind.dtype) && is_plain) give_imaginary_parts(block_.statements.back(), kind.sizes);
+    if (!is_complex(kind.dtype) && data_.chance(shuffled_)) shuffle_data(block_.statements.back(), kind);
     if (kind.history != History::NonLeaf) return leaf;
     return random_.chance(0.6) ? block_.append("clone", {leaf}) : block_.append("mul.Tensor", {leaf, 2});
   }
@@ -162,6 +183,8 @@ class CallWriter {
 
   std::uint64_t seed_;
   Random random_;
+  Random data_;  // Apart, since how much it draws depends on the sizes.
+  double shuffled_;
   Block block_;
   std::vector<Parent> parents_;
 };
@@ -177,7 +200,9 @@ std::int64_t any_size(Random& random, double zero) {
 
 InputKinds any_input_kinds(Random& random, const Policy& policy) {
   const Ints sizes{any_size(random, 0.06), any_size(random, 0.06), any_size(random, 0.06)};
-  const std::int64_t large = random.chance(policy.large) ? random.one_of({32, 33, 70, 130, 300}) : 0;
+  std::int64_t large = random.chance(policy.large) ? random.one_of({32, 33, 70, 130, 300}) : 0;
+  if (large == 0 && random.chance(policy.medium))
+    large = random.chance(0.7) ? random.one_of({7, 8, 9, 15, 16, 17, 31}) : random.between(7, 31);
   std::vector<DType> dtypes = policy.dtypes;
   const bool gradients = random.chance(policy.intake.gradients) && std::ranges::any_of(dtypes, has_gradient);
   if (gradients) std::erase_if(dtypes, std::not_fn(has_gradient));
@@ -192,7 +217,8 @@ InputKinds any_input_kinds(Random& random, const Policy& policy) {
     }
     if (large > 0 && !kind.sizes.empty()) random.pick(kind.sizes) = large;
     // Two long dims reach the kernels that tile, or that split a reduction.
-    if (large > 0 && large <= 70 && kind.sizes.size() == 2 && random.chance(0.15)) kind.sizes = {large, 33};
+    if (large > 0 && large <= 70 && kind.sizes.size() == 2 && random.chance(0.15))
+      kind.sizes = {large, large < 32 ? large + random.between(0, 1) : 33};
     if (!kinds.empty() && random.chance(0.8)) kind.dtype = kinds.back().dtype;
     if (!kinds.empty() && random.chance(0.6)) kind.sizes = kinds.back().sizes;
     if (gradients && has_gradient(kind.dtype) && (kinds.empty() || random.chance(0.65))) {
@@ -258,7 +284,9 @@ Block nearby_call(Random& random, const Block& call) {
       if (expr.kind == Expr::Kind::Int) numbers.push_back(&expr);
     });
     const std::int64_t step = random.one_of({-2, -1, 1, 2});
-    if (statement.op == "tensor" && statement.keyword("start") == nullptr && random.chance(0.7)) {
+    if (statement.op == "tensor" && statement.arguments.size() > 2) {
+      random.shuffle(statement.arguments[2].items);
+    } else if (statement.op == "tensor" && statement.keyword("start") == nullptr && random.chance(0.7)) {
       statement.keywords.push_back({"start", random.between(-2, 3)});
     } else if (statement.op == "slice.Tensor" && numbers.size() >= 3 && random.chance(0.8)) {
       for (Expr* bound : {numbers[1], numbers[2]}) bound->integer += step;
@@ -273,8 +301,8 @@ Block nearby_call(Random& random, const Block& call) {
   return call;
 }
 
-Block make_call(std::uint64_t layout_seed, const InputKinds& kinds) {
-  return CallWriter(layout_seed).write(kinds);
+Block make_call(std::uint64_t layout_seed, const InputKinds& kinds, double shuffled) {
+  return CallWriter(layout_seed, shuffled).write(kinds);
 }
 
 }  // namespace stridefuzz::fuzzers

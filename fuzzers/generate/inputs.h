@@ -27,8 +27,9 @@ InputKinds with_other_sizes(Random& random, InputKinds kinds);
 /// The first size of the input with the most dims becomes 0.
 InputKinds with_an_empty_batch(InputKinds kinds);
 
-/// One seed gives similar layouts and aliasing for any sizes.
-Block make_call(std::uint64_t layout_seed, const InputKinds& kinds);
+/// One seed gives similar layouts and aliasing for any sizes. `shuffled` is the share of tensors whose data
+/// is not monotonic.
+Block make_call(std::uint64_t layout_seed, const InputKinds& kinds, double shuffled = 0);
 
 /// The same call but for one number: other data, or a view that lies elsewhere. What was compiled for the
 /// one is then stopped by a guard or not at all.

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/generate.h"
 #include "fuzzers/generate/inputs.h"
+#include "fuzzers/generate/surroundings.h"
 
 // A mutation edits the text of a case without regard for its meaning. The builder then takes the
 // statements in again, and drops those that no longer make sense.
@@ -25,6 +27,10 @@ class Adoption {
       Statement statement = original;
       map_uses(statement, [&](Var var) { return stand_in(var); });
       statement.position = {};
+      if (statement.op == "rebind") {  // The builder's parameters are no state.
+        if (!original.results.empty()) renamed_[index_of(original.results[0])] = uses_of(statement).back();
+        continue;
+      }
       const std::vector<Var> results =
           b_.add(std::move(statement), !original.results.empty()).value_or(std::vector<Var>());
       for (std::size_t i = 0; i < std::min(results.size(), original.results.size()); ++i)
@@ -53,7 +59,8 @@ class Adoption {
 /// `insert` runs somewhere among the statements of `fn`.
 ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
                        const std::function<void(ProgramBuilder&)>& insert) {
-  ProgramBuilder b(random, policy, old.calls, old.dynamic);
+  ProgramBuilder b(random, policy, old.calls, old.dynamic, old.fn);
+  b.may_use_helpers = random.chance(policy.intake.constructs);
   // Cases would otherwise only ever grow.
   const std::size_t count = std::min<std::size_t>(old.fn.statements.size(),
                                                   5 * static_cast<std::size_t>(policy.intake.most_recipes));
@@ -74,7 +81,11 @@ Case finish_like(const Case& old, ProgramBuilder b) {
     b.enter_after();
     Adoption(b, *old.after, old.fn.parameters).take(0, old.after->statements.size());
   }
-  return std::move(b).finish();
+  Random& random = b.random;
+  const Policy& policy = b.policy;
+  Case program = std::move(b).finish();
+  if (lowest_version_of(old) > 1 && random.chance(0.7)) inherit_surroundings(old, program);
+  return completed(random, policy, std::move(program), random.chance(policy.intake.constructs / 2));
 }
 
 void drop_statement(Random& random, Case& program) {
@@ -115,13 +126,33 @@ void change_returns(Random& random, Case& program) {
   program.fn.returns.push_back(static_cast<Var>(random.index(program.fn.names.size())));
 }
 
+/// Another wrapper for a helper, or another number or parameter inside one.
+void change_helper(Random& random, Case& program) {
+  if (program.fn.helpers.empty()) return change_argument(random, program);
+  Statement& statement = random.pick(program.fn.statements);
+  if (statement.op == "invoke") {
+    statement.annotations = {
+        {"as", Expr::string(std::string(kWrapperNames[random.between(1, kWrapperNames.size() - 1)]))}};
+    return;
+  }
+  Block& helper = random.pick(program.fn.helpers);
+  if (helper.statements.empty() || helper.parameters == 0) return;
+  Statement& inner = random.pick(helper.statements);
+  if (runs_helpers(inner.op)) return;
+  for_each_expr(inner, [&](Expr& expr) {
+    if (!random.chance(0.3)) return;
+    if (expr.kind == Expr::Kind::Int) expr = random.between(-1, 3);
+    if (expr.kind == Expr::Kind::Variable) expr = static_cast<Var>(random.index(helper.parameters));
+  });
+}
+
 void toggle_dynamic(Random& /*random*/, Case& program) { program.dynamic = !program.dynamic; }
 
 void change_calls(Random& random, Case& program) {
   std::vector<Block>& calls = program.calls;
   InputKinds kinds = input_kinds_of(random.pick(calls));
   if (random.chance(0.5)) kinds = with_other_sizes(random, std::move(kinds));
-  Block call = make_call(random.next(), kinds);
+  Block call = make_call(random.next(), kinds, 0.3);
   if (input_kinds_of(call).size() != kinds.size()) return;  // A user's seed may be too large for a pool.
   if (calls.size() >= kMostCalls || random.chance(0.5))
     calls.erase(calls.begin() + random.between(0, std::ssize(calls) - 1));
@@ -139,6 +170,7 @@ constexpr auto kEdits = std::to_array<Edit>({{drop_statement, 3},
                                              {swap_statements, 1.5},
                                              {repeat_statement, 1},
                                              {change_argument, 4},
+                                             {change_helper, 1.5},
                                              {toggle_no_grad, 0.5},
                                              {change_returns, 1.5},
                                              {toggle_dynamic, 1},
@@ -156,16 +188,18 @@ bool can_be_rebuilt(const Policy& policy, const Case& program) {
 }
 
 Case derived_from(Random& random, const Policy& policy, const Case& parent,
-                  const std::function<ProgramBuilder()>& write_fn) {
-  if (!can_be_rebuilt(policy, parent)) return generate_case(random, policy);
-  return or_a_new_case(random, policy, [&] { return finish_like(parent, with_working_backward(write_fn)); });
+                  const std::function<ProgramBuilder(const Case& plain)>& write_fn) {
+  const Case plain = with_plain_calls(parent);
+  if (!can_be_rebuilt(policy, plain)) return generate_case(random, policy);
+  return or_a_new_case(random, policy, [&] {
+    return finish_like(plain, with_working_backward([&] { return write_fn(plain); }));
+  });
 }
 
 }  // namespace
 
 Case mutate_case(Random& random, const Policy& policy, const Case& parent) {
-  return derived_from(random, policy, parent, [&] {
-    Case edited = parent;
+  return derived_from(random, policy, parent, [&](Case edited) {
     const bool inserts = random.chance(0.4);
     for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);
          edits > 0 && !edited.fn.statements.empty(); --edits) {
@@ -178,8 +212,8 @@ Case mutate_case(Random& random, const Policy& policy, const Case& parent) {
 }
 
 Case cross_cases(Random& random, const Policy& policy, const Case& parent, const Case& donor) {
-  return derived_from(random, policy, parent, [&] {
-    return rebuild(random, policy, parent, [&](ProgramBuilder& b) {
+  return derived_from(random, policy, parent, [&](const Case& plain) {
+    return rebuild(random, policy, plain, [&](ProgramBuilder& b) {
       const std::size_t first = random.index(donor.fn.statements.size());
       Adoption adoption(b, donor.fn, 0);
       adoption.take(first, std::min(donor.fn.statements.size(), first + 2 + random.index(5)));

@@ -40,6 +40,10 @@ void check_dtype_names(const std::vector<std::string>& names) {
 Policy::Policy(const oracle::TargetOptions& target, Filter given)
     : filter(std::move(given)), intake(oracle::describe(target).intake) {
   if (filter.gradients >= 0) intake.gradients = filter.gradients;
+  if (filter.constructs >= 0) intake.constructs = filter.constructs;
+  if (filter.constructs == 0) intake.spare_calls = 0;
+  if (filter.harvested >= 0) intake.harvested = filter.harvested;
+  if (!filter.dynamic.empty()) intake.dynamic = filter.dynamic == "off" ? 0 : 1;
   for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})
     check_operator_names(*names);
   for (const auto* names : {&filter.allowed_dtypes, &filter.denied_dtypes}) check_dtype_names(*names);
@@ -61,6 +65,28 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
   for (const std::string& name : filter.allowed_dtypes) dtypes.push_back(dtype_named(name).value_or(Float32));
   std::erase_if(dtypes, [&](DType dtype) { return !allows(dtype); });
   if (dtypes.empty()) throw InputError("no dtype is left to generate");
+}
+
+void Policy::harvest(const oracle::TargetOptions& target) {
+  if (intake.harvested == 0) return;
+  std::map<std::string, std::vector<oracle::HarvestedCall>> by_operator;
+  try {
+    for (oracle::HarvestedCall& call : oracle::harvest_calls(target)) {
+      const Statement statement = call.program.fn.statements[0];
+      const auto is_allowed = [&](const Statement& literal) {
+        return allows(dtype_named(literal.arguments[0].text).value());
+      };
+      if (allows(statement.op) && std::ranges::all_of(call.program.calls[0].statements, is_allowed))
+        by_operator[std::string(statement.name())].push_back(std::move(call));
+    }
+  } catch (const Refusal& refusal) {
+    fmt::print(stderr,
+               "No calls can be harvested from this PyTorch, so cases have only the engine's operators: {}\n",
+               refusal.what());
+  }
+  std::vector<std::vector<oracle::HarvestedCall>> all;
+  for (auto& [name, calls] : by_operator) all.push_back(std::move(calls));
+  if (!all.empty()) harvested = std::make_shared<const decltype(all)>(std::move(all));
 }
 
 bool Policy::allows(std::string_view op) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "corpus/format/case.h"
+#include "oracle/runner/harvest.h"
 #include "oracle/targets/target.h"
 
 namespace stridefuzz::fuzzers {
@@ -17,11 +18,14 @@ struct Filter {
   std::vector<std::string> allowed_dtypes;
   std::vector<std::string> denied_dtypes;
   std::vector<std::string> favourites;  // Operators, named likewise, that are to come up much more often.
-  double gradients = -1;  // The share of cases that have them; negative for the target's default.
+  double gradients = -1;   // The share of cases that have them; negative for the target's default.
+  double constructs = -1;  // Likewise: helpers, state and the rest of what format 2 adds.
+  double harvested = -1;   // Likewise: a call from PyTorch's database of operators.
+  std::string dynamic;     // "on", "off" or "auto" for all cases, or "" for a mix.
 
   /// Then the project's own seeds make way for what the user has ruled out.
   bool is_narrowed() const {
-    return gradients >= 0 || !allowed_operators.empty() || !denied_operators.empty() ||
+    return gradients >= 0 || !dynamic.empty() || !allowed_operators.empty() || !denied_operators.empty() ||
            !allowed_dtypes.empty() || !denied_dtypes.empty();
   }
 };
@@ -34,10 +38,15 @@ struct Policy {
   bool allows(std::string_view op) const;
   bool allows(DType dtype) const;
   bool favours(std::string_view op) const;
+  /// Fills `harvested`, if the intake has a share for that. It says so if the target's PyTorch has no calls
+  /// to give.
+  void harvest(const oracle::TargetOptions& target);
 
   Filter filter;
   std::vector<DType> dtypes;  // With repeats, as weights.
-  oracle::Intake intake;      // With the user's share of gradients.
+  oracle::Intake intake;      // With the user's shares.
+  /// By operator, so that each is as likely as another.
+  std::shared_ptr<const std::vector<std::vector<oracle::HarvestedCall>>> harvested;
 
   /// The statements that builders have tried and left out, by reason. Copies of a policy share it.
   std::shared_ptr<std::map<std::string_view, std::uint64_t>> dropped =
@@ -45,6 +54,9 @@ struct Policy {
 
   // Shares of cases.
   double large = 0.02;    // Enough elements for several blocks, and for a block to reduce.
+  double medium = 0.1;    // A size at the edge of a vector width or of an unrolled loop.
+  double shuffled = 0.3;  // Data that is not monotonic.
+  double long_programs = 0.02;
   double inexact = 0.06;  // Something may round.
 };
 

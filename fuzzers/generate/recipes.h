@@ -24,7 +24,14 @@ std::span<const Recipe> favourite_recipes();
 std::span<const Recipe> custom_recipes();
 /// Only for a program whose inputs require grad.
 std::span<const Recipe> gradient_recipes();
+/// Only for a builder that may use helpers.
+std::span<const Recipe> helper_recipes();
+/// Likewise, and only with gradients.
+std::span<const Recipe> hook_recipes();
 /// What a caller does between the forward and the last backward.
 std::span<const Recipe> after_recipes();
+
+/// Binds the call's tensors to live ones, and then treats its results like any others.
+void add_harvested_call(ProgramBuilder& b, const oracle::HarvestedCall& call);
 
 }  // namespace stridefuzz::fuzzers

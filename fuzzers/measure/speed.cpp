@@ -9,7 +9,7 @@
 namespace stridefuzz::fuzzers::bench {
 
 std::vector<Case> valid_cases(const oracle::TargetOptions& target, std::size_t count) {
-  const Policy policy(target);
+  const Policy policy(target, {.constructs = 0});  // The plain loop takes only bare functions.
   Random random(1);
   std::vector<Case> cases;
   while (cases.size() < count) {

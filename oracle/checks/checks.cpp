@@ -176,6 +176,7 @@ void Contract::drop(const std::vector<std::string>& names) {
 Verdict compare(const Run& eager, const Run& target, const Contract& contract, const Block* fn) {
   Verdict verdict;
   for (std::size_t call = 0; call < target.size(); ++call) {
+    if (target[call].circumstances.was_skipped) continue;
     compare_call({eager[call], target[call], fn},
                  eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
     std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);

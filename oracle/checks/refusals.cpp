@@ -59,6 +59,10 @@ std::string_view refusal_in(const Observation& eager, const Observation& call) {
   if (stops_early && known.after_wrote && stopped_by_write(message))
     return "the backward needs a tensor that the caller has since written";
   const bool is_dynamos = !call.error.empty() && !known.raised_in_backend;
+  // What a region itself cannot take, such as a write, is raised in the same way, and stays an error.
+  if (is_dynamos && contains(message, "doesn't work unless it is captured completely") &&
+      !contains(message, "during higher order op tracing"))
+    return "a graph break inside a region that must be captured whole";
   const std::string_view declined = is_dynamos ? fragment_in(message, kDataDependent) : "";
   return declined.empty() ? deliberate_refusal(message) : declined;
 }

@@ -67,6 +67,30 @@ void compute_grad(Stack& stack) {
   stack = {copy_or_zeros(gradients[0], input)};
 }
 
+void register_hook(Stack& stack) {
+  const at::Tensor& tensor = stack[0].toTensor();
+  if (tensor.is_leaf()) throw IllDefined(Flaw::Restriction, "a hook on a leaf would outlast the call");
+  tensor.register_hook([factor = stack[1].toInt()](const at::Tensor& grad) {
+    return grad.defined() ? grad.mul(factor) : grad;
+  });
+  stack.clear();
+}
+
+void record_grad(Stack& stack) {
+  const at::Tensor copy = stack[0].toTensor().clone();
+  const at::Tensor& ledger = stack[1].toTensor();
+  if (copy.requires_grad()) {
+    if (ledger.requires_grad() || !ledger.is_non_overlapping_and_dense() || ledger.sizes() != copy.sizes() ||
+        ledger.dtype() != copy.dtype())
+      throw IllDefined(Flaw::Restriction,
+                       "a ledger is dense, needs no gradient, and has the sizes and dtype of its tensor");
+    copy.register_hook([ledger](const at::Tensor& grad) {
+      if (grad.defined()) ledger.add_(grad);
+    });
+  }
+  stack = {copy};
+}
+
 constexpr auto kBuiltins = std::to_array<Builtin>({
     {"tensor",
      "(ScalarType dtype, int[] sizes, Scalar[]? data=None, *, int[]? strides=None, int offset=0, "
@@ -75,6 +99,16 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"backward", "(Tensor self, *, bool retain_graph=False, bool create_graph=False) -> ()", run_backward},
     {"grad", "(Tensor self) -> Tensor", read_grad},
     {"grad_of", "(Tensor self, Tensor input, *, bool retain_graph=False) -> Tensor", compute_grad},
+    {"register_hook", "(Tensor self, int factor) -> ()", register_hook},
+    {"record_grad", "(Tensor self, Tensor ledger) -> Tensor", record_grad},
+    {"kept", "() -> Tensor", nullptr},
+    {"rebind", "(Tensor state, Tensor value) -> Tensor", nullptr},
+    {"invoke", "(str helper, Tensor[] operands) -> Tensor[]", nullptr},
+    {"cond", "(Tensor predicate, str if_true, str if_false, Tensor[] operands) -> Tensor[]", nullptr},
+    {"while_loop", "(str goes_on, str step, Tensor[] carried, Tensor[] captured) -> Tensor[]", nullptr},
+    {"scan", "(str step, Tensor carry, Tensor rows, Tensor[] captured) -> Tensor[]", nullptr},
+    {"vmap", "(str helper, Tensor rows, Tensor[] captured) -> Tensor[]", nullptr},
+    {"func_grad", "(str helper, Tensor input, Tensor[] captured) -> Tensor[]", nullptr},
 });
 
 }  // namespace

@@ -27,9 +27,10 @@ enum class Flaw : std::uint8_t {
   Layout,
   EagerBug,
   EagerCrash,
+  Restriction,
 };
 
-inline constexpr std::array<std::string_view, static_cast<int>(Flaw::EagerCrash) + 1> kFlawCodes{
+inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Restriction) + 1> kFlawCodes{
     "",
     "rejected",
     "limit",
@@ -46,7 +47,8 @@ inline constexpr std::array<std::string_view, static_cast<int>(Flaw::EagerCrash)
     "reshaped-leaf",
     "layout",
     "eager-bug",
-    "eager-crash"};
+    "eager-crash",
+    "restriction"};
 
 inline std::string_view format_as(Flaw flaw) { return kFlawCodes[static_cast<int>(flaw)]; }
 

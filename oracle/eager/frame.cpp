@@ -7,8 +7,11 @@
 
 #include <algorithm>
 
+#include "oracle/eager/autocast.h"
 #include "oracle/eager/configure.h"
+#include "oracle/eager/helper_run.h"
 #include "oracle/eager/initial_data.h"
+#include "oracle/eager/tensors.h"
 #include "support/activity.h"
 #include "support/errors.h"
 
@@ -68,6 +71,20 @@ class PreservedVersions {
  private:
   std::vector<std::pair<c10::VariableVersion, std::int64_t>> saved_;
 };
+
+/// A wrapper passes operators on to its inner tensor, and nothing else.
+void check_wrappable(const Block& fn, const Stack& arguments) {
+  const auto reaches_past_operators = [](const Statement& statement) {
+    const Operator* op = find_operator(statement.op);
+    return op == nullptr || op->changes_metadata || op->schema.depends_on_data ||
+           runs_helpers(statement.op) || statement.op == "data" || statement.keyword("out") != nullptr;
+  };
+  const auto requires_grad = [](const c10::IValue& argument) { return argument.toTensor().requires_grad(); };
+  if (!fn.passing.empty() || std::ranges::any_of(arguments, requires_grad) ||
+      std::ranges::any_of(fn.statements, reaches_past_operators))
+    throw IllDefined(Flaw::Restriction,
+                     "a wrapper subclass allows only plain operators, on arguments without gradients");
+}
 
 }  // namespace
 
@@ -129,31 +146,15 @@ c10::IValue Frame::convert(const Schema::Slot& slot, const Expr& expr) const {
   return list;
 }
 
-std::size_t Frame::execute(const Statement& statement, bool keep) {
-  const Operator* op = find_operator(statement.op);
-  if (op == nullptr) throw Error("unknown operator '{}'", statement.op);
-  const std::vector<const Expr*> given = op->schema.bind(statement);
-  Stack stack;
-  stack.reserve(given.size());
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    const Schema::Slot& slot = op->schema.arguments[i];
-    stack.push_back(given[i] != nullptr ? convert(slot, *given[i]) : op->defaults[i]);
-    if (stack.back().isTensor() && stack.back().toTensor().unsafeGetTensorImpl()->is_wrapped_number() &&
-        !op->takes_number_for(slot)) {
-      throw Error("'{}' must be a tensor, not a number", slot.name);
-    }
-    if (statement.op == "tensor" && slot.name == "start" && stack.back().isNone())
-      stack.back() = default_start(tensors_made_);
-  }
-  if (statement.op == "tensor") ++tensors_made_;
-
+Stack Frame::call(const Operator& op, Stack stack, const Scope& scope) {
   const Stack arguments = watcher_ != nullptr ? stack : Stack();
-  if (watcher_ != nullptr) watcher_->before(*op, arguments);
+  if (watcher_ != nullptr) watcher_->before(op, arguments);
   {
-    const c10::AutoGradMode mode(!statement.scope.no_grad);
-    const PreservedVersions preserved(tensors(statement.scope.preserved));
+    const c10::AutoGradMode mode(!scope.no_grad && !no_grad_);
+    const PreservedVersions preserved(tensors(scope.preserved));
+    const Autocast autocast(autocast_);
     const EagerScope eager;
-    watcher_ != nullptr ? watcher_->call(*op, stack) : op->call(stack);
+    watcher_ != nullptr ? watcher_->call(op, stack) : op.call(stack);
   }
   Stack results;
   for (c10::IValue& value : stack) {
@@ -163,16 +164,72 @@ std::size_t Frame::execute(const Statement& statement, bool keep) {
       results.push_back(std::move(value));
     }
   }
-  if (watcher_ != nullptr) watcher_->after(*op, arguments, results);
+  if (watcher_ != nullptr) watcher_->after(op, arguments, results);
+  return results;
+}
+
+Stack Frame::run_operator(const Statement& statement, const Operator& op) {
+  const std::vector<const Expr*> given = op.schema.bind(statement);
+  Stack stack;
+  stack.reserve(given.size());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    const Schema::Slot& slot = op.schema.arguments[i];
+    stack.push_back(given[i] != nullptr ? convert(slot, *given[i]) : op.defaults[i]);
+    if (stack.back().isTensor() && stack.back().toTensor().unsafeGetTensorImpl()->is_wrapped_number() &&
+        !op.takes_number_for(slot)) {
+      throw Error("'{}' must be a tensor, not a number", slot.name);
+    }
+    if (statement.op == "tensor" && slot.name == "start" && stack.back().isNone())
+      stack.back() = default_start(tensors_made_);
+  }
+  if (statement.op == "tensor") ++tensors_made_;
+  if (statement.op == "rebind") return {stack[1]};
+  if (!op.call) throw Error("there is no earlier call to keep state from");
+  return call(op, std::move(stack), statement.scope);
+}
+
+std::size_t Frame::execute(const Statement& statement, bool keep, Helpers helpers) {
+  const Operator* op = find_operator(statement.op);
+  if (op == nullptr) throw Error("unknown operator '{}'", statement.op);
+  const Stack results =
+      runs_helpers(statement.op) ? HelperRun(*this, statement, helpers).run() : run_operator(statement, *op);
   if (keep) values_.insert(values_.end(), results.begin(), results.end());
   return results.size();
 }
 
-Tensors Frame::run(const Block& block) {
+void Frame::enter(const Block& block) {
+  if (block.context == Context::Subclass) check_wrappable(block, values_);
+  no_grad_ = block.context == Context::NoGrad || block.context == Context::InferenceMode;
+  autocast_ = block.context == Context::Autocast;
+  for (std::size_t i = 0; i < block.passing.size(); ++i) {
+    const at::Tensor given = values_.at(i).toTensor();
+    if (block.passing[i] == Passing::Parameter && (given.is_view() || !given.is_leaf()))
+      throw IllDefined(Flaw::Restriction, "the @parameter '{}' is a view, or has a history", block.names[i]);
+    if (block.passing[i] != Passing::Number) continue;
+    if (given.dim() > 0 || given.requires_grad() || given.is_complex() || given.scalar_type() == at::kBool)
+      throw Error("the @number '{}' needs one integer or real number", block.names[i]);
+    values_[i] = call(*find_operator("item"), {given}, {})[0];
+  }
+}
+
+Tensors Frame::run(const Block& block, const Tensors& earlier) {
+  enter(block);
+  return run_statements(block, block.helpers, earlier);
+}
+
+Tensors Frame::run_statements(const Block& block, Helpers helpers, const Tensors& earlier) {
   for (const Statement& statement : block.statements) {
     current_ = &statement;
+    if (statement.op == "kept" && !earlier.empty()) {
+      const at::Tensor& state =
+          earlier.at(std::ranges::find(block.returns, statement.results.at(0)) - block.returns.begin());
+      if (has_grad_fn(state).value_or(true))
+        throw IllDefined(Flaw::Restriction, "the state has a history, which the last backward has freed");
+      values_.emplace_back(state);
+      continue;
+    }
     const std::size_t named = statement.results.size();
-    const std::size_t count = execute(statement, named > 0);
+    const std::size_t count = execute(statement, named > 0, helpers);
     if (named > 0 && count != named) throw Error("it has {} results, not {}", count, named);
   }
   current_ = nullptr;
@@ -188,6 +245,25 @@ Tensors Frame::tensors(const std::vector<Var>& vars) const {
     found.push_back((*this)[var].toTensor());
   }
   return found;
+}
+
+Tensors state_before_call(const Case& program, std::size_t index, Watcher* watcher) {
+  std::size_t first = index;
+  while (first > 0 && keeps_state(program.calls[first])) --first;
+  Tensors arguments;
+  for (; first < index; ++first) {
+    Tensors handles = arguments = Frame({}, watcher).run(program.calls[first], arguments);
+    const auto fn = [&] {
+      std::ranges::copy(Frame(arguments, watcher).run(program.fn), std::back_inserter(handles));
+    };
+    watcher != nullptr ? watcher->replay(fn) : fn();
+    if (program.after) Frame(handles, watcher).run(*program.after);
+  }
+  return arguments;
+}
+
+Tensors arguments_of_call(const Case& program, std::size_t index) {
+  return Frame().run(program.calls[index], state_before_call(program, index));
 }
 
 }  // namespace stridefuzz::oracle

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/constructs.h"
 #include "oracle/eager/flaw.h"
 #include "support/text.h"
 
@@ -76,10 +77,21 @@ Operator describe(std::string_view name, const c10::FunctionSchema& schema,
   return op;
 }
 
+Operator describe(const Builtin& builtin) {
+  Operator op = describe(builtin.name, torch::jit::parseSchema(std::string(builtin.name) + builtin.signature),
+                         builtin.call);
+  for (Schema::Slot& slot : op.schema.arguments) {
+    if (slot.type == Type::String) slot.type = Type::Helper;
+  }
+  op.changes_metadata = builtin.name == "register_hook";
+  if (runs_helpers(builtin.name)) op.schema.effect = Schema::Effect::Write;  // It may do anything.
+  if (op.changes_metadata || builtin.name == "rebind") op.schema.effect = Schema::Effect::Relayout;
+  return op;
+}
+
 std::optional<Operator> look_up(std::string_view name) {
   for (const Builtin& builtin : builtins()) {
-    if (name == builtin.name)
-      return describe(name, torch::jit::parseSchema(std::string(name) + builtin.signature), builtin.call);
+    if (name == builtin.name) return describe(builtin);
   }
 
   const std::vector<std::string_view> parts = split(name, ".");
@@ -98,7 +110,9 @@ std::optional<Operator> look_up(std::string_view name) {
   op.seeded = handle->hasTag(at::Tag::nondeterministic_seeded);
   op.changes_metadata = handle->hasTag(at::Tag::inplace_view) || op.family == "set" ||
                         op.family == "set_data" || op.family == "shallow_copy_data" ||
-                        op.family == "requires_grad";
+                        op.family == "requires_grad" || op.family == "retain_grad";
+  op.schema.depends_on_data = handle->hasTag(at::Tag::dynamic_output_shape) ||
+                              handle->hasTag(at::Tag::data_dependent_output) || op.family == "item";
   using enum Schema::Effect;
   const bool hides_its_view =
       op.family == "data" || op.family == "_unsafe_view" || op.family.starts_with("unsafe_");

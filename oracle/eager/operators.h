@@ -38,7 +38,7 @@ DType dtype_of(c10::ScalarType type);
 struct Builtin {
   std::string_view name;
   const char* signature;
-  void (*call)(Stack&);
+  void (*call)(Stack&);  // Null for those that a Frame runs itself.
 };
 std::span<const Builtin> builtins();
 

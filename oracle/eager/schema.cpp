@@ -5,6 +5,7 @@
 #include "corpus/format/edit.h"
 #include "corpus/format/lex.h"
 #include "corpus/format/limits.h"
+#include "oracle/eager/construct_rules.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -30,6 +31,7 @@ bool fits(Type type, const Expr& expr) {
     case Type::MemoryFormat:
       return expr.kind == Kind::Word &&
              (expr.text.ends_with("_format") || expr.text.starts_with("channels_last"));
+    case Type::Helper: return expr.kind == Kind::Word;
     case Type::Other: break;
   }
   return false;
@@ -147,11 +149,13 @@ void check_operators(const Case& program, std::string_view file) {
     for (const Statement& statement : block->statements) {
       try {
         check_statement(*block, statement, program.after && block == &*program.after);
+        check_construct(program, *block, statement);
       } catch (const Error& error) {
         throw error_at(file, statement.position, error.what());
       }
     }
   }
+  check_parameters(program, file);
 }
 
 }  // namespace stridefuzz::oracle

@@ -23,6 +23,7 @@ struct Schema {
     Layout,
     MemoryFormat,
     Device,
+    Helper,
     Other
   };
   struct Slot {
@@ -48,6 +49,7 @@ struct Schema {
   Effect effect = Effect::Compute;
   std::vector<Slot> arguments;
   std::vector<Slot> returns;
+  bool depends_on_data = false;  // For the sizes of its results, or for a number.
 
   bool is_pure() const { return effect == Effect::Compute || effect == Effect::View; }
   /// What the statement gives for each argument; null where it leaves the default.

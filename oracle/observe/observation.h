@@ -82,7 +82,8 @@ struct Observation {
     // Where the backward stopped, and runs without `after`: what that has done to the call's tensors.
     bool after_wrote = false;
     bool after_freed = false;
-    std::string where;  // The user's line, as "FILE:LINE".
+    std::string where;         // The user's line, as "FILE:LINE".
+    bool was_skipped = false;  // A spare call, which the guards did not accept. Nothing else is set.
   } circumstances;
 
   // Only a Python program has these. The tensors of its state are among the inputs and outputs.

@@ -12,10 +12,11 @@ namespace stridefuzz::oracle {
 namespace {
 
 /// Says which statement failed, in what is thrown.
-Tensors run_block(const Block& block, const Tensors& parameters, Validity* validity) {
+Tensors run_block(const Block& block, const Tensors& parameters, Validity* validity,
+                  const Tensors& earlier = {}) {
   Frame frame(parameters, validity);
   try {
-    return frame.run(block);
+    return frame.run(block, earlier);
   } catch (const Refusal&) {
     throw;
   } catch (const EnvironmentError&) {
@@ -52,11 +53,12 @@ struct Watch {
 };
 
 /// `eager` is null for the reference itself, which has a `watch` instead.
-Observation observe_call(const Block& call, const Block* after, const Callable& fn, Watch* watch,
-                         const Observation* eager) {
+Observation observe_call(const Case& program, std::size_t call, const Block* after, const Callable& fn,
+                         Watch* watch, const Observation* eager) {
   Validity* validity = watch != nullptr ? &watch->validity : nullptr;
   Flaw* flaw = watch != nullptr ? &watch->flaw : nullptr;
-  Tensors arguments = run_block(call, {}, validity);
+  Tensors arguments =
+      run_block(program.calls[call], {}, validity, state_before_call(program, call, validity));
   const Snapshot snapshot(arguments, validity);
   GradientProbe probe(arguments);
   Tensors outputs;
@@ -89,7 +91,7 @@ Observation observe_call(const Block& call, const Block* after, const Callable& 
   return observation;
 }
 
-Observation observe_eager_call(const Case& program, const Block& call, const Block* after,
+Observation observe_eager_call(const Case& program, std::size_t call, const Block* after,
                                Reference& reference, bool follows_backward = false) {
   Watch watch{Validity(follows_backward)};
   Validity& validity = watch.validity;
@@ -99,17 +101,19 @@ Observation observe_eager_call(const Case& program, const Block& call, const Blo
     validity.leave_fn(arguments, outputs);
     return outputs;
   };
-  Observation observation = observe_call(call, after, fn, &watch, nullptr);
+  Observation observation = observe_call(program, call, after, fn, &watch, nullptr);
   if (!observation.error.empty()) throw IllDefined(watch.flaw, "{}", observation.error);
   if (watch.backward_may_have_rounded && !follows_backward)
     return observe_eager_call(program, call, after, reference, /*follows_backward=*/true);
-  reference.features.bits |= validity.features.bits;
+  // A spare call says nothing of a cause until reduction has made it one of the case's own.
+  if (!program.calls[call].is_spare) reference.features.bits |= validity.features.bits;
+  reference.features.add(Feature::SizesFromData, validity.features.has(Feature::SizesFromData));
   reference.situations.insert(reference.situations.end(), validity.situations.begin(),
                               validity.situations.end());
   if (reference.layout_dependence.empty()) reference.layout_dependence = validity.layout_dependence;
 
   if (observation.stopped.empty()) return observation;
-  if (after == nullptr ||
+  if (after == nullptr || reference.features.has(Feature::KeptState) ||
       !(stopped_by_write(observation.stopped) || stopped_by_earlier_backward(observation.stopped))) {
     throw IllDefined(watch.flaw, "after the call: {}", observation.stopped);
   }
@@ -123,16 +127,6 @@ Observation observe_eager_call(const Case& program, const Block& call, const Blo
   return observation;
 }
 
-void add_written_features(const Case& program, Features& features) {
-  features.add(Feature::Dynamic, program.dynamic);
-  features.add(Feature::RepeatedCalls, program.calls.size() > 1);
-  features.add(Feature::StepsAfterCall, program.after.has_value());
-  for (const Statement& statement : program.fn.statements) {
-    features.add(Feature::NoGrad, statement.scope.no_grad);
-    features.add(Feature::PreservedVersion, !statement.scope.preserved.empty());
-  }
-}
-
 }  // namespace
 
 bool stopped_by_write(std::string_view message) {
@@ -143,9 +137,8 @@ bool stopped_by_earlier_backward(std::string_view message) {
 }
 
 Reference observe_reference(const Case& program) {
-  Reference reference;
-  add_written_features(program, reference.features);
-  for (const Block& call : program.calls) {
+  Reference reference{.features = written_features(program)};
+  for (std::size_t call = 0; call < program.calls.size(); ++call) {
     try {
       reference.run.push_back(as_our_own([&] {
         return observe_eager_call(program, call, program.after ? &*program.after : nullptr, reference);
@@ -165,15 +158,16 @@ Reference observe_untried(const Case& program) {
 
 bool runs_unwatched(const Case& program) {
   return std::ranges::all_of(program.calls, [&](const Block& call) {
-    return error_of([&] { Frame(Frame().run(call)).run(program.fn); }).empty();
+    return error_of([&] { Frame(arguments_of_call(program, &call - program.calls.data())).run(program.fn); })
+        .empty();
   });
 }
 
 Run observe(const Case& program, const Callable& fn, const Reference& reference) {
   Run run;
-  for (const Block& call : program.calls) {
-    run.push_back(observe_call(call, program.after ? &*program.after : nullptr, fn, nullptr,
-                               &reference.run[run.size()]));
+  for (std::size_t call = 0; call < program.calls.size(); ++call) {
+    run.push_back(observe_call(program, call, program.after ? &*program.after : nullptr, fn, nullptr,
+                               &reference.run[call]));
     if (!run.back().error.empty()) break;
   }
   return run;

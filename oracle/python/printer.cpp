@@ -3,192 +3,179 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
 
-#include "corpus/format/edit.h"
-#include "oracle/eager/schema.h"
-#include "oracle/python/spelling.h"
+#include "corpus/format/print.h"
+#include "oracle/python/block_writer.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
-using Shape = PythonExpression::Shape;
+using Texts = std::vector<std::string>;
 
-/// The names of one Python function. None may hide what its statements refer to.
-class Names {
- public:
-  std::string fresh(std::string name) {
-    if (name.starts_with("__")) name = "v" + name;
-    while (is_python_keyword(name) || !taken_.insert(name).second) name += "_";
-    return name;
-  }
-
- private:
-  std::set<std::string> taken_{"torch",   "aten",    "min",  "max",    "float",
-                               "complex", "getattr", "args", "outputs"};
-};
-
-class BlockWriter {
- public:
-  /// Only `fn` is compiled, so only there does the case choose the spelling.
-  BlockWriter(const Block& block, bool is_fn, const std::string& device, Names& names)
-      : block_(block),
-        is_fn_(is_fn),
-        names_(names),
-        values_(block.names.size()),
-        readers_(block.names.size()),
-        speller_([this](Var var) { return values_[index_of(var)]; }, device) {
-    for (std::size_t i = 0; i < block.parameters; ++i) values_[i] = {names.fresh(block.names[i])};
-    for (std::size_t i = 0; i < block.statements.size(); ++i) {
-      for (const Var var : uses_of(block.statements[i])) readers_[index_of(var)].push_back(i);
-    }
-    for (const Var var : block.returns) readers_[index_of(var)].push_back(block.statements.size());
-  }
-  BlockWriter(const BlockWriter&) = delete;
-  BlockWriter& operator=(const BlockWriter&) = delete;
-
-  std::string parameters() const {
-    std::vector<std::string> names;
-    names.reserve(block_.parameters);
-    for (std::size_t i = 0; i < block_.parameters; ++i) names.push_back(values_[i].text);
-    return fmt::to_string(fmt::join(names, ", "));
-  }
-
-  std::string body() {
-    for (std::size_t i = 0; i < block_.statements.size(); ++i) write(i);
-    return text_;
-  }
-
-  /// A lone result gets a comma if it must be a tuple.
-  std::string returned(bool as_tuple) const {
-    std::vector<std::string> texts;
-    texts.reserve(block_.returns.size());
-    for (const Var var : block_.returns) texts.push_back(values_[index_of(var)].text);
-    return fmt::format("{}{}", fmt::join(texts, ", "), as_tuple && texts.size() == 1 ? "," : "");
-  }
-
- private:
-  PythonExpression spell(const Statement& statement) {
-    if (const auto builtin = speller_.as_builtin(statement, statement.op == "tensor" ? tensors_made_++ : 0))
-      return *builtin;
-    // Dynamo treats the ATen spelling of a size as it does the usual one, which old releases need.
-    // Only the ATen spelling of set_ takes a source of another dtype.
-    const bool as_users_do = (!is_fn_ && statement.name() != "set_") ||
-                             statement.spelling == Spelling::Python || statement.op.starts_with("sym_");
-    const std::optional<PythonExpression> usual =
-        as_users_do ? speller_.as_users_do(statement) : std::nullopt;
-    return usual ? *usual : speller_.as_aten(statement);
-  }
-
-  /// Whether the result can be computed where it is used, and need not be named.
-  bool can_wait(std::size_t index, const PythonExpression& value) const {
-    constexpr std::size_t kLongest = 44;
-    const Statement& statement = block_.statements[index];
-    if (statement.results.size() != 1 || value.text.size() > kLongest || value.text.starts_with("aten.") ||
-        uses_autograd(statement.op))
-      return false;
-    const Schema& schema = *find_schema(statement.op);
-    const std::vector<std::size_t>& readers = readers_[index_of(statement.results[0])];
-    if (!schema.is_pure() || schema.returns[0].list || readers.size() != 1) return false;
-    for (std::size_t i = index + 1; i < block_.statements.size(); ++i) {
-      const Statement& later = block_.statements[i];
-      if (later.scope != statement.scope || uses_autograd(later.op)) return false;
-      if (i == readers[0] && !find_schema(later.op)->is_pure()) return true;
-      // The reader may wait in turn, and is held to the same rule.
-      if (i == readers[0] || !find_schema(later.op)->is_pure()) return i == readers[0];
-    }
-    return statement.scope == Scope();
-  }
-
-  void write(std::size_t index) {
-    const Statement& statement = block_.statements[index];
-    const PythonExpression value = spell(statement);
-    if (can_wait(index, value)) {
-      values_[index_of(statement.results[0])] = value;
-      return;
-    }
-    if (statement.scope != open_scope_ && statement.scope != Scope()) open(statement.scope);
-    open_scope_ = statement.scope;
-    std::vector<std::string> names;
-    for (const Var var : statement.results)
-      values_[index_of(var)] = {names.emplace_back(names_.fresh(block_.name(var)))};
-    std::string targets = fmt::to_string(fmt::join(names, ", "));
-    if (names.size() == 1 && find_schema(statement.op)->returns[0].list) targets = "(" + targets + ",)";
-    text_ += fmt::format("{}{}{}{}\n", open_scope_ == Scope() ? "    " : "        ", targets,
-                         names.empty() ? "" : " = ", value.text);
-  }
-
-  void open(const Scope& scope) {
-    std::vector<std::string> managers(scope.no_grad ? 1 : 0, "torch.no_grad()");
-    for (const Var var : scope.preserved) {
-      managers.push_back(
-          fmt::format("torch.autograd._unsafe_preserve_version_counter({})", values_[index_of(var)].text));
-    }
-    text_ += fmt::format("    with {}:\n", fmt::join(managers, ", "));
-  }
-
-  const Block& block_;
-  bool is_fn_;
-  Names& names_;
-  std::vector<PythonExpression> values_;
-  std::vector<std::vector<std::size_t>> readers_;
-  PythonSpeller speller_;
-  std::string text_;
-  Scope open_scope_;
-  std::int64_t tensors_made_ = 0;
-};
+/// A lone item gets a comma if it must be a tuple.
+std::string listed(const Texts& items, bool as_tuple = false) {
+  return fmt::format("{}{}", fmt::join(items, ", "), as_tuple && items.size() == 1 ? "," : "");
+}
 
 std::string with_return(const std::string& body, const std::string& returned) {
   return !returned.empty() ? body + "    return " + returned + "\n" : body.empty() ? "    pass\n" : body;
 }
 
-std::string print_fn(const Case& program, const std::string& device) {
-  Names names;
-  BlockWriter writer(program.fn, true, device, names);
-  const std::string body = writer.body();
-  return fmt::format("def fn({}):\n{}", writer.parameters(),
-                     with_return(body, writer.returned(program.after.has_value())));
-}
-
-std::string print_calls(const Case& program, const std::string& device) {
-  Names names;
-  std::string body;
-  std::vector<std::string> tuples;
-  for (Block call : program.calls) {
-    const char letter = "xyzuvw"[tuples.size() % 6];
-    for (std::string& name : call.names) name[0] = tuples.empty() || name[0] != 'x' ? name[0] : letter;
-    BlockWriter writer(call, false, device, names);
-    body += writer.body();
-    tuples.push_back("(" + writer.returned(true) + ")");
+class ProgramPrinter {
+ public:
+  ProgramPrinter(const Case& program, const std::string& device)
+      : program_(program), fn_(program.fn), device_(device), constructs_(program, globals_) {
+    for (const Statement& statement : fn_.statements) {
+      if (statement.op == "rebind" && !statement.results.empty())
+        rebound_[statement.results[0]] = index_of(statement.arguments[0].var());
+    }
   }
-  constexpr std::size_t kLineLength = 88;
-  const std::string one_line = fmt::format("[{}]", fmt::join(tuples, ", "));
-  const bool fits = one_line.size() <= kLineLength || tuples.size() == 1;
-  return "def calls():\n" +
-         with_return(
-             body, fits ? one_line : fmt::format("[\n        {},\n    ]", fmt::join(tuples, ",\n        ")));
-}
 
-std::string print_after(const Block& after, const std::string& device) {
-  Names names;
-  BlockWriter writer(after, false, device, names);
-  const std::string unpacking = after.parameters == 0
-                                    ? ""
-                                    : fmt::format("    {}{} = *args, *outputs\n", writer.parameters(),
-                                                  after.parameters == 1 ? "," : "");
-  const std::string body = unpacking + writer.body();
-  return "def after(args, outputs):\n" + with_return(body, writer.returned(true));
-}
+  std::string print() const {
+    Texts parts = constructs_.holders();
+    for (const Block& helper : fn_.helpers) {
+      parts.push_back(print_helper(helper));
+      std::ranges::copy(constructs_.wrappers_of(helper.helper_name), std::back_inserter(parts));
+    }
+    parts.push_back(print_fn());
+    if (needs_a_caller(program_)) parts.insert(parts.end(), {print_caller(), "CALLER = call\n"});
+    parts.push_back(print_calls());
+    if (program_.after) parts.push_back(print_after(*program_.after));
+    const std::string definitions = fmt::to_string(fmt::join(parts, "\n\n"));
+
+    constexpr std::array kDynamic{"True", "None", "False"};
+    std::string settings = contains(definitions, "aten.") ? "aten = torch.ops.aten\n" : "";
+    if (program_.dynamic)
+      settings += fmt::format("DYNAMIC = {}\n", kDynamic[static_cast<int>(program_.symbols)]);
+    if (program_.warm_cache) settings += "WARM_CACHE = True\n";
+    return fmt::format("import torch\n{}\n{}{}{}", constructs_.imports(), settings,
+                       settings.empty() ? "\n" : "\n\n", definitions);
+  }
+
+ private:
+  std::string print_helper(const Block& helper) const {
+    Names names = globals_;
+    BlockWriter writer(helper, {device_, &constructs_}, names);
+    const std::string body = writer.body();
+    return fmt::format("def {}({}):\n{}", constructs_.name_of(helper.helper_name), writer.parameters(),
+                       with_return(body, listed(writer.returned())));
+  }
+
+  /// It does not return rebound state: the caller reads that where it is held.
+  std::string print_fn() const {
+    Names names = globals_;
+    BlockWriter writer(fn_, {device_, &constructs_}, names);
+    const std::string body = writer.body();
+    const Texts all = writer.returned();
+    Texts returned;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (!rebound_.contains(fn_.returns[i])) returned.push_back(all[i]);
+    }
+    return fmt::format("def fn({}):\n{}", writer.parameters(),
+                       with_return(body, listed(returned, program_.after.has_value())));
+  }
+
+  Texts context_managers() const {
+    const std::array<std::string, 5> contexts{
+        "", "torch.no_grad()", "torch.inference_mode()",
+        fmt::format("torch.autocast({}, dtype=torch.bfloat16)", quoted_literal(split(device_, ":")[0])), ""};
+    const std::string& context = contexts[static_cast<int>(fn_.context)];
+    Texts managers(context.empty() ? 0 : 1, context);
+    for (const auto& [name, value] : program_.options)
+      managers.push_back(fmt::format("torch._inductor.config.patch({}={})", name, print_expr(value, {})));
+    return managers;
+  }
+
+  std::string print_caller() const {
+    Names names = globals_;
+    Texts parameters{"fn"};
+    Texts arguments;
+    std::string body;
+    for (std::size_t i = 0; i < fn_.parameters; ++i) {
+      const std::string name = parameters.emplace_back(names.fresh(fn_.names[i]));
+      const Passing passing = fn_.passing_of(i);
+      if (is_state(passing)) {
+        body += fmt::format("{}    {}\n", constructs_.state(i).declaration,
+                            constructs_.state(i).assignment_of(name));
+      } else if (fn_.context == Context::Subclass) {
+        arguments.push_back("Wrapper(" + name + ")");
+      } else {
+        arguments.push_back(passing == Passing::Number ? name + ".item()" : name);
+      }
+      if (program_.symbols == Symbols::Marked && passing == Passing::Argument)
+        body +=
+            fmt::format("    if {0}.dim() > 0:\n        torch._dynamo.maybe_mark_dynamic({0}, 0)\n", name);
+    }
+    const Texts managers = context_managers();
+    body += managers.empty() ? "    " : fmt::format("    with {}:\n        ", listed(managers));
+    const std::string call = fn_.context == Context::Subclass
+                                 ? fmt::format("unwrapped(fn({}))\n", listed(arguments))
+                                 : fmt::format("fn({})\n", listed(arguments));
+    const std::string heading = fmt::format("def call({}):\n", listed(parameters));
+    if (rebound_.empty()) return heading + body + "return " + call;
+
+    Texts results;
+    Texts outputs;
+    for (const Var var : fn_.returns) {
+      outputs.push_back(rebound_.contains(var)
+                            ? constructs_.state(rebound_.at(var)).read
+                            : results.emplace_back(names.fresh(fmt::format("out{}", outputs.size()))));
+    }
+    const bool as_tuple = program_.after.has_value();
+    return heading + with_return(body + (results.empty() ? "" : listed(results, as_tuple) + " = ") + call,
+                                 listed(outputs, as_tuple));
+  }
+
+  std::string print_calls() const {
+    Names names = globals_;
+    std::string body;
+    Texts tuples;
+    Texts earlier;
+    for (Block call : program_.calls) {
+      const char letter = "xyzuvw"[tuples.size() % 6];
+      for (std::string& name : call.names) name[0] = tuples.empty() || name[0] != 'x' ? name[0] : letter;
+      BlockWriter writer(call, {.device = device_, .fn = &fn_, .earlier = earlier}, names);
+      body += writer.body();
+      earlier = writer.returned();
+      tuples.push_back("(" + listed(earlier, true) + ")");
+    }
+    constexpr std::size_t kLineLength = 88;
+    const std::string one_line = fmt::format("[{}]", listed(tuples));
+    const bool fits = one_line.size() <= kLineLength || tuples.size() == 1;
+    return "def calls():\n" +
+           with_return(body, fits ? one_line
+                                  : fmt::format("[\n        {},\n    ]", fmt::join(tuples, ",\n        ")));
+  }
+
+  std::string print_after(const Block& after) const {
+    Names names = globals_;
+    BlockWriter writer(after, {device_}, names);
+    const std::string unpacking = after.parameters == 0
+                                      ? ""
+                                      : fmt::format("    {}{} = *args, *outputs\n", writer.parameters(),
+                                                    after.parameters == 1 ? "," : "");
+    const std::string body = unpacking + writer.body();
+    return "def after(args, outputs):\n" + with_return(body, listed(writer.returned(), true));
+  }
+
+  const Case& program_;
+  const Block& fn_;
+  const std::string& device_;
+  Names globals_;
+  ConstructSpeller constructs_;
+  std::map<Var, std::size_t> rebound_;  // From the result of a rebind to its parameter.
+};
 
 }  // namespace
 
+bool needs_a_caller(const Case& program) {
+  return !program.fn.passing.empty() || program.fn.context != Context::None || !program.options.empty() ||
+         program.symbols == Symbols::Marked;
+}
+
 std::string print_python(const Case& program, const std::string& device) {
-  std::string functions = print_fn(program, device) + "\n\n" + print_calls(program, device);
-  if (program.after) functions += "\n\n" + print_after(*program.after, device);
-  const std::string settings = std::string(contains(functions, "aten.") ? "aten = torch.ops.aten\n" : "") +
-                               (program.dynamic ? "DYNAMIC = True\n" : "");
-  return "import torch\n\n" + settings + (settings.empty() ? "\n" : "\n\n") + functions;
+  return ProgramPrinter(program, device).print();
 }
 
 }  // namespace stridefuzz::oracle

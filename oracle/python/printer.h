@@ -18,6 +18,9 @@ struct PythonProgram {
   } variation;
 };
 
+/// Whether its program has a `CALLER`, which puts the state in place, enters the context, and calls `fn`.
+bool needs_a_caller(const Case& program);
+
 /// The case as a person would write it, from `import torch` on. Its operators must have been checked.
 std::string print_python(const Case& program, const std::string& device = "cpu");
 

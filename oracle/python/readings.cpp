@@ -110,9 +110,13 @@ Run run_from(const Json& calls) {
                                      .gradients = gradients_from(list("gradients"), files),
                                      .at_end = tensors_from(list("at_end"), files)});
     call.has_reaches = json.value("has_reaches", true);
-    call.circumstances = {json.value("ran_compiled_code", true),  json.value("innermost_message", ""),
-                          json.value("raised_in_backend", false), json.value("after_wrote", false),
-                          json.value("after_freed", false),       json.value("where", "")};
+    call.circumstances = {json.value("ran_compiled_code", true),
+                          json.value("innermost_message", ""),
+                          json.value("raised_in_backend", false),
+                          json.value("after_wrote", false),
+                          json.value("after_freed", false),
+                          json.value("where", ""),
+                          json.contains("skipped")};
     call.names = list("names");
     call.unchecked = list("unchecked");
     call.yielded = tensors_from(list("yielded"), files);

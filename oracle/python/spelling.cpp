@@ -209,13 +209,20 @@ std::optional<PythonExpression> PythonSpeller::as_builtin(const Statement& state
                                                           std::int64_t place) const {
   const std::string& op = statement.op;
   if (op == "tensor") return {{tensor_literal(statement, place)}};
-  if (!uses_autograd(op) && op != "data" && op != "set_data" && op != "requires_grad_") return std::nullopt;
+  if (!uses_autograd(op) &&
+      !is_among(op, " data set_data requires_grad_ retain_grad register_hook record_grad "))
+    return std::nullopt;
   const std::vector<const Expr*> given = find_schema(op)->bind(statement);
   const std::string self = expression(*given[0]).bracketed();
   const std::string second = given.size() > 1 && given[1] != nullptr ? expression(*given[1]).text : "";
   if (op == "data") return {{self + ".data"}};
   if (op == "set_data") return {{self + ".data = " + second, Shape::Assignment}};
   if (op == "requires_grad_") return {{fmt::format("{}.requires_grad_({})", self, second)}};
+  if (op == "record_grad") return {{fmt::format("RecordGrad.apply({}, {})", self, second)}};
+  if (op == "retain_grad") return {{self + ".retain_grad()"}};
+  if (op == "register_hook")
+    return {
+        {fmt::format("{}.register_hook(lambda grad: grad * {})", self, expression(*given[1]).bracketed())}};
   if (op == "grad")
     return {{fmt::format("(torch.zeros_like({0}) if {0}.grad is None else {0}.grad.clone())", self)}};
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "corpus/format/case.h"
@@ -30,9 +31,9 @@ class PythonSpeller {
   std::optional<PythonExpression> as_users_do(const Statement& statement) const;
   /// The built-ins, and what has no usable overload. `place` counts the block's earlier `tensor`s.
   std::optional<PythonExpression> as_builtin(const Statement& statement, std::int64_t place) const;
+  PythonExpression expression(const Expr& expr) const;
 
  private:
-  PythonExpression expression(const Expr& expr) const;
   std::string subject(const Statement& statement) const {
     return expression(statement.arguments[0]).bracketed();
   }
@@ -46,5 +47,19 @@ class PythonSpeller {
 };
 
 bool is_python_keyword(std::string_view name);
+
+/// The names of one Python function. None may hide what its statements refer to.
+class Names {
+ public:
+  std::string fresh(std::string name) {
+    if (name.starts_with("__")) name = "v" + name;
+    while (is_python_keyword(name) || !taken_.insert(name).second) name += "_";
+    return name;
+  }
+
+ private:
+  std::set<std::string> taken_{"torch",   "aten",    "min",  "max",    "float",
+                               "complex", "getattr", "args", "outputs"};
+};
 
 }  // namespace stridefuzz::oracle

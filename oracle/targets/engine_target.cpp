@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "engine/ops/registry.h"
 #include "engine/runtime/function.h"
 #include "oracle/observe/observe.h"
 #include "oracle/targets/gate.h"
@@ -107,19 +106,20 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
 
 Description describe_engine(const TargetOptions& options) {
   const bool is_interpreted = options.name == "engine";
-  Description target{
-      .start = [options] { return make_engine_target(options, engine_options(options)); },
-      .contract = promises(options),
-      .intake = {.takes_operator = [](std::string_view op) { return engine::registry().ops().contains(op); },
-                 .may_depend_on_layout = true,
-                 .most_recipes = 5,
-                 .candidates = 1,
-                 .starts_from_seeds = true},
-      .needs_gpu = options.name == "engine:cuda",
-      .batch_size = is_interpreted ? 1U : 200U,
-      .has_edge_counters = is_interpreted,
-      .merge_target = "engine",
-      .locate = std::bind_front(locate, options)};
+  Description target{.start = [options] { return make_engine_target(options, engine_options(options)); },
+                     .contract = promises(options),
+                     .intake = {.takes_operator = engine::has_operator,
+                                .may_depend_on_layout = true,
+                                .constructs = 0.65,
+                                .spare_calls = 0.1,
+                                .most_recipes = 5,
+                                .candidates = 1,
+                                .starts_from_seeds = true},
+                     .needs_gpu = options.name == "engine:cuda",
+                     .batch_size = is_interpreted ? 1U : 200U,
+                     .has_edge_counters = is_interpreted,
+                     .merge_target = "engine",
+                     .locate = std::bind_front(locate, options)};
   if (!is_interpreted) target.earlier_stage = options.named("engine");
   if (!options.is_gate()) return target;
 
@@ -146,7 +146,8 @@ std::unique_ptr<Target> make_engine_target(const TargetOptions& options, engine:
 
 Compilations compile_case(const Case& program, const engine::Options& options) {
   engine::CompiledFunction compiled(program.fn, program.dynamic, options, engine::make_interpreter());
-  for (const Block& call : program.calls) compiled.compile_for(Frame().run(call));
+  for (std::size_t call = 0; call < program.calls.size(); ++call)
+    compiled.compile_for(arguments_of_call(program, call));
   return compiled.compilations();
 }
 

@@ -69,6 +69,9 @@ Description gated(Description target, const TargetOptions& options,
     throw InputError("name the function too: --pass {}:NAME", options.pass);
   target.start = std::move(start);
   target.takes_a_gate = true;
+  // A pass has only the gate's short time, and is written for plain graphs.
+  if (!options.pass.empty())
+    target.intake.constructs = target.intake.spare_calls = target.intake.harvested = 0;
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();
   target.locate = [pass = options.pass](const Experiments&) {

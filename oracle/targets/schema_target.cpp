@@ -48,7 +48,8 @@ class SchemaTarget : public Target, Watcher {
   Verdict judge(const Case& program, const Reference& /*reference*/) override {
     found_.clear();
     try {
-      for (const Block& call : program.calls) Frame(Frame().run(call), this).run(program.fn);
+      for (std::size_t call = 0; call < program.calls.size(); ++call)
+        Frame(arguments_of_call(program, call), this).run(program.fn);
     } catch (const EnvironmentError&) {
       throw;
     } catch (const std::exception& error) {

@@ -58,7 +58,13 @@ struct Intake {
   double gradients = 0.3;
   double dynamic = 0.65;
   double repeated_calls = 0.55;
+  double constructs = 0;   // Helpers, state, graph breaks and the rest of what format 2 adds.
+  double spare_calls = 0;  // More calls, for what the others have compiled.
+  double harvested = 0;    // Built around a call from PyTorch's own database of operators.
   int most_recipes = 2;
+
+  bool takes_dispatch_modes = false;     // Autocast, and wrapper subclasses.
+  bool takes_inductor_settings = false;  // Its options, and a warm cache.
 
   int candidates = 2;  // How many cases are made for each that is checked. The most promising is chosen.
   bool starts_from_seeds = false;

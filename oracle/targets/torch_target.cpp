@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "corpus/format/constructs.h"
 #include "oracle/checks/refusals.h"
 #include "oracle/python/client.h"
 #include "oracle/python/library.h"
@@ -100,7 +101,11 @@ class TorchTarget : public Target {
   bool is_spent() const override { return client_.is_spent(); }
 
  private:
-  PythonProgram printed(const Case& program) const { return {print_python(program, options_.device)}; }
+  PythonProgram printed(const Case& program) const {
+    const auto spare = std::ranges::count(program.calls, true, &Block::is_spare);
+    return {print_python(program, options_.device) +
+            (spare > 0 ? fmt::format("SPARE_CALLS = {}\n", spare) : "")};
+  }
 
   TargetOptions options_;
   CompilerClient client_;
@@ -187,7 +192,7 @@ std::string load_function(std::string_view variable, const std::string& spec) {
 std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
   const std::string backend = backend_of(options);
   std::string text = statements_that_load(options.libraries);
-  if (reference.features.has(Feature::SizesFromData)) {
+  if (reference.features.has(Feature::SizesFromData) || lowest_version_of(program) > 1) {
     text += "torch._dynamo.config.capture_scalar_outputs = True\n";
     text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
   }
@@ -259,6 +264,11 @@ Description describe_torch(const TargetOptions& options) {
                  .spelling = Spelling::Python,
                  .dynamic = 0.2,
                  .repeated_calls = 0.25,
+                 .constructs = 0.45,
+                 .spare_calls = 0.5,
+                 .harvested = 0.25,
+                 .takes_dispatch_modes = true,
+                 .takes_inductor_settings = backend_of(options) == "inductor",
                  .candidates = 12},
       .takes_python_programs = true,
       .runs_in_python = true,

@@ -14,7 +14,7 @@ constexpr auto kFamilies = std::to_array<std::pair<Arithmetic, std::string_view>
      " fill_diagonal masked_select nonzero sort topk tril triu tensor scalar_tensor eye zeros ones full"
      " zeros_like ones_like full_like new_zeros new_ones new_full bitwise_and bitwise_or bitwise_xor"
      " bitwise_not _conj_physical conj_physical slice_backward select_backward diagonal_backward"
-     " masked_scatter_backward threshold_backward "},
+     " masked_scatter_backward threshold_backward record_grad "},
     {Arithmetic::Sum, " add sub rsub "},
     {Arithmetic::Product, " mul div true_divide square reciprocal "},
     {Arithmetic::LongSum, " sum sum_to_size cumsum trace mean "},

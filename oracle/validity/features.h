@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "corpus/format/case.h"
+
 namespace stridefuzz::oracle {
 
 /// What a case does, as measured on the reference's real tensors.
@@ -41,9 +43,42 @@ enum class Feature : std::uint8_t {
   Complex,
   ChannelsLast,
   Inexact,
+  // These are read from the text. Where they mirror an enum of the format, they are in its order.
+  Helper,
+  Module,
+  Checkpoint,
+  NestedCompileRegion,
+  AutogradFunction,
+  CustomOp,
+  Cond,
+  WhileLoop,
+  Scan,
+  Vmap,
+  FuncGrad,
+  Hook,
+  RetainGrad,
+  GraphBreak,
+  NumberArgument,
+  Parameter,
+  Buffer,
+  Attribute,
+  Item,
+  Global,
+  Closure,
+  KeptState,
+  ReboundState,
+  UnderNoGrad,
+  UnderInferenceMode,
+  UnderAutocast,
+  Subclass,
+  AutomaticDynamic,
+  MarkedDynamic,
+  InductorOptions,
+  WarmCache,
+  SpareCalls,
 };
 
-inline constexpr std::array<std::string_view, static_cast<int>(Feature::Inexact) + 1> kFeatureNames{
+inline constexpr std::array<std::string_view, static_cast<int>(Feature::SpareCalls) + 1> kFeatureNames{
     "aliased-inputs",
     "same-object-inputs",
     "overlapping-inputs",
@@ -75,7 +110,39 @@ inline constexpr std::array<std::string_view, static_cast<int>(Feature::Inexact)
     "half-precision",
     "complex",
     "channels-last",
-    "inexact"};
+    "inexact",
+    "helper",
+    "module",
+    "checkpoint",
+    "nested-compile-region",
+    "autograd-function",
+    "custom-op",
+    "cond",
+    "while-loop",
+    "scan",
+    "vmap",
+    "func-grad",
+    "hook",
+    "retain-grad",
+    "graph-break",
+    "number-argument",
+    "parameter",
+    "buffer",
+    "attribute",
+    "item",
+    "global",
+    "closure",
+    "kept-state",
+    "rebound-state",
+    "under-no-grad",
+    "under-inference-mode",
+    "under-autocast",
+    "subclass",
+    "automatic-dynamic",
+    "marked-dynamic",
+    "inductor-options",
+    "warm-cache",
+    "spare-calls"};
 
 struct Features {
   std::bitset<kFeatureNames.size()> bits;
@@ -85,5 +152,8 @@ struct Features {
   }
   bool has(Feature feature) const { return bits.test(static_cast<int>(feature)); }
 };
+
+/// Those that the text of a case shows.
+Features written_features(const Case& program);
 
 }  // namespace stridefuzz::oracle

@@ -51,9 +51,9 @@ Rehearsal::~Rehearsal() = default;
 Rehearsal::Rehearsal(Rehearsal&&) noexcept = default;
 Rehearsal& Rehearsal::operator=(Rehearsal&&) noexcept = default;
 
-std::optional<std::size_t> Rehearsal::execute(const Statement& statement, bool keep) {
+std::optional<std::size_t> Rehearsal::execute(const Statement& statement, bool keep, Helpers helpers) {
   try {
-    return state_->frame.execute(statement, keep);
+    return state_->frame.execute(statement, keep, helpers);
   } catch (const EnvironmentError&) {
     throw;
   } catch (const std::exception& error) {
@@ -66,15 +66,23 @@ Flaw Rehearsal::flaw() const { return state_->flaw; }
 
 bool Rehearsal::execute(const Block& block) {
   return std::ranges::all_of(block.statements, [&](const Statement& statement) {
-    const std::optional<std::size_t> results = execute(statement, !statement.results.empty());
+    const std::optional<std::size_t> results = execute(statement, !statement.results.empty(), block.helpers);
     return results && (statement.results.empty() || results == statement.results.size());
   });
 }
 
-void Rehearsal::enter_fn(const std::vector<Var>& arguments) {
+bool Rehearsal::enter_fn(const std::vector<Var>& arguments, const Block& fn) {
   state_->arguments = state_->frame.tensors(arguments);
   state_->validity.enter_fn(state_->arguments, false);
   state_->frame = Frame(state_->arguments, &state_->validity);
+  try {
+    state_->frame.enter(fn);
+    return true;
+  } catch (const EnvironmentError&) {
+    throw;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool Rehearsal::backward_runs(const std::vector<Var>& outputs) {

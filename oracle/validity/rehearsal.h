@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "corpus/format/case.h"
+#include "corpus/format/constructs.h"
 #include "oracle/eager/flaw.h"
 
 namespace stridefuzz::oracle {
@@ -45,13 +45,13 @@ class Rehearsal {
 
   /// Returns how many results it had; with `keep` they become the next variables. Empty if eager
   /// rejects it or it is ill-defined. If it writes, the rehearsal is then of no use.
-  std::optional<std::size_t> execute(const Statement& statement, bool keep);
+  std::optional<std::size_t> execute(const Statement& statement, bool keep, Helpers helpers = {});
   /// Why the latest statement that failed did so.
   Flaw flaw() const;
   /// All of its statements. False at the first that fails.
   bool execute(const Block& block);
-  /// Goes from the call block to `fn`.
-  void enter_fn(const std::vector<Var>& arguments);
+  /// Goes from the call block to `fn`. False if the arguments do not suit it.
+  bool enter_fn(const std::vector<Var>& arguments, const Block& fn);
   /// Whether eager can differentiate these and the arguments. It frees nothing.
   bool backward_runs(const std::vector<Var>& outputs);
   /// Goes from `fn` to `after`.

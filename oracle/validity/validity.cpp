@@ -11,6 +11,7 @@
 #include "corpus/format/limits.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/eager_bugs.h"
+#include "oracle/validity/families.h"
 #include "oracle/validity/hazards.h"
 #include "support/text.h"
 
@@ -155,9 +156,15 @@ void Validity::after(const Operator& op, const Stack& arguments, const Stack& re
   }
 }
 
+void Validity::replay(const std::function<void()>& fn) {
+  in_fn_ = true;
+  fn();
+  in_fn_ = false;
+}
+
 void Validity::run_backward(const std::function<void()>& backward) {
   std::optional<ErrorAnalysis::BackwardScope> scope;
-  if (follows_backward_) scope.emplace(errors_);
+  if (follows_backward_ || in_fn_) scope.emplace(errors_);
   backward();
 }
 
@@ -294,7 +301,7 @@ void Validity::note_situation(const Operator& op, const at::Tensor& subject) {
   situations.push_back(hash * 0x9e3779b97f4a7c15 >> 32);
   features.add(Feature::Set, op.family == "set");
   features.add(Feature::MetadataMutation,
-               op.changes_metadata && op.family != "set" && op.family != "requires_grad");
+               op.changes_metadata && !is_among(op.family, " set requires_grad retain_grad register_hook "));
 
   features.add(Feature::SizesAsNumbers, op.family.starts_with("sym_"));
 }

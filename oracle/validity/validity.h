@@ -23,6 +23,7 @@ class Validity : public Watcher {
   void before(const Operator& op, const Stack& arguments) override;
   void call(const Operator& op, Stack& stack) override;
   void after(const Operator& op, const Stack& arguments, const Stack& results) override;
+  void replay(const std::function<void()>& fn) override;
   void run_backward(const std::function<void()>& backward);
 
   /// From here on the statements are those of `fn`.

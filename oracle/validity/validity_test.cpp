@@ -25,6 +25,50 @@ TEST(Operators, AWrongCallNamesItsPlaceAndCause) {
   EXPECT_THAT(why_refused("backward(a)"), HasSubstr("belongs in the after block"));
 }
 
+/// `fn` has a vector and a view of it.
+Reference with_helper(const std::string& helper, const std::string& body) {
+  const std::string text = "def h(p, q):;" + helper + ";fn(a, b):;" + body +
+                           ";call:;x = tensor(float32, [4]);y = alias(x);return x, y";
+  const Case program = parse_case("stridefuzz case 2\n" + replace_all(text, ";", "\n"));
+  check_operators(program, "test.case");
+  return observe_reference(program);
+}
+
+TEST(Constructs, WhatPyTorchForbidsInOneIsInvalid) {
+  const std::string product = "r = mul.Tensor(p, q);return r";
+  EXPECT_EQ(with_helper(product, "c = invoke(h, a, b) @as=\"custom_op\"").invalid, "");
+  EXPECT_THAT(with_helper("r = t(p);return r", "c = invoke(h, a, b) @as=\"custom_op\"").invalid,
+              HasSubstr("custom_op does not allow a result on the storage of an argument"));
+  EXPECT_THAT(with_helper(product, "y = any(a);c = cond(y, h, h, [a, b])").invalid,
+              HasSubstr("cond does not allow two arguments on one storage"));
+  EXPECT_THAT(with_helper("neg_(p);" + product, "y = any(a);c = cond(y, h, h, [a, a])").invalid,
+              HasSubstr("cond does not allow a write to that argument"));
+}
+
+TEST(Constructs, AHelperIsHeldToTheRulesOfAnyStatement) {
+  EXPECT_EQ(with_helper("v = unfold(p, 0, 2, 1);neg_(v)", "invoke(h, a, b)").flaw,
+            Flaw::OverlappingDestination);
+  EXPECT_THAT(message_from([] { with_helper("neg_(p)", "invoke(h, a)"); }),
+              HasSubstr("h takes 2 arguments, and gets 1"));
+}
+
+TEST(Constructs, ALoopThatNeverEndsIsPastALimit) {
+  const Case program = parse_case(R"(stridefuzz case 2
+def goes_on(p):
+  r = any(p)
+  return r
+def step(p):
+  r = clone(p)
+  return r
+fn(a):
+  b = while_loop(goes_on, step, [a], [])
+call:
+  x = tensor(float32, [2])
+  return x
+)");
+  EXPECT_EQ(observe_reference(program).flaw, Flaw::Limit);
+}
+
 TEST(Operators, NoneMayTouchAFile) {
   EXPECT_THAT(why_refused("from_file(\"secret\", True, 4)"), HasSubstr("may not touch files"));
 }

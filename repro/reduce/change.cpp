@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "repro/reduce/traits.h"
 
@@ -20,7 +21,7 @@ void add_statements(const Block& block, Parts& parts) {
 
 Parts parts_outside_the_calls(const Case& program) {
   Parts parts;
-  add_statements(program.fn, parts);
+  for (const Block* block : functions_of(program)) add_statements(*block, parts);
   if (program.after) add_statements(*program.after, parts);
   const auto add = [&](const char* part, std::size_t count) {
     while (count-- > 0) parts.insert(part);

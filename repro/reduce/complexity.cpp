@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "oracle/observe/observation.h"
 #include "repro/reduce/steps.h"
@@ -40,6 +41,34 @@ std::int64_t complexity_of(const Statement& statement, std::int64_t per_rank) {
          20 * std::ssize(statement.scope.preserved);
 }
 
+/// A helper counts at each use, so that inlining one always pays.
+std::int64_t complexity_of_function(const Block& fn) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 40;
+  std::vector<std::int64_t> of_helpers;
+  const auto of_block = [&](const Block& block) {
+    std::int64_t total = 0;
+    for (const Statement& statement : block.statements) {
+      total += 1000 + complexity_of(statement, 40) + (statement.graph_break ? 200 : 0);
+      if (statement.op == "invoke") total += 50 * std::ssize(statement.annotations);
+      for (const std::string& name : helpers_run_by(statement))
+        total += of_helpers[index_of_helper(fn.helpers, name)];
+    }
+    return std::min(total, kMost);
+  };
+  for (const Block& helper : fn.helpers)
+    of_helpers.push_back(of_block(helper) + 30 * std::ssize(helper.returns));
+  return of_block(fn);
+}
+
+std::int64_t complexity_of_surroundings(const Case& program) {
+  std::int64_t total = 200 * (static_cast<int>(program.fn.context) + static_cast<int>(program.symbols) +
+                              std::ssize(program.options) + (program.warm_cache ? 1 : 0));
+  for (const Passing passing : program.fn.passing)
+    total += passing == Passing::Argument ? 0 : passing == Passing::Global ? 200 : 250;
+  for (const Block& call : program.calls) total += (call.is_spare ? 10 : 0) + (keeps_state(call) ? 500 : 0);
+  return total;
+}
+
 /// Whatever could be the cause must go if it can, even where the text grows for it.
 std::int64_t complexity_of_meaning(const Case& program) {
   using enum oracle::Feature;
@@ -65,9 +94,9 @@ std::int64_t complexity_of(const Case& program) {
   std::int64_t total =
       complexity_of_meaning(program) + 2000 * std::ssize(program.calls) + (program.dynamic ? 300 : 0);
   total += 100 * static_cast<std::int64_t>(program.fn.parameters) + 30 * std::ssize(program.fn.returns);
-  for (const Statement& statement : program.fn.statements) total += 1000 + complexity_of(statement, 40);
+  total += complexity_of_surroundings(program) + complexity_of_function(program.fn);
   for (const Block* block : blocks_of(program)) {
-    if (block == &program.fn) continue;
+    if (block == &program.fn || !block->helper_name.empty()) continue;
     for (const Statement& statement : block->statements)
       total += (block->parameters > 0 ? 500 : 20) + complexity_of(statement, 4);
   }

@@ -65,7 +65,9 @@ std::vector<Edit> rewrite_all_calls(const Case& program) {
     for (const std::optional<Ints>& sizes :
          {std::optional(Ints{3}), std::optional(Ints{2, 2}), std::optional<Ints>()}) {
       edits.emplace_back([=](Case& c) {
-        for (std::size_t i = 0; i < calls.size(); ++i) c.calls[i] = plain_call(calls[i], sizes, aliasing);
+        for (std::size_t i = 0; i < calls.size(); ++i) {
+          if (!keeps_state(c.calls[i])) c.calls[i] = plain_call(calls[i], sizes, aliasing);
+        }
       });
     }
   }
@@ -102,11 +104,10 @@ std::vector<Edit> rewrite_one_argument(const Case& program) {
 /// What each variable of `fn` is when it is made, or nothing if eager stops.
 std::vector<std::optional<TensorInfo>> variables_in(const Case& program, const Block& call) {
   oracle::Rehearsal rehearsal;
-  if (!rehearsal.execute(call)) return {};
-  rehearsal.enter_fn(call.returns);
+  if (!rehearsal.execute(call) || !rehearsal.enter_fn(call.returns, program.fn)) return {};
   std::vector<std::optional<TensorInfo>> made(program.fn.names.size());
   for (const Statement& statement : program.fn.statements) {
-    if (!rehearsal.execute(statement, !statement.results.empty())) return {};
+    if (!rehearsal.execute(statement, !statement.results.empty(), program.fn.helpers)) return {};
     for (const Var var : statement.results) made[index_of(var)] = rehearsal.tensor(var);
   }
   return made;

@@ -52,26 +52,41 @@ std::vector<Call> plainer_calls(const Statement& statement, Var x, const std::se
   return calls;
 }
 
-std::vector<Edit> replace_operators(const Case& program) {
+/// An edit of `fn` or of one helper.
+using FunctionEdit = std::function<void(Block&)>;
+
+template <std::vector<FunctionEdit> (*kStep)(const Block&)>
+std::vector<Edit> in_each_function(const Case& program) {
   std::vector<Edit> edits;
-  for (std::size_t i = program.fn.statements.size(); i-- > 0;) {
-    const Statement& statement = program.fn.statements[i];
+  const std::vector<const Block*> functions = functions_of(program);
+  for (std::size_t i = 0; i < functions.size(); ++i) {
+    for (const FunctionEdit& edit : kStep(*functions[i]))
+      edits.emplace_back([=](Case& c) { edit(*functions_of(c)[i]); });
+  }
+  return edits;
+}
+
+std::vector<FunctionEdit> replace_operators(const Block& function) {
+  std::vector<FunctionEdit> edits;
+  for (std::size_t i = function.statements.size(); i-- > 0;) {
+    const Statement& statement = function.statements[i];
     const std::optional<Var> subject = subject_of(statement);
     if (!subject || statement.op.starts_with("sym_")) continue;
     const std::vector<Var> uses = uses_of(statement);
     std::set<Var> others(uses.begin(), uses.end());
     others.erase(*subject);
     for (const Call& call : plainer_calls(statement, *subject, others)) {
-      edits.emplace_back([=](Case& c) {
-        Statement& changed = c.fn.statements[i];
+      edits.emplace_back([=](Block& block) {
+        Statement& changed = block.statements[i];
+        if (changed.op == "invoke") changed.annotations.clear();
         std::tie(changed.op, changed.arguments) = call;
         changed.keywords.clear();
         // The one result stands for all that there were.
         while (changed.op != "unbind.int" && changed.results.size() > 1) {
-          replace_uses(c.fn, changed.results.back(), changed.results.front());
+          replace_uses(block, changed.results.back(), changed.results.front());
           changed.results.pop_back();
         }
-        drop_unused_statements(c.fn);
+        drop_unused_statements(block);
       });
     }
   }
@@ -81,9 +96,9 @@ std::vector<Edit> replace_operators(const Case& program) {
 /// What a size, stride or offset is in the first call.
 std::vector<Edit> write_numbers_out(const Case& program) {
   oracle::Rehearsal rehearsal;
-  if (!rehearsal.execute(program.calls[0])) return {};
-  rehearsal.enter_fn(program.calls[0].returns);
-  if (!rehearsal.execute(program.fn)) return {};
+  if (!rehearsal.execute(program.calls[0]) || !rehearsal.enter_fn(program.calls[0].returns, program.fn) ||
+      !rehearsal.execute(program.fn))
+    return {};
   std::vector<Edit> edits;
   for (std::size_t i = program.fn.parameters; i < program.fn.names.size(); ++i) {
     const auto var = static_cast<Var>(i);
@@ -109,15 +124,15 @@ std::vector<Expr> simpler_forms_of(const Expr& expr) {
   return expr.kind == Expr::Kind::Float ? std::vector<Expr>{2} : std::vector<Expr>();
 }
 
-std::vector<Edit> simplify_arguments(const Case& program) {
-  std::vector<Edit> edits{[](Case& c) {
-    for (Statement& statement : c.fn.statements) statement.scope = {};
+std::vector<FunctionEdit> simplify_arguments(const Block& function) {
+  std::vector<FunctionEdit> edits{[](Block& block) {
+    for (Statement& statement : block.statements) statement.scope = {};
   }};
-  for (std::size_t i = 0; i < program.fn.statements.size(); ++i) {
+  for (std::size_t i = 0; i < function.statements.size(); ++i) {
     const auto change = [&](const std::function<void(Statement&)>& how) {
-      edits.emplace_back([=](Case& c) { how(c.fn.statements[i]); });
+      edits.emplace_back([=](Block& block) { how(block.statements[i]); });
     };
-    Statement statement = program.fn.statements[i];
+    Statement statement = function.statements[i];
     change([](Statement& s) { s.scope.preserved.clear(); });
     change([](Statement& s) { s.scope.no_grad = false; });
     change([](Statement& s) { s.arguments.resize(std::max<std::size_t>(s.arguments.size(), 1) - 1); });
@@ -139,7 +154,8 @@ std::vector<Edit> simplify_arguments(const Case& program) {
   return edits;
 }
 
-constexpr std::array<Step, 3> kSteps{write_numbers_out, replace_operators, simplify_arguments};
+constexpr std::array<Step, 3> kSteps{write_numbers_out, in_each_function<replace_operators>,
+                                     in_each_function<simplify_arguments>};
 
 }  // namespace
 

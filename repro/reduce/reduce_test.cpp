@@ -66,6 +66,42 @@ TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
               ElementsAre("a view", "a write", "unfold", "write through a view", "write through unfold"));
 }
 
+TEST(Reduction, TakesAwayTheConstructsAndSettingsThatTheFailureDoesNotNeed) {
+  const Case program = parse_case(R"(stridefuzz case 2
+dynamic auto
+under inference_mode
+option inplace_buffers=False
+
+def update(p, q):
+  v = unfold(p, 0, 2, 2)
+  sub_.Tensor(v, 3)
+  r = neg(q)
+  return r
+
+fn(a @buffer, b, n @number):
+  c = mul.Tensor(b, n)
+  d = invoke(update, a, c) @as="custom_op" @written="list" @graph_break
+  return d
+
+call:
+  x = tensor(float32, [4])
+  y = tensor(float32, [4])
+  return x, y, 2
+)");
+  const auto reduced_to = [&](const Traits& needed) {
+    const Judge judge = failing_with(needed);
+    Reduction reduction({program, {Kind::Values}}, judge);
+    reduction.run_all();
+    return print_case(reduction.best().program);
+  };
+  EXPECT_THAT(reduced_to({"write through unfold"}), testing::StartsWith("stridefuzz case 1"));
+  const std::string kept = reduced_to({"custom-op", "a write"});
+  EXPECT_THAT(kept, HasSubstr("@as=\"custom_op\""));
+  for (const char* gone :
+       {"dynamic", "under", "option", "@buffer", "@number", "@written", "@graph_break", "neg("})
+    EXPECT_THAT(kept, testing::Not(HasSubstr(gone)));
+}
+
 TEST(Reduction, KeepsTheAliasingAndTheCallsThatItNeeds) {
   const Traits traits = traits_of(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"})));
   EXPECT_THAT(traits, ElementsAre("a write", "aliased-inputs", "repeated-calls"));

@@ -11,6 +11,8 @@ namespace {
 std::vector<Edit> drop_calls(const Case& program) {
   std::vector<Edit> edits;
   const std::ptrdiff_t calls = std::ssize(program.calls);
+  edits.emplace_back(
+      [](Case& c) { std::erase_if(c.calls, [](const Block& call) { return call.is_spare; }); });
   for (std::ptrdiff_t i = 0; calls > 1 && i < calls; ++i)
     edits.emplace_back([i](Case& c) { c.calls = {Block(c.calls[i])}; });
   for (std::ptrdiff_t i = 0; calls > 2 && i < calls; ++i)
@@ -29,6 +31,11 @@ std::vector<Edit> drop_statement_ranges(const Case& program) {
     for (std::size_t range = (size + count - 1) / count; range-- > 0;) {
       edits.emplace_back([=](Case& c) { drop_statements(c, c.fn, range * count, count); });
     }
+  }
+  for (std::size_t helper = 0; helper < program.fn.helpers.size(); ++helper) {
+    edits.emplace_back([=](Case& c) { drop_unused_statements(c.fn.helpers[helper]); });
+    for (std::size_t i = program.fn.helpers[helper].statements.size(); i-- > 0;)
+      edits.emplace_back([=](Case& c) { drop_statements(c, c.fn.helpers[helper], i, 1); });
   }
   for (std::size_t i = program.after ? program.after->statements.size() : 0; i-- > 0;) {
     edits.emplace_back([i](Case& c) { drop_statements(c, *blocks_of(c).back(), i, 1); });
@@ -60,7 +67,7 @@ std::vector<Edit> bypass_statements(const Case& program) {
           Block& changed = *blocks_of(c)[block];
           changed.statements.erase(changed.statements.begin() + i);
           for (const Var result : results) replace_uses(changed, result, operand);
-          if (block == 0) drop_unused_statements(changed);
+          if (block <= c.fn.helpers.size()) drop_unused_statements(changed);
         });
       }
     }
@@ -108,9 +115,10 @@ std::vector<Edit> compute_in_the_caller(const Case& program) {
   return edits;
 }
 
-constexpr std::array<Step, 7> kSteps{
-    drop_calls,        drop_statement_ranges, drop_returns,         drop_unused_parameters,
-    bypass_statements, drop_parameters,       compute_in_the_caller};
+constexpr std::array<Step, 10> kSteps{
+    drop_calls,      drop_surroundings,      inline_helpers,    drop_statement_ranges,
+    drop_returns,    drop_unused_parameters, bypass_statements, narrow_helpers,
+    drop_parameters, compute_in_the_caller};
 
 }  // namespace
 

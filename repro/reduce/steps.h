@@ -17,6 +17,12 @@ std::span<const Step> operator_steps();
 /// These make the inputs plainer: layouts, aliasing, sizes, dtypes and gradients.
 std::span<const Step> input_steps();
 
+// The removing steps for what format 2 adds.
+std::vector<Edit> drop_surroundings(const Case& program);
+std::vector<Edit> inline_helpers(const Case& program);
+/// Takes parameters and results from them.
+std::vector<Edit> narrow_helpers(const Case& program);
+
 /// Only an edit that lowers this is tried, so a reduction ends.
 std::int64_t complexity_of(const Case& program);
 

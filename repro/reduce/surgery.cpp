@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "support/errors.h"
 
@@ -11,14 +12,6 @@ namespace stridefuzz::repro {
 namespace {
 
 Var var_at(std::size_t index) { return static_cast<Var>(index); }
-
-void map_variables(Block& block, const std::function<Var(Var)>& replacement) {
-  for (Statement& statement : block.statements) {
-    map_uses(statement, replacement);
-    for (Var& result : statement.results) result = replacement(result);
-  }
-  for (Var& var : block.returns) var = replacement(var);
-}
 
 void drop_dependents(Case& program, Block& block, std::set<Var> gone) {
   std::erase_if(block.statements, [&](const Statement& statement) {
@@ -38,15 +31,7 @@ void drop_dependents(Case& program, Block& block, std::set<Var> gone) {
 
 void erase_parameter(Case& program, Block& block, std::size_t index) {
   drop_dependents(program, block, {var_at(index)});
-  map_variables(block, [&](Var var) { return index_of(var) > index ? var_at(index_of(var) - 1) : var; });
-  block.names.erase(block.names.begin() + static_cast<std::ptrdiff_t>(index));
-  --block.parameters;
-}
-
-void insert_parameter(Block& block, std::size_t index) {
-  map_variables(block, [&](Var var) { return index_of(var) >= index ? var_at(index_of(var) + 1) : var; });
-  block.names.insert(block.names.begin() + static_cast<std::ptrdiff_t>(index), "");
-  ++block.parameters;
+  remove_parameter(block, index);
 }
 
 }  // namespace
@@ -54,6 +39,9 @@ void insert_parameter(Block& block, std::size_t index) {
 std::optional<Case> edited(const Case& program, const Edit& edit) {
   Case copy = program;
   edit(copy);
+  drop_unused_helpers(copy.fn);
+  if (!copy.dynamic) copy.symbols = Symbols::All;
+  if (!copy.calls.empty()) copy.calls.front().is_spare = false;
   for (Block& call : copy.calls) {
     if (call.returns.size() != copy.fn.parameters) return std::nullopt;
     drop_unused_statements(call);

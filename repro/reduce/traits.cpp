@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "oracle/observe/observation.h"
 #include "repro/reduce/surgery.h"
@@ -37,10 +38,14 @@ std::string_view common_name(const Statement& statement) {
              : name;
 }
 
+bool is_a_feature(std::string_view op) {
+  return runs_helpers(op) || op == "rebind" || op == "register_hook" || op == "retain_grad";
+}
+
 void add_statement_traits(const Block& fn, Traits& traits) {
   std::vector<Traits> views_behind(fn.names.size());
   for (const Statement& statement : fn.statements) {
-    if (statement.op.starts_with("sym_")) continue;
+    if (statement.op.starts_with("sym_") || is_a_feature(statement.op)) continue;
     const std::string name(common_name(statement));
     const std::optional<Var> subject = subject_of(statement);
     Traits behind = subject ? views_behind[index_of(*subject)] : Traits();
@@ -75,7 +80,7 @@ void add_statement_traits(const Block& fn, Traits& traits) {
 Traits traits_of(const Case& program) {
   using enum oracle::Feature;
   Traits traits;
-  add_statement_traits(program.fn, traits);
+  for (const Block* block : functions_of(program)) add_statement_traits(*block, traits);
   const oracle::Features features = oracle::observe_untried(program).features;
   for (const oracle::Feature feature :
        {AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput, Dynamic,
@@ -83,6 +88,11 @@ Traits traits_of(const Case& program) {
         SeveralDtypes, HalfPrecision, Complex}) {
     if (features.has(feature)) traits.emplace(oracle::kFeatureNames[static_cast<int>(feature)]);
   }
+  for (auto i = static_cast<std::size_t>(Module); i < static_cast<std::size_t>(SpareCalls); ++i) {
+    if (features.bits[i]) traits.emplace(oracle::kFeatureNames[i]);
+  }
+  // Reduction turns state into a global wherever that will do, so such a cause is one of all state.
+  if (std::ranges::any_of(program.fn.passing, is_state)) traits.insert("global");
   return traits;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "oracle/targets/registry.h"
 #include "repro/reduce/traits.h"
@@ -95,9 +96,11 @@ std::string_view headline(Kind kind) {
 std::string title_of(const Failure& failure) {
   constexpr std::size_t kMostOperators = 6;
   std::vector<std::string_view> operators;
-  for (const Statement& statement : failure.program.fn.statements) {
-    if (operators.size() <= kMostOperators)
-      operators.push_back(operators.size() < kMostOperators ? statement.name() : "...");
+  for (const Block* block : functions_of(failure.program)) {
+    for (const Statement& statement : block->statements) {
+      if (operators.size() <= kMostOperators && statement.op != "invoke")
+        operators.push_back(operators.size() < kMostOperators ? statement.name() : "...");
+    }
   }
   std::vector<std::string> features;
   std::ranges::copy_if(traits_of(failure.program), std::back_inserter(features),

@@ -81,10 +81,14 @@ void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   for (const std::string& op : verdict.operators) bump(is_refused ? refused_operators : operators, op);
   if (fn == nullptr) return;
   std::set<std::string_view> used;
-  for (const Statement& statement : fn->statements) {
-    if (used.insert(statement.name()).second)
-      bump(is_refused ? refused_operators : operators, statement.name());
-  }
+  const auto count_in = [&](const Block& block) {
+    for (const Statement& statement : block.statements) {
+      if (used.insert(statement.name()).second)
+        bump(is_refused ? refused_operators : operators, statement.name());
+    }
+  };
+  count_in(*fn);
+  std::ranges::for_each(fn->helpers, count_in);
 }
 
 void Summary::add(const Finding& finding) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/print.h"
 #include "oracle/eager/initial_data.h"
 #include "oracle/eager/schema.h"
@@ -190,11 +191,15 @@ class BlockWriter {
 }  // namespace
 
 bool has_cpp_spelling(const Case& program) {
-  return std::ranges::none_of(program.fn.statements,
+  return lowest_version_of(program) == 1 &&
+         std::ranges::none_of(program.fn.statements,
                               [](const Statement& statement) { return contains(statement.op, "::"); });
 }
 
 std::string export_cpp(const Case& program) {
+  if (lowest_version_of(program) > 1)
+    throw InputError(
+        "helpers, state and the other constructs of version 2 have no C++ spelling; use --to python");
   const oracle::Reference reference = oracle::observe_untried(program);
   if (!reference.invalid.empty()) throw InputError("the case is not valid: {}", reference.invalid);
   const bool functionalize = !reference.features.has(oracle::Feature::Gradients) && !program.after;

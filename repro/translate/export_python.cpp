@@ -230,9 +230,10 @@ class Exporter {
     const std::size_t outputs = program_.fn.returns.size();
     std::string text = "def observe(f, args):\n";
     for (const std::string_view line : before) text += fmt::format("{}\n", line);
-    text += outputs == 0                      ? "    outputs = f(*args) or ()\n"
-            : outputs == 1 && !program_.after ? "    outputs = [f(*args)]\n"
-                                              : "    outputs = f(*args)\n";
+    const std::string call = oracle::needs_a_caller(program_) ? "call(f, *args)" : "f(*args)";
+    text += fmt::format("    outputs = {}\n", outputs == 0                      ? call + " or ()"
+                                              : outputs == 1 && !program_.after ? "[" + call + "]"
+                                                                                : call);
     if (contains(after, "tensors")) {
       text += "    tensors = {f\"input {i}\": t for i, t in enumerate(args)}\n";
       if (outputs > 0) text += "    tensors.update({f\"output {i}\": t for i, t in enumerate(outputs)})\n";

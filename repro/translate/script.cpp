@@ -57,7 +57,8 @@ std::string main_block(std::string_view statements) {
 std::string export_repro(const Case& program, const oracle::TargetOptions& target,
                          const oracle::Mismatch& failure) {
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
-  if (recipe.define_compiled) return export_comparison(program, target, &failure);
+  // A script that needs only torch has its caches off.
+  if (recipe.define_compiled && !program.warm_cache) return export_comparison(program, target, &failure);
   const std::string own = recipe.main ? recipe.main(program, failure) : "";
   if (own.empty()) return export_replay({&program, 1}, target);
   return fmt::format("{}{}\n\n{}", script_preamble(program), oracle::print_python(program), main_block(own));

@@ -63,8 +63,8 @@ bool fills_a_new_tensor(const Case& program) {
 
 RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
   static oracle::PythonWorker worker({});
-  const Case program =
-      *valid_cases(Policy({.name = *rc::gen::element<std::string>("engine", "torch:eager")}));
+  const Case program = *valid_cases(
+      Policy({.name = *rc::gen::element<std::string>("engine", "torch:eager")}, {.constructs = 0}));
   worker.ask("eager", {oracle::print_python(program)});
   const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
   const oracle::Run in_cpp = oracle::observe_reference(program).run;
@@ -75,6 +75,33 @@ RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
   oracle::Contract contract = oracle::Contract::everything();
   if (fills_a_new_tensor(program)) contract.drop({"versions"});
   RC_ASSERT(complaint(compare(in_cpp, in_python, contract, &program.fn)) == "");
+}
+
+/// Python wraps helpers and the reference inlines them, which may change counters and views, but no value.
+RC_GTEST_PROP(Oracle, ConstructsMeanInPythonWhatTheyMeanInTheReference, ()) {
+  static oracle::PythonWorker worker({});
+  const Case program = *valid_cases(Policy({.name = "torch:eager"}, {.constructs = 1}));
+  // Eager compiles these, which takes too long here. corpus/constructs/ has them.
+  const oracle::Reference reference = oracle::observe_reference(program);
+  for (const auto feature : {oracle::Feature::Cond, oracle::Feature::WhileLoop, oracle::Feature::Scan})
+    RC_PRE(!reference.features.has(feature));
+  RC_PRE(reference.layout_dependence.empty());
+  worker.ask("eager", {oracle::print_python(program)});
+  const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
+  RC_PRE(std::ranges::all_of(in_python,
+                             [](const auto& call) { return call.error.empty() && call.stopped.empty(); }));
+  RC_ASSERT(complaint(compare(reference.run, in_python,
+                              {.promised = {"values", "dtypes", "sizes", "gradients"}}, &program.fn)) == "");
+}
+
+TEST(Generator, WritesEveryConstruct) {
+  const Policy policy({.name = "torch:inductor"}, {.constructs = 1});
+  Random random(1);
+  oracle::Features seen;
+  for (int count = 0; count < 1000; ++count)
+    seen.bits |= oracle::written_features(generate_case(random, policy)).bits;
+  for (auto i = static_cast<std::size_t>(oracle::Feature::Helper); i < oracle::kFeatureNames.size(); ++i)
+    EXPECT_TRUE(seen.bits[i]) << oracle::kFeatureNames[i];
 }
 
 /// So that no pass leans on another to be right, each runs alone and is left out alone.

@@ -126,8 +126,10 @@ Case without_hidden_writes(Case program) {
 }
 
 RC_GTEST_PROP(Derivatives, MatchFiniteDifferences, ()) {
-  Policy policy(
-      {}, {.denied_operators = hiding_operators(), .allowed_dtypes = {"float64", "bool"}, .gradients = 1});
+  Policy policy({}, {.denied_operators = hiding_operators(),
+                     .allowed_dtypes = {"float64", "bool"},
+                     .gradients = 1,
+                     .constructs = 0});
   policy.inexact = 0.5;
   const Case program = without_hidden_writes(*valid_cases(policy));
   // Eager takes out= in grad mode only where autograd does not hear of it.

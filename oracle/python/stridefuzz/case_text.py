@@ -61,6 +61,7 @@ class Statement:
     scope: list[Text]
     is_pure: bool
     python: bool
+    graph_break: bool
 
 
 class Block:
@@ -70,13 +71,18 @@ class Block:
         self.python = False
         self._prefix = prefix
         self._count = 0
+        self._breaks = False
+
+    def break_graph(self, *_: object, **__: object) -> None:
+        self._breaks = True
 
     def add(self, op: str, *arguments: object, results: int = 1, pure: bool = True, **keywords: object) -> list[Text]:
         texts = [constant(argument) for argument in arguments]
         texts += [Text.filled(name + "={}", constant(value)) for name, value in keywords.items()]
         names = [f"{self._prefix}{self._count + i}" for i in range(results)]
         self._count += results
-        self.statements.append(Statement(op, texts, names, list(self.scope), pure, self.python))
+        self.statements.append(Statement(op, texts, names, list(self.scope), pure, self.python, self._breaks))
+        self._breaks = False
         return [Text.variable(name) for name in names]
 
     def one(self, op: str, *arguments: object, **keywords: object) -> Text:
@@ -87,7 +93,7 @@ class Block:
         live = {value.text for value in returns}
         kept: list[Statement] = []
         for statement in reversed(self.statements):
-            if not statement.is_pure or live.intersection(statement.results):
+            if not statement.is_pure or statement.graph_break or live.intersection(statement.results):
                 kept.append(statement)
                 live.update(name for part in statement.arguments + statement.scope for name in part.uses)
 
@@ -99,6 +105,7 @@ class Block:
             scope = statement.scope
             names = ", ".join(statement.results) + " = " if live.intersection(statement.results) else ""
             call = f"{statement.op}({', '.join(argument.text for argument in statement.arguments)})"
-            lines.append(("    " if scope else "  ") + names + call + (" @python" if statement.python else ""))
+            markers = (" @python" if statement.python else "") + (" @graph_break" if statement.graph_break else "")
+            lines.append(("    " if scope else "  ") + names + call + markers)
         lines.append("  return " + ", ".join(value.text for value in returns))
         return "\n".join(lines) + "\n"

@@ -19,7 +19,7 @@ from .errors import describe, device_error
 from .fx_pass import FxPass
 from .observe import Observation, Observer
 from .program import Arguments, Program
-from .settings import BadUsage, GraphRuns, Settings
+from .settings import BadUsage, GraphRuns, Settings, private_graph_caches
 
 MakeObserver = Callable[[Program, Callable[..., object]], Observer]
 
@@ -82,20 +82,34 @@ class Trial:
         self.breaks = 0
 
     def advance(self) -> None:
-        """If a call is stopped from outside, the next `advance` makes it again, on fresh arguments."""
+        """If a call is stopped from outside, the next `advance` begins again, since calls may share state."""
         counters = torch._dynamo.utils.counters
         counters.clear()
         self.compiler.settings.apply()
+        program = self.observer.program
+        self.calls = []
         try:
-            for args, reference in list(zip(self.observer.program.calls(), self.eager))[len(self.calls) :]:
+            for number, (args, reference) in enumerate(zip(program.calls(), self.eager)):
                 if "error" in reference or (self.calls and "error" in self.calls[-1]):
                     break
+                if program.warms_the_cache:
+                    torch._dynamo.reset()
                 runs_before = self.compiler.graph_runs.count
-                call = self._observe(len(self.calls), args, reference)
+                is_spare = number >= len(self.eager) - program.spare_calls
+                call = (self._observe_if_compiled if is_spare else self._observe)(number, args, reference)
                 self.calls.append({**call, "ran_compiled_code": self.compiler.graph_runs.count > runs_before})
             self._try_without_after()
         finally:
             self.breaks += sum(counters["graph_break"].values())
+
+    def _observe_if_compiled(self, number: int, args: Arguments, reference: Observation) -> Observation:
+        """A call costs a hundredth of a compilation, so it is made only if the guards accept it."""
+        if not hasattr(getattr(torch, "compiler", None), "set_stance"):
+            return {"skipped": True}
+        with torch.compiler.set_stance("fail_on_recompile"):
+            call = self._observe(number, args, reference)
+        is_rejected = "fail_on_recompile" in call.get("error", call.get("stopped", "")).partition("\n")[0]
+        return {"skipped": True} if is_rejected else call
 
     def _try_without_after(self) -> None:
         """A backward that raises even then is not excused by what `after` has done."""
@@ -172,8 +186,9 @@ class Compiler:
         if self.fx_pass is not None:
             self.fx_pass.begin(with_pass)
         torch._dynamo.reset()
-        trial = self.begin(program, eager, make_observer)
-        trial.advance()
+        with private_graph_caches(self.settings, program.warms_the_cache and self.backend == "inductor"):
+            trial = self.begin(program, eager, make_observer)
+            trial.advance()
         return trial
 
     def answer(self, trial: Trial) -> dict[str, object]:

@@ -10,21 +10,23 @@ from torch import Tensor
 
 from .case_text import CannotKeep
 from .import_arguments import CallImporter
+from .lifting import passing_of, rebound, state_of
 from .omissions import SideEffects, noting_regions
-from .program import Arguments, Program, invoke, leaves_of, results_in, tensors_in
-from .state import is_wrapper
+from .program import Arguments, Program, leaves_of, results_in, tensors_in
+from .state import State, is_wrapper
 from .trace import Recorder
 
+LEFT_OUT = ("FULLGRAPH", "CALL_CONTEXT", "CALLER")
 # Names that the importer's own variables, or the format, have taken.
 TAKEN = re.compile(
-    r"(v|w|out)\d+|fn|call|after|dynamic|no_grad|preserve_version|min|max|complex|inf|nan|cpu|strided"
+    r"(v|w|out)\d+|fn|call|after|dynamic|with|return|no_grad|preserve_version|min|max|complex|inf|nan|cpu|strided"
     r"|bool|u?int\d+|b?float\d+|complex\d+|.*_format|channels_last.*"
 )
 
 
 def _parameter_names(program: Program, args: Arguments) -> list[str]:
     try:
-        names = list(inspect.signature(program.fn).parameters)
+        names = list(inspect.signature(program.caller or program.fn).parameters)[1 if program.caller else 0 :]
     except (TypeError, ValueError):
         names = []
     usable = len(names) == len(args) and all(name.isascii() and not TAKEN.fullmatch(name) for name in names)
@@ -37,45 +39,64 @@ def _results(recorder: Recorder, returned: object) -> list[Any]:
     return [recorder.result(leaf) for leaf in leaves_of(returned) if isinstance(leaf, (Tensor, int, float))]
 
 
-def _trace(program: Program, args: Arguments) -> dict[str, Any]:
+def _state_names(paths: list[str], taken: list[str]) -> list[str]:
+    names: list[str] = []
+    for path in paths:
+        name = re.sub(r"[^A-Za-z0-9]+", "_", path).strip("_")[-60:]
+        is_usable = name.isidentifier() and not TAKEN.fullmatch(name) and name not in taken + names
+        names.append(name if is_usable else f"state{len(names)}_{name}")
+    return names
+
+
+def _trace(program: Program, args: Arguments, state: State, paths: list[str]) -> dict[str, Any]:
     names = _parameter_names(program, args)
-    inputs = list(zip(names, tensors_in(args)))
+    held = {path: state.tensors[path] for path in paths}
+    state_names = dict(zip(paths, _state_names(paths, names)))
+    inputs = [*zip(names, tensors_in(args)), *((state_names[path], held[path]) for path in paths)]
+    parameters = names + [f"{state_names[path]} @{passing_of(state, path)}" for path in paths]
     recorder = Recorder(program.file, "v", inputs)
-    effects = SideEffects(program, args)
+    effects = SideEffects(program, args, paths)
     with recorder.recording(), noting_regions(program.file, recorder.caveats):
-        returned = invoke(program.fn, args)
+        returned = program.call(program.fn, args)
     recorder.caveats += effects.notes(returned)
-    if program.dynamic is None:
-        recorder.caveats.append("DYNAMIC = None is left out, so its sizes are static")
-    recorder.caveats += [f"{name} is left out" for name in ("FULLGRAPH", "CALL_CONTEXT") if program.names.get(name)]
+    recorder.caveats += [f"{name} is left out" for name in LEFT_OUT if program.names.get(name)]
+    results = _results(recorder, returned)
+    replaced = rebound(program, args, held)
+    results += [recorder.rebind(state_names[path], tensor) for path, tensor in replaced.items()]
     traced = {
-        "fn": recorder.block.text(f"fn({', '.join(names)}):", _results(recorder, returned)),
+        "fn": recorder.block.text(f"fn({', '.join(parameters)}):", results),
         "after": "",
         "caveats": recorder.caveats,
         "ambiguous": recorder.has_repeated_parameter,
     }
     if program.has_after:
-        parameters = inputs + [(f"out{i}", output) for i, output in enumerate(results_in(returned))]
-        later = Recorder(program.file, "w", parameters)
+        handles = inputs + [(f"out{i}", output) for i, output in enumerate(results_in((returned, replaced)))]
+        later = Recorder(program.file, "w", handles)
         with later.recording():
             extras = program.after(args, returned)
-        traced["after"] = later.block.text(f"after({', '.join(n for n, _ in parameters)}):", _results(later, extras))
+        traced["after"] = later.block.text(f"after({', '.join(n for n, _ in handles)}):", _results(later, extras))
         recorder.caveats += later.caveats
     return traced
 
 
-def import_program(program: Program) -> dict[str, Any]:
-    """Gives a candidate for each call, since sizes and aliasing can change what Python does."""
+def import_program(program: Program, paths: list[str]) -> dict[str, Any]:
+    """Gives a candidate for each call, since sizes and aliasing can change what Python does.
+
+    `paths` are those of the state to lift. Each call's block has it as the calls before have left it.
+    """
     try:
         calls = ""
         replaced_history = False
+        traces = []
         for args in program.calls():
-            if any(is_wrapper(tensor) or tensor.is_inference() for tensor in tensors_in(args)):
+            state = state_of(program, args) if paths else State()
+            tensors = tensors_in(args) + [state.tensors[path] for path in paths]
+            if any(is_wrapper(tensor) or tensor.is_inference() for tensor in tensors):
                 raise CannotKeep("an argument that is a wrapper subclass or an inference tensor")
             importer = CallImporter()
-            calls += "\n" + importer.block.text("call:", [importer.name(tensor) for tensor in tensors_in(args)])
+            calls += "\n" + importer.block.text("call:", [importer.name(tensor) for tensor in tensors])
             replaced_history |= importer.replaced_history
-        traces = [_trace(program, args) for args in program.calls()]
+            traces.append(_trace(program, args, state, paths))
     except CannotKeep as error:
         return {"cannot_keep": f"{program.where(error)}: a case cannot keep {error}"}
     except Exception as error:
@@ -86,6 +107,7 @@ def import_program(program: Program) -> dict[str, Any]:
 
     # Where one object came in twice, the trace cannot tell which parameter a line used.
     traces.sort(key=lambda trace: trace["ambiguous"])
-    head = "stridefuzz case 1\n" + ("dynamic\n" if program.dynamic else "")
+    head = "stridefuzz case 2\n" + {True: "dynamic\n", None: "dynamic auto\n", False: ""}[program.dynamic]
+    head += "warm_cache\n" if program.warms_the_cache else ""
     candidates = [{"text": f"{head}\n{t['fn']}{calls}\n{t['after']}", "caveats": t["caveats"]} for t in traces]
     return {"candidates": candidates, "replaced_history": replaced_history}

@@ -11,7 +11,7 @@ from torch import Tensor
 from .after import AfterEffects, nodes_behind
 from .errors import circumstances_of, describe
 from .measure import Read, Snapshot, elements_of, has_history, measure, number_counters
-from .program import Arguments, Program, invoke, leaves_of, results_in, tensors_in
+from .program import Arguments, Program, leaves_of, results_in, tensors_in
 
 Leaves = List[Tuple[str, Tensor]]
 Observation = Dict[str, Any]
@@ -45,7 +45,7 @@ class Observer:
         leaves = self.find_leaves(arguments)
         try:
             with self.running(), self.program.context(number):
-                returned = invoke(self.fn, args)
+                returned = self.program.call(self.fn, args)
         except Exception as error:
             return {"error": describe(error), "where": self.program.where(error), **circumstances_of(error)}
 
@@ -116,6 +116,9 @@ class Observer:
 
     def finish(self, places: list[Tensor | None], observation: Observation) -> None:
         number_counters(places, observation["tensors"])
+        for tensor in places:  # A later call may keep it, and has only its own gradients.
+            if tensor is not None and has_history(tensor) is False:
+                tensor.grad = None
 
     def run(self, plans: list[dict[str, Any]] | None = None) -> list[Observation]:
         """All calls, in eager. Where `after` stops the backward, the gradients without `after` come along."""

@@ -58,10 +58,11 @@ def _listed(paths: list[str]) -> str:
 class SideEffects:
     """Compares the state before a call with that after it."""
 
-    def __init__(self, program: Program, args: Arguments) -> None:
+    def __init__(self, program: Program, args: Arguments, lifted: list[str]) -> None:
         self._roots = roots_of(program, args)
         self._before = State().add(self._roots)
-        arguments = {id(tensor) for tensor in tensors_in(args)}
+        self._lifted = lifted
+        arguments = {id(tensor) for tensor in tensors_in(args) + [self._before.tensors[path] for path in lifted]}
         self._others = {p: t for p, t in self._before.tensors.items() if id(t) not in arguments and not is_array(t)}
         self._versions = {path: version_of(tensor) for path, tensor in self._others.items()}
         self._numbers = [name for name, value in program.named(args) if type(value) in (int, float, bool)]
@@ -73,10 +74,11 @@ class SideEffects:
         ]
         changed += [path for path, tensor in before.tensors.items() if after.tensors.get(path, tensor) is not tensor]
         changed += [path for path, tensor in self._others.items() if version_of(tensor) != self._versions[path]]
+        changed = [path for path in changed if path not in self._lifted]
         if changed:
             yield f"the side effect on {_listed(changed)} is left out"
         if self._others:
-            yield f"the state {_listed(list(self._others))} becomes constants, and is no longer compared"
+            yield f"the state {_listed(list(self._others))} is no longer compared"
         if self._numbers:
             yield f"the argument {_listed(self._numbers)} is fixed at its value in the traced call"
         results = State().add([("its result", returned)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import linecache
 import os
@@ -110,7 +111,13 @@ class Program:
         self.fullgraph = bool(names.get("FULLGRAPH", False))
         self.context: Callable[[int], ContextManager[object]] = names.get("CALL_CONTEXT", contextlib.nullcontext)
         self.around_calls: Callable[[], ContextManager[object]] = contextlib.nullcontext
+        self.warms_the_cache = bool(names.get("WARM_CACHE", False))
+        self.spare_calls: int = names.get("SPARE_CALLS", 0) if file.startswith("<") else 0  # Only a case has any.
+        self.caller: Callable[..., object] | None = names.get("CALLER")
         self._after = names.get("after")
+
+    def call(self, fn: Callable[..., object], args: Arguments) -> object:
+        return invoke(fn if self.caller is None else functools.partial(self.caller, fn), args)
 
     def where(self, error: BaseException) -> str:
         return where(self.file, error)
@@ -129,7 +136,10 @@ class Program:
     def named(self, args: Arguments) -> list[tuple[str, Any]]:
         """Each argument with the name of its parameter."""
         try:
-            parameters = list(inspect.signature(getattr(self.fn, "forward", self.fn)).parameters.values())
+            called = (
+                getattr(self.fn, "forward", self.fn) if self.caller is None else functools.partial(self.caller, None)
+            )
+            parameters = list(inspect.signature(called).parameters.values())
         except (TypeError, ValueError):
             parameters = []
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

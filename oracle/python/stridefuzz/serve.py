@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import platform
+import sys
 import warnings
 from typing import Any, TextIO
 
 import torch
 
-from . import importer, libraries, observe, reduction, sides
+from . import harvest, importer, libraries, lifting, observe, reduction, sides
 from .compiler import Compiler
 from .coverage import Coverage
 from .errors import describe
@@ -30,6 +32,13 @@ class Server:
         if self.compiler is not None:
             self.compiler.prove()
         self.coverage = Coverage(options["hunting"], options["pass"].rpartition(":")[0])
+        self._numbers = itertools.count()
+        self._loaded: list[str] = []
+
+    def load_case(self, source: str, file: str) -> Program:
+        """Each gets a new name, since Dynamo remembers the module that a name has once had."""
+        self._loaded.append(f"stridefuzz_case{next(self._numbers)}")
+        return load(source, file, self.device, self._loaded[-1])
 
     def send(self, **message: object) -> None:
         self.replies.write(json.dumps(message) + "\n")
@@ -46,6 +55,8 @@ class Server:
                 self.send(bad_program=str(error))
             except Exception as error:
                 self.send(internal_error=describe(error))
+            while self._loaded:
+                sys.modules.pop(self._loaded.pop(), None)
 
     def handle(self, request: dict[str, Any]) -> None:
         action = request["do"]
@@ -53,18 +64,25 @@ class Server:
             self.check_all(request["sources"], request["file"])
         elif action == "describe_library":
             self.send(**self.libraries[-1].description())
+        elif action == "harvest":
+            self.send(**harvest.harvested_calls())
         elif action == "call_operator":
             self.send(**libraries.call_operator(request))
         elif hasattr(self, "do_" + action):
-            getattr(self, "do_" + action)(load(request["source"], request["file"], self.device))
+            getattr(self, "do_" + action)(self.load_case(request["source"], request["file"]))
         else:
             self.send(**self.about_a_file(request, ProgramFile(request["source"], request["file"], self.device)))
 
     def about_a_file(self, request: dict[str, Any], file: ProgramFile) -> dict[str, Any]:
         if request["do"] == "import":
-            return file.apart(importer.import_program, request["variation"])
+            state = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, request["variation"])["paths"]
+            imported = file.apart(lambda program: importer.import_program(program, state), request["variation"])
+            return {**imported, "state": state}
         if request["do"] == "plain_eager":
-            return file.apart(lambda program: {"eager": observe.eager_run(program)}, request["variation"])
+            return file.apart(
+                lambda program: {"eager": lifting.LiftingObserver(program, request["state"]).run()},
+                request["variation"],
+            )
         if request["do"] == "smaller":
             return {"source": reduction.smaller(file, request["step"], request["index"])}
         if request["do"] == "spell_out":
@@ -94,8 +112,9 @@ class Server:
         trials = {}
         for index, source in enumerate(sources):
             with contextlib.suppress(BadProgram):
-                program = load(source, f"{file}{index}", self.device, f"stridefuzz_program{index}")
-                trials[index] = self.compiler.begin(program, observe.eager_run(program))
+                program = self.load_case(source, f"{file}{index}")
+                if not program.warms_the_cache:  # That resets what all the others have compiled.
+                    trials[index] = self.compiler.begin(program, observe.eager_run(program))
         kernels = KernelBatch()
         while trials:
             for index, trial in list(trials.items()):

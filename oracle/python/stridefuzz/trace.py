@@ -126,6 +126,9 @@ class Recorder:
         dtype = torch.bool if isinstance(value, bool) else torch.int64 if isinstance(value, int) else torch.float32
         return self.block.one("scalar_tensor", self.argument(value), dtype=dtype)
 
+    def rebind(self, state: str, tensor: Tensor) -> Text:
+        return self._add("rebind", Text.variable(state), self.name(tensor), pure=False)[0]
+
     def dispatch(self, func: Any, args: tuple[Any, ...], kwargs: Keywords) -> Any:
         if self._paused or _name_of(func) in ("_local_scalar_dense", "lift_fresh"):
             return func(*args, **kwargs)
@@ -199,13 +202,13 @@ class Recorder:
             return whole("contiguous", **({"memory_format": rest[0]} if rest else {}))
         if name in ("data", "detach"):
             return whole(name)
-        if name in ("requires_grad_", "requires_grad=", "data=", "detach_"):
+        if name in ("requires_grad_", "requires_grad=", "data=", "detach_", "retain_grad"):
             return effect({"data=": "set_data", "requires_grad=": "requires_grad_"}.get(name, name), *rest)
         if name == "grad" and not rest:
             return lambda grad: grad if grad is None else self._copy_of_grad(subject, grad)
         if name in ("backward", "grad"):
             return self._autograd(name, args, kwargs)
-        if name in ("grad=", "register_hook", "retain_grad"):
+        if name in ("grad=", "register_hook"):
             raise CannotKeep("an assignment to .grad" if name == "grad=" else f"a call of {name}")
         return None
 
@@ -268,6 +271,7 @@ class Recorder:
         with contextlib.ExitStack() as stack:
             for module in (torch.autograd, torch.autograd.grad_mode) if original is not None else ():
                 stack.enter_context(mock.patch.object(module, "_unsafe_preserve_version_counter", preserving))
+            stack.enter_context(mock.patch.object(torch._dynamo, "graph_break", self.block.break_graph))
             stack.enter_context(Operators())
             stack.enter_context(Functions())
             yield

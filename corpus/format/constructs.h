@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "corpus/format/case.h"
+
+// What version 2 adds: helpers, the built-ins that run them, state, and settings. Most of it means nothing in
+// eager and a great deal to a compiler. This is only its syntax.
+//
+//   invoke(helper, operands...) @as="checkpoint"
+//   cond(predicate, if_true, if_false, [operands])
+//   while_loop(goes_on, step, [carried], [captured])
+//   scan(step, carry, rows, [captured])
+//   vmap(helper, rows, [captured])
+//   func_grad(helper, input, [captured])
+//
+// In a Statement, the operands of `invoke` are one list too.
+namespace stridefuzz {
+
+using Helpers = std::span<const Block>;
+
+/// What Python makes of the helper that `invoke` runs.
+enum class Wrapper : std::uint8_t {
+  None,
+  Module,
+  Checkpoint,
+  NestedCompileRegion,
+  AutogradFunction,
+  CustomOp
+};
+
+// Each in the order of its enum.
+inline constexpr std::array<std::string_view, 6> kWrapperNames{
+    "", "module", "checkpoint", "nested_compile_region", "autograd_function", "custom_op"};
+inline constexpr std::array<std::string_view, 8> kPassingNames{"",          "number", "parameter", "buffer",
+                                                               "attribute", "item",   "global",    "closure"};
+inline constexpr std::array<std::string_view, 5> kContextNames{"", "no_grad", "inference_mode", "autocast",
+                                                               "subclass"};
+inline constexpr std::array<std::string_view, 3> kSymbolsNames{"", "auto", "marked"};
+
+/// How a custom_op takes the tensors that it writes, by `@written=`.
+inline constexpr std::array<std::string_view, 3> kWrittenForms{"list", "optional", "optional_list"};
+
+/// The only ones that a case may set, since others name programs and files.
+inline constexpr std::array<std::string_view, 11> kOptionNames{"aggressive_fusion",
+                                                               "allow_buffer_reuse",
+                                                               "comprehensive_padding",
+                                                               "enable_auto_functionalized_v2",
+                                                               "force_layout_optimization",
+                                                               "inplace_buffers",
+                                                               "loop_ordering_after_fusion",
+                                                               "max_fusion_size",
+                                                               "memory_planning",
+                                                               "reorder_for_locality",
+                                                               "reorder_for_peak_memory"};
+
+inline bool is_state(Passing passing) { return passing >= Passing::Parameter; }
+
+inline bool runs_helpers(std::string_view op) {
+  return op == "invoke" || op == "cond" || op == "while_loop" || op == "scan" || op == "vmap" ||
+         op == "func_grad";
+}
+
+/// The text of an annotation, or "".
+std::string_view annotation_of(const Statement& statement, std::string_view name);
+Wrapper wrapper_of(const Statement& statement);
+
+/// Throws Error if there is none.
+std::size_t index_of_helper(Helpers helpers, std::string_view name);
+/// The names of those that the statement runs.
+std::vector<std::string> helpers_run_by(const Statement& statement);
+void drop_unused_helpers(Block& fn);
+
+/// Keeps `passing` empty while all parameters are plain arguments.
+void set_passing(Block& fn, std::size_t parameter, Passing passing);
+
+/// Whether a call takes over some state from the one before.
+bool keeps_state(const Block& call);
+
+int lowest_version_of(const Case& program);
+
+}  // namespace stridefuzz

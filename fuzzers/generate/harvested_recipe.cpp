@@ -1,0 +1,76 @@
+// One form for every operator: a harvested call keeps its other arguments, and gets live tensors.
+
+#include <algorithm>
+
+#include "corpus/format/edit.h"
+#include "fuzzers/generate/inputs.h"
+#include "fuzzers/generate/recipes.h"
+#include "oracle/eager/schema.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using enum Role;
+
+/// With the same sizes and dtype: as it is, just written, computed, or computed in another order of dims.
+Var disturbed(ProgramBuilder& b, Var x) {
+  switch (b.random.index(8)) {
+    case 0:
+    case 1: b.any(Write, b.random.chance(0.5) ? x : b.any(View, x)); return x;
+    case 2: return b.op("mul.Tensor", {x, 2});
+    case 3: return b.op("transpose.int", {b.op("contiguous", {b.op("transpose.int", {x, 0, -1})}), 0, -1});
+    default: return x;
+  }
+}
+
+/// Integers are mostly indices, and keep the harvested values. With `keeps_values` all do, in live layouts.
+std::vector<Var> operands_for(ProgramBuilder& b, const Block& literals, bool keeps_values) {
+  const InputKinds kinds = input_kinds_of(literals);
+  std::vector<Var> taken;
+  std::vector<Var> operands;
+  for (std::size_t i = 0; i < kinds.size(); ++i) {
+    const std::optional<Var> live = b.tensor_where([&](Var x) {
+      return b[x].dtype == kinds[i].dtype && b[x].sizes == kinds[i].sizes &&
+             std::ranges::count(taken, x) == 0;
+    });
+    if (live) taken.push_back(*live);
+    if (live && !keeps_values && (i == 0 || kinds[i].dtype > DType::Int64)) {
+      operands.push_back(disturbed(b, *live));
+      continue;
+    }
+    const Var constant = b.op("tensor", literals.statements[i].arguments);
+    const bool is_copied = live && b.change(*live, "copy_", {*live, constant});
+    operands.push_back(is_copied ? *live : constant);
+  }
+  return operands;
+}
+
+}  // namespace
+
+void add_harvested_call(ProgramBuilder& b, const oracle::HarvestedCall& call) {
+  const Block& fn = call.program.fn;
+  for (const bool keeps_values : {false, true}) {
+    const std::vector<Var> operands = operands_for(b, call.program.calls[0], keeps_values);
+    if (operands.size() != fn.parameters) return;
+    Statement statement = fn.statements[0];
+    map_uses(statement, [&](Var var) { return operands[index_of(var)]; });
+    statement.position = {};
+    statement.scope.no_grad = b.has_gradients() && !oracle::find_schema(statement.op)->is_pure();
+    const std::optional<std::vector<Var>> results = b.add(std::move(statement), true);
+    if (!results) continue;
+
+    for (std::size_t i = 0; i < results->size(); ++i) {
+      const Var result = (*results)[i];
+      if (std::ranges::count(fn.returns, static_cast<Var>(fn.parameters + i)) == 0 || !b.is_tensor(result)) {
+        b.hide(result);
+        continue;
+      }
+      if (b.random.chance(0.25)) b.any(Write, b.random.chance(0.5) ? result : b.any(View, result));
+      b.observe({b.random.chance(0.7) ? result : b.any(b.random.one_of({View, Compute}), result)});
+    }
+    if (!operands.empty() && b.random.chance(0.3)) b.any(Write, b.random.pick(operands));
+    return;
+  }
+}
+
+}  // namespace stridefuzz::fuzzers

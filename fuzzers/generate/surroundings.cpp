@@ -1,0 +1,228 @@
+#include "fuzzers/generate/surroundings.h"
+
+#include <algorithm>
+#include <array>
+
+#include "corpus/format/constructs.h"
+#include "corpus/format/edit.h"
+#include "fuzzers/generate/inputs.h"
+#include "oracle/eager/schema.h"
+#include "oracle/observe/observation.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+bool is_valid(const Case& program) {
+  try {
+    oracle::check_operators(program, "");
+  } catch (const InputError&) {
+    return false;
+  }
+  return oracle::observe_reference(program).invalid.empty();
+}
+
+bool try_edit(Case& program, const std::function<void(Case&)>& edit) {
+  Case edited = program;
+  edit(edited);
+  if (edited == program ||
+      !std::ranges::all_of(blocks_of(edited), [](Block* block) { return renumber(*block); }))
+    return false;
+  give_plain_names(edited);
+  if (!is_valid(edited)) return false;
+  program = std::move(edited);
+  return true;
+}
+
+std::vector<std::size_t> parameters_where(const Block& fn, bool (*fits)(Passing)) {
+  std::vector<std::size_t> found;
+  for (std::size_t i = 0; i < fn.parameters; ++i) {
+    if (fits(fn.passing_of(i))) found.push_back(i);
+  }
+  return found;
+}
+
+/// Each edit is one of the surroundings, for a case that may have others already.
+class Edits {
+ public:
+  Edits(Random& random, const Policy& policy) : random_(random), policy_(policy) {}
+
+  /// Inputs that alias become tied or aliased state. A parameter may be frozen or thawed in a later call.
+  void make_state(Case& program) const {
+    using enum Passing;
+    const Passing kind =
+        random_.one_of({Parameter, Parameter, Buffer, Buffer, Attribute, Item, Global, Closure});
+    std::vector<std::size_t> plain =
+        parameters_where(program.fn, [](Passing passing) { return passing == Argument; });
+    random_.shuffle(plain);
+    plain.resize(std::min<std::size_t>(plain.size(), random_.one_of({1, 1, 2, 4})));
+    for (const std::size_t place : plain) {
+      set_passing(program.fn, place, kind);
+      if (kind != Parameter) continue;
+      for (Block& call : program.calls) make_a_leaf(call, place);
+    }
+  }
+
+  /// The next call finds the state as this one leaves it.
+  void keep_state(Case& program) const {
+    if (parameters_where(program.fn, is_state).empty()) make_state(program);
+    Block call = program.calls.back();
+    const std::vector<std::size_t> state = parameters_where(program.fn, is_state);
+    for (const std::size_t place : state) call.returns[place] = call.append("kept", {});
+    program.calls.push_back(std::move(call));
+    if (state.empty() || program.after || policy_.intake.gradients == 0 || !random_.chance(0.2)) return;
+    const std::size_t handles = program.fn.parameters + program.fn.returns.size();
+    program.after = Block{std::vector<std::string>(handles), handles};
+    program.after->statements.push_back(
+        {"requires_grad_", {static_cast<Var>(state[0]), random_.chance(0.6)}});
+  }
+
+  void rebind_state(Case& program) const {
+    Block& fn = program.fn;
+    if (parameters_where(fn, is_state).empty()) make_state(program);
+    const std::vector<std::size_t> state = parameters_where(fn, is_state);
+    if (state.empty() || fn.returns.empty()) return;
+    Var& result = random_.pick(fn.returns);
+    result = fn.append("rebind", {static_cast<Var>(random_.pick(state)), result});
+  }
+
+  /// A constant becomes an argument, with another value in each call.
+  void pass_a_number(Case& program) const {
+    Block& fn = program.fn;
+    const std::size_t place = fn.parameters;
+    if (numbers_in(fn).empty()) return;
+    insert_parameter(fn, place);
+    if (program.after) insert_parameter(*program.after, place);
+    set_passing(fn, place, Passing::Number);
+    const std::vector<Expr*> numbers = numbers_in(fn);
+    Expr value = std::exchange(*random_.pick(numbers), static_cast<Var>(place));
+    const DType dtype = value.kind == Expr::Kind::Int ? DType::Int64 : DType::Float64;
+    if (program.calls.size() == 1) program.calls.resize(random_.between(1, 3), Block(program.calls[0]));
+    for (Block& call : program.calls) {
+      call.returns.push_back(call.append("tensor", {dtype, Ints(), Expr::list({value})}));
+      value = dtype == DType::Int64 ? Expr(value.integer + random_.between(0, 1)) : Expr(value.real * 2);
+    }
+  }
+
+  void break_the_graph(Case& program) const {
+    std::vector<Statement>& statements = program.fn.statements;
+    for (int count = random_.one_of({1, 1, 2}); count > 0 && statements.size() > 1; --count)
+      statements[random_.between(1, std::ssize(statements) - 1)].graph_break = true;
+  }
+
+  void enter_a_context(Case& program) const {
+    using enum Context;
+    const bool has_modes = policy_.intake.takes_dispatch_modes;
+    program.fn.context = random_.one_of({NoGrad, InferenceMode,
+                                         has_modes && policy_.allows(DType::BFloat16) ? Autocast : NoGrad,
+                                         has_modes ? Subclass : InferenceMode});
+    if (program.fn.context != Context::Autocast) program.after.reset();
+  }
+
+  /// Automatic shapes start static, and so need a second call with other sizes.
+  void choose_symbols(Case& program) const {
+    if (!policy_.filter.dynamic.empty()) return;
+    program.dynamic = true;
+    program.symbols = program.calls.size() > 1 && random_.chance(0.8) ? Symbols::Automatic : Symbols::Marked;
+  }
+
+  void set_an_option(Case& program) const {
+    const std::string name(random_.pick(kOptionNames));
+    if (std::ranges::count(program.options, name, &Keyword::name) > 0) return;
+    const bool is_usually_off =
+        name == "aggressive_fusion" || name == "force_layout_optimization" || name == "memory_planning";
+    program.options.push_back(
+        {name, name == "max_fusion_size" ? Expr(random_.between(1, 2)) : Expr(is_usually_off)});
+  }
+
+  /// A graph from the cache must not serve a call with other aliasing.
+  void warm_the_cache(Case& program) const {
+    program.warm_cache = true;
+    const InputKinds kinds = input_kinds_of(program.calls[0]);
+    if (program.calls.size() == 1 && !kinds.empty())
+      program.calls.push_back(make_call(random_.next(), kinds));
+  }
+
+ private:
+  void make_a_leaf(Block& call, std::size_t place) const {
+    const auto source =
+        std::ranges::find(call.statements, std::vector{call.returns[place]}, &Statement::results);
+    if (source == call.statements.end() || source->op == "tensor" || source->op == "kept") return;
+    call.returns[place] = call.append("detach", {call.returns[place]});
+  }
+
+  std::vector<Expr*> numbers_in(Block& fn) const {
+    std::vector<Expr*> numbers;
+    for (Statement& statement : fn.statements) {
+      const std::vector<oracle::Schema::Slot>& slots = oracle::find_schema(statement.op)->arguments;
+      for (std::size_t i = 0; i < statement.arguments.size() && statement.op != "register_hook"; ++i) {
+        Expr& argument = statement.arguments[i];
+        const bool is_small_integer = argument.kind == Expr::Kind::Int && std::abs(argument.integer) < 100 &&
+                                      (slots[i].type != oracle::Schema::Type::Int || slots[i].symbolic);
+        if ((is_small_integer && policy_.allows(DType::Int64)) ||
+            (argument.kind == Expr::Kind::Float && policy_.allows(DType::Float64)))
+          numbers.push_back(&argument);
+      }
+    }
+    return numbers;
+  }
+
+  Random& random_;
+  const Policy& policy_;
+};
+
+}  // namespace
+
+void add_surroundings(Random& random, const Policy& policy, Case& program) {
+  using Choice = std::pair<void (Edits::*)(Case&) const, double>;
+  const double settings = policy.intake.takes_inductor_settings ? 1 : 0;
+  const std::array<Choice, 9> choices{
+      {{&Edits::make_state, 3},
+       {&Edits::keep_state, 2},
+       {&Edits::rebind_state, 1},
+       {&Edits::pass_a_number, 1.5},
+       {&Edits::break_the_graph, policy.intake.spelling == Spelling::Python ? 3 : 0.2},
+       {&Edits::enter_a_context, 2},
+       {&Edits::choose_symbols, policy.intake.spelling == Spelling::Python ? 1.5 : 0.1},
+       {&Edits::set_an_option, 3 * settings},
+       {&Edits::warm_the_cache, 0.5 * settings}}};
+  constexpr int kTries = 3;
+  const Edits edits(random, policy);
+  for (int tries = 0, wanted = random.one_of({1, 1, 2}); tries < kTries && wanted > 0; ++tries) {
+    if (try_edit(program, std::bind_front(random.pick(choices, &Choice::second).first, &edits))) --wanted;
+  }
+}
+
+void inherit_surroundings(const Case& parent, Case& program) {
+  try_edit(program, [&](Case& edited) {
+    edited.fn.passing = parent.fn.passing;
+    edited.fn.context = parent.fn.context;
+    if (edited.dynamic) edited.symbols = parent.symbols;
+    edited.options = parent.options;
+    edited.warm_cache = parent.warm_cache;
+  });
+}
+
+void add_spare_calls(Random& random, Case& program) {
+  constexpr int kTries = 4;
+  if (program.warm_cache || std::ranges::any_of(program.calls, keeps_state)) return;
+  const std::vector<Block> own = program.calls;
+  Case alone = program;
+  for (int tries = 0; tries < kTries; ++tries) {
+    const Block& model = random.pick(own);
+    InputKinds kinds = input_kinds_of(model);
+    if (kinds.empty()) return;
+    if (program.dynamic && random.chance(0.5)) kinds = with_other_sizes(random, std::move(kinds));
+    alone.calls = {random.chance(0.6) ? nearby_call(random, model) : make_call(random.next(), kinds, 0.7)};
+    give_plain_names(alone);
+    if (std::ranges::count(own, alone.calls[0]) > 0 || !is_valid(alone)) continue;
+    program.calls.push_back(alone.calls[0]);
+    program.calls.back().is_spare = true;
+  }
+}
+
+Case with_plain_calls(Case program) {
+  std::erase_if(program.calls, [](const Block& call) { return call.is_spare || keeps_state(call); });
+  return program;
+}
+
+}  // namespace stridefuzz::fuzzers

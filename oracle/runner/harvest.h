@@ -1,0 +1,19 @@
+#pragma once
+
+#include "corpus/format/case.h"
+#include "oracle/targets/options.h"
+
+namespace stridefuzz::oracle {
+
+/// A valid call of one overload. Its `fn` is that statement, and returns the results that users get to see.
+/// Its one call has a `tensor` with data for each parameter, in order.
+struct HarvestedCall {
+  Case program;
+  bool is_differentiable = false;
+};
+
+/// From the tests' database of the PyTorch under test, as oracle/python/stridefuzz/harvest.py reads it. Calls
+/// that this LibTorch does not know are left out. Throws Refusal if that PyTorch cannot give any.
+std::vector<HarvestedCall> harvest_calls(const TargetOptions& target);
+
+}  // namespace stridefuzz::oracle
