@@ -33,7 +33,7 @@ struct CampaignOptions {
   std::function<void(const repro::Summary&, double seconds)> on_progress;
 
   bool is_timed() const { return runs == 0 && generates; }
-  /// The first harvest from a PyTorch takes half a minute, so a short run has none unless it asks.
+  /// The first harvest from a PyTorch takes ten seconds, so a short run has none unless it asks.
   bool harvests() const {
     return generates && (filter.harvested > 0 || (runs > 0 ? runs >= 200 : seconds >= 60));
   }

@@ -78,8 +78,10 @@ TEST(Campaign, ReachesEveryFeatureOftenAndWastesLittle) {
   EXPECT_TRUE(campaign.run().empty());
   repro::Summary& summary = campaign.summary;
   EXPECT_GT(summary.checked(), summary.cases() * 0.98);
+  const std::set<std::string_view> only_for_torch{"func-grad", "under-autocast", "subclass",
+                                                  "inductor-options", "warm-cache"};
   for (const std::string_view feature : oracle::kFeatureNames)
-    EXPECT_TRUE(summary.features.contains(feature)) << feature;
+    EXPECT_NE(summary.features.contains(feature), only_for_torch.contains(feature)) << feature;
   for (const char* feature :
        {"aliased-inputs", "set_", "zero-size-symbolic-strides", "repeated-calls", "gradients"})
     EXPECT_GT(summary.features[feature], summary.checked() / 10) << feature;

@@ -164,11 +164,24 @@ TEST_F(Programs, ReduceKeepsInPythonWhatAnImportWouldLose) {
 
 TEST_F(Programs, ImportSaysWhatItLeavesOut) {
   write_program("p.py", "from torch.utils.checkpoint import checkpoint\nseen = []",
-                "seen.append(1)\nreturn checkpoint(torch.sin, x, use_reentrant=False)");
+                "seen.append(1)\nreturn checkpoint(torch.sin, x, use_reentrant=True)");
   const Outcome outcome = run("stridefuzz import p.py");
   for (const char* note : {"line 6: a checkpointed region is left out", "the side effect on seen"})
     EXPECT_THAT(outcome.err, HasSubstr(note));
   expect(2, std::string("stridefuzz import reports/pt172956.py") + kAotEager, "and its case does not");
+}
+
+TEST_F(Programs, ImportKeepsRegionsAndControlFlowAsHelpers) {
+  write_program("p.py", "from torch._higher_order_ops.scan import scan",
+                "y = torch.cond(x.sum() > 0, lambda t: t * x, torch.neg, (x * 2,))\n"
+                "last, sums = scan(lambda carry, row: (carry + row, carry * 2), x[0] * 1, y)\n"
+                "return torch.vmap(lambda row: row * last)(sums)",
+                "(torch.ones(3, 2),), (-torch.ones(3, 2),)");
+  const std::string text =
+      run("for p in p.py reports/pt{191582,170485,181763}.py; do stridefuzz import $p; done").out;
+  for (const char* kept : {"= cond(", "= scan(", "= vmap(", "= while_loop(", "@as=\"checkpoint\"",
+                           "register_hook(v0, 4)", "invoke(helper0, v4) @as=\"nested_compile_region\""})
+    EXPECT_THAT(text, HasSubstr(kept));
 }
 
 TEST_F(Programs, ImportKeepsStateAndAutomaticShapes) {

@@ -45,23 +45,37 @@ std::vector<Var> operands_for(ProgramBuilder& b, const Block& literals, bool kee
   return operands;
 }
 
+/// Gives the builder's variable for each of `fn`, or nothing if a statement was dropped.
+std::optional<std::vector<Var>> add_statements(ProgramBuilder& b, const Block& fn,
+                                               std::vector<Var> variables) {
+  for (Statement statement : fn.statements) {
+    map_uses(statement, [&](Var var) { return variables[index_of(var)]; });
+    statement.position = {};
+    statement.scope.no_grad = b.has_gradients() && !oracle::find_schema(statement.op)->is_pure();
+    const std::size_t named = statement.results.size();
+    const std::optional<std::vector<Var>> results = b.add(std::move(statement), named > 0);
+    if (!results || (named > 0 && results->size() != named)) return std::nullopt;
+    variables.insert(variables.end(), results->begin(),
+                     results->begin() + static_cast<std::ptrdiff_t>(named));
+  }
+  return variables;
+}
+
 }  // namespace
 
 void add_harvested_call(ProgramBuilder& b, const oracle::HarvestedCall& call) {
   const Block& fn = call.program.fn;
-  for (const bool keeps_values : {false, true}) {
+  // The usual values are too large for a chain such as attention, whose softmax would then hide all but one
+  // key.
+  for (const bool keeps_values : {fn.statements.size() > 1 && b.random.chance(0.5), true}) {
     const std::vector<Var> operands = operands_for(b, call.program.calls[0], keeps_values);
     if (operands.size() != fn.parameters) return;
-    Statement statement = fn.statements[0];
-    map_uses(statement, [&](Var var) { return operands[index_of(var)]; });
-    statement.position = {};
-    statement.scope.no_grad = b.has_gradients() && !oracle::find_schema(statement.op)->is_pure();
-    const std::optional<std::vector<Var>> results = b.add(std::move(statement), true);
-    if (!results) continue;
+    const std::optional<std::vector<Var>> variables = add_statements(b, fn, operands);
+    if (!variables) continue;
 
-    for (std::size_t i = 0; i < results->size(); ++i) {
-      const Var result = (*results)[i];
-      if (std::ranges::count(fn.returns, static_cast<Var>(fn.parameters + i)) == 0 || !b.is_tensor(result)) {
+    for (std::size_t i = fn.parameters; i < variables->size(); ++i) {
+      const Var result = (*variables)[i];
+      if (std::ranges::count(fn.returns, static_cast<Var>(i)) == 0 || !b.is_tensor(result)) {
         b.hide(result);
         continue;
       }

@@ -72,12 +72,15 @@ void Policy::harvest(const oracle::TargetOptions& target) {
   std::map<std::string, std::vector<oracle::HarvestedCall>> by_operator;
   try {
     for (oracle::HarvestedCall& call : oracle::harvest_calls(target)) {
-      const Statement statement = call.program.fn.statements[0];
-      const auto is_allowed = [&](const Statement& literal) {
+      const auto has_an_allowed_dtype = [&](const Statement& literal) {
         return allows(dtype_named(literal.arguments[0].text).value());
       };
-      if (allows(statement.op) && std::ranges::all_of(call.program.calls[0].statements, is_allowed))
-        by_operator[std::string(statement.name())].push_back(std::move(call));
+      const auto is_allowed = [&](const Statement& statement) { return allows(statement.op); };
+      if (std::ranges::all_of(call.program.fn.statements, is_allowed) &&
+          std::ranges::all_of(call.program.calls[0].statements, has_an_allowed_dtype)) {
+        auto& same_name = by_operator[call.name];
+        same_name.push_back(std::move(call));
+      }
     }
   } catch (const Refusal& refusal) {
     fmt::print(stderr,

@@ -16,6 +16,12 @@ bool have_one_layout(const at::Tensor& a, const at::Tensor& b) {
   return a.scalar_type() == b.scalar_type() && a.sizes() == b.sizes() && a.strides() == b.strides();
 }
 
+bool can_be_merged(const at::Tensor& a, const at::Tensor& b) {
+  if (have_one_layout(a, b)) return a.is_non_overlapping_and_dense();
+  return a.scalar_type() == b.scalar_type() && a.dim() == b.dim() && a.sizes() != b.sizes() &&
+         a.is_contiguous() && b.is_contiguous();
+}
+
 bool requires_grad(const c10::IValue& value) { return value.isTensor() && value.toTensor().requires_grad(); }
 
 bool is_differentiable(const c10::IValue& value) {
@@ -128,6 +134,16 @@ Tensors HelperRun::run_helper(const Expr& name, const Stack& arguments, const Ru
   return results;
 }
 
+Tensors HelperRun::try_helper(const Expr& name, Stack arguments, const Rules& rules) {
+  const std::size_t index = index_of_helper(helpers_, name.text);
+  check_arguments(index, arguments, rules);
+  const std::vector<bool> writes = effects_of(helpers_, index).writes;
+  for (std::size_t i = 0; i < writes.size(); ++i) {
+    if (writes[i]) arguments[i] = apply("clone", {arguments[i]});
+  }
+  return run_helper(name, arguments, rules);
+}
+
 HelperRun::Rules HelperRun::rules_for_invoke(const Stack& operands) const {
   const bool has_gradients = !no_grad_ && std::ranges::any_of(operands, requires_grad);
   switch (wrapper_of(statement_)) {
@@ -169,11 +185,10 @@ Tensors HelperRun::cond() {
   const Stack operands = values_of(given_[3]);
   const Rules rules = rules_for_control_flow(0);
   const bool holds = is_true(tensor_of(given_[0]));
-  check_arguments(index_of_helper(helpers_, given_[holds ? 2 : 1].text), operands, rules);
+  const Tensors others = try_helper(given_[holds ? 2 : 1], operands, rules);
   const Tensors results = run_helper(given_[holds ? 1 : 2], operands, rules);
-  if (!std::ranges::all_of(results,
-                           [](const at::Tensor& result) { return result.is_non_overlapping_and_dense(); }))
-    refuse("a result with gaps or overlaps");
+  if (!std::ranges::equal(results, others, can_be_merged))
+    refuse("results with gaps, or whose dtypes or orders of strides differ between the branches");
   return results;
 }
 
@@ -182,15 +197,20 @@ Tensors HelperRun::while_loop() {
   for (const Expr& item : given_[2].items) carried.push_back(tensor_of(item));
   const Stack captured = values_of(given_[3]);
   const Rules rules = rules_for_control_flow(carried.size());
-  check_arguments(index_of_helper(helpers_, given_[1].text), joined(carried, captured), rules);
-  bool has_stepped = false;
-  for (; is_true(run_helper(given_[0], joined(carried, captured), rules)[0]); has_stepped = true) {
-    Tensors next = run_helper(given_[1], joined(carried, captured), rules);
+  const auto goes_on = [&] { return is_true(run_helper(given_[0], joined(carried, captured), rules)[0]); };
+  const auto checked = [&](Tensors next) {
     if (!std::ranges::equal(next, carried, have_one_layout))
       refuse("a step that changes a dtype, a size or a stride");
-    carried = std::move(next);
+    return next;
+  };
+  if (!goes_on()) {
+    checked(try_helper(given_[1], joined(carried, captured), rules));
+    for (at::Tensor& tensor : carried) tensor = apply("clone", {tensor});
+    return carried;
   }
-  for (at::Tensor& tensor : carried) tensor = has_stepped ? tensor : apply("clone", {tensor});
+  do {
+    carried = checked(run_helper(given_[1], joined(carried, captured), rules));
+  } while (goes_on());
   return carried;
 }
 

@@ -26,6 +26,8 @@ class HelperRun {
   /// Those of cond, while_loop and scan. They may write from that argument on, and only without grad.
   Rules rules_for_control_flow(std::size_t first_writable) const;
   Tensors run_helper(const Expr& name, const Stack& arguments, const Rules& rules);
+  /// For a helper that does not run in this call. A compiler traces it all the same, so it must be valid too.
+  Tensors try_helper(const Expr& name, Stack arguments, const Rules& rules);
   void check_arguments(std::size_t helper, const Stack& arguments, const Rules& rules) const;
 
   Tensors invoke();

@@ -110,6 +110,7 @@ ConstructSpeller::ConstructSpeller(const Case& program, Names& names) : fn_(prog
     imports_.insert("from torch.utils._pytree import tree_map_only\n");
     imports_.insert("from torch.utils._python_dispatch import return_and_correct_aliasing\n");
   }
+  if (fn_.context == Context::Autocast) imports_.insert("import torch._functorch.config\n");
   if (!program.options.empty()) imports_.insert("import torch._inductor.config\n");
 }
 

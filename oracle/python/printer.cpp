@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "oracle/python/block_writer.h"
 #include "support/text.h"
@@ -20,6 +21,14 @@ std::string listed(const Texts& items, bool as_tuple = false) {
 
 std::string with_return(const std::string& body, const std::string& returned) {
   return !returned.empty() ? body + "    return " + returned + "\n" : body.empty() ? "    pass\n" : body;
+}
+
+bool asks_for_gradients(const Case& program) {
+  return std::ranges::any_of(blocks_of(program), [](const Block* block) {
+    return std::ranges::any_of(block->statements, [](const Statement& statement) {
+      return statement.op == "requires_grad_" || statement.keyword("requires_grad") != nullptr;
+    });
+  });
 }
 
 class ProgramPrinter {
@@ -82,6 +91,9 @@ class ProgramPrinter {
         fmt::format("torch.autocast({}, dtype=torch.bfloat16)", quoted_literal(split(device_, ":")[0])), ""};
     const std::string& context = contexts[static_cast<int>(fn_.context)];
     Texts managers(context.empty() ? 0 : 1, context);
+    // Without this, a compiled backward takes it that it runs under autocast too.
+    if (fn_.context == Context::Autocast && asks_for_gradients(program_))
+      managers.emplace_back("torch._functorch.config.patch(backward_pass_autocast=\"off\")");
     for (const auto& [name, value] : program_.options)
       managers.push_back(fmt::format("torch._inductor.config.patch({}={})", name, print_expr(value, {})));
     return managers;

@@ -28,7 +28,7 @@ std::vector<HarvestedCall> harvest_calls(const TargetOptions& target) {
     try {
       Case program = parse_case(call.at("text").get<std::string>());
       check_operators(program, "");
-      calls.push_back({std::move(program), call.at("is_differentiable")});
+      calls.push_back({call.at("name"), std::move(program), call.at("is_differentiable")});
     } catch (const InputError& error) {
       console::explain("A harvested call is left out: {}", error.what());
     }

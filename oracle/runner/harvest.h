@@ -5,9 +5,10 @@
 
 namespace stridefuzz::oracle {
 
-/// A valid call of one overload. Its `fn` is that statement, and returns the results that users get to see.
-/// Its one call has a `tensor` with data for each parameter, in order.
+/// A valid call of one overload, or of one of Inductor's patterns. Its `fn` returns the results that users
+/// get to see. Its one call has a `tensor` with data for each parameter, in order.
 struct HarvestedCall {
+  std::string name;  // Of the operator or the pattern.
   Case program;
   bool is_differentiable = false;
 };

@@ -129,7 +129,7 @@ inline constexpr std::array<std::string_view, static_cast<int>(Feature::SpareCal
     "parameter",
     "buffer",
     "attribute",
-    "item",
+    "dict-item",
     "global",
     "closure",
     "kept-state",

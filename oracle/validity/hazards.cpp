@@ -184,6 +184,8 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
   if (self.numel() == 0 || values.toTensor().numel() == 0) return false;
   at::Tensor numbers = at::arange(self.numel(), at::kLong).view(self.sizes());
   if (puts) {
+    const auto is_mask = [](const at::Tensor& index) { return index.dtype() == at::kBool; };
+    if (std::ranges::all_of(tensors_in(arguments[1]), is_mask)) return false;
     c10::List<std::optional<at::Tensor>> indices;
     for (const c10::IValue& index : arguments[1].toListRef())
       indices.push_back(index.toOptional<at::Tensor>());

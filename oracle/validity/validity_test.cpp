@@ -52,6 +52,17 @@ TEST(Constructs, AHelperIsHeldToTheRulesOfAnyStatement) {
               HasSubstr("h takes 2 arguments, and gets 1"));
 }
 
+TEST(Constructs, ABranchThatIsNotTakenMustBeValidToo) {
+  const auto why_invalid_with = [](const std::string& other) {
+    return with_helper("r = neg(p);return r;def other(p, q):;" + other + ";return r",
+                       "y = any(a);c = cond(y, h, other, [a, a])")
+        .invalid;
+  };
+  EXPECT_EQ(why_invalid_with("r = abs(p)"), "");
+  EXPECT_THAT(why_invalid_with("r = alias(p)"), HasSubstr("a result on the storage of an argument"));
+  EXPECT_THAT(why_invalid_with("r = eq.Tensor(p, q)"), HasSubstr("differ between the branches"));
+}
+
 TEST(Constructs, ALoopThatNeverEndsIsPastALimit) {
   const Case program = parse_case(R"(stridefuzz case 2
 def goes_on(p):

@@ -2,6 +2,7 @@
 #include <array>
 #include <set>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "repro/reduce/steps.h"
 
@@ -115,10 +116,30 @@ std::vector<Edit> compute_in_the_caller(const Case& program) {
   return edits;
 }
 
-constexpr std::array<Step, 10> kSteps{
-    drop_calls,      drop_surroundings,      inline_helpers,    drop_statement_ranges,
-    drop_returns,    drop_unused_parameters, bypass_statements, narrow_helpers,
-    drop_parameters, compute_in_the_caller};
+/// The first write may only prepare the data on which the rest fails.
+std::vector<Edit> write_in_the_caller(const Case& program) {
+  const std::vector<Statement>& statements = program.fn.statements;
+  const auto write = std::ranges::find_if(
+      statements, [](const Statement& statement) { return !oracle::find_schema(statement.op)->is_pure(); });
+  if (write == statements.end() || write + 1 == statements.end() || !write->results.empty() ||
+      effect_of(*write) != oracle::Schema::Effect::Write || runs_helpers(write->op))
+    return {};
+  return {[at = write - statements.begin()](Case& c) {
+    Block prefix{c.fn.names, c.fn.parameters, {c.fn.statements.begin(), c.fn.statements.begin() + at + 1}};
+    drop_unused_statements(prefix);
+    for (Block& call : c.calls) {
+      call.statements.push_back({"invoke"});
+      inline_helper(call, call.statements.size() - 1, prefix, {call.returns.begin(), call.returns.end()});
+    }
+    c.fn.statements.erase(c.fn.statements.begin() + at);
+    drop_unused_statements(c.fn);
+  }};
+}
+
+constexpr std::array<Step, 11> kSteps{
+    drop_calls,      drop_surroundings,      inline_helpers,     drop_statement_ranges,
+    drop_returns,    drop_unused_parameters, bypass_statements,  narrow_helpers,
+    drop_parameters, compute_in_the_caller,  write_in_the_caller};
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #include "repro/translate/import.h"
 
+#include "corpus/format/edit.h"
 #include "corpus/format/parse.h"
 #include "oracle/checks/checks.h"
 #include "oracle/eager/schema.h"
@@ -30,9 +31,11 @@ std::string difference(const Case& program, const oracle::Reference& reference, 
 }
 
 void refuse_unknown_operators(const Case& program, const std::string& file) {
-  for (const Statement& statement : program.fn.statements) {
-    if (contains(statement.op, "::") && oracle::find_schema(statement.op) == nullptr)
-      throw UnknownOperator("{}: it calls {}, so a case of it needs --library", file, statement.op);
+  for (const Block* block : functions_of(program)) {
+    for (const Statement& statement : block->statements) {
+      if (contains(statement.op, "::") && oracle::find_schema(statement.op) == nullptr)
+        throw UnknownOperator("{}: it calls {}, so a case of it needs --library", file, statement.op);
+    }
   }
 }
 

@@ -90,6 +90,13 @@ RC_GTEST_PROP(Oracle, ConstructsMeanInPythonWhatTheyMeanInTheReference, ()) {
   const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
   RC_PRE(std::ranges::all_of(in_python,
                              [](const auto& call) { return call.error.empty() && call.stopped.empty(); }));
+  // A leaf that a Function returns as it is becomes a view with a history, and so a root of the backward.
+  const auto has_the_same_leaves = [](const auto& a, const auto& b) {
+    return std::ranges::equal(a.tensors, b.tensors, [](const auto& s, const auto& t) {
+      return !s.present || !t.present || s.is_leaf == t.is_leaf;
+    });
+  };
+  RC_PRE(std::ranges::equal(reference.run, in_python, has_the_same_leaves));
   RC_ASSERT(complaint(compare(reference.run, in_python,
                               {.promised = {"values", "dtypes", "sizes", "gradients"}}, &program.fn)) == "");
 }

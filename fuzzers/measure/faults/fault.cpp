@@ -20,7 +20,9 @@ class FaultyEngine : public oracle::Target {
 
   oracle::Verdict judge(const Case& program, const oracle::Reference& reference) override {
     Case misread = program;
-    if (misread_ != nullptr) std::ranges::for_each(misread.fn.statements, misread_);
+    // Kept state is built by running the earlier calls in eager, which must not misread them too.
+    if (misread_ != nullptr && !reference.features.has(oracle::Feature::KeptState))
+      std::ranges::for_each(misread.fn.statements, misread_);
     return engine_->judge(misread, reference);
   }
 

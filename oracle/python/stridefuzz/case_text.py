@@ -62,6 +62,7 @@ class Statement:
     is_pure: bool
     python: bool
     graph_break: bool
+    annotation: str = ""
 
 
 class Block:
@@ -73,7 +74,7 @@ class Block:
         self._count = 0
         self._breaks = False
 
-    def break_graph(self, *_: object, **__: object) -> None:
+    def break_graph(self) -> None:
         self._breaks = True
 
     def add(self, op: str, *arguments: object, results: int = 1, pure: bool = True, **keywords: object) -> list[Text]:
@@ -106,6 +107,6 @@ class Block:
             names = ", ".join(statement.results) + " = " if live.intersection(statement.results) else ""
             call = f"{statement.op}({', '.join(argument.text for argument in statement.arguments)})"
             markers = (" @python" if statement.python else "") + (" @graph_break" if statement.graph_break else "")
-            lines.append(("    " if scope else "  ") + names + call + markers)
+            lines.append(("    " if scope else "  ") + names + call + markers + statement.annotation)
         lines.append("  return " + ", ".join(value.text for value in returns))
         return "\n".join(lines) + "\n"

@@ -108,7 +108,7 @@ class Trial:
             return {"skipped": True}
         with torch.compiler.set_stance("fail_on_recompile"):
             call = self._observe(number, args, reference)
-        is_rejected = "fail_on_recompile" in call.get("error", call.get("stopped", "")).partition("\n")[0]
+        is_rejected = "fail_on_recompile" in str(call.get("error") or call.get("stopped")).partition("\n")[0]
         return {"skipped": True} if is_rejected else call
 
     def _try_without_after(self) -> None:

@@ -1,6 +1,7 @@
 """Harvests valid calls of ATen operators, by running the samples of PyTorch's own `op_db` under a dispatch mode.
 
-Each call becomes the text of a case. The result is kept in the user's cache, for each build of PyTorch.
+The patterns of Inductor come along. Each call becomes the text of a case.
+The result is kept in the user's cache, for each build of PyTorch.
 """
 
 from __future__ import annotations
@@ -17,15 +18,17 @@ import unittest
 import zlib
 from pathlib import Path
 from typing import Any, Callable
+from unittest import mock
 
 import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .case_text import Block, CannotKeep, Text, constant
+from .patterns import name_of, registered_patterns
 from .program import leaves_of, tensors_in
 
-FORMAT = 1  # Of the cached file. It rises with each change to what is harvested.
+FORMAT = 2  # Of the cached file. It rises with each change to what is harvested.
 SAMPLES_TRIED = 10
 CALLS_KEPT = 6  # For each overload.
 MOST_ELEMENTS = 400
@@ -36,10 +39,7 @@ class Call:
     """Made before the operator runs, since that may write its arguments."""
 
     def __init__(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        schema = func._schema
-        if not schema.name.startswith("aten::"):
-            raise CannotKeep(schema.name)
-        self.op = schema.name[len("aten::") :] + (f".{schema.overload_name}" if schema.overload_name else "")
+        self.op = name_of(func)
         self.results: list[Any] = []
         self._literals = Block("x")
         self._inputs: list[Text] = []
@@ -113,8 +113,8 @@ def _harvest() -> list[dict[str, object]]:
                         found[op].setdefault(text, bool(info.supports_autograd))
     # By a hash, since an operator's first samples are its most trivial.
     return [
-        {"text": text, "is_differentiable": calls[text]}
-        for _, calls in sorted(found.items())
+        {"name": op.partition(".")[0], "text": text, "is_differentiable": calls[text]}
+        for op, calls in sorted(found.items())
         for text in sorted(calls, key=lambda text: zlib.crc32(text.encode()))[:CALLS_KEPT]
     ]
 
@@ -126,7 +126,12 @@ def harvested_calls() -> dict[str, object]:
     with contextlib.suppress(OSError, ValueError):
         return {"calls": json.loads(file.read_text())}
     try:
-        calls = _harvest()
+        calls: list[dict[str, object]] = [
+            {"name": name, "text": text, "is_differentiable": True} for name, text in registered_patterns().items()
+        ]
+        # The database searches the stack for a test, which for the worker's frames takes ten times as long as the rest.
+        with mock.patch("inspect.stack", list):
+            calls += _harvest()
     except Exception as error:
         return {"cannot": f"its op_db does not load: {type(error).__name__}: {error}"}
     with contextlib.suppress(OSError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import re
 from typing import Any
@@ -13,13 +14,14 @@ from .import_arguments import CallImporter
 from .lifting import passing_of, rebound, state_of
 from .omissions import SideEffects, noting_regions
 from .program import Arguments, Program, leaves_of, results_in, tensors_in
+from .regions import Regions
 from .state import State, is_wrapper
 from .trace import Recorder
 
 LEFT_OUT = ("FULLGRAPH", "CALL_CONTEXT", "CALLER")
 # Names that the importer's own variables, or the format, have taken.
 TAKEN = re.compile(
-    r"(v|w|out)\d+|fn|call|after|dynamic|with|return|no_grad|preserve_version|min|max|complex|inf|nan|cpu|strided"
+    r"(v|w|out|helper)\d+|fn|call|after|dynamic|with|return|no_grad|preserve_version|min|max|complex|inf|nan|cpu|strided"
     r"|bool|u?int\d+|b?float\d+|complex\d+|.*_format|channels_last.*"
 )
 
@@ -48,7 +50,7 @@ def _state_names(paths: list[str], taken: list[str]) -> list[str]:
     return names
 
 
-def _trace(program: Program, args: Arguments, state: State, paths: list[str]) -> dict[str, Any]:
+def _trace(program: Program, args: Arguments, state: State, paths: list[str], with_helpers: bool) -> dict[str, Any]:
     names = _parameter_names(program, args)
     held = {path: state.tensors[path] for path in paths}
     state_names = dict(zip(paths, _state_names(paths, names)))
@@ -56,7 +58,9 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str]) ->
     parameters = names + [f"{state_names[path]} @{passing_of(state, path)}" for path in paths]
     recorder = Recorder(program.file, "v", inputs)
     effects = SideEffects(program, args, paths)
-    with recorder.recording(), noting_regions(program.file, recorder.caveats):
+    regions = Regions(recorder)
+    standing_in = regions.standing_in(program.names) if with_helpers else contextlib.nullcontext()
+    with standing_in, recorder.recording(), noting_regions(program.file, recorder.caveats, with_helpers):
         returned = program.call(program.fn, args)
     recorder.caveats += effects.notes(returned)
     recorder.caveats += [f"{name} is left out" for name in LEFT_OUT if program.names.get(name)]
@@ -64,7 +68,7 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str]) ->
     replaced = rebound(program, args, held)
     results += [recorder.rebind(state_names[path], tensor) for path, tensor in replaced.items()]
     traced = {
-        "fn": recorder.block.text(f"fn({', '.join(parameters)}):", results),
+        "fn": regions.definitions() + recorder.block.text(f"fn({', '.join(parameters)}):", results),
         "after": "",
         "caveats": recorder.caveats,
         "ambiguous": recorder.has_repeated_parameter,
@@ -79,7 +83,7 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str]) ->
     return traced
 
 
-def import_program(program: Program, paths: list[str]) -> dict[str, Any]:
+def import_program(program: Program, paths: list[str], with_helpers: bool) -> dict[str, Any]:
     """Gives a candidate for each call, since sizes and aliasing can change what Python does.
 
     `paths` are those of the state to lift. Each call's block has it as the calls before have left it.
@@ -96,7 +100,7 @@ def import_program(program: Program, paths: list[str]) -> dict[str, Any]:
             importer = CallImporter()
             calls += "\n" + importer.block.text("call:", [importer.name(tensor) for tensor in tensors])
             replaced_history |= importer.replaced_history
-            traces.append(_trace(program, args, state, paths))
+            traces.append(_trace(program, args, state, paths, with_helpers))
     except CannotKeep as error:
         return {"cannot_keep": f"{program.where(error)}: a case cannot keep {error}"}
     except Exception as error:

@@ -12,11 +12,12 @@ from .program import Arguments, Program, leaves_of, tensors_in
 from .state import State, is_array
 from .state_observer import roots_of
 
+NESTED_REGION = "a nested compile region"
 # A part of a file's path, the function there if it matters, and what a case loses.
 REGIONS = (
     ("torch/utils/checkpoint.py", "checkpoint", "a checkpointed region"),
     ("torch/autograd/function.py", "apply", "an autograd.Function, with its own backward"),
-    ("torch/_higher_order_ops/invoke_subgraph.py", "", "a nested compile region"),
+    ("torch/_higher_order_ops/invoke_subgraph.py", "", NESTED_REGION),
     ("torch/_higher_order_ops/", "", "a control-flow operator"),
     ("torch/_functorch/", "", "a function transform"),
     ("torch/amp/autocast_mode.py", "__enter__", "an autocast region"),
@@ -26,7 +27,7 @@ REGIONS = (
 
 
 @contextlib.contextmanager
-def noting_regions(file: str, notes: list[str]) -> Iterator[None]:
+def noting_regions(file: str, notes: list[str], keeps_nested_regions: bool) -> Iterator[None]:
     """Only what the program's own code calls counts, and not what PyTorch calls in turn."""
 
     def note(frame: FrameType, event: str, _: object) -> None:
@@ -39,6 +40,8 @@ def noting_regions(file: str, notes: list[str]) -> Iterator[None]:
             return
         for path, function, what in REGIONS:
             if path in frame.f_code.co_filename and function in ("", frame.f_code.co_name):
+                if keeps_nested_regions and what == NESTED_REGION:
+                    return
                 text = f"line {caller.f_lineno}: {what} is left out, and only its operators are kept"
                 notes.extend([] if any(n.startswith(f"line {caller.f_lineno}: a") for n in notes) else [text])
                 return

@@ -75,9 +75,7 @@ class Server:
 
     def about_a_file(self, request: dict[str, Any], file: ProgramFile) -> dict[str, Any]:
         if request["do"] == "import":
-            state = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, request["variation"])["paths"]
-            imported = file.apart(lambda program: importer.import_program(program, state), request["variation"])
-            return {**imported, "state": state}
+            return self.import_file(file, request["variation"])
         if request["do"] == "plain_eager":
             return file.apart(
                 lambda program: {"eager": lifting.LiftingObserver(program, request["state"]).run()},
@@ -88,6 +86,19 @@ class Server:
         if request["do"] == "spell_out":
             return {"source": reduction.spelled_out(file, request["variation"], request["folder"])}
         return sides.answer(request, file, self.compiler)
+
+    @staticmethod
+    def import_file(file: ProgramFile, variation: Any) -> dict[str, Any]:
+        """A region may hold what a helper cannot, so the candidates with only its operators come along."""
+        state = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, variation)["paths"]
+        whole = file.apart(lambda program: importer.import_program(program, state, with_helpers=True), variation)
+        candidates = whole.get("candidates", [])
+        if candidates and "\ndef " not in candidates[0]["text"]:
+            return {**whole, "state": state}
+        flat = file.apart(lambda program: importer.import_program(program, state, with_helpers=False), variation)
+        if not candidates:
+            return {**flat, "state": state}
+        return {**whole, "candidates": candidates + flat.get("candidates", []), "state": state}
 
     def do_eager(self, program: Program) -> None:
         self.send(eager=observe.eager_run(program))

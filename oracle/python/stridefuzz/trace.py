@@ -50,6 +50,8 @@ class Recorder:
         self._preserved: list[Text] = []
         self._sizes_in_call: list[TracedInt] = []
         self._paused = False
+        # For each helper that is being traced: the tensors that are known around it, and those that it has captured.
+        self._enclosing: list[tuple[dict[int, tuple[Tensor, Text]], list[Tensor]]] = []
 
     @property
     def has_repeated_parameter(self) -> bool:
@@ -65,12 +67,33 @@ class Recorder:
             self.caveats.append(caveat)
 
     @contextlib.contextmanager
-    def _pause(self) -> Iterator[None]:
+    def pause(self) -> Iterator[None]:
         was_paused, self._paused = self._paused, True
         try:
             yield
         finally:
             self._paused = was_paused
+
+    @contextlib.contextmanager
+    def outlining(self, operands: list[Tensor], captured: list[Tensor]) -> Iterator[Block]:
+        """Records into a helper's block. Its parameters are p0, p1 and so on, and then c0, c1 for `captured`."""
+        outer = self.block
+        self._enclosing.append((self._known, captured))
+        self.block = Block(f"t{len(self._enclosing)}_")
+        self._known = {tensor._cdata: (tensor, Text.variable(f"p{i}")) for i, tensor in enumerate(operands)}
+        try:
+            yield self.block
+        finally:
+            self.block = outer
+            self._known, _ = self._enclosing.pop()
+
+    def add_construct(self, op: str, arguments: list[object], returned: object, annotation: str = "") -> None:
+        results = tensors_in(returned)
+        texts = [value if isinstance(value, Text) else self.argument(value) for value in arguments]
+        self.block.python = False
+        for result, name in zip(results, self._add(op, *texts, results=len(results), pure=False)):
+            self._bind(result, name)
+        self.block.statements[-1].annotation = annotation
 
     def _add(self, op: str, *arguments: object, results: int = 1, pure: bool = True, **keywords: object) -> list[Text]:
         self.block.scope = [] if torch.is_grad_enabled() else [Text("no_grad")]
@@ -86,7 +109,11 @@ class Recorder:
     def name(self, tensor: Tensor) -> Text:
         if tensor._cdata in self._known:
             return self._known[tensor._cdata][1]
-        with self._pause():
+        if any(tensor._cdata in known for known, _ in self._enclosing):
+            captured = self._enclosing[-1][1]
+            captured += [] if any(other is tensor for other in captured) else [tensor]
+            return self._bind(tensor, Text.variable(f"c{[other is tensor for other in captured].index(True)}"))
+        with self.pause():
             name = self._introduce(tensor)
         if tensor.requires_grad:
             self.block.add("requires_grad_", name, results=0, pure=False)
@@ -134,7 +161,7 @@ class Recorder:
             return func(*args, **kwargs)
         schema = func._schema
         op = schema.name.replace("aten::", "") + (f".{schema.overload_name}" if schema.overload_name else "")
-        with self._pause():
+        with self.pause():
             is_dim = [argument.name.startswith("dim") for argument in schema.arguments]
             arguments = [constant(v) if dim else self.argument(v) for v, dim in zip(args, is_dim)]
             given = {k: v for k, v in kwargs.items() if k != "device" and CHANGES_NOTHING.get(k) is not v}
@@ -154,7 +181,7 @@ class Recorder:
         self.block.python = not isinstance(func, (torch._ops.OpOverload, torch._ops.OpOverloadPacket))
         special = self._special(name, args, kwargs) if tensors_in(args[:1]) else None
         if special is not None:
-            with self._pause():
+            with self.pause():
                 returned = func(*args, **kwargs)
             return special(returned)
         if name in ESCAPES:
@@ -208,9 +235,20 @@ class Recorder:
             return lambda grad: grad if grad is None else self._copy_of_grad(subject, grad)
         if name in ("backward", "grad"):
             return self._autograd(name, args, kwargs)
-        if name in ("grad=", "register_hook"):
-            raise CannotKeep("an assignment to .grad" if name == "grad=" else f"a call of {name}")
+        if name == "register_hook":
+            return effect(name, self._factor_of(rest[0], subject))
+        if name == "grad=":
+            raise CannotKeep("an assignment to .grad")
         return None
+
+    def _factor_of(self, hook: Callable[[Tensor], object], subject: Tensor) -> int:
+        """A hook that only seems to scale shows when the case is checked against the program."""
+        with self.pause():
+            result = hook(torch.ones_like(subject))
+            factors = result.unique().tolist() if isinstance(result, Tensor) else []
+        if len(factors) != 1 or factors[0] != int(factors[0].real):
+            raise CannotKeep("a hook that does anything but multiply by an integer")
+        return int(factors[0].real)
 
     def _copy_of_grad(self, leaf: Tensor, grad: Tensor) -> Tensor:
         self._bind(grad, self._add("grad", self.name(leaf))[0])
@@ -271,7 +309,9 @@ class Recorder:
         with contextlib.ExitStack() as stack:
             for module in (torch.autograd, torch.autograd.grad_mode) if original is not None else ():
                 stack.enter_context(mock.patch.object(module, "_unsafe_preserve_version_counter", preserving))
-            stack.enter_context(mock.patch.object(torch._dynamo, "graph_break", self.block.break_graph))
+            stack.enter_context(
+                mock.patch.object(torch._dynamo, "graph_break", lambda *_, **__: self.block.break_graph())
+            )
             stack.enter_context(Operators())
             stack.enter_context(Functions())
             yield
