@@ -168,7 +168,8 @@ TEST_F(Programs, ImportSaysWhatItLeavesOut) {
   const Outcome outcome = run("stridefuzz import p.py");
   for (const char* note : {"line 6: a checkpointed region is left out", "the side effect on seen"})
     EXPECT_THAT(outcome.err, HasSubstr(note));
-  expect(2, std::string("stridefuzz import reports/pt172956.py") + kAotEager, "and its case does not");
+  write_program("whole.py", "FULLGRAPH = True", "torch._dynamo.graph_break()\nreturn x + 1");
+  expect(2, std::string("stridefuzz import whole.py") + kAotEager, "and its case does not");
 }
 
 TEST_F(Programs, ImportKeepsRegionsAndControlFlowAsHelpers) {
