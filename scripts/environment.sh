@@ -74,11 +74,14 @@ fetch_test_packages() {
   local folder
   folder=$prefix-tests-$(sha256sum <"$root/requirements-test.txt" | cut -c1-12)
   export STRIDEFUZZ_TEST_PACKAGES=$folder/site-packages
-  [ ! -e "$folder/.complete" ] || return 0
-  rm -rf "$folder"
-  python -m pip install --quiet --root-user-action ignore --target "$STRIDEFUZZ_TEST_PACKAGES" \
-    --requirement "$root/requirements-test.txt" >&2 || fail "pip could not install the packages for the tests"
-  touch "$folder/.complete"
+  (
+    flock 9
+    [ ! -e "$folder/.complete" ] || exit 0
+    rm -rf "$folder"
+    python -m pip install --quiet --root-user-action ignore --target "$STRIDEFUZZ_TEST_PACKAGES" \
+      --requirement "$root/requirements-test.txt" >&2 || fail "pip could not install the packages for the tests"
+    touch "$folder/.complete"
+  ) 9>"$folder.lock" || exit 3
 }
 
 # in_build_folder PRESET COMMAND...: one at a time, and with $preset and $folder set.

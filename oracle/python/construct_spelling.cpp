@@ -262,7 +262,7 @@ std::string ConstructSpeller::invoke(const Statement& statement, Texts operands)
     others[0] = "[" + listed(written) + "]";
     operands = others;
   }
-  const std::string call = fmt::format("{}({})", wrapped.callee, listed(operands));
+  std::string call = fmt::format("{}({})", wrapped.callee, listed(operands));
   const std::size_t results = statement.results.size();
   if (wrapper_of(statement) != Wrapper::AutogradFunction || results == 0) return call;
   return call + (results == 1 ? "[0]" : fmt::format("[:{}]", results));
