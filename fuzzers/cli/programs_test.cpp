@@ -106,6 +106,9 @@ TEST_F(Programs, RandomNumbersAreCheckedWhereTheTargetDrawsAsEagerDoes) {
   EXPECT_EQ(outcomes("p.py" + on("mul_is_wrong")), "values");
   expect(0, "stridefuzz replay p.py" + on("draws_its_own_way"),
          "not checked: what depends on random numbers");
+  write_program("trains.py", "", "return torch.nn.functional.dropout(x)",
+                "(torch.ones(9, requires_grad=True),)");
+  EXPECT_EQ(outcomes("trains.py" + on("draws_in_a_wrong_backward")), "gradients");
 }
 
 TEST_F(Programs, TheyAreCompiledAsTheUserSaysAndTheReproIsToo) {

@@ -178,6 +178,15 @@ def draws_its_own_way(module, _inputs):
     return run
 
 
+def draws_in_a_wrong_backward(module, _inputs):
+    def run(*args):
+        outputs = module(*args)
+        outputs[0].register_hook(lambda grad: grad + 1 + torch.rand(1))
+        return outputs
+
+    return run
+
+
 def shows_its_settings(module, _inputs, **keywords):
     raise RuntimeError(f"{keywords} {torch._dynamo.config.specialize_int} {torch._inductor.config.cpp.threads}")
 

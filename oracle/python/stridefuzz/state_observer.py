@@ -81,6 +81,7 @@ class StateObserver(Observer):
         self._unchecked: set[str] = set()
         self._yielding: list[Iterator[object]] = []
         self._generators_on_entry = 0
+        self._generators_on_return = 0
         self._spent: set[Any] = set()  # Nodes whose saved tensors our own backward has freed.
 
     def _measurable(self, value: Any) -> Tensor:
@@ -130,6 +131,7 @@ class StateObserver(Observer):
         return super().find_leaves(arguments) + [(path, wrappers[path]) for path in paths]
 
     def find_outputs(self, args: Arguments, arguments: list[Tensor], returned: object) -> list[Tensor]:
+        self._generators_on_return = generators_digest()
         before = self._before.tensors
         self._after = state = State().add(roots_of(self.program, args))
         held = set(state.iterators)
@@ -210,6 +212,9 @@ class StateObserver(Observer):
     def finish(self, places: list[Tensor | None], observation: Observation) -> None:
         """It leaves the version counters alone, since the next call may need them."""
         generators = generators_digest()
+        # A backward that draws where eager's does not, as for a dead copy of a dropout, excuses nothing.
+        if not self.plan.setdefault("draws_later", generators != self._generators_on_return):
+            generators = self._generators_on_return
         if not all(name.startswith(("input ", "output")) for name in self.names):
             observation["after_only_wrote"] = False  # With state, a second run without `after` is another run.
         observation.update(
