@@ -90,7 +90,10 @@ class Server:
     @staticmethod
     def import_file(file: ProgramFile, variation: Any) -> dict[str, Any]:
         """A region may hold what a helper cannot, so the candidates with only its operators come along."""
-        state = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, variation)["paths"]
+        in_use = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, variation)
+        if "paths" not in in_use:
+            return in_use  # It says what is wrong with the file.
+        state = in_use["paths"]
         whole = file.apart(lambda program: importer.import_program(program, state, with_helpers=True), variation)
         candidates = whole.get("candidates", [])
         if candidates and "\ndef " not in candidates[0]["text"]:
