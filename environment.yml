@@ -9,6 +9,7 @@ dependencies:
   - pytorch=2.14.1=cpu*
   - numpy=2.5
   - clangxx=21
+  - clang-22
   - clang-tools=22
   - compiler-rt=21
   - lld=21

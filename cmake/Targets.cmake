@@ -6,9 +6,9 @@ target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-f
 target_compile_options(stridefuzz_options INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow>")
 
 # Parsing headers would be most of the build, so each set of them is parsed once.
-# The lint preset does without, and so sees a missing #include.
+# A set serves only files that are optimized if it is, so it takes their OPTIONS.
 function(stridefuzz_headers name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;OPTIONS;USES")
   if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
     return()
   endif()
@@ -16,7 +16,9 @@ function(stridefuzz_headers name)
   add_library(${name}_headers OBJECT ${PROJECT_BINARY_DIR}/headers.cpp)
   target_link_libraries(${name}_headers PRIVATE stridefuzz_options ${arg_USES})
   target_compile_options(${name}_headers PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")  # For ccache.
+  target_compile_options(${name}_headers PRIVATE ${arg_OPTIONS})
   target_precompile_headers(${name}_headers PRIVATE ${arg_HEADERS})
+  add_dependencies(headers ${name}_headers)
 endfunction()
 
 function(stridefuzz_use_headers target name)
@@ -25,12 +27,17 @@ function(stridefuzz_use_headers target name)
   endif()
 endfunction()
 
+add_custom_target(headers)
 set(standard_headers
   <algorithm> <bitset> <complex> <deque> <filesystem> <fstream> <functional> <map> <numeric> <optional> <ranges>
   <set> <span> <unordered_map> <unordered_set> <variant> <fmt/ranges.h> <nlohmann/json.hpp>)
 stridefuzz_headers(standard HEADERS ${standard_headers})
+stridefuzz_headers(cold OPTIONS ${STRIDEFUZZ_COLD_LEVEL} HEADERS ${standard_headers})
 stridefuzz_headers(torch USES LibTorch
   HEADERS ${standard_headers} <ATen/core/dispatch/Dispatcher.h> <torch/csrc/autograd/function.h>)
+if(STRIDEFUZZ_TESTS)
+  stridefuzz_headers(testing OPTIONS -O0 USES GTest::gmock HEADERS ${standard_headers} <gmock/gmock.h>)
+endif()
 
 # stridefuzz_library(NAME [COVERAGE] [TORCH] [COLD] SOURCES ... [USES ...]) defines stridefuzz_NAME.
 # TORCH says that it includes LibTorch, and COLD that its speed matters less than the time to build it.
@@ -43,11 +50,12 @@ function(stridefuzz_library name)
   if(arg_TORCH)
     target_link_libraries(stridefuzz_${name} PUBLIC LibTorch)
     stridefuzz_use_headers(stridefuzz_${name} torch)
+    target_compile_options(stridefuzz_${name} PRIVATE $<$<BOOL:${arg_COLD}>:-O1>)
+  elseif(arg_COLD)
+    stridefuzz_use_headers(stridefuzz_${name} cold)
+    target_compile_options(stridefuzz_${name} PRIVATE ${STRIDEFUZZ_COLD_LEVEL})
   else()
     stridefuzz_use_headers(stridefuzz_${name} standard)
-  endif()
-  if(arg_COLD)
-    target_compile_options(stridefuzz_${name} PRIVATE -O1)
   endif()
   if(arg_COVERAGE AND LIBFUZZER_LIBRARY)
     target_compile_options(stridefuzz_${name} PRIVATE -fsanitize-coverage=inline-8bit-counters)
@@ -64,6 +72,7 @@ function(stridefuzz_test name)
   add_executable(${name}_test ${arg_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${arg_USES} GTest::gmock_main)
   target_compile_options(${name}_test PRIVATE -O0)
+  stridefuzz_use_headers(${name}_test testing)
   add_test(NAME ${name} COMMAND ${name}_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 endfunction()

@@ -44,8 +44,8 @@ add_executable(stridefuzz
   cli/sweep.cpp cli/translate.cpp cli/triage.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
-target_compile_options(stridefuzz PRIVATE -O1)
-stridefuzz_use_headers(stridefuzz standard)
+target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})
+stridefuzz_use_headers(stridefuzz cold)
 set_source_files_properties(cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "STRIDEFUZZ_BUILT_WITH=\"PyTorch ${torch_version} by ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}${STRIDEFUZZ_PARTS}\"")
 add_custom_command(TARGET stridefuzz PRE_LINK
@@ -112,6 +112,9 @@ target_include_directories(bad_pass PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(bad_pass PRIVATE -O0)
 set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
+  set_tests_properties(programs PROPERTIES COST 2)  # The longest start first.
+  set_tests_properties(docs nightly torch verdicts PROPERTIES COST 1)
+
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)
   target_compile_options(test_operators PRIVATE -O0)
