@@ -100,7 +100,9 @@ void add_metadata(Registry& ops) {
   });
   ops.add("requires_grad_(self, requires_grad=True)", require_grad);
   ops.add("retain_grad(self)", [](Tracer& tracer, const Arguments& args) {
-    if (tracer.grad_fn(args.self()).exists()) tracer[args.self()].retains_grad = true;
+    // A view with no history yet counts as a leaf, although asking for its grad_fn might give it one.
+    if (tracer[args.self()].grad_fn.exists() && tracer.grad_fn(args.self()).exists())
+      tracer[args.self()].retains_grad = true;
     return Value();
   });
   ops.add("register_hook(self, factor)", [](Tracer& tracer, const Arguments& args) {

@@ -1,6 +1,7 @@
 #include "oracle/observe/observe.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "corpus/format/print.h"
 #include "oracle/eager/tensors.h"
@@ -57,8 +58,13 @@ Observation observe_call(const Case& program, std::size_t call, const Block* aft
                          Watch* watch, const Observation* eager) {
   Validity* validity = watch != nullptr ? &watch->validity : nullptr;
   Flaw* flaw = watch != nullptr ? &watch->flaw : nullptr;
-  Tensors arguments =
-      run_block(program.calls[call], {}, validity, state_before_call(program, call, validity));
+  // Measuring gives a view its new history, so a call that passed when measured can raise when it is not.
+  Tensors earlier;
+  Flaw earlier_flaw = Flaw::None;
+  const std::string error =
+      error_of([&] { earlier = state_before_call(program, call, validity); }, &earlier_flaw);
+  if (!error.empty()) throw IllDefined(earlier_flaw, "in the calls whose state it keeps: {}", error);
+  Tensors arguments = run_block(program.calls[call], {}, validity, std::exchange(earlier, {}));
   const Snapshot snapshot(arguments, validity);
   GradientProbe probe(arguments);
   Tensors outputs;
@@ -145,6 +151,8 @@ Reference observe_reference(const Case& program) {
       }));
     } catch (const IllDefined& error) {
       return {fmt::format("call {}: {}", reference.run.size() + 1, message_of(error)), error.flaw};
+    } catch (const InternalError& error) {
+      throw EnvironmentError("{}, in call {} of:\n{}", error.what(), call + 1, print_case(program));
     }
   }
   return reference;

@@ -18,6 +18,7 @@ enum class EagerBug : std::uint8_t {
   SharedGrad,
   AsStridedScatterOffset,
   IntegerFactorWraps,
+  StrandedRetainGrad,
 };
 
 struct EagerBugRow {
@@ -37,6 +38,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"as-strided-scatter-offset",
      "the backward of as_strided_scatter counts addresses from outside its gradient"},
     {"integer-factor-wraps", "its backward scales an integer factor in that factor's own dtype, which wraps"},
+    {"stranded-retain-grad", "a tensor retains the gradient for the layout that it had before"},
 });
 
 inline IllDefined meets(EagerBug bug) {

@@ -7,6 +7,7 @@
 
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/eager_bugs.h"
+#include "oracle/validity/families.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -212,6 +213,13 @@ bool orders_ties(const Operator& op, const Stack& arguments) {
   return keys.dim() > 0 && keys.slice(dim, 1).eq(keys.slice(dim, 0, -1)).any().item<bool>();
 }
 
+/// Any other operator that gives a tensor a new history takes the hook of retain_grad along.
+bool strands_a_retained_gradient(const Operator& op, const Stack& arguments) {
+  return op.changes_metadata &&
+         is_among(op.family, " t transpose swapaxes swapdims squeeze unsqueeze as_strided ") &&
+         at::GradMode::is_enabled() && arguments[0].toTensor().retains_grad();
+}
+
 }  // namespace
 
 Tensors tensors_in(const c10::IValue& value) {
@@ -259,6 +267,7 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
 
 void check_before_running(const Operator& op, const Stack& arguments) {
   if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
+  if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
