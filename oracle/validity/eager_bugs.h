@@ -38,7 +38,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"as-strided-scatter-offset",
      "the backward of as_strided_scatter counts addresses from outside its gradient"},
     {"integer-factor-wraps", "its backward scales an integer factor in that factor's own dtype, which wraps"},
-    {"stranded-retain-grad", "a tensor retains the gradient for the layout that it had before"},
+    {"stranded-retain-grad", "a tensor retains the gradient of a history that it has left"},
 });
 
 inline IllDefined meets(EagerBug bug) {

@@ -215,9 +215,10 @@ bool orders_ties(const Operator& op, const Stack& arguments) {
 
 /// Any other operator that gives a tensor a new history takes the hook of retain_grad along.
 bool strands_a_retained_gradient(const Operator& op, const Stack& arguments) {
-  return op.changes_metadata &&
-         is_among(op.family, " t transpose swapaxes swapdims squeeze unsqueeze as_strided ") &&
-         at::GradMode::is_enabled() && arguments[0].toTensor().retains_grad();
+  if (!op.changes_metadata) return false;
+  const bool is_a_view = is_among(op.family, " t transpose swapaxes swapdims squeeze unsqueeze as_strided ");
+  const bool replaces_history = op.family == "detach" || (is_a_view && at::GradMode::is_enabled());
+  return replaces_history && arguments[0].toTensor().retains_grad();
 }
 
 }  // namespace
