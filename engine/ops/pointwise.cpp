@@ -43,7 +43,8 @@ Ref partial_gradient(BackwardStep& step, const Partial& partial, const Operands&
   const Array scale =
       operands.scale.is_none() ? Array() : operands.scale.number(emit, operands.dtype, shape).conjugate();
   const Array grad = emit.load(step.grads[0], shape).to(operands.dtype);
-  return emit.materialize(partial.formula({loaded[0], loaded[1], loaded[2], scale, loaded[3], grad}));
+  return emit.materialize(
+      partial.formula({loaded[0], loaded[1], loaded[2], scale, loaded[3], grad, operands.dtype}));
 }
 
 /// One call of a pointwise operator.
@@ -135,8 +136,11 @@ class Call {
       }
     }
     const Value& scale = operands_.scale;
-    return op_.formula({loaded[0], loaded[1], loaded[2],
-                        scale.is_none() ? Array() : scale.number(tracer_, operands_.dtype, shape_)});
+    return op_.formula({.a = loaded[0],
+                        .b = loaded[1],
+                        .c = loaded[2],
+                        .scale = scale.is_none() ? Array() : scale.number(tracer_, operands_.dtype, shape_),
+                        .dtype = operands_.dtype});
   }
 
   Recording record() const {

@@ -17,6 +17,7 @@ struct Elements {
   Array scale;   // The number that is called alpha, value, weight or negative_slope.
   Array result;  // Only in a derivative, like `grad`.
   Array grad;
+  DType dtype = DType::Float32;  // The operator's own, which the values may be wider than.
 };
 
 using Formula = Array (*)(const Elements&);

@@ -47,9 +47,17 @@ Array floor_quotient(X x) {
   return rounded(Math::Rint, (x.a - x.a % x.b) / x.b) - rounds_up(x).to(x.a.dtype());
 }
 
+/// Eager takes a square root where it can, except in float16. That differs from pow at -0 and -infinity.
+Array power_or_root(Array base, Array exponent, DType dtype) {
+  const Array general = map(Math::Power, base, exponent);
+  if (!is_floating(dtype) || dtype == DType::Float16) return general;
+  const Array root = map(Math::Sqrt, base);
+  return select(equals(exponent, 0.5), root, select(equals(exponent, -0.5), 1 / root, general));
+}
+
 /// The small powers are products, which round less.
-Array power(Array base, Array exponent) {
-  const Array cube = select(equals(exponent, 3), base * base * base, map(Math::Power, base, exponent));
+Array power(Array base, Array exponent, DType dtype) {
+  const Array cube = select(equals(exponent, 3), base * base * base, power_or_root(base, exponent, dtype));
   const Array square = select(equals(exponent, 2), base * base, cube);
   return select(equals(exponent, 0), base.like(1), select(equals(exponent, 1), base, square));
 }
@@ -256,8 +264,10 @@ void add_functions(Registry& ops) {
            {[](X x) { return x.grad * (1 - x.result) * x.result; }, kResult});
   function("silu", [](X x) { return x.a * sigmoid(x.a); }, {silu_gradient, kA});
   add(ops, "pow", {"{}.Tensor_Scalar(self, exponent)", "{}_.Scalar(self, exponent)"},
-      {.formula = [](X x) { return power(x.a, x.b); },
-       .partials = {{{[](X x) { return zero_if(equals(x.b, 0), x.grad * (x.b * power(x.a, x.b - 1))); },
+      {.formula = [](X x) { return power(x.a, x.b, x.dtype); },
+       .partials = {{{[](X x) {
+                        return zero_if(equals(x.b, 0), x.grad * (x.b * power(x.a, x.b - 1, x.dtype)));
+                      },
                       kA | kB}}},
        .operands = {"self", "exponent"},
        .wraps_numbers = false});
