@@ -6,7 +6,7 @@ target_compile_options(stridefuzz_options INTERFACE -Wall -Wextra -Wno-missing-f
 target_compile_options(stridefuzz_options INTERFACE "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-stringop-overflow>")
 
 # Parsing headers would be most of the build, so each set of them is parsed once.
-# A set serves only files that are optimized if it is, so it takes their OPTIONS.
+# Clang rejects a set that was built at another level of optimization, so OPTIONS gives that of its users.
 function(stridefuzz_headers name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;OPTIONS;USES")
   if(CMAKE_DISABLE_PRECOMPILE_HEADERS)
