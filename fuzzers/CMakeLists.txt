@@ -10,14 +10,14 @@ stridefuzz_library(generate
 
 stridefuzz_library(campaign COLD
   SOURCES
-    campaign/campaign.cpp campaign/corpus_folder.cpp campaign/feedback_loop.cpp campaign/project_corpus.cpp
+    campaign/campaign.cpp campaign/corpus_folder.cpp campaign/feedback_loop.cpp
     campaign/replay.cpp campaign/selector.cpp campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
-stridefuzz_embed_folder(stridefuzz_campaign corpus *.case)
 
 stridefuzz_library(gate COLD
-  SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/reports.cpp
-  USES stridefuzz_campaign)
+  SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/pass_seeds.cpp gate/reports.cpp gate/sarif.cpp
+    gate/surround.cpp
+  USES stridefuzz_campaign stridefuzz_sweep)
 
 stridefuzz_library(sweep COLD
   SOURCES sweep/draft.cpp sweep/guess.cpp sweep/overload.cpp sweep/sweep.cpp
@@ -25,8 +25,8 @@ stridefuzz_library(sweep COLD
 
 stridefuzz_library(nightly COLD
   SOURCES
-    nightly/drawing.cpp nightly/history.cpp nightly/night.cpp nightly/page.cpp nightly/report.cpp nightly/cluster.cpp
-    nightly/shard.cpp nightly/shard_wire.cpp nightly/state_folder.cpp
+    nightly/drawing.cpp nightly/history.cpp nightly/marks.cpp nightly/night.cpp nightly/page.cpp nightly/page_findings.cpp
+    nightly/report.cpp nightly/cluster.cpp nightly/shard.cpp nightly/shard_wire.cpp nightly/state_folder.cpp
   USES stridefuzz_campaign)
 foreach(file fuzzers/nightly/page.css fuzzers/nightly/schema.sql scripts/ray_driver.py)
   stridefuzz_embed(stridefuzz_nightly ${file})
@@ -40,8 +40,8 @@ else()
 endif()
 
 add_executable(stridefuzz
-  cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp cli/search.cpp
-  cli/sweep.cpp cli/translate.cpp cli/triage.cpp)
+  cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/mark.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp
+  cli/search.cpp cli/sweep.cpp cli/translate.cpp cli/triage.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})

@@ -28,11 +28,14 @@ stridefuzz_library(targets TORCH COLD
   SOURCES
     schema/forms.cpp schema/memory.cpp schema/trial.cpp
     targets/engine_gate.cpp targets/engine_target.cpp targets/functionalize_target.cpp targets/gate.cpp
-    targets/options.cpp targets/registry.cpp targets/schema_target.cpp targets/target.cpp targets/torch_target.cpp
+    targets/options.cpp targets/registry.cpp targets/schema_target.cpp targets/target.cpp
+    targets/torch_script.cpp targets/torch_target.cpp
   USES stridefuzz_python stridefuzz_engine)
 stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
-stridefuzz_library(runner COLD SOURCES runner/harvest.cpp runner/runner.cpp runner/supervised.cpp runner/wire.cpp USES stridefuzz_targets)
+stridefuzz_library(runner COLD
+  SOURCES runner/harvest.cpp runner/runner.cpp runner/screening.cpp runner/supervised.cpp runner/wire.cpp
+  USES stridefuzz_targets)
 
 stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
 stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)

@@ -20,6 +20,16 @@ std::string markdown_text(std::string_view text) {
   return escaped;
 }
 
+std::string url_text(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    const auto byte = static_cast<unsigned char>(c);
+    escaped +=
+        std::isalnum(byte) != 0 || contains("/._-", {&c, 1}) ? std::string{c} : fmt::format("%{:02X}", byte);
+  }
+  return escaped;
+}
+
 std::string xml_text(std::string_view text) {
   std::string escaped;
   // The way through JSON mends what is not UTF-8. XML has no way to write most control characters.

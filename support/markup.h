@@ -15,4 +15,7 @@ std::string markdown_text(std::string_view text);
 /// For XML and HTML, between tags or in an attribute.
 std::string xml_text(std::string_view text);
 
+/// A path as part of a URL.
+std::string url_text(std::string_view path);
+
 }  // namespace stridefuzz

@@ -23,7 +23,7 @@ class Supervisor {
         shared_(oracle::describe(options.target).share()),
         causes_file_(options.causes.empty() ? scratch_.path() / "causes" : options.causes),
         queue_(queue_for(options), {options.target, options.known}) {
-    if (!options.known.empty()) repro::learn_known_causes(options.target, options.known, causes_file_);
+    repro::learn_known_causes(options.target, options.known, causes_file_);
     start_ = now_seconds();
     if (options.harvests()) policy_.harvest(options.target);
     for (int index = 0; index < options.jobs; ++index) {

@@ -25,7 +25,7 @@ struct CampaignOptions {
   std::vector<Case> seeds;
   std::vector<Case> parents;  // Seeds that have been checked already, and are there to be mutated.
   Path corpus;  // If set, cases that reached something new are read from and added to this folder.
-  Path known;
+  std::vector<Path> known;
   Path causes;  // If set, the file of a repro::Causes that the campaign starts from and adds to.
   std::vector<std::uint64_t> reached;  // Feedback that earlier campaigns have had.
 

@@ -127,7 +127,7 @@ TEST(Campaign, FindsThatFunctionalizingAWriteThroughUnfoldLosesElements) {
            uses(repro::read_case(finding.case_file), "unfold");
   }));
 
-  campaign.options.known = campaign.folder.path() / "findings";
+  campaign.options.known = {campaign.folder.path() / "findings"};
   campaign.options.out = campaign.folder.path() / "again";
   campaign.options.runs = 200;
   campaign.run();

@@ -31,9 +31,16 @@ class FeedbackLoop {
     worker_.triage_while_due();
     while (worker_.budget() > 0) {
       const double begun = now_seconds();
-      const std::vector<Case> batch = next_batch();
+      const std::size_t size = next_batch_size();
+      // Seeds go by themselves, since a generator that crashes loses its batch. Nothing stands in for the
+      // target on them.
+      std::vector<Case> batch = next_seeds(size);
+      const bool are_seeds = !batch.empty();
+      while (!are_seeds && options_.generates && batch.size() < size) batch.push_back(next());
       if (batch.empty()) return;
-      const std::vector<oracle::Verdict> verdicts = worker_.runner().check(batch);
+      const std::vector<oracle::Verdict> verdicts =
+          are_seeds ? worker_.runner().check(batch)
+                    : worker_.screening().check(batch, std::bind_front(&FeedbackLoop::is_familiar, this));
       seconds_per_case_ = (now_seconds() - begun) / static_cast<double>(batch.size());
       for (std::size_t i = 0; i < batch.size() && !worker_.has_enough(); ++i) {
         learn(batch[i], verdicts[i]);
@@ -44,23 +51,26 @@ class FeedbackLoop {
   }
 
  private:
+  /// In a gate, triage must get only what is really wrong with the change.
+  bool is_familiar(const Case& program, const oracle::Mismatch& mismatch) {
+    return !options_.target.is_gate() &&
+           worker_.causes.likely_explanation(
+               {mismatch.kind, mismatch.gist, false, repro::traits_of(program)});
+  }
+
   /// Batches grow, so that a short run is not held up by a whole one, and the last is cut to the time that is
   /// left.
   std::size_t next_batch_size() {
-    batch_size_ = std::min(4 * batch_size_, worker_.runner().target().batch_size);
+    batch_size_ = std::min(4 * batch_size_, worker_.screening().batch_size());
     const double fitting = (worker_.slot.schedule.deadline - now_seconds()) / seconds_per_case_;
     const double size = std::clamp(fitting, 1.0, static_cast<double>(batch_size_));
     return std::min<std::uint64_t>(static_cast<std::uint64_t>(size), worker_.budget());
   }
 
-  std::vector<Case> next_batch() {
-    const std::size_t size = next_batch_size();
+  std::vector<Case> next_seeds(std::size_t size) {
     std::vector<Case> batch;
     for (const Case* seed = nullptr; batch.size() < size && (seed = worker_.next_seed()) != nullptr;)
       batch.push_back(*seed);
-    // Seeds go by themselves, since a generator that crashes loses its batch.
-    if (!batch.empty() || !options_.generates) return batch;
-    while (batch.size() < size) batch.push_back(next());
     return batch;
   }
 

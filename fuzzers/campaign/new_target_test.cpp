@@ -53,11 +53,11 @@ TEST(ANewTarget, GetsOnlyWhatItTakesAndAFindingWithItsOwnBlameAndRepro) {
   EXPECT_FALSE(campaign.summary.features.contains("gradients"));
   EXPECT_FALSE(campaign.summary.operators.contains("mul"));
   ASSERT_EQ(findings.size(), 1);
-  EXPECT_EQ(findings[0].title, "wrong values from flip");
+  EXPECT_EQ(findings[0].title, "[toy] wrong values from flip");
   EXPECT_EQ(findings[0].stage, "the toy's rewrite");
   const ScriptResult repro = run_python_script(campaign.options.target, findings[0].python_file);
   EXPECT_EQ(repro.status, 1) << repro.output;
-  EXPECT_THAT(repro.output, HasSubstr("output 0  DIFFERS"));
+  EXPECT_THAT(repro.output, HasSubstr("output 0 DIFFERS"));
 }
 
 }  // namespace

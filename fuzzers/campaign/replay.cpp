@@ -13,15 +13,17 @@ using oracle::Verdict;
 
 class Replayer {
  public:
-  Replayer(const oracle::TargetOptions& target, Path known, std::function<void(const Replayed&)> on_file,
-           const Varying& varying)
+  Replayer(const oracle::TargetOptions& target, std::vector<Path> known,
+           std::function<void(const Replayed&)> on_file, const Varying& varying)
       : target_(target),
         known_(std::move(known)),
         on_file_(std::move(on_file)),
         varying_(varying),
         programs_(target) {
-    if (!known_.empty() && !std::filesystem::exists(known_))
-      throw InputError("--known: there is no folder {}", known_.string());
+    for (const Path& folder : known_) {
+      if (!repro::is_builtin(folder) && !exists(folder))
+        throw InputError("--known: there is no folder {}", folder.string());
+    }
     // Python takes long to start, and there may be nothing to check.
     if (!oracle::describe(target).runs_in_python) runner();
   }
@@ -103,7 +105,7 @@ class Replayer {
 
   /// A known program explains itself. Only as a case can it be compared with other causes.
   std::string known_cause_of(const repro::ProgramFailure& failure) {
-    for (const Path& known : repro::programs_in({known_})) {
+    for (const Path& known : repro::programs_in(known_)) {
       const bool is_the_same =
           repro::is_python(known) && repro::read_python(known).source == failure.program.source;
       if (is_the_same && failure.program.variation.code.empty()) return known;
@@ -141,7 +143,7 @@ class Replayer {
   }
 
   const oracle::TargetOptions& target_;
-  Path known_;
+  std::vector<Path> known_;
   std::function<void(const Replayed&)> on_file_;
   Varying varying_;
   std::shared_ptr<oracle::ForkServer> python_;
@@ -155,8 +157,9 @@ class Replayer {
 
 }  // namespace
 
-Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& target, const Path& known,
-              const std::function<void(const Replayed&)>& on_file, const Varying& varying) {
+Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& target,
+              const std::vector<Path>& known, const std::function<void(const Replayed&)>& on_file,
+              const Varying& varying) {
   Replayer replayer(target, known, on_file, varying);
   for (const Path& path : repro::programs_in(paths)) {
     const console::Announcement announcement("checking " + path.filename().string());

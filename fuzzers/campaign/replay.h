@@ -23,9 +23,10 @@ struct Varying {
   std::uint64_t seed = 1;
 };
 
-/// A target that does not take a Python program as it is gets its import. `known` may be empty.
+/// A target that does not take a Python program as it is gets its import.
 /// `on_file` hears of each result as it comes.
-Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& target, const Path& known = {},
-              const std::function<void(const Replayed&)>& on_file = {}, const Varying& varying = {});
+Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& target,
+              const std::vector<Path>& known = {}, const std::function<void(const Replayed&)>& on_file = {},
+              const Varying& varying = {});
 
 }  // namespace stridefuzz::fuzzers

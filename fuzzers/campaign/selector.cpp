@@ -56,8 +56,8 @@ void Selector::learn(const repro::Traits& traits, const std::vector<repro::Patte
   const oracle::Status status = verdict.status;
   const auto note = [](Rate& rate, bool wasted) { rate = {rate.tries + 1, rate.wasted + (wasted ? 1 : 0)}; };
   for (const std::uint64_t pair : pairs_of(traits)) ++pairs_checked_[pair];
-  pass_has_fired_ = pass_has_fired_ || verdict.pass_fired();
-  for (const std::string& trait : traits) note(misses_[trait], !verdict.pass_fired());
+  pass_has_fired_ = pass_has_fired_ || verdict.meets_the_change();
+  for (const std::string& trait : traits) note(misses_[trait], !verdict.meets_the_change());
   for (const std::string& trait : traits)
     note(refusals_[trait], status == oracle::Status::Refused || status == oracle::Status::Invalid);
   for (std::size_t i = 0; i < patterns.size(); ++i) {

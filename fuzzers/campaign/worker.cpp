@@ -34,6 +34,7 @@ Worker::Worker(const Campaign& campaign, Slot& shared, const oracle::Link& link)
       reached(options.reached.begin(), options.reached.end()),
       link_(link),
       runner_(options.target, [this] { return should_stop(); }),
+      screening_(runner_, [this] { return should_stop(); }),
       queue_(campaign.queue, slot.index, causes),
       triage_(runner_, causes, [this] { return should_stop(); }) {
   if (slot.schedule.began == 0) slot.schedule.began = now_seconds();

@@ -6,6 +6,7 @@
 #include "fuzzers/campaign/campaign.h"
 #include "fuzzers/campaign/schedule.h"
 #include "fuzzers/generate/random.h"
+#include "oracle/runner/screening.h"
 #include "repro/triage/queue.h"
 #include "repro/triage/triage.h"
 
@@ -47,6 +48,7 @@ class Worker {
   std::unordered_set<std::uint64_t> reached;  // All feedback so far.
 
   oracle::Runner& runner() { return runner_; }
+  oracle::Screening& screening() { return screening_; }
 
   /// How many more cases it may check.
   std::uint64_t budget() const;
@@ -78,6 +80,7 @@ class Worker {
   double stop_at_ = INFINITY;
   bool heeds_interrupts_ = true;
   oracle::Runner runner_;
+  oracle::Screening screening_;
   repro::Queue queue_;
   repro::Triage triage_;
   repro::CheckedCases checked_;  // Only for a gate, since a user's pass may keep state.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fuzzers/campaign/campaign.h"
+#include "fuzzers/nightly/marks.h"
 #include "fuzzers/nightly/night.h"
 #include "oracle/targets/registry.h"
 
@@ -37,6 +38,10 @@ struct Flags {
   bool bisects = false;
   std::uint64_t variations = 0;
 
+  std::uint64_t least_fired = 1;
+  Path diff;
+
+  std::optional<fuzzers::Mark> mark;
   fuzzers::NightOptions night;
   std::vector<std::string> targets;
   std::vector<std::string> pythons;
@@ -56,6 +61,9 @@ int triage(const Flags& flags);
 
 // gate.cpp
 int gate(const Flags& flags);
+
+// mark.cpp
+int mark(const Flags& flags);
 
 // nightly.cpp
 int nightly(const Flags& flags);

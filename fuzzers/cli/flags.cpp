@@ -5,6 +5,7 @@
 #include "fuzzers/cli/commands.h"
 #include "oracle/python/fork_server.h"
 #include "oracle/python/library.h"
+#include "oracle/runner/runner.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -120,8 +121,13 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
   add_ways_to_report(command, flags);
   add_engine_flags(command, target);
   const std::string group = "Gate";
-  command.add_option("--pass", target.pass, "Blame only this pass: NAME, PLUGIN.so or FILE.py:NAME")
+  command
+      .add_option("--pass", target.pass, "Blame only this pass: NAME, PLUGIN.so, FILE.py:NAME or module:NAME")
       ->type_name("P")
+      ->group(group);
+  command.add_option("--stage", target.stage, "Where in Inductor an FX pass runs")
+      ->check(CLI::IsMember({"pre-grad", "joint", "post-grad"}))
+      ->type_name("")
       ->group(group);
   command
       .add_option("--baseline-python", target.baseline_python,
@@ -132,8 +138,10 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
 
 void add_known(CLI::App& command, Flags& flags) {
   command
-      .add_option("--known", flags.campaign.known,
-                  "Failures with the cause of a case in here do not fail the run")
+      .add_option(
+          "--known", flags.campaign.known,
+          "Failures with the cause of a case in here do not fail the run; builtin for PyTorch's known bugs")
+      ->allow_extra_args(false)
       ->type_name("DIR");
 }
 
@@ -217,6 +225,49 @@ void describe_fuzz(CLI::App& command, Flags& flags) {
       ->group(group);
   command.add_flag("!--unguided", campaign.guided, "No mutation, feedback, selection or steering")
       ->group(group);
+}
+
+void describe_gate(CLI::App& command, Flags& flags) {
+  add_campaign_flags(command, flags, "ten minutes");
+  add_known(command, flags);
+  const std::string group = "Gate";
+  command.add_option("--max-findings", flags.campaign.most_findings, "Go on up to so many; 1 by default")
+      ->check(at_least(1))
+      ->type_name("N")
+      ->group(group);
+  command
+      .add_option("--min-fired", flags.least_fired,
+                  "Pass only if the pass has rewritten so many programs; 1 by default")
+      ->check(at_least(0))
+      ->type_name("N")
+      ->group(group);
+  command
+      .add_option("--diff", flags.diff,
+                  "The diff of the pull request, so that gate.sarif names one of its lines")
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE")
+      ->group(group);
+}
+
+void describe_mark(CLI::App& command, Flags& flags) {
+  using Kind = fuzzers::Mark::Kind;
+  command.add_option("ID", flags.paths, "A finding's id, which is the name of its folder")
+      ->required()
+      ->expected(1)
+      ->type_name("");
+  command.add_option("--state", flags.night.state, "The state of the nights")->required()->type_name("DIR");
+  CLI::App& decisions = *command.add_option_group("Decision")->require_option(1);
+  for (const auto& [kind, type, help] :
+       {std::tuple{Kind::Issue, "URL", "It is reported there. It fails a night only if it returns"},
+        {Kind::WontFix, "REASON", "It is accepted, and fails no night"},
+        {Kind::Duplicate, "ID", "It has the cause of that finding, and fails no night"}}) {
+    decisions
+        .add_option_function<std::string>(
+            fmt::format("--{}", kind), [&flags, kind](const std::string& text) { flags.mark = {kind, text}; },
+            help)
+        ->type_name(type);
+  }
+  decisions.add_flag("--reopen", "Take its mark away, so that it fails the next night");
 }
 
 void describe_generate(CLI::App& command, Flags& flags) {
@@ -396,9 +447,11 @@ constexpr auto kCommands = std::to_array<Command>({
     {"export", "Turn a case into a program that needs only PyTorch",
      "export small.case --to python -o repro.py", describe_export, export_case},
     {"gate", "Find out whether a pass changes what any program does", "gate --pass my_pass.py:fuse_adds",
-     [](CLI::App& command, Flags& flags) { add_campaign_flags(command, flags, "ten minutes"); }, gate},
+     describe_gate, gate},
     {"nightly", "Replay, fuzz and report what is new, with a memory of earlier nights",
      "nightly --state nights --time 28800 --jobs 8", describe_nightly, nightly},
+    {"mark", "Link a finding to an issue, accept it, merge it into another, or reopen it",
+     "mark values-5ba469 --state nights --wont-fix 'nobody writes this'", describe_mark, mark},
     {"shard", "Do one piece of a night on a node; nightly --ray calls it", "shard < request.json",
      [](CLI::App&, Flags&) {}, shard},
     {"judge", "Judge what a Python process observes; stridefuzz.assert_matches_eager calls it",
@@ -436,6 +489,27 @@ void refuse_extras(const CLI::App& app) {
     throw InputError("{} does not know what to do with '{}'", command.get_name(), word);
   for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
   throw InputError("{} has no flag {}; the nearest is {}", command.get_name(), word, nearest(word, names));
+}
+
+/// Inductor's own forms of pass belong in Inductor, and only Python can tell the form. That Python is
+/// returned, so that the command need not start another.
+std::shared_ptr<oracle::ForkServer> place_fx_pass(Flags& flags) {
+  oracle::TargetOptions& target = flags.campaign.target;
+  if (flags.names_target || !target.has_fx_pass()) return nullptr;
+  oracle::TargetOptions asked = target;
+  if (!flags.pythons.empty()) asked.python = flags.pythons.front();
+  std::shared_ptr<oracle::ForkServer> python;
+  try {
+    python = oracle::ForkServer::of(asked.python);
+    if (target.stage.empty() &&
+        oracle::ask_python(asked, {{"do", "form_of_pass"}, {"pass", target.pass}}, "loading the pass")
+            .at("is_inductors"))
+      target.stage = "post-grad";
+  } catch (const Error& error) {
+    console::explain("The command will say this itself: {}", error.what());
+  }
+  target.name = target.stage.empty() ? oracle::kTargetForFxPasses : oracle::kTargetForStages;
+  return python;
 }
 
 }  // namespace
@@ -477,9 +551,8 @@ int run_command_line(int argc, char** argv) {
     };
     flags.names_target = is_given("--target");
     flags.names_out = is_given("--out");
-    if (!flags.names_target && flags.target().has_fx_pass())
-      flags.campaign.target.name = oracle::kTargetForFxPasses;
     console::open(flags.verbose);
+    const std::shared_ptr<oracle::ForkServer> python = place_fx_pass(flags);
     return command.run(flags);
   }
   fmt::print(stderr, "{}", app.help());

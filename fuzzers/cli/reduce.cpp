@@ -27,8 +27,8 @@ Reduced reduce_case(const Flags& flags, const repro::Failure& failure) {
   const Json reduced =
       repro::triage_apart(flags.target(), scratch.path() / "causes", [&](repro::Triage& triage) {
         repro::Failure smallest = triage.reduce(failure);
-        const std::string title = repro::title_of(smallest);
-        smallest.program.notes.lines = {fmt::format("{}: {}", flags.target().name, title)};
+        const std::string title = repro::title_of(smallest, flags.target());
+        smallest.program.notes.lines = {repro::note_on(title, flags.target())};
         const repro::Finding finding{.kind = smallest.mismatch.kind,
                                      .title = title,
                                      .message = smallest.mismatch.message,
@@ -78,7 +78,7 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
                         std::filesystem::absolute(flags.output).parent_path());
     reduced = {smallest.source,
                {.kind = mismatch.kind,
-                .title = repro::title_of(mismatch, smallest),
+                .title = repro::title_of(mismatch, smallest, flags.target()),
                 .message = mismatch.message,
                 .statements = repro::lines_of_code(smallest),
                 .case_file = flags.output,

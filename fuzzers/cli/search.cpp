@@ -1,12 +1,13 @@
 #include <random>
 
 #include "corpus/format/print.h"
-#include "fuzzers/campaign/project_corpus.h"
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
+#include "fuzzers/gate/pass_seeds.h"
 #include "fuzzers/generate/generate.h"
 #include "oracle/runner/supervised.h"
 #include "repro/translate/load.h"
+#include "repro/translate/project_corpus.h"
 #include "support/errors.h"
 
 namespace stridefuzz::cli {
@@ -16,7 +17,7 @@ std::vector<Case> seeds_for(const Flags& flags) {
   std::vector<Case> seeds = users_seeds(flags);
   if (!flags.no_seeds && !flags.campaign.filter.is_narrowed() &&
       oracle::describe(flags.target()).intake.starts_from_seeds)
-    std::ranges::move(fuzzers::project_cases("seeds/"), std::back_inserter(seeds));
+    std::ranges::move(repro::project_cases("seeds/"), std::back_inserter(seeds));
   return seeds;
 }
 
@@ -55,8 +56,17 @@ std::uint64_t seed_of(const Flags& flags) { return flags.seed ? *flags.seed : st
 std::vector<Case> users_seeds(const Flags& flags) {
   repro::Importer importer(flags.target());
   std::vector<Case> seeds;
-  for (const Path& path : repro::programs_in(flags.seed_paths))
-    seeds.push_back(repro::load_case(path, importer));
+  for (const Path& path : repro::programs_in(flags.seed_paths)) {
+    if (!fuzzers::holds_several_seeds(path)) {
+      seeds.push_back(repro::load_case(path, importer));
+      continue;
+    }
+    std::vector<Case> found = fuzzers::seeds_in_file(path, flags.target());
+    if (found.empty())
+      throw InputError("{} gives no seed: none of its tests compiles or traces a function of tensors",
+                       path.string());
+    std::ranges::move(found, std::back_inserter(seeds));
+  }
   return seeds;
 }
 

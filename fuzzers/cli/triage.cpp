@@ -95,16 +95,18 @@ class TriageCommand {
     if (!given.python.empty()) options.target.python = given.python;
     if (given.timeout > 0) options.target.timeout = given.timeout;
     if (given.megabytes != oracle::TargetOptions().megabytes) options.target.megabytes = given.megabytes;
-    if (options.known.empty() && fs::exists(hunt.known)) options.known = hunt.known;
+    if (options.known.empty()) {
+      std::ranges::copy_if(hunt.known, std::back_inserter(options.known),
+                           [](const Path& known) { return repro::is_builtin(known) || fs::exists(known); });
+    }
     if (!flags_.names_out) options.out = folder;
     options.queue = queue;
 
     // The target's files are named from where the hunt ran.
     Path hunts_out = folder;
     if (hunt.working_folder != fs::current_path()) {
-      for (Path* path : {&options.out, &options.queue, &options.known, &hunts_out}) {
-        if (!path->empty()) *path = fs::absolute(*path);
-      }
+      for (Path* path : {&options.out, &options.queue, &hunts_out}) *path = fs::absolute(*path);
+      for (Path& known : options.known) known = repro::is_builtin(known) ? known : fs::absolute(known);
       if (contains(given.python, "/")) options.target.python = fs::absolute(given.python);
     }
     const WorkingIn there(hunt.working_folder);
@@ -124,7 +126,7 @@ class TriageCommand {
     const std::shared_ptr<void> shared = oracle::describe(options.target).share();
     for (const Path& folder : earlier) {
       if (fs::exists(folder / "findings"))
-        repro::learn_known_causes(options.target, folder / "findings", options.causes);
+        repro::learn_known_causes(options.target, {folder / "findings"}, options.causes);
     }
     summary.merge(fuzzers::run_campaign(options));
     target = options.target.name;

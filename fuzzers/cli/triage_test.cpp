@@ -44,7 +44,7 @@ TEST_F(Triage, AFailureOutlivesAKillAndIsFinishedFromAnyFolder) {
   expect(0, "FAULT=values stridefuzz triage out --target functionalize", "stay pending");
   const Outcome outcome = run("mkdir elsewhere; cd elsewhere; FAULT=values stridefuzz triage ../out --json");
   ASSERT_EQ(outcome.status, 1) << outcome.err;
-  EXPECT_EQ(outcome.json()["findings"][0]["title"], "wrong values from neg");
+  EXPECT_EQ(outcome.json()["findings"][0]["title"], "[bad_pass.so] wrong values from neg");
   EXPECT_EQ(run("ls out").out, "findings\n");
 }
 

@@ -1,26 +1,8 @@
 #include "fuzzers/gate/favourites.h"
 
-#include <regex>
 #include <set>
 
-#include "support/files.h"
-
 namespace stridefuzz::fuzzers {
-
-Favourites::Favourites(const oracle::TargetOptions& target) {
-  if (!target.has_fx_pass()) return;
-  const std::string source = read_file(target.pass.substr(0, target.pass.rfind(':')));
-  // A file may hold several passes. Where the gated one names operators itself, those are the ones.
-  const std::size_t start =
-      std::min(source.find("\ndef " + target.pass.substr(target.pass.rfind(':') + 1) + "("), source.size());
-  const std::string own = source.substr(start, source.find("\n\n\n", start + 1) - start);
-  const std::regex mention(R"(aten(?:\.|::)(\w{1,100}))");
-  for (const std::string* text : {&own, &source}) {
-    for (std::sregex_iterator match(text->begin(), text->end(), mention), end; match != end; ++match)
-      named_.push_back((*match)[1]);
-    if (!named_.empty()) break;
-  }
-}
 
 void Favourites::learn(const Case& program, bool pass_fired) {
   std::set<Rate*> rates{&overall_};

@@ -4,15 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "oracle/targets/target.h"
+#include "corpus/format/case.h"
 
 namespace stridefuzz::fuzzers {
 
-/// The operators that a pass looks for, as far as its source and the cases so far tell.
+/// The operators that a pass looks for, as far as its code and the cases so far tell.
 class Favourites {
  public:
-  /// The source of an FX pass names them.
-  explicit Favourites(const oracle::TargetOptions& target);
+  explicit Favourites(std::vector<std::string> named) : named_(std::move(named)) {}
 
   void learn(const Case& program, bool pass_fired);
   std::vector<std::string> operators() const;

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
-#include "fuzzers/campaign/project_corpus.h"
+#include "corpus/format/parse.h"
+#include "corpus/format/print.h"
 #include "fuzzers/gate/enumerate.h"
 #include "fuzzers/gate/favourites.h"
-#include "oracle/runner/runner.h"
+#include "fuzzers/gate/pass_seeds.h"
+#include "fuzzers/gate/surround.h"
+#include "oracle/runner/screening.h"
+#include "repro/translate/project_corpus.h"
 #include "repro/triage/triage.h"
 #include "support/console.h"
 #include "support/errors.h"
@@ -15,48 +19,87 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 constexpr int kLargestBound = 3;
-constexpr std::size_t kMostSeeds = 50;
+constexpr std::size_t kMostParents = 50;
+// The most of the budget that a step may take.
+constexpr double kShareOfOwnSeeds = 0.5;
+constexpr double kShareOfAStep = 1.0 / 3;
+constexpr double kShareOfOtherSeeds = 0.15;
 
 bool is_interrupted() { return Interrupts::count() > 0; }
 
-/// The two steps that come before fuzzing, in one runner.
+std::vector<Variation> variations_of(const Case& seed) {
+  const Json made = oracle::run_to_the_end(
+      {},
+      [&](const oracle::Link&) {
+        Json all = Json::array();
+        for (const auto& [kind, program] : surround(seed))
+          all.push_back(Json::array({kind, print_case(program)}));
+        return all;
+      },
+      is_interrupted);
+  std::vector<Variation> variations;
+  for (const Json& one : made) variations.push_back({one[0], parse_case(one[1].get<std::string>())});
+  return variations;
+}
+
+/// The steps that come before fuzzing, in one runner.
 class FirstSteps {
  public:
-  FirstSteps(const CampaignOptions& options, GateResult& result, double start)
+  FirstSteps(const CampaignOptions& options, const PassSeeds& of_pass, GateResult& result, double start)
       : options_(options),
         result_(result),
         start_(start),
         runner_(options.target, is_interrupted),
-        favourites_(options.target) {}
+        screening_(runner_, is_interrupted),
+        favourites_(of_pass.named_operators) {
+    result_.watched = runner_.about().watched;
+  }
 
-  void replay() {
-    const console::Announcement announcement("replaying the corpus");
-    std::vector<Case> cases = options_.seeds;
-    // PyTorch's known bugs cannot count against an FX pass, since they fail without it.
-    for (const char* folder : {"seeds/", "regressions/", "pytorch/"}) {
-      if (!options_.target.has_fx_pass() || folder[0] != 'p')
-        std::ranges::move(project_cases(folder), std::back_inserter(cases));
-    }
-    const double begun = now_seconds();
+  void replay(const std::vector<Case>& cases, double share) {
+    const console::Announcement announcement("replaying");
+    const Budget budget = budget_of(share);
     for (const Case& program : cases) {
-      const bool is_the_users = result_.replayed < options_.seeds.size();
-      if (is_over() || (!is_the_users && !fits_a_third(result_.replayed + 1, now_seconds() - begun))) break;
-      check(program);
+      if (is_over() || !has_room(budget, 1)) return;
+      check_as_a_seed(program);
       ++result_.replayed;
+    }
+  }
+
+  /// The programs that the pass has fired on since the last time take turns, the shortest first.
+  void surround_what_fired(double share) {
+    constexpr std::size_t kMostSeeds = 8;
+    const console::Announcement announcement("varying what the pass fires on");
+    const Budget budget = budget_of(share);
+    std::vector<Case> seeds = std::exchange(to_surround_, {});
+    std::ranges::stable_sort(seeds, {}, [](const Case& program) { return program.fn.statements.size(); });
+    for (std::size_t first = 0; first < seeds.size() && !is_over() && has_room(budget, 1);
+         first += kMostSeeds) {
+      std::vector<std::pair<std::size_t, Variation>> in_turns;
+      for (const Case& seed : std::span(seeds).subspan(first, std::min(kMostSeeds, seeds.size() - first))) {
+        std::size_t turn = 0;
+        for (Variation& variation : variations_of(seed)) in_turns.emplace_back(turn++, std::move(variation));
+      }
+      std::ranges::stable_sort(in_turns, {}, &std::pair<std::size_t, Variation>::first);
+      for (const auto& [turn, variation] : in_turns) {
+        if (is_over() || !has_room(budget, 1)) return;
+        const oracle::Verdict verdict = check(variation.program);
+        ++result_.varied;
+        if (verdict.status != oracle::Status::Agreed && !verdict.failed()) continue;
+        ++result_.variations[variation.kind].checked;
+        result_.variations[variation.kind].fired += verdict.pass_fired() ? 1 : 0;
+      }
     }
   }
 
   /// It begins a bound only if it expects to finish it.
   void enumerate() {
     const console::Announcement announcement("enumerating small programs");
-    const double begun = now_seconds();
+    const Budget budget = budget_of(kShareOfAStep);
     for (int bound = 1; bound <= kLargestBound && !is_over(); ++bound) {
-      const double seconds_each =
-          result_.enumerated == 0 ? 0 : (now_seconds() - begun) / static_cast<double>(result_.enumerated);
       const std::uint64_t total = result_.enumerated + count_enumerated_cases(bound);
-      if (!fits_a_third(total, seconds_each * static_cast<double>(total))) return;
+      if (!has_room(budget, count_enumerated_cases(bound))) return;
       enumerate_cases(bound, [&](const Case& program) {
-        check(program);
+        check_as_a_seed(program);
         ++result_.enumerated;
         return !is_over();
       });
@@ -65,7 +108,7 @@ class FirstSteps {
   }
 
   bool is_over() const {
-    return is_interrupted() || result_.finding() ||
+    return is_interrupted() || result_.findings().size() >= options_.most_findings ||
            (options_.runs > 0 ? result_.summary.cases() >= options_.runs
                               : now_seconds() - start_ >= options_.seconds);
   }
@@ -73,19 +116,34 @@ class FirstSteps {
   /// Hands what it has learned on to the fuzzer.
   void steer(CampaignOptions& campaign) {
     campaign.filter.favourites = result_.favourites = favourites_.operators();
-    campaign.parents = std::move(fired_);
+    campaign.parents = std::move(parents_);
     campaign.parents.insert(campaign.parents.end(), options_.seeds.begin(), options_.seeds.end());
     campaign.seeds.clear();
   }
 
  private:
-  bool fits_a_third(std::uint64_t cases, double seconds) const {
-    return options_.runs > 0 ? 3 * cases <= options_.runs : 3 * seconds <= options_.seconds;
+  /// Of one step.
+  struct Budget {
+    double share;
+    double begun;
+    std::uint64_t cases_before;
+  };
+
+  Budget budget_of(double share) const { return {share, now_seconds(), result_.summary.cases()}; }
+
+  bool has_room(const Budget& budget, std::uint64_t more) const {
+    const auto done = static_cast<double>(result_.summary.cases() - budget.cases_before);
+    if (options_.runs > 0)
+      return done + static_cast<double>(more) <= budget.share * static_cast<double>(options_.runs);
+    const double seconds_each =
+        seconds_checking_ / std::max(static_cast<double>(result_.summary.cases()), 1.0);
+    return now_seconds() - budget.begun + seconds_each * static_cast<double>(more) <=
+           budget.share * options_.seconds;
   }
 
   repro::Finding triage(const repro::Failure& failure) const {
     return repro::triage_apart(
-        options_.target, scratch_.path() / "causes",
+        options_.target, options_.causes,
         [&](repro::Triage& triage) {
           repro::Failure smallest = failure;
           return triage.see_through(failure.program, smallest, {options_.out}, checked_);
@@ -93,32 +151,93 @@ class FirstSteps {
         is_interrupted);
   }
 
-  void check(const Case& program) {
-    const oracle::Verdict verdict = runner_.check(program);
+  oracle::Verdict check(const Case& program) {
+    const double begun = now_seconds();
+    const oracle::Verdict verdict = screening_.check({&program, 1}).front();
+    seconds_checking_ += now_seconds() - begun;
     result_.summary.record(verdict, &program.fn);
-    favourites_.learn(program, verdict.pass_fired());
-    if (verdict.pass_fired() && fired_.size() < kMostSeeds) fired_.push_back(program);
+    const std::size_t reached_before = result_.summary.reached.size();
+    result_.summary.reached.insert(verdict.feedback.begin(), verdict.feedback.end());
+    const bool is_novel = result_.summary.reached.size() > reached_before;
+    if (verdict.meets_the_change() && is_novel && parents_.size() < kMostParents) parents_.push_back(program);
     if (verdict.failed()) result_.summary.add(triage({program, verdict.worst()}));
     checked_.add(program);
     if (options_.on_progress) options_.on_progress(result_.summary, now_seconds() - start_);
+    return verdict;
+  }
+
+  void check_as_a_seed(const Case& program) {
+    const oracle::Verdict verdict = check(program);
+    favourites_.learn(program, verdict.pass_fired());
+    std::set<std::string> operators;
+    for (const Statement& statement : program.fn.statements) operators.insert(statement.op);
+    if (verdict.meets_the_change() && !verdict.failed() && surrounded_.insert(operators).second)
+      to_surround_.push_back(program);
   }
 
   const CampaignOptions& options_;
   GateResult& result_;
   double start_;
+  double seconds_checking_ = 0;
   oracle::Runner runner_;
-  TemporaryFolder scratch_;
+  oracle::Screening screening_;
   Favourites favourites_;
-  std::vector<Case> fired_;
+  std::vector<Case> parents_;
+  std::vector<Case> to_surround_;
+  std::set<std::set<std::string>> surrounded_;  // By their operators.
   repro::CheckedCases checked_;
 };
 
-}  // namespace
-
-std::optional<repro::Finding> GateResult::finding() const {
-  const std::vector<repro::Finding> findings = summary.findings_that_are(repro::Finding::Status::New);
-  return findings.empty() ? std::nullopt : std::optional(findings.front());
+std::vector<Case> corpus_for(const oracle::TargetOptions& target) {
+  std::vector<const char*> folders{"seeds/", "regressions/"};
+  if (target.pass.empty()) folders.insert(folders.begin(), "constructs/");
+  // PyTorch's known bugs cannot count against an FX pass, since they fail without it.
+  if (!target.has_fx_pass()) folders.push_back("pytorch/");
+  std::vector<Case> cases;
+  for (const char* folder : folders)
+    std::ranges::move(repro::project_cases(folder), std::back_inserter(cases));
+  return cases;
 }
+
+/// Returns whether there is more to do, and then leaves `options` ready for that.
+bool run_first_steps(CampaignOptions& options, GateResult& result, double start) {
+  const PassSeeds of_pass = seeds_of_pass(options.target);
+  result.target = options.target;
+  result.swept = of_pass.inserted_operators;
+  for (const repro::Finding& finding : sweep_inserted_operators(of_pass, options.target, options.out))
+    result.summary.add(finding);
+  repro::learn_known_causes(options.target, std::exchange(options.known, {}), options.causes);
+
+  const CampaignOptions given = options;
+  FirstSteps steps(given, of_pass, result, start);
+  steps.replay(given.seeds, INFINITY);
+  steps.replay(of_pass.cases, INFINITY);
+  steps.surround_what_fired(kShareOfOwnSeeds);
+  // A pass that has shown what it looks for gains more from fuzzing around that.
+  const bool knows_its_pattern = result.fired() > 0;
+  steps.replay(corpus_for(options.target), knows_its_pattern ? kShareOfOtherSeeds : kShareOfAStep);
+  steps.enumerate();
+  steps.surround_what_fired(kShareOfOtherSeeds);
+  steps.steer(options);
+  return !steps.is_over();
+}
+
+void fuzz(CampaignOptions options, GateResult& result, double start) {
+  const double spent = now_seconds() - start;
+  options.seconds -= spent;
+  options.runs -= options.runs > 0 ? result.summary.cases() : 0;
+  options.most_findings -= result.findings().size();
+  options.on_progress = [&, outer = options.on_progress](const repro::Summary& summary, double seconds) {
+    repro::Summary both = result.summary;
+    both.merge(summary);
+    if (outer) outer(both, spent + seconds);
+  };
+  const repro::Summary fuzzed = run_campaign(options);
+  result.fuzzed = fuzzed.cases();
+  result.summary.merge(fuzzed);
+}
+
+}  // namespace
 
 std::uint64_t GateResult::fired() const {
   const auto count = summary.notes.find(oracle::kPassFired);
@@ -127,41 +246,29 @@ std::uint64_t GateResult::fired() const {
 
 std::uint64_t GateResult::unrepeated() const {
   const auto deaths = summary.notes.find(oracle::kDeathDidNotRepeat);
-  return summary.count(oracle::Status::Failed) + (deaths == summary.notes.end() ? 0 : deaths->second);
+  std::uint64_t count = summary.count(oracle::Status::Failed);
+  for (const repro::Finding& known : summary.findings_that_are(repro::Finding::Status::Known))
+    count -= std::min(count, known.count);
+  return count + (deaths == summary.notes.end() ? 0 : deaths->second);
 }
 
 GateResult run_gate(CampaignOptions options) {
   const Interrupts interrupts;
   const double start = now_seconds();
   make_writable_folder(options.out);
+  const TemporaryFolder scratch;
+  options.causes = scratch.path() / "causes";
   options.target.hunting = true;
-  options.most_findings = 1;
+  options.most_findings = std::max<std::size_t>(options.most_findings, 1);
   const std::shared_ptr<void> shared = oracle::describe(options.target).share();
-  GateResult result;
-  CampaignOptions fuzzing = options;
-  bool is_over = true;
+  GateResult result{options.target};
+  bool has_more_to_do = false;
   try {
-    FirstSteps first_steps(options, result, start);
-    first_steps.replay();
-    first_steps.enumerate();
-    first_steps.steer(fuzzing);
-    is_over = first_steps.is_over();
+    has_more_to_do = run_first_steps(options, result, start);
   } catch (const Cancelled&) {
     console::explain("The case that was being checked is given up.");
   }
-  if (!is_over) {
-    const double spent = now_seconds() - start;
-    fuzzing.seconds -= spent;
-    fuzzing.runs -= options.runs > 0 ? result.summary.cases() : 0;
-    fuzzing.on_progress = [&](const repro::Summary& summary, double seconds) {
-      repro::Summary both = result.summary;
-      both.merge(summary);
-      if (options.on_progress) options.on_progress(both, spent + seconds);
-    };
-    const repro::Summary fuzzed = run_campaign(fuzzing);
-    result.fuzzed = fuzzed.cases();
-    result.summary.merge(fuzzed);
-  }
+  if (has_more_to_do) fuzz(options, result, start);
   result.seconds = now_seconds() - start;
   result.was_interrupted = is_interrupted();
   return result;

@@ -2,28 +2,43 @@
 
 #include "fuzzers/campaign/campaign.h"
 
+// A gate goes where its change is. It replays the user's seeds and those that the pass itself gives, and
+// surrounds each program on which the pass fires with its variations. It then does the same with the
+// project's corpus and with all small programs, and fuzzes for the rest of its time.
 namespace stridefuzz::fuzzers {
 
 struct GateResult {
-  /// The one finding that stopped it, if any.
-  std::optional<repro::Finding> finding() const;
+  /// The most harmful first.
+  std::vector<repro::Finding> findings() const {
+    return summary.findings_that_are(repro::Finding::Status::New);
+  }
   std::uint64_t fired() const;
   /// Failures with the change that no clean process has shown again, alone or after the earlier cases.
   std::uint64_t unrepeated() const;
+  bool has_reached(const oracle::WatchedLine& line) const { return summary.reached.contains(line.feedback); }
 
+  oracle::TargetOptions target;  // With any library that the pass has turned out to need.
   repro::Summary summary;
   std::uint64_t replayed = 0;
+  std::uint64_t varied = 0;
   std::uint64_t enumerated = 0;
   std::uint64_t fuzzed = 0;
   int bound = 0;  // Every enumerated program of up to so many statements was checked.
+
+  struct Met {
+    std::uint64_t checked = 0;
+    std::uint64_t fired = 0;
+  };
+  std::map<std::string, Met> variations;  // By kind.
+  std::vector<oracle::WatchedLine> watched;
   std::vector<std::string> favourites;
+  std::vector<std::string> swept;
   double seconds = 0;
   bool was_interrupted = false;
 };
 
-/// Replays the seeds and the project's corpus, enumerates small programs and then fuzzes, up to the first
-/// confirmed finding. The first two steps get at most a third of the budget each. SIGINT or SIGTERM ends it
-/// in good order.
+/// Goes on up to `most_findings` confirmed findings, or to the first. SIGINT or SIGTERM ends it in good
+/// order.
 GateResult run_gate(CampaignOptions options);
 
 }  // namespace stridefuzz::fuzzers

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "fuzzers/gate/enumerate.h"
+#include "fuzzers/gate/surround.h"
 #include "support/markup.h"
 #include "support/text.h"
 
@@ -15,52 +16,85 @@ constexpr std::string_view kJunit = "junit.xml";
 constexpr std::string_view kSarif = "gate.sarif";
 constexpr std::string_view kSummary = "summary.md";
 
-/// SARIF wants a URI, and code scanning one that is relative to the checkout.
-std::string uri_of(const Path& path) {
-  std::string uri;
-  for (const char c : std::filesystem::proximate(path).string()) {
-    const bool is_plain = std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("/._-", {&c, 1});
-    uri += is_plain ? std::string{c} : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+GateFinding with_its_files(const repro::Finding& finding) {
+  const Path folder = Path(finding.case_file).parent_path();
+  GateFinding whole{finding};
+  for (const Path& earlier : repro::earlier_cases_in(folder)) whole.cases += read_file(earlier) + "\n";
+  whole.cases += read_file(finding.case_file);
+  if (exists(folder / "graphs.txt")) whole.graphs = read_file(folder / "graphs.txt");
+  whole.replay = repro::replay_command(folder, Json::parse(read_file(folder / "finding.json")).at("flags"));
+  return whole;
+}
+
+/// Such as "my_pass.py:4-6, 9; other.py:1". Only watched lines interrupt a range.
+std::string ranges_of(const GateResult& result, bool reached) {
+  constexpr std::size_t kLongest = 600;
+  std::string text;
+  for (auto first = result.watched.begin(); first != result.watched.end();) {
+    const auto differs = [&](const oracle::WatchedLine& line) {
+      return line.file != first->file || result.has_reached(line) != result.has_reached(*first);
+    };
+    const auto end = std::find_if(first, result.watched.end(), differs);
+    if (result.has_reached(*first) == reached) {
+      if (text.size() > kLongest) return text + ", and more, which --json lists";
+      const std::string file = std::filesystem::proximate(first->file).string() + ":";
+      text += contains(text, file) ? ", " : (text.empty() ? "" : "; ") + file;
+      text += end - first == 1 ? fmt::to_string(first->line)
+                               : fmt::format("{}-{}", first->line, std::prev(end)->line);
+    }
+    first = end;
   }
-  return uri;
+  return text;
 }
 
-Json location(const Path& path, std::ptrdiff_t line) {
-  return {{"physicalLocation",
-           {{"artifactLocation", {{"uri", uri_of(path)}}}, {"region", {{"startLine", line}}}}}};
+std::string lines_text(const GateResult& result) {
+  if (result.watched.empty()) return "";
+  const auto count =
+      std::ranges::count_if(result.watched, std::bind_front(&GateResult::has_reached, &result));
+  const bool is_of_a_pass = !result.target.pass.empty();
+  std::string text =
+      fmt::format("Of {} {}, {} ran", result.watched.size(),
+                  is_of_a_pass ? "lines in the pass" : "Python lines that differ between the builds", count);
+  text += is_of_a_pass || count == 0 ? ".\n" : fmt::format(": {}.\n", ranges_of(result, true));
+  return count == std::ssize(result.watched)
+             ? text
+             : text + fmt::format("These never ran: {}.\n", ranges_of(result, false));
 }
 
-Json location_of_fx_pass(const std::string& pass) {
-  const Path file = pass.substr(0, pass.rfind(':'));
-  const std::string source = "\n" + read_file(file);
-  const std::size_t definition = source.find("\ndef " + pass.substr(pass.rfind(':') + 1) + "(");
-  return location(
-      file, definition == std::string::npos ? 1 : 1 + std::ranges::count(source.substr(0, definition), '\n'));
+std::string variations_text(const GateResult& result) {
+  if (result.varied == 0 || result.target.pass.empty()) return "";
+  std::array<std::vector<std::string>, 3> kinds;
+  for (const std::string& kind : kinds_of_variation()) {
+    const auto met = result.variations.find(kind);
+    kinds[met == result.variations.end() ? 2 : met->second.fired == 0 ? 1 : 0].push_back(kind);
+  }
+  constexpr std::array kHeadings{"It fired with", "It did not fire with", "Not tried"};
+  std::string text;
+  for (std::size_t i = 0; i < kinds.size(); ++i)
+    text += kinds[i].empty() ? "" : fmt::format("{}: {}.\n", kHeadings[i], fmt::join(kinds[i], ", "));
+  return text;
 }
 
 }  // namespace
 
-GateReport::GateReport(const GateResult& result, const CampaignOptions& options)
+GateReport::GateReport(const GateResult& result, const CampaignOptions& options, std::uint64_t least_fired)
     : result_(result),
       options_(options),
-      subject_(options.target.pass.empty() ? "the new build" : options.target.pass),
-      finding_(result.finding()) {
-  if (!finding_) return;
-  const Path folder = Path(finding_->case_file).parent_path();
-  for (const Path& earlier : repro::earlier_cases_in(folder)) case_ += read_file(earlier) + "\n";
-  case_ += read_file(finding_->case_file);
-  if (!options.target.pass.empty()) graphs_ = read_file(folder / "graphs.txt");
-  replay_ = repro::replay_command(folder, options.target.flags());
+      least_fired_(least_fired),
+      subject_(is_of_a_pass() ? result.target.pass : "the new build") {
+  std::ranges::transform(result.findings(), std::back_inserter(findings_), with_its_files);
 }
 
 int GateReport::exit_status() const {
-  if (finding_) return 1;
+  if (!findings_.empty()) return 1;
   if (result_.was_interrupted || result_.unrepeated() > 0) return 3;
-  return result_.summary.checked() == 0 || (!options_.target.pass.empty() && result_.fired() == 0) ? 3 : 0;
+  return result_.summary.checked() == 0 || (is_of_a_pass() && result_.fired() < least_fired_) ? 3 : 0;
 }
 
 std::string GateReport::verdict() const {
-  if (finding_) return fmt::format("FAILED: {} changes what a program does", subject_);
+  if (!findings_.empty())
+    return fmt::format("FAILED: {} changes what a program does{}", subject_,
+                       findings_.size() == 1 ? "" : fmt::format(", in {} ways", findings_.size()));
   if (result_.was_interrupted) return "NOT FINISHED: the gate was interrupted";
   if (result_.unrepeated() > 0) {
     return fmt::format(
@@ -68,56 +102,98 @@ std::string GateReport::verdict() const {
         result_.unrepeated(), subject_, (options_.out / "flaky").string());
   }
   if (result_.summary.checked() == 0) return "NOT TESTED: no case could be checked";
-  if (exit_status() == 3)
+  if (exit_status() == 3 && result_.fired() > 0)
+    return fmt::format("NOT TESTED ENOUGH: {} rewrote {} programs, and --min-fired asks for {}", subject_,
+                       result_.fired(), least_fired_);
+  if (exit_status() == 3) {
+    const bool may_be_misplaced = result_.target.has_fx_pass() && result_.target.stage.empty();
     return fmt::format(
-        "NOT TESTED: {} never fired, since it changed no graph. Give it --seeds that it acts on", subject_);
-  return fmt::format("PASSED: {} changed what no program does", subject_);
+        "NOT TESTED: {} never fired, since it changed no graph. Give it --seeds that it acts on{}", subject_,
+        may_be_misplaced ? ", or the --stage that it is written for" : "");
+  }
+  const std::string outcome = result_.summary.count(oracle::Status::Failed) > 0
+                                  ? "all still match eager or fail as is known"
+                                  : "all still match eager";
+  if (!is_of_a_pass())
+    return fmt::format("PASSED: the new build compiled {} programs, and {}", result_.summary.checked(),
+                       outcome);
+  return fmt::format("PASSED: {} rewrote {} of {} programs, and {}", subject_, result_.fired(),
+                     result_.summary.checked(), outcome);
 }
 
 std::string GateReport::extent() const {
-  std::string text =
-      fmt::format("{} cases in {:.0f} s: {} replayed, {} enumerated and {} fuzzed, with --seed {}.",
-                  result_.summary.cases(), result_.seconds, result_.replayed, result_.enumerated,
-                  result_.fuzzed, options_.seed);
-  text += result_.bound == 0 ? " No bound of the enumeration was completed."
-                             : fmt::format(" The enumeration was completed up to a bound of {} statement{}.",
-                                           result_.bound, result_.bound == 1 ? "" : "s");
-  return options_.target.pass.empty()
-             ? text
-             : text + fmt::format(" The pass changed the graph in {} cases.", result_.fired());
+  std::string text = fmt::format(
+      "{} cases in {:.0f} s: {} replayed, {} varied, {} enumerated and {} fuzzed, with --seed {}.",
+      result_.summary.cases(), result_.seconds, result_.replayed, result_.varied, result_.enumerated,
+      result_.fuzzed, options_.seed);
+  if (result_.bound > 0)
+    text += fmt::format(" That was every enumerated program of up to {} statement{}.", result_.bound,
+                        result_.bound == 1 ? "" : "s");
+  return is_of_a_pass() && exit_status() != 0
+             ? text + fmt::format(" The pass changed the graph in {} cases.", result_.fired())
+             : text;
+}
+
+std::string GateReport::evidence() const {
+  // A gate that a finding has cut short has left most untried.
+  const bool is_cut_short = findings_.size() >= std::max<std::size_t>(options_.most_findings, 1);
+  std::string text = (is_cut_short ? "" : variations_text(result_)) + lines_text(result_);
+  if (!result_.swept.empty())
+    text += fmt::format("Checked against their schemas: {}.\n", fmt::join(result_.swept, ", "));
+  for (const repro::Finding& known : result_.summary.findings_that_are(repro::Finding::Status::Known))
+    text += fmt::format("Excused, as known from {}: {} of the cases.\n", known.case_file, known.count);
+  return text + repro::caveats_text(result_.summary);
 }
 
 std::string GateReport::text() const {
-  std::string text = fmt::format("{}.\n{}\n{}", verdict(), extent(), repro::caveats_text(result_.summary));
-  if (!finding_) return text;
-  return text + fmt::format("\n{}\n{}{}What differs: {}\n\nTo replay it:\n  {}\n", case_, graphs_,
-                            graphs_.empty() ? "" : "\n", finding_->message, replay_);
+  std::string text = fmt::format("{}.\n{}\n{}", verdict(), extent(), evidence());
+  for (const GateFinding& finding : findings_) {
+    text += fmt::format("\n{}\n{}{}What differs: {}\n", finding.cases, finding.graphs,
+                        finding.graphs.empty() ? "" : "\n", finding.message);
+    if (!is_of_a_pass()) text += fmt::format("At fault: {}\n", finding.stage);
+    text += fmt::format("\nTo replay it:\n  {}\n", finding.replay);
+  }
+  return text;
 }
 
 Json GateReport::json() const {
+  Json variations = Json::object();
+  for (const auto& [kind, met] : result_.variations)
+    variations[kind] = {{"checked", met.checked}, {"fired", met.fired}};
+  Json lines = Json::array();
+  for (const oracle::WatchedLine& line : result_.watched)
+    lines.push_back({{"file", line.file}, {"line", line.line}, {"reached", result_.has_reached(line)}});
   Json json = repro::report_json(result_.summary);
-  json.update({{"target", options_.target.name},
+  json.update({{"target", result_.target.name},
                {"seed", options_.seed},
-               {"pass", options_.target.pass},
+               {"pass", result_.target.pass},
+               {"stage", result_.target.stage},
                {"fired", result_.fired()},
                {"interrupted", result_.was_interrupted},
                {"replayed", result_.replayed},
+               {"varied", result_.varied},
                {"enumerated", result_.enumerated},
                {"fuzzed", result_.fuzzed},
                {"bound", result_.bound},
                {"enumerated_statements", enumerated_statements()},
+               {"variations", variations},
+               {"lines", lines},
+               {"swept", result_.swept},
                {"favourites", result_.favourites},
-               {"replay", finding_ ? Json(replay_) : Json()}});
+               {"replay", findings_.empty() ? Json() : Json(findings_.front().replay)}});
   return json;
 }
 
 std::string GateReport::markdown() const {
   std::string text = fmt::format("## {}\n\n{}\n", markdown_text(verdict()), markdown_text(extent()));
-  if (const std::string caveats = repro::caveats_text(result_.summary); !caveats.empty())
-    text += "\n" + fenced(caveats);
-  if (!finding_) return text;
-  text += fmt::format("\n{}\n\n{}\n", markdown_text(finding_->message), fenced(case_));
-  return text + (graphs_.empty() ? "" : fenced(graphs_) + "\n") + "To replay it:\n\n" + fenced(replay_, "sh");
+  if (const std::string facts = evidence(); !facts.empty()) text += "\n" + fenced(facts);
+  for (const GateFinding& finding : findings_) {
+    text += fmt::format("\n### {}\n\n{}\n\n{}\n", markdown_text(finding.title),
+                        markdown_text(finding.message), fenced(finding.cases));
+    text += (finding.graphs.empty() ? "" : fenced(finding.graphs) + "\n") + "To replay it:\n\n" +
+            fenced(finding.replay, "sh");
+  }
+  return text;
 }
 
 std::string GateReport::junit() const {
@@ -126,9 +202,10 @@ std::string GateReport::junit() const {
       fmt::format(R"(name="stridefuzz gate" tests="1" failures="{:d}" errors="{:d}" time="{:.1f}")",
                   status == 1, status == 3, result_.seconds);
   const std::string body =
-      status == 0 ? fmt::format("<system-out>{}</system-out>", xml_text(text()))
-                  : fmt::format(R"(<{0} message="{1}">{2}</{0}>)", status == 1 ? "failure" : "error",
-                                xml_text(finding_ ? finding_->title : verdict()), xml_text(text()));
+      status == 0
+          ? fmt::format("<system-out>{}</system-out>", xml_text(text()))
+          : fmt::format(R"(<{0} message="{1}">{2}</{0}>)", status == 1 ? "failure" : "error",
+                        xml_text(findings_.empty() ? verdict() : findings_.front().title), xml_text(text()));
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites {0}>
   <testsuite {0}>
@@ -139,36 +216,9 @@ std::string GateReport::junit() const {
                      counts, xml_text(subject_), result_.seconds, body);
 }
 
-Json GateReport::sarif() const {
-  Json rules = Json::array();
-  Json results = Json::array();
-  if (finding_) {
-    const std::string_view rule = format_as(finding_->kind);
-    const Json in_case = location(finding_->case_file, 1);
-    rules.push_back(
-        {{"id", rule},
-         {"shortDescription", {{"text", fmt::format("A change causes a failure of the kind {}.", rule)}}}});
-    results.push_back(
-        {{"ruleId", rule},
-         {"level", "error"},
-         {"message",
-          {{"text", fmt::format("{}: {}. To replay it: {}", finding_->title, finding_->message, replay_)}}},
-         {"locations",
-          Json::array({options_.target.has_fx_pass() ? location_of_fx_pass(options_.target.pass) : in_case})},
-         {"relatedLocations", Json::array({in_case})},
-         {"partialFingerprints", {{"cause/v1", finding_->id}}}});
-  }
-  const Json run{{"tool", {{"driver", {{"name", "stridefuzz"}, {"rules", rules}}}}},
-                 {"invocations", Json::array({{{"executionSuccessful", exit_status() != 3}}})},
-                 {"results", results}};
-  return {{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
-          {"version", "2.1.0"},
-          {"runs", Json::array({run})}};
-}
-
-void GateReport::write(const Path& folder) const {
+void GateReport::write(const Path& folder, const std::string& diff) const {
   write_file(folder / kJunit, junit());
-  write_file(folder / kSarif, dump(sarif(), 2) + "\n");
+  write_file(folder / kSarif, dump(sarif_of(result_, findings_, exit_status() != 3, diff), 2) + "\n");
   write_file(folder / kSummary, markdown());
 }
 

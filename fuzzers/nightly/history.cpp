@@ -26,7 +26,7 @@ History::History(const Path& file, std::uint64_t seed) : database_(file) {
                      file.string(), version, kSchemaVersion);
   }
   transaction([&] {
-    if (version == 0) database_.run_script(kSchema);
+    database_.run_script(kSchema);
     last_reported_run_ = database_.value("SELECT ifnull(max(id), 0) FROM runs WHERE finished NOT NULL");
     database_.query("INSERT INTO runs VALUES (NULL, datetime('now'), NULL, ?, ?)",
                     {std::to_string(seed), kVersion});
@@ -67,16 +67,16 @@ FindingStatus History::status_of(const std::string& finding) {
 }
 
 void History::note_new(const std::string& finding) {
-  for (const char* table : {"sightings", "verdicts", "symptoms"})
+  for (const char* table : {"sightings", "verdicts", "symptoms", "places"})
     database_.query(fmt::format("DELETE FROM {} WHERE finding = ?", table), {finding});
   database_.query("INSERT INTO sightings VALUES (?, ?, 'new', 0)", {finding, run_});
 }
 
-void History::note_replay(const std::string& finding, bool fails) {
+void History::note_replay(const std::string& finding, bool fails, bool is_reopened) {
   const FindingStatus before = status_of(finding);
-  const FindingStatus status = !fails                           ? FindingStatus::Fixed
-                               : before == FindingStatus::Fixed ? FindingStatus::Returned
-                                                                : before;
+  const FindingStatus status = !fails                                          ? FindingStatus::Fixed
+                               : before == FindingStatus::Fixed || is_reopened ? FindingStatus::Returned
+                                                                               : before;
   database_.query("INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?)",
                   {finding, run_, format_as(status), fails});
 }
@@ -121,13 +121,23 @@ void History::note_symptom(const std::string& finding, const repro::Symptom& sym
       {finding, format_as(symptom.kind), symptom.gist, symptom.in_earlier_stage, dump(symptom.traits)});
 }
 
+void History::note_place(const std::string& finding, const repro::Symptom& symptom) {
+  database_.query("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?)",
+                  {finding, symptom.stage, symptom.cures, symptom.grain});
+}
+
 std::vector<repro::Symptom> History::symptoms_of(const std::string& finding) {
   std::vector<repro::Symptom> symptoms;
-  for (const Json& row :
-       database_.query("SELECT * FROM symptoms WHERE finding = ? ORDER BY rowid", {finding})) {
+  for (const Json& row : database_.query("SELECT * FROM symptoms LEFT JOIN places USING (finding) WHERE "
+                                         "finding = ? ORDER BY symptoms.rowid",
+                                         {finding})) {
     symptoms.push_back({static_cast<oracle::Kind>(index_among(oracle::kKindNames, row.at("kind"))),
                         row.at("gist"), row.at("before_inductor") != 0,
                         Json::parse(row.value("traits", ""))});
+    if (row.at("stage").is_null()) continue;
+    symptoms.back().stage = row.at("stage");
+    symptoms.back().cures = row.at("cures");
+    symptoms.back().grain = row.at("grain");
   }
   return symptoms;
 }

@@ -33,7 +33,7 @@ class History {
   FindingStatus status_of(const std::string& finding);
   /// Forgets any earlier finding of that name.
   void note_new(const std::string& finding);
-  void note_replay(const std::string& finding, bool fails);
+  void note_replay(const std::string& finding, bool fails, bool is_reopened);
   void count_sightings(const std::string& finding, std::uint64_t count);
   void note_verdict(const std::string& finding, const std::string& release, oracle::Status verdict);
   /// `count`, `total_count`, `checked`, `first_seen`, `last_seen`, `history` and `releases`, as the report
@@ -41,6 +41,8 @@ class History {
   Json story_of(const std::string& finding);
 
   void note_symptom(const std::string& finding, const repro::Symptom& symptom);
+  /// That of its reduced case.
+  void note_place(const std::string& finding, const repro::Symptom& symptom);
   std::vector<repro::Symptom> symptoms_of(const std::string& finding);
 
   void note_coverage(const std::string& target, const std::set<std::uint64_t>& points);

@@ -6,6 +6,7 @@
 #include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/generate/random.h"
 #include "fuzzers/nightly/lane.h"
+#include "fuzzers/nightly/marks.h"
 #include "fuzzers/nightly/report.h"
 #include "oracle/targets/registry.h"
 #include "repro/translate/load.h"
@@ -43,6 +44,7 @@ class Night {
         random_(options.seed),
         folder_(options.state),
         history_(folder_.root() / "state.sqlite", options.seed) {
+    marks_ = read_marks(folder_.root(), folder_.warnings);
     for (const std::string& warning : folder_.warnings) say(warning);
     if (!options.ray.address.empty()) say("Joining Ray, which is installed first if need be.");
     cluster_ = options.ray.address.empty() ? make_local_cluster(options.jobs) : make_ray_cluster(options.ray);
@@ -75,6 +77,9 @@ class Night {
     Json report = describe_night(folder_, history_, lanes_);
     report["run"].update(
         {{"seconds", std::lround(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
+    for (Json& finding : report["findings"])
+      finding["marked_as"] = mark_for(finding.at("id"), finding.at("target"));
+    apply_marks(report, folder_.root());
     write_report(report, folder_.root() / "report");
     history_.finish_run();
     return report;
@@ -140,16 +145,44 @@ class Night {
     return ids;
   }
 
+  Path reopening(const std::string& id) const { return reopening_of(folder_.root() / "findings" / id); }
+
+  /// Those whose finding is gone, or has another name in this state.
+  std::vector<std::pair<Path, Case>> cases_of_lone_marks(const Lane& lane) {
+    std::vector<std::pair<Path, Case>> cases;
+    for (const auto& [id, mark] : marks_) {
+      const bool is_for_this_lane = mark.target.empty() || mark.target == lane.key;
+      if (!is_for_this_lane || std::ranges::count(folder_.findings(), id, &StoredFinding::id) > 0) continue;
+      try {
+        cases.emplace_back(mark.file, repro::read_case(mark.file));
+      } catch (const InputError& error) {
+        say(folder_.warnings.emplace_back(fmt::format("a mark is left out: {}", error.what())));
+      }
+    }
+    return cases;
+  }
+
+  /// The id of a lone mark with its cause, or else its own.
+  std::string mark_for(const std::string& id, const std::string& target) {
+    const auto lane = std::ranges::find(lanes_, target, &Lane::key);
+    if (lane == lanes_.end()) return id;
+    for (const repro::Symptom& symptom : history_.symptoms_of(id)) {
+      for (const repro::Pattern& marked : lane->marked) {
+        if (repro::Pattern{.symptom = symptom}.repeats(marked)) return Path(marked.cause).stem();
+      }
+    }
+    return id;
+  }
+
   void replay(Lane& lane) {
     Shard shard{lane.target};
     const std::vector<std::string> ids = add_findings(lane, shard);
-    std::vector<std::string> known;
-    for (const auto& [path, program] : options_.known.empty()
-                                           ? std::vector<std::pair<Path, Case>>()
-                                           : repro::known_cases(options_.known, lane.target)) {
-      known.push_back(path);
-      shard.replays.push_back({print_case(program)});
-    }
+    std::vector<std::pair<Path, Case>> known;
+    for (const Path& folder : options_.known)
+      std::ranges::move(repro::known_cases(folder, lane.target), std::back_inserter(known));
+    const std::size_t before_the_marks = ids.size() + known.size();
+    std::ranges::move(cases_of_lone_marks(lane), std::back_inserter(known));
+    for (const auto& [path, program] : known) shard.replays.push_back({print_case(program)});
     const std::optional<ShardResult> result = run_replays(lane, shard);
     if (!result) return;
     lane.about = result->about;
@@ -159,14 +192,19 @@ class Night {
         const auto& [status, symptom] = result->replayed[i];
         const bool fails = status == oracle::Status::Failed;
         if (i >= ids.size()) {
-          if (fails) lane.known.push_back({known[i - ids.size()], symptom, known[i - ids.size()]});
+          const Path& path = known[i - ids.size()].first;
+          if (fails) (i < before_the_marks ? lane.known : lane.marked).push_back({path, symptom, path});
           continue;
         }
         history_.note_verdict(ids[i], lane.about.release, status);
-        if (status != oracle::Status::Invalid) history_.note_replay(ids[i], fails);
-        if (fails) history_.note_symptom(ids[i], symptom);
+        if (status != oracle::Status::Invalid) history_.note_replay(ids[i], fails, exists(reopening(ids[i])));
+        if (!fails) continue;
+        history_.note_symptom(ids[i], symptom);
+        history_.note_place(ids[i], symptom);
       }
     });
+    for (const std::string& id : std::span(ids).first(std::min(ids.size(), result->replayed.size())))
+      std::filesystem::remove(reopening(id));
     say(fmt::format("{}: {} earlier findings replayed on {}", lane.key, ids.size(), lane.about.release));
   }
 
@@ -201,6 +239,7 @@ class Night {
           patterns.push_back({finding.id, *seen, finding.id});
       }
     }
+    patterns.insert(patterns.end(), lane.marked.begin(), lane.marked.end());
     return patterns;
   }
 
@@ -220,6 +259,7 @@ class Night {
     history_.transaction([&] {
       history_.note_new(stored.id);
       history_.note_symptom(stored.id, found.symptom);
+      history_.note_place(stored.id, found.symptom);
       history_.note_verdict(stored.id, lane.about.release, oracle::Status::Failed);
     });
     say(fmt::format("{}: found {}: {}", lane.key, (stored.folder / "reduced.case").string(),
@@ -264,7 +304,8 @@ class Night {
                       .corpus = folder_.corpus_of(lane.key),
                       .queue = folder_.queue_of(lane.key),
                       .known = patterns_for(lane),
-                      .reached = history_.coverage_of(lane.key)};
+                      .reached = history_.coverage_of(lane.key),
+                      .excuses_builtin_bugs = std::ranges::any_of(options_.known, repro::is_builtin)};
     std::vector<Shard> shards(places, first);
     for (Shard& shard : shards) {
       shard.seed = random_.next();
@@ -336,6 +377,7 @@ class Night {
   Random random_;
   StateFolder folder_;
   History history_;
+  Marks marks_;
   std::unique_ptr<Cluster> cluster_;
   std::vector<Lane> lanes_;
 };

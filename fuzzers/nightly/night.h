@@ -12,7 +12,7 @@ struct NightOptions {
   std::vector<oracle::TargetOptions> targets;
   std::vector<std::string> other_pythons;  // The findings of torch targets are replayed with these too.
   Filter filter;
-  Path known;
+  std::vector<Path> known;
   double seconds = 3600;
   std::uint64_t runs = 0;  // For each target. If set, it replaces `seconds`.
   double shard_seconds = 600;

@@ -1,4 +1,5 @@
 #include "fuzzers/nightly/drawing.h"
+#include "fuzzers/nightly/page_findings.h"
 #include "fuzzers/nightly/report.h"
 #include "support/text.h"
 
@@ -8,58 +9,6 @@ namespace {
 constexpr const char* kStyle =
 #include "fuzzers/nightly/page.css.inc"
     ;
-
-/// A damaged file costs the page that part, and no more.
-template <typename Draw>
-Html unless_unreadable(const Path& file, const Draw& draw) {
-  try {
-    return exists(file) ? draw(read_file(file)) : Html();
-  } catch (const std::exception& error) {
-    return html(R"(<p class="raises">{}: {}</p>)", file.filename().string(), error.what());
-  }
-}
-
-Html badge(const Json& status) {
-  return html(R"(<span class="badge {}">{}</span>)", status,
-              replace_all(status.get<std::string>(), "-", " "));
-}
-
-Html facts_of(const Json& finding) {
-  Html history;
-  for (const Json& change : finding.at("history"))
-    history +=
-        html("<li>{} {} (run {})</li>", badge(change.at("status")), change.at("date"), change.at("run"));
-  Html releases;
-  for (const auto& [release, verdict] : finding.at("releases").items())
-    releases += html(R"(<li><span class="badge {0}">{0}</span> {1}</li>)", verdict, release);
-  const std::string tonight = finding.value("checked", false)
-                                  ? fmt::format("{} tonight", finding.value("count", 0))
-                                  : "not checked tonight";
-  return html(
-      "<dl><dt>Target</dt><dd>{}</dd><dt>Stage</dt><dd>{}</dd><dt>Cases</dt><dd>{}, {} in "
-      "all</dd><dt>History</dt><dd><ul>{}</ul></dd>"
-      "<dt>Releases</dt><dd><ul>{}</ul></dd><dt>Replay</dt><dd><code>{}</code></dd></dl>",
-      finding.at("target"), finding.value("stage", "").empty() ? Json("unknown") : finding.at("stage"),
-      tonight, finding.at("total_count"), history, releases, finding.at("replay"));
-}
-
-Html section_of_finding(const Json& finding) {
-  const Path folder = Path(finding.value("case", "")).parent_path();
-  return html(
-      R"(<details class="finding" id="{}"{}><summary>{} <span class="kind">{}</span> {}</summary>{}<p>{}</p>)"
-      R"(<div class="columns">{}{}</div>{}</details>)"
-      "\n",
-      finding.at("id"), is_news(finding) ? " open" : "", badge(finding.at("status")), finding.at("target"),
-      finding.at("title"),
-      unless_unreadable(folder / "picture.json",
-                        [](const std::string& text) { return draw_picture(Json::parse(text)); }),
-      finding.at("message"),
-      unless_unreadable(folder / "reduced.case",
-                        [](const std::string& text) { return html("<pre>{}</pre>", text); }),
-      facts_of(finding), unless_unreadable(folder / "repro.py", [](const std::string& text) {
-        return html("<details><summary>repro.py</summary><pre>{}</pre></details>", text);
-      }));
-}
 
 Html chips_of(const char* heading, const Json& reach) {
   Html chips;
@@ -116,15 +65,10 @@ std::string page_of(const Json& night) {
   for (const char* list : {"errors", "warnings"}) {
     for (const Json& text : night.at(list)) body += html(R"(<p class="raises">{}</p>)", text);
   }
-  if (!night.at("findings").empty()) {
-    body += html(
-        "<h2>Findings</h2><p>A grey strip is a storage. Below it, each tensor has its elements under the "
-        "cells that hold them. "
-        R"(<b class="differs">Red</b> marks what differs.</p>)");
-  }
-  for (const Json& finding : night.at("findings")) body += section_of_finding(finding);
-  for (const auto& [list, heading] :
-       {std::pair{"known", "Known from --known"}, {"flaky", "Not seen again in a fresh process"}}) {
+  const FindingsPart findings = findings_part_of(night);
+  body += findings.body;
+  for (const auto& [list, heading] : {std::pair{"known", "Known from --known or from a mark"},
+                                      {"flaky", "Not seen again in a fresh process"}}) {
     if (!night.at(list).empty()) body += html("<h2>{}</h2>", heading);
     for (const Json& finding : night.at(list))
       body += html("<p>{}<br><code>{}</code></p>", finding.at("title"), finding.at("case"));
@@ -139,8 +83,8 @@ std::string page_of(const Json& night) {
       "<title>stridefuzz: {}</title>",
       headline_of(night));
   return fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\"><head>{}<style>{}</style></head>\n<body>{}</body></html>\n",
-      head.text(), kStyle, body.text());
+      "<!DOCTYPE html>\n<html lang=\"en\"><head>{}<style>{}{}</style></head>\n<body>{}</body></html>\n",
+      head.text(), kStyle, findings.style, body.text());
 }
 
 }  // namespace stridefuzz::fuzzers

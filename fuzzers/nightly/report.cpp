@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 #include "engine/ops/registry.h"
+#include "fuzzers/nightly/marks.h"
 #include "support/markup.h"
 #include "support/text.h"
 
@@ -46,8 +47,9 @@ Json describe(const Lane& lane, const StateFolder& folder, History& history) {
 
 Json describe(const StoredFinding& finding, History& history) {
   Json json = history.story_of(finding.id);
-  for (const char* key : {"kind", "title", "message", "stage", "statements"})
+  for (const char* key : {"kind", "title", "message", "stage", "statements", "upstream", "harm"})
     json[key] = finding.description.value(key, Json());
+  json["location"] = finding.description.value("location", Json::array());
   const Path python = finding.folder / "repro.py";
   const Path reduced = finding.folder / "reduced.case";
   json.update({{"id", finding.id},
@@ -60,10 +62,19 @@ Json describe(const StoredFinding& finding, History& history) {
 }
 
 auto rank_of(const Json& finding) {
-  const auto place = [&](const auto& names, const char* key) {
-    return std::ranges::find(names, finding.value(key, "")) - names.begin();
-  };
-  return std::pair(place(kFindingStatusNames, "status"), place(oracle::kKindNames, "kind"));
+  const auto status =
+      std::ranges::find(kFindingStatusNames, finding.value("status", "")) - kFindingStatusNames.begin();
+  // A finding of the first release has no harm, and counts as ordinary.
+  const auto kind = kind_of(finding);
+  const Json harm =
+      finding.at("harm").is_number()
+          ? finding.at("harm")
+          : Json(oracle::is_silent(kind) ? repro::Harm::SilentAndOrdinary : repro::Harm::LoudAndOrdinary);
+  return std::tuple(status, harm.get<int>(), kind);
+}
+
+bool is_set_aside(const Json& finding) {
+  return !finding.value("mark", Json()).is_null() && !is_news(finding) && finding.at("status") != "fixed";
 }
 
 std::string markdown_of(const Json& night) {
@@ -98,8 +109,28 @@ std::string markdown_of(const Json& night) {
 
 }  // namespace
 
+oracle::Kind kind_of(const Json& finding) {
+  const auto* name = std::ranges::find(oracle::kKindNames, finding.value("kind", ""));
+  return name == oracle::kKindNames.end() ? oracle::Kind::Error
+                                          : static_cast<oracle::Kind>(name - oracle::kKindNames.begin());
+}
+
 bool is_news(const Json& finding) {
-  return finding.at("status") == "new" || finding.at("status") == "returned";
+  const Json mark = finding.value("mark", Json());
+  if (mark.is_null()) return finding.at("status") == "new" || finding.at("status") == "returned";
+  return finding.at("status") == "returned" && mark.at("kind") == format_as(Mark::Kind::Issue);
+}
+
+void apply_marks(Json& night, const Path& state) {
+  std::vector<std::string> warnings;  // A night has given them as it began.
+  const Marks marks = read_marks(state, warnings);
+  for (Json& finding : night.at("findings")) {
+    auto mark = marks.find(finding.at("id"));
+    if (mark == marks.end()) mark = marks.find(finding.value("marked_as", ""));
+    finding["mark"] = mark == marks.end()
+                          ? Json()
+                          : Json{{"kind", format_as(mark->second.kind)}, {"text", mark->second.text}};
+  }
 }
 
 bool has_news(const Json& night) {
@@ -109,10 +140,13 @@ bool has_news(const Json& night) {
 std::string headline_of(const Json& night) {
   std::vector<std::string> parts;
   for (const std::string_view status : kFindingStatusNames) {
-    const auto count = std::ranges::count(night.at("findings"), Json(status),
-                                          [](const Json& finding) { return finding.at("status"); });
+    const auto count = std::ranges::count_if(night.at("findings"), [&](const Json& finding) {
+      return finding.at("status") == status && !is_set_aside(finding);
+    });
     if (count > 0) parts.push_back(fmt::format("{} {}", count, replace_all(status, "-", " ")));
   }
+  if (const auto count = std::ranges::count_if(night.at("findings"), is_set_aside); count > 0)
+    parts.push_back(fmt::format("{} marked", count));
   if (night.at("pending") > 0) parts.push_back(night.at("pending").dump() + " pending");
   if (night.at("unreadable") > 0) parts.push_back(night.at("unreadable").dump() + " unreadable");
   if (night.at("has_new_pending")) parts.insert(parts.begin(), "a new failure");

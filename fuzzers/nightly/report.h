@@ -8,12 +8,17 @@ namespace stridefuzz::fuzzers {
 /// What report.json has. The page and the summary are made from it.
 Json describe_night(const StateFolder& folder, History& history, const std::vector<Lane>& lanes);
 
+/// Gives each finding its `mark`, as the state has them now.
+void apply_marks(Json& night, const Path& state);
+
 /// index.html, report.json and summary.md.
 void write_report(const Json& night, const Path& folder);
 
 /// Such as "2 new, 1 returned, 14 still failing".
 std::string headline_of(const Json& night);
 
+oracle::Kind kind_of(const Json& finding);
+/// It is new and has no mark, or has returned and has none but an issue.
 bool is_news(const Json& finding);
 /// Whether the night exits with 1.
 bool has_news(const Json& night);

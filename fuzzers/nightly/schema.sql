@@ -1,7 +1,8 @@
 -- Version 1 of state.sqlite. The findings themselves are the folders beside it.
 -- A "target" is its name, with " on DEVICE" unless that is the CPU.
+-- A table may be added within a version, since this runs on each opening.
 
-CREATE TABLE runs (
+CREATE TABLE IF NOT EXISTS runs (
   id INTEGER PRIMARY KEY,
   started TEXT NOT NULL,  -- UTC.
   finished TEXT,          -- Null unless its report was written.
@@ -10,10 +11,10 @@ CREATE TABLE runs (
 );
 
 -- Each release that a run used for a target.
-CREATE TABLE environments (run INTEGER, target TEXT, release TEXT, device TEXT, PRIMARY KEY (run, target, release));
+CREATE TABLE IF NOT EXISTS environments (run INTEGER, target TEXT, release TEXT, device TEXT, PRIMARY KEY (run, target, release));
 
 -- What each run that looked at a finding saw.
-CREATE TABLE sightings (
+CREATE TABLE IF NOT EXISTS sightings (
   finding TEXT,
   run INTEGER,
   status TEXT NOT NULL,  -- new, still-failing, fixed or returned.
@@ -22,10 +23,10 @@ CREATE TABLE sightings (
 );
 
 -- The latest verdict on a finding in each release.
-CREATE TABLE verdicts (finding TEXT, release TEXT, verdict TEXT NOT NULL, PRIMARY KEY (finding, release));
+CREATE TABLE IF NOT EXISTS verdicts (finding TEXT, release TEXT, verdict TEXT NOT NULL, PRIMARY KEY (finding, release));
 
 -- By these a failure is known as a finding without being reduced again.
-CREATE TABLE symptoms (
+CREATE TABLE IF NOT EXISTS symptoms (
   finding TEXT,
   kind TEXT,
   gist TEXT,
@@ -34,9 +35,12 @@ CREATE TABLE symptoms (
   PRIMARY KEY (finding, kind, gist, before_inductor, traits)
 );
 
-CREATE TABLE coverage (target TEXT, point INTEGER, PRIMARY KEY (target, point)) WITHOUT ROWID;
+-- Where all symptoms of a finding lie, on a target that can tell.
+CREATE TABLE IF NOT EXISTS places (finding TEXT PRIMARY KEY, stage TEXT, cures TEXT, grain INTEGER);
+
+CREATE TABLE IF NOT EXISTS coverage (target TEXT, point INTEGER, PRIMARY KEY (target, point)) WITHOUT ROWID;
 
 -- `seconds` is all the time that has gone into fuzzing the target so far.
-CREATE TABLE progress (target TEXT, run INTEGER, seconds REAL, coverage INTEGER, causes INTEGER);
+CREATE TABLE IF NOT EXISTS progress (target TEXT, run INTEGER, seconds REAL, coverage INTEGER, causes INTEGER);
 
 PRAGMA user_version = 1;

@@ -6,9 +6,9 @@
 #include <set>
 #include "corpus/format/parse.h"
 #include "fuzzers/campaign/campaign.h"
-#include "fuzzers/campaign/project_corpus.h"
 #include "oracle/python/library.h"
 #include "oracle/runner/runner.h"
+#include "repro/translate/project_corpus.h"
 #include "repro/triage/triage.h"
 #include "support/console.h"
 #include "support/errors.h"
@@ -53,9 +53,10 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
                           .reached = shard.reached};
   options.target.hunting = true;
   if (oracle::describe(shard.target).intake.starts_from_seeds && !shard.filter.is_narrowed())
-    options.seeds = project_cases("seeds/");
+    options.seeds = repro::project_cases("seeds/");
   repro::Causes causes(options.causes);
   for (const repro::Pattern& pattern : shard.known) causes.add(pattern);
+  if (shard.excuses_builtin_bugs) causes.excuse_builtin_bugs();
 
   std::set<std::pair<std::string, repro::Finding::Status>> told;
   const auto tell = [&](const repro::Summary& summary) {

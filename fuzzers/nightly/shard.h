@@ -31,6 +31,7 @@ struct Shard {
   Path queue;
   std::vector<repro::Pattern> known;
   std::vector<std::uint64_t> reached;
+  bool excuses_builtin_bugs = false;
 };
 
 /// A finding with its whole folder, since the machine that made it may be another.

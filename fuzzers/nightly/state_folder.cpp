@@ -15,17 +15,19 @@ Path made(const Path& root) {
   return fs::canonical(root);
 }
 
-/// Throws a JSON exception or InputError if it is damaged.
-StoredFinding read_finding(const Path& folder) {
+}  // namespace
+
+StoredFinding read_finding(const Path& folder) try {
   const Json description = Json::parse(read_file(folder / "finding.json"));
   if (description.at("version") > repro::kFindingVersion) throw InputError("it is from a later stridefuzz");
   for (const char* key : {"kind", "title", "message", "stage"})
     description.at(key).get_ref<const std::string&>();
+  description.value("location", std::vector<oracle::Place>());
   return {folder.filename(), key_of(description.at("target"), description.value("device", "cpu")), folder,
           description};
+} catch (const Json::exception& error) {
+  throw InputError("its finding.json is damaged: {}", error.what());
 }
-
-}  // namespace
 
 std::string key_of(const std::string& target, const std::string& device) {
   return device == "cpu" ? target : target + " on " + device;

@@ -16,6 +16,9 @@ struct StoredFinding {
   Json description;  // Its finding.json.
 };
 
+/// Throws InputError if it is damaged.
+StoredFinding read_finding(const Path& folder);
+
 /// The plain files of a state, which it holds against other runs. A kill at any moment leaves them whole.
 class StateFolder {
  public:

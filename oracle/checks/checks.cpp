@@ -89,9 +89,12 @@ void note_what_is_unchecked(const Sides& sides, const Contract& contract, Verdic
   }
 }
 
-void compare_call(const Sides& sides, const std::string& when, const Contract& contract, Verdict& verdict) {
+void compare_call(const Sides& sides, std::size_t call, const std::string& when, const Contract& contract,
+                  Verdict& verdict) {
   const auto report = [&](Mismatch mismatch) {
     mismatch.message = when + mismatch.message;
+    mismatch.call = call;
+    mismatch.subjects = sides.subjects;
     if (std::ranges::count(verdict.mismatches, mismatch.check, &Mismatch::check) == 0)
       verdict.mismatches.push_back(std::move(mismatch));
   };
@@ -117,6 +120,7 @@ void compare_call(const Sides& sides, const std::string& when, const Contract& c
   note_what_is_unchecked(sides, contract, verdict);
   for (const auto& [name, kind, run] : kChecks) {
     const bool promised = has(contract.promised, name);
+    sides.subjects.clear();
     const Difference difference =
         run != nullptr && (promised || has(contract.best_effort, name)) ? run(sides) : std::nullopt;
     if (difference && promised) report({kind, std::string(name), *difference});
@@ -129,7 +133,13 @@ void compare_call(const Sides& sides, const std::string& when, const Contract& c
 std::span<const Check> all_checks() { return kChecks; }
 
 std::string Sides::name(std::size_t place) const {
-  if (place >= handles()) return "the base of " + name(place - handles());
+  if (place >= handles()) {
+    const std::string viewing = name(place - handles());
+    subjects.back().insert(0, "the base of ");
+    return "the base of " + viewing;
+  }
+  subjects.push_back(place < inputs() ? fmt::format("input {}", place)
+                                      : fmt::format("output {}", place - inputs()));
   if (place < eager.names.size()) return eager.names[place];
   if (place < inputs())
     return fn == nullptr ? fmt::format("input {}", place)
@@ -141,6 +151,12 @@ std::string Sides::name(std::size_t place) const {
       fn->statements, [&](const Statement& s) { return std::ranges::count(s.results, var) > 0; });
   return fmt::format("output {} ({}{})", output, fn->name(var),
                      source == fn->statements.end() ? "" : ", " + provenance(*fn, *source));
+}
+
+std::string Sides::storage_name(std::size_t input) const {
+  const std::string owner = name(input);
+  subjects.back().insert(0, "the storage of ");
+  return "the storage that " + owner + " came with";
 }
 
 std::string Sides::annotated_statements() const {
@@ -177,7 +193,7 @@ Verdict compare(const Run& eager, const Run& target, const Contract& contract, c
   Verdict verdict;
   for (std::size_t call = 0; call < target.size(); ++call) {
     if (target[call].circumstances.was_skipped) continue;
-    compare_call({eager[call], target[call], fn},
+    compare_call({eager[call], target[call], fn}, call,
                  eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
     std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
     if (!verdict.mismatches.empty() && verdict.worst().picture.empty() && eager[call].names.empty()) {

@@ -11,12 +11,15 @@ namespace stridefuzz::oracle {
 struct Sides {
   const Observation& eager;
   const Observation& target;
-  const Block* fn;  // For names. Null for a Python program that did not import.
+  const Block* fn;                            // For names. Null for a Python program that did not import.
+  mutable std::vector<std::string> subjects;  // What has been named, for Mismatch::subjects.
 
   std::size_t inputs() const { return eager.inputs.size(); }
   std::size_t handles() const { return eager.handles(); }
   /// "input 0 (x)", "output 1 (y, line 5)" or "the base of ...".
   std::string name(std::size_t place) const;
+  /// "the storage that input 0 (x) came with".
+  std::string storage_name(std::size_t input) const;
   /// Where the statements that carry annotations stand, in brackets, or "" when there are none.
   std::string annotated_statements() const;
 };

@@ -32,8 +32,8 @@ Difference relation(const Sides& sides, Range earlier, Range later, int TensorOb
         const std::size_t want = first(in_eager, eager.*number);
         const std::size_t got = first(in_target, target.*number);
         if (b < later.first || want == got) return std::nullopt;
-        return fmt::format("{} and {} {} {}", sides.name(std::min(want, got)), sides.name(b), verb,
-                           only_in(want < got));
+        const std::string a = sides.name(std::min(want, got));
+        return fmt::format("{} and {} {} {}", a, sides.name(b), verb, only_in(want < got));
       });
 }
 
@@ -66,8 +66,9 @@ Difference shared_storage(const Sides& sides) {
                        if (eager.storage == target.storage || std::min(eager.storage, target.storage) >= 0)
                          return std::nullopt;
                        const int input = -1 - (eager.is_on_input_storage() ? eager : target).storage;
-                       return fmt::format("{} is on the storage that {} came with {}", sides.name(place),
-                                          sides.name(input), only_in(eager.is_on_input_storage()));
+                       const std::string tensor = sides.name(place);
+                       return fmt::format("{} is on {} {}", tensor, sides.storage_name(input),
+                                          only_in(eager.is_on_input_storage()));
                      });
 }
 
@@ -82,9 +83,10 @@ Difference write_through(const Sides& sides) {
               Ints want = reach_of(eager, reader);
               Ints got = reach_of(target, reader);
               if (want == got || eager_reader.sizes != target_reader.sizes) return std::nullopt;
+              const std::string written = sides.name(writer);
               return fmt::format(
-                  "a write to {} changes elements {:.80} of {} in eager, and {:.80} on the target",
-                  sides.name(writer), fmt::to_string(want), sides.name(reader), fmt::to_string(got));
+                  "a write to {} changes elements {:.80} of {} in eager, and {:.80} on the target", written,
+                  fmt::to_string(want), sides.name(reader), fmt::to_string(got));
             });
       });
 }
@@ -106,16 +108,18 @@ Difference input_bases(const Sides& sides) {
     if (sides.eager.tensors[input].storage == sides.eager.inputs[input].storage_on_entry)
       inputs.try_emplace(family_of(sides.eager, input), input);
   }
-  return first_among(
-      sides, sides.inputs(), sides.handles(), [&](std::size_t output, Tensor, Tensor) -> Difference {
-        const auto viewed = inputs.find(family_of(sides.eager, output));
-        if (!sides.eager.base_of(output).present || viewed == inputs.end()) return std::nullopt;
-        const std::size_t input = viewed->second;
-        if (sides.target.base_of(output).present &&
-            root_of(sides.target, output) == root_of(sides.target, input))
-          return std::nullopt;
-        return fmt::format("{} is a view of {} {}", sides.name(output), sides.name(input), only_in(true));
-      });
+  return first_among(sides, sides.inputs(), sides.handles(),
+                     [&](std::size_t output, Tensor, Tensor) -> Difference {
+                       const auto viewed = inputs.find(family_of(sides.eager, output));
+                       if (!sides.eager.base_of(output).present || viewed == inputs.end())
+                         return std::nullopt;
+                       const std::size_t input = viewed->second;
+                       if (sides.target.base_of(output).present &&
+                           root_of(sides.target, output) == root_of(sides.target, input))
+                         return std::nullopt;
+                       const std::string view = sides.name(output);
+                       return fmt::format("{} is a view of {} {}", view, sides.name(input), only_in(true));
+                     });
 }
 
 /// A write to one of several differentiable views must reach the history of the others.

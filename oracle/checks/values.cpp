@@ -128,7 +128,7 @@ Difference base_values(const Sides& sides) {
 
 Difference input_storages(const Sides& sides) {
   for (std::size_t i = 0; i < sides.inputs(); ++i) {
-    const auto name = [&] { return "the storage that " + sides.name(i) + " came with"; };
+    const auto name = [&] { return sides.storage_name(i); };
     if (Difference difference = differs(sides.eager.inputs[i].storage, sides.target.inputs[i].storage, name))
       return difference;
   }
@@ -160,7 +160,7 @@ Difference later_values(const Sides& sides) {
   if (want.size() != got.size())
     return fmt::format("after returns {} tensors in eager, and {} on the target", want.size(), got.size());
   for (std::size_t i = 0; i < want.size(); ++i) {
-    const auto name = [&] { return fmt::format("result {} of after", i); };
+    const auto name = [&] { return sides.subjects.emplace_back(fmt::format("result {} of after", i)); };
     if (!want[i].present || !got[i].present) continue;  // A Python program's `.grad` that is None.
     if (want[i].sizes != got[i].sizes)
       return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want[i].sizes,
@@ -200,6 +200,7 @@ Difference gradients(const Sides& sides) {
     const Elements zeros{some.dtype, std::string(want && got ? 0 : some.bytes.size(), '\0')};
     const bool runs_on = !sides.eager.stopped.empty() && sides.target.stopped.empty();
     const auto name = [&] {
+      sides.subjects.push_back(leaf);
       return fmt::format("{}the gradient of {}{}",
                          runs_on ? "eager's backward raises after a write, but the target's runs, and " : "",
                          leaf, sides.annotated_statements());

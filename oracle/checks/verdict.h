@@ -32,6 +32,11 @@ inline constexpr std::array<std::string_view, 11> kKindNames{
 
 inline std::string_view format_as(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
 
+/// Whether the user would get no sign of it.
+inline bool is_silent(Kind kind) {
+  return kind != Kind::Crash && kind != Kind::Error && kind != Kind::Timeout;
+}
+
 struct Mismatch {
   Kind kind = Kind::Error;
   std::string check;
@@ -43,6 +48,10 @@ struct Mismatch {
   std::string graphs;  // Before and after the pass that is gated.
 
   std::string picture;  // As picture.h makes it. Only the worst mismatch has one.
+
+  std::size_t call = 0;
+  /// What the message is about, in its order: "input 0", "output 1", "the storage of input 0" and so on.
+  std::vector<std::string> subjects;
 
   /// A reduction keeps this the same.
   bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
@@ -56,6 +65,7 @@ inline std::string_view format_as(Status status) { return kStatusNames[static_ca
 
 // Notes.
 inline constexpr std::string_view kPassFired = "the pass changed the graph";
+inline constexpr std::string_view kReachedRareLine = "it reached a line of the change that few cases reach";
 inline constexpr std::string_view kDeathDidNotRepeat = "a crash or a hang did not happen again";
 
 // What a verdict leaves unchecked.
@@ -64,6 +74,7 @@ inline constexpr std::string_view kGradientsTooLoose = "gradients whose error bo
 inline constexpr std::string_view kNotCompiled = "a call that was not compiled";
 inline constexpr std::string_view kBackwardRefused = "a backward that was refused";
 inline constexpr std::string_view kTooManyAliases = "write-through among too many tensors on one memory";
+inline constexpr std::string_view kOnlyScreened = "lowering and generated code, since only the FX passes ran";
 inline constexpr std::string_view kLayoutDiffers = "results that depend on the layout of an intermediate";
 
 /// Why a target is taken to refuse a case.
@@ -89,6 +100,8 @@ struct Verdict {
   }
 
   bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
+  /// Whether a gate should look for more cases like this one.
+  bool meets_the_change() const { return pass_fired() || std::ranges::count(notes, kReachedRareLine) > 0; }
   bool failed() const { return status == Status::Failed; }
   const Mismatch& worst() const { return mismatches.front(); }
   /// Whether that is its worst failure, or one of them.

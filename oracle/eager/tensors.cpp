@@ -31,6 +31,8 @@ Elements elements_of(const at::Tensor& tensor) {
   const auto* storage = static_cast<const char*>(tensor.storage().data());
   const bool is_lazy = tensor.is_conj() || tensor.is_neg();
   if (tensor.numel() == 0) return {dtype};
+  // Some derivatives give a zero that has no memory.
+  if (storage == nullptr) return {dtype, std::string(tensor.numel() * width, '\0')};
   if (tensor.is_contiguous() && !is_lazy)
     return {dtype, Bytes::copy_of({storage + tensor.storage_offset() * width, tensor.numel() * width})};
 

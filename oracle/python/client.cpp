@@ -4,6 +4,7 @@
 #include "oracle/python/readings.h"
 #include "support/activity.h"
 #include "support/errors.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -66,15 +67,41 @@ Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
   return check_program(ask, standard_, with_pass);
 }
 
-std::string CompilerClient::bisect(const PythonProgram& program, const Reference& reference,
-                                   const Mismatch& failure) {
-  worker_.ask("bisect", program);
-  for (Json answer = worker_.reply();;) {
+Blame CompilerClient::locate(const PythonProgram& program, const Reference& reference,
+                             const Mismatch& failure, const Inquiry& inquiry,
+                             const std::vector<std::string>& neighbours) {
+  Json answer = worker_.ask_about(program, {{"do", "locate"},
+                                            {"wants_cures", inquiry.wants_cures},
+                                            {"wants_places", inquiry.wants_places},
+                                            {"neighbours", neighbours}});
+  while (true) {
     const StepScope step(Step::Target);  // Each trial has the whole limit.
     answer.update(worker_.reply());
-    if (answer.contains("culprit")) return answer.at("culprit");
-    worker_.send(!compare_sides(answer, reference, nullptr).shows(failure));
+    if (answer.contains("stage")) break;
+    const Verdict verdict = compare_sides(answer, reference, nullptr);
+    worker_.send(verdict.shows(failure) ? "same" : verdict.status == Status::Agreed ? "agreed" : "other");
   }
+  const std::map<std::string, Grain> grains{
+      {"stage", Grain::Stage}, {"pass", Grain::Pass}, {"function", Grain::Function}};
+  return {.stage = answer.at("stage"),
+          .grain = grains.at(answer.at("grain")),
+          .is_before_the_backend = answer.at("is_before_the_backend"),
+          .cures = answer.at("cures"),
+          .location = answer.at("location"),
+          .graphs = answer.at("graphs")};
+}
+
+std::vector<std::pair<std::string, std::string>> CompilerClient::graphs_of(const PythonProgram& program) {
+  return worker_.ask_about(program, {{"do", "graphs"}}).at("graphs");
+}
+
+Json CompilerClient::compare_code_with(CompilerClient& baseline) {
+  const TemporaryFolder folder;
+  const std::string file = folder.path() / "code";
+  baseline.worker_.send({{"do", "save_code"}, {"to", file}});
+  baseline.worker_.reply();
+  worker_.send({{"do", "compare_code"}, {"with", file}});
+  return worker_.reply().at("watched");
 }
 
 }  // namespace stridefuzz::oracle

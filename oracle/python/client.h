@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "oracle/checks/blame.h"
 #include "oracle/python/program_check.h"
 #include "oracle/python/worker.h"
 
@@ -25,8 +26,13 @@ class CompilerClient {
   /// A user's program. Throws InputError if it does not load.
   Verdict judge(const PythonProgram& program, bool with_pass);
 
-  /// The part of Inductor that PyTorch's bisector blames for `failure`, or "".
-  std::string bisect(const PythonProgram& program, const Reference& reference, const Mismatch& failure);
+  /// Judges each trial of stridefuzz/locate.py. `neighbours` are the inquiry's, printed.
+  Blame locate(const PythonProgram& program, const Reference& reference, const Mismatch& failure,
+               const Inquiry& inquiry, const std::vector<std::string>& neighbours);
+  /// The name of each stage, and the text of the graphs that it makes.
+  std::vector<std::pair<std::string, std::string>> graphs_of(const PythonProgram& program);
+  /// Has it learn which of its functions are not the baseline's. Returns the lines that it now watches.
+  Json compare_code_with(CompilerClient& baseline);
 
  private:
   /// The eager side and the compiled side, in one object.

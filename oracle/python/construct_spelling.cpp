@@ -81,7 +81,7 @@ ConstructSpeller::ConstructSpeller(const Case& program, Names& names) : fn_(prog
            "fn call calls after model holder items closure checkpoint scan while_loop types ctx grads again "
            "written self CALLER DYNAMIC WARM_CACHE SPARE_CALLS CALL_CONTEXT FULLGRAPH observe agree compare "
            "compiled backend keywords "
-           "root has_history leaves_behind os sys traceback Wrapper unwrapped RecordGrad",
+           "run root has_history leaves_behind os sys traceback Wrapper unwrapped RecordGrad",
            " "))
     names.fresh(std::string(name));
   std::size_t most_parameters = 0;

@@ -161,6 +161,8 @@ Run eager_run_from(const Json& calls, const Reference& reference) {
 }
 
 Verdict with_circumstances(Verdict verdict, const Json& answer) {
+  if (const std::string misuse = answer.value("bad_usage", ""); !misuse.empty())
+    throw InputError("{}", misuse);
   if (const std::string device_error = answer.at("device_error");
       !device_error.empty() && !verdict.failed()) {
     const std::string message = fmt::format("the device fails afterwards: {}", first_line(device_error));
@@ -169,6 +171,7 @@ Verdict with_circumstances(Verdict verdict, const Json& answer) {
   }
   verdict.feedback = answer.value("coverage", std::vector<std::uint64_t>());
   if (answer.at("changed_graphs") > 0) verdict.notes.emplace_back(kPassFired);
+  if (answer.value("is_rare", false)) verdict.notes.emplace_back(kReachedRareLine);
   for (const Mismatch& mismatch : verdict.mismatches) {
     if (contains(mismatch.log, "No space left on device"))
       throw EnvironmentError("the disk is full: {}", mismatch.message);

@@ -35,6 +35,7 @@ PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(setting
         {"compiled_autograd", settings.compiled_autograd},
         {"libraries", settings.libraries},
         {"pass", settings.pass},
+        {"stage", settings.stage},
         {"hunting", settings.hunting},
         {"mode", settings.mode},
         {"options", settings.options}});

@@ -16,6 +16,7 @@ struct WorkerSettings {
   std::string backend;       // Without one it only imports, and runs in eager.
   std::string warm_backend;  // The one of PyTorch's own that is most like it.
   std::string pass;
+  std::string stage;  // Of the pass.
   bool compiled_autograd = false;
   bool hunting = false;
   std::string mode;

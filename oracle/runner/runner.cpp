@@ -4,6 +4,7 @@
 
 #include "oracle/python/worker.h"
 #include "oracle/runner/wire.h"
+#include "support/console.h"
 #include "support/errors.h"
 
 namespace stridefuzz::oracle {
@@ -43,9 +44,12 @@ Json answer(Target& target, const Json& request, bool hunting) {
     target.prepare(batch);
     return Json::object();
   }
-  if (action == "culprit") {
+  if (action == "inspect") {
     const StepScope step(Step::Target);
-    return {{"culprit", target.culprit(decode_case(request.at("case")), request.at("failure"))}};
+    Inquiry inquiry{request.at("wants_cures"), request.at("wants_places")};
+    for (const Json& neighbour : request.at("neighbours"))
+      inquiry.neighbours.push_back(decode_case(neighbour));
+    return target.inspect(decode_case(request.at("case")), request.at("failure"), inquiry);
   }
   if (action == "check_python") return check_python(target, request);
   const Excuse order = hunting && !request.contains("again") ? Excuse::AfterAFailure : Excuse::First;
@@ -157,10 +161,18 @@ Verdict Runner::check(const PythonProgram& program) {
   return judge(with_program({{"do", "check_python"}}, program));
 }
 
-std::string Runner::culprit(const Case& program, const Mismatch& failure) {
-  const std::variant<Json, Death> outcome =
-      ask({{"do", "culprit"}, {"case", encode_case(program)}, {"failure", failure}});
-  return std::holds_alternative<Json>(outcome) ? std::get<Json>(outcome).value("culprit", "") : "";
+Blame Runner::inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) {
+  if (!target_.locates_its_faults || failure.kind == Kind::Crash || failure.kind == Kind::Timeout) return {};
+  turn_to("");
+  Json neighbours = Json::array();
+  for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(encode_case(neighbour));
+  const std::variant<Json, Death> outcome = ask({{"do", "inspect"},
+                                                 {"case", encode_case(program)},
+                                                 {"failure", failure},
+                                                 {"wants_cures", inquiry.wants_cures},
+                                                 {"wants_places", inquiry.wants_places},
+                                                 {"neighbours", neighbours}});
+  return std::holds_alternative<Json>(outcome) ? std::get<Json>(outcome).get<Blame>() : Blame();
 }
 
 PythonHelper::PythonHelper(const TargetOptions& options)
@@ -180,6 +192,19 @@ Json PythonHelper::ask(const PythonProgram& program, Json request) {
   if (const Death* death = std::get_if<Death>(&event))
     throw InputError("{}: {}", program.file, verdict_on(*death).reason);
   return std::get<Json>(std::move(event));
+}
+
+Json ask_python(const TargetOptions& options, const Json& request, const std::string& doing) {
+  const std::shared_ptr<ForkServer> server = ForkServer::of(options.python);
+  const std::variant<Json, Death> outcome = run_once({.seconds_per_case = 600}, [&] {
+    PythonWorker worker({.python = options.python});
+    const console::Announcement announcement(doing);
+    const StepScope step(Step::Eager);
+    worker.send(request);
+    return worker.reply();
+  });
+  if (const Death* death = std::get_if<Death>(&outcome)) throw Refusal("{}", death->mismatch.message);
+  return std::get<Json>(outcome);
 }
 
 ScriptResult run_python_script(const TargetOptions& options, const std::string& name,

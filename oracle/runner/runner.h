@@ -23,8 +23,8 @@ class Runner {
   /// load.
   Verdict check(const PythonProgram& program);
 
-  /// Target::culprit. It is "" if that crashes.
-  std::string culprit(const Case& program, const Mismatch& failure);
+  /// Target::inspect. It finds nothing if the target does not locate its faults, or crashes at it.
+  Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry = {});
 
   const TargetOptions& options() const { return options_; }
   const Description& target() const { return target_; }
@@ -61,6 +61,10 @@ class PythonHelper {
   std::shared_ptr<ForkServer> server_;
   Supervised process_;
 };
+
+/// One request to a new worker of the target's Python, which has no compiler and no library. `doing` is for
+/// the user. Throws Refusal if the worker dies of it.
+Json ask_python(const TargetOptions& options, const Json& request, const std::string& doing);
 
 struct ScriptResult {
   int status = 0;  // Or minus the signal.

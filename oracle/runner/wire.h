@@ -7,8 +7,12 @@
 // JSON for what passes between our processes. None of it is ever stored.
 namespace stridefuzz::oracle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs, picture)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs, picture, call, subjects)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WatchedLine, file, line, feedback)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device, watched)
+// As much as Target::inspect gives.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Blame, stage, grain, is_before_the_backend, cures, location, graphs,
+                                   first_difference)
 
 void to_json(Json& json, const Verdict& verdict);
 void from_json(const Json& json, Verdict& verdict);

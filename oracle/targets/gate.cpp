@@ -2,6 +2,7 @@
 
 #include "support/activity.h"
 #include "support/errors.h"
+#include "support/files.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -54,7 +55,7 @@ Verdict Gate::held_to_baseline(const std::function<Verdict()>& with,
 Verdict Gate::judge(const Case& program, const Reference& reference) {
   Verdict verdict = held_to_baseline([&] { return with_change(program, reference); },
                                      [&] { return without_change(program, reference); });
-  if (verdict.pass_fired()) {
+  if (verdict.meets_the_change()) {
     for (const Statement& statement : program.fn.statements)
       verdict.feedback.push_back(stable_hash(statement.name()) >> 16);
   }
@@ -74,9 +75,20 @@ Description gated(Description target, const TargetOptions& options,
     target.intake.constructs = target.intake.spare_calls = target.intake.harvested = 0;
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();
-  target.locate = [pass = options.pass](const Experiments&) {
-    return Blame{pass.empty() ? "what differs from the baseline" : "the pass " + pass};
-  };
+  if (options.pass.empty()) {
+    target.locate = [](const Experiments& experiments) {
+      Blame blame = experiments.inspection;
+      if (blame.stage.empty()) blame.stage = "what differs from the baseline";
+      return blame;
+    };
+    return target;
+  }
+  Blame blame{"the pass " + options.pass};
+  if (options.has_fx_pass())
+    blame.location = {{options.source_of_pass(), options.pass.substr(options.pass.rfind(':') + 1)}};
+  target.label = blame.location.empty() ? Path(options.pass).filename().string() : blame.location[0].function;
+  target.locates_its_faults = false;
+  target.locate = [blame](const Experiments&) { return blame; };
   return target;
 }
 

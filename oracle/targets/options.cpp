@@ -9,7 +9,8 @@
 namespace stridefuzz::oracle {
 
 bool TargetOptions::has_fx_pass() const {
-  return contains(pass, ":") && has_extension(std::string_view(pass).substr(0, pass.rfind(':')), ".py");
+  return contains(pass, ":") &&
+         (has_extension(source_of_pass(), ".py") || !(contains(pass, "/") || has_extension(pass, ".so")));
 }
 
 std::vector<std::string> TargetOptions::arguments() const {
@@ -21,6 +22,7 @@ std::vector<std::string> TargetOptions::arguments() const {
   add("--target", name);
   add("--python", python);
   add("--pass", pass);
+  add("--stage", stage);
   add("--baseline-python", baseline_python);
   if (timeout != usual.timeout) add("--timeout", fmt::to_string(timeout));
   if (megabytes != usual.megabytes) add("--memory", fmt::to_string(megabytes));

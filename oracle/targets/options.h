@@ -33,11 +33,14 @@ struct TargetOptions {
   bool hunting = false;  // With shortcuts and coverage. Otherwise the target is as a user gets it.
 
   // For a gate, which counts a case only if it is right without the change.
-  std::string pass;  // NAME, PLUGIN.so or FILE.py:NAME.
+  std::string pass;   // NAME, PLUGIN.so, FILE.py:NAME or module:NAME.
+  std::string stage;  // Where in Inductor an FX pass runs.
   std::string baseline_python;
 
   bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
   bool has_fx_pass() const;
+  /// The file or the module of an FX pass.
+  std::string source_of_pass() const { return pass.substr(0, pass.rfind(':')); }
   bool has_tolerance() const { return rtol >= 0 || atol >= 0; }
 
   TargetOptions named(std::string other) const {
@@ -56,6 +59,7 @@ struct TargetOptions {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, skipped_checks, libraries,
                                                 timeout, megabytes, disabled_passes, drop_lone_base,
                                                 no_recompute, no_donation, python, device, compiled_autograd,
-                                                pass, baseline_python, mode, compile_options, rtol, atol)
+                                                pass, baseline_python, mode, compile_options, rtol, atol,
+                                                stage)
 
 }  // namespace stridefuzz::oracle

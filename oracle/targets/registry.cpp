@@ -46,6 +46,8 @@ Description describe(const TargetOptions& options) {
   if ((!options.mode.empty() || !options.compile_options.empty() || options.has_tolerance()) &&
       !target.runs_in_python)
     throw InputError("--mode, --option, --fullgraph, --rtol and --atol are for torch targets");
+  if (!options.stage.empty() && !options.has_fx_pass()) throw InputError("--stage is for an FX pass");
+  if (target.label.empty()) target.label = options.name;
   if (options.timeout > 0) target.seconds_per_case = options.timeout;
   if (options.strict) target.intake.may_depend_on_layout = true;
   return target;

@@ -22,6 +22,7 @@ void add_target(TargetRow row);
 // The targets that commands take when the user names none.
 inline constexpr std::string_view kTargetForSweeps = "schema";
 inline constexpr std::string_view kTargetForFxPasses = "torch:aot_eager";
+inline constexpr std::string_view kTargetForStages = "torch:inductor";
 std::vector<std::string> targets_for_a_night();
 /// The one of PyTorch's own backends that a finding's first note names, or else its default.
 std::string target_for_export(const Case& program);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "oracle/checks/blame.h"
 #include "oracle/checks/checks.h"
 #include "oracle/python/printer.h"
 #include "oracle/targets/options.h"
@@ -15,9 +16,17 @@
 // each such function.
 namespace stridefuzz::oracle {
 
+/// A line of a gated pass, or one that differs between two builds.
+struct WatchedLine {
+  std::string file;
+  int line = 0;
+  std::uint64_t feedback = 0;  // A verdict has this if its case has run the line.
+};
+
 struct About {
   std::string release;  // Such as "PyTorch 2.14.1".
   std::string device = "cpu";
+  std::vector<WatchedLine> watched;
 };
 
 class Target {
@@ -41,8 +50,10 @@ class Target {
     return std::nullopt;
   }
 
-  /// The part of itself that it blames for `failure`, or "".
-  virtual std::string culprit(const Case& /*program*/, const Mismatch& /*failure*/) { return ""; }
+  /// Only if it locates its own faults. The stage is "" if it finds none.
+  virtual Blame inspect(const Case& /*program*/, const Mismatch& /*failure*/, const Inquiry& /*inquiry*/) {
+    return {};
+  }
 
   /// Whether it can give no more verdicts, as after its device has failed. The runner then replaces it.
   virtual bool is_spent() const { return false; }
@@ -70,17 +81,10 @@ struct Intake {
   bool starts_from_seeds = false;
 };
 
-/// Where a fault lies.
-struct Blame {
-  std::string stage;
-  std::optional<bool> stock_fails_too;                 // Only for a user's backend.
-  std::vector<std::pair<std::string, bool>> ablation;  // Other backends, and whether each fails.
-};
-
 /// What a target can find out about one reduced failure.
 struct Experiments {
   std::function<bool(const TargetOptions& other)> fails_on;  // In the same way.
-  std::function<std::string()> culprit;                      // Target::culprit, in a process of its own.
+  Blame inspection;                                          // From Target::inspect.
 };
 
 /// How a finding's repro.py shows the failure. With neither function, it has stridefuzz replay the case.
@@ -94,7 +98,15 @@ struct ReproRecipe {
   bool has_cpp = false;  // repro.cpp shows it too.
 };
 
+/// A quicker stand-in for a target, which has false alarms. What fails on it is checked on the target itself.
+struct Screen {
+  TargetOptions options;
+  double share = 0;  // Of a hunt's cases.
+};
+
 struct Description {
+  std::string label;  // The compiler's name in a title. By default, the target's.
+
   /// Throws InputError for bad options, and EnvironmentError when the target cannot run here.
   std::function<std::unique_ptr<Target>()> start;
   /// Starts what all of its processes share, such as a fork server. That lasts while the result does.
@@ -115,6 +127,8 @@ struct Description {
 
   /// A quicker target, all of which runs inside this one. What fails there too is reduced there.
   std::optional<TargetOptions> earlier_stage;
+  std::optional<Screen> screen;
+  bool locates_its_faults = false;  // By Target::inspect, which is quick enough for each failure of a hunt.
   std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
   ReproRecipe repro;
 };

@@ -3,13 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "corpus/format/constructs.h"
 #include "oracle/checks/refusals.h"
 #include "oracle/python/client.h"
-#include "oracle/python/library.h"
 #include "oracle/targets/gate.h"
+#include "oracle/targets/torch_script.h"
 #include "oracle/targets/torch_target.h"
 #include "support/activity.h"
 #include "support/errors.h"
@@ -18,23 +16,11 @@
 namespace stridefuzz::oracle {
 namespace {
 
-constexpr std::string_view kPrefix = "torch:";
-
-constexpr std::string_view kPassInInductor =
-#include "oracle/targets/templates/pass_in_inductor.py.inc"
-    ;
-constexpr std::string_view kPassInAotAutograd =
-#include "oracle/targets/templates/pass_in_aot_autograd.py.inc"
-    ;
-
-constexpr std::string_view kSetOptions =
-#include "oracle/targets/templates/set_options.py.inc"
-    ;
-
-std::string backend_of(const TargetOptions& options) { return options.name.substr(kPrefix.size()); }
+/// Inductor's FX passes, with the graph then interpreted.
+constexpr std::string_view kInductorPasses = "inductor_passes";
 
 TargetOptions with_backend(const TargetOptions& options, std::string_view backend) {
-  return options.named(fmt::format("{}{}", kPrefix, backend));
+  return options.named(fmt::format("torch:{}", backend));
 }
 
 /// docs/oracle.md gives the evidence.
@@ -51,12 +37,21 @@ WorkerSettings settings_for(const TargetOptions& options) {
           .device = options.device,
           .libraries = options.libraries,
           .backend = backend_of(options),
-          .warm_backend = backend_of(options) == "inductor" ? "inductor" : "aot_eager",
+          .warm_backend = backend_of(options).starts_with("inductor") && !contains(backend_of(options), ":")
+                              ? "inductor"
+                              : "aot_eager",
           .pass = options.pass,
+          .stage = options.stage,
           .compiled_autograd = options.compiled_autograd,
           .hunting = options.hunting,
           .mode = options.mode,
           .options = options.compile_options};
+}
+
+std::vector<WatchedLine> watched_lines(const Json& lines) {
+  std::vector<WatchedLine> watched;
+  for (const Json& line : lines) watched.push_back({line.at("file"), line.at("line"), line.at("feedback")});
+  return watched;
 }
 
 class TorchTarget : public Target {
@@ -67,7 +62,7 @@ class TorchTarget : public Target {
   About about() const override {
     const Json& worker = client_.about();
     return {fmt::format("PyTorch {} on Python {}", worker.value("torch", ""), worker.value("python", "")),
-            worker.value("device", "")};
+            worker.value("device", ""), watched_lines(worker.at("watched"))};
   }
 
   /// Has Inductor's kernels for all the cases built together.
@@ -94,8 +89,15 @@ class TorchTarget : public Target {
     return client_.judge(program, with_pass);
   }
 
-  std::string culprit(const Case& program, const Mismatch& failure) override {
-    return client_.bisect(printed(program), observe_reference(program), failure);
+  Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) override {
+    std::vector<std::string> neighbours;
+    for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(printed(neighbour).source);
+    return client_.locate(printed(program), observe_reference(program), failure, inquiry, neighbours);
+  }
+
+  auto graphs_of(const Case& program) { return client_.graphs_of(printed(program)); }
+  std::vector<WatchedLine> compare_code_with(TorchTarget& baseline) {
+    return watched_lines(client_.compare_code_with(baseline.client_));
   }
 
   bool is_spent() const override { return client_.is_spent(); }
@@ -114,14 +116,38 @@ class TorchTarget : public Target {
 /// The baseline is another Python's PyTorch, or else the same worker without the FX pass.
 class TorchGate : public Gate {
  public:
-  explicit TorchGate(const TargetOptions& options) : changed_(options) {
+  explicit TorchGate(const TargetOptions& options) : changed_(options), about_(changed_.about()) {
     if (options.baseline_python.empty()) return;
     TargetOptions baseline = options;
     baseline.python = options.baseline_python;
     other_build_.emplace(baseline);
+    if (options.hunting) about_.watched = changed_.compare_code_with(*other_build_);
   }
 
-  About about() const override { return changed_.about(); }
+  About about() const override { return about_; }
+
+  /// Each check of a pass has a story of its own.
+  void prepare(std::span<const Case> batch) override {
+    if (other_build_) changed_.prepare(batch);
+  }
+
+  Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) override {
+    Blame blame = changed_.inspect(program, failure, inquiry);
+    if (!inquiry.wants_places) return blame;
+    const auto old_graphs = baseline().graphs_of(program);
+    for (const auto& [stage, graphs] : changed_.graphs_of(program)) {
+      const auto old = std::ranges::find(old_graphs, stage, &std::pair<std::string, std::string>::first);
+      const std::string before = old == old_graphs.end() ? "" : old->second;
+      if (graphs == before) continue;
+      blame.first_difference = stage;
+      blame.graphs = fmt::format("After {0} in the baseline:\n{1}\nAfter {0} in the new build:\n{2}", stage,
+                                 before.empty() ? "It changes nothing.\n" : before,
+                                 graphs.empty() ? "It changes nothing.\n" : graphs);
+      break;
+    }
+    return blame;
+  }
+
   bool is_spent() const override { return changed_.is_spent() || (other_build_ && other_build_->is_spent()); }
 
   Verdict judge_python(const PythonProgram& program) override {
@@ -144,13 +170,20 @@ class TorchGate : public Gate {
   TorchTarget& baseline() { return other_build_ ? *other_build_ : changed_; }
 
   TorchTarget changed_;
+  About about_;
   std::optional<TorchTarget> other_build_;
 };
 
-/// Tries PyTorch's own backends in turn, each of which has all the stages of the one before.
+/// Where the worker has found no stage, as for a crash, a user's backend or a Python program, this tries
+/// PyTorch's own backends in turn. Each has all the stages of the one before.
 Blame locate(const TargetOptions& options, const Experiments& experiments) {
   const std::string backend = backend_of(options);
-  Blame blame;
+  const bool is_stock = backend == "eager" || backend == "inductor" || backend.starts_with("aot_");
+  Blame blame = experiments.inspection;
+  if (!blame.stage.empty()) {
+    if (!is_stock) blame.stock_fails_too = true;
+    return blame;
+  }
   const auto fails = [&](const std::string& other) {
     const bool result = other == backend || experiments.fails_on(with_backend(options, other));
     return blame.ablation.emplace_back(other, result).second;
@@ -160,74 +193,20 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
   } else if (fails("aot_eager") || backend.starts_with("aot_")) {
     blame.stage = "AOTAutograd";
   } else if (backend == "inductor") {
-    const std::string culprit = experiments.culprit();
-    blame.stage = culprit.empty() ? "Inductor" : fmt::format("Inductor ({:.100})", first_line(culprit));
+    blame.stage = fails(std::string(kInductorPasses)) ? "Inductor (FX passes)" : "Inductor";
   } else {
     blame.stage = "the backend " + backend;
     fails("inductor");
   }
-  const bool is_stock = backend == "eager" || backend == "inductor" || backend.starts_with("aot_");
   if (!is_stock)
     blame.stock_fails_too = std::ranges::any_of(blame.ablation, &std::pair<std::string, bool>::second);
   if (blame.ablation.back().first != backend) fails(backend);
   return blame;
 }
 
-/// Python statements that load FILE.py:NAME or module:NAME into `variable`, as the worker does.
-std::string load_function(std::string_view variable, const std::string& spec) {
-  const std::string source = spec.substr(0, spec.rfind(':'));
-  const std::string name = quoted_literal(spec.substr(spec.rfind(':') + 1));
-  if (!has_extension(source, ".py")) {
-    return fmt::format(
-        "import importlib\nimport sys\n\nsys.path.append({})\n{} = getattr(importlib.import_module({}), "
-        "{})\n",
-        quoted_literal(std::filesystem::current_path().string()), variable, quoted_literal(source), name);
-  }
-  const std::filesystem::path file = std::filesystem::absolute(source);
-  return fmt::format("import runpy\nimport sys\n\nsys.path.append({})\n{} = runpy.run_path({})[{}]\n",
-                     quoted_literal(file.parent_path().string()), variable, quoted_literal(file.string()),
-                     name);
-}
-
-std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
-  const std::string backend = backend_of(options);
-  std::string text = statements_that_load(options.libraries);
-  if (reference.features.has(Feature::SizesFromData) || lowest_version_of(program) > 1) {
-    text += "torch._dynamo.config.capture_scalar_outputs = True\n";
-    text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
-  }
-  constexpr std::size_t kUsualRecompileLimit = 8;
-  if (program.calls.size() > kUsualRecompileLimit)
-    text += fmt::format("torch._dynamo.config.cache_size_limit = {}\n", program.calls.size());
-  if (options.has_fx_pass()) {
-    text += load_function("fx_pass", options.pass) + "\n";
-    text += backend == "inductor" ? kPassInInductor : kPassInAotAutograd;
-    text += "\nbackend = backend_with(fx_pass() if isinstance(fx_pass, type) else fx_pass)\n";
-  } else {
-    text += contains(backend, ":") ? load_function("backend", backend)
-                                   : fmt::format("backend = {}\n", quoted_literal(backend));
-  }
-  const std::string dynamic = program.dynamic ? "DYNAMIC" : "False";
-  std::vector<std::string> pairs;
-  if (!options.mode.empty() && backend != "eager" && backend != "aot_eager")
-    pairs.push_back(fmt::format("(\"mode\", {})", quoted_literal(options.mode)));
-  for (const std::string& option : options.compile_options) {
-    const std::size_t equals = option.find('=');
-    pairs.push_back(fmt::format("({}, {})", quoted_literal(option.substr(0, equals)),
-                                quoted_literal(option.substr(equals + 1))));
-  }
-  if (pairs.empty())
-    return text + fmt::format("compiled = torch.compile(fn, backend=backend, dynamic={})\n", dynamic);
-  return text + fmt::format(
-                    "\n{}\nkeywords = {{\"dynamic\": {}, **keywords_for([{}])}}\n"
-                    "compiled = torch.compile(fn, backend=backend, **keywords)\n",
-                    kSetOptions, dynamic, fmt::join(pairs, ", "));
-}
-
 Description with_gate(Description target, const TargetOptions& options) {
   const std::string backend = backend_of(options);
   target = gated(std::move(target), options, [options] { return std::make_unique<TorchGate>(options); });
-  target.batch_size = 1;
   if (options.pass.empty()) {
     target.share = [options] {
       return std::make_shared<std::array<std::shared_ptr<ForkServer>, 2>>(
@@ -238,10 +217,15 @@ Description with_gate(Description target, const TargetOptions& options) {
   }
   if (!options.has_fx_pass())
     throw InputError("an engine pass runs on an engine target, not on {}", options.name);
-  if (backend != "aot_eager" && backend != "inductor")
+  if (backend != "aot_eager" && backend != "inductor" && backend != kInductorPasses)
     throw InputError("an FX pass runs on torch:aot_eager or torch:inductor, not on {}", options.name);
+  if (backend == "aot_eager" && !options.stage.empty())
+    throw InputError("--stage is a place in Inductor, so it cannot go with {}", options.name);
+  target.batch_size = 1;
+  if (options.stage.empty()) target.screen.reset();
+  if (target.screen) target.screen->share = 1;
   // A pass that hangs should not take a gate's whole budget with it.
-  if (backend == "aot_eager") target.seconds_per_case = 20;
+  if (backend != "inductor") target.seconds_per_case = 20;
   return target;
 }
 
@@ -256,6 +240,7 @@ Standard torch_standard(const TargetOptions& options) {
 
 Description describe_torch(const TargetOptions& options) {
   Description target{
+      .label = options.name.substr(options.name.rfind(':') + 1),
       .start = [options] { return std::make_unique<TorchTarget>(options); },
       .share = [options] { return ForkServer::of(options.python, options.device); },
       .contract = promises(options),
@@ -274,13 +259,21 @@ Description describe_torch(const TargetOptions& options) {
       .runs_in_python = true,
       .needs_gpu = options.device.starts_with("cuda"),
       .seconds_per_case = 180,
+      .locates_its_faults = !options.compiled_autograd,
       .locate = std::bind_front(locate, options),
       .repro = {.define_compiled = std::bind_front(define_compiled, options)}};
   if (options.compiled_autograd)
-    target.repro.around_compiled = "torch._dynamo.compiled_autograd._enable(torch.compile(backend=backend))";
+    target.repro.around_compiled =
+        "torch._dynamo.compiled_autograd._enable(torch.compile(backend=" +
+        (contains(backend_of(options), ":") || options.has_fx_pass() ? "backend"
+                                                                     : quoted_literal(backend_of(options))) +
+        "))";
   if (backend_of(options) == "inductor") {
     target.earlier_stage = with_backend(options, "aot_eager");
     if (options.hunting && options.device == "cpu" && !options.compiled_autograd) target.batch_size = 40;
+    // That leaves about a third of the time to the real Inductor. A mode is mostly about generated code.
+    if (options.hunting && options.mode.empty())
+      target.screen = {with_backend(options, kInductorPasses), 0.8};
   }
   return options.is_gate() ? with_gate(std::move(target), options) : target;
 }

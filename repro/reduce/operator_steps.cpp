@@ -121,7 +121,9 @@ std::vector<Expr> simpler_forms_of(const Expr& expr) {
             Expr::list({expr.items.begin(), expr.items.end() - 1})};
   }
   if (expr.kind == Expr::Kind::Int && (expr.integer > 2 || expr.integer < -1)) return {2};
-  return expr.kind == Expr::Kind::Float ? std::vector<Expr>{2} : std::vector<Expr>();
+  // A fraction may be a rate or a probability, for which 2 would make no sense.
+  const bool is_a_fraction = expr.real > 0 && expr.real < 1;
+  return expr.kind == Expr::Kind::Float && !is_a_fraction ? std::vector<Expr>{2} : std::vector<Expr>();
 }
 
 std::vector<FunctionEdit> simplify_arguments(const Block& function) {

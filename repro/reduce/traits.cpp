@@ -7,11 +7,14 @@
 #include "corpus/format/edit.h"
 #include "oracle/observe/observation.h"
 #include "repro/reduce/surgery.h"
+#include "support/text.h"
 
 namespace stridefuzz::repro {
 namespace {
 
 using Effect = oracle::Schema::Effect;
+
+constexpr std::string_view kNoOp = "arithmetic that changes nothing";
 
 /// Operators that compilers treat alike go by one name.
 std::string_view common_name(const Statement& statement) {
@@ -33,9 +36,7 @@ std::string_view common_name(const Statement& statement) {
   const std::string_view name = found == names.end() ? statement.name() : found->second;
   const Expr other = statement.arguments.size() == 2 ? statement.arguments[1] : Expr();
   const bool adds_zero = (name == "add" || name == "sub") && other == Expr(0);
-  return adds_zero || ((name == "mul" || name == "div") && other == Expr(1))
-             ? "arithmetic that changes nothing"
-             : name;
+  return adds_zero || ((name == "mul" || name == "div") && other == Expr(1)) ? kNoOp : name;
 }
 
 bool is_a_feature(std::string_view op) {
@@ -75,13 +76,41 @@ void add_statement_traits(const Block& fn, Traits& traits) {
   }
 }
 
+/// Each of these is for another guard to catch.
+void add_changes_between_calls(const oracle::Run& run, Traits& traits) {
+  for (std::size_t call = 1; call < run.size(); ++call) {
+    const oracle::Observation& before = run[call - 1];
+    const oracle::Observation& now = run[call];
+    for (std::size_t a = 0; a < std::min(before.inputs.size(), now.inputs.size()); ++a) {
+      for (std::size_t b = 0; b < a; ++b) {
+        const auto are_one = [&](const oracle::Observation& at) {
+          return at.tensors[a].object == at.tensors[b].object;
+        };
+        const auto share = [&](const oracle::Observation& at) {
+          return at.inputs[a].storage_on_entry == at.inputs[b].storage_on_entry;
+        };
+        if (are_one(before) && !are_one(now)) traits.insert("one input becomes two");
+        if (share(before) != share(now))
+          traits.insert(share(now) ? "inputs come together" : "inputs come apart");
+      }
+    }
+  }
+}
+
 }  // namespace
+
+bool is_an_operator(const std::string& trait) {
+  return !contains(trait, " ") ? trait == "set_" || std::ranges::count(oracle::kFeatureNames, trait) == 0
+                               : trait == kNoOp;
+}
 
 Traits traits_of(const Case& program) {
   using enum oracle::Feature;
   Traits traits;
   for (const Block* block : functions_of(program)) add_statement_traits(*block, traits);
-  const oracle::Features features = oracle::observe_untried(program).features;
+  const oracle::Reference reference = oracle::observe_untried(program);
+  const oracle::Features& features = reference.features;
+  add_changes_between_calls(reference.run, traits);
   for (const oracle::Feature feature :
        {AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput, Dynamic,
         SizesAsNumbers, RepeatedCalls, OverlappingWrite, NoGrad, PreservedVersion, Gradients, StepsAfterCall,

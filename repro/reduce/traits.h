@@ -14,4 +14,7 @@ using Traits = std::set<std::string>;
 
 Traits traits_of(const Case& program);
 
+/// As opposed to a feature of the case, or to what many operators have in common.
+bool is_an_operator(const std::string& trait);
+
 }  // namespace stridefuzz::repro

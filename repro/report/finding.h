@@ -2,6 +2,7 @@
 
 #include "oracle/targets/target.h"
 #include "repro/reduce/reduce.h"
+#include "repro/report/title.h"
 #include "support/files.h"
 
 // What a command leaves for people: a folder for each finding, and a summary of the run.
@@ -23,6 +24,9 @@ struct Finding {
   std::size_t statements = 0;
   std::string case_file;
   std::string python_file;
+  std::vector<oracle::Place> location;
+  std::string upstream;  // The URL of a public report with its cause.
+  Harm harm = Harm::SilentAndOrdinary;
 };
 
 /// All that goes into a finding's folder.
@@ -37,9 +41,16 @@ struct Evidence {
   std::string environment;
   Files more_files;
   std::vector<Case> earlier;  // The reduced case fails only after these.
-};
 
-std::string title_of(const Failure& failure);
+  // Of a brief repro.
+  std::string test;
+  std::string float64;
+
+  std::string release;  // On which it was seen.
+  // Of a bug that is built in.
+  std::string upstream;
+  std::vector<std::string> affects;
+};
 
 /// The files of `Evidence::earlier` in a finding's folder, in their order.
 std::vector<Path> earlier_cases_in(const Path& folder);
@@ -57,8 +68,6 @@ struct ProgramEvidence {
   oracle::Blame blame;
 };
 
-/// Such as "wrong values in model.py".
-std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program);
 /// Those that are neither blank nor comments.
 std::size_t lines_of_code(const oracle::PythonProgram& program);
 

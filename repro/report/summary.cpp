@@ -39,7 +39,9 @@ Json findings_json(const Summary& summary, Finding::Status status) {
                     {"count", finding.count},
                     {"statements", finding.statements},
                     {"case", finding.case_file},
-                    {"python", finding.python_file.empty() ? Json() : Json(finding.python_file)}});
+                    {"python", finding.python_file.empty() ? Json() : Json(finding.python_file)},
+                    {"location", finding.location},
+                    {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}});
   }
   return list;
 }
@@ -55,7 +57,8 @@ std::vector<Finding> Summary::findings_that_are(Finding::Status status) const {
   std::ranges::copy_if(findings, std::back_inserter(chosen), [&](const Finding& finding) {
     return finding.status == status && !finding.title.empty();
   });
-  std::ranges::stable_sort(chosen, {}, &Finding::kind);
+  std::ranges::stable_sort(chosen, {},
+                           [](const Finding& finding) { return std::pair(finding.harm, finding.kind); });
   return chosen;
 }
 

@@ -35,7 +35,7 @@ struct Summary {
   std::uint64_t checked() const { return count(oracle::Status::Agreed) + count(oracle::Status::Failed); }
   /// Whether the command exits with 1.
   bool has_news() const;
-  /// Worst first.
+  /// The most harmful first.
   std::vector<Finding> findings_that_are(Finding::Status status) const;
 
   /// `fn` is null for a Python program that did not import.
@@ -59,7 +59,7 @@ std::string closing_text(const Summary& summary, const Path& out, bool verbose);
 
 // Between our own processes.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, stage, count, statements,
-                                   case_file, python_file)
+                                   case_file, python_file, location, upstream, harm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
                                    refused_features, refusals, invalid_reasons, invalid_codes, unchecked,
                                    dropped, calls, notes, reached, findings, pending, has_new_pending)

@@ -47,7 +47,8 @@ std::string tables(const Summary& summary) {
 std::string listing(std::string_view heading, const std::vector<Finding>& findings, std::size_t most) {
   std::string text = findings.empty() ? "" : fmt::format("\n{}:\n", heading);
   for (const Finding& finding : std::span(findings).first(std::min(findings.size(), most))) {
-    text += fmt::format("  {:.150}\n    seen {}x{}{}: {}\n", finding.title, finding.count,
+    text += fmt::format("  {:.150}{}\n    seen {}x{}{}: {}\n", finding.title,
+                        finding.upstream.empty() ? "" : " (" + finding.upstream + ")", finding.count,
                         finding.stage.empty() ? "" : ", in ", finding.stage, finding.case_file);
   }
   return text;

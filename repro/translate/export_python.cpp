@@ -121,30 +121,6 @@ constexpr std::string_view kCompare =
 #include "repro/translate/templates/compare.py.inc"
     ;
 
-/// What the traceback of that failure has for certain: the type of its exception, if the worker named one.
-std::string sign_of(const oracle::Mismatch& failure) {
-  const std::string_view line = first_line(failure.log);
-  const std::string_view type = line.substr(0, line.find_first_of(": "));
-  return std::string(failure.kind == oracle::Kind::Error && contains(line, ":") ? type : "");
-}
-
-/// One pair of numbers that covers the bound of every element, so that rounding alone never fails a script.
-struct Closeness {
-  double relative = 0;
-  double absolute = 0;
-
-  void cover(const oracle::Elements& elements) {
-    const std::size_t parts = oracle::parts_of(elements.dtype);
-    for (std::size_t i = 0; i < elements.tolerance.size() / parts; ++i) {
-      const double bound =
-          elements.tolerance[i * parts] + (parts == 2 ? elements.tolerance[i * parts + 1] : 0);
-      const double size = std::abs(elements[i]);
-      if (16 * bound < size) relative = std::max(relative, bound / size);
-      if (16 * bound >= size && std::isfinite(bound)) absolute = std::max(absolute, bound);
-    }
-  }
-};
-
 class Exporter {
  public:
   Exporter(const Case& program, const oracle::TargetOptions& options, const oracle::Mismatch* failure)

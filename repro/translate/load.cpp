@@ -69,6 +69,7 @@ Case load_case(const Path& path, Importer& importer) {
 }
 
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target) {
+  if (is_builtin(folder)) return {};
   if (!fs::exists(folder)) throw InputError("--known: there is no folder {}", folder.string());
   Importer importer(target);
   std::vector<std::pair<Path, Case>> cases;

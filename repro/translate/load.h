@@ -21,6 +21,9 @@ Case read_case(const Path& path);
 /// A case file as it is, and a Python program imported, with the caveats on stderr.
 Case load_case(const Path& path, Importer& importer);
 
+/// Whether --known names the bugs that are built in, and not a folder.
+inline bool is_builtin(const Path& known) { return known == "builtin" && !exists(known); }
+
 /// The cases of --known. Of a finding's folder that is only the reduced one.
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target);
 

@@ -46,12 +46,32 @@ std::string script_preamble(const Case& program) {
   return fmt::format("{}{}\n", text, kPreamble);
 }
 
-std::string main_block(std::string_view statements) {
-  std::string text = "if __name__ == \"__main__\":\n";
+std::string indented(std::string_view statements) {
+  std::string text;
   if (statements.ends_with('\n')) statements.remove_suffix(1);
   for (const std::string_view line : split(statements, "\n"))
     text += line.empty() ? "\n" : fmt::format("    {}\n", line);
   return text;
+}
+
+std::string main_block(std::string_view statements) {
+  return "if __name__ == \"__main__\":\n" + indented(statements);
+}
+
+std::string sign_of(const oracle::Mismatch& failure) {
+  const std::string_view line = first_line(failure.log);
+  const std::string_view type = line.substr(0, line.find_first_of(": "));
+  return std::string(failure.kind == oracle::Kind::Error && contains(line, ":") ? type : "");
+}
+
+void Closeness::cover(const oracle::Elements& elements) {
+  const std::size_t parts = oracle::parts_of(elements.dtype);
+  for (std::size_t i = 0; i < elements.tolerance.size() / parts; ++i) {
+    const double bound = elements.tolerance[i * parts] + (parts == 2 ? elements.tolerance[i * parts + 1] : 0);
+    const double size = std::abs(elements[i]);
+    if (16 * bound < size) relative = std::max(relative, bound / size);
+    if (16 * bound >= size && std::isfinite(bound)) absolute = std::max(absolute, bound);
+  }
 }
 
 std::string export_repro(const Case& program, const oracle::TargetOptions& target,

@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "corpus/format/case.h"
+#include "oracle/checks/verdict.h"
+#include "oracle/eager/elements.h"
 
 // What all exported Python scripts share.
 namespace stridefuzz::repro {
@@ -12,5 +13,19 @@ std::string script_preamble(const Case& program);
 
 /// `statements` as the block that runs when the file is run, and not when it is loaded as a program.
 std::string main_block(std::string_view statements);
+
+/// Each line that is not empty, one level further in.
+std::string indented(std::string_view statements);
+
+/// What the traceback of that failure has for certain: the type of its exception, if the worker named one.
+std::string sign_of(const oracle::Mismatch& failure);
+
+/// One pair of numbers that covers the bound of every element, so that rounding alone never fails a script.
+struct Closeness {
+  double relative = 0;
+  double absolute = 0;
+
+  void cover(const oracle::Elements& elements);
+};
 
 }  // namespace stridefuzz::repro

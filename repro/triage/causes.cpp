@@ -30,21 +30,47 @@ bool says_the_same(std::string_view a, std::string_view b) {
   return a == b || (!place_in(a).empty() && place_in(a) == place_in(b));
 }
 
+/// Both have been traced to one pass, or to one changed function.
+bool are_in_one(oracle::Grain grain, const Symptom& a, const Symptom& b) {
+  return a.grain == grain && a.stage == b.stage;
+}
+
+bool are_both_silent(const Symptom& a, const Symptom& b) {
+  return oracle::is_silent(a.kind) && oracle::is_silent(b.kind);
+}
+
 /// A wrong alias shows as a wrong value after one more write, so one cause can show as several kinds.
-/// A milder cause never explains a worse failure.
+/// A milder cause explains a worse failure only in its own pass.
 bool can_show_as(const Symptom& cause, const Symptom& failure) {
-  return cause.in_earlier_stage == failure.in_earlier_stage && says_the_same(cause.gist, failure.gist) &&
-         cause.kind <= failure.kind && (cause.kind == failure.kind || failure.kind != oracle::Kind::Version);
+  if (are_in_one(oracle::Grain::Pass, cause, failure) && are_both_silent(cause, failure)) return true;
+  return says_the_same(cause.gist, failure.gist) && cause.kind <= failure.kind &&
+         (cause.kind == failure.kind || failure.kind != oracle::Kind::Version);
+}
+
+/// Where the operators of two reduced cases have nothing in common, they meet different rules of a pass.
+bool may_meet_one_rule(const Traits& a, const Traits& b) {
+  const auto is_shared = [&](const std::string& trait) { return is_an_operator(trait) && b.contains(trait); };
+  return std::ranges::any_of(a, is_shared) || std::ranges::none_of(a, is_an_operator) ||
+         std::ranges::none_of(b, is_an_operator);
 }
 
 }  // namespace
 
+bool Symptom::may_lie_with(const Symptom& other) const {
+  const auto agree = [](const std::string& a, const std::string& b) {
+    return a.empty() || b.empty() || a == b;
+  };
+  return in_earlier_stage == other.in_earlier_stage && agree(stage, other.stage) && agree(cures, other.cures);
+}
+
 bool Pattern::may_strike(const Traits& traits) const { return std::ranges::includes(traits, symptom.traits); }
 
 bool Pattern::explains(const Symptom& failure) const {
+  if (!symptom.may_lie_with(failure)) return false;
+  if (are_in_one(oracle::Grain::Function, symptom, failure)) return true;
   // Wrong sizes make whatever uses them raise, each in its own words.
   if (symptom.kind == oracle::Kind::Shape && failure.kind == oracle::Kind::Error)
-    return symptom.in_earlier_stage == failure.in_earlier_stage && may_strike(failure.traits);
+    return may_strike(failure.traits);
   const bool message_is_enough = symptom.kind == oracle::Kind::Error;
   return can_show_as(symptom, failure) && (message_is_enough || may_strike(failure.traits));
 }
@@ -53,7 +79,11 @@ bool Pattern::repeats(const Pattern& earlier) const {
   // An earlier reduction may have got stuck with more than the cause needs.
   const bool is_its_core = explains(earlier.symptom) && symptom.kind == earlier.symptom.kind &&
                            ingredients_of(earlier.symptom) <= ingredients_of(symptom) + 1;
-  return is_its_core || earlier.explains(symptom);
+  // A built-in bug must not hide a new one in its pass.
+  const bool is_its_rule =
+      earlier.title.empty() && title.empty() && are_in_one(oracle::Grain::Pass, symptom, earlier.symptom) &&
+      are_both_silent(symptom, earlier.symptom) && may_meet_one_rule(symptom.traits, earlier.symptom.traits);
+  return (is_its_core && earlier.title.empty()) || is_its_rule || earlier.explains(symptom);
 }
 
 const std::vector<Pattern>& Causes::patterns() {
@@ -99,6 +129,8 @@ std::optional<Pattern> Causes::add_if_repeated(Pattern pattern) {
   if (earlier == all.end()) return std::nullopt;
   pattern.cause = earlier->cause;
   pattern.known_as = earlier->known_as;
+  pattern.title = earlier->title;
+  pattern.upstream = earlier->upstream;
   add(pattern);
   return pattern;
 }

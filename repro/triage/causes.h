@@ -2,14 +2,17 @@
 
 #include <optional>
 
+#include "oracle/checks/blame.h"
 #include "oracle/checks/verdict.h"
 #include "repro/reduce/traits.h"
 #include "support/files.h"
 #include "support/json.h"
 
-// Grouping. A reduced case keeps only the traits that its failure needs, so those name its cause, and any
-// later failure of that kind with all of those traits is put down to it. An error is known by its message
-// instead.
+// Grouping. Two failures have one cause only if they lie in the same place: the same stage of the target, and
+// cured by the same switches. Within that, a reduced case keeps only the traits that its failure needs, so
+// those name its cause, and any later failure of that kind with all of those traits is put down to it. An
+// error is known by its message instead. The smaller the place, the less the traits count: in one changed
+// function, not at all.
 namespace stridefuzz::repro {
 
 /// How a case failed, as far as telling causes apart goes.
@@ -18,6 +21,12 @@ struct Symptom {
   std::string gist;
   bool in_earlier_stage = false;  // It fails on the target's earlier stage too.
   Traits traits;
+  // These are "" where nobody has found out, and then agree with any.
+  std::string stage;
+  std::string cures;
+  oracle::Grain grain = oracle::Grain::Stage;
+
+  bool may_lie_with(const Symptom& other) const;
 };
 
 /// One way in which a cause shows. A cause may have several.
@@ -25,6 +34,9 @@ struct Pattern {
   std::string cause;
   Symptom symptom;
   std::string known_as;  // The file in --known that it comes from.
+  // Of a bug that is built in.
+  std::string title;
+  std::string upstream;
 
   bool may_strike(const Traits& traits) const;
   bool explains(const Symptom& failure) const;
@@ -32,8 +44,8 @@ struct Pattern {
   bool repeats(const Pattern& earlier) const;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symptom, kind, gist, in_earlier_stage, traits)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, cause, symptom, known_as)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Symptom, kind, gist, in_earlier_stage, traits, stage, cures, grain)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pattern, cause, symptom, known_as, title, upstream)
 
 /// The causes of one run. Its workers share them through a file, so that none reports one twice.
 class Causes {
@@ -54,7 +66,13 @@ class Causes {
   /// gets nothing.
   std::optional<Pattern> claim(const Pattern& pattern);
 
+  /// --known builtin
+  void excuse_builtin_bugs() const { write_file(builtin_marker(), ""); }
+  bool excuses_builtin_bugs() const { return exists(builtin_marker()); }
+
  private:
+  Path builtin_marker() const { return Path(file_).concat(".builtin"); }
+
   Path file_;
   std::streamoff read_ = 0;
   std::vector<Pattern> patterns_;

@@ -104,7 +104,7 @@ Finding Programs::write_finding(const ProgramFailure& failure, const Path& out, 
   const auto fails_on = [&](const oracle::TargetOptions& other) {
     return Programs(other).check(reduced.program).verdict.shows(reduced.mismatch);
   };
-  const oracle::Blame blame = runner().target().locate({fails_on, [] { return std::string(); }});
+  const oracle::Blame blame = runner().target().locate({fails_on});
   const std::string id = fmt::format("{}-{:06x}", reduced.mismatch.kind,
                                      stable_hash(target_.name + reduced.program.source) >> 40);
   return repro::write_finding(out / "findings" / id, {original, reduced.program, reduced.mismatch, blame},

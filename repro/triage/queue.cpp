@@ -5,6 +5,7 @@
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "oracle/eager/schema.h"
+#include "repro/translate/load.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -81,10 +82,11 @@ Pending pending_in(const Json& json) {
 QueueFolder::QueueFolder(Path folder, const Hunt& hunt)
     : folder_(std::move(folder)),
       lock_(lock_file_in(folder_), fmt::format("another run is using {}", folder_.string())) {
-  const Path known = hunt.known.empty() ? Path() : fs::absolute(hunt.known);
+  std::vector<std::string> known;
+  for (const Path& folder : hunt.known) known.push_back(is_builtin(folder) ? folder : fs::absolute(folder));
   write_file(folder_ / kHunt, dump({{"version", kQueueVersion},
                                     {"target", hunt.target},
-                                    {"known", known.string()},
+                                    {"known", known},
                                     {"working_folder", hunt.working_folder.string()}},
                                    2) +
                                   "\n");
@@ -117,7 +119,8 @@ std::vector<Path> QueueFolder::all_in(const Path& out) {
 
 QueueFolder::Hunt QueueFolder::hunt_of(const Path& folder) {
   return reading(folder / kHunt, [](const Json& json) {
-    return Hunt{json.at("target"), json.value("known", ""), json.value("working_folder", "")};
+    const std::vector<std::string> known = json.value("known", Json::array());
+    return Hunt{json.at("target"), {known.begin(), known.end()}, json.value("working_folder", "")};
   });
 }
 

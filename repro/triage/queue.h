@@ -26,7 +26,7 @@ class QueueFolder {
  public:
   struct Hunt {
     oracle::TargetOptions target;
-    Path known;
+    std::vector<Path> known;
     Path working_folder = std::filesystem::current_path();
   };
 

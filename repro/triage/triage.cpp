@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
@@ -18,8 +19,10 @@ namespace {
 
 using oracle::Kind;
 
-Symptom symptom_of(const Failure& failure, bool in_earlier_stage) {
-  return {failure.mismatch.kind, failure.mismatch.gist, in_earlier_stage, traits_of(failure.program)};
+/// Another case with that failure, taken to lie in the same place.
+Symptom with_traits_of(const Case& program, Symptom symptom) {
+  symptom.traits = traits_of(program);
+  return symptom;
 }
 
 /// The same cause gets the same folder in every run that reduces it alike.
@@ -56,13 +59,59 @@ Judge Triage::judge_on(oracle::Runner& runner) const {
   };
 }
 
-bool Triage::fails_in_earlier_stage(const Failure& failure) {
-  const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
-  return earlier && trials_.runner_for(*earlier).check(failure.program).shows(failure.mismatch);
+Symptom Triage::examine(const Failure& failure, bool with_cures) {
+  const auto& [program, mismatch] = failure;
+  with_cures = with_cures && oracle::is_silent(mismatch.kind);  // An error has its message.
+  const oracle::Blame blame = runner_.inspect(program, mismatch, {.wants_cures = with_cures});
+  Symptom symptom{mismatch.kind, mismatch.gist, false, traits_of(program), blame.stage, "", blame.grain};
+  if (with_cures && !blame.stage.empty()) symptom.cures = fmt::to_string(blame.cures);
+  if (const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage) {
+    symptom.in_earlier_stage = blame.stage.empty()
+                                   ? trials_.runner_for(*earlier).check(program).shows(mismatch)
+                                   : blame.is_before_the_backend;
+  }
+  if (!symptom.stage.empty()) console::explain("triage: it lies in {} {}", symptom.stage, symptom.cures);
+  return symptom;
 }
 
-Symptom Triage::symptom(const Failure& failure) {
-  return symptom_of(failure, fails_in_earlier_stage(failure));
+std::string Triage::name_for(const Symptom& symptom) {
+  const std::string name = id_of(symptom, target_.name);
+  const auto lies_elsewhere = [&](const Pattern& other) {
+    return other.cause == name && !other.symptom.may_lie_with(symptom);
+  };
+  return std::ranges::any_of(causes_.patterns(), lies_elsewhere)
+             ? id_of(symptom, target_.name + symptom.stage + symptom.cures)
+             : name;
+}
+
+std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
+  if (std::optional<Pattern> known = causes_.explanation(symptom)) return Diagnosis{std::move(*known)};
+  // Their titles speak of torch.compile, and what a gate finds is its change's own.
+  const bool is_excused = causes_.excuses_builtin_bugs();
+  if (target_.is_gate() || (symptom.stage.empty() && !is_excused)) return std::nullopt;
+  const auto quickly = [&](const Case& program) -> std::optional<Symptom> {
+    const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
+    const oracle::Verdict verdict =
+        judge_on(symptom.in_earlier_stage && earlier ? trials_.runner_for(*earlier) : runner_)(program);
+    return verdict.failed() ? std::optional(this->symptom({program, verdict.worst()})) : std::nullopt;
+  };
+  const auto match = builtin_bugs_.explanation(
+      symptom, {quickly, [&](const Case& program) { return judge_on(runner_)(program).failed(); }});
+  if (!match) return std::nullopt;
+  const BuiltinBug& bug = *match->bug;
+  const Pattern pattern{name_for(match->symptom), match->symptom, is_excused ? bug.file : "",
+                        labelled(bug.title, target_), bug.upstream};
+  if (is_excused) causes_.add(pattern);
+  return Diagnosis{pattern, !is_excused, &bug};
+}
+
+/// The 4th failure that it explains, the 16th, and so on.
+bool Triage::is_due_for_a_second_look(const Pattern& cause) {
+  const Symptom& symptom = cause.symptom;
+  if (symptom.stage.empty() || symptom.grain == oracle::Grain::Function || !oracle::is_silent(symptom.kind))
+    return false;
+  const std::uint64_t count = ++explained_[cause.cause];
+  return count > 1 && std::has_single_bit(count) && std::countr_zero(count) % 2 == 0;
 }
 
 void Triage::learn_known(const std::vector<std::pair<Path, Case>>& cases) {
@@ -80,15 +129,21 @@ void Triage::learn_known(const std::vector<std::pair<Path, Case>>& cases) {
   }
 }
 
-std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, bool in_earlier_stage) {
+std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, const Symptom& symptom,
+                                                   const Pattern& cause) {
+  if (cause.symptom.kind == Kind::Error || symptom.kind == Kind::Timeout ||
+      symptom.grain == oracle::Grain::Function)
+    return std::nullopt;
   constexpr std::size_t kMostChecks = 3;
   std::vector<Case> parts = smaller_cases(failure.program);
   std::erase_if(parts, [&](const Case& part) {
-    return causes_.explanation(symptom_of({part, failure.mismatch}, in_earlier_stage)).has_value();
+    const Symptom alike = with_traits_of(part, symptom);
+    return cause.explains(alike) || causes_.explanation(alike);
   });
   std::ranges::stable_sort(parts, std::greater(), [](const Case& part) { return part.fn.statements.size(); });
   parts.resize(std::min(parts.size(), kMostChecks));
-  const Judge judge = judge_on(runner_);
+  if (parts.empty()) return std::nullopt;
+  const Judge judge = judge_on(quickest_runner_for(failure, symptom));
   for (Case& part : parts) {
     const oracle::Verdict verdict = judge(part);
     if (verdict.fails_as(failure.mismatch)) return Failure{std::move(part), verdict.worst()};
@@ -96,7 +151,16 @@ std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, bool 
   return std::nullopt;
 }
 
-std::optional<Pattern> Triage::reduce_until_explained(Failure& failure, bool in_earlier_stage,
+oracle::Runner& Triage::quickest_runner_for(const Failure& failure, const Symptom& symptom) {
+  const oracle::Description& target = runner_.target();
+  if (symptom.in_earlier_stage && target.earlier_stage) return trials_.runner_for(*target.earlier_stage);
+  if (!target.screen || failure.mismatch.kind == Kind::Timeout) return runner_;
+  oracle::Runner& screen = trials_.runner_for(target.screen->options);
+  return screen.check(failure.program).fails_as(failure.mismatch) ? screen : runner_;
+}
+
+/// Without `at_first`, no cause stops it.
+std::optional<Pattern> Triage::reduce_until_explained(Failure& failure, const Symptom* at_first,
                                                       oracle::Runner& runner) {
   const console::Announcement announcement("reducing");
   // Each candidate that hangs takes the whole limit.
@@ -112,7 +176,7 @@ std::optional<Pattern> Triage::reduce_until_explained(Failure& failure, bool in_
   std::optional<Pattern> known;
   Reduction reduction(failure, judge, [&](const Failure& best) {
     failure = best;
-    known = causes_.explanation(symptom_of(best, in_earlier_stage));
+    if (at_first != nullptr) known = causes_.explanation(with_traits_of(best.program, *at_first));
     return known || (hangs >= kMostHangs && best.mismatch.kind == Kind::Timeout);
   });
   reduction.run(removing_steps());
@@ -125,47 +189,58 @@ std::optional<Pattern> Triage::reduce_until_explained(Failure& failure, bool in_
   return known;
 }
 
+Triage::Diagnosis Triage::reduce_and_group(Failure& failure, const Symptom& at_first, bool stops_early) {
+  const Failure unreduced = failure;
+  oracle::Runner& quickest = quickest_runner_for(failure, at_first);
+  std::optional<Pattern> known = reduce_until_explained(failure, stops_early ? &at_first : nullptr, quickest);
+  if (&quickest != &runner_ && !known && !runner_.check(failure.program).fails_as(unreduced.mismatch)) {
+    console::explain("triage: that no longer fails on {}, so it is reduced again there", target_.name);
+    failure = unreduced;
+    known = reduce_until_explained(failure, stops_early ? &at_first : nullptr, runner_);
+  }
+  if (known) return {*known};
+
+  const Symptom reduced =
+      at_first.stage.empty() ? with_traits_of(failure.program, at_first) : symptom(failure);
+  const Pattern pattern{name_for(reduced), reduced};
+  if (const std::optional<Pattern> earlier = causes_.add_if_repeated(pattern)) return {*earlier};
+  return recognise(reduced).value_or(Diagnosis{pattern, true});
+}
+
 Triage::Diagnosis Triage::diagnose(Failure& failure) {
   const console::Announcement announcement("recognising a failure");
   console::explain("triage: {}: {}", failure.mismatch.kind, failure.mismatch.message);
-  const bool in_earlier_stage = fails_in_earlier_stage(failure);
-  if (const std::optional<Pattern> known = causes_.explanation(symptom_of(failure, in_earlier_stage))) {
-    const bool may_hide_another =
-        known->symptom.kind != Kind::Error && failure.mismatch.kind != Kind::Timeout;
-    std::optional<Failure> part =
-        may_hide_another ? unexplained_part_of(failure, in_earlier_stage) : std::nullopt;
-    console::explain("triage: it has the signs of {}{}", known->cause,
+  const Symptom symptom = examine(failure, /*with_cures=*/false);
+  bool stops_early = true;
+  if (const std::optional<Diagnosis> known = recognise(symptom)) {
+    std::optional<Failure> part = unexplained_part_of(failure, symptom, known->pattern);
+    console::explain("triage: it has the signs of {}{}", known->pattern.cause,
                      part ? ", but still fails without them" : "");
-    if (!part) return {*known};
-    failure = std::move(*part);
+    if (part) failure = std::move(*part);
+    stops_early = part || !is_due_for_a_second_look(known->pattern);
+    if (!part && stops_early) return *known;
   }
-
-  const Failure unreduced = failure;
-  oracle::Runner& quickest = in_earlier_stage ? trials_.runner_for(*runner_.target().earlier_stage) : runner_;
-  std::optional<Pattern> known = reduce_until_explained(failure, in_earlier_stage, quickest);
-  if (in_earlier_stage && !known && !runner_.check(failure.program).fails_as(unreduced.mismatch)) {
-    console::explain("triage: that no longer fails on {}, so it is reduced again there", target_.name);
-    failure = unreduced;
-    known = reduce_until_explained(failure, in_earlier_stage, runner_);
-  }
-  const Symptom symptom = symptom_of(failure, in_earlier_stage);
-  const Pattern pattern{id_of(symptom, target_.name), symptom};
-  if (!known) known = causes_.add_if_repeated(pattern);
-  console::explain("triage: it is {}, {}", known.value_or(pattern).cause, known ? "again" : "a new cause");
-  return {known.value_or(pattern), !known};
+  Diagnosis diagnosis = reduce_and_group(failure, symptom, stops_early);
+  console::explain("triage: it is {}, {}", diagnosis.pattern.cause,
+                   diagnosis.is_new ? "a new cause" : "again");
+  return diagnosis;
 }
 
 std::string Triage::known_cause_of(Failure failure) {
   const Diagnosis diagnosis = diagnose(failure);
-  if (diagnosis.is_new) causes_.claim(diagnosis.pattern);
-  return diagnosis.pattern.known_as;
+  if (!diagnosis.is_new) return diagnosis.pattern.known_as;
+  return causes_.claim(diagnosis.pattern).value_or(diagnosis.pattern).known_as;
 }
 
 bool Triage::is_new(const Failure& failure) {
   const console::Announcement announcement("confirming");
-  if (causes_.explanation(symptom(failure))) return false;
+  const auto is_explained = [&](const Failure& one) {
+    const std::optional<Diagnosis> known = recognise(examine(one, /*with_cures=*/false));
+    return known && !known->is_new;
+  };
+  if (is_explained(failure)) return false;
   const oracle::Verdict verdict = trials_.check_cleanly(failure.program);
-  return verdict.failed() && !causes_.explanation(symptom({failure.program, verdict.worst()}));
+  return verdict.failed() && !is_explained({failure.program, verdict.worst()});
 }
 
 Failure Triage::reduce(const Failure& failure) {
@@ -176,32 +251,40 @@ Failure Triage::reduce(const Failure& failure) {
   return reduction.best();
 }
 
-Evidence Triage::describe(const Case& original, Sequence sequence, const SequenceJudge& judge) const {
+Evidence Triage::describe(const Case& original, Sequence sequence, const SequenceJudge& judge,
+                          const BuiltinBug* builtin) const {
   auto& [program, mismatch] = sequence.last;
-  const std::string title =
-      title_of(sequence.last) + (sequence.earlier.empty() ? "" : ", after another case");
-  program.notes.lines = {fmt::format("{}: {}", target_.name, title)};
+  const std::string title = builtin != nullptr ? labelled(builtin->title, target_)
+                                               : title_of(sequence.last, target_) +
+                                                     (sequence.earlier.empty() ? "" : ", after another case");
+  program.notes.lines = {note_on(title, target_)};
   for (Case& earlier : sequence.earlier) earlier.notes.lines = {"It sets off the failure of reduced.case."};
   // The message should name the lines of the file that the user will open.
   program = parse_case(print_case(program));
   if (mismatch.kind != Kind::Timeout) {
-    if (const oracle::Verdict again = judge(sequence.cases()); again.fails_as(mismatch))
-      mismatch = again.worst();
+    const oracle::Verdict again = judge(sequence.cases());
+    if (again.fails_as(mismatch) || (builtin != nullptr && again.failed())) mismatch = again.worst();
   }
   return {.original = original,
           .reduced = sequence.last,
           .title = title,
           .python = sequence.earlier.empty() ? export_repro(program, target_, mismatch)
                                              : export_replay(sequence.cases(), target_),
-          .earlier = sequence.earlier};
+          .earlier = sequence.earlier,
+          .release = runner_.about().release,
+          .upstream = builtin != nullptr ? builtin->upstream : "",
+          .affects = builtin != nullptr ? builtin->affects : std::vector<std::string>()};
 }
 
-Evidence Triage::gather_evidence(const Case& original, const Failure& reduced) {
+Evidence Triage::gather_evidence(const Case& original, const Failure& reduced, const BuiltinBug* builtin) {
   const console::Announcement announcement("confirming");
-  Reduction reduction(reduced, judge_on(runner_));
-  if (reduced.mismatch.kind != Kind::Timeout) reduction.respell(runner_.target().intake.spelling);
-  Evidence evidence = describe(original, {.last = reduction.best()},
-                               [&](std::span<const Case> cases) { return runner_.check(cases.back()); });
+  Reduction reduction(builtin != nullptr ? Failure{builtin->program, reduced.mismatch} : reduced,
+                      judge_on(runner_));
+  if (reduced.mismatch.kind != Kind::Timeout && builtin == nullptr)
+    reduction.respell(runner_.target().intake.spelling);
+  Evidence evidence = describe(
+      original, {.last = reduction.best()},
+      [&](std::span<const Case> cases) { return runner_.check(cases.back()); }, builtin);
   evidence.is_confirmed = trials_.confirm(evidence);
   return evidence;
 }
@@ -213,22 +296,22 @@ void Triage::complete(Evidence& evidence) {
     const oracle::Run eager = oracle::observe_untried(program).run;
     if (!eager.empty()) mismatch.picture = picture_of(eager[0], nullptr, &program.fn, mismatch);
   }
-  if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced);
+  if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced, runner_);
   evidence.environment = trials_.environment();
 }
 
 Finding Triage::see_through(const Case& original, Failure& smallest, const Output& output,
                             const CheckedCases& earlier) {
-  auto [pattern, is_new] = diagnose(smallest);
+  auto [pattern, is_new, builtin] = diagnose(smallest);
   if (!is_new) return sighting_of(pattern, smallest.mismatch);
-  Evidence evidence = gather_evidence(original, smallest);
+  Evidence evidence = gather_evidence(original, smallest, builtin);
   if (!evidence.is_confirmed) {
     const console::Announcement announcement("looking for what sets it off");
     const SequenceJudge judge = std::bind_front(&Trials::check_in_turn, &trials_);
     if (const auto sequence = reduce_sequence({earlier.in_order(), {original, smallest.mismatch}}, judge)) {
       evidence = describe(original, *sequence, judge);
-      pattern.symptom = symptom(sequence->last);
-      pattern.cause = id_of(pattern.symptom, target_.name);
+      const Symptom last = symptom(sequence->last);
+      pattern = {name_for(last), last};
     }
   }
   complete(evidence);
@@ -247,7 +330,10 @@ Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch) {
   Finding finding{.id = cause.cause, .kind = cause.symptom.kind};
   if (cause.known_as.empty()) return finding;
   finding.status = Finding::Status::Known;
-  finding.title = finding.message = mismatch.message;
+  finding.title = cause.title.empty() ? mismatch.message : cause.title;
+  finding.message = mismatch.message;
+  finding.stage = cause.symptom.stage;
+  finding.upstream = cause.upstream;
   finding.case_file = cause.known_as;
   return finding;
 }
@@ -266,8 +352,14 @@ Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
       should_stop);
 }
 
-void learn_known_causes(const oracle::TargetOptions& target, const Path& folder, const Path& causes_file) {
-  const std::vector<std::pair<Path, Case>> cases = known_cases(folder, target);
+void learn_known_causes(const oracle::TargetOptions& target, const std::vector<Path>& folders,
+                        const Path& causes_file) {
+  std::vector<std::pair<Path, Case>> cases;
+  for (const Path& folder : folders) {
+    if (is_builtin(folder)) Causes(causes_file).excuse_builtin_bugs();
+    std::ranges::move(known_cases(folder, target), std::back_inserter(cases));
+  }
+  if (cases.empty()) return;
   triage_apart(target, causes_file, [&](Triage& triage) {
     triage.learn_known(cases);
     return Json();

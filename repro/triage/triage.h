@@ -1,15 +1,16 @@
 #pragma once
 
 #include "repro/reduce/sequence.h"
+#include "repro/triage/builtin_bugs.h"
 #include "repro/triage/causes.h"
 #include "repro/triage/trials.h"
 
 // From a failure to its cause, doing no more than it takes to recognise one:
 //
-// 1. Recognise. If a cause explains it, take that cause's ingredients away and look again, since it may hide
-// another.
-// 2. Reduce, on the target's earlier stage if it fails there too, and stop as soon as a cause explains what
-// is left.
+// 1. Recognise. Find the stage at fault. If a cause in that stage explains it, or a built-in bug does, take
+// that cause's ingredients away and look again, since it may hide another. Now and then go on all the same,
+// to see whether the cause is really one.
+// 2. Reduce, on the quickest target that shows it, and stop as soon as a cause explains what is left.
 // 3. Group. What reduces to an earlier cause teaches that cause one more pattern.
 // 4. Only a new cause is confirmed in a clean process, located, and written as a finding. If it does not
 // repeat there, the original is reduced again in clean processes, with the cases that came before it. What
@@ -26,7 +27,8 @@ class Triage {
   /// Takes each of the cases that fails as a known cause, under the name of its file.
   void learn_known(const std::vector<std::pair<Path, Case>>& cases);
 
-  Symptom symptom(const Failure& failure);
+  /// With its stage and its cures, where the target can find those.
+  Symptom symptom(const Failure& failure) { return examine(failure, /*with_cures=*/true); }
 
   struct Output {
     Path folder;
@@ -51,15 +53,23 @@ class Triage {
   struct Diagnosis {
     Pattern pattern;
     bool is_new = false;
+    const BuiltinBug* builtin = nullptr;  // Then its case stands for the reduced one.
   };
 
+  Symptom examine(const Failure& failure, bool with_cures);
+  std::optional<Diagnosis> recognise(const Symptom& symptom);
+  std::string name_for(const Symptom& symptom);
+  bool is_due_for_a_second_look(const Pattern& cause);
   Diagnosis diagnose(Failure& failure);
-  bool fails_in_earlier_stage(const Failure& failure);
-  std::optional<Failure> unexplained_part_of(const Failure& failure, bool in_earlier_stage);
-  std::optional<Pattern> reduce_until_explained(Failure& failure, bool in_earlier_stage,
+  Diagnosis reduce_and_group(Failure& failure, const Symptom& at_first, bool stops_early);
+  oracle::Runner& quickest_runner_for(const Failure& failure, const Symptom& symptom);
+  std::optional<Failure> unexplained_part_of(const Failure& failure, const Symptom& symptom,
+                                             const Pattern& cause);
+  std::optional<Pattern> reduce_until_explained(Failure& failure, const Symptom* at_first,
                                                 oracle::Runner& runner);
-  Evidence gather_evidence(const Case& original, const Failure& reduced);
-  Evidence describe(const Case& original, Sequence sequence, const SequenceJudge& judge) const;
+  Evidence gather_evidence(const Case& original, const Failure& reduced, const BuiltinBug* builtin);
+  Evidence describe(const Case& original, Sequence sequence, const SequenceJudge& judge,
+                    const BuiltinBug* builtin = nullptr) const;
   void complete(Evidence& evidence);
   Judge judge_on(oracle::Runner& runner) const;
 
@@ -68,6 +78,8 @@ class Triage {
   Causes& causes_;
   std::function<bool()> should_stop_;
   Trials trials_;
+  BuiltinBugs builtin_bugs_;
+  std::map<std::string, std::uint64_t> explained_;  // Failures, by cause.
 };
 
 /// A finding that only counts one more failure of an earlier cause.
@@ -77,7 +89,8 @@ Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch);
 Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
                   const std::function<Json(Triage&)>& work, const std::function<bool()>& should_stop = {});
 
-/// Adds the causes of the cases in `folder`, as --known does, to `causes_file`.
-void learn_known_causes(const oracle::TargetOptions& target, const Path& folder, const Path& causes_file);
+/// Adds the causes of the cases in `folders`, as --known does, to `causes_file`.
+void learn_known_causes(const oracle::TargetOptions& target, const std::vector<Path>& folders,
+                        const Path& causes_file);
 
 }  // namespace stridefuzz::repro

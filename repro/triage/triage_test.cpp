@@ -37,14 +37,14 @@ class Triaging : public testing::Test {
 TEST_F(Triaging, OneFaultIsOneFindingAndAFaultBehindItAnother) {
   begin(oracle::mistaking({{"floor", "neg"}, {"abs", "neg"}}));
   const Finding first = see_through("b = mul.Tensor(a, 2);c = floor(b);return b, c");
-  EXPECT_EQ(first.title, "wrong values from floor");
+  EXPECT_THAT(first.title, testing::EndsWith("] wrong values from floor"));
   EXPECT_EQ(first.stage, "the tampering");
 
   const Finding again = see_through("v = alias(a);c = floor(v);d = add.Tensor(c, a);return d");
   EXPECT_EQ(again.id, first.id);
   EXPECT_EQ(again.title, "");
 
-  EXPECT_EQ(see_through("b = floor(a);c = abs(a);return b, c").title, "wrong values from abs");
+  EXPECT_THAT(see_through("b = floor(a);c = abs(a);return b, c").title, testing::EndsWith("from abs"));
   EXPECT_EQ(entries_of(out.path() / "findings").size(), 2);
 }
 
@@ -78,7 +78,7 @@ TEST_F(Triaging, TheEarlierCaseThatSetsAFailureOffIsFoundAndReduced) {
     checked.add(on_a_vector(body));
   }
   const Finding finding = see_through("b = floor(a);return b");
-  EXPECT_EQ(finding.title, "wrong values from floor, after another case");
+  EXPECT_THAT(finding.title, testing::EndsWith("from floor, after another case"));
   const std::vector<Path> earlier = earlier_cases_in(Path(finding.case_file).parent_path());
   ASSERT_EQ(earlier.size(), 1);
   EXPECT_EQ(read_case(earlier[0]).fn.statements.size(), 1);

@@ -1,5 +1,6 @@
 #include "repro/triage/trials.h"
 
+#include "repro/translate/brief_repro.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -17,41 +18,59 @@ oracle::Verdict Trials::check_in_turn(std::span<const Case> cases) const {
   return oracle::Runner(untouched, should_stop_).check(cases).back();
 }
 
+bool Trials::is_shown_by(const std::string& script, Evidence& evidence) const {
+  const TemporaryFolder folder;
+  write_file(folder.path() / "repro.py", script);
+  const auto [status, output] = oracle::run_python_script(target_, folder.path() / "repro.py", should_stop_);
+  if (evidence.reduced.mismatch.kind == oracle::Kind::Crash ? status >= 0 : status != 1) {
+    console::explain("triage: repro.py {}, so it does not show the failure: {}", ending_of(status), output);
+    return false;
+  }
+  evidence.python = script;
+  evidence.python_output = replace_all(output, folder.path().string() + "/", "");
+  return true;
+}
+
+bool Trials::is_shown_by_a_script(Evidence& evidence) const {
+  const auto& [program, mismatch] = evidence.reduced;
+  // A hang would only take its time once more.
+  if (!oracle::describe(target_).repro.define_compiled || mismatch.kind == oracle::Kind::Timeout)
+    return false;
+  const std::optional<BriefRepro> brief = export_brief_repro(program, target_, mismatch);
+  if (!brief || !is_shown_by(brief->script, evidence)) return is_shown_by(evidence.python, evidence);
+  evidence.test = brief->test;
+  evidence.float64 = brief->float64;
+  return true;
+}
+
 bool Trials::confirm(Evidence& evidence) const {
   const console::Announcement announcement("confirming");
   oracle::Mismatch& mismatch = evidence.reduced.mismatch;
-  // A script says nothing of a gate's baseline, and a hang would only take its time once more.
-  if (oracle::describe(target_).repro.define_compiled && !target_.is_gate() &&
-      mismatch.kind != oracle::Kind::Timeout) {
-    const TemporaryFolder folder;
-    write_file(folder.path() / "repro.py", evidence.python);
-    const auto [status, output] =
-        oracle::run_python_script(target_, folder.path() / "repro.py", should_stop_);
-    const bool shows_it = mismatch.kind == oracle::Kind::Crash ? status < 0 : status == 1;
-    if (shows_it) {
-      evidence.python_output = replace_all(output, folder.path().string() + "/", "");
-      return true;
-    }
-    console::explain("triage: repro.py {}, so the case is checked in a clean process instead",
-                     ending_of(status));
-  }
+  // A script says nothing of a gate's baseline.
+  if (is_shown_by_a_script(evidence) && !target_.is_gate()) return true;
   const oracle::Verdict verdict = check_cleanly(evidence.reduced.program);
   if (!verdict.fails_as(mismatch)) return false;
   mismatch = verdict.worst();
   return true;
 }
 
-oracle::Blame Trials::locate(const Failure& failure) {
+oracle::Blame Trials::locate(const Failure& failure, oracle::Runner& runner) {
   const console::Announcement announcement("locating the fault");
   const auto fails_on = [&](const oracle::TargetOptions& other) {
     const bool fails = runner_for(other).check(failure.program).shows(failure.mismatch);
     console::explain("triage: it {} with {}", fails ? "also fails" : "does not fail", other.flags());
     return fails;
   };
-  const auto culprit = [&] {
-    return oracle::Runner(target_, should_stop_).culprit(failure.program, failure.mismatch);
-  };
-  return oracle::describe(target_).locate({fails_on, culprit});
+  constexpr std::size_t kMostNeighbours = 5;
+  oracle::Inquiry inquiry{.wants_cures = true, .wants_places = true};
+  if (runner.target().locates_its_faults) inquiry.neighbours = smaller_cases(failure.program);
+  std::erase_if(inquiry.neighbours, [](const Case& program) { return program.fn.statements.empty(); });
+  inquiry.neighbours.resize(std::min(inquiry.neighbours.size(), kMostNeighbours));
+  const double begun = now_seconds();
+  oracle::Blame blame =
+      runner.target().locate({fails_on, runner.inspect(failure.program, failure.mismatch, inquiry)});
+  console::explain("triage: locating it in {} took {:.2f} s", blame.stage, now_seconds() - begun);
+  return blame;
 }
 
 const std::string& Trials::environment() {

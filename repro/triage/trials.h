@@ -23,15 +23,19 @@ class Trials {
   oracle::Verdict check_in_turn(std::span<const Case> cases) const;
 
   /// Whether the reduced case fails in a clean process. Where repro.py runs the target itself, that is what
-  /// is run.
+  /// is run, and it becomes a brief one if that shows the failure.
   bool confirm(Evidence& evidence) const;
 
-  oracle::Blame locate(const Failure& failure);
+  /// `runner` is the target's.
+  oracle::Blame locate(const Failure& failure, oracle::Runner& runner);
 
   /// What PyTorch's issue template asks for, or "" if the finding is not PyTorch's.
   const std::string& environment();
 
  private:
+  bool is_shown_by(const std::string& script, Evidence& evidence) const;
+  bool is_shown_by_a_script(Evidence& evidence) const;
+
   oracle::TargetOptions target_;
   std::function<bool()> should_stop_;
   std::map<std::string, oracle::Runner> runners_;  // By their flags.

@@ -6,17 +6,17 @@ import contextlib
 import difflib
 import gc
 import importlib
-import os
-import runpy
 import sys
 import traceback
-from typing import Any, Callable, ContextManager
+from typing import Any, Callable, ContextManager, Iterator
+from unittest import mock
 
 import torch
 
-from . import warm_up
+from . import inductor_passes, warm_up
 from .errors import describe, device_error
 from .fx_pass import FxPass
+from .loading import load_named
 from .observe import Observation, Observer
 from .program import Arguments, Program
 from .settings import BadUsage, GraphRuns, Settings, private_graph_caches
@@ -26,30 +26,19 @@ MakeObserver = Callable[[Program, Callable[..., object]], Observer]
 
 def _find_backend(spec: str) -> object:
     """A registered name, FILE.py:NAME or module:NAME."""
-    source, _, name = spec.rpartition(":")
-    if not source:
-        try:
-            torch._dynamo.backends.registry.lookup_backend(name)
-        except Exception:
-            nearest = difflib.get_close_matches(name, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
-            raise BadUsage(f"PyTorch has no backend '{name}'; the nearest is '{nearest[0]}'") from None
-        return name
-    return _load_function(source, name, "backend")
-
-
-def _load_function(source: str, name: str, role: str) -> Callable[..., object]:
+    if spec == inductor_passes.NAME:
+        return inductor_passes.backend if inductor_passes.is_available() else "inductor"
+    if ":" in spec:
+        backend = load_named(spec, "backend")
+        if not callable(backend):
+            raise BadUsage(f"{spec} is no function")
+        return backend
     try:
-        if source.lower().endswith(".py"):
-            sys.path.append(os.path.dirname(os.path.abspath(source)))
-            names = runpy.run_path(os.path.abspath(source), run_name="stridefuzz_backend")
-        else:
-            names = vars(importlib.import_module(source))
-    except (Exception, SystemExit) as error:
-        raise BadUsage(f"cannot load the {role} from {source}: {type(error).__name__}: {error}") from None
-    if not callable(names.get(name)):
-        raise BadUsage(f"{source} defines no function '{name}'")
-    function: Callable[..., object] = names[name]
-    return function
+        torch._dynamo.backends.registry.lookup_backend(spec)
+    except Exception:
+        nearest = difflib.get_close_matches(spec, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
+        raise BadUsage(f"PyTorch has no backend '{spec}'; the nearest is '{nearest[0]}'") from None
+    return spec
 
 
 def _plain_frame(_: object, frame: traceback.FrameSummary, **__: object) -> str:
@@ -92,10 +81,10 @@ class Trial:
             for number, (args, reference) in enumerate(zip(program.calls(), self.eager)):
                 if "error" in reference or (self.calls and "error" in self.calls[-1]):
                     break
-                if program.warms_the_cache:
+                if program.warms_the_cache or self.compiler.compiles_each_call:
                     torch._dynamo.reset()
                 runs_before = self.compiler.graph_runs.count
-                is_spare = number >= len(self.eager) - program.spare_calls
+                is_spare = number >= len(self.eager) - program.spare_calls and not self.compiler.compiles_each_call
                 call = (self._observe_if_compiled if is_spare else self._observe)(number, args, reference)
                 self.calls.append({**call, "ran_compiled_code": self.compiler.graph_runs.count > runs_before})
             self._try_without_after()
@@ -134,6 +123,7 @@ class Compiler:
         self.settings = Settings(options["backend"], options["mode"], options["options"])
         self.settings.apply()
         self.graph_runs = GraphRuns()
+        self.compiles_each_call = False  # Afresh, so that no guard and no cache has a say.
         self.device = options["device"]
         self.compiled_autograd = options["compiled_autograd"]
         self._enable_compiled_autograd = self._find_compiled_autograd() if self.compiled_autograd else None
@@ -142,11 +132,9 @@ class Compiler:
         except Exception as error:
             raise RuntimeError(f"PyTorch cannot use the device '{options['device']}': {error}") from None
         self._stock_backend = self.backend if isinstance(self.backend, str) else "aot_eager"
-        self.fx_pass = None
-        if options["pass"]:
-            source, _, name = options["pass"].rpartition(":")
-            self.fx_pass = FxPass(_load_function(source, name, "pass"))
-            self.backend = self.fx_pass.in_backend(options["backend"])
+        self.fx_pass = FxPass(options["pass"]) if options["pass"] else None
+        if self.fx_pass is not None:
+            self.backend = self.fx_pass.in_backend(self.backend, options["stage"])
         if options["hunting"]:
             _take_shortcuts()
 
@@ -154,6 +142,16 @@ class Compiler:
         """A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes."""
         if self._stock_backend not in warm_up.backends:
             torch.compile(lambda x: x + 1, backend=self._stock_backend)(self._probe)
+
+    @contextlib.contextmanager
+    def using(self, backend: object, compiles_each_call: bool = False, **keywords: object) -> Iterator[None]:
+        """Another backend gets none of the keywords of torch.compile that are meant for this one."""
+        own = ("mode", "options") if backend != self.backend else ()
+        kept = {key: value for key, value in self.settings.keywords.items() if key not in own}
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.multiple(self, backend=backend, compiles_each_call=compiles_each_call))
+            stack.enter_context(mock.patch.object(self.settings, "keywords", {**kept, **keywords}))
+            yield
 
     def close(self) -> None:
         self.graph_runs.stop()
@@ -186,7 +184,8 @@ class Compiler:
         if self.fx_pass is not None:
             self.fx_pass.begin(with_pass)
         torch._dynamo.reset()
-        with private_graph_caches(self.settings, program.warms_the_cache and self.backend == "inductor"):
+        has_caches = program.warms_the_cache and self.backend == "inductor" and not self.compiles_each_call
+        with private_graph_caches(self.settings, has_caches):
             trial = self.begin(program, eager, make_observer)
             trial.advance()
         return trial
@@ -199,18 +198,5 @@ class Compiler:
             "device_error": device_error(self.device, trial.calls),
             "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,
             "story": self.fx_pass.story if self.fx_pass else "",
+            "bad_usage": self.fx_pass.misuse if self.fx_pass else "",
         }
-
-    @staticmethod
-    def bisect(passes: Callable[[], bool]) -> str:
-        """The part of Inductor that PyTorch's own bisector blames, or ''."""
-        try:
-            bisector = importlib.import_module("torch._inductor.compiler_bisector")
-            result = bisector.CompilerBisector.do_bisect(passes)
-        except Exception:
-            return ""
-        if result is None:
-            return ""
-        part = result.subsystem or ("" if result.backend == "inductor" else result.backend)
-        detail = (result.debug_info or "").strip()
-        return f"{part}: {detail}" if detail and detail != part else str(part)

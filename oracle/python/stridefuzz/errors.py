@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from types import CodeType
 from typing import Any
 
 import torch
 
+from .places import TORCH, place_in
+
 BACKEND_WRAPPERS = {"BackendCompilerFailed", "InductorError", "LoweringException"}
 WRAPPERS = {*BACKEND_WRAPPERS, "InternalTorchDynamoError", "TorchRuntimeError"}
 # These say little by themselves, so the function that raised them is part of the cause.
 UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
 COMPILER = ("/torch/_functorch/", "/torch/_inductor/")
+# These raise on behalf of their callers.
+DISPATCH = re.compile(
+    r"torch/(_ops|_tensor|_compile|utils/|nn/modules/|autograd/|fx/(graph_module|interpreter|_lazy)|__init__)"
+)
+OUR_FRAME = re.compile(r'^ *File "<stridefuzz_worker[^\n]*\n(    [^\n]*\n)*', re.MULTILINE)
 # After one of these, all later work of the process on that device fails too.
 DEVICE_FAULTS = ("AcceleratorError", "CUDA error", "CUDA driver error", "HIP error", "Triton Error")
 
@@ -34,7 +42,8 @@ def _is_in_compiler(code: CodeType) -> bool:
     return any(folder in code.co_filename for folder in COMPILER)
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, is_ours: bool = False) -> str:
+    """The frames of this package are left out, unless the error is its own."""
     cause = _innermost(error)
     message = next((line for line in str(cause).splitlines() if line.strip()), "")
     frames = _code_on_the_way(cause)
@@ -43,13 +52,15 @@ def describe(error: BaseException) -> str:
         f" in {frames[-1].co_name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
     )
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    return f"{type(cause).__name__}{place}: {message}\n{whole}"
+    return f"{type(cause).__name__}{place}: {message}\n{whole if is_ours else OUR_FRAME.sub('', whole)}"
 
 
 def circumstances_of(error: BaseException) -> dict[str, object]:
     """What tells a refusal from a bug. FX appends the user's own lines to a message, and those say nothing."""
     frames = _code_on_the_way(error)
+    places = [place_in(code) for code in _code_on_the_way(_innermost(error)) if code.co_filename.startswith(TORCH)]
     return {
+        "raised_by": [place for place in reversed(places) if not DISPATCH.match(place.file)][:3],
         "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0],
         "raised_in_backend": type(error).__name__ in BACKEND_WRAPPERS or any(_is_in_compiler(f) for f in frames),
     }

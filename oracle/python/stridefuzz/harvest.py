@@ -25,7 +25,8 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .case_text import Block, CannotKeep, Text, constant
-from .patterns import name_of, registered_patterns
+from .graph_cases import name_of
+from .patterns import registered_patterns
 from .program import leaves_of, tensors_in
 
 FORMAT = 2  # Of the cached file. It rises with each change to what is harvested.

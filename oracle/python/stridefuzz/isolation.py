@@ -104,7 +104,7 @@ class ProgramFile:
             except BadProgram as error:
                 return {"bad_program": str(error)}
             except Exception as error:
-                return {"internal_error": describe(error)}
+                return {"internal_error": describe(error, is_ours=True)}
 
         known = set(sys.modules)
         seed_all(0)

@@ -7,7 +7,6 @@ them, any new ones, and the layout of each argument and result. oracle/eager/pro
 from __future__ import annotations
 
 import contextlib
-import importlib
 import os
 import sys
 from typing import Any, Callable
@@ -17,8 +16,9 @@ import torch
 from torch import Tensor
 
 from .case_text import CannotKeep, constant
+from .loading import names_in
 from .measure import dtype_name, element_bytes, whole_storage
-from .program import BadProgram, guarded, load_module
+from .program import BadProgram, guarded
 from .settings import BadUsage
 
 LAYOUTS = (torch.strided,)
@@ -51,11 +51,8 @@ class Library:
         self._name = name
         self._names: dict[str, Any] = {}
         try:
-            if name.lower().endswith(".py"):
-                with guarded(name, lambda: open(name, encoding="utf-8-sig")) as file:  # noqa: SIM115
-                    self._names = vars(load_module(guarded(name, file.read), name, f"stridefuzz_library{len(before)}"))
-            elif os.sep not in name:
-                self._names = vars(guarded(name, lambda: importlib.import_module(name)))
+            if name.lower().endswith(".py") or os.sep not in name:
+                self._names = names_in(name)
             else:
                 torch.ops.load_library(name)
         except BadProgram as error:
@@ -64,13 +61,13 @@ class Library:
 
     def description(self) -> dict[str, Any]:
         # Whatever else it imports may bring more of PyTorch's own along.
-        ours = [name for name in self._operators if not _is_pytorchs(name)]
+        ours = [name for name in self._operators if not is_pytorchs(name)]
         operators = [{"schema": str(_operator(name)._schema), "has_fake": _has_fake_kernel(name)} for name in ours]
         samples = guarded(self._name, lambda: [_sample(*sample) for sample in self._names.get("samples", list)()])
         return {"operators": operators, "samples": samples}
 
 
-def _is_pytorchs(name: str) -> bool:
+def is_pytorchs(name: str) -> bool:
     spaces = (
         "aten",
         "prims",

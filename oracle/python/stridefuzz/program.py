@@ -89,7 +89,7 @@ def load_module(source: str, file: str, name: str) -> types.ModuleType:
 
 def load(source: str, file: str, device: str, name: str = "stridefuzz_program") -> Program:
     with _on(device):
-        return Program(vars(load_module(source, file, name)), file, device)
+        return Program(vars(load_module(source, file, name)), file, device, source)
 
 
 def _on(device: str) -> ContextManager[object]:
@@ -98,11 +98,12 @@ def _on(device: str) -> ContextManager[object]:
 
 
 class Program:
-    def __init__(self, names: dict[str, Any], file: str, device: str) -> None:
+    def __init__(self, names: dict[str, Any], file: str, device: str, source: str = "") -> None:
         for function in ("fn", "calls"):
             if not callable(names.get(function)):
                 raise BadProgram(f"{file}: a Python program must define the function {function}")
         self.names = names
+        self.source = source
         self.file = file
         self.device = device
         self.fn: Callable[..., object] = names["fn"]

@@ -17,7 +17,10 @@ def _run(name: str) -> None:
             warnings.filterwarnings("ignore", module="runpy")  # That torch has imported the module already.
             runpy.run_module(name, run_name="__main__")
     except Exception as error:
-        sys.excepthook(type(error), error, error.__traceback__)
+        trace = error.__traceback__
+        while trace is not None and trace.tb_frame.f_code.co_filename != name:
+            trace = trace.tb_next
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
         sys.exit(1)
 
 

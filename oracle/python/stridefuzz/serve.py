@@ -12,13 +12,16 @@ from typing import Any, TextIO
 
 import torch
 
-from . import harvest, importer, libraries, lifting, observe, reduction, sides
+from . import builds, harvest, importer, libraries, lifting, locate, observe, reduction, seed_files, sides
 from .compiler import Compiler
 from .coverage import Coverage
 from .errors import describe
+from .fx_pass import FxPass
 from .isolation import ProgramFile
 from .kernels import KernelBatch, NotBuilt
-from .program import BadProgram, Program, load
+from .pass_seeds import SeedSearch
+from .pass_survey import Survey
+from .program import BadProgram, Program, guarded, load
 from .settings import BadUsage
 
 
@@ -31,7 +34,8 @@ class Server:
         self.compiler = Compiler(options) if options["backend"] else None
         if self.compiler is not None:
             self.compiler.prove()
-        self.coverage = Coverage(options["hunting"], options["pass"].rpartition(":")[0])
+        self.coverage = Coverage(options["hunting"])
+        self.changes: builds.Changes | None = None  # From a baseline build.
         self._numbers = itertools.count()
         self._loaded: list[str] = []
 
@@ -46,15 +50,17 @@ class Server:
 
     def run(self) -> None:
         device = torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device
-        self.send(torch=str(torch.__version__), python=platform.python_version(), device=device)
+        gated = self.compiler and self.compiler.fx_pass
+        watched = self.coverage.watch(Survey(gated.spec, gated.adapted.instances).lines()) if gated else []
+        self.send(torch=str(torch.__version__), python=platform.python_version(), device=device, watched=watched)
         for line in self.requests:
             request = json.loads(line)
             try:
                 self.handle(request)
-            except BadProgram as error:
+            except (BadProgram, BadUsage) as error:
                 self.send(bad_program=str(error))
             except Exception as error:
-                self.send(internal_error=describe(error))
+                self.send(internal_error=describe(error, is_ours=True))
             while self._loaded:
                 sys.modules.pop(self._loaded.pop(), None)
 
@@ -68,6 +74,20 @@ class Server:
             self.send(**harvest.harvested_calls())
         elif action == "call_operator":
             self.send(**libraries.call_operator(request))
+        elif action == "locate":
+            self.locate(request)
+        elif action == "save_code":
+            builds.save(request["to"])
+            self.send()
+        elif action == "compare_code":
+            self.changes = builds.Changes(request["with"])
+            self.send(watched=self.coverage.watch(self.changes.lines()))
+        elif action == "form_of_pass":
+            self.send(is_inductors=FxPass(request["pass"]).adapted.is_inductors)
+        elif action == "seeds_of_pass":
+            self.send(**SeedSearch(request["pass"], request["stage"]).run())
+        elif action == "seeds_in_file":
+            self.send(seeds=guarded(request["file"], lambda: seed_files.seeds_in(request["file"])))
         elif hasattr(self, "do_" + action):
             getattr(self, "do_" + action)(self.load_case(request["source"], request["file"]))
         else:
@@ -115,7 +135,7 @@ class Server:
         eager = observe.eager_run(program)
         self.send(eager=eager)
         trial = self.compiler.run(program, eager, with_pass)
-        self.send(coverage=self.coverage.take_new(), **self.compiler.answer(trial))
+        self.send(**self.coverage.report(self.coverage.take_new()), **self.compiler.answer(trial))
 
     def check_all(self, sources: list[str], file: str) -> None:
         """Each program runs until it needs a kernel. Then all those are built, and the programs go on."""
@@ -137,27 +157,42 @@ class Server:
                         trial.advance()
                         answers[index] = {
                             "eager": trial.eager,
-                            "coverage": coverage[index],
                             **self.compiler.answer(trial),
                         }
                     del trials[index]
                 coverage[index] += self.coverage.take_new()
             if trials and not kernels.build():
                 break
-        self.send(answers=answers)
+        self.send(answers=[a and {**a, **self.coverage.report(reached)} for a, reached in zip(answers, coverage)])
 
-    def do_bisect(self, program: Program) -> None:
-        """The harness says of each trial whether it passes."""
-        compiler = self.compiler
-        assert compiler is not None
+    def do_graphs(self, program: Program) -> None:
+        assert self.compiler is not None
+        self.send(graphs=locate.graphs_of(self.compiler, program))
+
+    def locate(self, request: dict[str, Any]) -> None:
+        """The harness says of each trial whether it fails in the same way."""
+        assert self.compiler is not None
+        program = self.load_case(request["source"], request["file"])
         eager = observe.eager_run(program)
         self.send(eager=eager)
 
-        def passes() -> bool:
-            self.send(target=compiler.run(program, eager).calls)
-            return bool(json.loads(self.requests.readline()))
+        def judge(calls: list[observe.Observation]) -> str:
+            self.send(target=calls)
+            return str(json.loads(self.requests.readline()))
 
-        self.send(culprit=compiler.bisect(passes))
+        locator = locate.Locator(self.compiler, program, eager, judge)
+        stage = (self.changes and locator.changed_function(self.changes)) or locator.stage()
+        neighbours = [self.load_case(source, request["file"]) for source in request["neighbours"]]
+        places = locator.places_in(stage, neighbours) if request["wants_places"] else []
+        self.send(
+            stage=stage.name,
+            grain=stage.grain,
+            is_before_the_backend=stage.backend in ("eager", "aot_eager"),
+            cures=locator.cures_in(stage) if request["wants_cures"] else [],
+            location=[place._asdict() for place in places],
+            graphs=stage.graphs,
+        )
+        self.coverage.take_new()  # None of it is the next case's.
 
 
 def serve(options: dict[str, Any], requests: TextIO, replies: TextIO) -> None:

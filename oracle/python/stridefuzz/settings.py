@@ -50,7 +50,7 @@ def _names_in(config: Any) -> list[str]:
     return list(getattr(config, "_config", vars(config)))
 
 
-def _owner_of(config: str, key: str) -> tuple[Any, str] | None:
+def owner_of(config: str, key: str) -> tuple[Any, str] | None:
     """The object that has the setting, and its name there. A key may have dots, as `cpp.threads` has."""
     owner: Any = importlib.import_module(CONFIGS[config])
     *groups, name = key.split(".")
@@ -72,9 +72,9 @@ class Settings:
         modes: dict[str, object] = getattr(importlib.import_module("torch._inductor"), "list_mode_options", dict)()
         if modes and self.keywords.get("mode", "default") not in modes:
             raise BadUsage(f"torch.compile has no mode '{self.keywords['mode']}'; it has {', '.join(modes)}")
-        if backend in ("eager", "aot_eager"):  # They are tried for blame, and take none.
+        if backend in ("eager", "aot_eager", "inductor_passes"):  # They are tried for blame, and take none.
             self.keywords.pop("mode", None)
-        if backend in ("eager", "aot_eager", "inductor"):
+        if backend in ("eager", "aot_eager", "inductor_passes", "inductor"):
             self.keywords.pop("options", None)
         self._set(CAPTURING)  # Only once, so that a program can change them as it loads.
 
@@ -87,7 +87,7 @@ class Settings:
             return
         for config, module in CONFIGS.items():
             prefix = next((p for p in (f"{module}.", f"{config}.") if key.startswith(p)), "")
-            if _owner_of(config, key[len(prefix) :]) is not None:
+            if owner_of(config, key[len(prefix) :]) is not None:
                 self._configs[config][key[len(prefix) :]] = value
                 return
         known = [name for module in CONFIGS.values() for name in _names_in(importlib.import_module(module))]
@@ -97,7 +97,7 @@ class Settings:
     def _set(self, configs: dict[str, dict[str, Any]]) -> None:
         for config, values in configs.items():
             for key, value in values.items():
-                found = _owner_of(config, key)
+                found = owner_of(config, key)
                 if found is not None and getattr(*found) != value:
                     self._replaced.setdefault((config, key), getattr(*found))
                     setattr(*found, value)

@@ -1,4 +1,6 @@
 def compare(compiled, bug_raises=None, eager_raises=None, observe_compiled=observe):
+    import traceback
+
     differences = 0
     for call, (eager_args, args) in enumerate(zip(calls(), calls()), 1):
         eager = dict(observe(fn, eager_args))

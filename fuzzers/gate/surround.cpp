@@ -1,0 +1,324 @@
+#include "fuzzers/gate/surround.h"
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "corpus/format/edit.h"
+#include "corpus/format/print.h"
+#include "fuzzers/generate/inputs.h"
+#include "oracle/eager/schema.h"
+#include "oracle/observe/observation.h"
+
+namespace stridefuzz::fuzzers {
+namespace {
+
+using Cases = std::vector<Case>;
+
+/// A case with one call.
+struct Seed {
+  Case program;
+  InputKinds inputs;
+
+  /// For each input, the case in which `change(call, the input, its sizes)` stands for it.
+  Cases with_each_input(std::size_t least_dims,
+                        const std::function<Var(Block&, Var, const Ints&)>& change) const {
+    Cases cases;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].sizes.size() < least_dims) continue;
+      Block& call = cases.emplace_back(program).calls[0];
+      call.returns[i] = change(call, call.returns[i], inputs[i].sizes);
+    }
+    return cases;
+  }
+
+  /// Likewise, for all the inputs at once that `applies` to.
+  Block with_inputs(const std::function<bool(const InputKind&)>& applies,
+                    const std::function<Var(Block&, Var)>& change) const {
+    Block call = program.calls[0];
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (applies(inputs[i])) call.returns[i] = change(call, call.returns[i]);
+    }
+    return call;
+  }
+
+  /// Each result of a statement, the last first, with the place of the statement after it.
+  std::vector<std::pair<Var, std::size_t>> results() const {
+    std::vector<std::pair<Var, std::size_t>> found;
+    for (std::size_t i = program.fn.statements.size(); i-- > 0;) {
+      for (const Var var : program.fn.statements[i].results) found.emplace_back(var, i + 1);
+    }
+    return found;
+  }
+
+  Case with_write(Var var, std::size_t place) const {
+    Case changed = program;
+    changed.fn.statements.insert(changed.fn.statements.begin() + static_cast<std::ptrdiff_t>(place),
+                                 {"add_.Tensor", {var, 1}});
+    return changed;
+  }
+
+  Cases with_writes_to_inputs(std::size_t first, std::size_t last) const {
+    Cases cases;
+    for (std::size_t place = first; place <= last; ++place) {
+      for (std::size_t i = 0; i < inputs.size(); ++i) cases.push_back(with_write(static_cast<Var>(i), place));
+    }
+    return cases;
+  }
+
+  std::size_t length() const { return program.fn.statements.size(); }
+};
+
+bool is_floating(const InputKind& input) { return input.dtype > DType::Int64; }
+
+Var packed(Block& call, Var x) {
+  return call.append("clone", {x}, {{"memory_format", Expr::word("contiguous_format")}});
+}
+Var rows(Block& call, Var x, std::int64_t first, std::int64_t end) {
+  return call.append("slice.Tensor", {x, 0, first, end});
+}
+Expr beside_zeros(Block& call, Var x) { return Expr::list({call.append("zeros_like", {x}), x}); }
+
+Cases joined(Cases first, const Cases& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Cases transposed(const Seed& seed) {
+  return seed.with_each_input(2, [](Block& call, Var x, const Ints&) {
+    return call.append("transpose.int", {packed(call, call.append("transpose.int", {x, -1, -2})), -1, -2});
+  });
+}
+
+Cases sliced(const Seed& seed) {
+  const auto every_other = [](Block& call, Var x, const Ints&) {
+    return call.append("select.int", {call.append("stack", {beside_zeros(call, x), -1}), -1, 1});
+  };
+  const auto half_of_each_row = [](Block& call, Var x, const Ints& sizes) {
+    return call.append("slice.Tensor", {call.append("cat", {beside_zeros(call, x), -1}), -1, sizes.back()});
+  };
+  return joined(seed.with_each_input(1, every_other), seed.with_each_input(2, half_of_each_row));
+}
+
+Cases offset(const Seed& seed) {
+  return seed.with_each_input(0, [](Block& call, Var x, const Ints&) {
+    return call.append("select.int", {call.append("stack", {beside_zeros(call, x), 0}), 0, 1});
+  });
+}
+
+Cases expanded(const Seed& seed) {
+  return seed.with_each_input(1, [](Block& call, Var x, const Ints& sizes) {
+    return call.append("expand", {rows(call, x, 0, 1), sizes});
+  });
+}
+
+Cases broadcast(const Seed& seed) {
+  return joined(seed.with_each_input(
+                    1, [](Block& call, Var x, const Ints&) { return packed(call, rows(call, x, 0, 1)); }),
+                seed.with_each_input(1, [](Block& call, Var x, const Ints&) {
+                  return packed(call, call.append("select.int", {x, 0, 0}));
+                }));
+}
+
+/// For each first size that there is, the call in which `change` has been made to the inputs that have it.
+std::vector<Block> with_other_batches(const Seed& seed, const std::function<Var(Block&, Var)>& change) {
+  std::set<std::int64_t> batches;
+  for (const InputKind& input : seed.inputs) {
+    if (!input.sizes.empty()) batches.insert(input.sizes[0]);
+  }
+  std::vector<Block> calls;
+  for (const std::int64_t batch : batches)
+    calls.push_back(seed.with_inputs(
+        [&](const InputKind& input) { return !input.sizes.empty() && input.sizes[0] == batch; }, change));
+  return calls;
+}
+
+Cases empty(const Seed& seed) {
+  Cases cases;
+  for (const Block& call : with_other_batches(seed, [](Block& call, Var x) { return rows(call, x, 0, 0); }))
+    cases.emplace_back(seed.program).calls = {call};
+  return joined(cases,
+                seed.with_each_input(1, [](Block& call, Var x, const Ints&) { return rows(call, x, 0, 0); }));
+}
+
+Cases dynamic(const Seed& seed) {
+  Cases cases;
+  for (const Block& call :
+       with_other_batches(seed, [](Block& call, Var x) { return call.append("cat", {Expr::list({x, x})}); }))
+    cases.emplace_back(seed.program).calls.push_back(call);
+  cases.push_back(seed.program);
+  for (Case& program : cases) program.dynamic = true;
+  return cases;
+}
+
+Cases retyped(const Seed& seed) {
+  Cases cases;
+  for (const DType dtype : {DType::Float64, DType::Int64, DType::Float16}) {
+    const auto cast = [&](Block& call, Var x) { return call.append("_to_copy", {x}, {{"dtype", dtype}}); };
+    cases = joined(cases,
+                   seed.with_each_input(0, [&](Block& call, Var x, const Ints&) { return cast(call, x); }));
+    cases.emplace_back(seed.program).calls = {seed.with_inputs(is_floating, cast)};
+  }
+  return cases;
+}
+
+Cases aliasing(const Seed& seed) {
+  Cases cases;
+  for (std::size_t a = 0; a < seed.inputs.size(); ++a) {
+    for (std::size_t b = a + 1; b < seed.inputs.size(); ++b) {
+      const Ints& sizes = seed.inputs[a].sizes;
+      if (sizes != seed.inputs[b].sizes || seed.inputs[a].dtype != seed.inputs[b].dtype) continue;
+      // Aliasing shows once one of the two is written.
+      for (const Case& program : {seed.program, seed.with_write(static_cast<Var>(a), seed.length() / 2)}) {
+        cases.emplace_back(program).calls[0].returns[b] = program.calls[0].returns[a];
+        if (sizes.empty()) continue;
+        Block& call = cases.emplace_back(program).calls[0];
+        const Var both = call.append("cat", {Expr::list({call.returns[a], call.returns[b]})});
+        call.returns[a] = rows(call, both, 0, sizes[0]);
+        call.returns[b] = rows(call, both, 1, sizes[0] + 1);
+      }
+    }
+  }
+  return cases;
+}
+
+Cases returned(const Seed& seed) {
+  Cases cases;
+  for (const auto& [var, next] : seed.results()) {
+    if (std::ranges::count(seed.program.fn.returns, var) == 0)
+      cases.emplace_back(seed.program).fn.returns.push_back(var);
+  }
+  return cases;
+}
+
+Cases used_twice(const Seed& seed) {
+  Cases cases;
+  for (const auto& [var, next] : seed.results()) {
+    Block& fn = cases.emplace_back(seed.program).fn;
+    fn.returns.push_back(fn.append("mul.Tensor", {var, 3}));
+  }
+  std::ranges::reverse(cases);
+  return cases;
+}
+
+Cases written(const Seed& seed) {
+  Cases cases;
+  for (const auto& [var, next] : seed.results()) {
+    cases.push_back(seed.with_write(var, next));
+    cases.emplace_back(seed.with_write(var, seed.length())).fn.returns.push_back(var);
+  }
+  return cases;
+}
+
+Cases with_gradients(const Seed& seed) {
+  const auto leaf = [](Block& call, Var x) {
+    return call.append("requires_grad_", {call.append("detach", {x})});
+  };
+  Cases cases{seed.program};
+  cases[0].calls = {seed.with_inputs(is_floating, leaf)};
+  return joined(cases,
+                seed.with_each_input(0, [&](Block& call, Var x, const Ints&) { return leaf(call, x); }));
+}
+
+Cases with_other_constants(const Seed& seed) {
+  Cases cases;
+  for (std::size_t i = 0; i < seed.length(); ++i) {
+    Case changed = seed.program;
+    Statement& statement = changed.fn.statements[i];
+    for_each_expr(statement, [&](Expr& expr) {
+      const Expr own = expr;
+      std::vector<Expr> others;
+      if (own.kind == Expr::Kind::Bool) others = {own.integer == 0};
+      if (own.kind == Expr::Kind::Int && own.integer != INT64_MAX)
+        others = {own.integer + 1, own.integer - 1};
+      if (own.kind == Expr::Kind::Float) others = {own.real * 2, -own.real};
+      if (own.kind == Expr::Kind::List && own.items.size() > 1)
+        others = {Expr::list({own.items.rbegin(), own.items.rend()})};
+      for (const Expr& other : others) {
+        expr = other;
+        cases.push_back(changed);
+      }
+      expr = own;
+    });
+    // A pattern easily overlooks an argument that its example leaves at the default.
+    const auto& slots = oracle::find_schema(statement.op)->arguments;
+    for (const char* name : {"alpha", "beta", "value"}) {
+      if (std::ranges::count(slots, name, &oracle::Schema::Slot::name) > 0 &&
+          statement.keyword(name) == nullptr)
+        cases.emplace_back(seed.program).fn.statements[i].keywords.push_back({name, 2});
+    }
+  }
+  return cases;
+}
+
+Cases with_swapped_operands(const Seed& seed) {
+  Cases cases;
+  for (std::size_t i = 0; i < seed.length(); ++i) {
+    const std::vector<Expr>& arguments = seed.program.fn.statements[i].arguments;
+    if (arguments.size() < 2 || arguments[0].kind != Expr::Kind::Variable ||
+        arguments[1].kind != Expr::Kind::Variable)
+      continue;
+    std::vector<Expr>& swapped = cases.emplace_back(seed.program).fn.statements[i].arguments;
+    std::swap(swapped[0], swapped[1]);
+  }
+  return cases;
+}
+
+constexpr auto kKinds = std::to_array<std::pair<std::string_view, Cases (*)(const Seed&)>>({
+    {"an input transposed", transposed},
+    {"an input sliced", sliced},
+    {"an intermediate returned", returned},
+    {"an intermediate used twice", used_twice},
+    {"an intermediate written", written},
+    {"an input broadcast", broadcast},
+    {"an input at an offset", offset},
+    {"an input of another dtype", retyped},
+    {"a constant changed", with_other_constants},
+    {"operands swapped", with_swapped_operands},
+    {"an input written after",
+     [](const Seed& seed) { return seed.with_writes_to_inputs(seed.length(), seed.length()); }},
+    {"an input written within",
+     [](const Seed& seed) { return seed.with_writes_to_inputs(1, seed.length() - 1); }},
+    {"an input written before", [](const Seed& seed) { return seed.with_writes_to_inputs(0, 0); }},
+    {"inputs that alias", aliasing},
+    {"an input expanded", expanded},
+    {"gradients", with_gradients},
+    {"an empty input", empty},
+    {"dynamic shapes", dynamic},
+});
+
+bool becomes_valid(Case& program) {
+  if (!std::ranges::all_of(blocks_of(program), [](Block* block) { return renumber(*block); })) return false;
+  give_plain_names(program);
+  return oracle::observe_untried(program).invalid.empty();
+}
+
+}  // namespace
+
+std::vector<std::string> kinds_of_variation() {
+  std::vector<std::string> kinds;
+  for (const auto& [kind, vary] : kKinds) kinds.emplace_back(kind);
+  return kinds;
+}
+
+std::vector<Variation> surround(const Case& given) {
+  constexpr std::size_t kMostOfAKind = 12;
+  Seed seed{given};
+  seed.program.calls.resize(1);
+  if (seed.length() == 0 || !becomes_valid(seed.program)) return {};
+  seed.inputs = input_kinds_of(seed.program.calls[0]);
+  std::set<std::string> seen{print_case(seed.program)};
+  std::array<std::vector<Variation>, kMostOfAKind> rounds;
+  for (const auto& [kind, vary] : kKinds) {
+    std::size_t round = 0;
+    for (Case& program : vary(seed)) {
+      if (round < kMostOfAKind && becomes_valid(program) && seen.insert(print_case(program)).second)
+        rounds[round++].push_back({std::string(kind), std::move(program)});
+    }
+  }
+  std::vector<Variation> all;
+  for (std::vector<Variation>& round : rounds) std::ranges::move(round, std::back_inserter(all));
+  return all;
+}
+
+}  // namespace stridefuzz::fuzzers

@@ -1,0 +1,99 @@
+"""Inductor up to its last FX pass, with the graph then interpreted: no lowering, and no C++ to build.
+
+It is about as fast as aot_eager, and shows most of Inductor's bugs. It also has false alarms, so what fails here counts
+only once it fails in the real Inductor. It uses private interfaces, which PyTorch has had since 2.6.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import importlib
+from typing import Any, Callable, Sequence
+from unittest import mock
+
+import torch
+from torch.fx import GraphModule
+
+NAME = "inductor_passes"
+
+
+def _inductor(module: str) -> Any:
+    return importlib.import_module(f"torch._inductor.{module}")
+
+
+def is_available() -> bool:
+    try:
+        return hasattr(_inductor("output_code"), "OutputCode")
+    except ImportError:
+        return False
+
+
+class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        """Inductor reads the results of in-place operators that return nothing in eager."""
+        result = target(*args, **kwargs)
+        return args[0] if result is None and "_foreach_" in str(target) else result
+
+
+def interpret(module: GraphModule, inputs: list[Any]) -> Any:
+    interpreter = _Interpreter(module)
+    interpreter.extra_traceback = False
+    return interpreter.run(*inputs)
+
+
+def _as_kernels_would(module: GraphModule, inputs: list[Any]) -> Any:
+    """They make no views that autograd knows of, and move no version counters."""
+    with torch._C._AutoDispatchBelowADInplaceOrView():
+        return interpret(module, inputs)
+
+
+@functools.lru_cache(maxsize=None)
+def _output_code_class() -> Any:
+    def call(self: Any, inputs: list[Any]) -> Any:
+        arguments = list(inputs)
+        inputs.clear()
+        return self.run(arguments)
+
+    members = {"_boxed_call": True, "__call__": call, "post_compile": lambda *_: None}
+    return dataclasses.make_dataclass(
+        "Interpreted", ["run"], bases=(_inductor("output_code").OutputCode,), namespace=members
+    )
+
+
+def output_code(run: Callable[[list[Any]], Any]) -> Any:
+    return _output_code_class()(run)
+
+
+def run_post_grad_passes(module: GraphModule, inputs: Sequence[Any], is_inference: bool) -> None:
+    compile_fx = _inductor("compile_fx")
+    lowering_entry = _inductor("pattern_matcher").LoweringPatternEntry
+    apply = lowering_entry.apply
+
+    def unless_inductors(entry: Any, *match: object) -> None:
+        """What these put into the graph can only be lowered."""
+        if not entry.handler.__module__.startswith("torch._inductor"):
+            apply(entry, *match)
+
+    compile_fx.view_to_reshape(module)
+    with torch.no_grad():
+        fake_mode = compile_fx.fake_tensor_prop(module, inputs)
+    getattr(compile_fx, "_recursive_record_original_output_strides", lambda _: None)(module)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(_inductor("virtualized").V.set_fake_mode(fake_mode))
+        stack.enter_context(mock.patch.object(lowering_entry, "apply", unless_inductors))
+        compile_fx._recursive_post_grad_passes(module, is_inference=is_inference)
+
+
+def backend_with(inner_compile: Callable[..., Any]) -> Callable[..., Any]:
+    """`inner_compile` gets each forward and backward graph, as the joint passes and the partitioner leave it."""
+    return lambda module, inputs: _inductor("compile_fx").compile_fx(module, inputs, inner_compile=inner_compile)
+
+
+def _inner_compile(module: GraphModule, inputs: Sequence[Any], is_inference: bool = False, **_: object) -> Any:
+    run_post_grad_passes(module, inputs, is_inference)
+    return output_code(functools.partial(_as_kernels_would, module))
+
+
+backend = backend_with(_inner_compile)

@@ -1,0 +1,43 @@
+#include "oracle/runner/screening.h"
+
+namespace stridefuzz::oracle {
+
+std::size_t Screening::batch_size() const {
+  const Description& target = runner_.target();
+  if (!target.screen || target.batch_size == 1) return target.batch_size;
+  // The screen's failures fill the other half.
+  return static_cast<std::size_t>(static_cast<double>(target.batch_size) / 2 / (1 - target.screen->share));
+}
+
+bool Screening::goes_to_the_screen(const Case& program) {
+  const std::optional<Screen>& screen = runner_.target().screen;
+  if (!screen) return false;
+  owed_to_the_screen_ += screen->share;
+  const bool needs_the_target = program.warm_cache || !program.options.empty();
+  if (owed_to_the_screen_ < 1 || needs_the_target) return false;
+  --owed_to_the_screen_;
+  if (!screen_) screen_.emplace(screen->options, should_stop_);
+  return true;
+}
+
+std::vector<Verdict> Screening::check(std::span<const Case> batch, const Familiarity& is_familiar) {
+  if (!runner_.target().screen) return runner_.check(batch);
+  std::vector<Verdict> verdicts(batch.size());
+  std::vector<Case> rest;
+  std::vector<std::size_t> places;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    if (goes_to_the_screen(batch[i])) {
+      Verdict& verdict = verdicts[i] =
+          screen_->check(batch[i]);  // NOLINT(bugprone-unchecked-optional-access)
+      if (verdict.status == Status::Agreed) verdict.unchecked.emplace_back(kOnlyScreened);
+      if (!verdict.failed() || (is_familiar && is_familiar(batch[i], verdict.worst()))) continue;
+    }
+    rest.push_back(batch[i]);
+    places.push_back(i);
+  }
+  std::vector<Verdict> confirmed = runner_.check(rest);
+  for (std::size_t i = 0; i < places.size(); ++i) verdicts[places[i]] = std::move(confirmed[i]);
+  return verdicts;
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "oracle/python/printer.h"
+#include "oracle/targets/options.h"
+#include "repro/reduce/reduce.h"
+
+// What a list of findings shows of each: a line in plain words, and a rank.
+namespace stridefuzz::repro {
+
+/// Such as "[inductor] wrong values from flip and add_, with aliased inputs".
+std::string title_of(const Failure& failure, const oracle::TargetOptions& target);
+/// Such as "[inductor] wrong values in model.py".
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program,
+                     const oracle::TargetOptions& target);
+/// The compiler's name, and then `text`.
+std::string labelled(std::string_view text, const oracle::TargetOptions& target);
+/// A title as the first note of its case, where the target's whole name stands for the label.
+std::string note_on(const std::string& title, const oracle::TargetOptions& target);
+
+/// The worst first.
+enum class Harm : std::uint8_t { SilentAndOrdinary, SilentAndExotic, LoudAndOrdinary, LoudAndExotic };
+
+Harm harm_of(const Failure& failure);
+
+}  // namespace stridefuzz::repro

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "corpus/format/case.h"
+
+// The cases of corpus/ are built in, so an installed program has them.
+namespace stridefuzz::repro {
+
+/// Those below one folder, such as "seeds/", each with its path from corpus/ on.
+std::vector<std::pair<std::string, Case>> project_files(std::string_view folder);
+std::vector<Case> project_cases(std::string_view folder);
+
+}  // namespace stridefuzz::repro

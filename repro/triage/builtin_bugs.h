@@ -1,0 +1,49 @@
+#pragma once
+
+#include "repro/reduce/reduce.h"
+#include "repro/triage/causes.h"
+
+namespace stridefuzz::repro {
+
+/// A case of corpus/pytorch/, with what its notes say.
+struct BuiltinBug {
+  std::string file;
+  Case program;
+  std::string title;
+  std::string upstream;
+  std::vector<std::string> affects;
+  // In the pinned release.
+  bool raises = false;
+  bool needs_inductor = false;
+};
+
+std::vector<BuiltinBug> builtin_bugs();
+
+/// Recognises a failure as one of those. A bug explains nothing unless it fails on this target. Checking them
+/// all would take a minute, so each waits until a failure has its traits.
+class BuiltinBugs {
+ public:
+  struct Trial {
+    std::function<std::optional<Symptom>(const Case&)> quickly;  // How it fails, perhaps on an earlier stage.
+    std::function<bool(const Case&)> fails_on_the_target;
+  };
+
+  struct Match {
+    const BuiltinBug* bug;
+    Symptom symptom;
+  };
+  /// The most specific one that explains it.
+  std::optional<Match> explanation(const Symptom& failure, const Trial& trial);
+
+ private:
+  struct Entry {
+    BuiltinBug bug;
+    Traits traits;
+    bool is_tried = false;
+    bool is_confirmed = false;
+    std::optional<Symptom> symptom;
+  };
+  std::vector<Entry> entries_;
+};
+
+}  // namespace stridefuzz::repro
