@@ -18,17 +18,14 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 330
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           submodules: true
 
-      - uses: actions/cache@v4
-        with:
-          path: ~/.cache/stridefuzz
-          key: stridefuzz-${{ hashFiles('stridefuzz/environment.yml') }}-${{ github.sha }}
-          restore-keys: stridefuzz-${{ hashFiles('stridefuzz/environment.yml') }}-
+      - uses: ./stridefuzz
 
       # The state is an artifact, since a cache may be dropped at any time. It is packed, since names may hold anything.
+      # Marks are left out of it: commit them in nights/marks.
       - name: Fetch the last state
         env:
           GH_TOKEN: ${{ github.token }}
@@ -43,23 +40,25 @@ jobs:
       - name: Fuzz
         id: fuzz
         timeout-minutes: 300
-        run: stridefuzz/scripts/stridefuzz nightly --state nights --time 14400 --jobs "$(nproc)"
+        run: stridefuzz nightly --state nights --time 14400 --jobs "$(nproc)"
 
       - name: Pack the state
         id: pack
         if: always() && steps.fuzz.outcome != 'skipped'
         run: |
-          tar -cf state.tar --exclude .scratch nights
+          tar -cf state.tar --exclude .scratch --exclude nights/marks nights
           cat nights/report/summary.md >> "$GITHUB_STEP_SUMMARY" || true
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always() && steps.pack.outcome == 'success'
         with:
           name: state
           path: state.tar
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report
-          path: nights/report
+          path: |
+            nights/report
+            nights/findings

@@ -1,0 +1,33 @@
+"""A PatternMatcherPass from an example. The unsound kernel starts at the storage, whatever the offset."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._inductor.pattern_matcher import PatternMatcherPass, fwd_only, register_replacement
+
+
+def _add_relu(a: Tensor, b: Tensor) -> Tensor:
+    return torch.relu(a + b)
+
+
+def _add_relu_from_the_start(a: Tensor, b: Tensor) -> Tensor:
+    return _add_relu(a.as_strided(a.shape, a.stride(), 0), b)
+
+
+def _fusion(name: str, kernel: Any) -> PatternMatcherPass:
+    op = torch.library.custom_op(f"twins::{name}", kernel, mutates_args=(), schema="(Tensor a, Tensor b) -> Tensor")
+    op.register_fake(_add_relu)
+    patterns = PatternMatcherPass()
+    register_replacement(_add_relu, lambda a, b: op(a, b), [torch.empty(4, 8), torch.empty(4, 8)], fwd_only, patterns)
+    return patterns
+
+
+def sound() -> PatternMatcherPass:
+    return _fusion("add_relu", _add_relu)
+
+
+def unsound() -> PatternMatcherPass:
+    return _fusion("add_relu_from_the_start", _add_relu_from_the_start)
