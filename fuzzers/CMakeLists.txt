@@ -41,7 +41,7 @@ endif()
 
 add_executable(stridefuzz
   cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/mark.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp
-  cli/search.cpp cli/sweep.cpp cli/translate.cpp cli/triage.cpp)
+  cli/search.cpp cli/sweep.cpp cli/targets.cpp cli/translate.cpp cli/triage.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})

@@ -27,6 +27,7 @@ set_source_files_properties(python/fork_server.cpp PROPERTIES COMPILE_DEFINITION
 stridefuzz_library(targets TORCH COLD
   SOURCES
     schema/forms.cpp schema/memory.cpp schema/trial.cpp
+    targets/adapter_target.cpp targets/python_target.cpp targets/self_description.cpp
     targets/engine_gate.cpp targets/engine_target.cpp targets/functionalize_target.cpp targets/gate.cpp
     targets/options.cpp targets/registry.cpp targets/schema_target.cpp targets/target.cpp
     targets/torch_script.cpp targets/torch_target.cpp

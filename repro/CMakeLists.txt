@@ -5,7 +5,7 @@ stridefuzz_library(repro COLD
     reduce/change.cpp reduce/complexity.cpp reduce/construct_steps.cpp reduce/input_steps.cpp reduce/operator_steps.cpp
     reduce/reduce.cpp reduce/removing_steps.cpp reduce/sequence.cpp reduce/surgery.cpp reduce/traits.cpp
     report/finding.cpp report/markdown.cpp report/summary.cpp report/summary_text.cpp report/title.cpp
-    triage/builtin_bugs.cpp triage/causes.cpp triage/programs.cpp triage/queue.cpp triage/triage.cpp triage/trials.cpp
+    triage/bug_list.cpp triage/builtin_bugs.cpp triage/causes.cpp triage/programs.cpp triage/queue.cpp triage/triage.cpp triage/trials.cpp
   USES stridefuzz_runner)
 foreach(file repro/translate/cpp_runner.h oracle/eager/run_functionalized.h repro/report/templates/report.md)
   stridefuzz_embed(stridefuzz_repro ${file})

@@ -62,6 +62,16 @@ double private_megabytes_with_children(pid_t pid) {
   return most;
 }
 
+double cpu_seconds_below(pid_t pid) {
+  double seconds = 0;
+  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
+  for (pid_t child = 0; children >> child;) {
+    seconds += read_stat(fmt::format("/proc/{}", child)).ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+    seconds += cpu_seconds_below(child);
+  }
+  return seconds;
+}
+
 Usage usage_of_groups(std::span<const pid_t> groups) {
   Usage usage;
   for_each_numbered("/proc", [&](const Path& process) {

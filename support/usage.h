@@ -17,6 +17,9 @@ struct Usage {
   bool is_asleep = true;   // No thread runs, or waits for a core or a disk.
 };
 
+/// The CPU time of all processes below this one that have not been waited for.
+double cpu_seconds_below(pid_t pid);
+
 /// Of all processes in these groups. It reads every process of the machine, so ask seldom.
 Usage usage_of_groups(std::span<const pid_t> groups);
 

@@ -52,6 +52,10 @@ struct Flags {
 // flags.cpp
 int run_command_line(int argc, char** argv);
 
+// targets.cpp
+/// Returns the Python that it has asked, so that the command need not start another.
+std::shared_ptr<void> complete_targets(Flags& flags);
+
 // search.cpp
 int fuzz(const Flags& flags);
 int generate(const Flags& flags);
@@ -82,6 +86,7 @@ int reduce(const Flags& given);
 // translate.cpp
 int compile(const Flags& flags);
 int operators(const Flags& flags);
+int bugs(const Flags& flags);
 int import_case(const Flags& flags);
 int export_case(const Flags& flags);
 

@@ -5,7 +5,6 @@
 #include "fuzzers/cli/commands.h"
 #include "oracle/python/fork_server.h"
 #include "oracle/python/library.h"
-#include "oracle/runner/runner.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -63,7 +62,8 @@ void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
   add_library(command, target);
   command
       .add_option("--target", target.name,
-                  "engine, engine:host, engine:cuda, functionalize, schema or torch:BACKEND")
+                  "engine, engine:host, engine:cuda, functionalize, schema, torch:BACKEND, export, aoti, "
+                  "onnx, executorch or python:FILE.py:NAME")
       ->type_name("T");
   command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
 }
@@ -138,9 +138,9 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
 
 void add_known(CLI::App& command, Flags& flags) {
   command
-      .add_option(
-          "--known", flags.campaign.known,
-          "Failures with the cause of a case in here do not fail the run; builtin for PyTorch's known bugs")
+      .add_option("--known", flags.campaign.known,
+                  "Failures with the cause of a case in here do not fail the run; builtin for those of "
+                  "`stridefuzz bugs`")
       ->allow_extra_args(false)
       ->type_name("DIR");
 }
@@ -460,6 +460,8 @@ constexpr auto kCommands = std::to_array<Command>({
      describe_sweep, sweep},
     {"operators", "List the engine's operators", "operators",
      [](CLI::App& command, Flags& flags) { add_output(command, flags); }, operators},
+    {"bugs", "List the bugs that stridefuzz has found and knows again", "bugs -o bugs.md",
+     [](CLI::App& command, Flags& flags) { add_output(command, flags); }, bugs},
 });
 
 /// In reverse, as it takes them. It would leave the command at `--`, so what follows is spelled as paths
@@ -489,27 +491,6 @@ void refuse_extras(const CLI::App& app) {
     throw InputError("{} does not know what to do with '{}'", command.get_name(), word);
   for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
   throw InputError("{} has no flag {}; the nearest is {}", command.get_name(), word, nearest(word, names));
-}
-
-/// Inductor's own forms of pass belong in Inductor, and only Python can tell the form. That Python is
-/// returned, so that the command need not start another.
-std::shared_ptr<oracle::ForkServer> place_fx_pass(Flags& flags) {
-  oracle::TargetOptions& target = flags.campaign.target;
-  if (flags.names_target || !target.has_fx_pass()) return nullptr;
-  oracle::TargetOptions asked = target;
-  if (!flags.pythons.empty()) asked.python = flags.pythons.front();
-  std::shared_ptr<oracle::ForkServer> python;
-  try {
-    python = oracle::ForkServer::of(asked.python);
-    if (target.stage.empty() &&
-        oracle::ask_python(asked, {{"do", "form_of_pass"}, {"pass", target.pass}}, "loading the pass")
-            .at("is_inductors"))
-      target.stage = "post-grad";
-  } catch (const Error& error) {
-    console::explain("The command will say this itself: {}", error.what());
-  }
-  target.name = target.stage.empty() ? oracle::kTargetForFxPasses : oracle::kTargetForStages;
-  return python;
 }
 
 }  // namespace
@@ -552,7 +533,7 @@ int run_command_line(int argc, char** argv) {
     flags.names_target = is_given("--target");
     flags.names_out = is_given("--out");
     console::open(flags.verbose);
-    const std::shared_ptr<oracle::ForkServer> python = place_fx_pass(flags);
+    const std::shared_ptr<void> python = complete_targets(flags);
     return command.run(flags);
   }
   fmt::print(stderr, "{}", app.help());

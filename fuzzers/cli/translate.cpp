@@ -11,6 +11,7 @@
 #include "oracle/targets/engine_target.h"
 #include "repro/translate/export.h"
 #include "repro/translate/load.h"
+#include "repro/triage/bug_list.h"
 #include "repro/triage/programs.h"
 #include "support/errors.h"
 
@@ -156,14 +157,23 @@ int import_case(const Flags& flags) {
   return 0;
 }
 
+int bugs(const Flags& flags) {
+  write_output(flags, repro::bug_list());
+  return 0;
+}
+
 int export_case(const Flags& flags) {
   const bool has_a_script = oracle::describe(flags.target()).repro.define_compiled != nullptr;
   const Case program = only_case(flags);
-  const oracle::TargetOptions target =
-      has_a_script ? flags.target() : flags.target().named(oracle::target_for_export(program));
+  Flags chosen = flags;
+  if (!has_a_script) {
+    chosen.campaign.target.name = oracle::target_for_export(program);
+    chosen.names_target = true;
+    complete_targets(chosen);
+  }
   write_output(flags, made_apart([&] {
                  return flags.language == "cpp" ? repro::export_cpp(program)
-                                                : repro::export_comparison(program, target);
+                                                : repro::export_comparison(program, chosen.target());
                }));
   return 0;
 }

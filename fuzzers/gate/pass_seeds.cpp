@@ -28,8 +28,7 @@ std::vector<Case> cases_among(const std::vector<std::string>& texts) {
   return cases;
 }
 
-void load_pass_as_a_library(oracle::TargetOptions& target) {
-  const std::string library = oracle::library_name(target.source_of_pass());
+void add_library(oracle::TargetOptions& target, const std::string& library) {
   if (std::ranges::count(target.libraries, library) > 0) return;
   oracle::load_library(library, target.python);
   target.libraries.push_back(library);
@@ -53,8 +52,9 @@ PassSeeds seeds_of_pass(oracle::TargetOptions& target) {
     return {};
   }
   const std::vector<std::string> texts = answer.at("seeds");
-  if (answer.at("calls_own_operators")) load_pass_as_a_library(target);
-  return {cases_among(texts), answer.at("named_operators"), answer.at("inserted_operators")};
+  const std::string library = oracle::library_name(answer.at("library"));
+  if (answer.at("calls_own_operators")) add_library(target, library);
+  return {cases_among(texts), answer.at("named_operators"), answer.at("inserted_operators"), library};
 }
 
 std::vector<repro::Finding> sweep_inserted_operators(const PassSeeds& seeds,
@@ -66,11 +66,9 @@ std::vector<repro::Finding> sweep_inserted_operators(const PassSeeds& seeds,
     const StepScope step(Step::Eager);
     SweepOptions options{.target = {.name = std::string(oracle::kTargetForSweeps),
                                     .libraries = target.libraries,
-                                    .python = target.python,
-                                    .pass = target.pass},
+                                    .python = target.python},
                          .out = out};
-    load_pass_as_a_library(options.target);
-    options.target.pass.clear();
+    add_library(options.target, seeds.library);
     std::ranges::copy_if(
         operators_to_sweep(), std::back_inserter(options.operators),
         [&](const std::string& op) { return std::ranges::count(seeds.inserted_operators, op) > 0; });

@@ -106,18 +106,29 @@ Cases offset(const Seed& seed) {
   });
 }
 
+/// One slice of the first dim, or of the last.
+Var narrowed(Block& call, Var x, std::int64_t dim) { return call.append("slice.Tensor", {x, dim, 0, 1}); }
+
 Cases expanded(const Seed& seed) {
-  return seed.with_each_input(1, [](Block& call, Var x, const Ints& sizes) {
-    return call.append("expand", {rows(call, x, 0, 1), sizes});
-  });
+  Cases cases;
+  for (const std::int64_t dim : {0, -1}) {
+    cases = joined(cases, seed.with_each_input(1 - dim, [&](Block& call, Var x, const Ints& sizes) {
+      return call.append("expand", {narrowed(call, x, dim), sizes});
+    }));
+  }
+  return cases;
 }
 
 Cases broadcast(const Seed& seed) {
-  return joined(seed.with_each_input(
-                    1, [](Block& call, Var x, const Ints&) { return packed(call, rows(call, x, 0, 1)); }),
-                seed.with_each_input(1, [](Block& call, Var x, const Ints&) {
-                  return packed(call, call.append("select.int", {x, 0, 0}));
-                }));
+  Cases cases;
+  for (const std::int64_t dim : {-1, 0}) {
+    cases = joined(cases, seed.with_each_input(1 - dim, [&](Block& call, Var x, const Ints&) {
+      return packed(call, narrowed(call, x, dim));
+    }));
+  }
+  return joined(cases, seed.with_each_input(1, [](Block& call, Var x, const Ints&) {
+    return packed(call, call.append("select.int", {x, 0, 0}));
+  }));
 }
 
 /// For each first size that there is, the call in which `change` has been made to the inputs that have it.
@@ -201,6 +212,20 @@ Cases used_twice(const Seed& seed) {
   return cases;
 }
 
+/// Between any two statements, so that it meets whatever a pass has moved.
+Cases read_again(const Seed& seed) {
+  Cases cases;
+  for (std::size_t place = seed.length(); place > 0; --place) {
+    for (std::size_t i = 0; i < seed.inputs.size(); ++i) {
+      Block& fn = cases.emplace_back(seed.program).fn;
+      fn.returns.push_back(fn.append("mul.Tensor", {static_cast<Var>(i), 3}));
+      std::rotate(fn.statements.begin() + static_cast<std::ptrdiff_t>(place), fn.statements.end() - 1,
+                  fn.statements.end());
+    }
+  }
+  return cases;
+}
+
 Cases written(const Seed& seed) {
   Cases cases;
   for (const auto& [var, next] : seed.results()) {
@@ -270,6 +295,7 @@ constexpr auto kKinds = std::to_array<std::pair<std::string_view, Cases (*)(cons
     {"an intermediate returned", returned},
     {"an intermediate used twice", used_twice},
     {"an intermediate written", written},
+    {"an input read again", read_again},
     {"an input broadcast", broadcast},
     {"an input at an offset", offset},
     {"an input of another dtype", retyped},

@@ -95,8 +95,16 @@ ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& writ
 }
 
 Case or_a_new_case(Random& random, const Policy& policy, const std::function<Case()>& write) {
+  // A target that declines nearly everything gets a case all the same, and refuses it.
+  constexpr int kMostTries = 100;
+  const auto& declined = policy.intake.declined_features.bits;
   try {
-    return write();
+    for (int tries = 1;; ++tries) {
+      Case program = write();
+      if (declined.none() || tries == kMostTries ||
+          (oracle::observe_untried(program).features.bits & declined).none())
+        return program;
+    }
   } catch (const Unrepeatable&) {
     return generate_case(random, policy);
   }
@@ -107,6 +115,8 @@ Case completed(Random& random, const Policy& policy, Case program, bool wants_su
     program.dynamic = policy.filter.dynamic != "off";
     program.symbols = policy.filter.dynamic == "auto" ? Symbols::Automatic : Symbols::All;
   }
+  if (policy.intake.kept_buffers > 0 && random.chance(policy.intake.kept_buffers))
+    add_kept_buffer(random, policy, program);
   if (wants_surroundings) add_surroundings(random, policy, program);
   if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
   return program;

@@ -10,16 +10,12 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-bool is_named(std::string_view op, std::string_view name) {
-  const std::string_view bare = op.substr(0, op.find('.'));
-  return op == name || bare == name || (bare.ends_with('_') && bare.substr(0, bare.size() - 1) == name);
-}
-
 void check_operator_names(const std::vector<std::string>& names) {
   if (names.empty()) return;
   std::vector<std::string> known = oracle::operator_names();
   for (const std::string& name : names) {
-    if (std::ranges::any_of(known, [&](const std::string& op) { return is_named(op, name); })) continue;
+    if (std::ranges::any_of(known, [&](const std::string& op) { return oracle::is_named(op, name); }))
+      continue;
     for (std::string& op : known) op = op.substr(0, op.find('.'));
     throw InputError("there is no operator '{}'; the nearest is '{}'", name, nearest(name, known));
   }
@@ -41,7 +37,7 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
     : filter(std::move(given)), intake(oracle::describe(target).intake) {
   if (filter.gradients >= 0) intake.gradients = filter.gradients;
   if (filter.constructs >= 0) intake.constructs = filter.constructs;
-  if (filter.constructs == 0) intake.spare_calls = 0;
+  if (filter.constructs == 0) intake.spare_calls = intake.kept_buffers = 0;
   if (filter.harvested >= 0) intake.harvested = filter.harvested;
   if (!filter.dynamic.empty()) intake.dynamic = filter.dynamic == "off" ? 0 : 1;
   for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})
@@ -93,7 +89,7 @@ void Policy::harvest(const oracle::TargetOptions& target) {
 }
 
 bool Policy::allows(std::string_view op) const {
-  const auto names_it = [&](const std::string& name) { return is_named(op, name); };
+  const auto names_it = [&](const std::string& name) { return oracle::is_named(op, name); };
   if (std::ranges::any_of(filter.denied_operators, names_it)) return false;
   if (oracle::uses_autograd(op)) return true;
   if (!filter.allowed_operators.empty() && std::ranges::none_of(filter.allowed_operators, names_it))
@@ -102,11 +98,13 @@ bool Policy::allows(std::string_view op) const {
 }
 
 bool Policy::favours(std::string_view op) const {
-  return std::ranges::any_of(filter.favourites, [&](const std::string& name) { return is_named(op, name); });
+  return std::ranges::any_of(filter.favourites,
+                             [&](const std::string& name) { return oracle::is_named(op, name); });
 }
 
 bool Policy::allows(DType dtype) const {
   if (std::ranges::count(filter.denied_dtypes, format_as(dtype)) > 0) return false;
+  if (std::ranges::count(intake.declined_dtypes, dtype) > 0) return false;
   return filter.allowed_dtypes.empty() || std::ranges::count(filter.allowed_dtypes, format_as(dtype)) > 0;
 }
 

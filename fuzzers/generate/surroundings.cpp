@@ -192,6 +192,19 @@ void add_surroundings(Random& random, const Policy& policy, Case& program) {
   }
 }
 
+void add_kept_buffer(Random& random, const Policy& policy, Case& program) {
+  const oracle::Run run = oracle::observe_untried(program).run;
+  std::vector<std::size_t> written =
+      parameters_where(program.fn, [](Passing passing) { return passing == Passing::Argument; });
+  std::erase_if(written,
+                [&](std::size_t place) { return run.empty() || !run[0].inputs[place].data_changed; });
+  if (written.empty()) return;
+  try_edit(program, [&](Case& edited) {
+    set_passing(edited.fn, random.pick(written), Passing::Buffer);
+    Edits(random, policy).keep_state(edited);
+  });
+}
+
 void inherit_surroundings(const Case& parent, Case& program) {
   try_edit(program, [&](Case& edited) {
     edited.fn.passing = parent.fn.passing;

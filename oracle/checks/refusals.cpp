@@ -75,7 +75,9 @@ Verdict compare_unless_refused(const Run& eager, Run target, const Contract& con
   std::string reason;
   bool refuses_a_backward = false;
   for (std::size_t call = 0; call < target.size(); ++call) {
-    const std::string_view refusal = refusal_in(eager[call], target[call]);
+    const std::string& unsupported = target[call].circumstances.unsupported;
+    const std::string refusal = unsupported.empty() ? std::string(refusal_in(eager[call], target[call]))
+                                                    : std::string(kUnsupported) + unsupported;
     if (refusal.empty()) continue;
     if (reason.empty()) reason = refusal;
     refuses_a_backward = refuses_a_backward || target[call].error.empty();

@@ -79,6 +79,8 @@ inline constexpr std::string_view kLayoutDiffers = "results that depend on the l
 
 /// Why a target is taken to refuse a case.
 inline constexpr std::string_view kErrorsAreSkipped = "it raises, and the check on errors is off";
+/// A reason for refusing that begins so goes on with an operator, or whatever else the compiler has named.
+inline constexpr std::string_view kUnsupported = "unsupported: ";
 /// Why a gate refuses a case.
 inline constexpr std::string_view kFailsWithoutTheChange = "it fails without the change too";
 

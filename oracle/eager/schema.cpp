@@ -158,4 +158,9 @@ void check_operators(const Case& program, std::string_view file) {
   check_parameters(program, file);
 }
 
+bool is_named(std::string_view op, std::string_view name) {
+  const std::string_view bare = op.substr(0, op.find('.'));
+  return op == name || bare == name || (bare.ends_with('_') && bare.substr(0, bare.size() - 1) == name);
+}
+
 }  // namespace stridefuzz::oracle

@@ -82,4 +82,7 @@ Expr default_of(std::string_view op, std::size_t argument);
 /// Throws InputError, with the position, for an operator that is unknown, forbidden or called wrongly.
 void check_operators(const Case& program, std::string_view file);
 
+/// Whether a user's name for operators, such as "add_.Scalar", "add_" or "add", takes in this one.
+bool is_named(std::string_view op, std::string_view name);
+
 }  // namespace stridefuzz::oracle

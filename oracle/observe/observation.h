@@ -84,6 +84,7 @@ struct Observation {
     bool after_freed = false;
     std::string where;         // The user's line, as "FILE:LINE".
     bool was_skipped = false;  // A spare call, which the guards did not accept. Nothing else is set.
+    std::string unsupported;   // What the compiler has said that it does not support.
   } circumstances;
 
   // Only a Python program has these. The tensors of its state are among the inputs and outputs.

@@ -116,7 +116,8 @@ Run run_from(const Json& calls) {
                           json.value("after_wrote", false),
                           json.value("after_freed", false),
                           json.value("where", ""),
-                          json.contains("skipped")};
+                          json.contains("skipped"),
+                          json.value("unsupported", "")};
     call.names = list("names");
     call.unchecked = list("unchecked");
     call.yielded = tensors_from(list("yielded"), files);

@@ -31,6 +31,7 @@ Json PythonWorker::Connection::receive() {
 PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(settings) {
   const StepScope step(Step::Starting);
   send({{"backend", settings.backend},
+        {"adapter", settings.adapter},
         {"device", settings.device},
         {"compiled_autograd", settings.compiled_autograd},
         {"libraries", settings.libraries},
@@ -44,7 +45,9 @@ PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(setting
   if (about_.contains("bad_usage")) throw InputError("{}", about_.value("bad_usage", ""));
   if (about_.contains("cannot_start")) {
     throw EnvironmentError("{} cannot run {}: {}", python_or_default(settings.python),
-                           settings.backend.empty() ? "PyTorch" : "the backend " + settings.backend,
+                           !settings.adapter.empty()  ? settings.adapter
+                           : settings.backend.empty() ? "PyTorch"
+                                                      : "the backend " + settings.backend,
                            first_line(about_.value("cannot_start", "")));
   }
 }

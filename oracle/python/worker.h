@@ -21,6 +21,7 @@ struct WorkerSettings {
   bool hunting = false;
   std::string mode;
   std::vector<std::string> options;  // As KEY=VALUE.
+  std::string adapter;               // The target's name, in place of a backend.
 };
 
 /// It has no limits and never restarts: it belongs in a supervised process, which dies when it does.
@@ -36,7 +37,7 @@ class PythonWorker {
   /// Throws InputError for a bad program.
   Json reply();
 
-  /// The versions of torch and Python, and the device.
+  /// The release, the device, and the lines that it watches.
   const Json& about() const { return about_; }
 
   /// Runs a file or a module in a worker that has nothing set up. Returns the exit status, or minus the

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ struct TargetOptions {
   std::string stage;  // Where in Inductor an FX pass runs.
   std::string baseline_python;
 
+  /// By the target's name, what a compiler in Python has said of itself. See self_description.h.
+  std::map<std::string, std::string> self_descriptions;
+
   bool is_gate() const { return !pass.empty() || !baseline_python.empty(); }
   bool has_fx_pass() const;
   /// The file or the module of an FX pass.
@@ -60,6 +64,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, ski
                                                 timeout, megabytes, disabled_passes, drop_lone_base,
                                                 no_recompute, no_donation, python, device, compiled_autograd,
                                                 pass, baseline_python, mode, compile_options, rtol, atol,
-                                                stage)
+                                                stage, self_descriptions)
 
 }  // namespace stridefuzz::oracle

@@ -8,6 +8,7 @@
 namespace stridefuzz::oracle {
 
 // Each is in the file of its name.
+Description describe_adapter(const TargetOptions& options);
 Description describe_engine(const TargetOptions& options);
 Description describe_functionalize(const TargetOptions& options);
 Description describe_schema(const TargetOptions& options);
@@ -21,6 +22,7 @@ std::vector<TargetRow>& rows() {
       {{"functionalize"}, "", describe_functionalize},
       {{"schema"}, "", describe_schema},
       {{"torch:aot_eager", "torch:inductor"}, "torch:", describe_torch},
+      {{"export", "aoti", "onnx", "executorch"}, "python:", describe_adapter},
   };
   return table;
 }
@@ -61,7 +63,7 @@ std::vector<std::string> targets_for_a_night() {
 
 std::string target_for_export(const Case& program) {
   // A note is only text, so it may never name code to load.
-  for (const std::string name : {"torch:eager", "torch:aot_eager"}) {
+  for (const std::string name : {"torch:eager", "torch:aot_eager", "export", "aoti", "onnx", "executorch"}) {
     if (!program.notes.lines.empty() && program.notes.lines[0].starts_with(name + ": ")) return name;
   }
   return "torch:inductor";

@@ -62,6 +62,8 @@ class Target {
 /// What the generators may give a target, and how often.
 struct Intake {
   std::function<bool(std::string_view op)> takes_operator = [](std::string_view) { return true; };
+  std::vector<DType> declined_dtypes;
+  Features declined_features;
   bool may_depend_on_layout = false;  // On strides that eager chooses.
   Spelling spelling = Spelling::Aten;
 
@@ -69,9 +71,10 @@ struct Intake {
   double gradients = 0.3;
   double dynamic = 0.65;
   double repeated_calls = 0.55;
-  double constructs = 0;   // Helpers, state, graph breaks and the rest of what format 2 adds.
-  double spare_calls = 0;  // More calls, for what the others have compiled.
-  double harvested = 0;    // Built around a call from PyTorch's own database of operators.
+  double constructs = 0;    // Helpers, state, graph breaks and the rest of what format 2 adds.
+  double spare_calls = 0;   // More calls, for what the others have compiled.
+  double harvested = 0;     // Built around a call from PyTorch's own database of operators.
+  double kept_buffers = 0;  // A buffer of a module, which a later call finds as the first has left it.
   int most_recipes = 2;
 
   bool takes_dispatch_modes = false;     // Autocast, and wrapper subclasses.
@@ -117,6 +120,7 @@ struct Description {
   bool takes_python_programs = false;  // As they are. Otherwise it gets their import.
   bool takes_a_gate = false;           // It has dealt with --pass and --baseline-python.
   bool runs_in_python = false;         // So --python and --device are for it.
+  bool describes_itself = false;       // In Python, so the options need its self-description.
   bool needs_gpu = false;
 
   double seconds_per_case = 30;
@@ -131,6 +135,7 @@ struct Description {
   bool locates_its_faults = false;  // By Target::inspect, which is quick enough for each failure of a hunt.
   std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
   ReproRecipe repro;
+  std::string known_bugs = "pytorch/";  // The folder of corpus/ that has them.
 };
 
 /// A hunt saves half of a gate's time by asking for an excuse only after a failure. A crash leaves no chance

@@ -20,25 +20,6 @@ constexpr std::string_view kSetOptions =
 #include "oracle/targets/templates/set_options.py.inc"
     ;
 
-/// Python statements that load FILE.py:NAME or module:NAME into `variable`, as the worker does.
-std::string load_named(std::string_view variable, const std::string& spec) {
-  const std::string source = spec.substr(0, spec.rfind(':'));
-  const std::string name = spec.substr(spec.rfind(':') + 1);
-  const bool is_a_file = has_extension(source, ".py");
-  const Path file = std::filesystem::absolute(source);
-  std::string found = is_a_file ? fmt::format("runpy.run_path({})", quoted_literal(file.string()))
-                                : fmt::format("vars(importlib.import_module({}))", quoted_literal(source));
-  const std::vector<std::string_view> parts = split(name, ".");
-  found += fmt::format("[{}]", quoted_literal(parts.front()));
-  for (const std::string_view part : std::span(parts).subspan(1)) {
-    const bool is_an_index = part.find_first_not_of("0123456789") == std::string_view::npos;
-    found = is_an_index ? fmt::format("{}[{}]", found, part)
-                        : fmt::format("getattr({}, {})", found, quoted_literal(part));
-  }
-  return fmt::format("import {}\n\nsys.path.append({})\n{} = {}\n", is_a_file ? "runpy" : "importlib",
-                     quoted_literal(file.parent_path().string()), variable, found);
-}
-
 std::string define_backend_with_pass(const TargetOptions& options) {
   const std::string text =
       fmt::format("{}\n{}\n{}", kPassForms, kPassHooks, load_named("fx_pass", options.pass));
@@ -62,13 +43,34 @@ std::string keywords_of(const TargetOptions& options) {
 
 }  // namespace
 
+std::string load_named(std::string_view variable, const std::string& spec) {
+  const std::string source = spec.substr(0, spec.rfind(':'));
+  const std::string name = spec.substr(spec.rfind(':') + 1);
+  const bool is_a_file = has_extension(source, ".py");
+  const Path file = std::filesystem::absolute(source);
+  std::string found = is_a_file ? fmt::format("runpy.run_path({})", quoted_literal(file.string()))
+                                : fmt::format("vars(importlib.import_module({}))", quoted_literal(source));
+  const std::vector<std::string_view> parts = split(name, ".");
+  found += fmt::format("[{}]", quoted_literal(parts.front()));
+  for (const std::string_view part : std::span(parts).subspan(1)) {
+    const bool is_an_index = part.find_first_not_of("0123456789") == std::string_view::npos;
+    found = is_an_index ? fmt::format("{}[{}]", found, part)
+                        : fmt::format("getattr({}, {})", found, quoted_literal(part));
+  }
+  return fmt::format("import {}\n\nsys.path.append({})\n{} = {}\n", is_a_file ? "runpy" : "importlib",
+                     quoted_literal(file.parent_path().string()), variable, found);
+}
+
 std::string backend_of(const TargetOptions& options) {
   return options.name.substr(options.name.find(':') + 1);
 }
 
 std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
   std::vector<std::string> libraries = options.libraries;
-  if (options.has_fx_pass()) std::erase(libraries, library_name(options.source_of_pass()));
+  if (options.has_fx_pass()) {
+    std::erase(libraries, library_name(options.source_of_pass()));
+    std::erase(libraries, library_name(options.pass));
+  }
   std::string text = statements_that_load(libraries);
   if (reference.features.has(Feature::SizesFromData) || lowest_version_of(program) > 1) {
     text += "torch._dynamo.config.capture_scalar_outputs = True\n";

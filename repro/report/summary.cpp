@@ -1,6 +1,7 @@
 #include "repro/report/summary.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
@@ -8,6 +9,7 @@
 
 #include "support/process.h"
 #include "support/text.h"
+#include "support/usage.h"
 
 namespace stridefuzz::repro {
 
@@ -120,7 +122,7 @@ void Summary::merge(const Summary& other) {
 
 Json report_json(const Summary& summary) {
   Json json{{"cases", summary.cases()},
-            {"cpu_seconds", cpu_seconds()},
+            {"cpu_seconds", cpu_seconds() + cpu_seconds_below(getpid())},
             {"pending", summary.pending},
             {"findings", findings_json(summary, Finding::Status::New)},
             {"known", findings_json(summary, Finding::Status::Known)},

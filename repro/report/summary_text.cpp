@@ -58,6 +58,14 @@ std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string unsupported_text(const Summary& summary, std::size_t most) {
+  Summary::Counts counts;
+  for (const auto& [reason, count] : summary.refusals) {
+    if (reason.starts_with(oracle::kUnsupported)) counts[reason.substr(oracle::kUnsupported.size())] = count;
+  }
+  return shares("Unsupported by the target, as shares of all cases", counts, summary.cases(), most);
+}
+
 }  // namespace
 
 std::string caveats_text(const Summary& summary) {
@@ -101,6 +109,7 @@ std::string closing_text(const Summary& summary, const Path& out, bool verbose) 
         fmt::format("{} pending{}. To finish: stridefuzz triage {}\n", counted(summary.pending, "failure"),
                     summary.has_new_pending ? ", and at least one is new" : "", shell_word(out.string()));
   }
+  text += unsupported_text(summary, verbose ? SIZE_MAX : 2 * kMostOnAScreen);
   const std::vector<Finding> findings = summary.findings_that_are(Finding::Status::New);
   text += listing("Findings, worst first", findings, most);
   if (findings.size() > most)

@@ -6,22 +6,36 @@
 #include "support/text.h"
 
 namespace stridefuzz::repro {
+namespace {
 
-std::vector<BuiltinBug> builtin_bugs() {
-  constexpr std::string_view kTargetsNote = "torch:";
-  constexpr std::string_view kUpstream = "Upstream: ";
+/// Its kind is the one on the first compiler that fails.
+void read_expectations(std::string_view note, BuiltinBug& bug) {
+  bug.needs_inductor = contains(note, "torch:aot_eager agreed") && !contains(note, "torch:inductor agreed");
+  if (contains(note, "torch:")) note.remove_prefix(note.find("torch:"));
+  for (const std::string_view entry : split(note, ", ")) {
+    const auto* kind = std::ranges::find(oracle::kKindNames, split(split(entry, " ").back(), "|").front());
+    if (kind == oracle::kKindNames.end()) continue;
+    bug.kind = static_cast<oracle::Kind>(kind - oracle::kKindNames.begin());
+    return;
+  }
+}
+
+}  // namespace
+
+std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
   std::vector<BuiltinBug> bugs;
-  for (const auto& [path, program] : project_files("pytorch/")) {
+  for (const auto& [path, program] : project_files(folder)) {
     BuiltinBug& bug = bugs.emplace_back(BuiltinBug{"corpus/" + path, program, program.notes.lines.at(0)});
-    if (bug.title.starts_with(kTargetsNote)) bug.title.erase(0, bug.title.find(' ') + 1);
+    if (split(bug.title, " ").front().ends_with(':'))
+      bug.title.erase(0, bug.title.find(' ') + 1);  // A target.
     if (bug.title.ends_with('.')) bug.title.pop_back();
     for (const std::string& note : program.notes.lines) {
-      if (note.starts_with(kUpstream)) bug.upstream = note.substr(kUpstream.size());
+      const std::string value = note.substr(note.find(' ') + 1);
+      if (note.starts_with("Upstream: ")) bug.upstream = value;
+      if (note.starts_with("Location: ")) bug.location = value;
+      if (note.starts_with("Recipe: ")) bug.recipe = value;
       if (note.starts_with("Affects ")) bug.affects.push_back(note);
-      if (!note.starts_with("Expect: ")) continue;
-      bug.raises = contains(note, "torch:inductor error") || contains(note, "torch:aot_eager error");
-      bug.needs_inductor =
-          contains(note, "torch:aot_eager agreed") && !contains(note, "torch:inductor agreed");
+      if (note.starts_with("Expect: ")) read_expectations(value, bug);
     }
   }
   return bugs;
@@ -30,14 +44,14 @@ std::vector<BuiltinBug> builtin_bugs() {
 std::optional<BuiltinBugs::Match> BuiltinBugs::explanation(const Symptom& failure, const Trial& trial) {
   if (entries_.empty()) {
     std::vector<Entry> all;
-    for (const BuiltinBug& bug : builtin_bugs()) all.push_back({bug, traits_of(bug.program)});
+    for (const BuiltinBug& bug : builtin_bugs(folder_)) all.push_back({bug, traits_of(bug.program)});
     std::ranges::stable_sort(all, std::greater(), [](const Entry& entry) { return entry.traits.size(); });
     entries_ = std::move(all);
   }
   for (Entry& entry : entries_) {
     const bool may_fit =
         std::ranges::includes(failure.traits, entry.traits) &&
-        entry.bug.raises == (failure.kind == oracle::Kind::Error) &&
+        (entry.bug.kind == oracle::Kind::Error) == (failure.kind == oracle::Kind::Error) &&
         (failure.stage.empty() || entry.bug.needs_inductor == failure.stage.starts_with("Inductor") ||
          entry.bug.program.warm_cache);
     if (may_fit && !entry.is_tried) {

@@ -5,24 +5,28 @@
 
 namespace stridefuzz::repro {
 
-/// A case of corpus/pytorch/, with what its notes say.
+/// A case of corpus/pytorch/ or corpus/compilers/, with what its notes say.
 struct BuiltinBug {
   std::string file;
   Case program;
   std::string title;
   std::string upstream;
   std::vector<std::string> affects;
+  std::string location;
+  std::string recipe;  // The generator's, if one was written from this case.
   // In the pinned release.
-  bool raises = false;
+  oracle::Kind kind = oracle::Kind::Values;
   bool needs_inductor = false;
 };
 
-std::vector<BuiltinBug> builtin_bugs();
+std::vector<BuiltinBug> builtin_bugs(std::string_view folder);
 
 /// Recognises a failure as one of those. A bug explains nothing unless it fails on this target. Checking them
 /// all would take a minute, so each waits until a failure has its traits.
 class BuiltinBugs {
  public:
+  explicit BuiltinBugs(std::string folder) : folder_(std::move(folder)) {}
+
   struct Trial {
     std::function<std::optional<Symptom>(const Case&)> quickly;  // How it fails, perhaps on an earlier stage.
     std::function<bool(const Case&)> fails_on_the_target;
@@ -43,6 +47,7 @@ class BuiltinBugs {
     bool is_confirmed = false;
     std::optional<Symptom> symptom;
   };
+  std::string folder_;
   std::vector<Entry> entries_;
 };
 

@@ -50,7 +50,8 @@ Triage::Triage(oracle::Runner& runner, Causes& causes, std::function<bool()> sho
       target_(runner.options()),
       causes_(causes),
       should_stop_(std::move(should_stop)),
-      trials_(target_, should_stop_) {}
+      trials_(target_, should_stop_),
+      builtin_bugs_(runner.target().known_bugs) {}
 
 Judge Triage::judge_on(oracle::Runner& runner) const {
   return [this, &runner](const Case& candidate) {
@@ -86,7 +87,7 @@ std::string Triage::name_for(const Symptom& symptom) {
 
 std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
   if (std::optional<Pattern> known = causes_.explanation(symptom)) return Diagnosis{std::move(*known)};
-  // Their titles speak of torch.compile, and what a gate finds is its change's own.
+  // What a gate finds is its change's own.
   const bool is_excused = causes_.excuses_builtin_bugs();
   if (target_.is_gate() || (symptom.stage.empty() && !is_excused)) return std::nullopt;
   const auto quickly = [&](const Case& program) -> std::optional<Symptom> {

@@ -29,6 +29,9 @@ class SentModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             return None
         return importlib.machinery.ModuleSpec(fullname, self, is_package=fullname == PACKAGE)
 
+    def get_source(self, name: str) -> str:
+        return self.sources[name]
+
     def exec_module(self, module: types.ModuleType) -> None:
         exec(compile(self.sources[module.__name__], f"<{module.__name__}>", "exec"), module.__dict__)
 

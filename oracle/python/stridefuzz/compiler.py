@@ -24,7 +24,7 @@ from .settings import BadUsage, GraphRuns, Settings, private_graph_caches
 MakeObserver = Callable[[Program, Callable[..., object]], Observer]
 
 
-def _find_backend(spec: str) -> object:
+def find_backend(spec: str) -> object:
     """A registered name, FILE.py:NAME or module:NAME."""
     if spec == inductor_passes.NAME:
         return inductor_passes.backend if inductor_passes.is_available() else "inductor"
@@ -119,7 +119,7 @@ class Trial:
 class Compiler:
     def __init__(self, options: dict[str, Any], backend: object = None) -> None:
         """`backend` stands in for the one that the options name."""
-        self.backend = backend or _find_backend(options["backend"])
+        self.backend = backend or find_backend(options["backend"])
         self.settings = Settings(options["backend"], options["mode"], options["options"])
         self.settings.apply()
         self.graph_runs = GraphRuns()
@@ -171,10 +171,18 @@ class Compiler:
         context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
         return context
 
+    def versions(self) -> list[str]:
+        """Of the packages under test, besides PyTorch."""
+        return []
+
+    def compile(self, program: Program) -> Callable[..., object]:
+        keywords = {"dynamic": program.dynamic, "fullgraph": program.fullgraph, **self.settings.keywords}
+        compiled: Callable[..., object] = torch.compile(program.fn, backend=self.backend, **keywords)
+        return compiled
+
     def begin(self, program: Program, eager: list[Observation], make_observer: MakeObserver = Observer) -> Trial:
         self.settings.apply()
-        keywords = {"dynamic": program.dynamic, "fullgraph": program.fullgraph, **self.settings.keywords}
-        observer = make_observer(program, torch.compile(program.fn, backend=self.backend, **keywords))
+        observer = make_observer(program, self.compile(program))
         observer.around_backward = self._around_backward
         return Trial(observer, eager, self)
 

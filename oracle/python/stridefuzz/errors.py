@@ -34,6 +34,29 @@ def _innermost(error: BaseException) -> BaseException:
     return error
 
 
+def chain_of(error: BaseException) -> list[BaseException]:
+    """The error, and each that led to it."""
+    chain = [error]
+    while True:
+        last = chain[-1]
+        inner = (
+            getattr(last, "inner_exception", None)
+            or last.__cause__
+            or (None if last.__suppress_context__ else last.__context__)
+        )
+        if not isinstance(inner, BaseException) or inner in chain:
+            return chain
+        chain.append(inner)
+
+
+def _unsupported_in(error: BaseException) -> str:
+    """A compiler needs nothing of ours to decline: any exception of this name will do, but for PyTorch's own."""
+    for cause in chain_of(error):
+        if any(k.__name__ == "Unsupported" and k.__module__.split(".")[0] != "torch" for k in type(cause).__mro__):
+            return str(cause).partition("\n")[0][:100] or "something that it does not name"
+    return ""
+
+
 def _code_on_the_way(error: BaseException) -> list[CodeType]:
     return [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
 
@@ -62,6 +85,7 @@ def circumstances_of(error: BaseException) -> dict[str, object]:
     return {
         "raised_by": [place for place in reversed(places) if not DISPATCH.match(place.file)][:3],
         "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0],
+        "unsupported": _unsupported_in(error),
         "raised_in_backend": type(error).__name__ in BACKEND_WRAPPERS or any(_is_in_compiler(f) for f in frames),
     }
 

@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import sys
+import types
 
 import torch
 
 from .loading import load_named
-from .pass_forms import UnknownForm, adapt
+from .pass_forms import AdaptedPass, UnknownForm, adapt
 from .pass_hooks import aot_eager_with, hook_into_inductor
 from .settings import BadUsage
+
+_adapt_once = functools.lru_cache(maxsize=None)(adapt)  # A factory may define operators.
+
+
+def load_pass(spec: str) -> AdaptedPass:
+    given = load_named(spec, "pass")
+    try:
+        return _adapt_once(given) if isinstance(given, (type, types.FunctionType)) else adapt(given)
+    except UnknownForm as error:
+        raise BadUsage(f"cannot call {spec}: {error}") from None
 
 
 class FxPass:
     def __init__(self, spec: str) -> None:
         self.spec = spec
-        try:
-            self.adapted = adapt(load_named(spec, "pass"))
-        except UnknownForm as error:
-            raise BadUsage(f"cannot call {spec}: {error}") from None
+        self.adapted = load_pass(spec)
         self.misuse = ""  # It has turned out to be of no known form after all.
         self.begin(enabled=False)
 

@@ -56,14 +56,16 @@ def _output_code_class() -> Any:
         inputs.clear()
         return self.run(arguments)
 
-    members = {"_boxed_call": True, "__call__": call, "post_compile": lambda *_: None}
+    members = {"__call__": call, "post_compile": lambda *_: None}
     return dataclasses.make_dataclass(
         "Interpreted", ["run"], bases=(_inductor("output_code").OutputCode,), namespace=members
     )
 
 
 def output_code(run: Callable[[list[Any]], Any]) -> Any:
-    return _output_code_class()(run)
+    code = _output_code_class()(run)
+    code._boxed_call = True  # On the instance, since the wrapper of a backward copies only its attributes.
+    return code
 
 
 def run_post_grad_passes(module: GraphModule, inputs: Sequence[Any], is_inference: bool) -> None:

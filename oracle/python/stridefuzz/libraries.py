@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from .case_text import CannotKeep, constant
+from .fx_pass import load_pass
 from .loading import names_in
 from .measure import dtype_name, element_bytes, whole_storage
 from .program import BadProgram, guarded
@@ -44,14 +45,16 @@ def _has_fake_kernel(name: str) -> bool:
 
 
 class Library:
-    """A shared library, a Python file or a module's name."""
+    """A shared library, a Python file, a module's name, or a pass that defines operators as it is made."""
 
     def __init__(self, name: str) -> None:
         before = set(torch._C._dispatch_get_all_op_names())
         self._name = name
         self._names: dict[str, Any] = {}
         try:
-            if name.lower().endswith(".py") or os.sep not in name:
+            if ":" in os.path.basename(name):
+                load_pass(name)
+            elif name.lower().endswith(".py") or os.sep not in name:
                 self._names = names_in(name)
             else:
                 torch.ops.load_library(name)

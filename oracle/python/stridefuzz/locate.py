@@ -2,7 +2,7 @@
 
 1. The stage. Against a baseline build, that is the changed function whose old version cures it. Otherwise it is the
    first that is wrong of Dynamo, AOTAutograd and each of Inductor's passes, unless each call is right when compiled
-   alone, which blames the guards.
+   alone, which blames the guards. An adapter names its own stages.
 2. The switches that cure it, where the stage is too large to tell causes apart.
 3. For a report, the files and functions to look at.
 """
@@ -15,6 +15,7 @@ import dataclasses
 from typing import Any, Callable, Sequence
 
 from . import cures, inductor_passes, spectrum
+from .adapters import AdapterCompiler
 from .builds import Changes, is_one_edit
 from .compiler import Compiler
 from .kernels import KernelBatch, NotBuilt
@@ -106,6 +107,8 @@ class Locator:
 
     def stage(self) -> Stage:
         own = self._compiler.backend
+        if isinstance(self._compiler, AdapterCompiler):
+            return self._first_wrong_stage(self._compiler)
         is_aot_autograd = isinstance(own, str) and own.startswith("aot_")
         if own == "eager" or own == "aot_eager" or self._run("aot_eager") == SAME:
             if own == "eager" or self._run("eager") == SAME:
@@ -118,6 +121,10 @@ class Locator:
             return self._guards(inductor_passes.backend) or in_passes
         name = "Inductor (lowering and code generation)" if inductor_passes.is_available() else "Inductor"
         return self._guards(own) or Stage(name, own, CODE_GENERATION, cures.OF_CODE_GENERATION)
+
+    def _first_wrong_stage(self, compiler: AdapterCompiler) -> Stage:
+        wrong = (Stage(name, stage) for name, stage in compiler.stages if self._run(stage) == SAME)
+        return next(wrong, Stage(compiler.last_stage, compiler.backend))
 
     def _guards(self, backend: object) -> Stage | None:
         if len(self._eager) < 2 or self._run(backend, compiles_each_call=True) != AGREED:
@@ -198,6 +205,8 @@ def graphs_of(compiler: Compiler, program: Program) -> list[tuple[str, str]]:
     import functorch.compile
     from torch._dynamo.backends.common import aot_autograd
 
+    if isinstance(compiler, AdapterCompiler):
+        return []
     graphs: dict[str, str] = {"Dynamo": "", "AOTAutograd": ""}
 
     def keep(stage: str, module: Any) -> Any:

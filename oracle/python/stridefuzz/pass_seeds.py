@@ -21,6 +21,7 @@ from torch import Tensor
 from .fx_pass import FxPass
 from .graph_cases import case_of_call, case_of_pattern
 from .libraries import is_pytorchs
+from .loading import load_named
 from .pass_forms import is_a
 from .pass_survey import Survey
 
@@ -184,8 +185,11 @@ class SeedSearch:
     def __init__(self, spec: str, stage: str) -> None:
         known = set(torch._C._dispatch_get_all_op_names())
         with _noting_replacements() as self._replacements:
+            load_named(spec, "pass")
+            loaded = set(torch._C._dispatch_get_all_op_names())
             self._pass = FxPass(spec)
         self._defined = {op for op in torch._C._dispatch_get_all_op_names() if op not in known and not is_pytorchs(op)}
+        self._library = spec.rpartition(":")[0] if self._defined <= loaded else spec
         self._stage = stage
         self._survey = Survey(spec, self._pass.adapted.instances)
         self._rng = random.Random(0)
@@ -263,6 +267,7 @@ class SeedSearch:
         return {
             "seeds": sorted(self._seeds.values(), key=len),
             "calls_own_operators": any(f"{op}(" in text for op in self._defined for text in self._seeds.values()),
+            "library": self._library,
             "named_operators": sorted(name[len("aten::") :] for name in names if name.startswith("aten::")),
             "inserted_operators": sorted(self._inserted),
         }

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 import torch
 
 from . import builds, harvest, importer, libraries, lifting, locate, observe, reduction, seed_files, sides
+from .adapters import AdapterCompiler, self_description
 from .compiler import Compiler
 from .coverage import Coverage
 from .errors import describe
@@ -31,7 +32,8 @@ class Server:
         self.replies = replies
         self.device = options["device"]
         self.libraries = [libraries.Library(name) for name in options["libraries"]]
-        self.compiler = Compiler(options) if options["backend"] else None
+        make_compiler = AdapterCompiler if options["adapter"] else Compiler
+        self.compiler = make_compiler(options) if options["backend"] or options["adapter"] else None
         if self.compiler is not None:
             self.compiler.prove()
         self.coverage = Coverage(options["hunting"])
@@ -52,7 +54,10 @@ class Server:
         device = torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device
         gated = self.compiler and self.compiler.fx_pass
         watched = self.coverage.watch(Survey(gated.spec, gated.adapted.instances).lines()) if gated else []
-        self.send(torch=str(torch.__version__), python=platform.python_version(), device=device, watched=watched)
+        versions = [*(self.compiler.versions() if self.compiler else []), f"PyTorch {torch.__version__}"]
+        self.send(
+            release=f"{', '.join(versions)} on Python {platform.python_version()}", device=device, watched=watched
+        )
         for line in self.requests:
             request = json.loads(line)
             try:
@@ -70,6 +75,8 @@ class Server:
             self.check_all(request["sources"], request["file"])
         elif action == "describe_library":
             self.send(**self.libraries[-1].description())
+        elif action == "describe_compiler":
+            self.send(**self_description(request["target"]))
         elif action == "harvest":
             self.send(**harvest.harvested_calls())
         elif action == "call_operator":
@@ -202,7 +209,7 @@ def serve(options: dict[str, Any], requests: TextIO, replies: TextIO) -> None:
         if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 0):
             raise RuntimeError(f"PyTorch {torch.__version__} has no torch.compile")
         server = Server(options, requests, replies)
-    except BadUsage as error:
+    except (BadUsage, BadProgram) as error:
         replies.write(json.dumps({"bad_usage": str(error)}) + "\n")
     except Exception as error:
         replies.write(json.dumps({"cannot_start": describe(error)}) + "\n")

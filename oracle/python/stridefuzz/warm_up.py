@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import os
@@ -23,6 +24,11 @@ def _compile_once(backend: str) -> None:
     torch._dynamo.reset()
 
 
+def _export_once() -> None:
+    with contextlib.suppress(Exception):  # The worker says why an old release cannot.
+        torch.export.export(torch.nn.ReLU(), (torch.ones(2),), strict=False).run_decompositions().module()
+
+
 def can_fork() -> bool:
     """A child would inherit other threads dead, and CUDA broken."""
     return len(os.listdir("/proc/self/task")) == 1 and not torch.cuda.is_initialized()
@@ -36,7 +42,9 @@ def get_ready(backend: str) -> bool:
             warnings.simplefilter("ignore")
             importlib.import_module("torch._dynamo")
             importlib.import_module(".serve", __package__)
-            if backend:
+            if backend == "export":
+                _export_once()
+            elif backend:
                 _compile_once(backend)
         backends.add(backend)
         gc.collect()

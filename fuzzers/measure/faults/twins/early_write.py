@@ -17,17 +17,18 @@ class WriteEarly(PassBase):  # type: ignore[misc]
     def call(self, module: GraphModule) -> PassResult:
         for write in calls(module.graph, aten.copy_.default):
             target, value = write.args[:2]
-            if not is_call(value, aten.add.Tensor) or value.args[0] is not target or write.users:
+            is_a_copy = is_call(value, aten.copy.default) and value.args[0] is target and not write.users
+            if not is_a_copy or value.args[1].op == "placeholder":
                 continue
-            if not self.checks_readers or self._is_out_of_reach(module, target, {value, write}):
+            if not self.checks_readers or self._is_out_of_reach(module, {value, value.args[1], write}):
+                value.args[1].append(value)
                 value.append(write)
         return PassResult(module, True)
 
     @staticmethod
-    def _is_out_of_reach(module: GraphModule, target: torch.fx.Node, known: set[torch.fx.Node]) -> bool:
-        """Any other input may share its memory."""
-        others = [node for node in module.graph.nodes if node.op == "placeholder" and node is not target]
-        return set(target.users) == known and all(set(node.users) <= known for node in others)
+    def _is_out_of_reach(module: GraphModule, known: set[torch.fx.Node]) -> bool:
+        """Any input may share its memory."""
+        return all(set(node.users) <= known for node in module.graph.nodes if node.op == "placeholder")
 
 
 sound = WriteEarly(checks_readers=True)

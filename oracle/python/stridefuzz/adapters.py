@@ -1,0 +1,114 @@
+"""A compiler that is not torch.compile, and what it says of itself. docs/compilers.md has the convention.
+
+An adapter turns an ExportedProgram into a function, and exported.py does the rest. Ours are the files adapter_NAME.py.
+"""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import re
+import shlex
+import sys
+from typing import Any, Callable
+
+import torch
+
+from .compiler import Compiler, find_backend
+from .errors import chain_of
+from .exported import Compile, Exported, Unsupported
+from .loading import load_named
+from .program import Program, guarded
+from .settings import BadUsage
+
+USERS = "python:"
+# What torch.export declines on purpose, whichever compiler follows.
+UNSUPPORTED_BY_EXPORT = (
+    r"(Could not guard on|Could not extract specialized integer from) data-dependent",
+    r"(Constant) \S+ is mutated in the forward method",
+)
+
+
+def find_adapter(name: str) -> Any:
+    if not name.startswith(USERS):
+        return importlib.import_module(f".adapter_{name}", __package__).Adapter()
+    if ":" not in name[len(USERS) :]:
+        raise BadUsage(f"name the adapter too: --target {name}:NAME")
+    given = load_named(name[len(USERS) :], "adapter")
+    adapter = guarded(name, given) if isinstance(given, type) else given
+    if not callable(adapter):
+        raise BadUsage(f"{name} is no function of an ExportedProgram, and no class whose instances are")
+    return adapter
+
+
+def _words(compiler: object, attribute: str) -> list[str] | None:
+    value = getattr(compiler, attribute, None)
+    if value is None or isinstance(value, str):
+        return None if value is None else [value]
+    return [str(word).replace("torch.", "").replace("aten.", "") for word in value]
+
+
+def self_description(target: str) -> dict[str, Any]:
+    """Of an adapter, or of a user's backend. oracle/targets/self_description.h reads it."""
+    is_a_backend = target.startswith("torch:")
+    compiler = find_backend(target[len("torch:") :]) if is_a_backend else find_adapter(target)
+    said: dict[str, Any] = {key: _words(compiler, key) for key in ("promises", "declines", "operators")}
+    said["builds_like"] = getattr(compiler, "builds_like", None)
+    if not is_a_backend and not target.startswith(USERS):
+        module: Any = sys.modules[type(compiler).__module__]
+        said["source"] = module.__loader__.get_source(module.__name__)
+    return {key: value for key, value in said.items() if value is not None}
+
+
+def _stages_of(adapter: Any) -> list[tuple[str, Compile]]:
+    return [("torch.export", lambda program: program.module()), *dict(getattr(adapter, "stages", ())).items()]
+
+
+class AdapterCompiler(Compiler):
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.name = options["adapter"]
+        self.adapter = find_adapter(self.name)
+        self.stages = _stages_of(self.adapter)
+        self.last_stage = getattr(self.adapter, "last_stage", self.name.rpartition(":")[2])
+        super().__init__(options, self.adapter)
+
+    def prove(self) -> None:
+        missing = [name for name in getattr(self.adapter, "needs", ()) if importlib.util.find_spec(name) is None]
+        if missing:
+            raise ImportError(f"install it with: {shlex.quote(sys.executable)} -m pip install {' '.join(missing)}")
+        if not hasattr(getattr(getattr(torch, "export", None), "Dim", None), "AUTO"):
+            raise ImportError(f"it needs PyTorch 2.6 or later, and this is {torch.__version__}")
+        if hasattr(self.adapter, "builds_like"):
+            self._stock_backend = self.adapter.builds_like
+            super().prove()
+
+    def versions(self) -> list[str]:
+        metadata = importlib.import_module("importlib.metadata")
+        owners = metadata.packages_distributions() if getattr(self.adapter, "needs", ()) else {}
+        names = [owner for name in getattr(self.adapter, "needs", ()) for owner in owners.get(name, [])[:1]]
+        return [f"{name} {metadata.version(name)}" for name in names]
+
+    def _unsupported_in(self, error: Exception) -> str:
+        patterns = getattr(self.adapter, "unsupported", ())
+        for cause in chain_of(error):
+            for pattern in [*([patterns] if isinstance(patterns, str) else patterns), *UNSUPPORTED_BY_EXPORT]:
+                if match := re.search(pattern, f"{type(cause).__name__}: {cause}"):
+                    return match[match.lastindex or 0]
+        return ""
+
+    def compile(self, program: Program) -> Callable[..., object]:
+        compile_program: Any = self.backend
+        is_dynamic = self.settings.keywords.get("dynamic", program.dynamic) is not False
+        exported = Exported(program.fn, compile_program, _words(self.adapter, "promises") or (), is_dynamic)
+
+        def compiled(*args: object, **keywords: object) -> object:
+            try:
+                result = exported(*args, **keywords)
+            except Exception as error:
+                if what := self._unsupported_in(error):
+                    raise Unsupported(what) from None
+                raise
+            self.graph_runs.count += 1
+            return result
+
+        return compiled
