@@ -19,6 +19,13 @@ std::vector<std::uint64_t> pairs_of(const repro::Traits& traits) {
   return pairs;
 }
 
+bool is_called_unsupported(std::string_view trait, const oracle::Verdict& verdict) {
+  if (!verdict.reason.starts_with(oracle::kUnsupported)) return false;
+  const std::string_view named =
+      split(std::string_view(verdict.reason).substr(oracle::kUnsupported.size()), ".").back();
+  return trait.ends_with('_') ? named.starts_with(trait.substr(0, trait.size() - 1)) : named == trait;
+}
+
 }  // namespace
 
 double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const {
@@ -60,6 +67,12 @@ void Selector::learn(const repro::Traits& traits, const std::vector<repro::Patte
   for (const std::string& trait : traits) note(misses_[trait], !verdict.meets_the_change());
   for (const std::string& trait : traits)
     note(refusals_[trait], status == oracle::Status::Refused || status == oracle::Status::Invalid);
+  for (const std::string& trait : traits) {
+    // It has named the operator, so there is no need to try that again and again.
+    constexpr int kWeightOfItsWord = 20;
+    for (int i = 0; i < kWeightOfItsWord && is_called_unsupported(trait, verdict); ++i)
+      note(refusals_[trait], true);
+  }
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (patterns[i].may_strike(traits)) note(strikes_[i], patterns[i].cause == cause);
   }

@@ -40,6 +40,14 @@ void place_fx_pass(oracle::TargetOptions& target, Inquirer& inquirer) {
   target.name = target.stage.empty() ? oracle::kTargetForFxPasses : oracle::kTargetForStages;
 }
 
+void add_self_description(oracle::TargetOptions& options, const std::string& name, Inquirer& inquirer) {
+  const oracle::Description target = oracle::describe({.name = name});
+  if (!target.describes_itself || options.self_descriptions.contains(name)) return;
+  if (const auto said = inquirer.ask({{"do", "describe_compiler"}, {"target", name}}, "loading " + name))
+    options.self_descriptions[name] = dump(*said);
+  if (target.earlier_stage) add_self_description(options, target.earlier_stage->name, inquirer);
+}
+
 }  // namespace
 
 std::shared_ptr<void> complete_targets(Flags& flags) {

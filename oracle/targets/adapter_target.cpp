@@ -59,8 +59,8 @@ Description describe_adapter(const TargetOptions& options) {
                                 .dynamic = 0.2,
                                 .repeated_calls = 0.15,
                                 .constructs = 0.15,
-                                .harvested = 0.15,
-                                .kept_buffers = 0.35,
+                                .harvested = 0.1,
+                                .kept_buffers = 0.5,
                                 .candidates = 12},
                      .describes_itself = true,
                      .seconds_per_case = 180,
@@ -72,6 +72,9 @@ Description describe_adapter(const TargetOptions& options) {
                                    }},
                      .known_bugs = fmt::format("compilers/{}/", options.name)};
   adapter.apply_to(target, options);
+  if (options.name != "export") target.earlier_stage = options.named("export");
+  // Reducing is several times as quick there. No case of a hunt goes there.
+  if (!adapter.builds_like.empty()) target.screen = {options.named("torch:" + adapter.builds_like), 0};
   return in_python(std::move(target), options,
                    {.warm_backend = adapter.builds_like.empty() ? "export" : adapter.builds_like,
                     .adapter = options.name});

@@ -41,10 +41,16 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
   return bugs;
 }
 
+BuiltinBugs::BuiltinBugs(const oracle::Description& target) : folders_{target.known_bugs} {
+  if (target.earlier_stage) folders_.insert(oracle::describe(*target.earlier_stage).known_bugs);
+}
+
 std::optional<BuiltinBugs::Match> BuiltinBugs::explanation(const Symptom& failure, const Trial& trial) {
   if (entries_.empty()) {
     std::vector<Entry> all;
-    for (const BuiltinBug& bug : builtin_bugs(folder_)) all.push_back({bug, traits_of(bug.program)});
+    for (const std::string& folder : folders_) {
+      for (const BuiltinBug& bug : builtin_bugs(folder)) all.push_back({bug, traits_of(bug.program)});
+    }
     std::ranges::stable_sort(all, std::greater(), [](const Entry& entry) { return entry.traits.size(); });
     entries_ = std::move(all);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/targets/registry.h"
 #include "repro/reduce/reduce.h"
 #include "repro/triage/causes.h"
 
@@ -25,7 +26,7 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder);
 /// all would take a minute, so each waits until a failure has its traits.
 class BuiltinBugs {
  public:
-  explicit BuiltinBugs(std::string folder) : folder_(std::move(folder)) {}
+  explicit BuiltinBugs(const oracle::Description& target);
 
   struct Trial {
     std::function<std::optional<Symptom>(const Case&)> quickly;  // How it fails, perhaps on an earlier stage.
@@ -47,7 +48,7 @@ class BuiltinBugs {
     bool is_confirmed = false;
     std::optional<Symptom> symptom;
   };
-  std::string folder_;
+  std::set<std::string> folders_;
   std::vector<Entry> entries_;
 };
 

@@ -51,7 +51,7 @@ Triage::Triage(oracle::Runner& runner, Causes& causes, std::function<bool()> sho
       causes_(causes),
       should_stop_(std::move(should_stop)),
       trials_(target_, should_stop_),
-      builtin_bugs_(runner.target().known_bugs) {}
+      builtin_bugs_(runner.target()) {}
 
 Judge Triage::judge_on(oracle::Runner& runner) const {
   return [this, &runner](const Case& candidate) {

@@ -7,7 +7,6 @@ from typing import Any
 
 class Adapter:
     promises = ("input-writes", "state", "dynamic-sizes")
-    stages = (("the decompositions", lambda program: program.run_decompositions().module()),)
     last_stage = "AOTInductor"
     builds_like = "inductor"
 

@@ -12,12 +12,15 @@ class Adapter:
     """A method copies its inputs into planned memory, so a write does not reach the caller's."""
 
     promises = ("state",)
-    declines = ("complex",)
+    declines = ("complex", "custom-op")
     needs = ("executorch",)
-    stages = (
-        ("the decompositions", lambda program: program.run_decompositions().module()),
-        ("lowering to the Edge dialect", lambda program: lowered(program).exported_program().module()),
+    unsupported = (
+        r"Operator torch\._ops\.(\w+\.\w+)\S* is not in Core ATen opset",
+        r"Missing out variants: \{'([\w:]+)",
+        r"kernel '([\w:]+)\S*' not found",
+        r"Unhandled dtype \w+ for ([\w:]+)",
     )
+    stages = (("lowering to the Edge dialect", lambda program: lowered(program).exported_program().module()),)
     last_stage = "memory planning, or the portable runtime"
 
     def __call__(self, program: Any) -> Any:

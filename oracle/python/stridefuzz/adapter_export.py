@@ -6,13 +6,8 @@ from typing import Any
 import torch
 
 
-def decomposed(program: Any) -> Any:
-    return program.run_decompositions().module()
-
-
 class Adapter:
     promises = ("input-writes", "state", "dynamic-sizes")
-    stages = (("the decompositions", decomposed),)
     last_stage = "saving and loading"
 
     def __call__(self, program: Any) -> Any:

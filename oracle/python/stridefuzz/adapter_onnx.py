@@ -8,6 +8,8 @@ from typing import Any, List
 
 import torch
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read as ONNX Runtime loads, which onnxscript may have it do.
+
 
 def onnx_model(program: Any, optimize: bool) -> bytes:
     exported = torch.onnx.export(program, dynamo=True, optimize=optimize, verbose=False)
@@ -15,7 +17,6 @@ def onnx_model(program: Any, optimize: bool) -> bytes:
 
 
 def onnx_session(model: bytes, level: str) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     runtime = importlib.import_module("onnxruntime")
     options = runtime.SessionOptions()
     options.graph_optimization_level = getattr(runtime.GraphOptimizationLevel, level)
@@ -41,19 +42,24 @@ class Adapter:
     """A model has no state and writes to no input: a buffer is a constant in it."""
 
     promises = ("dynamic-sizes",)
-    declines = ("complex", "bfloat16")
+    declines = ("complex", "bfloat16", "custom-op")
     needs = ("onnx", "onnxscript", "onnxruntime")
     unsupported = (
         r"No ONNX function found for <OpOverload\(op='([\w.]+)'",
+        r"No ONNX function found for <torch\._higher_order_ops\.\w+\.(\w+)",
         r"NOT_IMPLEMENTED : Could not find an implementation for (\w+)",
         r"Type Error: Type '\S+' of input parameter \S+ of operator \((\w+)\)",
     )
     stages = (
-        ("the decompositions", lambda program: program.run_decompositions().module()),
         ("the ONNX exporter, or a kernel of ONNX Runtime", functools.partial(unoptimized, optimize=False)),
         ("the ONNX exporter's optimizer", functools.partial(unoptimized, optimize=True)),
     )
     last_stage = "ONNX Runtime's optimizations"
+
+    def take_shortcuts(self) -> None:
+        """Most of an export goes into building the same table of operators."""
+        registry = importlib.import_module("torch.onnx._internal.exporter._registration").ONNXRegistry
+        registry.from_torchlib = functools.lru_cache(maxsize=None)(registry.from_torchlib)
 
     def __call__(self, program: Any) -> Any:
         model = onnx_model(program, optimize=True)

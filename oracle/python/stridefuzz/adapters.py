@@ -5,6 +5,7 @@ An adapter turns an ExportedProgram into a function, and exported.py does the re
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import re
@@ -22,10 +23,14 @@ from .program import Program, guarded
 from .settings import BadUsage
 
 USERS = "python:"
+STAGES_OF_EXPORT: dict[str, Compile] = {
+    "torch.export": lambda program: program.module(),
+    "the decompositions": lambda program: program.run_decompositions().module(),
+}
 # What torch.export declines on purpose, whichever compiler follows.
 UNSUPPORTED_BY_EXPORT = (
-    r"(Could not guard on|Could not extract specialized integer from) data-dependent",
-    r"(Constant) \S+ is mutated in the forward method",
+    r"(?:Could not guard on|Could not extract specialized integer from) (data-dependent expression)",
+    r"(Constant \S+ is mutated) in the forward method",
 )
 
 
@@ -60,17 +65,16 @@ def self_description(target: str) -> dict[str, Any]:
     return {key: value for key, value in said.items() if value is not None}
 
 
-def _stages_of(adapter: Any) -> list[tuple[str, Compile]]:
-    return [("torch.export", lambda program: program.module()), *dict(getattr(adapter, "stages", ())).items()]
-
-
 class AdapterCompiler(Compiler):
     def __init__(self, options: dict[str, Any]) -> None:
         self.name = options["adapter"]
         self.adapter = find_adapter(self.name)
-        self.stages = _stages_of(self.adapter)
+        self.stages = {**STAGES_OF_EXPORT, **dict(getattr(self.adapter, "stages", ()))}
         self.last_stage = getattr(self.adapter, "last_stage", self.name.rpartition(":")[2])
         super().__init__(options, self.adapter)
+        if options["hunting"]:
+            with contextlib.suppress(ImportError, AttributeError):  # They use private interfaces, if it has any.
+                self.adapter.take_shortcuts()
 
     def prove(self) -> None:
         missing = [name for name in getattr(self.adapter, "needs", ()) if importlib.util.find_spec(name) is None]
@@ -93,7 +97,7 @@ class AdapterCompiler(Compiler):
         for cause in chain_of(error):
             for pattern in [*([patterns] if isinstance(patterns, str) else patterns), *UNSUPPORTED_BY_EXPORT]:
                 if match := re.search(pattern, f"{type(cause).__name__}: {cause}"):
-                    return match[match.lastindex or 0]
+                    return match[match.lastindex or 0].replace("::", ".")
         return ""
 
     def compile(self, program: Program) -> Callable[..., object]:

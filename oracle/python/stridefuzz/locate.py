@@ -15,7 +15,7 @@ import dataclasses
 from typing import Any, Callable, Sequence
 
 from . import cures, inductor_passes, spectrum
-from .adapters import AdapterCompiler
+from .adapters import STAGES_OF_EXPORT, AdapterCompiler
 from .builds import Changes, is_one_edit
 from .compiler import Compiler
 from .kernels import KernelBatch, NotBuilt
@@ -63,6 +63,10 @@ class Stage:
     grain: str = "stage"  # Or "pass", or "function".
     places: Sequence[Place] = ()
     graphs: str = ""
+
+    @property
+    def is_before_the_backend(self) -> bool:
+        return self.backend in ("eager", "aot_eager") or self.name in STAGES_OF_EXPORT
 
 
 def _before_and_after(blamed: Pass) -> str:
@@ -123,7 +127,7 @@ class Locator:
         return self._guards(own) or Stage(name, own, CODE_GENERATION, cures.OF_CODE_GENERATION)
 
     def _first_wrong_stage(self, compiler: AdapterCompiler) -> Stage:
-        wrong = (Stage(name, stage) for name, stage in compiler.stages if self._run(stage) == SAME)
+        wrong = (Stage(name, stage) for name, stage in compiler.stages.items() if self._run(stage) == SAME)
         return next(wrong, Stage(compiler.last_stage, compiler.backend))
 
     def _guards(self, backend: object) -> Stage | None:

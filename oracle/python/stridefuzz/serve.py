@@ -194,7 +194,7 @@ class Server:
         self.send(
             stage=stage.name,
             grain=stage.grain,
-            is_before_the_backend=stage.backend in ("eager", "aot_eager"),
+            is_before_the_backend=stage.is_before_the_backend,
             cures=locator.cures_in(stage) if request["wants_cures"] else [],
             location=[place._asdict() for place in places],
             graphs=stage.graphs,

@@ -17,11 +17,17 @@ def _add_relu_from_the_start(a: Tensor, b: Tensor) -> Tensor:
     return _add_relu(a.as_strided(a.shape, a.stride(), 0), b)
 
 
+def _adds_two_tensors(match: Any) -> bool:
+    are_tensors = all(isinstance(getattr(node, "meta", {}).get("val"), Tensor) for node in match.kwargs.values())
+    return are_tensors and not any(node.kwargs for node in match.nodes)
+
+
 def _fusion(name: str, kernel: Any) -> PatternMatcherPass:
     op = torch.library.custom_op(f"twins::{name}", kernel, mutates_args=(), schema="(Tensor a, Tensor b) -> Tensor")
     op.register_fake(_add_relu)
     patterns = PatternMatcherPass()
-    register_replacement(_add_relu, lambda a, b: op(a, b), [torch.empty(4, 8), torch.empty(4, 8)], fwd_only, patterns)
+    examples = [torch.empty(4, 8), torch.empty(4, 8)]
+    register_replacement(_add_relu, lambda a, b: op(a, b), examples, fwd_only, patterns, _adds_two_tensors)
     return patterns
 
 
