@@ -55,11 +55,8 @@ std::shared_ptr<void> complete_targets(Flags& flags) {
   Inquirer inquirer(flags);
   if (!flags.names_target && target.has_fx_pass()) place_fx_pass(target, inquirer);
   for (const std::string& name :
-       flags.names_target&& flags.targets.empty() ? std::vector{target.name} : flags.targets) {
-    if (!oracle::describe({.name = name}).describes_itself) continue;
-    if (const auto said = inquirer.ask({{"do", "describe_compiler"}, {"target", name}}, "loading " + name))
-      target.self_descriptions[name] = dump(*said);
-  }
+       flags.names_target&& flags.targets.empty() ? std::vector{target.name} : flags.targets)
+    add_self_description(target, name, inquirer);
   return inquirer.python;
 }
 

@@ -331,6 +331,7 @@ std::vector<Variation> surround(const Case& given) {
   constexpr std::size_t kMostOfAKind = 12;
   Seed seed{given};
   seed.program.calls.resize(1);
+  seed.program.after.reset();  // It names the outputs, which variations add to.
   if (seed.length() == 0 || !becomes_valid(seed.program)) return {};
   seed.inputs = input_kinds_of(seed.program.calls[0]);
   std::set<std::string> seen{print_case(seed.program)};

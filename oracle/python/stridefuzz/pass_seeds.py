@@ -61,13 +61,13 @@ def _overloads_of(op: Any) -> list[Any]:
 class Draft:
     """A program that runs as it is written, so that each guess fits the tensors before it."""
 
-    def __init__(self, rng: random.Random, numbers: list[float]) -> None:
+    def __init__(self, rng: random.Random, numbers: list[float], shape: list[int]) -> None:
         self.graph = torch.fx.Graph()
         self.values: dict[torch.fx.Node, Any] = {}
         self.inputs: list[Tensor] = []
         self._rng = rng
         self._numbers = numbers
-        self._shape = rng.choice(SHAPES)
+        self._shape = shape
         self._named: dict[object, Any] = {}
 
     def _new_input(self) -> torch.fx.Node:
@@ -77,7 +77,7 @@ class Draft:
             next((node for node in self.graph.nodes if node.op != "placeholder"), None) or self.graph._root
         ):
             node = self.graph.placeholder(f"a{len(self.inputs)}")
-        self.values[node] = self.inputs[-1]
+        self.values[node] = self.inputs[-1].clone()  # The draft may write to it.
         return node
 
     def _tensors(self) -> list[torch.fx.Node]:
@@ -219,13 +219,22 @@ class SeedSearch:
         return self._pass.changed_graphs > 0
 
     def _try(self, write: Callable[[Draft], object]) -> bool:
-        draft = Draft(self._rng, [0, 1, 2, -1, 0.5, *self._survey.numbers * 2])
+        """A single row has no layout to get wrong, so it is taken only where a matrix will not do."""
+        shape = self._rng.choice(SHAPES)
+        shapes = [SHAPES[0], shape] if len(shape) == 1 or 1 in shape else [shape]
+        seed = self._rng.random()
+        numbers = [0, 1, 2, -1, 0.5, *self._survey.numbers * 2]
+        return any(self._keep_if_it_fires(Draft(random.Random(seed), numbers, one), write) for one in shapes)
+
+    def _keep_if_it_fires(self, draft: Draft, write: Callable[[Draft], object]) -> bool:
         with contextlib.suppress(Exception):  # Most guesses are no valid call.
             write(draft)
             module = draft.finish()
             operators = tuple(str(node.target) for node in module.graph.nodes if node.op == "call_function")
             is_longer = any(set(known) < set(operators) or known == operators for known in self._seeds)
-            if (not is_longer or self._stage == "pre-grad") and self._fires_on(module, draft.inputs):
+            if (not is_longer or self._stage == "pre-grad") and self._fires_on(
+                module, [t.clone() for t in draft.inputs]
+            ):
                 self._seeds[operators] = case_of_call(module, draft.inputs)
                 return True
         return False
