@@ -27,15 +27,19 @@ class Corpus : public Shell {
  protected:
   /// Checks the cases whose number leaves `turn` when divided by `turns`.
   void check(const std::string& target, std::uint64_t turn = 0, std::uint64_t turns = 1) const {
+    const std::string own = "/compilers/" + target + "/";
+    const bool has_its_own = exists(Path("corpus" + own));
     std::map<std::string, std::string> expected;
     for (const Path& file :
          std::filesystem::recursive_directory_iterator(std::filesystem::absolute("corpus"))) {
-      if (file.extension() != ".case") continue;
+      const bool is_for_it =
+          has_its_own ? contains(file.native(), own) : !contains(file.native(), "/corpus/compilers/");
+      if (file.extension() != ".case" || !is_for_it) continue;
       const std::string expectation = expectation_of(file, target);
       EXPECT_NE(expectation, "") << file << " does not say what it expects of " << target;
       if (stable_hash(file.filename().string()) % turns == turn) expected[file] = expectation;
     }
-    std::string command = "stridefuzz replay --json --target " + target;
+    std::string command = "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES stridefuzz replay --json --target " + target;
     for (const auto& [file, expectation] : expected) command += " " + shell_word(file);
     const Json files = run(command).json()["files"];
     ASSERT_EQ(files.size(), expected.size());
@@ -55,6 +59,16 @@ TEST_F(Corpus, EachCaseGetsItsVerdictOnFunctionalizeAndAotEager) {
   if (!has_the_pinned_pytorch()) GTEST_SKIP() << "the verdicts are those of PyTorch 2.14.1";
   check("functionalize");
   check("torch:aot_eager");
+}
+
+TEST_F(Corpus, TheBugsOfOtherCompilersGetTheirVerdicts) {
+  if (!has_the_pinned_pytorch()) GTEST_SKIP() << "the verdicts are those of PyTorch 2.14.1";
+  check("export");
+  if (std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr) check("onnx");
+}
+
+TEST_F(Corpus, TheListOfBugsIsCurrent) {
+  EXPECT_THAT(read_file("docs/bugs.md"), testing::EndsWith(run("stridefuzz bugs").out));
 }
 
 /// The commit chooses the sample, so it moves on with the project, and a run can be repeated.

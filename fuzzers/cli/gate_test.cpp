@@ -90,6 +90,34 @@ TEST_F(Gate, AnFxPassRunsOnTheBackwardToo) {
   expect(2, "stridefuzz gate --pass p.py:right", "defines no function 'right'");
 }
 
+constexpr const char* kPasses = "stridefuzz gate --seed 1 --json --pass $ROOT/fuzzers/cli/testdata/passes/";
+
+TEST_F(Gate, AFusionIsSurroundedWithNoSeedGiven) {
+  const Outcome good = run(std::string(kPasses) + "silu_mul_fusion.py:good --runs 40");
+  ASSERT_EQ(good.status, 0) << good.err;
+  EXPECT_EQ(good.json()["stage"], "post-grad");
+  EXPECT_EQ(good.json()["swept"], Json::array({"mine::silu_mul"}));
+  EXPECT_GT(good.json()["variations"]["an input transposed"]["fired"], 0);
+  EXPECT_GT(good.json()["variations"]["gradients"]["checked"], 0);
+  expect(1, std::string(kPasses) + "silu_mul_fusion.py:bad --runs 40", "FAILED");
+}
+
+TEST_F(Gate, APassMayReturnItsGraphOrTakeAModuleAndTheAlertIsOnAnAddedLine) {
+  expect(0, "cp $ROOT/fuzzers/cli/testdata/passes/pass_signatures.py p.py");
+  write("diff", "--- a/p.py\n+++ b/p.py\n@@ -7,1 +7,3 @@\n kept\n+added\n+added\n");
+  for (const std::string name : {"returns_new", "takes_module"})
+    expect(1, "stridefuzz gate --diff diff --runs 100 --pass p.py:" + name, "share a storage");
+  const Json place = Json::parse(read("stridefuzz-out/gate.sarif"))["runs"][0]["results"][0]["locations"][0];
+  EXPECT_EQ(place["physicalLocation"],
+            Json::parse(R"({"artifactLocation": {"uri": "p.py"}, "region": {"startLine": 8}})"));
+  expect(2, "stridefuzz gate --pass p.py:wants_more", "A pass is a function of a torch.fx.Graph");
+}
+
+TEST_F(Gate, ThinEvidenceIsNoPass) {
+  expect(3, std::string(kPasses) + "inference_aware.py:Nothing --runs 3", "never fired");
+  expect(3, "stridefuzz gate --pass fuse --runs 100 --min-fired 1000", "NOT TESTED ENOUGH");
+}
+
 TEST_F(Gate, OneBuildIsHeldToAnother) {
   write("new/sitecustomize.py",
         "import torch\nplain = torch.compile\ntorch.compile = lambda f, **options: plain(lambda *args: "

@@ -92,6 +92,25 @@ TEST_F(Torch, AHuntBlamesTheBackendOnceAndItsReproShowsTheBug) {
          "1 known");
 }
 
+TEST_F(Torch, AKnownBugOfInductorGetsItsPassItsLinkAndABriefRepro) {
+  if (!contains(run("stridefuzz --version").out, "PyTorch 2.14.1"))
+    GTEST_SKIP() << "it is a bug of PyTorch 2.14.1";
+  const std::string bug = "$ROOT/corpus/pytorch/found/copy-from-a-shifted-clone.case --target torch:inductor";
+  const Outcome outcome = run("stridefuzz triage --json " + bug);
+  ASSERT_EQ(outcome.status, 1) << outcome.err;
+  const Json finding = outcome.json()["findings"][0];
+  EXPECT_EQ(finding["stage"], "Inductor (remove_noop_ops)");
+  EXPECT_EQ(finding["location"][0]["file"], "torch/_inductor/fx_passes/post_grad.py");
+  EXPECT_EQ(finding["upstream"], "https://github.com/pytorch/pytorch/issues/197829");
+  expect(0, "cat stridefuzz-out/findings/*/graphs.txt", "Before remove_noop_ops");
+  EXPECT_LE(std::stoi(run("grep -c '^ *[a-z]' stridefuzz-out/findings/*/repro.py").out), 30);
+  expect(0, "stridefuzz replay --known builtin " + bug, "1 known");
+}
+
+TEST_F(Torch, InductorsPassesAloneRunABackward) {
+  EXPECT_EQ(outcomes("$ROOT/corpus/seeds/gradients/new-leaf.case --target torch:inductor_passes"), "agreed");
+}
+
 TEST_F(Torch, ADeliberateRefusalIsCountedAndTheSpellingDecidesWhatIsCompiled) {
   const std::string call = ";call:;x = tensor(float32, [2, 2]);y = tensor(float32, [2, 2]);return x, y";
   write_case("cases/frozen.case", "fn(a, b):;v = t(a);set_.source_Tensor(a, b);neg_(v)" + call);

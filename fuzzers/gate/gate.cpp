@@ -171,7 +171,9 @@ class FirstSteps {
     favourites_.learn(program, verdict.pass_fired());
     std::set<std::string> operators;
     for (const Statement& statement : program.fn.statements) operators.insert(statement.op);
-    if (verdict.meets_the_change() && !verdict.failed() && surrounded_.insert(operators).second)
+    const bool is_worth_varying =
+        options_.target.pass.empty() ? verdict.meets_the_change() : verdict.pass_fired();
+    if (is_worth_varying && !verdict.failed() && surrounded_.insert(operators).second)
       to_surround_.push_back(program);
   }
 

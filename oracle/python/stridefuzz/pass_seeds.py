@@ -177,7 +177,9 @@ class Draft:
         )
 
     def finish(self) -> torch.fx.GraphModule:
-        self.graph.output(tuple(node for node in self._tensors() if node.op != "placeholder" and not node.users))
+        """Nobody returns what an in-place operator gives."""
+        unused = [node for node in self._tensors() if node.op != "placeholder" and not node.users]
+        self.graph.output(tuple(node for node in unused if not node.is_impure()))
         return torch.fx.GraphModule(torch.nn.Module(), self.graph)
 
 
