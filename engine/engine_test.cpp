@@ -58,6 +58,11 @@ std::string cuda_of(const std::string& text, const engine::Options& options = {}
       .substr(engine::cuda_prelude().size());
 }
 
+TEST(Kernels, NoProductOfValuesCanBeFused) {
+  EXPECT_THAT(cuda_of("fn(a):;b = addcmul(a, a, a);return b;call:;x = tensor(float32, [3]);return x"),
+              HasSubstr("+ product("));
+}
+
 TEST(Kernels, LongRowsGoInVectorsWithATailAtAnyAlignment) {
   const std::string text =
       "dynamic;fn(a):;v = t(a);b = contiguous(v);neg_(a);return b;call:;x = tensor(float32, [35, 33]);return "

@@ -55,7 +55,9 @@ std::string pattern_of(Math math, DType from, DType dtype) {
     case Math::Abs: return "{0} <= 0 ? 0 - {0} : {0}";
     case Math::Add: return "{0} + {1}";
     case Math::Subtract: return "{0} - {1}";
-    case Math::Multiply: return "{0} * {1}";
+    // A compiler would fuse `*` with a sum in one kernel and not in another, and a recomputed value must
+    // repeat.
+    case Math::Multiply: return real ? "product({0}, {1})" : "{0} * {1}";
     case Math::Divide: return "{0} / {1}";
     case Math::Remainder: return real ? fmt::format("fmod{}({{0}}, {{1}})", suffix) : "{0} % {1}";
     case Math::Power: return real ? fmt::format("pow{}({{0}}, {{1}})", suffix) : "integer_power({0}, {1})";
@@ -187,8 +189,9 @@ class Printer {
     // C++ computes narrow types as int; only a variable of the type narrows the result again.
     const bool widened = element_size(instruction.dtype) < 4 && !is_comparison(instruction.math);
     if (uses_[id] > 1 || widened || text.size() > 60) return define(id, text);
-    const bool is_call =
-        instruction.math == Math::Cast || (instruction.math >= Math::Sin && instruction.math <= Math::Sqrt);
+    const bool is_call = instruction.math == Math::Cast ||
+                         (instruction.math == Math::Multiply && is_floating(instruction.dtype)) ||
+                         (instruction.math >= Math::Sin && instruction.math <= Math::Sqrt);
     values_[id] = {std::move(text), !is_call};
   }
 

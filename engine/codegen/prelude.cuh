@@ -21,6 +21,10 @@ static __device__ float half_value(unsigned short bits, bool brain) {
 }
 #endif
 
+// Rounded by itself, and never part of a fused multiply-add.
+static __device__ float product(float a, float b) { return __fmul_rn(a, b); }
+static __device__ double product(double a, double b) { return __dmul_rn(a, b); }
+
 template <bool kBrain>
 struct Half {
   unsigned short bits;

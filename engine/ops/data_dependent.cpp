@@ -4,6 +4,7 @@
 
 #include "engine/ops/registry.h"
 #include "engine/ops/selection.h"
+#include "engine/ops/sorting.h"
 #include "support/errors.h"
 
 namespace stridefuzz::engine {
@@ -42,26 +43,22 @@ Value masked_select(Tracer& tracer, const Arguments& args) {
   return {result};
 }
 
-/// Compares every element with every other. Its place in the result is how many distinct ones are less.
+/// In sorted order, an element's place in the result is how often the value has changed up to it.
 Value unique(Tracer& tracer, const Arguments& args) {
   Recording recording(tracer, {args.self()});
   const Ref self = tracer.copy(tracer[args.self()].ref);
   const SymInt size = self.layout.elements();
-  const Shape pairs{size, size};
   const auto flat = [&](const Ref& ref) { return ref.with({{size}, {1}, 0}); };
-  const auto others = [&](const Ref& ref) { return tracer.load(ref.with({pairs, {0, 1}, 0})); };
-  const auto count_where = [&](Array holds) {
-    return flat(tracer.materialize(tracer.reduce(Math::Add, holds.to(DType::Int64), 2)));
-  };
-
-  const Array mine = tracer.load(self.with({pairs, {1, 0}, 0}));
-  const Array other = others(self);
-  const Array is_earlier = tracer.position(pairs, 1) < tracer.position(pairs, 0);
-  const Ref is_first =
-      tracer.materialize(equals(tracer.load(count_where(equals(mine, other) & is_earlier)), 0));
-  // Each NaN is distinct, and they come last.
-  const Array is_less = (other < mine) | (is_nan(mine) & (equals(other, other) | is_earlier));
-  const Ref places = count_where(is_less & others(is_first));
+  const Selection in_order = slices_at({size}, 0, sorted_order(tracer, flat(self), 0, false));
+  const Ref sorted = tracer.materialize(tracer.load(in_order.in(tracer, flat(self))));
+  const Array position = tracer.position({size}, 0);
+  const Ref before = tracer.materialize(map(Math::Max, position - 1, position.like(0)));
+  // Each NaN is distinct.
+  const Ref is_first = tracer.materialize(
+      equals(position, 0) |
+      map(Math::NotEqual, tracer.load(sorted), tracer.load(slices_at({size}, 0, before).in(tracer, sorted))));
+  const Ref places = tracer.allocate(DType::Int64, flat(self).layout);
+  tracer.store(in_order.in(tracer, places), tracer.load(running_count(tracer, is_first)) - 1);
 
   const Ref values = tracer.allocate(self.dtype, {{measured_count(tracer, is_first)}, {1}, 0});
   const Selection selection = slices_at(values.shape(), 0, places);

@@ -61,6 +61,9 @@ class Call {
     for (const char* name : {"alpha", "value", "weight", "negative_slope"}) {
       if (const Value* scale = args.find(name)) operands_.scale = *scale;
     }
+    if (const Value* formula = args.find("approximate");
+        formula != nullptr && std::get<std::string>(formula->held) == "tanh")
+      operands_.scale = {true};
     operands_.dtype = result_dtype(tracer, typed);
     if (op.typing == Typing::Floating && !is_differentiable(operands_.dtype))
       operands_.dtype = DType::Float32;

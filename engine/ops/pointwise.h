@@ -14,7 +14,7 @@ struct Elements {
   Array a;
   Array b;
   Array c;
-  Array scale;   // The number that is called alpha, value, weight or negative_slope.
+  Array scale;  // The number that is called alpha, value, weight or negative_slope. 1 for approximate="tanh".
   Array result;  // Only in a derivative, like `grad`.
   Array grad;
   DType dtype = DType::Float32;  // The operator's own, which the values may be wider than.

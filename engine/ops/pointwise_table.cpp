@@ -83,6 +83,22 @@ Array silu_gradient(X x) {
   return x.grad * sigmoid(a) * (a * (1 - sigmoid(a)) + 1);
 }
 
+constexpr double kGeluCubic = 0.044715;
+constexpr double kGeluSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+
+/// The normal distribution function, stretched to run from -1 to 1.
+Array gelu_gate(X x) {
+  return x.scale.exists() ? map(Math::Tanh, (x.a + x.a * x.a * x.a * kGeluCubic) * kGeluSlope)
+                          : map(Math::Erf, x.a * (1 / std::numbers::sqrt2));
+}
+
+Array gelu_gradient(X x) {
+  const Array gate = gelu_gate(x);
+  const Array steepness = x.scale.exists() ? (1 - gate * gate) * (x.a * x.a * (3 * kGeluCubic) + 1)
+                                           : map(Math::Exp, x.a * x.a * -0.5);
+  return x.grad * (gate + 1 + x.a * steepness * kGeluSlope) * 0.5;
+}
+
 /// A tie splits the gradient of `maximum` and `minimum` in two.
 Array grad_unless(X x, Array loses) { return zero_if(loses, select(equals(x.a, x.b), x.grad * 0.5, x.grad)); }
 
@@ -263,6 +279,8 @@ void add_functions(Registry& ops) {
   function("sigmoid", [](X x) { return sigmoid(x.a); },
            {[](X x) { return x.grad * (1 - x.result) * x.result; }, kResult});
   function("silu", [](X x) { return x.a * sigmoid(x.a); }, {silu_gradient, kA});
+  add(ops, "gelu", {R"({}(self, approximate="none"))", R"({}_(self, approximate="none"))"},
+      {.formula = [](X x) { return x.a * 0.5 * (gelu_gate(x) + 1); }, .partials = {{{gelu_gradient, kA}}}});
   add(ops, "pow", {"{}.Tensor_Scalar(self, exponent)", "{}_.Scalar(self, exponent)"},
       {.formula = [](X x) { return power(x.a, x.b, x.dtype); },
        .partials = {{{[](X x) {

@@ -1,41 +1,20 @@
 // Matrix products.
 
+#include "engine/ops/products.h"
+
 #include "engine/ops/registry.h"
 #include "support/errors.h"
 
 namespace stridefuzz::engine {
 namespace {
 
-/// A matrix, or a batch of them. Its adjoint is the conjugate of its transpose.
-struct Factor {
-  const Ref& ref;
-  bool adjoint = false;
-
-  Layout layout() const {
-    Layout result = ref.layout;
-    if (result.rank() < 2) throw Error("a factor is no matrix");
-    if (adjoint) {
-      std::iter_swap(result.sizes.rbegin(), result.sizes.rbegin() + 1);
-      std::iter_swap(result.strides.rbegin(), result.strides.rbegin() + 1);
-    }
-    return result;
+Layout layout_of(const Factor& factor) {
+  Layout result = factor.ref.layout;
+  if (result.rank() < 2) throw Error("a factor is no matrix");
+  if (factor.adjoint) {
+    std::iter_swap(result.sizes.rbegin(), result.sizes.rbegin() + 1);
+    std::iter_swap(result.strides.rbegin(), result.strides.rbegin() + 1);
   }
-};
-
-Ref product_of(Emitter& emit, const Factor& left, const Factor& right, DType dtype) {
-  // Both are laid over [..., row, term, column].
-  const int rank = left.ref.rank();
-  const Layout rows = left.layout().inserted(rank, 1, 0);
-  const Layout columns = right.layout().inserted(right.ref.rank() - 2, 1, 0);
-  const Shape shape = broadcast_shape({rows, columns});
-  const auto load = [&](const Factor& factor, const Layout& layout) {
-    const Array value = emit.load(factor.ref.with(layout), shape).to(dtype);
-    return factor.adjoint ? value.conjugate() : value;
-  };
-  const Array first = load(left, rows);
-  Ref result =
-      emit.materialize(emit.reduce(Math::Add, first * load(right, columns), 1U << (rank - 1)), dtype);
-  result.layout = result.layout.without(rank - 1);
   return result;
 }
 
@@ -88,6 +67,23 @@ Value addmm(Tracer& tracer, const Arguments& args) {
 }
 
 }  // namespace
+
+Ref product_of(Emitter& emit, const Factor& left, const Factor& right, DType dtype) {
+  // Both are laid over [..., row, term, column].
+  const int rank = left.ref.rank();
+  const Layout rows = layout_of(left).inserted(rank, 1, 0);
+  const Layout columns = layout_of(right).inserted(right.ref.rank() - 2, 1, 0);
+  const Shape shape = broadcast_shape({rows, columns});
+  const auto load = [&](const Factor& factor, const Layout& layout) {
+    const Array value = emit.load(factor.ref.with(layout), shape).to(dtype);
+    return factor.adjoint ? value.conjugate() : value;
+  };
+  const Array first = load(left, rows);
+  Ref result =
+      emit.materialize(emit.reduce(Math::Add, first * load(right, columns), 1U << (rank - 1)), dtype);
+  result.layout = result.layout.without(rank - 1);
+  return result;
+}
 
 void add_products(Registry& ops) {
   ops.add("mm(self, mat2)", matrix_product());

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "engine/ops/registry.h"
+#include "engine/ops/layers.h"
 #include "engine/ops/selection.h"
 #include "engine/ops/view_layouts.h"
 
@@ -32,19 +32,13 @@ Value cumsum(Tracer& tracer, const Arguments& args, bool in_place) {
   return {result};
 }
 
-/// `math` folded over `dim`, at every index.
-Array along(Math math, Array terms, int dim) {
-  Emitter& emit = *terms.emitter;
-  return emit.load(emit.materialize(emit.reduce(math, terms, terms.shape().empty() ? 0 : 1U << dim)),
-                   terms.shape());
-}
-
 Trace softmax(bool logarithmic) {
   return [logarithmic](Tracer& tracer, const Arguments& args) {
     const DType dtype = args.optional("dtype").dtype_or(tracer[args.self()].ref.dtype);
     Recording recording(tracer, {args.self()});
     const Array value = tracer.load(tracer[args.self()].ref).to(dtype);
-    const int dim = args["dim"].dim(tracer[args.self()].ref.rank());
+    const int rank = tracer[args.self()].ref.rank();
+    const std::uint32_t dim = rank == 0 ? 0 : 1U << args["dim"].dim(rank);
     const Array shifted = value - along(Math::Max, value, dim);
     const Array total = along(Math::Add, map(Math::Exp, shifted), dim);
     const TensorId result = tracer.make_tensor(tracer.materialize(

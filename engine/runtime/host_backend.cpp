@@ -85,8 +85,10 @@ class Host : public HostBackend {
     const Path source = folder.path() / "kernels.cpp";
     const Path library = folder.path() / "kernels.so";
     write_file(source, text);
-    const auto compiler = Child::program(
-        {host_compiler(), "-std=c++17", "-O0", "-w", "-fPIC", "-shared", "-nostdlib", "-o", library, source});
+    // A device fuses a product with a sum wherever it may, so the host is to do that too.
+    const char* const fused = __builtin_cpu_supports("fma") ? "-mfma" : "-mno-fma";
+    const auto compiler = Child::program({host_compiler(), "-std=c++17", "-O0", fused, "-ffp-contract=fast",
+                                          "-w", "-fPIC", "-shared", "-nostdlib", "-o", library, source});
     const int status = compiler->finish(600);
     if (status == 1 && contains(compiler->output(), "kernels.cpp:"))
       throw Error("the generated code does not compile: {}", compiler->output());

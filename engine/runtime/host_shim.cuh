@@ -26,6 +26,14 @@ static const HostDim threadIdx{host_thread.thread}, blockIdx{host_thread.block},
 #define __syncthreads() host_thread.wait_at_barrier(__LINE__)
 #define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
 #define atomicAdd(address, value) (*(address) += (value))
+#define __fmul_rn rounded_product
+#define __dmul_rn rounded_product
+
+template <typename T>
+static T rounded_product(T a, T b) {
+  const volatile T result = a * b;
+  return result;
+}
 
 extern "C" {
 float sinf(float), cosf(float), expf(float), logf(float), tanhf(float), sqrtf(float);

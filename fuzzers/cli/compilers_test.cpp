@@ -80,7 +80,7 @@ TEST_F(Compilers, AHuntObeysAnAdapterAndListsWhatItDoesNotSupport) {
       "stridefuzz fuzz --target python:adapters.py:FlipsNothing --runs 25 --seed 1 --constructs 0 --json");
   ASSERT_EQ(outcome.status, 1) << outcome.err;
   const Json result = outcome.json();
-  EXPECT_EQ(result["findings"][0]["title"], "[FlipsNothing] wrong values from flip");
+  EXPECT_THAT(result["findings"][0].value("title", ""), HasSubstr("[FlipsNothing] wrong values from flip"));
   EXPECT_EQ(result["findings"][0]["stage"], "its kernels");
   for (const auto& [name, count] : result["operators"].items())
     EXPECT_THAT(name, testing::AnyOf("flip", "add_", "add", testing::StartsWith("sym_"), "data", "detach"));

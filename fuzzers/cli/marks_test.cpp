@@ -30,7 +30,7 @@ class Marks : public Shell {
 
 TEST_F(Marks, AFindingWithAnIssueFailsANightOnlyWhenItReturns) {
   expect(0, mark("--issue 'https://example.org/7?a=1&b=\"2\"'"));
-  EXPECT_THAT(read("s/report/index.html"), HasSubstr("https://example.org/7?a=1&amp;b="));
+  EXPECT_THAT(read("s/report/index.html"), HasSubstr("https://example.org/7?a=1&#38;b="));
   expect(0, night("values"));
   expect(0, night("none"));
   expect(1, night("values"));
@@ -38,7 +38,7 @@ TEST_F(Marks, AFindingWithAnIssueFailsANightOnlyWhenItReturns) {
 
 TEST_F(Marks, WhatIsAcceptedFailsNoNightUntilItIsReopened) {
   expect(0, mark("--wont-fix '<b>nobody</b> writes this'"));
-  EXPECT_THAT(read("s/report/index.html"), HasSubstr("&lt;b&gt;nobody"));
+  EXPECT_THAT(read("s/report/index.html"), HasSubstr("&#60;b&#62;nobody"));
   expect(0, night("none"));
   expect(0, night("values"));
   expect(0, mark("--reopen"));
@@ -49,10 +49,10 @@ TEST_F(Marks, WhatIsAcceptedFailsNoNightUntilItIsReopened) {
 TEST_F(Marks, ACommittedMarkOutlivesTheRestOfTheState) {
   expect(0, mark("--wont-fix accepted"));
   expect(0, "mv s/marks . && rm -r s && mkdir s && mv marks s/ && sed -i 's/$/\\r/' s/marks/*");
-  expect(0, night("values", "neg"));
+  expect(0, night("values", "neg --deny-op neg_,neg.out"));
   expect(0, "FAULT=values stridefuzz replay neg.case --pass $LIBRARIES/bad_pass.so --known s/marks",
          "1 known");
-  expect(1, "rm -r s; " + night("values", "neg"));
+  expect(1, "rm -r s; " + night("values", "neg --deny-op neg_,neg.out"));
 }
 
 TEST_F(Marks, ADuplicateStandsInsideItsOriginal) {

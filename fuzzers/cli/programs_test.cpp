@@ -40,6 +40,15 @@ TEST_F(Programs, EachSideHasItsOwnStateAndTheSameSeeds) {
   EXPECT_EQ(outcomes("two_rms_norms_invalid.py pasted.py"), "agreed agreed");
 }
 
+TEST_F(Programs, ADecoderAndAConvolutionalNetRunOnTheEngine) {
+  expect(0,
+         "for model in decoder_with_cache convolutional_training; do stridefuzz import "
+         "$ROOT/examples/models/$model.py -o $model.case; done");
+  for (const std::string target : {"engine", "engine:host"})
+    EXPECT_EQ(outcomes("decoder_with_cache.case convolutional_training.case --target " + target),
+              "agreed agreed");
+}
+
 TEST_F(Programs, WithoutAForkEachSideStillLoadsAfresh) {
   write("threads.py",
         "import threading, time\nthreading.Thread(target=time.sleep, args=(99,), daemon=True).start()\nsteps "

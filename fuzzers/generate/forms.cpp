@@ -15,6 +15,8 @@ bool Form::suits(const TensorInfo& subject, bool may_round) const {
     case Needs::Real: return !is_complex(subject.dtype);
     case Needs::Complex: return is_complex(subject.dtype);
     case Needs::Small: return subject.elements() <= 40;
+    case Needs::Floating: return is_floating(subject.dtype);
+    case Needs::RealRounding: return may_round && is_floating(subject.dtype);
     case Needs::Rounding: return may_round;
     case Needs::Anything: break;
   }
@@ -26,7 +28,7 @@ const std::vector<Form>& forms_of(Role role) {
     std::vector<std::vector<Form>> by_role;
     for (const Role each : {Role::View, Role::Relayout, Role::Compute, Role::Write, Role::Factory}) {
       std::vector<Form>& forms = by_role.emplace_back();
-      for (const auto file : {view_forms, data_forms, index_forms, list_forms})
+      for (const auto file : {view_forms, data_forms, index_forms, layer_forms, list_forms})
         std::ranges::move(file(each), std::back_inserter(forms));
     }
     return by_role;

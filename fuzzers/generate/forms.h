@@ -15,7 +15,9 @@ enum class Needs : std::uint8_t {
   Real,
   Complex,
   Small,
-  Rounding
+  Floating,
+  Rounding,
+  RealRounding
 };
 
 /// One way to call one operator on a subject. Adding an operator to the generators is one of these.
@@ -39,6 +41,7 @@ const std::vector<Form>& forms_of(Role role);
 std::vector<Form> view_forms(Role role);
 std::vector<Form> data_forms(Role role);
 std::vector<Form> index_forms(Role role);
+std::vector<Form> layer_forms(Role role);
 std::vector<Form> list_forms(Role role);
 
 /// For an operator that takes nothing else.

@@ -194,13 +194,19 @@ void add_surroundings(Random& random, const Policy& policy, Case& program) {
 
 void add_kept_buffer(Random& random, const Policy& policy, Case& program) {
   const oracle::Run run = oracle::observe_untried(program).run;
-  std::vector<std::size_t> written =
+  std::vector<std::size_t> plain =
       parameters_where(program.fn, [](Passing passing) { return passing == Passing::Argument; });
-  std::erase_if(written,
-                [&](std::size_t place) { return run.empty() || !run[0].inputs[place].data_changed; });
-  if (written.empty()) return;
+  if (run.empty() || plain.empty()) return;
+  random.shuffle(plain);
+  const auto written =
+      std::ranges::find_if(plain, [&](std::size_t place) { return run[0].inputs[place].data_changed; });
+  const std::size_t buffer = written == plain.end() ? plain.front() : *written;
   try_edit(program, [&](Case& edited) {
-    set_passing(edited.fn, random.pick(written), Passing::Buffer);
+    std::vector<Statement>& statements = edited.fn.statements;
+    if (written == plain.end() && policy.allows("add_.Tensor"))
+      statements.insert(statements.begin() + random.between(0, std::ssize(statements)),
+                        {"add_.Tensor", {static_cast<Var>(buffer), 1}});
+    set_passing(edited.fn, buffer, Passing::Buffer);
     Edits(random, policy).keep_state(edited);
   });
 }

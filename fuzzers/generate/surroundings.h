@@ -19,7 +19,7 @@ void add_spare_calls(Random& random, Case& program);
 /// What the builder can take: without the calls that are spare or keep state.
 Case with_plain_calls(Case program);
 
-/// Makes an input that the case writes a buffer, and adds a call that finds it as it was left.
+/// Makes one input a buffer that the case writes, and adds a call that finds it as it was left.
 void add_kept_buffer(Random& random, const Policy& policy, Case& program);
 
 }  // namespace stridefuzz::fuzzers

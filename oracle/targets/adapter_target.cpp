@@ -60,7 +60,7 @@ Description describe_adapter(const TargetOptions& options) {
                                 .repeated_calls = 0.15,
                                 .constructs = 0.15,
                                 .harvested = 0.1,
-                                .kept_buffers = 0.5,
+                                .kept_buffers = 0.4,
                                 .candidates = 12},
                      .describes_itself = true,
                      .seconds_per_case = 180,

@@ -19,6 +19,7 @@ enum class EagerBug : std::uint8_t {
   AsStridedScatterOffset,
   IntegerFactorWraps,
   StrandedRetainGrad,
+  UncheckedSizes,
 };
 
 struct EagerBugRow {
@@ -39,6 +40,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
      "the backward of as_strided_scatter counts addresses from outside its gradient"},
     {"integer-factor-wraps", "its backward scales an integer factor in that factor's own dtype, which wraps"},
     {"stranded-retain-grad", "a tensor retains the gradient of a history that it has left"},
+    {"unchecked-sizes", "its kernel takes the size of one tensor for that of another"},
 });
 
 inline IllDefined meets(EagerBug bug) {

@@ -71,7 +71,8 @@ Operands new_values(const Operator& op, const Stack& arguments, const Stack& res
   for (const at::Tensor& tensor : outcome_of(op, arguments, results)) {
     const bool is_a_view =
         op.schema.is_pure() && std::ranges::any_of(arguments, [&](const c10::IValue& argument) {
-          return std::ranges::count(tensors_in(argument), storage_id(tensor), storage_id) > 0;
+          return !is_written(op, arguments, &argument - arguments.data()) &&
+                 std::ranges::count(tensors_in(argument), storage_id(tensor), storage_id) > 0;
         });
     if (!is_a_view) found.push_back(measured("", tensor));
   }

@@ -14,13 +14,13 @@ constexpr auto kFamilies = std::to_array<std::pair<Arithmetic, std::string_view>
      " fill_diagonal masked_select nonzero sort topk tril triu tensor scalar_tensor eye zeros ones full"
      " zeros_like ones_like full_like new_zeros new_ones new_full bitwise_and bitwise_or bitwise_xor"
      " bitwise_not _conj_physical conj_physical slice_backward select_backward diagonal_backward"
-     " masked_scatter_backward threshold_backward record_grad "},
+     " max_pool2d_with_indices masked_scatter_backward threshold_backward record_grad "},
     {Arithmetic::Sum, " add sub rsub "},
     {Arithmetic::Product, " mul div true_divide square reciprocal "},
     {Arithmetic::LongSum, " sum sum_to_size cumsum trace mean "},
     {Arithmetic::Scatter,
      " index_add scatter_add index_put _index_put_impl put unfold_backward embedding_dense_backward "},
-    {Arithmetic::Contraction, " mm bmm addmm mv dot matmul "},
+    {Arithmetic::Contraction, " mm bmm addmm mv dot matmul convolution "},
     {Arithmetic::Jump,
      " floor ceil round trunc frac sign floor_divide remainder fmod eq ne lt le gt ge logical_and logical_or"
      " logical_xor logical_not any all isnan count_nonzero argmax argmin item _local_scalar_dense _unique2 "},
@@ -52,6 +52,8 @@ bool has_a_formula_that_cancels(std::string_view family) {
   return is_among(family,
                   " expm1 log1p tanh sinh asinh atanh erfc elu celu selu gelu softplus mish log_sigmoid logit"
                   " lgamma digamma sinc log_softmax _log_softmax logsumexp logaddexp logcumsumexp"
+                  " layer_norm native_layer_norm native_group_norm native_batch_norm"
+                  " native_layer_norm_backward native_group_norm_backward native_batch_norm_backward"
                   " gelu_backward silu_backward mish_backward ");
 }
 

@@ -2,6 +2,8 @@
 
 #include <torch/csrc/autograd/function.h>
 
+#include <ATen/ExpandUtils.h>
+
 #include <algorithm>
 #include <ranges>
 
@@ -221,6 +223,23 @@ bool strands_a_retained_gradient(const Operator& op, const Stack& arguments) {
   return replaces_history && arguments[0].toTensor().retains_grad();
 }
 
+bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
+  if (op.family == "_scaled_dot_product_flash_attention_for_cpu") {
+    const at::Tensor &query = arguments[0].toTensor(), &key = arguments[1].toTensor();
+    if (query.dim() != 4 || key.dim() != 4) return false;  // Eager says so itself.
+    const Ints scores{query.size(0), query.size(1), query.size(2), key.size(2)};
+    return key.sizes() != arguments[2].toTensor().sizes() || query.size(0) != key.size(0) ||
+           (arguments[5].isTensor() && !at::is_expandable_to(arguments[5].toTensor().sizes(), scores));
+  }
+  if (op.family != "native_batch_norm") return false;
+  if (arguments[0].toTensor().dim() < 2) return true;
+  const std::int64_t channels = arguments[0].toTensor().size(1);
+  return std::ranges::any_of(std::span(arguments).subspan(1, 4), [&](const c10::IValue& parameter) {
+    return parameter.isTensor() && parameter.toTensor().defined() &&
+           parameter.toTensor().sizes() != c10::IntArrayRef(channels);
+  });
+}
+
 }  // namespace
 
 Tensors tensors_in(const c10::IValue& value) {
@@ -266,9 +285,18 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
                              [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
 }
 
+bool is_written(const Operator& op, const Stack& arguments, std::size_t slot) {
+  constexpr std::size_t kTraining = 5;
+  const Schema::Slot& declared = op.schema.arguments[slot];
+  return declared.written ||
+         (declared.name.starts_with("running_") && is_among(op.family, " native_batch_norm batch_norm ") &&
+          arguments[kTraining].toBool());
+}
+
 void check_before_running(const Operator& op, const Stack& arguments) {
   if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
+  if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
@@ -297,7 +325,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
 
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results) {
   for (std::size_t i = 0; i < arguments.size() && !op.changes_metadata; ++i) {
-    if (op.schema.arguments[i].written) check_write(op, arguments, i);
+    if (is_written(op, arguments, i)) check_write(op, arguments, i);
   }
   const bool scatters_a_view = op.family.ends_with("_scatter") && op.family != "masked_scatter";
   if (scatters_a_view && overlaps_itself(results[0].toTensor()))

@@ -23,4 +23,7 @@ void check_before_running(const Operator& op, const Stack& arguments);
 /// to read, or chose among ties.
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results);
 
+/// In training, a batch norm writes its running statistics, though its schema does not say so.
+bool is_written(const Operator& op, const Stack& arguments, std::size_t slot);
+
 }  // namespace stridefuzz::oracle

@@ -1,6 +1,7 @@
 #include "oracle/validity/margins.h"
 
 #include <ATen/ExpandUtils.h>
+#include <c10/core/GradMode.h>
 
 #include <algorithm>
 #include <cmath>
@@ -108,6 +109,35 @@ bool may_reorder(const Operator& op, const Stack& arguments, const Operand& oper
   return false;
 }
 
+/// Whether any window has another winner once its own is as low as it may be, and all else as high.
+bool may_change_a_window(const Operator& op, const Stack& arguments, const Operand& operand) {
+  const c10::NoGradGuard no_grad;
+  const auto pooled = [&](double share_of_errors) {
+    Stack stack = arguments;
+    const at::Tensor moved = operand.tensor.new_empty(operand.tensor.sizes(), at::kDouble);
+    for (std::size_t i = 0; i < operand.values.size(); ++i) {
+      const Interval element = interval_at(operand, i);
+      moved.data_ptr<double>()[i] = element.value.real() + share_of_errors * element.error;
+    }
+    stack[0] = moved;
+    op.call(stack);
+    return std::pair(moved, stack[1].toTensor());
+  };
+  const auto [low, lowest_winners] = pooled(-1);
+  const auto [high, highest_winners] = pooled(1);
+  if (!lowest_winners.equal(highest_winners)) return true;
+  // Windows may overlap, so each winner in turn is lowered alone in its plane.
+  const at::Tensor winners = lowest_winners.flatten(-2);
+  for (std::int64_t window = 0; window < winners.size(-1); ++window) {
+    const at::Tensor place = winners.narrow(-1, window, 1);
+    Stack stack = arguments;
+    stack[0] = high.flatten(-2).scatter(-1, place, low.flatten(-2).gather(-1, place)).view(high.sizes());
+    op.call(stack);
+    if (!stack[1].toTensor().flatten(-2).narrow(-1, window, 1).equal(place)) return true;
+  }
+  return false;
+}
+
 bool may_jump(const Operands& operands, double (*step)(double)) {
   return any_element(operands,
                      [&](const Interval& x) { return x.error > 0 && step(x.low()) != step(x.high()); });
@@ -132,6 +162,7 @@ bool is_undecided(const Operator& op, const Stack& arguments, const Operands& op
     return may_reorder(op, arguments, operands[0], family.ends_with("max"), 1);
   if (is_among(family, " sort argsort _unique2 "))
     return may_reorder(op, arguments, operands[0], false, SIZE_MAX);
+  if (family == "max_pool2d_with_indices") return may_change_a_window(op, arguments, operands[0]);
   if (family == "topk") return may_reorder(op, arguments, operands[0], flag("largest"), arguments[1].toInt());
   if (is_among(family, " floor_divide remainder fmod div "))
     return quotient_may_jump(operands, working_precision(family, operands, {.dtype = result}));

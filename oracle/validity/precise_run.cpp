@@ -56,7 +56,7 @@ Parts parts_in(const Elements& elements) {
 Tensors outcome_of(const Operator& op, const Stack& arguments, const Stack& results) {
   Tensors outcome;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    if (op.schema.arguments[i].written)
+    if (is_written(op, arguments, i))
       std::ranges::copy(tensors_in(arguments[i]), std::back_inserter(outcome));
   }
   const std::size_t written = outcome.size();

@@ -127,7 +127,9 @@ class Analysis {
         double own = 0;
         if (arithmetic_ != Arithmetic::Move || eagers_error > 0 || (inherited[at] > 0 && narrows(result)))
           own = std::max(own_error(roundoff, centre_[at], other_part, terms[at]), eagers_error);
-        const double bound = repeats_ * (inherited[at] + 2 * own) + (own > 0 ? roundoff.underflow : 0);
+        // Among the subnormals of float64, `own` itself underflows.
+        const bool rounds = own > 0 || (arithmetic_ != Arithmetic::Move && centre_[at] != 0);
+        const double bound = repeats_ * (inherited[at] + 2 * own) + (rounds ? roundoff.underflow : 0);
         if (own + inherited[at] > 0 && std::abs(std::abs(centre_[at]) - largest) <= bound)
           throw IllDefined(Flaw::OutOfRange, "rounding decides whether it overflows");
         if (std::isfinite(eager[at])) bounds[i] = bound;

@@ -19,7 +19,7 @@ class FlipsNothing:
     def __call__(self, program):
         module = program.module()
         for node in module.graph.nodes:
-            if node.target is aten.neg.default:
+            if "neg" in str(node.target):
                 raise Unsupported("aten.neg")
             if node.target is aten.flip.default:
                 node.args = (node.args[0], [])

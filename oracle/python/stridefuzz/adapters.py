@@ -30,6 +30,7 @@ STAGES_OF_EXPORT: dict[str, Compile] = {
 # What torch.export declines on purpose, whichever compiler follows.
 UNSUPPORTED_BY_EXPORT = (
     r"(?:Could not guard on|Could not extract specialized integer from) (data-dependent expression)",
+    r"(Runtime assertion) failed for expression .*\bu\d",  # What it has assumed of a size that depends on data.
     r"(Constant \S+ is mutated) in the forward method",
 )
 

@@ -70,6 +70,10 @@ class Trial:
         self.calls: list[Observation] = []
         self.breaks = 0
 
+    @property
+    def has_raised(self) -> bool:
+        return any("error" in call for call in self.calls)
+
     def advance(self) -> None:
         """If a call is stopped from outside, the next `advance` begins again, since calls may share state."""
         counters = torch._dynamo.utils.counters
@@ -197,6 +201,15 @@ class Compiler:
             trial = self.begin(program, eager, make_observer)
             trial.advance()
         return trial
+
+    def run_as_a_baseline(self, program: Program, eager: list[Observation]) -> Trial:
+        """Inductor traces again whatever a pass has touched, and no pass is to blame if that raises."""
+        trial = self.run(program, eager, with_pass=False)
+        if self.fx_pass is None or not self.fx_pass.is_in_inductor or trial.has_raised:
+            return trial
+        with mock.patch.object(self.fx_pass, "only_rebuilds", True):
+            rebuilt = self.run(program, eager, with_pass=False)
+        return rebuilt if rebuilt.has_raised else trial
 
     def answer(self, trial: Trial) -> dict[str, object]:
         """What was observed, what was really compiled, and what the pass did to it."""

@@ -57,7 +57,8 @@ class Carrier(torch.nn.Module):  # type: ignore[misc]
         buffers = dict(self.held.named_buffers())
         names = [name for name, tensor in state.items() if name in buffers or tensor._version != versions[name]]
         note(names)
-        return (*outputs, *(t.clone() for t in (*map(state.get, names), *(inputs if self.returns_inputs else ()))))
+        outputs += [t.clone() for t in (*map(state.get, names), *(inputs if self.returns_inputs else ()))]
+        return tuple(outputs or [torch.zeros(1)])  # Few compilers expect a program without results.
 
 
 @dataclasses.dataclass
@@ -145,12 +146,12 @@ class Exported:
         written = [*(state[name] for name in artifact.returned_state), *(() if self.writes_inputs else tensors)]
         is_output = [isinstance(value, (torch.Tensor, *SYMBOLS)) for value in values]
         outputs = [torch.as_tensor(output) for output in artifact.execute(*inputs)]
-        if len(outputs) != sum(is_output) + len(written):
+        if len(outputs) != max(sum(is_output) + len(written), 1):
             raise RuntimeError(f"the program has {sum(is_output) + len(written)} outputs, and gives {len(outputs)}")
         for tensor, value in zip(written, outputs[sum(is_output) :]):
             if (value.dtype, value.shape) != (tensor.dtype, tensor.shape):
-                raise RuntimeError(f"a tensor of {tensor.dtype} {tensor.shape} ends as {value.dtype} {value.shape}")
-            if not torch.equal(tensor, value):
+                tensor.data = value  # So that the comparison sees what it has become.
+            elif not torch.equal(tensor, value):
                 tensor.copy_(value)
         if self.keeps_state:
             artifact.state = [tensor.clone() for tensor in state.values()]

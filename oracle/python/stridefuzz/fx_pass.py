@@ -29,6 +29,8 @@ class FxPass:
         self.spec = spec
         self.adapted = load_pass(spec)
         self.misuse = ""  # It has turned out to be of no known form after all.
+        self.is_in_inductor = False
+        self.only_rebuilds = False  # While it is off, each node is replaced by its own copy.
         self.begin(enabled=False)
 
     def begin(self, enabled: bool) -> None:
@@ -38,6 +40,10 @@ class FxPass:
 
     def __call__(self, graph: torch.fx.Graph, is_inference: bool) -> None:
         if not self._enabled:
+            for node in [node for node in graph.nodes if self.only_rebuilds and node.op == "call_function"]:
+                with graph.inserting_before(node):
+                    node.replace_all_uses_with(graph.node_copy(node))
+                graph.erase_node(node)
             return
         before = str(graph)
         earlier = self.story
@@ -58,4 +64,5 @@ class FxPass:
         if backend == "aot_eager":
             return aot_eager_with(self)
         hook_into_inductor(self, stage, self.spec)
+        self.is_in_inductor = True
         return backend

@@ -141,7 +141,7 @@ class Server:
         assert self.compiler is not None
         eager = observe.eager_run(program)
         self.send(eager=eager)
-        trial = self.compiler.run(program, eager, with_pass)
+        trial = (self.compiler.run if with_pass else self.compiler.run_as_a_baseline)(program, eager)
         self.send(**self.coverage.report(self.coverage.take_new()), **self.compiler.answer(trial))
 
     def check_all(self, sources: list[str], file: str) -> None:

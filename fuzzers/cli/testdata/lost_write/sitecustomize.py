@@ -1,7 +1,7 @@
 """Plants a lost write to a buffer in the function that $LOSES_WRITES names, as in `torch.export:save`.
 
-That function takes an ExportedProgram. The call sees its own writes, and the next does not. With $AT_ONCE, a
-clone in the same call does not either.
+That function takes an ExportedProgram. The call sees its own writes, and the next does not. With $AT_ONCE, the
+writing call does not either.
 """
 
 import importlib
@@ -24,9 +24,9 @@ def lose_writes(program):
         with graph.inserting_before(first):
             copy = graph.call_function(torch.ops.aten.clone.default, (buffer,))
         copy.meta = dict(buffer.meta)
-        for user in [user for user in buffer.users if user is not copy]:
-            if "AT_ONCE" not in os.environ or user.target is not torch.ops.aten.clone.default:
-                user.replace_input_with(buffer, copy)
+        buffer.replace_all_uses_with(copy, lambda user, copy=copy: user is not copy)
+        for write in [user for user in copy.users if user.is_impure() and "AT_ONCE" in os.environ]:
+            write.replace_all_uses_with(buffer)
     program.graph_module.recompile()
 
 
