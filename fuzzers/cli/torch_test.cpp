@@ -99,10 +99,10 @@ TEST_F(Torch, AKnownBugOfInductorGetsItsPassItsLinkAndABriefRepro) {
   const Outcome outcome = run("stridefuzz triage --json " + bug);
   ASSERT_EQ(outcome.status, 1) << outcome.err;
   const Json finding = outcome.json()["findings"][0];
-  EXPECT_EQ(finding["stage"], "Inductor (remove_noop_ops)");
-  EXPECT_EQ(finding["location"][0]["file"], "torch/_inductor/fx_passes/post_grad.py");
+  EXPECT_EQ(finding["stage"], "Inductor (reinplace_inplaceable_ops)");
+  EXPECT_EQ(finding["location"][0]["file"], "torch/_inductor/fx_passes/reinplace.py");
   EXPECT_EQ(finding["upstream"], "https://github.com/pytorch/pytorch/issues/197829");
-  expect(0, "cat stridefuzz-out/findings/*/graphs.txt", "Before remove_noop_ops");
+  expect(0, "cat stridefuzz-out/findings/*/graphs.txt", "Before reinplace_inplaceable_ops");
   EXPECT_LE(std::stoi(run("grep -c '^ *[a-z]' stridefuzz-out/findings/*/repro.py").out), 30);
   expect(0, "stridefuzz replay --known builtin " + bug, "1 known");
 }

@@ -76,7 +76,9 @@ Description describe_adapter(const TargetOptions& options) {
   // Reducing is several times as quick there. No case of a hunt goes there.
   if (!adapter.builds_like.empty()) target.screen = {options.named("torch:" + adapter.builds_like), 0};
   return in_python(std::move(target), options,
-                   {.warm_backend = adapter.builds_like.empty() ? "export" : adapter.builds_like,
+                   {.warm_backend = adapter.builds_like.empty()
+                                        ? "export:" + (options.name.starts_with(kUsers) ? "" : options.name)
+                                        : adapter.builds_like,
                     .adapter = options.name});
 }
 

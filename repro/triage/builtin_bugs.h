@@ -14,7 +14,7 @@ struct BuiltinBug {
   std::string upstream;
   std::vector<std::string> affects;
   std::string location;
-  std::string recipe;  // The generator's, if one was written from this case.
+  std::string recipe;  // The generator's, if one tells this bug's story.
   // In the pinned release.
   oracle::Kind kind = oracle::Kind::Values;
   bool needs_inductor = false;

@@ -154,10 +154,12 @@ std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, const
 
 oracle::Runner& Triage::quickest_runner_for(const Failure& failure, const Symptom& symptom) {
   const oracle::Description& target = runner_.target();
-  if (symptom.in_earlier_stage && target.earlier_stage) return trials_.runner_for(*target.earlier_stage);
-  if (!target.screen || failure.mismatch.kind == Kind::Timeout) return runner_;
-  oracle::Runner& screen = trials_.runner_for(target.screen->options);
-  return screen.check(failure.program).fails_as(failure.mismatch) ? screen : runner_;
+  const bool is_earlier = symptom.in_earlier_stage && target.earlier_stage;
+  if (!is_earlier && (!target.screen || failure.mismatch.kind == Kind::Timeout)) return runner_;
+  oracle::Runner& quicker = trials_.runner_for(is_earlier ? *target.earlier_stage : target.screen->options);
+  // With other promises, its worst mismatch may be another.
+  const bool is_alike = is_earlier && quicker.target().contract.promised == target.contract.promised;
+  return is_alike || quicker.check(failure.program).fails_as(failure.mismatch) ? quicker : runner_;
 }
 
 /// Without `at_first`, no cause stops it.

@@ -14,8 +14,11 @@ class Adapter:
     promises = ("state",)
     declines = ("complex", "custom-op")
     needs = ("executorch",)
+    slow_imports = ("executorch.exir",)
     unsupported = (
         r"Operator torch\._ops\.(\w+\.\w+)\S* is not in Core ATen opset",
+        r"Unsupported control flow operator: (\w+)",
+        r"(?s)taking Tensor inputs with mismatched dtypes:.*?EdgeOpOverload: (\w+\.\w+)",
         r"Missing out variants: \{'([\w:]+)",
         r"kernel '([\w:]+)\S*' not found",
         r"Unhandled dtype \w+ for ([\w:]+)",

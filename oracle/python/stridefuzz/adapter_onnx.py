@@ -44,6 +44,11 @@ class Adapter:
     promises = ("dynamic-sizes",)
     declines = ("complex", "bfloat16", "custom-op")
     needs = ("onnx", "onnxscript", "onnxruntime")
+    slow_imports = (
+        "onnxscript.optimizer",
+        "onnxscript.function_libs.torch_lib.ops",
+        "torch.onnx._internal.exporter._compat",
+    )
     unsupported = (
         r"No ONNX function found for <OpOverload\(op='([\w.]+)'",
         r"No ONNX function found for <torch\._higher_order_ops\.\w+\.(\w+)",

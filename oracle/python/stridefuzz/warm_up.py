@@ -24,9 +24,11 @@ def _compile_once(backend: str) -> None:
     torch._dynamo.reset()
 
 
-def _export_once() -> None:
-    with contextlib.suppress(Exception):  # The worker says why an old release cannot.
+def _export_once(adapter: str) -> None:
+    with contextlib.suppress(Exception):  # The worker says what is missing.
         torch.export.export(torch.nn.ReLU(), (torch.ones(2),), strict=False).run_decompositions().module()
+        for name in importlib.import_module(f".adapter_{adapter}", __package__).Adapter.slow_imports:
+            importlib.import_module(name)
 
 
 def can_fork() -> bool:
@@ -42,8 +44,8 @@ def get_ready(backend: str) -> bool:
             warnings.simplefilter("ignore")
             importlib.import_module("torch._dynamo")
             importlib.import_module(".serve", __package__)
-            if backend == "export":
-                _export_once()
+            if backend.startswith("export:"):
+                _export_once(backend.partition(":")[2])
             elif backend:
                 _compile_once(backend)
         backends.add(backend)
