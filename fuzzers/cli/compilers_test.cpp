@@ -69,6 +69,8 @@ TEST_F(Compilers, OnnxIsHeldToValuesAndRefusesByOperator) {
       run(std::string(kPackages) + "stridefuzz replay state.case foreach.case --target onnx --json").json();
   EXPECT_EQ(result["agreed"], 1) << result["files"];
   EXPECT_EQ(result["refusals"], (Json{{"unsupported: aten._foreach_add", 1}}));
+  const Json hunt = run(std::string(kPackages) + "stridefuzz fuzz --target onnx --allow-op add_.Tensor --allow-dtype float32 --runs 3 --seed 1 --json").json();
+  EXPECT_EQ(hunt["agreed"], 3) << hunt;
   EXPECT_EQ(outcomes("state.case --target onnx", "AT_ONCE=1 " + losing_writes_in("torch.onnx:export")),
             "values");
 }

@@ -64,7 +64,7 @@ class Adapter:
     def take_shortcuts(self) -> None:
         """Most of an export goes into building the same table of operators."""
         registry = importlib.import_module("torch.onnx._internal.exporter._registration").ONNXRegistry
-        registry.from_torchlib = functools.lru_cache(maxsize=None)(registry.from_torchlib)
+        registry.from_torchlib = staticmethod(functools.lru_cache(maxsize=None)(registry.from_torchlib))
 
     def __call__(self, program: Any) -> Any:
         model = onnx_model(program, optimize=True)

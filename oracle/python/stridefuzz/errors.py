@@ -12,7 +12,13 @@ import torch
 from .places import TORCH, place_in
 
 BACKEND_WRAPPERS = {"BackendCompilerFailed", "InductorError", "LoweringException"}
-WRAPPERS = {*BACKEND_WRAPPERS, "InternalTorchDynamoError", "TorchRuntimeError"}
+WRAPPERS = {
+    *BACKEND_WRAPPERS,
+    "InternalTorchDynamoError",
+    "TorchRuntimeError",
+    "ConversionError",
+    "GraphConstructionError",
+}
 # These say little by themselves, so the function that raised them is part of the cause.
 UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
 COMPILER = ("/torch/_functorch/", "/torch/_inductor/")
