@@ -54,7 +54,14 @@ PassSeeds seeds_of_pass(oracle::TargetOptions& target) {
   const std::vector<std::string> texts = answer.at("seeds");
   const std::string library = oracle::library_name(answer.at("library"));
   if (answer.at("calls_own_operators")) add_library(target, library);
-  return {cases_among(texts), answer.at("named_operators"), answer.at("inserted_operators"), library};
+  std::vector<Case> cases = cases_among(texts);
+  for (Case& program : cases) {
+    for (Statement& statement : program.fn.statements) {
+      // Before AOTAutograd, a pass looks for what people write.
+      if (target.stage == "pre-grad") statement.spelling = Spelling::Python;
+    }
+  }
+  return {std::move(cases), answer.at("named_operators"), answer.at("inserted_operators"), library};
 }
 
 std::vector<repro::Finding> sweep_inserted_operators(const PassSeeds& seeds,

@@ -26,7 +26,11 @@ class EnginePassGate : public Gate {
       baseline.pipeline.erase(baseline.pipeline.begin() + (pass - changed.pipeline.begin()));
       baseline_ = make_engine_target(options, std::move(baseline));
     }
-    pass->run = [this, inner = *pass](engine::Module& module) { watch(inner, module); };
+    pass->run = [this, inner = *pass](engine::Module& module) {
+      is_in_the_pass_ = true;
+      watch(inner, module);
+      is_in_the_pass_ = false;
+    };
     changed_ = make_engine_target(options, std::move(changed));
   }
 
@@ -80,7 +84,9 @@ class EnginePassGate : public Gate {
     fired_ = false;
     fn_ = &program.fn;
     std::ranges::fill(counters_, 0);
-    Verdict verdict = changed_->judge(program, reference);
+    is_in_the_pass_ = false;
+    Verdict verdict = catching_refusals([&] { return changed_->judge(program, reference); });
+    if (verdict.status == Status::Refused && !is_in_the_pass_) stand_in_ = verdict;
     fn_ = nullptr;
     if (fired_) verdict.notes.emplace_back(kPassFired);
     for (std::size_t i = 0; i < counters_.size(); ++i) {
@@ -91,7 +97,7 @@ class EnginePassGate : public Gate {
   }
 
   Verdict without_change(const Case& program, const Reference& reference) override {
-    return baseline_ ? baseline_->judge(program, reference) : Verdict();
+    return baseline_ ? baseline_->judge(program, reference) : std::exchange(stand_in_, {});
   }
 
   bool hunting_;
@@ -101,6 +107,8 @@ class EnginePassGate : public Gate {
   std::unique_ptr<Target> baseline_;
   const Block* fn_ = nullptr;
   bool fired_ = false;
+  bool is_in_the_pass_ = false;
+  Verdict stand_in_;  // For a baseline that there cannot be: what the rest of the engine has just refused.
   std::string graphs_;
 };
 

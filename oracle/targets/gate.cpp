@@ -8,20 +8,19 @@
 namespace stridefuzz::oracle {
 namespace {
 
-template <typename Judge>
-Verdict catching_refusals(const Judge& judge) {
+std::ptrdiff_t uncompiled_calls(const Verdict& verdict) {
+  return std::ranges::count(verdict.unchecked, kNotCompiled);
+}
+
+}  // namespace
+
+Verdict catching_refusals(const std::function<Verdict()>& judge) {
   try {
     return judge();
   } catch (const Refusal& refusal) {
     return {.status = Status::Refused, .reason = refusal.what()};
   }
 }
-
-std::ptrdiff_t uncompiled_calls(const Verdict& verdict) {
-  return std::ranges::count(verdict.unchecked, kNotCompiled);
-}
-
-}  // namespace
 
 std::optional<Verdict> Gate::excuse_for(const Verdict& before) {
   if (before.status == Status::Agreed) return std::nullopt;

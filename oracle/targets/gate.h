@@ -4,6 +4,8 @@
 
 namespace stridefuzz::oracle {
 
+Verdict catching_refusals(const std::function<Verdict()>& judge);
+
 /// A target with a change in it, such as a pass. A case counts only if it is right without the change.
 /// If the change makes the target refuse such a case, or leave a call uncompiled, that is a failure too.
 class Gate : public Target {

@@ -8,6 +8,7 @@ if the pass changes its traced graph, which takes a tenth of the time of a check
 from __future__ import annotations
 
 import contextlib
+import copy
 import importlib
 import inspect
 import operator
@@ -183,6 +184,22 @@ class Draft:
         return torch.fx.GraphModule(torch.nn.Module(), self.graph)
 
 
+def _as_dynamo_would_write(module: torch.fx.GraphModule, inputs: list[Tensor], prefers_methods: bool) -> Any:
+    """Before AOTAutograd, an operator is a function of torch or a method."""
+    written = torch.fx.GraphModule(torch.nn.Module(), copy.deepcopy(module.graph))
+    interpreter = torch.fx.Interpreter(written, garbage_collect_values=False)
+    interpreter.run(*(tensor.clone() for tensor in inputs))
+    for node in written.graph.nodes:
+        node.meta["example_value"] = interpreter.env[node]
+        name = node.target._opname if isinstance(node.target, torch._ops.OpOverload) else ""
+        function = getattr(torch, name, None) or getattr(torch.nn.functional, name, None)
+        if hasattr(Tensor, name) and (prefers_methods or function is None):
+            node.op, node.target = "call_method", name
+        elif function is not None:
+            node.target = function
+    return written
+
+
 class SeedSearch:
     def __init__(self, spec: str, stage: str) -> None:
         known = set(torch._C._dispatch_get_all_op_names())
@@ -200,7 +217,10 @@ class SeedSearch:
 
     def _fires_on(self, function: Callable[..., object], inputs: list[Tensor]) -> bool:
         if self._stage == "pre-grad":
-            return True  # Only Dynamo can make such a graph, so the gate has to see.
+            # A registered example is the user's own Python, which only Dynamo can trace, so the gate has to see.
+            return not isinstance(function, torch.fx.GraphModule) or any(
+                self._changes(_as_dynamo_would_write(function, inputs, methods).graph) for methods in (False, True)
+            )
         make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
         table = importlib.import_module("torch._inductor.decomposition").select_decomp_table() if self._stage else {}
         module = make_fx(torch.func.functionalize(function), table, tracing_mode="fake")(*inputs)
@@ -208,16 +228,21 @@ class SeedSearch:
             importlib.import_module("torch._inductor.fx_passes.post_grad").view_to_reshape(module)
         before = {node.target for node in module.graph.nodes}
         fake_mode = next(iter(module.graph.nodes)).meta["val"].fake_mode
-        self._pass.begin(enabled=True)
         with importlib.import_module("torch._inductor.virtualized").V.set_fake_mode(fake_mode):
-            try:
-                self._pass(module.graph, True)
-            except Exception:
-                return True
+            has_fired = self._changes(module.graph)
         for node in module.graph.nodes:
             for op in (node.target, *node.args[:1]):  # One that writes is the operand of auto_functionalized.
                 if isinstance(op, torch._ops.OpOverload) and op not in before and op.name() in self._defined:
                     self._inserted.add(op.name())
+        return has_fired
+
+    def _changes(self, graph: torch.fx.Graph) -> bool:
+        """A graph on which it raises is worth a look too."""
+        self._pass.begin(enabled=True)
+        try:
+            self._pass(graph, True)
+        except Exception:
+            return True
         return self._pass.changed_graphs > 0
 
     def _try(self, write: Callable[[Draft], object]) -> bool:
@@ -234,9 +259,7 @@ class SeedSearch:
             module = draft.finish()
             operators = tuple(str(node.target) for node in module.graph.nodes if node.op == "call_function")
             is_longer = any(set(known) < set(operators) or known == operators for known in self._seeds)
-            if (not is_longer or self._stage == "pre-grad") and self._fires_on(
-                module, [t.clone() for t in draft.inputs]
-            ):
+            if not is_longer and self._fires_on(module, [t.clone() for t in draft.inputs]):
                 self._seeds[operators] = case_of_call(module, draft.inputs)
                 return True
         return False
