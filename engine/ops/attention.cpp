@@ -43,6 +43,16 @@ struct Attention {
   }
 };
 
+/// A row that is masked whole gives 0.
+Array log_sum_exp(Array scores) {
+  Emitter& emit = *scores.emitter;
+  const Array largest = emit.load(folded(Math::Max, scores, kLastDim));
+  const Ref shift = emit.materialize(zero_if(equals(largest, -kInfinity), largest));
+  const Array total =
+      emit.load(folded(Math::Add, map(Math::Exp, scores - emit.load(shift, scores.shape())), kLastDim));
+  return emit.load(shift) + zero_if(equals(total, 0), map(Math::Log, total));
+}
+
 Value attention(Tracer& tracer, const Arguments& args) {
   const Values given{args["query"], args["key"], args["value"], args["attn_mask"]};
   require_floating(tracer, given);
@@ -51,25 +61,21 @@ Value attention(Tracer& tracer, const Arguments& args) {
             &value = tracer[given[2].tensor()].ref;
   if (query.shape().at(1) != key.shape().at(1))
     throw Refusal("the engine has no attention with grouped queries");
-  if (query.layout.empty() || key.layout.empty())
-    throw Refusal("the engine has no attention over an empty tensor");
   const Attention op{args["is_causal"].flag(), args["scale"]};
   const bool has_mask = given[3].is_tensor();
   const DType wide = Attention::wide(query);
 
-  const Array scores = op.scores(tracer, query, key, has_mask ? &tracer[given[3].tensor()].ref : nullptr);
-  // A row that is masked whole gives zeros.
-  const Ref largest = folded(Math::Max, scores, kLastDim);
-  const auto shift = [&](const Shape& shape) {
-    return zero_if(equals(tracer.load(largest, shape), -kInfinity), tracer.load(largest, shape));
-  };
-  const Array total =
-      tracer.load(folded(Math::Add, map(Math::Exp, scores - shift(scores.shape())), kLastDim));
   const Shape& sizes = query.shape();
+  const bool is_empty = query.layout.empty() || key.layout.empty();
   const Ref normalizer =
-      laid_out(shift(total.shape()) + zero_if(equals(total, 0), map(Math::Log, total)), wide,
-               contiguous_layout({sizes[0], sizes[2], sizes[1]}).permuted({0, 2, 1}));
-  const Ref attended = product_of(tracer, {Attention::weights(scores, normalizer)}, {value}, wide);
+      tracer.allocate(wide, contiguous_layout({sizes[0], sizes[2], sizes[1]}).permuted({0, 2, 1}));
+  tracer.fill(normalizer, 0);
+  Ref attended = zero_gradient(tracer, wide, sizes);
+  if (!is_empty) {
+    const Array scores = op.scores(tracer, query, key, has_mask ? &tracer[given[3].tensor()].ref : nullptr);
+    tracer.store(normalizer.with(normalizer.layout.inserted(3, 1, 0)), log_sum_exp(scores));
+    attended = product_of(tracer, {Attention::weights(scores, normalizer)}, {value}, wide);
+  }
   const TensorId result =
       tracer.make_tensor(laid_out(tracer.load(attended), query.dtype, layout_like(query.layout)));
   const TensorId logsumexp = tracer.make_tensor(normalizer);
@@ -77,9 +83,10 @@ Value attention(Tracer& tracer, const Arguments& args) {
   save_all(recording, given);
   recording.save_result(result);
   recording.save_result(logsumexp);
-  recording.attach({result}, [op, has_mask, wide](BackwardStep& step, std::size_t input) {
+  recording.attach({result}, [op, has_mask, is_empty, wide](BackwardStep& step, std::size_t input) {
     Emitter& emit = step.emit;
     const std::vector<Ref>& saved = step.saved;
+    if (is_empty) return zero_gradient(emit, wide, saved[input].shape());
     const Ref& grad = step.grads[0];
     const Ref weights =
         Attention::weights(op.scores(emit, saved[0], saved[1], has_mask ? &saved[3] : nullptr), saved.back());

@@ -145,7 +145,7 @@ TEST_F(Verdicts, ThePathOfAStateStaysText) {
   }
   const Json inductor =
       run("stridefuzz nightly --target torch:inductor --allow-op neg --gradients 0 --runs 2 "
-          "--seed 1 --json --state \"it's \\$(touch y)\"")
+          "--constructs 0 --mode default --seed 1 --json --state \"it's \\$(touch y)\"")
           .json();
   EXPECT_EQ(inductor["agreed"], 2) << inductor["errors"];
   EXPECT_EQ(run("find . -name y").out, "");

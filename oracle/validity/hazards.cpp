@@ -226,7 +226,8 @@ bool strands_a_retained_gradient(const Operator& op, const Stack& arguments) {
 bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
   if (op.family == "_scaled_dot_product_flash_attention_for_cpu") {
     const at::Tensor &query = arguments[0].toTensor(), &key = arguments[1].toTensor();
-    if (query.dim() != 4 || key.dim() != 4) return false;  // Eager says so itself.
+    if (query.dim() != 4 || key.dim() != 4) return false;                             // Eager says so itself.
+    if (query.size(1) * query.size(2) * key.size(1) * key.size(2) == 0) return true;  // It divides by these.
     const Ints scores{query.size(0), query.size(1), query.size(2), key.size(2)};
     return key.sizes() != arguments[2].toTensor().sizes() || query.size(0) != key.size(0) ||
            (arguments[5].isTensor() && !at::is_expandable_to(arguments[5].toTensor().sizes(), scores));

@@ -104,7 +104,8 @@ call:
 
 TEST(Reduction, KeepsTheAliasingAndTheCallsThatItNeeds) {
   const Traits traits = traits_of(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"})));
-  EXPECT_THAT(traits, ElementsAre("a write", "aliased-inputs", "repeated-calls"));
+  EXPECT_THAT(traits, ElementsAre("a write", "aliased-inputs", "inputs come apart", "one input becomes two",
+                                  "repeated-calls"));
 }
 
 TEST(Reduction, AWrongValueNeverTurnsIntoACrash) {

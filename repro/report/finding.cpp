@@ -71,7 +71,7 @@ Finding write_finding(const Path& folder, const std::string& id, const Evidence&
                         .python_file = folder / "repro.py",
                         .location = evidence.blame.location,
                         .upstream = evidence.upstream,
-                        .harm = harm_of(evidence.reduced)};
+                        .harm = evidence.harm};
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
   const Report report{evidence.title,

@@ -301,6 +301,7 @@ void Triage::complete(Evidence& evidence) {
   }
   if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced, runner_);
   evidence.environment = trials_.environment();
+  evidence.harm = harm_of(evidence.reduced);
 }
 
 Finding Triage::see_through(const Case& original, Failure& smallest, const Output& output,

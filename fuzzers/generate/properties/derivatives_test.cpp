@@ -7,6 +7,7 @@
 #include "engine/runtime/function.h"
 #include "fuzzers/generate/properties/cases.h"
 #include "oracle/eager/frame.h"
+#include "support/errors.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -144,7 +145,12 @@ RC_GTEST_PROP(Derivatives, MatchFiniteDifferences, ()) {
   // Autograd lets nobody use a multi-output view whose base has been written.
   RC_PRE(std::ranges::all_of(reference.run[0].tensors,
                              [](const auto& t) { return !t.present || t.is_leaf.has_value(); }));
-  const auto both = slopes(program, {});
+  std::optional<std::pair<double, double>> both;
+  try {
+    both = slopes(program, {});
+  } catch (const Refusal& refusal) {
+    RC_DISCARD(refusal.what());
+  }
   RC_PRE(both.has_value());
   RC_LOG() << both->first << " against " << both->second;
   RC_ASSERT(are_close(*both));

@@ -52,6 +52,7 @@ class Adapter:
     unsupported = (
         r"No ONNX function found for <OpOverload\(op='([\w.]+)'",
         r"No ONNX function found for <torch\._higher_order_ops\.\w+\.(\w+)",
+        r"NotImplementedError: (.*) does not support",
         r"NOT_IMPLEMENTED : Could not find an implementation for (\w+)",
         r"Type Error: Type '\S+' of input parameter \S+ of operator \((\w+)\)",
     )
