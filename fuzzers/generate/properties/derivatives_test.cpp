@@ -46,7 +46,11 @@ const std::vector<std::string>& hiding_operators() {
                                               "detach_",
                                               "_fused_adam_",
                                               "_fused_adamw_",
-                                              "_foreach_copy_"};
+                                              "_foreach_copy_",
+                                              "native_layer_norm",
+                                              "native_batch_norm",
+                                              "nll_loss_forward",
+                                              "_scaled_dot_product_flash_attention_for_cpu"};
   return names;
 }
 
