@@ -35,7 +35,7 @@ def layout_of(tensor: Any) -> Tuple[Any, ...]:
 class Carrier(torch.nn.Module):  # type: ignore[misc]
     """What is exported: tensors in, and tensors out."""
 
-    def __init__(self, function: Callable[..., object], modules: List[Any], returns_inputs: bool) -> None:
+    def __init__(self, function: Callable[..., Any], modules: List[Any], returns_inputs: bool) -> None:
         super().__init__()
         self.function = function
         self.held = torch.nn.ModuleList(modules)

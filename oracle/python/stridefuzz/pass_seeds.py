@@ -163,7 +163,8 @@ class Draft:
         return self._named.get(key, ...)
 
     def _grow_call(self, pattern: Any) -> torch.fx.Node:
-        args, keywords = getattr(pattern, "args", ()), getattr(pattern, "kwargs", {})
+        args: tuple[Any, ...] = getattr(pattern, "args", ())
+        keywords = getattr(pattern, "kwargs", {})
         if operator.getitem in pattern.fns:
             index = args[1] if isinstance(args[1], int) else 0
             return self._append(operator.getitem, (self.grow(args[0]), index), {})
