@@ -15,7 +15,8 @@ stridefuzz_library(compiler COVERAGE
     passes/donate_buffers.cpp passes/fold_constants.cpp passes/fuse.cpp passes/merge_common_subexpressions.cpp
     passes/pipeline.cpp passes/reinplace.cpp passes/remove_dead_nodes.cpp passes/remove_dead_stores.cpp
     passes/remove_no_ops.cpp passes/reuse_buffers.cpp passes/schedule.cpp
-    driver/compile.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp codegen/mapping.cpp
+    driver/compile.cpp
+    codegen/cooperation.cpp codegen/cuda.cpp codegen/loop_nest.cpp codegen/lower.cpp codegen/lowering.cpp codegen/mapping.cpp
   USES stridefuzz_format)
 stridefuzz_embed(stridefuzz_compiler engine/codegen/prelude.cuh)
 string(REGEX REPLACE "^([0-9]+)\\.([0-9]+).*" "\\1*100+\\2" release "${torch_version}")
@@ -23,7 +24,7 @@ math(EXPR release "${release}")
 set_source_files_properties(ops/pointwise_table.cpp PROPERTIES COMPILE_DEFINITIONS STRIDEFUZZ_EAGER_RELEASE=${release})
 
 stridefuzz_library(backends
-  SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/interpreter.cpp runtime/shadow.cpp
+  SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/host_module.cpp runtime/interpreter.cpp runtime/shadow.cpp
   USES stridefuzz_compiler)
 stridefuzz_embed(stridefuzz_backends engine/runtime/host_shim.cuh)
 target_compile_definitions(stridefuzz_backends PRIVATE STRIDEFUZZ_BUILD_CXX="${CMAKE_CXX_COMPILER}")
@@ -36,7 +37,9 @@ else()
 endif()
 
 # Without counters, since it hashes addresses, which differ from run to run.
-stridefuzz_library(engine_tensors TORCH SOURCES runtime/tensors.cpp runtime/view_info.cpp USES stridefuzz_backends)
+stridefuzz_library(engine_tensors TORCH
+  SOURCES runtime/executor.cpp runtime/tensors.cpp runtime/view_info.cpp
+  USES stridefuzz_backends)
 
 stridefuzz_library(engine COVERAGE TORCH
   SOURCES runtime/epilogue.cpp runtime/function.cpp runtime/history.cpp

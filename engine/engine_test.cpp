@@ -5,6 +5,8 @@
 #include "corpus/format/testing.h"
 #include "engine/codegen/cuda.h"
 #include "engine/runtime/backend.h"
+#include "engine/runtime/function.h"
+#include "oracle/eager/frame.h"
 #include "oracle/targets/engine_target.h"
 #include "oracle/targets/registry.h"
 
@@ -78,11 +80,56 @@ TEST(Kernels, LongRowsGoInVectorsWithATailAtAnyAlignment) {
 TEST(Kernels, ALongReductionIsSplitAndStillRightForOtherSizes) {
   for (const char* sum : {"sum(a)", "sum.dim_IntList(a, [0])"}) {
     const Case program = brief_case(fmt::format(
-        "dynamic;fn(a):;b = {};return b;call:;x = ones([70, 33]);return x;call:;x = ones([2, 3]);return x",
+        "dynamic;fn(a):;b = {};return b;call:;x = ones([70, 33]);return x;call:;x = ones([33, 67]);return x",
         sum));
     const Compilations all = compiled(program);
     ASSERT_EQ(all.size(), 1);
     EXPECT_EQ(all[0]->forward.steps.size(), 2);
+  }
+}
+
+TEST(Kernels, AReductionCompilesAgainForAnotherClassOfSize) {
+  std::string text = "dynamic;fn(a):;b = sum(a);return b";
+  for (const char* sizes : {"4, 4", "4, 6", "64, 64", "70, 90", "5, 5"})
+    text += fmt::format(";call:;x = ones([{}]);return x", sizes);
+  const Compilations all = compiled(brief_case(text));
+  ASSERT_EQ(all.size(), 2);
+  EXPECT_FALSE(all[0]->forward.steps[0].launch.kernel.shared);
+  EXPECT_TRUE(all[1]->forward.steps[0].launch.kernel.shared);
+}
+
+TEST(Kernels, ShortRowsShareABlock) {
+  const std::string text =
+      "fn(a):;b = sum.dim_IntList(a, [1]);return b;call:;x = tensor(float32, [17, 64]);return x";
+  EXPECT_THAT(cuda_of(text), HasSubstr("// 3 blocks"));
+}
+
+TEST(Kernels, AProductGoesInTilesWhicheverWayItsFactorsLie) {
+  for (const char* product : {"c = mm(a, b)", "v = t(b);c = mm(a, v)", "v = t(a);c = mm(v, b)"}) {
+    for (const char* dtype : {"float32", "int64", "bfloat16", "complex64"}) {
+      std::string text = fmt::format("dynamic;fn(a, b):;{};return c", product);
+      for (const int side : {17, 31})
+        text += fmt::format(";call:;x = tensor({0}, [{1}, {1}]);y = tril(x);return x, y", dtype, side);
+      EXPECT_THAT(cuda_of(text), testing::ContainsRegex("__shared__ .*(544|1088)")) << text;
+    }
+  }
+}
+
+TEST(Kernels, AGridThatNoDeviceTakesIsRefused) {
+  EXPECT_EQ(engine::grid_for({}, std::int64_t{1} << 38).blocks, 1 << 30);
+  EXPECT_THROW(engine::grid_for({}, std::int64_t{1} << 39), Refusal);
+}
+
+TEST(Kernels, AnIndexPastItsDimFaultsEvenInsideTheBuffer) {
+  const Case program = brief_case(
+      "fn(a, i):;b = index_select(a, 1, i);return b;call:;p = tensor(float32, [3, 4]);x = narrow(p, 1, 0, 2);"
+      "i = tensor(int64, [1], start=2);return x, i");
+  const engine::Options options;
+  for (const std::shared_ptr<engine::Backend>& backend :
+       {engine::make_interpreter(), std::shared_ptr<engine::Backend>(engine::make_host_backend())}) {
+    engine::CompiledFunction function(program.fn, false, options, backend);
+    EXPECT_THAT(message_from<std::exception>([&] { function(arguments_of_call(program, 0)); }),
+                HasSubstr("out of bounds"));
   }
 }
 

@@ -30,7 +30,8 @@ std::string describe(const InputMutation& mutation) {
 }
 
 std::string describe(const Ref& ref) {
-  return fmt::format("{}{} in storage{}", ref.dtype, ref.layout.simplified(), ref.storage);
+  return fmt::format("{}{} in storage{}{}{}", ref.dtype, ref.layout.simplified(), ref.storage,
+                     ref.signs.is_conj ? ", conjugated" : "", ref.signs.is_neg ? ", negated" : "");
 }
 
 }  // namespace

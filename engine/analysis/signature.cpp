@@ -45,13 +45,25 @@ Layout bind_layout(const TensorFacts& tensor, const std::string& name, bool dyna
   return layout;
 }
 
+/// The caller's own steps cannot be read, but these lead to the same elements.
+ViewReplay steps_between(const Ref& base, const Ref& view) {
+  if (is_complex(view.dtype) == is_complex(base.dtype))
+    return view.signs == base.signs ? ViewReplay{} : ViewReplay{view.layout, view.signs ^ base.signs};
+  ViewReplay steps = is_complex(view.dtype) ? ViewReplay{retyped(view).layout, Retyping{}}
+                                            : ViewReplay{Retyping{}, view.layout};
+  if (base.signs != Signs{}) steps.insert(steps.begin(), base.signs);
+  if (view.signs != Signs{}) steps.emplace_back(view.signs);
+  return steps;
+}
+
 }  // namespace
 
 Ints Signature::structure() const {
   Ints key(arguments.begin(), arguments.end());
   for (const TensorFacts& tensor : tensors) {
-    const int flags =
-        (tensor.is_grad_leaf ? 1 : 0) | (tensor.has_grad_fn ? 2 : 0) | (tensor.grad_fn_is_stale ? 4 : 0);
+    const int flags = (tensor.is_grad_leaf ? 1 : 0) | (tensor.has_grad_fn ? 2 : 0) |
+                      (tensor.grad_fn_is_stale ? 4 : 0) | (tensor.signs.is_conj ? 8 : 0) |
+                      (tensor.signs.is_neg ? 16 : 0);
     key.insert(key.end(), {static_cast<int>(tensor.dtype), std::ssize(tensor.sizes), tensor.storage,
                            tensor.counter, tensor.base, static_cast<int>(tensor.origin), flags});
   }
@@ -83,13 +95,13 @@ Shape bind_inputs(const Signature& signature, const std::vector<std::string>& na
   for (std::size_t i = 0; i < signature.tensors.size(); ++i) {
     const TensorFacts& tensor = signature.tensors[i];
     if (tensor.base != kNone && labels[tensor.base].empty()) labels[tensor.base] = labels[i] + ".base";
-    TensorState state{
-        .ref = {tensor.storage, tensor.dtype, bind_layout(tensor, labels[i], dynamic, shapes, expected)},
-        .counter = tensor.counter,
-        .base = static_cast<TensorId>(tensor.base),
-        .origin = tensor.origin,
-        .is_grad_leaf = tensor.is_grad_leaf,
-        .grad_fn_version = tensor.grad_fn_is_stale ? -1 : 0};
+    TensorState state{.ref = {tensor.storage, tensor.dtype,
+                              bind_layout(tensor, labels[i], dynamic, shapes, expected), kNone, tensor.signs},
+                      .counter = tensor.counter,
+                      .base = static_cast<TensorId>(tensor.base),
+                      .origin = tensor.origin,
+                      .is_grad_leaf = tensor.is_grad_leaf,
+                      .grad_fn_version = tensor.grad_fn_is_stale ? -1 : 0};
     if (tensor.has_grad_fn) {
       state.grad_fn = {tracer.add_history({.kind = GradNode::Kind::Caller,
                                            .slots = {{tensor.dtype, state.ref.shape()}},
@@ -99,11 +111,7 @@ Shape bind_inputs(const Signature& signature, const std::vector<std::string>& na
     tracer.counters.resize(std::max<std::size_t>(tracer.counters.size(), tensor.counter + 1));
   }
   for (TensorState& view : tracer.tensors) {
-    if (view.base == TensorId::None || is_complex(view.ref.dtype) == is_complex(tracer[view.base].ref.dtype))
-      continue;
-    // The caller's own steps cannot be read, but these lead to the same elements.
-    view.replay = is_complex(view.ref.dtype) ? ViewReplay{retyped(view.ref).layout, {}}
-                                             : ViewReplay{{}, view.ref.layout};
+    if (view.base != TensorId::None) view.replay = steps_between(tracer[view.base].ref, view.ref);
   }
   return expected;
 }

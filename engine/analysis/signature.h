@@ -21,6 +21,7 @@ struct TensorFacts {
   bool is_grad_leaf = false;
   bool has_grad_fn = false;
   bool grad_fn_is_stale = false;
+  Signs signs;
 };
 
 /// The arguments of one call. Storages and counters are numbered in order of appearance.

@@ -88,7 +88,7 @@ class RegionBuilder {
       const auto known = std::ranges::find(backward_.saved, tensor, &LateBoundTensor::tensor);
       if (known != backward_.saved.end()) return known->ref;
       const std::string name = fmt::format("saved{}", backward_.saved.size());
-      return backward_.saved.emplace_back(late_bound(name, tensor, ref.dtype, ref.layout)).ref;
+      return backward_.saved.emplace_back(late_bound(name, tensor, ref.dtype, ref.layout, ref.signs)).ref;
     }
     auto buffer = std::ranges::find(backward_.buffers, ref.storage, &PrivateBuffer::forward);
     if (buffer == backward_.buffers.end()) {
@@ -99,7 +99,8 @@ class RegionBuilder {
     return ref;
   }
 
-  LateBoundTensor late_bound(const std::string& name, TensorId tensor, DType dtype, Layout layout) {
+  LateBoundTensor late_bound(const std::string& name, TensorId tensor, DType dtype, Layout layout,
+                             Signs signs = {}) {
     const std::size_t first_fact = facts_.size();
     const auto symbol = [&](const std::string& part, SymInt likely) {
       facts_.push_back(likely.hint());
@@ -108,7 +109,7 @@ class RegionBuilder {
     for (int dim = 0; dim < layout.rank(); ++dim)
       layout.strides[dim] = symbol(fmt::format(".stride{}", dim), layout.strides[dim]);
     layout.offset = symbol(".offset", layout.offset);
-    return {tensor, {add_input(symbol(".bytes", 0)), dtype, std::move(layout)}, first_fact};
+    return {tensor, {add_input(symbol(".bytes", 0)), dtype, std::move(layout), kNone, signs}, first_fact};
   }
 
   int add_input(SymInt bytes) {

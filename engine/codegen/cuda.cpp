@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "support/errors.h"
 #include "support/text.h"
@@ -73,6 +74,7 @@ std::string pattern_of(Math math, DType from, DType dtype) {
     case Math::Less: return "{0} < {1}";
     case Math::LessEqual: return "{0} <= {1}";
     case Math::Select: return "{0} ? {1} : {2}";
+    case Math::CheckedIndex: return "checked_index({0}, {1})";
     default: return fmt::format("{}{}({{0}})", math, suffix);
   }
 }
@@ -111,7 +113,7 @@ class Printer {
 
   std::string body() && {
     if (kernel_.shared)
-      line(fmt::format("__shared__ {} partial[{}];", c_type(*kernel_.shared), kReductionThreads));
+      line(fmt::format("__shared__ {} shared[{}];", c_type(kernel_.shared->dtype), kernel_.shared->elements));
     for (Register id = 0; id < std::ssize(kernel_.code); ++id) print(id);
     return std::move(text_);
   }
@@ -141,8 +143,8 @@ class Printer {
       case Op::Load: define(id, fmt::format("p{}[{}]", slot, bare(a))); break;
       case Op::Store: line(fmt::format("p{}[{}] = {};", slot, bare(a), bare(b))); break;
       case Op::AtomicAdd: line(fmt::format("atomic_add(&p{}[{}], {});", slot, bare(a), bare(b))); break;
-      case Op::SharedLoad: define(id, fmt::format("partial[{}]", bare(a))); break;
-      case Op::SharedStore: line(fmt::format("partial[{}] = {};", bare(a), bare(b))); break;
+      case Op::SharedLoad: define(id, fmt::format("shared[{}]", bare(a))); break;
+      case Op::SharedStore: line(fmt::format("shared[{}] = {};", bare(a), bare(b))); break;
       case Op::Vector:
         values_[id] = {fmt::format("v{}", names_++)};
         line(fmt::format("Vector<{}, {}> {};", kernel_.lanes, c_type(instruction.dtype), bare(id)));
@@ -189,7 +191,7 @@ class Printer {
     // C++ computes narrow types as int; only a variable of the type narrows the result again.
     const bool widened = element_size(instruction.dtype) < 4 && !is_comparison(instruction.math);
     if (uses_[id] > 1 || widened || text.size() > 60) return define(id, text);
-    const bool is_call = instruction.math == Math::Cast ||
+    const bool is_call = instruction.math == Math::Cast || instruction.math == Math::CheckedIndex ||
                          (instruction.math == Math::Multiply && is_floating(instruction.dtype)) ||
                          (instruction.math >= Math::Sin && instruction.math <= Math::Sqrt);
     values_[id] = {std::move(text), !is_call};
@@ -243,6 +245,20 @@ KernelSource print_cuda(const Kernel& kernel) {
   const bool reduces = std::ranges::count(kernel.code, Op::Variable, &Instruction::op) > 0;
   const std::string name = fmt::format("{}_{:016x}", reduces ? "reduce" : "map", stable_hash(rest));
   return {name, fmt::format("extern \"C\" __global__ void {}{}", name, rest)};
+}
+
+const KernelSource& source_of(const Launch& launch) {
+  if (!launch.source) launch.source = std::make_shared<KernelSource>(print_cuda(launch.kernel));
+  return *launch.source;
+}
+
+std::string translation_unit(const std::vector<KernelSource>& kernels) {
+  std::string text(cuda_prelude());
+  std::set<std::string_view> names;
+  for (const KernelSource& source : kernels) {
+    if (names.insert(source.name).second) text += source.text;
+  }
+  return text;
 }
 
 std::string print_launch_comment(const Launch& launch, const Block& fn) {

@@ -16,6 +16,11 @@ struct KernelSource {
 std::string_view cuda_prelude();
 
 KernelSource print_cuda(const Kernel& kernel);
+/// The same, printed only once: that takes longer than a launch does.
+const KernelSource& source_of(const Launch& launch);
+
+/// The prelude, and each of the kernels once.
+std::string translation_unit(const std::vector<KernelSource>& kernels);
 
 /// Comments that show how a kernel is launched and which statements of `fn` it computes.
 std::string print_launch_comment(const Launch& launch, const Block& fn);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -50,6 +51,7 @@ struct Instruction {
 /// The threads of a block that reduces together. A power of two.
 inline constexpr int kReductionThreads = 128;
 
+inline constexpr int kMostThreads = 256;
 inline constexpr int kMostLanes = 8;
 
 struct Kernel {
@@ -58,21 +60,30 @@ struct Kernel {
     bool written = false;
     bool is_alone = true;  // No other pointer of the launch leads to its buffer.
   };
+  /// The array through which the threads of a block work together, and how many of them there must be.
+  struct Shared {
+    DType dtype;
+    int elements;
+    int threads;
+  };
   std::vector<Pointer> pointers;  // Its parameters are the pointers and then the scalars.
   std::vector<DType> scalars;
   int lanes = 1;
   std::vector<Instruction> code;
-  /// Set when each block computes one element, through kReductionThreads shared values of this type.
-  std::optional<DType> shared;
+  std::optional<Shared> shared;
 };
+
+struct KernelSource;
 
 struct Launch {
   Kernel kernel;
   SymInt elements;           // One thread each, or one block each for a kernel with shared memory.
   SymInt terms;              // Of the loop in a reduction.
+  SymInt results;            // Of that reduction.
   std::vector<int> buffers;  // One for each pointer.
   Shape scalars;
-  std::vector<int> statements;  // Those of `fn` that it computes.
+  std::vector<int> statements;                         // Those of `fn` that it computes.
+  mutable std::shared_ptr<const KernelSource> source;  // Kept by `source_of`.
 };
 
 struct Grid {
@@ -80,6 +91,7 @@ struct Grid {
   int threads;
 };
 
+/// Throws Refusal for more blocks than a device takes.
 Grid grid_for(const Kernel& kernel, std::int64_t elements);
 
 /// A scheduled program with its loops turned into kernels.
@@ -94,6 +106,8 @@ struct Executable {
 
   /// Whether `index` is wide enough for these sizes.
   bool suits(const Valuation& values) const;
+  /// Whether each reduction has about the sizes that its threads were dealt out for. It is right for any.
+  bool is_tuned_for(const Valuation& values) const;
 };
 
 /// Indices have 32 bits where the hints allow it, unless `always_wide`.

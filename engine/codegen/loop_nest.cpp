@@ -43,6 +43,13 @@ LoopNest loop_nest_of(const Step& step) {
   return {collapsed(std::move(nest.kept), body.size() - 1), collapsed(std::move(nest.reduced), 0)};
 }
 
+Shape sizes_of(const Axes& axes) {
+  Shape sizes;
+  sizes.reserve(axes.size());
+  for (const Axis& axis : axes) sizes.push_back(axis.size);
+  return sizes;
+}
+
 SymInt iterations(const Axes& axes) {
   SymInt count = 1;
   for (const Axis& axis : axes) count = count * axis.size;

@@ -24,6 +24,7 @@ struct LoopNest {
 /// collapses those that every access walks as one. Leaves no guard.
 LoopNest loop_nest_of(const Step& step);
 
+Shape sizes_of(const Axes& axes);
 SymInt iterations(const Axes& axes);
 
 }  // namespace stridefuzz::engine

@@ -15,7 +15,8 @@ constexpr std::int64_t kFewestTermsOfAThread = 4;
 
 constexpr std::int64_t kThreadsThatFillADevice = 1 << 18;
 constexpr int kVectorBytes = 16;
-constexpr int kMostVectors = 24;  // More would spill registers.
+constexpr int kMostVectors = 24;         // More would spill registers.
+constexpr std::size_t kMostFactors = 4;  // Those of a complex product.
 
 /// A vector's loads come before all of its stores, so none may want what the thread has just stored.
 bool loads_its_own_store(const Nodes& body) {
@@ -58,8 +59,39 @@ Mapping pointwise_mapping(const Nodes& body, const LoopNest& nest) {
   return has_vector ? Mapping{.lanes = lanes_along(body, nest.kept[0]), .across = across} : Mapping();
 }
 
+/// The tiling over two kept axes, if a load can be shared along each.
+std::optional<Tiling> tiling_over(std::span<const Node> inner, const LoopNest& nest,
+                                  std::array<std::size_t, 2> axes) {
+  Tiling tiling{.axes = axes};
+  for (NodeId id = 0; id < std::ssize(inner) && tiling.factors.size() < kMostFactors; ++id) {
+    const auto moves_along = [&](int side) { return !identical(nest.kept[axes[side]].strides[id], 0); };
+    if (inner[id].kind != Kind::Load || inner[id].indirect || moves_along(0) == moves_along(1)) continue;
+    if (tiling.factors.empty() || inner[id].dtype == inner[tiling.factors[0].load].dtype)
+      tiling.factors.push_back({id, moves_along(0) ? 0 : 1});
+  }
+  const auto on_the_first_side = std::ranges::count(tiling.factors, 0, &Tiling::Factor::side);
+  if (on_the_first_side == 0 || on_the_first_side == std::ssize(tiling.factors)) return std::nullopt;
+  return tiling;
+}
+
+std::optional<Tiling> tiling_of(const Nodes& body, const LoopNest& nest) {
+  const std::span<const Node> inner = std::span(body).first(reduce_in(body));
+  const std::int64_t terms = iterations(nest.reduced).hint();
+  // With few results and many terms, tiles would leave most of a device idle.
+  if (terms < kTile || terms > iterations(nest.kept).hint()) return std::nullopt;
+  if (std::ranges::count(inner, Kind::Store, &Node::kind) > 0) return std::nullopt;
+  for (std::size_t rows = 1; rows < nest.kept.size(); ++rows) {
+    for (std::size_t columns = 0; columns < rows; ++columns) {
+      if (std::min(nest.kept[rows].size.hint(), nest.kept[columns].size.hint()) < kTile) continue;
+      if (std::optional<Tiling> tiling = tiling_over(inner, nest, {columns, rows})) return tiling;
+    }
+  }
+  return std::nullopt;
+}
+
 /// Neighbouring threads should load neighbouring addresses, be those terms of one element or of several.
 Mapping reduction_mapping(const Nodes& body, const LoopNest& nest, bool may_split) {
+  if (std::optional<Tiling> tiling = tiling_of(body, nest)) return {.tiling = std::move(tiling)};
   const NodeId reduce = reduce_in(body);
   const std::int64_t terms = iterations(nest.reduced).hint();
   if (terms < kLongAxis) return {};
@@ -70,13 +102,16 @@ Mapping reduction_mapping(const Nodes& body, const LoopNest& nest, bool may_spli
   for (const Node& later : std::span(body).subspan(reduce + 1))
     may_split = may_split && std::ranges::all_of(later.operands(), [&](NodeId id) { return id >= reduce; });
   const int lanes = lanes_along(body, nest.reduced[0]);
-  if (!may_split) return {.lanes = lanes, .by_block = true};
+  const auto shares =
+      static_cast<std::uint64_t>(terms / std::max<std::int64_t>(lanes, kFewestTermsOfAThread));
+  const int team = static_cast<int>(std::min<std::uint64_t>(std::bit_floor(shares), kReductionThreads));
+  if (!may_split) return {.lanes = lanes, .team = team};
 
-  const std::int64_t threads = results_are_neighbours ? 1 : kReductionThreads;
+  const int threads = results_are_neighbours ? 1 : team;
   const std::int64_t results = std::max<std::int64_t>(iterations(nest.kept).hint(), 1);
   const std::int64_t parts =
-      std::min(terms / kFewestTermsOfAThread, kThreadsThatFillADevice / results) / threads;
-  return {.lanes = lanes, .by_block = !results_are_neighbours, .parts = std::max<std::int64_t>(parts, 1)};
+      std::min(static_cast<std::int64_t>(shares), kThreadsThatFillADevice / results) / threads;
+  return {.lanes = lanes, .team = threads, .parts = std::max<std::int64_t>(parts, 1)};
 }
 
 }  // namespace

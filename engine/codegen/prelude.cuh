@@ -25,6 +25,12 @@ static __device__ float half_value(unsigned short bits, bool brain) {
 static __device__ float product(float a, float b) { return __fmul_rn(a, b); }
 static __device__ double product(double a, double b) { return __dmul_rn(a, b); }
 
+static __device__ long long checked_index(long long index, long long size) {
+  if (index >= 0 && index < size) return index;
+  __trap();
+  return 0;
+}
+
 template <bool kBrain>
 struct Half {
   unsigned short bits;

@@ -130,9 +130,11 @@ bool Compilation::admits(Ints& facts, const ProbeRunner& run) const {
     values = Valuation(shapes, facts);
     if (values(probes[i].expected) != number) return false;
   }
-  return values.satisfies_guards() && forward.suits(values) &&
-         std::ranges::all_of(
-             backwards, [&](const CompiledBackward& compiled) { return compiled.keeping.suits(values); });
+  const auto serves = [&](const Executable& executable) {
+    return executable.suits(values) && executable.is_tuned_for(values);
+  };
+  return values.satisfies_guards() && serves(forward) &&
+         std::ranges::all_of(backwards, serves, &CompiledBackward::keeping);
 }
 
 std::vector<const Executable*> Compilation::executables() const {

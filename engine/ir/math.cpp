@@ -93,7 +93,9 @@ std::int64_t on_integers(Math math, std::int64_t a, std::int64_t b) {
   const auto x = static_cast<std::uint64_t>(a);  // Unsigned arithmetic wraps.
   const auto y = static_cast<std::uint64_t>(b);
   if ((math == Math::Divide || math == Math::Remainder) && b == 0) throw Error("a kernel divides by zero");
+  if (math == Math::CheckedIndex && x >= y) throw Error("index {} is out of bounds for a size of {}", a, b);
   switch (math) {
+    case Math::CheckedIndex: return a;
     case Math::Negate: return static_cast<std::int64_t>(-x);
     case Math::Abs: return static_cast<std::int64_t>(a < 0 ? -x : x);
     case Math::Add: return static_cast<std::int64_t>(x + y);
@@ -115,10 +117,10 @@ std::int64_t on_integers(Math math, std::int64_t a, std::int64_t b) {
 }  // namespace
 
 std::string_view format_as(Math math) {
-  static constexpr std::array<std::string_view, static_cast<int>(Math::Select) + 1> kNames{
-      "cast",  "neg",  "abs",  "sin", "cos", "exp", "log", "tanh", "erf", "log1p", "expm1",
-      "floor", "rint", "sqrt", "add", "sub", "mul", "div", "rem",  "pow", "atan2", "shr",
-      "max",   "min",  "and",  "or",  "xor", "eq",  "ne",  "lt",   "le",  "select"};
+  static constexpr std::array<std::string_view, static_cast<int>(Math::CheckedIndex) + 1> kNames{
+      "cast",  "neg",  "abs",  "sin", "cos", "exp", "log", "tanh", "erf", "log1p",  "expm1",
+      "floor", "rint", "sqrt", "add", "sub", "mul", "div", "rem",  "pow", "atan2",  "shr",
+      "max",   "min",  "and",  "or",  "xor", "eq",  "ne",  "lt",   "le",  "select", "checked_index"};
   return kNames[static_cast<int>(math)];
 }
 

@@ -53,6 +53,7 @@ enum class Math : std::uint8_t {
   Less,
   LessEqual,
   Select,
+  CheckedIndex,  // The first operand. The kernel faults unless it is from 0 to below the second.
 };
 
 std::string_view format_as(Math math);

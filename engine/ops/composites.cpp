@@ -149,8 +149,11 @@ Value sum_to_size(T tracer, A args) {
 Trace part_of_complex(int part) {
   return [part](T tracer, A args) {
     if (!is_complex(tracer[args.self()].ref.dtype)) return args["self"];
-    return call(tracer, "select.int",
-                {call(tracer, "view_as_real", {args["self"]}), {SymInt(-1)}, {SymInt(part)}});
+    const bool is_conj = tracer[args.self()].ref.signs.is_conj;
+    Value pairs =
+        call(tracer, "view_as_real", {is_conj ? call(tracer, "_conj", {args["self"]}) : args["self"]});
+    if (is_conj && part == 1) pairs = call(tracer, "_neg_view", {pairs});
+    return call(tracer, "select.int", {pairs, {SymInt(-1)}, {SymInt(part)}});
   };
 }
 
@@ -181,12 +184,15 @@ void add_copying(Registry& ops, std::string_view view) {
 
 /// Calls that give their argument back, at least for some arguments.
 void add_identities(Registry& ops) {
-  for (const char* signature : {"positive(self)", "resolve_conj(self)", "resolve_neg(self)"})
-    ops.add(signature, [](T, A args) { return args["self"]; });
+  ops.add("positive(self)", [](T, A args) { return args["self"]; });
+  ops.add("resolve_conj(self)", [](T tracer, A args) {
+    return tracer[args.self()].ref.signs.is_conj ? call(tracer, "clone", {args["self"]}) : args["self"];
+  });
+  ops.add("resolve_neg(self)", [](T tracer, A args) {
+    return tracer[args.self()].ref.signs.is_neg ? call(tracer, "clone", {args["self"]}) : args["self"];
+  });
   ops.add("conj(self)", [](T tracer, A args) {
-    if (is_complex(tracer[args.self()].ref.dtype))
-      throw Refusal("the engine has no lazily conjugated tensors");
-    return args["self"];
+    return is_complex(tracer[args.self()].ref.dtype) ? call(tracer, "_conj", {args["self"]}) : args["self"];
   });
   ops.add("dropout(input, p, train)", [](T, A args) {
     if (args["p"].real() != 0 && args["train"].flag()) throw Refusal("the engine draws no random numbers");

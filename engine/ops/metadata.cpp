@@ -10,7 +10,9 @@ Value set(Tracer& tracer, TensorId self, TensorId source, const Ref& target) {
   Recording recording(tracer, {self, source});
   tracer.grow(target);
   TensorState& state = tracer[self];
+  const Signs signs = state.ref.signs;  // They belong to the object.
   state.ref = target;
+  state.ref.signs = signs;
   state.was_rebound = true;
   state.accumulator = kNone;
   state.dropped_accumulator = true;

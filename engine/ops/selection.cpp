@@ -21,9 +21,10 @@ Ref Selection::in(Emitter& emit, const Ref& tensor) const {
     if (dim >= tensor.rank()) continue;
     const Array given = emit.load(ref).to(DType::Int64);
     const Array index = given + zero_unless(given < given.like(0), emit.integer(tensor.shape()[dim], shape));
-    displacement = displacement + index * emit.integer(tensor.layout.strides[dim], shape);
+    displacement = displacement + checked_index(index, tensor.shape()[dim]) *
+                                      emit.integer(tensor.layout.strides[dim], shape);
   }
-  return {tensor.storage, tensor.dtype, layout_in(tensor.layout), displacement.id};
+  return {tensor.storage, tensor.dtype, layout_in(tensor.layout), displacement.id, tensor.signs};
 }
 
 Selection slices_at(const Shape& tensor, int dim, const Ref& index) {

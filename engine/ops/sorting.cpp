@@ -19,7 +19,7 @@ Ref at(const Ref& ref, int dim, Array index) {
   Layout layout = ref.layout;
   const Array displacement =
       index * index.emitter->integer(std::exchange(layout.strides[dim], 0), layout.sizes);
-  return {ref.storage, ref.dtype, layout, displacement.id};
+  return {ref.storage, ref.dtype, layout, displacement.id, ref.signs};
 }
 
 /// Where each element goes, as sorted runs of `width` are merged in pairs.

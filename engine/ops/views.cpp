@@ -92,8 +92,10 @@ Trace traced_scatter(LayoutRule rule) {
       is_expanded = is_expanded || (self.shape()[dim] > 1 && self.layout.strides[dim] == 0);
     const SymInt bytes =
         tracer.graph.storages[self.storage].bytes / element_size(self.dtype) * element_size(self.dtype);
-    const Ref ref = is_expanded ? tracer.allocate(self.dtype, layout_like(self.layout))
-                                : Ref{tracer.add_storage(bytes), self.dtype, self.layout};
+    // Eager resolves lazy signs first, and that copy has no gaps.
+    const Ref ref = is_expanded || self.signs != Signs{}
+                        ? tracer.allocate(self.dtype, layout_like(self.layout))
+                        : Ref{tracer.add_storage(bytes), self.dtype, self.layout};
     tracer.store(ref, tracer.load(self));
     tracer.store(ref.with(rule(ref.layout, args)), tracer.load(tracer[args["src"].tensor()].ref));
 
@@ -114,12 +116,16 @@ Trace traced_scatter(LayoutRule rule) {
   };
 }
 
-Value view_as_other_kind(Tracer& tracer, const Arguments& args) {
-  Recording recording(tracer, {args.self()});
-  const TensorId result = tracer.make_retyped_view(args.self());
-  recording.attach({result},
-                   [](BackwardStep& step, std::size_t) { return retyped(step.emit.copy(step.grads[0])); });
-  return {result};
+/// Each such step undoes itself, and so is its own derivative.
+Trace traced_step(const ViewStep& step) {
+  return [step](Tracer& tracer, const Arguments& args) {
+    Recording recording(tracer, {args.self()});
+    const TensorId result = tracer.make_replayed_view(args.self(), step);
+    recording.attach({result}, [step](BackwardStep& backward, std::size_t) {
+      return replayed(backward.emit.copy(backward.grads[0]), {&step, 1});
+    });
+    return Value{result};
+  };
 }
 
 Value view_as_dtype(Tracer& tracer, const Arguments& args) {
@@ -163,8 +169,10 @@ void add_views(Registry& ops) {
   ops.add("as_strided_scatter(self, src, size, stride, storage_offset=None)",
           traced_scatter(layouts::as_strided));
   ops.add("view.dtype(self, dtype)", view_as_dtype);
-  ops.add("view_as_real(self)", view_as_other_kind);
-  ops.add("view_as_complex(self)", view_as_other_kind);
+  ops.add("view_as_real(self)", traced_step(Retyping{}));
+  ops.add("view_as_complex(self)", traced_step(Retyping{}));
+  ops.add("_conj(self)", traced_step(kConjugation));
+  ops.add("_neg_view(self)", traced_step(kNegation));
   add_with_in_place(ops, "t", "(self)", layouts::t);
   add_with_in_place(ops, "squeeze", "(self)", layouts::squeeze);
   add_with_in_place(ops, "squeeze", ".dim(self, dim)", layouts::squeeze);

@@ -270,8 +270,8 @@ Value max_pool(Tracer& tracer, const Arguments& args) {
     Layout planes = whole.layout;
     planes.sizes = step.grads[0].shape();
     planes.strides.rbegin()[0] = planes.strides.rbegin()[1] = 0;
-    emit.accumulate({whole.storage, whole.dtype, planes, emit.load(step.saved[1]).id},
-                    emit.load(step.grads[0]));
+    const Array winner = checked_index(emit.load(step.saved[1]), sizes.rbegin()[0] * sizes.rbegin()[1]);
+    emit.accumulate({whole.storage, whole.dtype, planes, winner.id}, emit.load(step.grads[0]));
     return whole;
   });
   return {Values{{result}, {indices}}};

@@ -31,9 +31,12 @@ std::optional<Number> constant_map(const Nodes& nodes, const Node& map) {
     if (operand.kind != Kind::Constant) return std::nullopt;
     operands[slot] = operand.constant;
   }
-  // The array may be empty, and then nothing is divided.
+  // The array may be empty, and then nothing is divided or indexed.
   const bool divides = map.math == Math::Divide || map.math == Math::Remainder;
   if (divides && !is_floating(map.dtype) && operands[1].integer == 0) return std::nullopt;
+  if (map.math == Math::CheckedIndex &&
+      (operands[0].integer < 0 || operands[0].integer >= operands[1].integer))
+    return std::nullopt;
   return evaluate(map.math, nodes[map.operands().back()].dtype, map.dtype, operands);
 }
 

@@ -10,14 +10,26 @@
 
 namespace stridefuzz::engine {
 
-/// The host memory of one buffer.
+/// The memory of one buffer.
 struct Memory {
   std::byte* data = nullptr;
   std::int64_t bytes = 0;
   std::int64_t defined_bytes = 0;  // How many of them, from the start, hold something on entry.
 };
 
-/// Runs kernels.
+/// Runs kernels on memory that is on a GPU already, in the order of a CUDA stream.
+class DeviceQueue {
+ public:
+  virtual ~DeviceQueue() = default;
+
+  /// It returns before the kernels have run.
+  virtual void enqueue(const Executable& executable, const Valuation& values, std::span<const Memory> memory,
+                       void* stream) = 0;
+  /// From and to the host or the device. It waits for the stream.
+  virtual void copy(void* to, const void* from, std::size_t bytes, void* stream) = 0;
+};
+
+/// Runs kernels on the host's memory.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -30,15 +42,18 @@ class Backend {
 
   /// `memory` has one entry for each buffer.
   virtual void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) = 0;
+
+  /// Null unless the backend has a GPU.
+  virtual DeviceQueue* queue() { return nullptr; }
 };
 
 /// A launch's arguments as CUDA takes them: an array of the addresses of their values. An `int` is the
 /// first half of its word.
 class LaunchArguments {
  public:
-  template <typename AddressOf>
-  LaunchArguments(const Launch& launch, const Valuation& values, const AddressOf& address_of_buffer) {
-    for (const int buffer : launch.buffers) words_.push_back(address_of_buffer(buffer));
+  LaunchArguments(const Launch& launch, const Valuation& values, std::span<const Memory> memory) {
+    for (const int buffer : launch.buffers)
+      words_.push_back(reinterpret_cast<std::int64_t>(memory[buffer].data));
     for (const SymInt scalar : launch.scalars) words_.push_back(values(scalar));
     for (std::int64_t& word : words_) addresses_.push_back(&word);
   }
@@ -57,9 +72,18 @@ class KernelFault : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// What interpreted kernels have done.
+struct KernelCounts {
+  std::int64_t loads = 0;     // From global memory. A vector is one.
+  std::int64_t bytes = 0;     // Loaded from there or stored there, whatever a cache may save.
+  std::int64_t barriers = 0;  // Once for each block.
+  std::int64_t threads = 0;
+  std::int64_t idle_threads = 0;  // Those that neither loaded nor stored.
+};
+
 /// Interprets the kernel IR, and throws KernelFault for an access out of bounds, a read of
 /// unwritten memory, a race between threads, or a barrier that some threads miss.
-std::shared_ptr<Backend> make_interpreter();
+std::shared_ptr<Backend> make_interpreter(KernelCounts* counts = nullptr);
 
 /// Builds the CUDA text with the host's compiler. A missing barrier can hide in one order of
 /// threads, so `descending` is looked at on every launch.

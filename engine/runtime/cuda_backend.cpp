@@ -1,7 +1,7 @@
 #include <cuda.h>
 
+#include <bit>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "engine/runtime/backend.h"
@@ -16,18 +16,19 @@
 namespace stridefuzz::engine {
 namespace {
 
-/// The reference runs on the CPU, so buffers go to the device before a run and come back after it.
-class Cuda : public Backend {
+CUdeviceptr address_of(const void* pointer) { return std::bit_cast<CUdeviceptr>(pointer); }
+
+/// The first GPU, in the context that LibTorch uses too.
+class Cuda : public Backend, private DeviceQueue {
  public:
   Cuda() : driver_("libcuda.so.1") {
     CUdevice device = 0;
-    CUcontext context = nullptr;
     int major = 0;
     int minor = 0;
     STRIDEFUZZ_CUDA(cuInit, 0);
     STRIDEFUZZ_CUDA(cuDeviceGet, &device, 0);
-    STRIDEFUZZ_CUDA(cuDevicePrimaryCtxRetain, &context, device);
-    STRIDEFUZZ_CUDA(cuCtxSetCurrent, context);
+    STRIDEFUZZ_CUDA(cuDevicePrimaryCtxRetain, &context_, device);
+    STRIDEFUZZ_CUDA(cuCtxSetCurrent, context_);
     STRIDEFUZZ_CUDA(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
     STRIDEFUZZ_CUDA(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
     STRIDEFUZZ_CUDA(cuDeviceGetName, name_.data(), static_cast<int>(name_.size()), device);
@@ -58,30 +59,57 @@ class Cuda : public Backend {
     if (!kernels.empty()) build(kernels);
   }
 
+  /// The buffers go to the device, and come back.
   void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
     // An allocation for each buffer, so that compute-sanitizer sees a kernel leave one.
-    std::vector<CUdeviceptr> buffers(memory.size());
-    for (std::size_t id = 0; id < memory.size(); ++id) {
-      const std::int64_t bytes = memory[id].bytes;
-      if (bytes > 0) STRIDEFUZZ_CUDA(cuMemAlloc, &buffers[id], bytes);
-      if (bytes > 0) STRIDEFUZZ_CUDA(cuMemcpyHtoD, buffers[id], memory[id].data, bytes);
+    std::vector<Memory> on_device;
+    for (const Memory& buffer : memory) {
+      CUdeviceptr address = 0;
+      if (buffer.bytes > 0) STRIDEFUZZ_CUDA(cuMemAlloc, &address, buffer.bytes);
+      on_device.push_back({std::bit_cast<std::byte*>(address), buffer.bytes});
+      copy(on_device.back().data, buffer.data, buffer.bytes, nullptr);
     }
-    for (const auto& [copy, launch] : executable.steps) {
-      if (!copy) {
-        run(launch, values, buffers);
-      } else if (memory[copy->to].bytes > 0) {
-        STRIDEFUZZ_CUDA(cuMemcpyDtoD, buffers[copy->to], buffers[copy->from], memory[copy->to].bytes);
-      }
-    }
+    enqueue(executable, values, on_device, nullptr);
     // Two buffers can be one piece of host memory, but only if neither is written.
     for (std::size_t id = 0; id < memory.size(); ++id) {
-      if (memory[id].bytes == 0) continue;
-      STRIDEFUZZ_CUDA(cuMemcpyDtoH, memory[id].data, buffers[id], memory[id].bytes);
-      STRIDEFUZZ_CUDA(cuMemFree, buffers[id]);
+      copy(memory[id].data, on_device[id].data, memory[id].bytes, nullptr);
+      if (memory[id].bytes > 0) STRIDEFUZZ_CUDA(cuMemFree, address_of(on_device[id].data));
     }
   }
 
+  DeviceQueue* queue() override { return this; }
+
  private:
+  void enqueue(const Executable& executable, const Valuation& values, std::span<const Memory> memory,
+               void* stream) override {
+    STRIDEFUZZ_CUDA(cuCtxSetCurrent, context_);  // Autograd calls from a thread of its own.
+    std::vector<KernelSource> missing;
+    for (const Executable::Step& step : executable.steps) {
+      if (!step.copy && !functions_.contains(source_of(step.launch).name))
+        missing.push_back(source_of(step.launch));
+    }
+    if (!missing.empty()) build(missing);
+    for (const Executable::Step& step : executable.steps) {
+      if (step.copy) {
+        const Memory& to = memory[step.copy->to];
+        enqueue_copy(to.data, memory[step.copy->from].data, to.bytes, stream);
+      } else {
+        launch(step.launch, values, memory, stream);
+      }
+    }
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes, void* stream) override {
+    STRIDEFUZZ_CUDA(cuCtxSetCurrent, context_);
+    enqueue_copy(to, from, bytes, stream);
+    STRIDEFUZZ_CUDA(cuStreamSynchronize, static_cast<CUstream>(stream));
+  }
+
+  void enqueue_copy(void* to, const void* from, std::size_t bytes, void* stream) {
+    if (bytes > 0)
+      STRIDEFUZZ_CUDA(cuMemcpyAsync, address_of(to), address_of(from), bytes, static_cast<CUstream>(stream));
+  }
+
   void check(CUresult result, std::string_view call) const {
     if (result == CUDA_SUCCESS) return;
     const char* name = "an unknown error";
@@ -103,34 +131,28 @@ class Cuda : public Backend {
     STRIDEFUZZ_CUDA(cuModuleGetFunction, &function, modules_.back(), "probe");
     STRIDEFUZZ_CUDA(cuMemAlloc, &buffer, sizeof answer);
     STRIDEFUZZ_CUDA(cuLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, nullptr, &arguments, nullptr);
-    STRIDEFUZZ_CUDA(cuMemcpyDtoH, &answer, buffer, sizeof answer);
+    copy(&answer, std::bit_cast<void*>(buffer), sizeof answer, nullptr);
     STRIDEFUZZ_CUDA(cuMemFree, buffer);
     if (answer != 42) throw EnvironmentError("it wrote {} in the place of 42", answer);
   }
 
   void build(const std::vector<KernelSource>& kernels) {
-    std::string text(cuda_prelude());
-    std::set<std::string> names;
-    for (const KernelSource& source : kernels) {
-      if (names.insert(source.name).second) text += source.text;
-    }
-    STRIDEFUZZ_CUDA(cuModuleLoadData, &modules_.emplace_back(), compile_to_cubin(text, architecture_).data());
-    for (const std::string& name : names)
-      STRIDEFUZZ_CUDA(cuModuleGetFunction, &functions_[name], modules_.back(), name.c_str());
+    STRIDEFUZZ_CUDA(cuModuleLoadData, &modules_.emplace_back(),
+                    compile_to_cubin(translation_unit(kernels), architecture_).data());
+    for (const KernelSource& source : kernels)
+      STRIDEFUZZ_CUDA(cuModuleGetFunction, &functions_[source.name], modules_.back(), source.name.c_str());
   }
 
-  void run(const Launch& launch, const Valuation& values, const std::vector<CUdeviceptr>& buffers) {
+  void launch(const Launch& launch, const Valuation& values, std::span<const Memory> memory, void* stream) {
     const Grid grid = grid_for(launch.kernel, values(launch.elements));
     if (grid.blocks == 0) return;
-    const KernelSource source = print_cuda(launch.kernel);
-    if (!functions_.contains(source.name)) build({source});
-    LaunchArguments arguments(launch, values,
-                              [&](int buffer) { return static_cast<std::int64_t>(buffers[buffer]); });
-    STRIDEFUZZ_CUDA(cuLaunchKernel, functions_.at(source.name), grid.blocks, 1, 1, grid.threads, 1, 1, 0,
-                    nullptr, arguments.addresses(), nullptr);
+    LaunchArguments arguments(launch, values, memory);
+    STRIDEFUZZ_CUDA(cuLaunchKernel, functions_.at(source_of(launch).name), grid.blocks, 1, 1, grid.threads, 1,
+                    1, 0, static_cast<CUstream>(stream), arguments.addresses(), nullptr);
   }
 
   SharedLibrary driver_;
+  CUcontext context_ = nullptr;
   std::string architecture_;
   bool has_run_a_kernel_ = false;
   std::array<char, 256> name_{};

@@ -34,6 +34,7 @@ Epilogue::Epilogue(const Analysis& analysis, const Valuation& values, CallInputs
     if (after.ref.storage != before.ref.storage)
       input.unsafeGetTensorImpl()->set_storage_keep_dtype(storages_[after.ref.storage]);
     if (!identical(after.ref.layout, before.ref.layout)) set_layout(input, after.ref.layout, values);
+    if (after.ref.signs != before.ref.signs) set_signs(input, after.ref.signs);
     if (after.is_grad_leaf != before.is_grad_leaf) input.set_requires_grad(after.is_grad_leaf);
   }
 }

@@ -3,14 +3,15 @@
 #include <map>
 
 #include "engine/driver/compile.h"
+#include "engine/runtime/executor.h"
 #include "engine/runtime/tensors.h"
 
 namespace stridefuzz::engine {
 
 /// What a backward node keeps of the call that made it.
 struct CallContext {
+  Executor executor;
   std::shared_ptr<const Compilation> compilation;
-  std::shared_ptr<Backend> backend;
   std::shared_ptr<LateValuation> late;  // Only if there is a backward.
 };
 

@@ -18,8 +18,11 @@ std::shared_ptr<const Compilation> CompiledFunction::lookup(const CallInputs& in
   const auto run = [&](const Probe& probe, const Valuation& values) {
     std::vector<c10::Storage> storages = inputs.storages;
     storages.resize(probe.storages);
-    execute(*backend_, probe.executable, values, storages);
-    return *static_cast<const std::int64_t*>(storages[probe.result].data());
+    const Executor executor(backend_, inputs.device);
+    executor.run(probe.executable, values, storages);
+    std::int64_t number = 0;
+    executor.copy(&number, storages[probe.result].data(), sizeof number);
+    return number;
   };
   const Signature& signature = inputs.signature;
   Ints structure = signature.structure();
@@ -40,7 +43,7 @@ void CompiledFunction::compile_for(const std::vector<at::Tensor>& arguments) {
 
 std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tensor>& arguments) {
   CallInputs inputs = describe_inputs(arguments, makes_leaves(fn_));
-  CallContext call{.backend = backend_};
+  CallContext call{Executor(backend_, inputs.device)};
   Ints facts;
   call.compilation = lookup(inputs, facts);
   const Compilation& compiled = *call.compilation;
@@ -49,7 +52,7 @@ std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tenso
 
   std::vector<c10::Storage> storages = std::move(inputs.storages);
   storages.resize(compiled.storages.size());
-  execute(*backend_, compiled.forward, values, storages);
+  call.executor.run(compiled.forward, values, storages);
 
   Epilogue epilogue(compiled.analysis, values, std::move(inputs), std::move(storages));
   attach_history(call, epilogue);

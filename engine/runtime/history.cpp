@@ -43,8 +43,8 @@ class BackwardNode : public autograd::Node {
       : call_(std::move(call)), compiled_(compiled), backward_(compiled.backward) {
     const Tracer& tracer = call_.compilation->analysis.tracer;
     for (const auto& [dtype, shape] : tracer.history[backward_.region.nodes.front()].slots) {
-      add_input_metadata(wrap(c10::Storage::create_legacy(c10::kCPU),
-                              {kNone, dtype, {shape, Shape(shape.size(), 0)}}, epilogue.values()));
+      add_input_metadata(wrap(call_.executor.allocate(0), {kNone, dtype, {shape, Shape(shape.size(), 0)}},
+                              epilogue.values()));
     }
     for (const auto& [tensor, version] : backward_.version_checks) {
       versions_.emplace_back(epilogue.counter(tracer[tensor].counter),
@@ -80,7 +80,7 @@ class BackwardNode : public autograd::Node {
     for (std::size_t i = 0; i < buffers_.size(); ++i) storages[backward_.buffers[i].backward] = buffers_[i];
     const Valuation& values = call_.late->values();
     if (!call_.late->settle()) throw Error("the backward was compiled for other strides");
-    execute(*call_.backend, donates ? *compiled_.donating : compiled_.keeping, values, storages);
+    call_.executor.run(donates ? *compiled_.donating : compiled_.keeping, values, storages);
 
     autograd::variable_list gradients;
     for (const Ref& gradient : backward_.gradients)
@@ -108,12 +108,17 @@ class BackwardNode : public autograd::Node {
     const Valuation& values = call_.late->values();
     const Shape& shape = bound.ref.shape();
     if (!tensor.defined()) {
-      c10::Storage zero(c10::Storage::use_byte_size_t(), element_size(bound.ref.dtype),
-                        c10::GetAllocator(c10::kCPU));
-      std::memset(zero.mutable_data(), 0, zero.nbytes());
+      const std::array<std::int64_t, 2> zeros{};
+      const c10::Storage zero = call_.executor.allocate(element_size(bound.ref.dtype));
+      call_.executor.copy(zero.mutable_data(), zeros.data(), zero.nbytes());
       tensor = wrap(zero, bound.ref.with({shape, Shape(shape.size(), 0)}), values);
     }
-    if (tensor.is_conj() || tensor.is_neg()) throw Refusal("the engine takes only plain strided CPU tensors");
+    // Only the caller's own derivatives send a tangent with a lazy sign.
+    if (bound.tensor == TensorId::None && (tensor.is_conj() || tensor.is_neg()))
+      tensor = tensor.resolve_conj().resolve_neg();
+    if (Signs{tensor.is_conj(), tensor.is_neg()} != bound.ref.signs)
+      throw Refusal(
+          "the engine cannot follow a saved tensor that is conjugated between forward and backward");
     if (tensor.sizes() != c10::IntArrayRef(evaluate(shape, values))) {
       throw Refusal(
           "the engine cannot follow a saved tensor that changes shape between forward and backward");

@@ -3,6 +3,7 @@
 
 struct HostThread {
   unsigned thread, block, block_size;
+  bool has_trapped;
   void (*wait_at_barrier)(int line);
   unsigned short (*half_bits)(float value, bool brain);
   float (*half_value)(unsigned short bits, bool brain);
@@ -24,6 +25,7 @@ static const HostDim threadIdx{host_thread.thread}, blockIdx{host_thread.block},
 #define half_value host_thread.half_value
 #define __shared__ static  // One block runs at a time.
 #define __syncthreads() host_thread.wait_at_barrier(__LINE__)
+#define __trap() (host_thread.has_trapped = true)
 #define __longlong_as_double(bits) __builtin_bit_cast(double, bits)
 #define atomicAdd(address, value) (*(address) += (value))
 #define __fmul_rn rounded_product

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bitset>
 
 #include "engine/runtime/backend.h"
 #include "engine/runtime/shadow.h"
@@ -29,8 +30,9 @@ Number compute(const Step& step, Number a, Number b, Number c) {
 /// One launch. Each thread of a block runs to its next barrier, and then the next thread does.
 class Machine {
  public:
-  Machine(const Launch& launch, const Valuation& values, std::vector<CheckedMemory>& buffers)
-      : launch_(launch), grid_(grid_for(launch.kernel, values(launch.elements))) {
+  Machine(const Launch& launch, const Valuation& values, std::vector<CheckedMemory>& buffers,
+          KernelCounts& counts)
+      : launch_(launch), counts_(counts), grid_(grid_for(launch.kernel, values(launch.elements))) {
     decode(values, buffers);
     if (launch.kernel.lanes > 1) vectors_.resize(preset_.size());
     const std::vector<Kernel::Pointer>& pointers = launch.kernel.pointers;
@@ -53,23 +55,30 @@ class Machine {
     std::vector<Number> registers;
     for (int thread = 0; thread < (has_barriers ? grid_.threads : 1); ++thread)
       registers.insert(registers.end(), preset_.begin(), preset_.end());
-    const int shared_width = element_size(launch_.kernel.shared.value_or(DType::UInt8));
-    std::vector<std::byte> shared(launch_.kernel.shared ? kReductionThreads * shared_width : 0);
+    const std::optional<Kernel::Shared>& array = launch_.kernel.shared;
+    const int shared_width = array ? element_size(array->dtype) : 1;
+    std::vector<std::byte> shared(array ? array->elements * shared_width : 0);
 
     for (std::int64_t block = 0; block < grid_.blocks; ++block) {
       CheckedMemory checked({shared.data(), std::ssize(shared), 0}, "shared memory");
       checked.begin_launch(true, shared_width);
       Actor actor{.block = block};
+      std::bitset<kMostThreads> busy;
       for (std::size_t start = 0; start < code_.size(); ++actor.phase) {
         std::size_t stop = 0;
         for (actor.thread = 0; actor.thread < grid_.threads; ++actor.thread) {
+          const std::int64_t bytes_before = counts_.bytes;
           const std::size_t reached = resume(start, actor, &registers[stride * actor.thread], checked);
+          if (counts_.bytes > bytes_before) busy[actor.thread] = true;
           if (actor.thread > 0 && reached != stop)
             throw KernelFault("some threads of a block miss a barrier");
           stop = reached;
         }
         start = stop + 1;
       }
+      counts_.barriers += actor.phase - 1;
+      counts_.threads += grid_.threads;
+      counts_.idle_threads += grid_.threads - static_cast<std::int64_t>(busy.count());
     }
   }
 
@@ -107,6 +116,7 @@ class Machine {
       const Step& step = code[at];
       const auto operand = [&](std::size_t i) { return registers[step.operands[i]]; };
       Number& result = registers[step.result];
+      if (step.memory != nullptr) count_access(step);
       switch (step.op) {
         case Op::Constant:
         case Op::Parameter:
@@ -148,6 +158,12 @@ class Machine {
     return at;
   }
 
+  void count_access(const Step& step) {
+    const bool is_vector = step.op == Op::LoadVector || step.op == Op::StoreVector;
+    counts_.bytes += std::int64_t{element_size(step.dtype)} * (is_vector ? launch_.kernel.lanes : 1);
+    if (step.op == Op::Load || step.op == Op::LoadVector) ++counts_.loads;
+  }
+
   static bool repeats(const Step& loop, Number* registers) {
     if (loop.op != Op::For) return false;
     registers[loop.result].integer += registers[loop.operands[2]].integer;
@@ -155,6 +171,7 @@ class Machine {
   }
 
   const Launch& launch_;
+  KernelCounts& counts_;
   Grid grid_;
   std::vector<Step> code_;
   std::vector<Number> preset_;  // The registers that every thread starts with.
@@ -164,6 +181,8 @@ class Machine {
 
 class Interpreter : public Backend {
  public:
+  explicit Interpreter(KernelCounts* counts) : counts_(counts != nullptr ? *counts : unwanted_) {}
+
   void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
     std::vector<CheckedMemory> buffers;
     buffers.reserve(memory.size());
@@ -173,14 +192,20 @@ class Interpreter : public Backend {
       if (copy) {
         buffers[copy->to].copy_from(buffers[copy->from]);
       } else {
-        Machine(launch, values, buffers).run();
+        Machine(launch, values, buffers, counts_).run();
       }
     }
   }
+
+ private:
+  KernelCounts unwanted_;
+  KernelCounts& counts_;
 };
 
 }  // namespace
 
-std::shared_ptr<Backend> make_interpreter() { return std::make_shared<Interpreter>(); }
+std::shared_ptr<Backend> make_interpreter(KernelCounts* counts) {
+  return std::make_shared<Interpreter>(counts);
+}
 
 }  // namespace stridefuzz::engine

@@ -1,7 +1,5 @@
 #include "engine/runtime/tensors.h"
 
-#include <ATen/native/Resize.h>
-#include <c10/core/CPUAllocator.h>
 #include <torch/csrc/autograd/variable.h>
 
 #include <algorithm>
@@ -20,10 +18,8 @@ constexpr std::array<c10::ScalarType, kDTypeCount> kScalarTypes{
 
 DType dtype_of(const at::Tensor& tensor) {
   const auto index = std::ranges::find(kScalarTypes, tensor.scalar_type()) - kScalarTypes.begin();
-  if (index == kDTypeCount || !tensor.is_cpu() || tensor.layout() != c10::kStrided || tensor.is_conj() ||
-      tensor.is_neg() || tensor._is_zerotensor()) {
-    throw Refusal("the engine takes only plain strided CPU tensors");
-  }
+  if (index == kDTypeCount || tensor.layout() != c10::kStrided || tensor._is_zerotensor())
+    throw Refusal("the engine takes only plain strided tensors");
   return static_cast<DType>(index);
 }
 
@@ -61,10 +57,6 @@ void describe_history(const at::Tensor& tensor, TensorFacts& facts) {
     facts.origin = ViewOrigin::MultiOutput;
 }
 
-c10::Storage allocate(std::int64_t bytes) {
-  return {c10::Storage::use_byte_size_t(), bytes, c10::GetCPUAllocator(), /*resizable=*/true};
-}
-
 }  // namespace
 
 CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_makes_leaves) {
@@ -78,6 +70,9 @@ CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_mak
   };
   for (const at::Tensor& argument : arguments)
     signature.arguments.push_back(number(argument.unsafeGetTensorImpl(), inputs.tensors, argument));
+  if (!arguments.empty()) inputs.device = arguments[0].device();
+  if (std::ranges::count(arguments, inputs.device, &at::Tensor::device) != std::ssize(arguments))
+    throw Refusal("the engine takes tensors on one device only");
   const std::size_t distinct_arguments = inputs.tensors.size();
   const bool with_history = fn_makes_leaves || std::ranges::any_of(arguments, [](const at::Tensor& t) {
                               return t.requires_grad();
@@ -93,6 +88,7 @@ CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_mak
       facts.storage = number(tensor.storage().unsafeGetStorageImpl(), inputs.storages, tensor.storage());
     if (i >= distinct_arguments && !with_history) continue;
     facts.dtype = dtype_of(tensor);
+    facts.signs = {tensor.is_conj(), tensor.is_neg()};
     facts.sizes = tensor.sizes().vec();
     facts.strides = tensor.strides().vec();
     facts.offset = tensor.storage_offset();
@@ -116,32 +112,19 @@ void set_layout(const at::Tensor& tensor, const Layout& layout, const Valuation&
       evaluate(layout.sizes, values), evaluate(layout.strides, values), values(layout.offset));
 }
 
-at::Tensor wrap(const c10::Storage& storage, const Ref& ref, const Valuation& values) {
-  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
-      c10::Storage(storage), c10::DispatchKeySet(c10::DispatchKey::CPU),
-      c10::scalarTypeToTypeMeta(kScalarTypes[static_cast<int>(ref.dtype)]));
-  set_layout(tensor, ref.layout, values);
-  return tensor;
+void set_signs(const at::Tensor& tensor, Signs signs) {
+  tensor._set_conj(signs.is_conj);
+  tensor._set_neg(signs.is_neg);
 }
 
-void execute(Backend& backend, const Executable& executable, const Valuation& values,
-             std::vector<c10::Storage>& storages) {
-  if (!executable.suits(values)) throw Refusal("a saved tensor has moved to a storage of over 2 GB");
-  std::vector<c10::Storage> scratch;
-  std::vector<Memory> memory;
-  for (const Buffer& buffer : executable.buffers) {
-    c10::Storage& storage = buffer.storage == kNone ? scratch.emplace_back() : storages[buffer.storage];
-    const std::int64_t bytes = values(buffer.bytes);
-    const auto defined = static_cast<std::int64_t>(storage ? storage.nbytes() : 0);
-    if (!storage) {
-      storage = allocate(bytes);
-    } else if (bytes > defined) {
-      at::native::resize_bytes_cpu(storage.unsafeGetStorageImpl(), bytes);
-    }
-    memory.push_back({static_cast<std::byte*>(storage.mutable_data()), bytes, std::min(defined, bytes)});
-    if (buffer.heir != kNone) storages[buffer.heir] = storage;
-  }
-  backend.run(executable, values, memory);
+at::Tensor wrap(const c10::Storage& storage, const Ref& ref, const Valuation& values) {
+  at::Tensor tensor = at::detail::make_tensor<c10::TensorImpl>(
+      c10::Storage(storage),
+      c10::DispatchKeySet(storage.device().is_cpu() ? c10::DispatchKey::CPU : c10::DispatchKey::CUDA),
+      c10::scalarTypeToTypeMeta(kScalarTypes[static_cast<int>(ref.dtype)]));
+  set_layout(tensor, ref.layout, values);
+  set_signs(tensor, ref.signs);
+  return tensor;
 }
 
 }  // namespace stridefuzz::engine

@@ -46,13 +46,17 @@ Ref retyped(const Ref& ref) {
   if (is_complex(ref.dtype)) {
     for (SymInt& stride : layout.strides) stride = stride * 2;
     layout.offset = layout.offset * 2;
-    return {ref.storage, part_type(ref.dtype), layout.inserted(ref.rank(), 2, 1)};
+    return {ref.storage,
+            part_type(ref.dtype),
+            layout.inserted(ref.rank(), 2, 1),
+            kNone,
+            {.is_neg = ref.signs.is_neg}};
   }
   if (ref.rank() == 0 || layout.sizes.back() != 2) throw Error("complex numbers need a last dim of size 2");
   layout = layout.without(ref.rank() - 1);
   for (SymInt& stride : layout.strides) stride = stride / 2;
   layout.offset = layout.offset / 2;
-  return {ref.storage, complex_type(ref.dtype), std::move(layout)};
+  return {ref.storage, complex_type(ref.dtype), std::move(layout), kNone, ref.signs};
 }
 
 DType Array::dtype() const {
@@ -83,6 +87,10 @@ Array map(Math math, Array a, Array b, Array c) {
                           .layout = {.sizes = a.shape()}});
 }
 
+Array checked_index(Array index, SymInt size) {
+  return map(Math::CheckedIndex, index, index.emitter->integer(size, index.shape()));
+}
+
 Array Emitter::emit(Node node) {
   node.statement = statement;
   return {this, append(graph.nodes, std::move(node))};
@@ -107,7 +115,7 @@ Ref Emitter::part_of(const Ref& complex, int part) {
   Ref pairs = retyped(complex);
   pairs.layout = pairs.layout.advanced(complex.rank(), part).without(complex.rank());
   if (complex.displacement != kNone) pairs.displacement = (Array{this, complex.displacement} * 2).id;
-  return pairs;
+  return pairs.flipped({.is_neg = part == 1 && complex.signs.is_conj});
 }
 
 Array Emitter::load(const Ref& ref) {
@@ -115,6 +123,7 @@ Array Emitter::load(const Ref& ref) {
     const Array real = load(part_of(ref, 0));
     return make_complex(real, load(part_of(ref, 1)));
   }
+  if (ref.signs.is_neg) return -load(ref.flipped(kNegation));
   return widened(emit({.kind = Kind::Load,
                        .dtype = ref.dtype,
                        .indirect = ref.displacement != kNone,
@@ -128,6 +137,7 @@ void Emitter::store(const Ref& ref, Array value) {
     store(part_of(ref, 0), value.real());
     return store(part_of(ref, 1), value.imag());
   }
+  if (ref.signs.is_neg) return store(ref.flipped(kNegation), -value.to(ref.dtype));
   emit({.kind = Kind::Store,
         .dtype = ref.dtype,
         .indirect = ref.displacement != kNone,

@@ -10,16 +10,30 @@ inline bool is_differentiable(DType dtype) { return dtype >= DType::Float16; }
 DType part_type(DType dtype);
 DType complex_type(DType part);
 
+/// LibTorch's lazy bits: a tensor's values are those in memory, conjugated or negated.
+struct Signs {
+  bool is_conj = false;
+  bool is_neg = false;
+
+  bool operator==(const Signs&) const = default;
+  Signs operator^(Signs other) const { return {is_conj != other.is_conj, is_neg != other.is_neg}; }
+};
+
+inline constexpr Signs kConjugation{.is_conj = true};
+inline constexpr Signs kNegation{.is_neg = true};
+
 /// Elements in memory: a layout over a storage.
 struct Ref {
   int storage = kNone;
   DType dtype = DType::Float32;
   Layout layout;
   NodeId displacement = kNone;  // An int64 array that is added to each element's address. No tensor has one.
+  Signs signs;
 
   const Shape& shape() const { return layout.sizes; }
   int rank() const { return layout.rank(); }
-  Ref with(Layout other) const { return {storage, dtype, std::move(other)}; }
+  Ref with(Layout other) const { return {storage, dtype, std::move(other), kNone, signs}; }
+  Ref flipped(Signs flips) const { return {storage, dtype, layout, displacement, signs ^ flips}; }
 };
 
 /// The same memory as view_as_real or view_as_complex shows it, whichever applies.
@@ -73,6 +87,8 @@ inline Array is_nan(Array a) { return map(Math::NotEqual, a, a); }
 inline Array select(Array condition, Array a, Array b) { return map(Math::Select, condition, a, b); }
 inline Array zero_unless(Array condition, Array a) { return select(condition, a, a.like(0)); }
 inline Array zero_if(Array condition, Array a) { return select(condition, a.like(0), a); }
+/// For an index that comes from data. One that is not below `size` stops the kernel, as it does in eager.
+Array checked_index(Array index, SymInt size);
 
 /// Appends loads, arithmetic and stores to a mutating graph. It knows nothing of tensor objects.
 class Emitter {

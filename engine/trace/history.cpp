@@ -43,16 +43,22 @@ Ref fitted_gradient(Emitter& emit, const Ref& grad, const GradNode::Slot& slot) 
   return fitted;
 }
 
-Ref replayed(Ref base, std::span<const std::optional<Layout>> steps) {
-  for (const std::optional<Layout>& step : steps) base = step ? base.with(*step) : retyped(base);
+Ref replayed(Ref base, std::span<const ViewStep> steps) {
+  for (const ViewStep& step : steps) {
+    const auto* layout = std::get_if<Layout>(&step);
+    const auto* flips = std::get_if<Signs>(&step);
+    base = layout != nullptr ? base.with(*layout) : flips != nullptr ? base.flipped(*flips) : retyped(base);
+  }
   return base;
 }
 
-Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base,
-                    std::span<const std::optional<Layout>> steps) {
+Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base, std::span<const ViewStep> steps) {
   if (steps.empty()) return grad;
   const Ref later = replay_gradient(emit, grad, replayed(base, steps.first(1)), steps.subspan(1));
-  return steps[0] ? strided_gradient(emit, later, base.layout, *steps[0]) : retyped(emit.copy(later));
+  if (const auto* layout = std::get_if<Layout>(steps.data()))
+    return strided_gradient(emit, later, base.layout, *layout);
+  // The other steps undo themselves.
+  return replayed(emit.copy(later), steps.first(1));
 }
 
 Derivative through_view(Derivative write, Layout base, ViewReplay view) {

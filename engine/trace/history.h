@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <variant>
 #include <vector>
 
 #include "engine/trace/emitter.h"
@@ -73,13 +74,16 @@ Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const L
 /// Sums over the dims that broadcasting added, and converts, to fit what `slot` expects.
 Ref fitted_gradient(Emitter& emit, const Ref& grad, const GradNode::Slot& slot);
 
-/// How eager gets from a base to a view that has been through view_as_real or view_as_complex, which
-/// strides alone cannot say. A step takes a layout, or without one changes between real and complex.
-using ViewReplay = std::vector<std::optional<Layout>>;
+/// A change between real and complex.
+struct Retyping {};
+using ViewStep = std::variant<Layout, Retyping, Signs>;
 
-Ref replayed(Ref base, std::span<const std::optional<Layout>> steps);
-Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base,
-                    std::span<const std::optional<Layout>> steps);
+/// How eager gets from a base to a view that strides alone cannot describe: one that has been through
+/// view_as_real or view_as_complex, or has had its signs flipped.
+using ViewReplay = std::vector<ViewStep>;
+
+Ref replayed(Ref base, std::span<const ViewStep> steps);
+Ref replay_gradient(Emitter& emit, const Ref& grad, const Ref& base, std::span<const ViewStep> steps);
 
 /// The derivative of a write through a view into `base`, from the derivative of the write alone.
 /// `view` leads to it from the layout of `base` at offset 0.

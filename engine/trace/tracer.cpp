@@ -32,14 +32,14 @@ TensorId Tracer::make_view(TensorId self, Layout layout, ViewOrigin origin) {
   return id;
 }
 
-TensorId Tracer::make_retyped_view(TensorId self) {
+TensorId Tracer::make_replayed_view(TensorId self, const ViewStep& step) {
   const TensorState& parent = (*this)[self];
   const TensorId id = make_view(self, {});
   TensorState& view = (*this)[id];
-  view.ref = retyped(parent.ref);
+  view.ref = replayed(parent.ref, {&step, 1});
   view.replay =
       parent.replay.empty() && parent.base != TensorId::None ? ViewReplay{parent.ref.layout} : parent.replay;
-  view.replay.emplace_back();
+  view.replay.push_back(step);
   return id;
 }
 

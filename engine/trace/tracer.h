@@ -61,8 +61,8 @@ class Tracer : public Emitter {
   TensorId make_twin(TensorId self, Ref ref);
   TensorId make_view(TensorId self, Layout layout, ViewOrigin origin = ViewOrigin::Plain);
 
-  /// view_as_real or view_as_complex.
-  TensorId make_retyped_view(TensorId self);
+  /// A view that strides do not describe.
+  TensorId make_replayed_view(TensorId self, const ViewStep& step);
   /// The result of an operator that is made of others, as it looks from outside: with its history,
   /// but with no base and a counter at 0.
   TensorId make_opaque(TensorId result);

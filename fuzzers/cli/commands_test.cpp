@@ -75,6 +75,14 @@ TEST_F(Commands, ADriverThatCannotLoadKernelsIsTheMachinesFault) {
   expect(0, "tar -xOf out/gpu-results.tar.gz gpu-results/corpus.log", "CUDA_ERROR_INVALID_IMAGE");
 }
 
+TEST_F(Commands, TheGpuTargetAndTheTimingsRunAgainstAStandInDriver) {
+  if (contains(run("stridefuzz --version").out, "without CUDA")) GTEST_SKIP() << "it needs CUDA's headers";
+  const std::string stand_in = "LD_LIBRARY_PATH=$LIBRARIES/stand_in STRIDEFUZZ_NVRTC=libcuda.so.1 ";
+  expect(0, stand_in + "stridefuzz replay $ROOT/corpus/seeds --target engine:cuda", "agreed");
+  expect(0, stand_in + "engine_times workloads 64", "15 workloads agree with eager");
+  expect(128 + SIGSEGV, stand_in + "engine_times --bad-access || exit");
+}
+
 TEST_F(Commands, TheBuildRefusesAnIncludeAcrossTheLayersAndATestOfATargetsName) {
   const std::string check = "cmake -P $ROOT/cmake/CheckLayers.cmake";
   write("oracle/checks/a.cpp", "#include \"oracle/eager/frame.h\"\n");

@@ -181,10 +181,12 @@ std::vector<Form> views() {
       {"real", 0.2, alone, Real},
       {"real", 3, alone, Complex},
       {"imag", 3, alone, Complex},
+      {"conj", 8, alone, Complex},
       // These return their argument itself, at least at times.
       {"conj", 0.1, alone, Real},
       {"positive", 0.1, alone, Number},
       {"resolve_conj", 0.05, alone},
+      {"resolve_conj", 1, alone, Complex},
       {"resolve_neg", 0.05, alone},
       {"atleast_1d", 0.1, alone},
       {"dropout", 0.2,

@@ -75,7 +75,7 @@ class EngineTarget : public Target {
     for (const auto& compilation : compile_case(program, options_)) {
       for (const engine::Executable* executable : compilation->executables()) {
         for (const auto& [copy, launch] : executable->steps) {
-          if (!copy) kernels.push_back(engine::print_cuda(launch.kernel));
+          if (!copy) kernels.push_back(engine::source_of(launch));
         }
       }
     }

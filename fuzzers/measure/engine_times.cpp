@@ -1,0 +1,126 @@
+// engine_times FOLDER [SIDE]   Checks and times each workload on tensors that live on the GPU, and leaves in
+//                              FOLDER what device_times.py needs to time eager and Inductor beside it.
+// engine_times --bad-access    Runs a kernel that goes past its buffers, for compute-sanitizer to catch.
+
+#include <c10/core/Event.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
+
+#include <iostream>
+
+#include "engine/runtime/function.h"
+#include "fuzzers/measure/gpu.h"
+#include "fuzzers/measure/workloads.h"
+#include "oracle/python/printer.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/json.h"
+
+namespace stridefuzz {
+namespace {
+
+using oracle::Tensors;
+
+constexpr std::int64_t kFullSide = 4096;
+
+/// Times as device_times.py does. Reading a large tensor first empties the cache, and keeps the GPU busy
+/// while the host checks guards and launches.
+class Stopwatch {
+ public:
+  Stopwatch(const Gpu& gpu, std::int64_t side)
+      : stream_(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(gpu.device())),
+        program_(Workload{.fn = "m = amax(a);return m"}.program(side)),
+        read_(program_.fn, false, options_, gpu.backend()),
+        rounds_(side == kFullSide ? 30 : 1) {
+    const Tensors matrices = oracle::arguments_of_call(program_, 0);
+    ballast_ = gpu.upload({matrices[0].repeat({16, 1}), matrices[1]});
+  }
+
+  double microseconds(const std::function<void()>& step) {
+    std::vector<double> times;
+    for (int round = 0; round < rounds_; ++round) {
+      c10::Event start(c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT);
+      c10::Event end(c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT);
+      read_(ballast_);
+      read_(ballast_);
+      start.record(stream_);
+      step();
+      end.record(stream_);
+      end.synchronize();
+      times.push_back(start.elapsedTime(end) * 1000);
+    }
+    std::ranges::sort(times);
+    return times[times.size() / 2];
+  }
+
+ private:
+  c10::Stream stream_;
+  Case program_;
+  engine::Options options_;
+  engine::CompiledFunction read_;
+  int rounds_;
+  Tensors ballast_;
+};
+
+Tensors joined(Tensors first, const Tensors& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+void time_workloads(const Path& folder, std::int64_t side) {
+  const Gpu gpu;
+  const engine::Options options;
+  Stopwatch stopwatch(gpu, side);
+  Json rows = Json::array();
+  for (const Workload& workload : workloads()) {
+    const Case program = workload.program(side);
+    const Tensors on_host = oracle::arguments_of_call(program, 0);
+    for (const at::Tensor& input : on_host) input.uniform_(0.5, 1);
+    const Tensors on_device = gpu.upload(on_host);
+    engine::CompiledFunction compiled(program.fn, false, options, gpu.backend());
+    const Tensors actual = gpu.download(joined(on_device, compiled(on_device)));
+    const Tensors expected = joined(on_host, oracle::Frame(on_host).run(program.fn));
+    if (!std::ranges::equal(actual, expected, [](const at::Tensor& a, const at::Tensor& b) {
+          return a.allclose(b, 1e-3, 1e-5);
+        }))
+      throw Error("{}: the engine differs from eager", workload.name);
+
+    const std::string script = fmt::format("workload{}.py", rows.size());
+    write_file(folder / script, oracle::print_python(program, "cuda"));
+    rows.push_back({{"name", workload.name},
+                    {"program", script},
+                    {"is_contiguous", workload.is_contiguous},
+                    {"least_bytes", workload.least_bytes(side)},
+                    {"microseconds", stopwatch.microseconds([&] { compiled(on_device); })}});
+    write_file(folder / "engine.json", dump(rows));
+  }
+  fmt::print("{} workloads agree with eager on the {}.\n", rows.size(), gpu.backend()->device());
+}
+
+/// On tensors of the host, for which each buffer is an allocation of its own.
+void make_a_bad_access() {
+  const Case program =
+      Workload{.fn = "c = neg(a);return c", .call = "x = ones([4]);y = ones([4]);return x, y"}.program(0);
+  const auto take_one_more = [](engine::Compilation& compilation) {
+    for (engine::Instruction& instruction : compilation.forward.steps[0].launch.kernel.code)
+      instruction.constant.integer += instruction.constant.integer == 4 ? 1 : 0;
+  };
+  const engine::Options options{.on_compilation = take_one_more};
+  engine::CompiledFunction(program.fn, false, options,
+                           engine::make_cuda_backend())(oracle::arguments_of_call(program, 0));
+}
+
+}  // namespace
+}  // namespace stridefuzz
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (arguments.at(0) == "--bad-access") {
+    stridefuzz::make_a_bad_access();
+  } else {
+    stridefuzz::time_workloads(arguments[0],
+                               arguments.size() > 1 ? std::stoll(arguments[1]) : stridefuzz::kFullSide);
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// One library stands in for the CUDA driver, for NVRTC and for LibTorch's CUDA part. Kernels are built for
+// the host, and the device's memory is out of the host's reach except during a launch or a copy.
+namespace stand_in {
+
+/// The last byte, rounded up to 16, is followed by a page that nothing may touch.
+void* allocate(std::size_t bytes);
+void release(void* memory);
+
+/// What the driver has been asked to do.
+struct Log {
+  std::int64_t allocations = 0;  // By cuMemAlloc, as against LibTorch's allocator.
+  std::int64_t copied_bytes = 0;
+  std::int64_t launches = 0;
+  void* latest_stream = nullptr;
+};
+Log& log();
+
+}  // namespace stand_in
