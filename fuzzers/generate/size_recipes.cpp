@@ -103,6 +103,23 @@ void grow_an_out(ProgramBuilder& b) {
   b.observe({out, base});
 }
 
+/// Factors of about one tile, which no input is likely to make. They are windows on a few values, repeated.
+void multiply_tiles(ProgramBuilder& b) {
+  constexpr std::int64_t kLongest = 24;
+  const Var few = b.op("slice.Tensor", {b.op("flatten.using_ints", {b.tensor()}), 0, 0, 5});
+  if (b[few].rank() != 1 || b.smallest_size(few, 0) == 0) return;
+  const Var pool = b.op("repeat", {few, Ints{kLongest * (kLongest + 1) / b.smallest_size(few, 0)}});
+  const auto matrix = [&](std::int64_t rows, std::int64_t columns) {
+    return b.op("as_strided",
+                {pool, Ints{rows, columns}, b.random.chance(0.5) ? Ints{columns, 1} : Ints{1, rows},
+                 b.random.between(0, 3)});
+  };
+  const std::int64_t terms = b.random.between(16, kLongest);
+  const Var left = matrix(b.random.between(16, kLongest), terms);
+  const Var product = b.op("mm", {left, matrix(terms, b.random.between(16, kLongest))});
+  b.observe({b.any(b.random.one_of({Compute, View, Write}), product), product});
+}
+
 constexpr auto kRecipes = std::to_array<Recipe>({
     {"squeeze-computed-size", 2, squeeze_computed_size},
     {"use-empty-view", 2, use_empty_view},
@@ -111,6 +128,7 @@ constexpr auto kRecipes = std::to_array<Recipe>({
     {"size-from-data", 1.5, size_from_data},
     {"number-from-data", 1, number_from_data},
     {"grow-an-out", 0.6, grow_an_out},
+    {"multiply-tiles", 0.15, multiply_tiles},
 });
 
 }  // namespace

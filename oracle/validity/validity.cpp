@@ -176,9 +176,12 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
     return operand.tensor.defined() &&
            (has_undefined(operand.tensor) || (operand.dtype == DType::Bool && operand.extent.largest > 1));
   });
-  if (op.family == "view_copy" && arguments[1].isInt())
-    reads_undefined_ =
-        reads_undefined_ || has_undefined(arguments[0].toTensor().view(arguments[1].toScalarType()));
+  if (op.family == "view_copy" && arguments[1].isInt()) {
+    const at::Tensor memory = arguments[0].toTensor().tensor_data();
+    memory._set_conj(false);
+    memory._set_neg(false);
+    reads_undefined_ = reads_undefined_ || has_undefined(memory.view(arguments[1].toScalarType()));
+  }
   if (op.family == "as_strided_copy") {
     const at::Tensor read = arguments[0].toTensor().detach().as_strided(
         arguments[1].toIntVector(), arguments[2].toIntVector(), arguments[3].toOptional<std::int64_t>());
