@@ -20,6 +20,7 @@ from typing import Any, Iterator
 
 RAY = "ray[client]==2.61.0"
 CHANNEL = 3
+LONGEST_WAIT = 900  # Seconds, for a node to start or to come free.
 
 
 def make_ray_importable() -> None:
@@ -40,12 +41,17 @@ def make_ray_importable() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))
 
 
-def run_shard(programs: list[str], text: str) -> dict[str, str]:
-    """On a node."""
+def run_shard(programs: list[str], text: str, seconds: float) -> dict[str, str]:
+    """On a node, so that its time does not run while it waits for one."""
     program = next(filter(None, map(shutil.which, programs)), None)
     if program is None:
         return {"failed": f"a node has no program {' or '.join(programs)}; --ray-program names it"}
-    done = subprocess.run([program, "shard"], input=text, capture_output=True, encoding="utf-8", errors="replace")
+    try:
+        done = subprocess.run(
+            [program, "shard"], input=text, capture_output=True, encoding="utf-8", errors="replace", timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        return {"lost": "the shard did not end in time"}
     if done.returncode < 0:
         return {"lost": f"the shard was killed by signal {-done.returncode}"}
     return {"output": done.stdout} if done.returncode == 0 else {"failed": done.stderr[-2000:]}
@@ -55,10 +61,10 @@ def run_round(ray: Any, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A task is not tried again, since its time has passed. The next round has new seeds."""
     task = ray.remote(num_cpus=1, max_retries=0)(run_shard)
     pending = {
-        task.options(num_gpus=shard["gpus"]).remote(request["programs"], shard["input"]): index
+        task.options(num_gpus=shard["gpus"]).remote(request["programs"], shard["input"], shard["seconds"]): index
         for index, shard in enumerate(request["tasks"])
     }
-    deadline = time.monotonic() + max(shard["seconds"] for shard in request["tasks"])
+    deadline = time.monotonic() + LONGEST_WAIT + max(shard["seconds"] for shard in request["tasks"])
     while pending:
         ready, late = ray.wait(list(pending), timeout=max(deadline - time.monotonic(), 0))
         for reference in [] if ready else late:
@@ -70,6 +76,13 @@ def run_round(ray: Any, request: dict[str, Any]) -> Iterator[dict[str, Any]]:
             except ray.exceptions.RayError as error:
                 outcome = {"lost": type(error).__name__}
             yield {"index": pending.pop(reference), **outcome}
+
+
+def grow(ray: Any, gpus: int) -> None:
+    """An autoscaler adds a node only for a task that is waiting."""
+    task = ray.remote(num_cpus=1, num_gpus=gpus)(lambda: None).remote()
+    if not ray.wait([task], timeout=LONGEST_WAIT)[0]:
+        ray.cancel(task)
 
 
 def join(ray: Any, address: str, tries: int = 5) -> None:
@@ -92,6 +105,8 @@ def drive(address: str) -> None:
         sys.exit(f"cannot join the cluster: {error}")
     with open(CHANNEL, encoding="utf-8") as requests, open(os.dup(CHANNEL), "w", encoding="utf-8") as replies:
         for request in map(json.loads, requests):
+            if request["do"] == "grow":
+                grow(ray, request["gpus"])
             resources = ray.cluster_resources()
             count = {"cpus": int(resources.get("CPU", 0)), "gpus": int(resources.get("GPU", 0))}
             for reply in run_round(ray, request) if request["do"] == "run" else [count]:

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 #include "corpus/format/parse.h"
 #include "support/errors.h"
@@ -83,14 +84,28 @@ const Registry& registry() {
 }
 
 std::string print_operators() {
-  std::map<std::string_view, std::set<std::string>> names;
+  constexpr std::array<std::string_view, 4> kOtherForms{"", "in place", "`out=`", "in place, `out=`"};
+  std::set<std::string> names;
+  std::set<std::string> with_out;
+  for (const auto& [overload, op] : registry().ops())
+    (op.parameters.back().name == "out" ? with_out : names).emplace(split(overload, ".")[0]);
+
+  std::map<std::pair<std::string_view, std::string_view>, std::set<std::string>> rows;
   for (const auto& [overload, op] : registry().ops()) {
-    const bool has_out = op.parameters.back().name == "out";
-    names[op.group].insert(fmt::format("`{}{}`", split(overload, ".")[0], has_out ? "(out=)" : ""));
+    const std::string name(split(overload, ".")[0]);
+    if (name.ends_with('_') && names.contains(name.substr(0, name.size() - 1))) continue;
+    const int forms = (names.contains(name + "_") ? 1 : 0) + (with_out.contains(name) ? 2 : 0);
+    rows[{op.group, kOtherForms[forms]}].insert(name);
   }
-  std::string table = "| Group | Operators |\n| --- | --- |\n";
-  for (const auto& [group, add] : kGroups)
-    table += fmt::format("| {} | {} |\n", group, fmt::join(names[group], " "));
+  std::string table = "| Group | Operators | Each also |\n| --- | --- | --- |\n";
+  for (const auto& [group, add] : kGroups) {
+    std::string_view heading = group;
+    for (const std::string_view forms : kOtherForms) {
+      if (const auto row = rows.find({group, forms}); row != rows.end())
+        table += fmt::format("| {} | `{}` | {} |\n", std::exchange(heading, ""),
+                             fmt::join(row->second, "`, `"), forms);
+    }
+  }
   return table;
 }
 

@@ -50,6 +50,21 @@ def calls():
   EXPECT_EQ(outcomes("state.case model.py aliased.case --target export"), "agreed agreed refused");
 }
 
+TEST_F(Compilers, AskingADynamicProgramsGuardsLeavesItsBuffersAlone) {
+  write("counter.case", R"(stridefuzz case 2
+dynamic
+fn(count @buffer):
+  add_.Tensor(count, 1)
+call:
+  x = tensor(float32, [2])
+  return x
+call:
+  x = kept()
+  return x
+)");
+  EXPECT_EQ(outcomes("counter.case --target export"), "agreed");
+}
+
 TEST_F(Compilers, ALostWriteIsLocatedAndItsReproNeedsOnlyTheCompiler) {
   const std::string planted = losing_writes_in("torch.export:save");
   const Outcome outcome = run(planted + "stridefuzz triage state.case --target export --json");
@@ -69,7 +84,10 @@ TEST_F(Compilers, OnnxIsHeldToValuesAndRefusesByOperator) {
       run(std::string(kPackages) + "stridefuzz replay state.case foreach.case --target onnx --json").json();
   EXPECT_EQ(result["agreed"], 1) << result["files"];
   EXPECT_EQ(result["refusals"], (Json{{"unsupported: aten._foreach_add", 1}}));
-  const Json hunt = run(std::string(kPackages) + "stridefuzz fuzz --target onnx --allow-op add_.Tensor --allow-dtype float32 --runs 3 --seed 1 --json").json();
+  const Json hunt = run(std::string(kPackages) +
+                        "stridefuzz fuzz --target onnx --allow-op add_.Tensor --allow-dtype float32 --runs 3 "
+                        "--seed 1 --json")
+                        .json();
   EXPECT_EQ(hunt["agreed"], 3) << hunt;
   EXPECT_EQ(outcomes("state.case --target onnx", "AT_ONCE=1 " + losing_writes_in("torch.onnx:export")),
             "values");

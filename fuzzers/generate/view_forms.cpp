@@ -181,7 +181,9 @@ std::vector<Form> views() {
       {"real", 0.2, alone, Real},
       {"real", 3, alone, Complex},
       {"imag", 3, alone, Complex},
-      {"conj", 8, alone, Complex},
+      {"conj", 7, alone, Complex},
+      {"_conj", 1, alone, Complex},
+      {"_neg_view", 0.05, alone, Floating},
       // These return their argument itself, at least at times.
       {"conj", 0.1, alone, Real},
       {"positive", 0.1, alone, Number},

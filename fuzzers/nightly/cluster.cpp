@@ -1,5 +1,7 @@
 #include "fuzzers/nightly/cluster.h"
 
+#include <set>
+
 #include "oracle/python/fork_server.h"
 #include "oracle/targets/registry.h"
 #include "repro/triage/queue.h"
@@ -11,7 +13,6 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 constexpr const char* kRayDriver =
-#include <set>
 #include "scripts/ray_driver.py.inc"
     ;
 
@@ -74,6 +75,11 @@ class RayCluster : public Cluster {
     const int places =
         std::min(resources.value("cpus", 0), resources.value(needs_gpu(target) ? "gpus" : "cpus", 0));
     return options_.most_shards > 0 ? std::min(places, options_.most_shards) : places;
+  }
+
+  void await_a_place(const oracle::TargetOptions& target) override {
+    driver_->channel().send(dump({{"do", "grow"}, {"gpus", needs_gpu(target) ? 1 : 0}}));
+    reply();
   }
 
   int jobs_each() const override { return 1; }

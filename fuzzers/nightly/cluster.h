@@ -12,6 +12,8 @@ class Cluster {
 
   /// How many shards of this target can run at once just now.
   virtual int places_for(const oracle::TargetOptions& target) = 0;
+  /// Asks a cluster that has no place for one, and waits some minutes for it to grow.
+  virtual void await_a_place(const oracle::TargetOptions& /*target*/) {}
   /// How many workers each of them has.
   virtual int jobs_each() const = 0;
   /// One round. There is a result for each shard, in order.

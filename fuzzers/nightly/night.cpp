@@ -102,7 +102,14 @@ class Night {
   }
 
   int places_for(Lane& lane) {
-    const int places = cluster_->places_for(lane.target);
+    int places = cluster_->places_for(lane.target);
+    if (places == 0) {
+      say(fmt::format("{}: waiting for the cluster to add a node", lane.key));
+      const double begun = now_seconds();
+      cluster_->await_a_place(lane.target);
+      start_ += now_seconds() - begun;  // The wait is not the budget's either.
+      places = cluster_->places_for(lane.target);
+    }
     if (places == 0) accept(lane, {Ending::Failed, "the cluster has no CPU or GPU for it"});
     return places;
   }

@@ -20,6 +20,7 @@ enum class EagerBug : std::uint8_t {
   IntegerFactorWraps,
   StrandedRetainGrad,
   UncheckedSizes,
+  AttentionStride,
 };
 
 struct EagerBugRow {
@@ -41,6 +42,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"integer-factor-wraps", "its backward scales an integer factor in that factor's own dtype, which wraps"},
     {"stranded-retain-grad", "a tensor retains the gradient of a history that it has left"},
     {"unchecked-sizes", "its kernel takes the size of one tensor for that of another"},
+    {"attention-stride", "its kernel takes the stride of the last dim to be 1"},
 });
 
 inline IllDefined meets(EagerBug bug) {

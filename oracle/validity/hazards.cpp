@@ -241,6 +241,14 @@ bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
   });
 }
 
+bool attends_to_rows_with_gaps(const Operator& op, const Stack& arguments) {
+  return op.family == "_scaled_dot_product_flash_attention_for_cpu" &&
+         std::ranges::any_of(std::span(arguments).first(3), [](const c10::IValue& argument) {
+           const at::Tensor& tensor = argument.toTensor();
+           return tensor.dim() == 4 && tensor.size(3) > 1 && tensor.stride(3) != 1;
+         });
+}
+
 }  // namespace
 
 Tensors tensors_in(const c10::IValue& value) {
@@ -298,6 +306,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
+  if (attends_to_rows_with_gaps(op, arguments)) throw meets(EagerBug::AttentionStride);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];

@@ -122,7 +122,11 @@ class Exported:
             module = artifact.program.module()
             try:
                 with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True) as mode:
-                    module(*map(mode.from_tensor, inputs))
+                    # Its buffers are the caller's, and a write to one would really happen.
+                    held = {
+                        name: mode.from_tensor(t) for name, t in (*module.named_parameters(), *module.named_buffers())
+                    }
+                    torch.func.functional_call(module, held, tuple(map(mode.from_tensor, inputs)))
             except Exception:  # Its guards reject these sizes.
                 return False
         return True
