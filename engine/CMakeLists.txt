@@ -7,7 +7,7 @@ stridefuzz_library(compiler COVERAGE
     ops/factories.cpp trace/history.cpp ops/indexed.cpp ops/indexing.cpp ops/masks.cpp ops/metadata.cpp
     ops/optimizers.cpp ops/pointwise.cpp ops/pointwise_table.cpp ops/products.cpp ops/promotion.cpp
     ops/reductions.cpp ops/registry.cpp ops/scans.cpp ops/selection.cpp trace/strides.cpp trace/tracer.cpp
-    ops/attention.cpp ops/layers.cpp ops/losses.cpp ops/norms.cpp ops/sorting.cpp ops/windows.cpp
+    ops/attention.cpp ops/layers.cpp ops/lazy_signs.cpp ops/losses.cpp ops/norms.cpp ops/sorting.cpp ops/windows.cpp
     ops/view_layouts.cpp ops/views.cpp
     analysis/analysis.cpp analysis/classify.cpp analysis/interpreter.cpp analysis/print.cpp analysis/signature.cpp
     functionalize/functionalize.cpp

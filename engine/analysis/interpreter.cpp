@@ -74,7 +74,7 @@ Values Interpreter::trace_operator(const Statement& statement) {
     tracer_.preserved_counters.push_back(tracer_[tensor].counter);
     versions.push_back(tracer_.version(tensor));
   }
-  const Value result = op.trace(tracer_, args);
+  const Value result = op(tracer_, args);
   for (std::size_t i = 0; i < versions.size(); ++i)
     tracer_.counters[tracer_.preserved_counters[i]].version = versions[i];
   return std::holds_alternative<Value::List>(result.held) ? result.list() : Values{result};

@@ -45,13 +45,25 @@ Layout bind_layout(const TensorFacts& tensor, const std::string& name, bool dyna
   return layout;
 }
 
+bool assume_equal(const Layout& a, const Layout& b) {
+  const auto is_same = [](SymInt x, SymInt y) { return assume(x == y); };
+  return is_same(a.offset, b.offset) && std::ranges::equal(a.sizes, b.sizes, is_same) &&
+         std::ranges::equal(a.strides, b.strides, is_same);
+}
+
 /// The caller's own steps cannot be read, but these lead to the same elements.
 ViewReplay steps_between(const Ref& base, const Ref& view) {
-  if (is_complex(view.dtype) == is_complex(base.dtype))
-    return view.signs == base.signs ? ViewReplay{} : ViewReplay{view.layout, view.signs ^ base.signs};
-  ViewReplay steps = is_complex(view.dtype) ? ViewReplay{retyped(view).layout, Retyping{}}
-                                            : ViewReplay{Retyping{}, view.layout};
-  if (base.signs != Signs{}) steps.insert(steps.begin(), base.signs);
+  const bool is_retyped = is_complex(view.dtype) != is_complex(base.dtype);
+  if (!is_retyped && view.signs == base.signs) return {};
+  ViewReplay steps;
+  if (base.signs != Signs{}) steps.emplace_back(base.signs);
+  const bool ends_complex = is_retyped && is_complex(view.dtype);
+  if (is_retyped && !ends_complex) steps.emplace_back(Retyping{});
+  // A layout has an absolute offset, which is wrong in a gradient. Eager has no such step unless it is
+  // needed.
+  const Layout layout = ends_complex ? retyped(view).layout : view.layout;
+  if (!assume_equal(replayed(base, steps).layout, layout)) steps.emplace_back(layout);
+  if (ends_complex) steps.emplace_back(Retyping{});
   if (view.signs != Signs{}) steps.emplace_back(view.signs);
   return steps;
 }

@@ -175,9 +175,7 @@ void add_copying(Registry& ops, std::string_view view) {
   const std::string name = std::string(view).insert(dot, "_copy");
   // Unlike `view`, view_copy takes any strides.
   ops.add(name, ops.at(view).parameters, [callee = view == "view" ? "reshape" : view](T tracer, A args) {
-    Values given = args.values();
-    if (tracer[args.self()].ref.signs != Signs{}) given[0] = call(tracer, "clone", {given[0]});
-    Value viewed = call(tracer, callee, std::move(given));
+    Value viewed = call(tracer, callee, args.values());
     if (viewed.is_tensor()) return contiguous_copy(tracer, viewed);
     for (Value& part : std::get<Values>(viewed.held)) part = contiguous_copy(tracer, part);
     return viewed;

@@ -47,8 +47,9 @@ void Registry::add(std::string_view signature, Trace trace) {
 }
 
 void Registry::add(std::string_view name, std::vector<Parameter> parameters, Trace trace) {
-  if (!ops_.emplace(name, Op{std::move(parameters), std::move(trace), group}).second)
-    throw Error("{} is defined twice", name);
+  Op op{std::move(parameters), std::move(trace), group, split(name, ".")[0].ends_with('_'),
+        resolves_signs(name, group)};
+  if (!ops_.emplace(name, std::move(op)).second) throw Error("{} is defined twice", name);
 }
 
 void Registry::add_out_form(std::string_view name, std::string_view plain) {
@@ -111,13 +112,15 @@ std::string print_operators() {
 
 Value call(Tracer& tracer, std::string_view op, Values arguments) {
   const Op& callee = registry().at(op);
-  return callee.trace(tracer, Arguments(callee.parameters, std::move(arguments)));
+  return callee(tracer, Arguments(callee.parameters, std::move(arguments)));
 }
 
 void write_out(Tracer& tracer, TensorId out, const std::function<Layout()>& fresh, Array value) {
   Ref& ref = tracer[out].ref;
   if (!equal(ref.shape(), value.shape())) {
-    ref.layout = {value.shape(), fresh().strides, ref.layout.offset};
+    // Eager writes a lazily signed `out` by way of a copy, which brings no strides along.
+    const Layout like = ref.signs == Signs{} ? fresh() : contiguous_layout(value.shape());
+    ref.layout = {value.shape(), like.strides, ref.layout.offset};
     tracer.grow(ref);
   }
   tracer.write(out, value);

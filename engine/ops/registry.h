@@ -15,7 +15,15 @@ struct Op {
   std::vector<Parameter> parameters;
   Trace trace;
   std::string_view group;  // Its row in the manual.
+  bool writes_self = false;
+  bool resolves_signs = false;
+
+  /// Calls `trace`, with lazy signs resolved where eager resolves them.
+  Value operator()(Tracer& tracer, const Arguments& args) const;
 };
+
+/// Eager leaves them to an operator that may return an alias of its argument, by its schema.
+bool resolves_signs(std::string_view overload, std::string_view group);
 
 class Registry {
  public:

@@ -92,10 +92,8 @@ Trace traced_scatter(LayoutRule rule) {
       is_expanded = is_expanded || (self.shape()[dim] > 1 && self.layout.strides[dim] == 0);
     const SymInt bytes =
         tracer.graph.storages[self.storage].bytes / element_size(self.dtype) * element_size(self.dtype);
-    // Eager resolves lazy signs first, and that copy has no gaps.
-    const Ref ref = is_expanded || self.signs != Signs{}
-                        ? tracer.allocate(self.dtype, layout_like(self.layout))
-                        : Ref{tracer.add_storage(bytes), self.dtype, self.layout};
+    const Ref ref = is_expanded ? tracer.allocate(self.dtype, layout_like(self.layout))
+                                : Ref{tracer.add_storage(bytes), self.dtype, self.layout};
     tracer.store(ref, tracer.load(self));
     tracer.store(ref.with(rule(ref.layout, args)), tracer.load(tracer[args["src"].tensor()].ref));
 

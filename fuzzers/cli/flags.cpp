@@ -127,7 +127,7 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
       ->group(group);
   command.add_option("--stage", target.stage, "Where in Inductor an FX pass runs")
       ->check(CLI::IsMember({"pre-grad", "joint", "post-grad"}))
-      ->type_name("")
+      ->option_text("pre-grad|joint|post-grad")
       ->group(group);
   command
       .add_option("--baseline-python", target.baseline_python,
@@ -171,11 +171,15 @@ void add_generator_flags(CLI::App& command, Flags& flags) {
         {"--constructs", &filter.constructs,
          "The share of cases with helpers, state, graph breaks or settings"},
         {"--harvested", &filter.harvested, "The share of cases built around a call from PyTorch's op_db"}})
-    command.add_option(name, *share, help)->check(CLI::Range(0.0, 1.0))->type_name("SHARE")->group(group);
+    command.add_option(name, *share, help)
+        ->check(CLI::Range(0.0, 1.0).description(""))
+        ->type_name("SHARE")
+        ->group(group);
   command
       .add_option("--dynamic", filter.dynamic,
                   "Dynamic shapes in all cases, in none, or as torch.compile chooses; a mix by default")
       ->check(CLI::IsMember({"on", "off", "auto"}))
+      ->option_text("on|off|auto")
       ->group(group);
 }
 
@@ -195,10 +199,10 @@ void add_campaign_flags(CLI::App& command, Flags& flags, const std::string& usua
       command.add_option("--time", flags.seconds, "How long to go on; " + usual_time + " by default")
           ->check(CLI::PositiveNumber.description(""))
           ->type_name("SECONDS");
-  command.add_option("--runs", campaign.runs, "How many cases to check")
+  command.add_option("--runs", campaign.runs, "How many cases to check, in the place of --time")
       ->check(at_least(1))
-      ->excludes(time)
-      ->type_name("N");
+      ->excludes(time->option_text("SECONDS"))
+      ->option_text("N");
   add_jobs(command, campaign.jobs, "How many workers");
   command.add_option("--out", campaign.out, "Where findings go; stridefuzz-out by default")->type_name("DIR");
   add_generator_flags(command, flags);
@@ -312,10 +316,12 @@ void describe_nightly(CLI::App& command, Flags& flags) {
       ->type_name("EXE");
   CLI::Option* time =
       add_seconds(command, "--time", flags.seconds, "How long the night is; an hour by default");
-  command.add_option("--runs", flags.campaign.runs, "How many cases to check on each target")
+  command
+      .add_option("--runs", flags.campaign.runs,
+                  "How many cases to check on each target, in the place of --time")
       ->check(at_least(1))
-      ->excludes(time)
-      ->type_name("N");
+      ->excludes(time->option_text("SECONDS"))
+      ->option_text("N");
   add_seconds(command, "--shard-time", night.shard_seconds,
               "The longest piece of work; ten minutes by default");
   add_jobs(command, flags.jobs,
@@ -393,8 +399,8 @@ void describe_compile(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "A case file or Python program, or a folder of them")->expected(1);
   command.add_option("--emit", flags.emit, "What to print")
       ->check(CLI::IsMember({"analysis", "functional", "backward", "kernels", "cuda", "ptx"}))
-      ->required()
-      ->type_name("");
+      ->option_text("analysis|functional|backward|kernels|cuda|ptx REQUIRED")
+      ->required();
   command.add_option("--dump-after", flags.dump_after, "Print the graphs as this pass leaves them")
       ->type_name("PASS");
   command.add_option("--arch", flags.architecture, "For ptx; sm_90 by default")->type_name("ARCH");
@@ -414,8 +420,8 @@ void describe_export(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "A case file")->expected(1);
   command.add_option("--to", flags.language, "The language")
       ->check(CLI::IsMember({"python", "cpp"}))
-      ->required()
-      ->type_name("");
+      ->option_text("python|cpp REQUIRED")
+      ->required();
   add_output(command, flags);
   add_target_name(command, flags.campaign.target);
   add_torch_flags(command, flags.campaign.target);

@@ -34,7 +34,8 @@ class CallWriter {
                         : random_.chance(0.15 + sharing / 2) ? cut_from_new_pool(kind, kinds)
                                                              : standalone(kind);
       parents_.push_back({input, kind});
-      block_.returns.push_back(input);
+      const bool is_conj = is_complex(kind.dtype) && random_.chance(0.15);
+      block_.returns.push_back(is_conj ? block_.append("conj", {input}) : input);
     }
     return std::move(block_);
   }
@@ -171,6 +172,7 @@ class CallWriter {
     const Parent& parent = random_.chance(0.5) ? fitting.front() : random_.pick(fitting);
     Var view = cut(parent, kind.sizes);
     if (is_part_of(parent.kind, kind)) {
+      if (random_.chance(0.2)) view = block_.append("conj", {view});
       view = block_.append(random_.chance(0.5) ? "real" : "imag", {view});
     } else if (parent.kind.dtype != kind.dtype) {
       return block_.append("view.dtype", {view, kind.dtype});

@@ -94,6 +94,12 @@ void measure_inductor() {
   const double plain = plain_rate(inductor, cases);
   print_row("Checking on `torch:inductor`, beside the plain loop", worker_rate(inductor, cases), plain,
             "cases/s", "at least 3");
+
+  const EmptyInductorCache cache;
+  const double start = cpu_seconds();
+  const repro::Summary hunt = campaign({.target = inductor, .seconds = 240, .seed = 1});
+  print_row("A hunt there, with its start and its triage",
+            static_cast<double>(hunt.checked()) / (cpu_seconds() - start), plain, "cases/s", "at least 3");
 }
 
 void measure_jobs() {

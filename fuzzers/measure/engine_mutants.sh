@@ -52,6 +52,7 @@ try() {
 printf '| Mutant | Where | The line, as mutated | Outcome | Seconds |\n| --- | --- | --- | --- | --: |\n'
 while IFS=$'\t' read -r -u 3 name file line rule && [ $count -gt 0 ]; do
   [ $# -le 1 ] || [[ " ${*:2} " = *" $name "* ]] || continue
+  cp "$file" build/original
   if try "$name" "$file" "$line" "$rule"; then count=$((count - 1)); fi
-  cp "$checkout/$file" "$file"
+  cp build/original "$file"
 done 3< <(candidates)

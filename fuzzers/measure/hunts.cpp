@@ -1,5 +1,6 @@
-// `hunts BASELINE PROGRAM` runs the same hunts with two builds of stridefuzz, side by side on one core each,
-// and from cold caches. It only uses their command lines, so the baseline may be any release.
+// `hunts BASELINE PROGRAM [engine|causes|inductor]...` runs the same hunts with two builds of stridefuzz,
+// side by side on one core each, and from cold caches. It only uses their command lines, so the baseline may
+// be any release.
 
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "support/files.h"
 #include "support/json.h"
 #include "support/process.h"
+#include "support/text.h"
 
 namespace stridefuzz::fuzzers::bench {
 namespace {
@@ -74,6 +76,32 @@ double median_seconds_between_findings(const Hunt& hunt) {
   return gaps.at(gaps.size() / 2);
 }
 
+/// The first release does not count calls, so they are counted in the cases that it generates.
+double calls_per_case(const char* program) {
+  constexpr int kCases = 2000;
+  const TemporaryFolder folder;
+  const auto generator = Child::program(
+      {program, "generate", "--count", std::to_string(kCases), "--seed", "1", "--out", folder.path()});
+  if (generator->finish(600) != 0) throw EnvironmentError("generate failed: {}", generator->output());
+  std::size_t calls = 0;
+  for (const Path& file : entries_of(folder.path())) calls += split(read_file(file), "\ncall").size() - 1;
+  return static_cast<double>(calls) / kCases;
+}
+
+void measure_engine(char** programs) {
+  Pair hunts;
+  run(hunts, programs, {"--time", "60"});
+  const auto rate = [&](std::size_t side, double count) { return count / hunts[side].number("cpu_seconds"); };
+  const auto calls = [&](std::size_t side) {
+    const Hunt& hunt = hunts[side];
+    return hunt.result.contains("calls") ? hunt.number("calls")
+                                         : hunt.number("agreed") * calls_per_case(programs[side]);
+  };
+  print_row("Programs on `engine`", rate(1, hunts[1].number("agreed")), rate(0, hunts[0].number("agreed")),
+            "/s", "at least 0.5");
+  print_row("Calls on `engine`", rate(1, calls(1)), rate(0, calls(0)), "/s", "at least 5");
+}
+
 void measure_inductor(char** programs) {
   Pair hunts;
   run(hunts, programs, {"--target", "torch:inductor", "--time", "300"});
@@ -111,11 +139,15 @@ void measure_causes(char** programs) {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace stridefuzz::fuzzers::bench;
-  if (argc != 3) {
-    fmt::print(stderr, "usage: hunts BASELINE PROGRAM\n");
+  if (argc < 3) {
+    fmt::print(stderr, "usage: hunts BASELINE PROGRAM [engine|causes|inductor]...\n");
     return 2;
   }
+  const auto is_wanted = [&](std::string_view group) {
+    return argc == 3 || std::find(argv + 3, argv + argc, group) != argv + argc;
+  };
   print_heading();
-  measure_causes(argv + 1);
-  measure_inductor(argv + 1);
+  if (is_wanted("engine")) measure_engine(argv + 1);
+  if (is_wanted("causes")) measure_causes(argv + 1);
+  if (is_wanted("inductor")) measure_inductor(argv + 1);
 }

@@ -241,6 +241,12 @@ bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
   });
 }
 
+/// The other overloads are exempt from the fallback that runs an operator on a resolved copy.
+bool sets_a_lazy_tensor_to_a_storage(const Operator& op, const Stack& arguments) {
+  return op.family == "set" && arguments.size() == 2 && arguments[1].isStorage() &&
+         (arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg());
+}
+
 bool attends_to_rows_with_gaps(const Operator& op, const Stack& arguments) {
   return op.family == "_scaled_dot_product_flash_attention_for_cpu" &&
          std::ranges::any_of(std::span(arguments).first(3), [](const c10::IValue& argument) {
@@ -307,6 +313,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
   if (attends_to_rows_with_gaps(op, arguments)) throw meets(EagerBug::AttentionStride);
+  if (sets_a_lazy_tensor_to_a_storage(op, arguments)) throw meets(EagerBug::LazySet);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];

@@ -32,6 +32,7 @@ UNSUPPORTED_BY_EXPORT = (
     r"(?:Could not guard on|Could not extract specialized integer from) (data-dependent expression)",
     r"(Runtime assertion) failed for expression .*\bu\d",  # What it has assumed of a size that depends on data.
     r"(Constant \S+ is mutated) in the forward method",
+    r"local_scalar_dense/(item) NYI",
 )
 
 

@@ -74,8 +74,12 @@ def _is_in_compiler(code: CodeType) -> bool:
 def describe(error: BaseException, is_ours: bool = False) -> str:
     """The frames of this package are left out, unless the error is its own."""
     cause = _innermost(error)
-    message = next((line for line in str(cause).splitlines() if line.strip()), "")
     frames = _code_on_the_way(cause)
+    lines = [line for line in str(cause).splitlines() if line.strip()]
+    # Other runtimes lead in with lines such as "Exception from node.cpp:80:", which many causes share.
+    if frames and not frames[-1].co_filename.startswith(TORCH):
+        lines = [line for line in lines if not line.endswith(":")] or lines
+    message = lines[0] if lines else ""
     in_compiler = bool(frames) and _is_in_compiler(frames[-1])
     place = (
         f" in {frames[-1].co_name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
