@@ -309,6 +309,12 @@ std::vector<Form> factory_forms() {
       {"new_full", 0.5, [](B b, Var x) { return Call{{x, b.sizes(x), number_for(b, x)}}; }},
       {"empty_strided", 1,
        [](B b, Var x) { return Call{{b.sizes(x), b[x].strides}, {{"dtype", b[x].dtype}}}; }},
+      // Where a stride leads nowhere, eager takes -1 and chooses one itself.
+      {"empty_strided", 0.3,
+       [](B b, Var x) {
+         return Call{{Expr::list({1, b.size(x, 0), 1}), Ints{-1, b.random.between(1, 3), -1}}};
+       },
+       Dims},
       {"new_empty_strided", 0.3, [](B b, Var x) { return Call{{x, b.sizes(x), b[x].strides}}; }},
       {"scalar_tensor", 0.5, [](B b, Var x) { return Call{{number_for(b, x)}}; }},
       {"arange", 1, [](B b, Var x) { return Call{{b.size(x, any_dim(b, x))}, {{"dtype", any_dtype(b)}}}; },

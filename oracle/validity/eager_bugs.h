@@ -21,6 +21,7 @@ enum class EagerBug : std::uint8_t {
   StrandedRetainGrad,
   UncheckedSizes,
   AttentionStride,
+  AttentionNan,
   LazySet,
 };
 
@@ -44,6 +45,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"stranded-retain-grad", "a tensor retains the gradient of a history that it has left"},
     {"unchecked-sizes", "its kernel takes the size of one tensor for that of another"},
     {"attention-stride", "its kernel takes the stride of the last dim to be 1"},
+    {"attention-nan", "its kernel may take a score that is NaN for one that is masked"},
     {"lazy-set", "set_ copies a storage into a lazily conjugated or negated tensor"},
 });
 

@@ -247,12 +247,15 @@ bool sets_a_lazy_tensor_to_a_storage(const Operator& op, const Stack& arguments)
          (arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg());
 }
 
-bool attends_to_rows_with_gaps(const Operator& op, const Stack& arguments) {
-  return op.family == "_scaled_dot_product_flash_attention_for_cpu" &&
-         std::ranges::any_of(std::span(arguments).first(3), [](const c10::IValue& argument) {
-           const at::Tensor& tensor = argument.toTensor();
-           return tensor.dim() == 4 && tensor.size(3) > 1 && tensor.stride(3) != 1;
-         });
+void check_attention(const Stack& arguments) {
+  for (const c10::IValue& argument : std::span(arguments).first(3)) {
+    const at::Tensor& tensor = argument.toTensor();
+    if (tensor.dim() == 4 && tensor.size(3) > 1 && tensor.stride(3) != 1)
+      throw meets(EagerBug::AttentionStride);
+  }
+  for (const c10::IValue& argument : std::span(arguments).first(2)) {
+    if (!argument.toTensor().tensor_data().isfinite().all().item<bool>()) throw meets(EagerBug::AttentionNan);
+  }
 }
 
 }  // namespace
@@ -312,7 +315,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
-  if (attends_to_rows_with_gaps(op, arguments)) throw meets(EagerBug::AttentionStride);
+  if (op.family == "_scaled_dot_product_flash_attention_for_cpu") check_attention(arguments);
   if (sets_a_lazy_tensor_to_a_storage(op, arguments)) throw meets(EagerBug::LazySet);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
