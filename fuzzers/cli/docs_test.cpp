@@ -85,7 +85,7 @@ TEST_P(Docs, ItsLinksLeadSomewhere) {
     ASSERT_TRUE(exists(file)) << match->str();
     if (match->length(3) == 0) continue;
     const std::string heading = "\n#+ " + replace_all(match->str(3), "-", "[- ]") + "\n";
-    EXPECT_TRUE(std::regex_search(std::regex_replace(read_file(file), std::regex("['.,`]"), ""),
+    EXPECT_TRUE(std::regex_search(std::regex_replace(read_file(file), std::regex("['.,`?]"), ""),
                                   std::regex(heading, std::regex::icase)))
         << match->str();
   }

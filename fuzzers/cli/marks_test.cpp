@@ -37,7 +37,8 @@ TEST_F(Marks, AFindingWithAnIssueFailsANightOnlyWhenItReturns) {
 }
 
 TEST_F(Marks, WhatIsAcceptedFailsNoNightUntilItIsReopened) {
-  expect(0, mark("--wont-fix '<b>nobody</b> writes this'"));
+  expect(0, mark("--wont-fix '<b>nobody</b> writes\nthis, für 1 €'"));
+  EXPECT_THAT(read("s/report/index.html"), HasSubstr("writes this, für 1 €"));
   EXPECT_THAT(read("s/report/index.html"), HasSubstr("&#60;b&#62;nobody"));
   expect(0, night("none"));
   expect(0, night("values"));

@@ -16,6 +16,13 @@ using Vars = std::vector<Var>;
 
 Var whole_or_view(ProgramBuilder& b, Var x) { return b.random.chance(0.5) ? x : b.any(View, x); }
 
+/// A kernel that writes is mostly given a range of a buffer, and compilers have a path of their own for that.
+Var whole_or_part(ProgramBuilder& b, Var x) {
+  if (b[x].rank() == 0 || b.random.chance(0.6)) return whole_or_view(b, x);
+  const int dim = any_dim(b, x);
+  return b.random.chance(0.6) ? b.op("slice.Tensor", {x, dim, 1}) : b.op("slice.Tensor", {x, dim, 0, -1});
+}
+
 Var with_gradient(ProgramBuilder& b) {
   return b.tensor_where([&](Var x) { return b[x].requires_grad; }).value_or(b.tensor());
 }
@@ -70,8 +77,8 @@ bool invoke(ProgramBuilder& b, Wrapper wrapper, Block helper, Vars operands, dou
 /// A compiler sees only the schema. The written arguments may be views of one base, or of an input.
 void writing_operator(ProgramBuilder& b) {
   const Var base = writable(b);
-  Vars operands{whole_or_view(b, base)};
-  if (b.random.chance(0.6)) operands.push_back(whole_or_view(b, b.random.chance(0.5) ? base : writable(b)));
+  Vars operands{whole_or_part(b, base)};
+  if (b.random.chance(0.6)) operands.push_back(whole_or_part(b, b.random.chance(0.5) ? base : writable(b)));
   const Vars given = operands;
   Block helper = b.outline(operands, Unaliased, [&] {
     for (const Var operand : given) {
@@ -241,17 +248,19 @@ void retain_grad(ProgramBuilder& b) {
 
 /// The tensor that a backward writes is an input or an output.
 void write_in_the_backward(ProgramBuilder& b) {
-  const Var x = with_gradient(b);
-  const std::optional<Var> given =
-      b.tensor_where([&](Var y) { return !b[y].requires_grad && b[y].sizes == b[x].sizes; });
-  const Var ledger = given ? *given : b.op("mul.Tensor", {b.op("detach", {x}), 2});
+  Var x = with_gradient(b);
+  const auto fits = [&](Var y) { return !b[y].requires_grad && b[y].dtype >= DType::Float16; };
+  Var given = b.input();
+  for (int tries = 0; tries < 4 && !fits(given); ++tries) given = b.input();
+  const Var ledger = fits(given) ? given : b.op("mul.Tensor", {b.op("detach", {x}), 2});
+  if (b[ledger].sizes != b[x].sizes) x = b.op("expand_as", {b.op("sum", {x}), ledger});
   const Var copy = b.op("record_grad", {x, ledger});
   b.observe({b.random.chance(0.5) ? copy : b.any(Compute, copy), ledger});
 }
 
 constexpr auto kHookRecipes = std::to_array<Recipe>({{"hook", 2, hook},
                                                      {"retain-grad", 1, retain_grad},
-                                                     {"write-in-the-backward", 1, write_in_the_backward}});
+                                                     {"write-in-the-backward", 2, write_in_the_backward}});
 
 }  // namespace
 

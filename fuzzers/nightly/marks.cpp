@@ -82,8 +82,11 @@ void write_mark(const Path& state, const std::string& id, Mark mark) {
 
   const Path reduced = folder / "reduced.case";
   Case program = parse_case(read_file(reduced), reduced.string());
-  program.notes.lines.push_back(comment_text(fmt::format("Mark: {} {}", mark.kind, mark.text)));
-  program.notes.lines.push_back(comment_text("Target: " + read_finding(folder).target));
+  for (std::string note :
+       {fmt::format("Mark: {} {}", mark.kind, mark.text), "Target: " + read_finding(folder).target}) {
+    std::ranges::replace_if(note, [](unsigned char c) { return c < ' '; }, ' ');  // It must stay one line.
+    program.notes.lines.push_back(std::move(note));
+  }
   write_file(file_of_mark(state, id), print_case(program));
   std::filesystem::remove(reopening_of(folder));
 }

@@ -24,8 +24,11 @@ std::vector<at::Tensor> run_functionalized(const Fn& fn, std::vector<at::Tensor>
       wrapped = functional::to_functional_tensor(flat);
     }
     at::Tensor& object = objects[input.unsafeGetTensorImpl()];
-    if (!object.defined())
+    if (!object.defined()) {
       object = wrapped.as_strided(input.sizes(), input.strides(), input.storage_offset());
+      if (input.is_conj()) object = object._conj();
+      if (input.is_neg()) object = object._neg_view();
+    }
     arguments.push_back(object);
   }
 

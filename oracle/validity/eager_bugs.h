@@ -44,7 +44,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"integer-factor-wraps", "its backward scales an integer factor in that factor's own dtype, which wraps"},
     {"stranded-retain-grad", "a tensor retains the gradient of a history that it has left"},
     {"unchecked-sizes", "its kernel takes the size of one tensor for that of another"},
-    {"attention-stride", "its kernel takes the stride of the last dim to be 1"},
+    {"attention-stride", "its result has the strides of a transposed query, and is written as if it had not"},
     {"attention-nan", "its kernel may take a score that is NaN for one that is masked"},
     {"lazy-set", "set_ copies a storage into a lazily conjugated or negated tensor"},
 });

@@ -3,6 +3,7 @@
 #include <torch/csrc/autograd/function.h>
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/ops/empty_like.h>
 
 #include <algorithm>
 #include <ranges>
@@ -248,11 +249,9 @@ bool sets_a_lazy_tensor_to_a_storage(const Operator& op, const Stack& arguments)
 }
 
 void check_attention(const Stack& arguments) {
-  for (const c10::IValue& argument : std::span(arguments).first(3)) {
-    const at::Tensor& tensor = argument.toTensor();
-    if (tensor.dim() == 4 && tensor.size(3) > 1 && tensor.stride(3) != 1)
-      throw meets(EagerBug::AttentionStride);
-  }
+  const at::Tensor query = arguments[0].toTensor().tensor_data();
+  if (query.dim() == 4 && query.size(3) > 1 && at::empty_like(query).stride(3) != 1)
+    throw meets(EagerBug::AttentionStride);
   for (const c10::IValue& argument : std::span(arguments).first(2)) {
     if (!argument.toTensor().tensor_data().isfinite().all().item<bool>()) throw meets(EagerBug::AttentionNan);
   }
