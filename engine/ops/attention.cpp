@@ -66,7 +66,8 @@ Value attention(Tracer& tracer, const Arguments& args) {
   const DType wide = Attention::wide(query);
 
   const Shape& sizes = query.shape();
-  const bool is_empty = query.layout.empty() || key.layout.empty();
+  // Rows without elements still have scores, of 0.
+  const bool is_empty = query.layout.without(3).empty() || key.layout.without(3).empty();
   const Ref normalizer =
       tracer.allocate(wide, contiguous_layout({sizes[0], sizes[2], sizes[1]}).permuted({0, 2, 1}));
   tracer.fill(normalizer, 0);

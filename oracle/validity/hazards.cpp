@@ -252,6 +252,8 @@ void check_attention(const Stack& arguments) {
   const at::Tensor query = arguments[0].toTensor().tensor_data();
   if (query.dim() == 4 && query.size(3) > 1 && at::empty_like(query).stride(3) != 1)
     throw meets(EagerBug::AttentionStride);
+  // The default scale is one over the root of that size.
+  if (query.dim() == 4 && query.size(3) == 0 && arguments[6].isNone()) throw meets(EagerBug::AttentionNan);
   for (const c10::IValue& argument : std::span(arguments).first(2)) {
     if (!argument.toTensor().tensor_data().isfinite().all().item<bool>()) throw meets(EagerBug::AttentionNan);
   }
