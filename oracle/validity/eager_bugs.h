@@ -22,7 +22,7 @@ enum class EagerBug : std::uint8_t {
   UncheckedSizes,
   AttentionStride,
   AttentionNan,
-  LazySet,
+  LazyRelayout,
 };
 
 struct EagerBugRow {
@@ -46,7 +46,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"unchecked-sizes", "its kernel takes the size of one tensor for that of another"},
     {"attention-stride", "its result has the strides of a transposed query, and is written as if it had not"},
     {"attention-nan", "its kernel may take a score that is NaN for one that is masked"},
-    {"lazy-set", "set_ copies a storage into a lazily conjugated or negated tensor"},
+    {"lazy-relayout", "it changes the layout of a copy of a lazily conjugated or negated tensor"},
 });
 
 inline IllDefined meets(EagerBug bug) {

@@ -242,10 +242,12 @@ bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
   });
 }
 
-/// The other overloads are exempt from the fallback that runs an operator on a resolved copy.
-bool sets_a_lazy_tensor_to_a_storage(const Operator& op, const Stack& arguments) {
-  return op.family == "set" && arguments.size() == 2 && arguments[1].isStorage() &&
-         (arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg());
+/// The other changes of layout are exempt from the fallback that runs an operator on a resolved copy.
+bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
+  if (arguments.size() < 2 || !op.schema.arguments[0].written) return false;
+  if (!is_among(op.family, " resize_as squeeze ") && !(arguments.size() == 2 && arguments[1].isStorage()))
+    return false;
+  return arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg();
 }
 
 void check_attention(const Stack& arguments) {
@@ -317,7 +319,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
   if (op.family == "_scaled_dot_product_flash_attention_for_cpu") check_attention(arguments);
-  if (sets_a_lazy_tensor_to_a_storage(op, arguments)) throw meets(EagerBug::LazySet);
+  if (relayouts_a_resolved_copy(op, arguments)) throw meets(EagerBug::LazyRelayout);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];

@@ -177,10 +177,10 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
            (has_undefined(operand.tensor) || (operand.dtype == DType::Bool && operand.extent.largest > 1));
   });
   if (op.family == "view_copy" && arguments[1].isInt()) {
-    const at::Tensor memory = arguments[0].toTensor().tensor_data();
-    memory._set_conj(false);
-    memory._set_neg(false);
-    reads_undefined_ = reads_undefined_ || has_undefined(memory.view(arguments[1].toScalarType()));
+    const at::Tensor& self = arguments[0].toTensor();
+    // Resolving a lazy sign is arithmetic, which leaves the sign of a zero open.
+    reads_undefined_ = reads_undefined_ || self.is_conj() || self.is_neg() ||
+                       has_undefined(self.view(arguments[1].toScalarType()));
   }
   if (op.family == "as_strided_copy") {
     const at::Tensor read = arguments[0].toTensor().detach().as_strided(
