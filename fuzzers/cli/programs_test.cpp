@@ -40,6 +40,18 @@ TEST_F(Programs, EachSideHasItsOwnStateAndTheSameSeeds) {
   EXPECT_EQ(outcomes("two_rms_norms_invalid.py pasted.py"), "agreed agreed");
 }
 
+TEST_F(Programs, ALazilyConjugatedArgumentIsImportedAsOne) {
+  write("lazy.py", R"(import torch
+def fn(a, b):
+    a.mul_(b)
+    return a.mH
+def calls():
+    z = torch.complex(torch.ones(2, 2), torch.arange(4.0).view(2, 2))
+    return [(z.clone().conj(), z.conj().imag)]
+)");
+  EXPECT_EQ(outcomes("lazy.py"), "agreed");
+}
+
 TEST_F(Programs, ADecoderAndAConvolutionalNetRunOnTheEngine) {
   expect(0,
          "for model in decoder_with_cache convolutional_training; do stridefuzz import "

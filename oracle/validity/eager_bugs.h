@@ -21,7 +21,7 @@ enum class EagerBug : std::uint8_t {
   StrandedRetainGrad,
   UncheckedSizes,
   AttentionStride,
-  AttentionNan,
+  LostNan,
   LazyRelayout,
 };
 
@@ -45,7 +45,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"stranded-retain-grad", "a tensor retains the gradient of a history that it has left"},
     {"unchecked-sizes", "its kernel takes the size of one tensor for that of another"},
     {"attention-stride", "its result has the strides of a transposed query, and is written as if it had not"},
-    {"attention-nan", "its kernel may take a score that is NaN for one that is masked"},
+    {"lost-nan", "its kernel takes a maximum that keeps a NaN in a vector, and drops one in the tail"},
     {"lazy-relayout", "it changes the layout of a copy of a lazily conjugated or negated tensor"},
 });
 

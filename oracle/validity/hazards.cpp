@@ -250,15 +250,21 @@ bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
   return arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg();
 }
 
+bool are_finite(std::span<const c10::IValue> arguments) {
+  return std::ranges::all_of(arguments, [](const c10::IValue& argument) {
+    return std::ranges::all_of(tensors_in(argument), [](const at::Tensor& tensor) {
+      return tensor.tensor_data().isfinite().all().item<bool>();
+    });
+  });
+}
+
 void check_attention(const Stack& arguments) {
   const at::Tensor query = arguments[0].toTensor().tensor_data();
   if (query.dim() == 4 && query.size(3) > 1 && at::empty_like(query).stride(3) != 1)
     throw meets(EagerBug::AttentionStride);
   // The default scale is one over the root of that size.
-  if (query.dim() == 4 && query.size(3) == 0 && arguments[6].isNone()) throw meets(EagerBug::AttentionNan);
-  for (const c10::IValue& argument : std::span(arguments).first(2)) {
-    if (!argument.toTensor().tensor_data().isfinite().all().item<bool>()) throw meets(EagerBug::AttentionNan);
-  }
+  if (query.dim() == 4 && query.size(3) == 0 && arguments[6].isNone()) throw meets(EagerBug::LostNan);
+  if (!are_finite(std::span(arguments).first(2))) throw meets(EagerBug::LostNan);
 }
 
 }  // namespace
@@ -319,6 +325,9 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
   if (op.family == "_scaled_dot_product_flash_attention_for_cpu") check_attention(arguments);
+  // Only with amsgrad are there maxima to keep.
+  if (op.family.starts_with("_fused_adam") && !tensors_in(arguments[4]).empty() && !are_finite(arguments))
+    throw meets(EagerBug::LostNan);
   if (relayouts_a_resolved_copy(op, arguments)) throw meets(EagerBug::LazyRelayout);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {

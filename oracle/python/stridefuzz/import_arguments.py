@@ -61,8 +61,22 @@ def literal(block: Block, tensor: Tensor, requires_grad: bool = False, with_data
     return block.one("tensor", tensor.dtype, sizes, data, **keywords)
 
 
+def _flip_signs(block: Block, name: Text, tensor: Tensor) -> Text:
+    """By those that the tensor has lazily."""
+    name = block.one("_conj", name) if tensor.is_conj() else name
+    return block.one("_neg_view", name) if tensor.is_neg() else name
+
+
+def _as_in_memory(tensor: Tensor) -> Tensor:
+    plain = tensor.detach().conj() if tensor.is_conj() else tensor.detach()
+    return torch._neg_view(plain) if tensor.is_neg() else plain
+
+
 def _view_of(block: Block, parent: Text, whole: Tensor, part: Tensor) -> Text:
     """Says it as a slice where it is one."""
+    if any(tensor.is_conj() or tensor.is_neg() for tensor in (whole, part)):
+        view = _view_of(block, _flip_signs(block, parent, whole), _as_in_memory(whole), _as_in_memory(part))
+        return _flip_signs(block, view, part)
     if whole.is_complex() and not part.is_complex():
         return _view_of(block, block.one("view_as_real", parent), torch.view_as_real(whole.detach()), part)
     if part.is_complex() and not whole.is_complex():
