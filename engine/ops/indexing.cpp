@@ -174,7 +174,20 @@ Value embedding(Tracer& tracer, const Arguments& args) {
   const Selector select = [](Emitter&, const Shape& tensor, std::span<const Ref> indices) {
     return subscripted(tensor, {indices[0]});
   };
-  return read_indexed(tracer, args["weight"].tensor(), {{args["indices"].tensor()}, select});
+  const TensorId weight = args["weight"].tensor();
+  // The indices may have been replaced since. Eager skips those without a row, so they get a spare one.
+  const Shortcut derivative = [shape = tracer[weight].ref.shape()](BackwardStep& step, std::size_t) {
+    Emitter& emit = step.emit;
+    const Array index = emit.load(step.saved[0]).to(DType::Int64);
+    const Array rows = emit.integer(shape[0], index.shape());
+    const Ref row = emit.materialize(engine::select((index.like(0) <= index) & (index < rows), index, rows));
+    const Ref padded = emit.zeros(step.grads[0].dtype, {shape[0] + 1, shape[1]});
+    const Selection chosen = subscripted(padded.shape(), {row});
+    emit.accumulate(chosen.in(emit, padded), emit.load(step.grads[0], chosen.shape));
+    return std::optional(emit.copy(padded.with(contiguous_layout(shape))));
+  };
+  return read_indexed(tracer, weight,
+                      {.indices = {args["indices"].tensor()}, .select = select, .shortcut = derivative});
 }
 
 /// index_add, index_copy and index_fill.

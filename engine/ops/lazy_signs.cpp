@@ -10,11 +10,6 @@
 namespace stridefuzz::engine {
 namespace {
 
-struct Resolved {
-  TensorId tensor;
-  Ref lazy;
-};
-
 void collect_lazy(const Tracer& tracer, const Value& value, std::vector<TensorId>& lazy) {
   if (const auto* items = std::get_if<Value::List>(&value.held)) {
     for (const Value& item : *items) collect_lazy(tracer, item, lazy);
@@ -41,16 +36,18 @@ Value Op::operator()(Tracer& tracer, const Arguments& args) const {
 
   // A destination stays as it is, since its history goes by its place in its base.
   std::erase(lazy, (writes_self ? args.values()[0] : args.optional("out")).tensor_or_none());
-  std::vector<Resolved> resolved;
+  std::vector<TensorId> resolved;
   for (const TensorId tensor : lazy) {
     Ref& ref = tracer[tensor].ref;
     if (ref.signs == Signs{}) continue;  // It was given twice.
     const Ref copy = tracer.allocate(ref.dtype, layout_like(ref.layout));
     tracer.store(copy, tracer.load(ref));
-    resolved.push_back({tensor, std::exchange(ref, copy)});
+    tracer[tensor].unresolved = std::exchange(ref, copy);
+    resolved.push_back(tensor);
   }
   Value result = trace(tracer, args);
-  for (const auto& [tensor, original] : resolved) {
+  for (const TensorId tensor : resolved) {
+    const Ref original = *std::exchange(tracer[tensor].unresolved, std::nullopt);
     const Ref copy = std::exchange(tracer[tensor].ref, original);
     if (copy.storage >= std::ssize(tracer.writes) || !tracer.writes[copy.storage].any) continue;
     tracer.store(original, tracer.load(copy));  // Such as a running mean.

@@ -36,8 +36,9 @@ Trace variance(bool takes_root) {
 
     const Array deviation = tracer.load(self) - mean_along(tracer.load(self), dims);
     const Array squares = tracer.load(without_dims(folded(Math::Add, deviation * deviation, dims), dropped));
-    const Array value =
-        squares / map(Math::Max, count_over(self.shape(), dims, squares) - correction, squares.like(0));
+    // Without elements it is 0 / 0, even where a negative correction would leave some freedom.
+    const Array freedom = count_over(self.shape(), dims, squares) - (self.layout.empty() ? 0 : correction);
+    const Array value = squares / map(Math::Max, freedom, squares.like(0));
     const TensorId result =
         tracer.make_tensor(tracer.materialize(takes_root ? map(Math::Sqrt, value) : value, self.dtype));
     recording.save(args.self());

@@ -81,8 +81,8 @@ Edge Tracer::grad_fn(TensorId id) {
   if (view.base == TensorId::None || view.grad_fn_version == version(id)) return view.grad_fn;
   if (!view.grad_fn.exists() && !requires_grad(view.base)) return view.grad_fn;
 
-  const Ref& base = (*this)[view.base].ref;
-  const ViewReplay steps = view.replay.empty() ? ViewReplay{view.ref.layout} : view.replay;
+  const Ref& base = (*this)[view.base].own_ref();
+  const ViewReplay steps = view.replay.empty() ? ViewReplay{view.own_ref().layout} : view.replay;
   const auto derivative = [base, steps](BackwardStep& step, std::size_t) {
     return replay_gradient(step.emit, step.grads[0], base, steps);
   };
@@ -142,8 +142,8 @@ void Recording::rebase(TensorId self, Derivative derivative) {
   const Edge to_base = tracer_.gradient_edge(base);
   if (node_.next[0].exists()) node_.next[0] = to_base;
   node_.is_write_through_view = true;
-  const Layout& whole = tracer_[base].ref.layout;
-  Layout part = tracer_[self].ref.layout;
+  const Layout& whole = tracer_[base].own_ref().layout;
+  Layout part = tracer_[self].own_ref().layout;
   part.offset = part.offset - whole.offset;
   const ViewReplay& replay = tracer_[self].replay;
   if (derivative)

@@ -25,6 +25,10 @@ struct TensorState {
   bool dropped_accumulator = false;
   bool was_rebound = false;  // By set_.
   bool retains_grad = false;
+  std::optional<Ref> unresolved;  // Its own `ref`, while an operator is given a copy without lazy signs.
+
+  /// What relates a view to its base.
+  const Ref& own_ref() const { return unresolved ? *unresolved : ref; }
 };
 
 struct Counter {
