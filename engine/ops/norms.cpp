@@ -106,8 +106,8 @@ Moments moments_of(Array x, std::uint32_t dims) {
 Array inverse_deviation(Array variance, double eps) { return 1 / map(Math::Sqrt, variance + eps); }
 
 /// `saved` are the places of the input, the weight, and the running statistics.
-Derivative norm_derivative(const Norm& norm, std::vector<int> saved, double eps, Shape input_sizes,
-                           Shape weight_sizes) {
+Derivative norm_derivative(const Norm& norm, const std::vector<int>& saved, double eps,
+                           const Shape& input_sizes, const Shape& weight_sizes) {
   return [=, grouping = norm.grouping](BackwardStep& step, std::size_t input) {
     Emitter& emit = step.emit;
     const auto statistic = [&](const Ref& ref) { return grouping.load(emit, ref, grouping.pooled); };

@@ -19,6 +19,6 @@ std::vector<std::string> kinds_of_variation();
 
 /// The valid ones, with the first of each kind in front. It runs eager, so it belongs in a supervised
 /// process.
-std::vector<Variation> surround(const Case& seed);
+std::vector<Variation> surround(const Case& given);
 
 }  // namespace stridefuzz::fuzzers

@@ -85,7 +85,8 @@ Call convolved(B b, Var x) {
 
 Call pooled(B b, Var x) {
   const Ints kernel{b.random.between(1, 3), b.random.between(1, 3)};
-  return {{with_rank(b, x, b.random.between(3, 4)), kernel, b.random.one_of({Ints(), Ints{1}, Ints{2, 1}}),
+  return {{with_rank(b, x, static_cast<int>(b.random.between(3, 4))), kernel,
+           b.random.one_of({Ints(), Ints{1}, Ints{2, 1}}),
            Ints{b.random.between(0, kernel[0] / 2), b.random.between(0, kernel[1] / 2)}},
           {{"ceil_mode", b.random.chance(0.3)}}};
 }

@@ -26,7 +26,7 @@ candidates() {
   local file rule line text
   for file in "${files[@]/#/engine/}"; do
     for rule in "${rules[@]}"; do
-      for line in $(sed -En "/^ *(\/\/|#)/d; $rule; T; =" "$file"); do
+      sed -En "/^ *(\/\/|#)/d; $rule; T; =" "$file" | while read -r line; do
         text=$(sed -n "${line}p" "$file")
         printf '%.6s\t%s\t%s\t%s\n' "$(sha256sum <<<"$seed $file $text $rule")" "$file" "$line" "$rule"
       done

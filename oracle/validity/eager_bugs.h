@@ -23,6 +23,7 @@ enum class EagerBug : std::uint8_t {
   AttentionStride,
   LostNan,
   LazyRelayout,
+  LostNegation,
 };
 
 struct EagerBugRow {
@@ -47,6 +48,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"attention-stride", "its result has the strides of a transposed query, and is written as if it had not"},
     {"lost-nan", "its kernel takes a maximum that keeps a NaN in a vector, and drops one in the tail"},
     {"lazy-relayout", "it changes the layout of a copy of a lazily conjugated or negated tensor"},
+    {"lost-negation", "its fast copy between float16 and float32 ignores a lazy negation"},
 });
 
 inline IllDefined meets(EagerBug bug) {

@@ -250,6 +250,17 @@ bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
   return arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg();
 }
 
+bool copies_past_a_negation(const Operator& op, const Stack& arguments) {
+  if (op.family != "copy" || !arguments[0].isTensor() || !arguments[1].isTensor()) return false;
+  const at::Tensor& to = arguments[0].toTensor();
+  const at::Tensor& from = arguments[1].toTensor();
+  const bool converts = (to.scalar_type() == at::kHalf && from.scalar_type() == at::kFloat) ||
+                        (to.scalar_type() == at::kFloat && from.scalar_type() == at::kHalf);
+  return converts && to.is_neg() != from.is_neg() && to.sizes() == from.sizes() &&
+         ((to.is_contiguous() && from.is_contiguous()) ||
+          (to.is_non_overlapping_and_dense() && to.strides() == from.strides()));
+}
+
 bool are_finite(std::span<const c10::IValue> arguments) {
   return std::ranges::all_of(arguments, [](const c10::IValue& argument) {
     return std::ranges::all_of(tensors_in(argument), [](const at::Tensor& tensor) {
@@ -329,6 +340,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (op.family.starts_with("_fused_adam") && !tensors_in(arguments[4]).empty() && !are_finite(arguments))
     throw meets(EagerBug::LostNan);
   if (relayouts_a_resolved_copy(op, arguments)) throw meets(EagerBug::LazyRelayout);
+  if (copies_past_a_negation(op, arguments)) throw meets(EagerBug::LostNegation);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];

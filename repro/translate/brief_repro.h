@@ -13,6 +13,6 @@ struct BriefRepro {
 
 /// Empty if one comparison cannot show the failure, or if the target has no script of its own.
 std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::TargetOptions& options,
-                                             const oracle::Mismatch& failure);
+                                             const oracle::Mismatch& given);
 
 }  // namespace stridefuzz::repro

@@ -57,7 +57,7 @@ Log& log() {
 }  // namespace stand_in
 
 // The names are those of cuda.h and nvrtc.h.
-// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,clang-diagnostic-reserved-identifier)
 struct CUfunc_st {
   const stridefuzz::engine::HostModule* code;
   std::string name;
@@ -156,4 +156,4 @@ nvrtcResult nvrtcGetCUBIN(nvrtcProgram program, char* cubin) {
   program->source.copy(cubin, program->source.size());
   return NVRTC_SUCCESS;
 }
-// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,clang-diagnostic-reserved-identifier)
