@@ -125,10 +125,12 @@ Derivative norm_derivative(const Norm& norm, const std::vector<int>& saved, doub
       grad = grad - mean_along(grad, grouping.pooled) - unit * mean_along(grad * unit, grouping.pooled);
     grad = grad * scale;
     if (norm.statistics_have_gradients) {
-      const Array cube =
-          (scale * scale * scale).to(step.saved[0].dtype);  // In half precision it may overflow.
-      const Array pull = statistic(step.grads[1]) -
-                         statistic(step.grads[2]) * cube * (grouping.load(emit, step.saved[0]) - mean);
+      // In half precision it may overflow, which must not show where rstd has no gradient.
+      const Array cube = (scale * scale * scale).to(step.saved[0].dtype);
+      const Array of_scale = statistic(step.grads[2]);
+      const Array pull =
+          statistic(step.grads[1]) -
+          zero_if(equals(of_scale, 0), of_scale * cube * (grouping.load(emit, step.saved[0]) - mean));
       grad = grad + pull / count_over(grouping.sizes, grouping.pooled, grad);
     }
     return reshaped(emit, emit.materialize(grad), input_sizes);
