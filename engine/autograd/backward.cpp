@@ -44,6 +44,7 @@ class RegionBuilder {
       backward_.tangents.push_back(
           late_bound(fmt::format("grad{}", slot), TensorId::None, dtype, contiguous_layout(shape)));
       arrived_[{entry, slot}] = backward_.tangents.back().ref;
+      entry_arrivals_.push_back(late_symbol(fmt::format("grad{}.sent", slot), 1));
     }
     for (const int id : backward_.region.nodes) propagate(id);
     for (const Edge edge : backward_.region.next) {
@@ -61,7 +62,9 @@ class RegionBuilder {
     for (const auto& [dtype, shape] : node.slots) {
       const auto grad = arrived_.find({id, static_cast<int>(step.grads.size())});
       step.grads.push_back(grad != arrived_.end() ? grad->second : zero_gradient(emit_, dtype, shape));
+      step.arrivals.emplace_back(grad != arrived_.end() ? 1 : 0);
     }
+    if (id == backward_.region.nodes.front()) step.arrivals = entry_arrivals_;
     // Those of a region's entry go to its real node, where the caller can see what they give.
     for (const auto& [slot, factor] :
          id == backward_.region.nodes.front() ? std::vector<GradNode::Hook>() : node.hooks) {
@@ -99,17 +102,20 @@ class RegionBuilder {
     return ref;
   }
 
+  SymInt late_symbol(const std::string& name, SymInt likely) {
+    facts_.push_back(likely.hint());
+    return shapes_.symbol(name, facts_.size() - 1, likely.hint(), 0);
+  }
+
   LateBoundTensor late_bound(const std::string& name, TensorId tensor, DType dtype, Layout layout,
                              Signs signs = {}) {
     const std::size_t first_fact = facts_.size();
-    const auto symbol = [&](const std::string& part, SymInt likely) {
-      facts_.push_back(likely.hint());
-      return shapes_.symbol(name + part, facts_.size() - 1, likely.hint(), 0);
-    };
     for (int dim = 0; dim < layout.rank(); ++dim)
-      layout.strides[dim] = symbol(fmt::format(".stride{}", dim), layout.strides[dim]);
-    layout.offset = symbol(".offset", layout.offset);
-    return {tensor, {add_input(symbol(".bytes", 0)), dtype, std::move(layout), kNone, signs}, first_fact};
+      layout.strides[dim] = late_symbol(fmt::format("{}.stride{}", name, dim), layout.strides[dim]);
+    layout.offset = late_symbol(name + ".offset", layout.offset);
+    return {tensor,
+            {add_input(late_symbol(name + ".bytes", 0)), dtype, std::move(layout), kNone, signs},
+            first_fact};
   }
 
   int add_input(SymInt bytes) {
@@ -124,6 +130,7 @@ class RegionBuilder {
   Ints& facts_;
   Emitter emit_;
   Backward backward_;
+  Shape entry_arrivals_;
   std::map<Edge, Ref> arrived_;  // The sum of the gradients sent along each edge so far.
 };
 

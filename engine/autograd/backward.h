@@ -14,7 +14,7 @@ namespace stridefuzz::engine {
 struct LateBoundTensor {
   TensorId tensor = TensorId::None;  // None for a tangent.
   Ref ref;
-  std::size_t first_fact = 0;  // Its strides, then its offset and the size of its storage.
+  std::size_t first_fact = 0;  // Its strides, offset and storage size, and for a tangent whether it was sent.
 };
 
 /// A forward storage that nobody but the backward can see.

@@ -111,6 +111,9 @@ Derivative norm_derivative(const Norm& norm, const std::vector<int>& saved, doub
   return [=, grouping = norm.grouping](BackwardStep& step, std::size_t input) {
     Emitter& emit = step.emit;
     const auto statistic = [&](const Ref& ref) { return grouping.load(emit, ref, grouping.pooled); };
+    const auto sent = [&](Array term) {
+      return norm.statistics_have_gradients ? step.if_sent(0, term) : term;
+    };
     const bool is_fixed = norm.uses_running_statistics;
     const Array mean = statistic(is_fixed ? step.saved[saved[2]] : step.saved.rbegin()[1]);
     const Array scale =
@@ -118,19 +121,18 @@ Derivative norm_derivative(const Norm& norm, const std::vector<int>& saved, doub
     const Array unit = (grouping.load(emit, step.saved[0]) - mean) * scale;
     Array grad = grouping.load(emit, step.grads[0]);
     if (input > 0)
-      return reshaped(emit, folded(Math::Add, input == 1 ? grad * unit : grad, grouping.shared),
+      return reshaped(emit, folded(Math::Add, input == 1 ? sent(grad * unit) : grad, grouping.shared),
                       weight_sizes);
     if (saved[1] != kNone) grad = grad * grouping.load(emit, step.saved[saved[1]], grouping.shared);
     if (!is_fixed)
       grad = grad - mean_along(grad, grouping.pooled) - unit * mean_along(grad * unit, grouping.pooled);
-    grad = grad * scale;
+    grad = sent(grad * scale);
     if (norm.statistics_have_gradients) {
-      // In half precision it may overflow, which must not show where rstd has no gradient.
+      // In half precision it may overflow.
       const Array cube = (scale * scale * scale).to(step.saved[0].dtype);
-      const Array of_scale = statistic(step.grads[2]);
       const Array pull =
           statistic(step.grads[1]) -
-          zero_if(equals(of_scale, 0), of_scale * cube * (grouping.load(emit, step.saved[0]) - mean));
+          step.if_sent(2, statistic(step.grads[2]) * cube * (grouping.load(emit, step.saved[0]) - mean));
       grad = grad + pull / count_over(grouping.sizes, grouping.pooled, grad);
     }
     return reshaped(emit, emit.materialize(grad), input_sizes);

@@ -107,7 +107,8 @@ class BackwardNode : public autograd::Node {
   void bind(const LateBoundTensor& bound, at::Tensor tensor, std::vector<c10::Storage>& storages) const {
     const Valuation& values = call_.late->values();
     const Shape& shape = bound.ref.shape();
-    if (!tensor.defined()) {
+    const bool was_sent = tensor.defined();
+    if (!was_sent) {
       const std::array<std::int64_t, 2> zeros{};
       const c10::Storage zero = call_.executor.allocate(element_size(bound.ref.dtype));
       call_.executor.copy(zero.mutable_data(), zeros.data(), zero.nbytes());
@@ -127,6 +128,7 @@ class BackwardNode : public autograd::Node {
     for (const std::int64_t stride : tensor.strides()) call_.late->set(fact++, stride);
     call_.late->set(fact, tensor.storage_offset());
     call_.late->set(fact + 1, static_cast<std::int64_t>(tensor.storage().nbytes()));
+    if (bound.tensor == TensorId::None) call_.late->set(fact + 2, was_sent ? 1 : 0);
     storages[bound.ref.storage] = tensor.storage();
   }
 

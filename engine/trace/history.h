@@ -26,6 +26,12 @@ struct BackwardStep {
   Emitter& emit;
   std::vector<Ref> grads;  // One for each result of the forward operator.
   std::vector<Ref> saved;  // In the order of the calls to Recording::save.
+  Shape arrivals;          // For each of `grads`, 1 if it was sent and 0 if zeros stand in for it.
+
+  /// Eager leaves out the terms of a gradient that was not sent, and so their infinities and NaNs too.
+  Array if_sent(std::size_t slot, Array term) const {
+    return zero_if(equals(emit.integer(arrivals[slot], term.shape()), 0), term);
+  }
 };
 
 /// The gradient for one input of the forward operator. It may be broadcast, or of another dtype.
