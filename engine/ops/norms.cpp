@@ -34,7 +34,9 @@ Trace variance(bool takes_root) {
     const std::uint32_t dropped = args["keepdim"].flag() ? 0 : dims;
     const bool is_total = args["dim"].is_none() || self.rank() == 0;
 
-    const Array deviation = tracer.load(self) - mean_along(tracer.load(self), dims);
+    // The squares may be beyond float32 where the result is not.
+    const Array wide = tracer.load(self).to(DType::Float64);
+    const Array deviation = wide - mean_along(wide, dims);
     const Array squares = tracer.load(without_dims(folded(Math::Add, deviation * deviation, dims), dropped));
     // Without elements it is 0 / 0, even where a negative correction would leave some freedom.
     const Array freedom = count_over(self.shape(), dims, squares) - (self.layout.empty() ? 0 : correction);

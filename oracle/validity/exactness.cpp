@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
+#include <cmath>
 #include <optional>
 #include <span>
 
@@ -196,6 +198,10 @@ void check_range(std::string_view family, const Operands& operands, const Operan
       scales_an_integer_out_of_range(operands))
     throw meets(EagerBug::IntegerFactorWraps);
   if (is_integer(result.dtype) && !operands.empty()) check_integer_range(family, operands, result);
+  if (is_among(family, " layer_norm native_layer_norm group_norm native_group_norm ") && !operands.empty() &&
+      operands[0].dtype != DType::Float64 && operands[0].extent.largest > std::sqrt(FLT_MAX))
+    throw IllDefined(Flaw::OutOfRange,
+                     "its squares overflow, and the formula then decides between zero and NaN");
   if (all_finite(operands) && result.extent.all_finite) return;
 
   if (is_complex(result.dtype) || std::ranges::any_of(operands, is_complex, &Operand::dtype)) {
