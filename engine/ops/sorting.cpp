@@ -51,8 +51,10 @@ Value values_and_indices(Tracer& tracer, TensorId self, int dim, const Ref& orde
   const Selector select = [dim](Emitter&, const Shape& tensor, std::span<const Ref> saved) {
     return elements_at(tensor, dim, saved[0]);
   };
-  return {Values{read_indexed(tracer, self, {.indices = {indices}, .select = select, .layout = layout}),
-                 {indices}}};
+  return {
+      Values{read_indexed(tracer, self,
+                          {.indices = {indices}, .select = select, .layout = layout, .crops_gradient = true}),
+             {indices}}};
 }
 
 Value sort(Tracer& tracer, const Arguments& args) {

@@ -263,7 +263,7 @@ Value max_pool(Tracer& tracer, const Arguments& args) {
   const TensorId indices =
       pooling.result(tracer, select(is_nan(tracer.load(best)), last_nan, first), DType::Int64);
   recording.save(args.self());
-  recording.save_result(indices);
+  recording.save(indices);
   recording.attach({result}, [sizes = self.shape()](BackwardStep& step, std::size_t) {
     Emitter& emit = step.emit;
     Ref whole = emit.zeros(step.grads[0].dtype, sizes);

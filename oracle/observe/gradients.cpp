@@ -140,6 +140,9 @@ void GradientProbe::measure_history() {
       if (is_infinite[0] && !is_infinite[1])
         seen->flaw = {Flaw::Pole,
                       "its backward overflows or divides by zero, and the sign of zero is unspecified"};
+      // No node has made this one: the sum of several gradients did, which a compiler may keep in float32.
+      if (is_infinite[1] && !seen->flaw && seen->precision <= precision_of(DType::Float16))
+        seen->flaw = {Flaw::OutOfRange, "its backward leaves the range of half precision"};
       if (reads_before_its_gradient(node, incoming)) seen->flaw = meets(EagerBug::AsStridedScatterOffset);
       // For the backwards in `after`, which nothing looks at beforehand.
       if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->flaw = another_shape();
