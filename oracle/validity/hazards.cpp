@@ -206,14 +206,11 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
 
 bool orders_ties(const Operator& op, const Stack& arguments) {
   if (op.family != "sort" && op.family != "topk" && op.family != "argsort") return false;
-  std::int64_t dim = -1;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (op.schema.arguments[i].name == "stable" && arguments[i].isBool() && arguments[i].toBool())
       return false;
-    if (op.schema.arguments[i].name == "dim") dim = arguments[i].toInt();
   }
-  const at::Tensor keys = std::get<0>(arguments[0].toTensor().detach().sort(dim));
-  return keys.dim() > 0 && keys.slice(dim, 1).eq(keys.slice(dim, 0, -1)).any().item<bool>();
+  return repeats_along(arguments[0].toTensor(), sorted_dim(op, arguments));
 }
 
 /// Any other operator that gives a tensor a new history takes the hook of retain_grad along.
@@ -321,6 +318,17 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
   const ByteSet bytes(whole_addresses, whole_width);
   return std::ranges::all_of(addresses_of(part),
                              [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
+}
+
+std::int64_t sorted_dim(const Operator& op, const Stack& arguments) {
+  const auto& slots = op.schema.arguments;
+  return arguments[std::ranges::find(slots, "dim", &Schema::Slot::name) - slots.begin()].toInt();
+}
+
+bool repeats_along(const at::Tensor& tensor, std::int64_t dim) {
+  if (dim >= tensor.dim() || dim < -tensor.dim()) return false;
+  const at::Tensor keys = std::get<0>(tensor.detach().sort(dim));
+  return keys.slice(dim, 1).eq(keys.slice(dim, 0, -1)).any().item<bool>();
 }
 
 bool is_written(const Operator& op, const Stack& arguments, std::size_t slot) {

@@ -56,6 +56,11 @@ Validity::~Validity() {
   }
 }
 
+void Validity::expect_history(const at::Tensor& tensor) {
+  may_have_history_.emplace_back(tensor.getIntrusivePtr());
+  if (tensor.is_view()) may_have_history_.emplace_back(tensor._base().getIntrusivePtr());
+}
+
 Validity::StorageState& Validity::state_of(const c10::Storage& storage) {
   const auto [entry, added] =
       storages_.try_emplace(storage.unsafeGetStorageImpl(), storage, storage.nbytes());
@@ -163,6 +168,11 @@ void Validity::replay(const std::function<void()>& fn) {
 }
 
 void Validity::run_backward(const std::function<void()>& backward) {
+  for (const auto& [indices, dim, version] : saved_orders_) {
+    if (indices._version() == version && repeats_along(indices, dim))
+      throw IllDefined(Flaw::RepeatedIndex,
+                       "it gives a sort's backward repeated indices, and hides that from autograd");
+  }
   std::optional<ErrorAnalysis::BackwardScope> scope;
   if (follows_backward_ || in_fn_) scope.emplace(errors_);
   backward();
@@ -170,6 +180,11 @@ void Validity::run_backward(const std::function<void()>& backward) {
 
 void Validity::look_before(const Operator& op, const Stack& arguments) {
   check_before_running(op, arguments);
+  // A write to a list returns nothing, and one that raises may already have left a history.
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    if (!op.schema.arguments[i].written) continue;
+    for (const at::Tensor& written : tensors_in(arguments[i])) expect_history(written);
+  }
   reading_ = errors_.read(op, arguments);
   reads_undefined_ = std::ranges::any_of(reading_.operands, [&](const Operand& operand) {
     // A bool on another dtype's memory can be neither 0 nor 1.
@@ -204,9 +219,7 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
     for (const at::Tensor& result : tensors_in(value)) {
       has_met_gradients_ |= result.requires_grad();
       // A view also gets a history from a later write to its base.
-      if (result.requires_grad() || result.is_view())
-        may_have_history_.emplace_back(result.getIntrusivePtr());
-      if (result.is_view()) may_have_history_.emplace_back(result._base().getIntrusivePtr());
+      if (result.requires_grad() || result.is_view()) expect_history(result);
       check_result(result);
       features.add(Feature::HalfPrecision, result.is_floating_point() && result.itemsize() == 2);
       features.add(Feature::Complex, result.is_complex());
@@ -233,6 +246,9 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
     throw IllDefined(Flaw::UndefinedMemory, "it reads undefined memory");
   if (rebinds(op)) check_rebinding(arguments[0].toTensor());
   check_hazards(op, arguments, results);
+  if ((op.family == "sort" || op.family == "topk") && results[0].toTensor().requires_grad())
+    saved_orders_.push_back(
+        {results[1].toTensor(), sorted_dim(op, arguments), results[1].toTensor()._version()});
   if (in_fn_) check_exposure(op, arguments, results);
 
   for (const at::Tensor& result : made) {

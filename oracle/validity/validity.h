@@ -55,6 +55,14 @@ class Validity : public Watcher {
     bool written = false;
   };
 
+  /// The indices that the backward of a sort scatters through.
+  struct SavedOrder {
+    at::Tensor indices;
+    std::int64_t dim;
+    std::int64_t version;
+  };
+
+  void expect_history(const at::Tensor& tensor);
   StorageState& state_of(const c10::Storage& storage);
   bool has_undefined(const at::Tensor& tensor);
   /// Null when every element of that dtype is defined.
@@ -71,6 +79,7 @@ class Validity : public Watcher {
 
   std::unordered_map<const void*, StorageState> storages_;
   std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> may_have_history_;
+  std::vector<SavedOrder> saved_orders_;
   bool has_met_gradients_ = false;
   bool in_fn_ = false;
   bool has_met_signs_ = false;
