@@ -69,7 +69,9 @@ void compute_grad(Stack& stack) {
 
 void register_hook(Stack& stack) {
   const at::Tensor& tensor = stack[0].toTensor();
-  if (tensor.is_leaf()) throw IllDefined(Flaw::Restriction, "a hook on a leaf would outlast the call");
+  // This rebuilds a stale view's history, which LibTorch itself does for the first hook only.
+  if (tensor.grad_fn() == nullptr)
+    throw IllDefined(Flaw::Restriction, "a hook on a leaf would outlast the call");
   tensor.register_hook([factor = stack[1].toInt()](const at::Tensor& grad) {
     return grad.defined() ? grad.mul(factor) : grad;
   });

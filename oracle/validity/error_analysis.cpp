@@ -17,13 +17,16 @@
 namespace stridefuzz::oracle {
 namespace {
 
-/// LibTorch keeps this key for others. It comes after autograd, so composite operators arrive in their parts.
+/// LibTorch keeps this key for others. A call reaches it before autograd.
 constexpr c10::DispatchKey kFollowingKey = c10::DispatchKey::DeferredInit;
 
 thread_local ErrorAnalysis* follower = nullptr;
+thread_local ErrorAnalysis::Following following;
 
 void follow(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, Stack* stack) {
-  const c10::impl::ExcludeDispatchKeyGuard only_this_call(kFollowingKey);
+  const bool is_backward = following == ErrorAnalysis::Following::Backward;
+  std::optional<c10::impl::ExcludeDispatchKeyGuard> only_this_call;
+  if (is_backward || handle.operator_name().name == "aten::clone") only_this_call.emplace(kFollowingKey);
   const EagerScope ours(false);
   const auto call = [&] {
     const EagerScope eager;
@@ -31,7 +34,7 @@ void follow(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, Stack* 
   };
   const Operator* op = find_operator(replace_all(c10::toString(handle.operator_name()), "aten::", ""));
   if (follower == nullptr || op == nullptr) return call();
-  follower->follow_in_backward(*op, *stack, call);
+  is_backward ? follower->follow_in_backward(*op, *stack, call) : follower->follow_clone(*op, *stack, call);
 }
 
 bool can_be_read(const at::Tensor& tensor) {
@@ -203,15 +206,24 @@ void ErrorAnalysis::follow_in_backward(const Operator& op, Stack& stack, const s
   }
 }
 
-ErrorAnalysis::BackwardScope::BackwardScope(ErrorAnalysis& analysis) : guard_(kFollowingKey) {
+void ErrorAnalysis::follow_clone(const Operator& op, Stack& stack, const std::function<void()>& call) {
+  if (op.family != "clone") return call();
+  const at::Tensor source = stack[stack.size() - op.schema.arguments.size()].toTensor();
+  call();
+  if (can_be_read(source)) bounds_.set(stack.back().toTensor(), bounds_.of(source));
+}
+
+ErrorAnalysis::FollowingScope::FollowingScope(ErrorAnalysis& analysis, Following what)
+    : guard_(kFollowingKey) {
   [[maybe_unused]] static const torch::Library fallback = [] {
     torch::Library library(torch::Library::IMPL, "_", kFollowingKey, __FILE__, __LINE__);
     library.fallback(torch::CppFunction::makeFromBoxedFunction<&follow>());
     return library;
   }();
   follower = &analysis;
+  following = what;
 }
 
-ErrorAnalysis::BackwardScope::~BackwardScope() { follower = nullptr; }
+ErrorAnalysis::FollowingScope::~FollowingScope() { follower = nullptr; }
 
 }  // namespace stridefuzz::oracle

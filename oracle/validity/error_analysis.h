@@ -34,13 +34,18 @@ class ErrorAnalysis {
   /// Then no gradient has a bound.
   bool rounding_decides_a_gradient() const { return rounding_decides_a_gradient_; }
 
-  /// While it lives, each operator that this thread calls is taken for part of a backward, and is bounded.
-  class BackwardScope {
+  enum class Following : std::uint8_t {
+    Backward,  // Each operator is taken for part of a backward, and is bounded.
+    Clones,    // Before a write, autograd saves a clone of what was there. It gets the same bounds.
+  };
+
+  /// While it lives, the operators that this thread calls are followed.
+  class FollowingScope {
    public:
-    explicit BackwardScope(ErrorAnalysis& analysis);
-    ~BackwardScope();
-    BackwardScope(const BackwardScope&) = delete;
-    BackwardScope& operator=(const BackwardScope&) = delete;
+    FollowingScope(ErrorAnalysis& analysis, Following what);
+    ~FollowingScope();
+    FollowingScope(const FollowingScope&) = delete;
+    FollowingScope& operator=(const FollowingScope&) = delete;
 
    private:
     c10::impl::IncludeDispatchKeyGuard guard_;
@@ -48,6 +53,7 @@ class ErrorAnalysis {
 
   /// For the dispatcher's fallback, which `call` goes on from.
   void follow_in_backward(const Operator& op, Stack& stack, const std::function<void()>& call);
+  void follow_clone(const Operator& op, Stack& stack, const std::function<void()>& call);
 
  private:
   enum class Pass : std::uint8_t { Forward, Backward };

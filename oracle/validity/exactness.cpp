@@ -198,10 +198,16 @@ void check_range(std::string_view family, const Operands& operands, const Operan
       scales_an_integer_out_of_range(operands))
     throw meets(EagerBug::IntegerFactorWraps);
   if (is_integer(result.dtype) && !operands.empty()) check_integer_range(family, operands, result);
-  if (is_among(family, " layer_norm native_layer_norm group_norm native_group_norm ") && !operands.empty() &&
-      operands[0].dtype != DType::Float64 && operands[0].extent.largest > std::sqrt(FLT_MAX))
-    throw IllDefined(Flaw::OutOfRange,
-                     "its squares overflow, and the formula then decides between zero and NaN");
+  if (is_among(family, " layer_norm native_layer_norm group_norm native_group_norm ") && !operands.empty()) {
+    const Extent& input = operands[0].extent;
+    if (operands[0].dtype != DType::Float64 && input.largest > std::sqrt(FLT_MAX))
+      throw IllDefined(Flaw::OutOfRange,
+                       "its squares overflow, and the formula then decides between zero and NaN");
+    if (family.starts_with("native_") && !input.all_finite &&
+        operands[0].tensor.tensor_data().isinf().any().item<bool>())
+      throw IllDefined(Flaw::OutOfRange,
+                       "it returns the mean of an infinity, which a running mean turns into NaN");
+  }
   if (all_finite(operands) && result.extent.all_finite) return;
 
   if (is_complex(result.dtype) || std::ranges::any_of(operands, is_complex, &Operand::dtype)) {

@@ -149,6 +149,10 @@ void Validity::before(const Operator& op, const Stack& arguments) {
 
 void Validity::call(const Operator& op, Stack& stack) {
   if (uses_autograd(op.family)) return run_backward([&] { op.call(stack); });
+  std::optional<ErrorAnalysis::FollowingScope> scope;
+  if (has_met_gradients_ && !op.schema.is_pure() && !op.is_custom &&
+      std::ranges::any_of(reading_.operands, &Operand::is_rounded))
+    scope.emplace(errors_, ErrorAnalysis::Following::Clones);
   op.call(stack);
 }
 
@@ -173,8 +177,8 @@ void Validity::run_backward(const std::function<void()>& backward) {
       throw IllDefined(Flaw::RepeatedIndex,
                        "it gives a sort's backward repeated indices, and hides that from autograd");
   }
-  std::optional<ErrorAnalysis::BackwardScope> scope;
-  if (follows_backward_ || in_fn_) scope.emplace(errors_);
+  std::optional<ErrorAnalysis::FollowingScope> scope;
+  if (follows_backward_ || in_fn_) scope.emplace(errors_, ErrorAnalysis::Following::Backward);
   backward();
 }
 
