@@ -114,7 +114,9 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
       throw meets(EagerBug::MaskedFillOverlap);
     if (foreach && is_read_later_as_another_type(arguments, destination, item))
       throw IllDefined(Flaw::UndefinedMemory, "a later item reads what it writes under another dtype");
-    if (!fills && overlaps_itself(destination))
+    // A lazy tensor is filled as a copy, and all of that is written back.
+    const bool copies_back = op.family == "masked_fill" && (destination.is_conj() || destination.is_neg());
+    if ((!fills || copies_back) && overlaps_itself(destination))
       throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
       Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);

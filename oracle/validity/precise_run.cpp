@@ -150,7 +150,9 @@ std::optional<Parts> PreciseRun::operator()(const Change& change) const {
     results = arguments;
     const EagerScope eager;
     op_.call(results);
-  } catch (const c10::Error&) {
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception&) {  // A number that does not fit its dtype raises no c10::Error.
     return std::nullopt;
   }
   Parts parts;
