@@ -120,6 +120,24 @@ bool scales_an_integer_out_of_range(const Operands& operands) {
   });
 }
 
+void check_moments(std::string_view family, const Operand& input) {
+  if (input.dtype != DType::Float64 && input.extent.largest > std::sqrt(FLT_MAX))
+    throw IllDefined(Flaw::OutOfRange,
+                     "its squares overflow, and the formula then decides between zero and NaN");
+  if (family.starts_with("native_") && !input.extent.all_finite &&
+      input.tensor.tensor_data().isinf().any().item<bool>())
+    throw IllDefined(Flaw::OutOfRange,
+                     "it returns the mean of an infinity, which a running mean turns into NaN");
+}
+
+/// Only where it meets an infinite `self`, of which it could then make a NaN.
+bool has_a_product_that_overflows(const Operands& operands, DType dtype) {
+  if (operands.empty() || operands[0].extent.all_finite) return false;
+  double product = 1;
+  for (const Operand& operand : operands) product *= operand.name == "self" ? 1 : operand.extent.largest;
+  return product > (dtype == DType::Float64 ? DBL_MAX : FLT_MAX);
+}
+
 }  // namespace
 
 Operand measured(std::string_view name, const at::Tensor& tensor) {
@@ -198,16 +216,10 @@ void check_range(std::string_view family, const Operands& operands, const Operan
       scales_an_integer_out_of_range(operands))
     throw meets(EagerBug::IntegerFactorWraps);
   if (is_integer(result.dtype) && !operands.empty()) check_integer_range(family, operands, result);
-  if (is_among(family, " layer_norm native_layer_norm group_norm native_group_norm ") && !operands.empty()) {
-    const Extent& input = operands[0].extent;
-    if (operands[0].dtype != DType::Float64 && input.largest > std::sqrt(FLT_MAX))
-      throw IllDefined(Flaw::OutOfRange,
-                       "its squares overflow, and the formula then decides between zero and NaN");
-    if (family.starts_with("native_") && !input.all_finite &&
-        operands[0].tensor.tensor_data().isinf().any().item<bool>())
-      throw IllDefined(Flaw::OutOfRange,
-                       "it returns the mean of an infinity, which a running mean turns into NaN");
-  }
+  if (is_among(family, " layer_norm native_layer_norm group_norm native_group_norm ") && !operands.empty())
+    check_moments(family, operands[0]);
+  if (is_among(family, " addcmul add sub ") && has_a_product_that_overflows(operands, result.dtype))
+    throw IllDefined(Flaw::OutOfRange, "its product overflows, unless it is fused with the sum");
   if (all_finite(operands) && result.extent.all_finite) return;
 
   if (is_complex(result.dtype) || std::ranges::any_of(operands, is_complex, &Operand::dtype)) {
