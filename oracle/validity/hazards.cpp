@@ -249,6 +249,14 @@ bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
   return arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg();
 }
 
+/// The forward counts in a dense copy, and the backward in the tensor's own storage.
+bool differentiates_a_resolved_copy(const Operator& op, const Stack& arguments) {
+  if (!is_among(op.family, " as_strided_copy as_strided_scatter ")) return false;
+  const at::Tensor& self = arguments[0].toTensor();
+  return (self.is_conj() || self.is_neg()) && self.requires_grad() &&
+         (!self.is_non_overlapping_and_dense() || self.storage_offset() != 0);
+}
+
 bool copies_past_a_negation(const Operator& op, const Stack& arguments) {
   if (op.family != "copy" || !arguments[0].isTensor() || !arguments[1].isTensor()) return false;
   const at::Tensor& to = arguments[0].toTensor();
@@ -349,7 +357,8 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   // Only with amsgrad are there maxima to keep.
   if (op.family.starts_with("_fused_adam") && !tensors_in(arguments[4]).empty() && !are_finite(arguments))
     throw meets(EagerBug::LostNan);
-  if (relayouts_a_resolved_copy(op, arguments)) throw meets(EagerBug::LazyRelayout);
+  if (relayouts_a_resolved_copy(op, arguments) || differentiates_a_resolved_copy(op, arguments))
+    throw meets(EagerBug::LazyRelayout);
   if (copies_past_a_negation(op, arguments)) throw meets(EagerBug::LostNegation);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
