@@ -201,7 +201,9 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
     reads_undefined_ = reads_undefined_ || self.is_conj() || self.is_neg() ||
                        has_undefined(self.view(arguments[1].toScalarType()));
   }
-  if (op.family == "as_strided_copy") {
+  // Of a lazy tensor it reads a resolved copy, which has only that tensor's own elements.
+  if (op.family == "as_strided_copy" && !arguments[0].toTensor().is_conj() &&
+      !arguments[0].toTensor().is_neg()) {
     const at::Tensor read = arguments[0].toTensor().detach().as_strided(
         arguments[1].toIntVector(), arguments[2].toIntVector(), arguments[3].toOptional<std::int64_t>());
     reads_undefined_ = reads_undefined_ || has_undefined(read);
