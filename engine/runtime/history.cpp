@@ -160,6 +160,16 @@ autograd::Edge accumulator_of(const at::Tensor& leaf, const GradNode& node, cons
   return edge;
 }
 
+/// LibTorch would first rebuild the history of a stale view, or raise. The program asked before it was stale.
+void retain_grad_of_present_history(const at::Tensor& tensor) {
+  autograd::DifferentiableViewMeta* view = autograd::impl::get_view_autograd_meta(tensor);
+  if (view == nullptr) return tensor.retain_grad();
+  const std::uint32_t version = view->get_attr_version();
+  view->set_attr_version(tensor._version());
+  tensor.retain_grad();
+  view->set_attr_version(version);
+}
+
 }  // namespace
 
 void attach_history(const CallContext& call, Epilogue& epilogue) {
@@ -209,7 +219,8 @@ void attach_history(const CallContext& call, Epilogue& epilogue) {
         epilogue.real_version(id, state.grad_fn_version));
   }
   for (const TensorId id : analysis.visible_tensors()) {
-    if (tracer[id].retains_grad && tracer[id].grad_fn.exists()) epilogue.tensor(id).retain_grad();
+    if (tracer[id].retains_grad && tracer[id].grad_fn.exists())
+      retain_grad_of_present_history(epilogue.tensor(id));
   }
 }
 
