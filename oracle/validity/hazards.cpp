@@ -268,6 +268,11 @@ bool copies_past_a_negation(const Operator& op, const Stack& arguments) {
           (to.is_non_overlapping_and_dense() && to.strides() == from.strides()));
 }
 
+bool is_padded(const Stack& convolution) {
+  constexpr std::size_t kPadding = 4;
+  return std::ranges::any_of(convolution[kPadding].toIntVector(), [](std::int64_t size) { return size > 0; });
+}
+
 bool are_finite(std::span<const c10::IValue> arguments) {
   return std::ranges::all_of(arguments, [](const c10::IValue& argument) {
     return std::ranges::all_of(tensors_in(argument), [](const at::Tensor& tensor) {
@@ -359,6 +364,9 @@ void check_before_running(const Operator& op, const Stack& arguments) {
     throw meets(EagerBug::LostNan);
   if (relayouts_a_resolved_copy(op, arguments) || differentiates_a_resolved_copy(op, arguments))
     throw meets(EagerBug::LazyRelayout);
+  if (op.family == "convolution" && is_padded(arguments) && !are_finite(std::span(arguments).first(2)))
+    throw IllDefined(Flaw::OutOfRange,
+                     "only some kernels multiply the padding by a number that is not finite");
   if (copies_past_a_negation(op, arguments)) throw meets(EagerBug::LostNegation);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
