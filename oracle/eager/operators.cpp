@@ -185,4 +185,9 @@ DType dtype_of(c10::ScalarType type) {
   return static_cast<DType>(index);
 }
 
+c10::IValue argument_named(const Operator& op, const Stack& arguments, std::string_view name) {
+  const auto slot = std::ranges::find(op.schema.arguments, name, &Schema::Slot::name);
+  return slot == op.schema.arguments.end() ? c10::IValue() : arguments[slot - op.schema.arguments.begin()];
+}
+
 }  // namespace stridefuzz::oracle

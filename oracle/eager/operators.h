@@ -42,4 +42,7 @@ struct Builtin {
 };
 std::span<const Builtin> builtins();
 
+/// None if the operator has no such argument.
+c10::IValue argument_named(const Operator& op, const Stack& arguments, std::string_view name);
+
 }  // namespace stridefuzz::oracle

@@ -29,18 +29,17 @@ Elements elements_of(const at::Tensor& tensor) {
   const std::size_t width = tensor.itemsize();
   const DType dtype = dtype_of(tensor.scalar_type());
   const auto* storage = static_cast<const char*>(tensor.storage().data());
-  const bool is_lazy = tensor.is_conj() || tensor.is_neg();
   if (tensor.numel() == 0) return {dtype};
   // Some derivatives give a zero that has no memory.
   if (storage == nullptr) return {dtype, std::string(tensor.numel() * width, '\0')};
-  if (tensor.is_contiguous() && !is_lazy)
+  if (tensor.is_contiguous() && !is_lazy(tensor))
     return {dtype, Bytes::copy_of({storage + tensor.storage_offset() * width, tensor.numel() * width})};
 
   std::string bytes(tensor.numel() * width, '\0');
   char* next = bytes.data();
   for_each_address(tensor.sizes(), tensor.strides(), tensor.storage_offset(), [&](std::int64_t address) {
     std::memcpy(next, storage + address * width, width);
-    if (is_lazy) {
+    if (is_lazy(tensor)) {
       const std::complex<double> value =
           tensor.is_conj() ? std::conj(decode(next, dtype)) : decode(next, dtype);
       encode(next, dtype, tensor.is_neg() ? -value : value);

@@ -48,7 +48,7 @@ Stack map_tensors(const Stack& values, const std::function<at::Tensor(const at::
 Stack replica(const Stack& values, c10::Device device) {
   std::map<const void*, c10::Storage> copies;
   return map_tensors(values, [&](const at::Tensor& tensor) {
-    if (tensor.layout() != c10::kStrided || tensor.is_conj() || tensor.is_neg())
+    if (tensor.layout() != c10::kStrided || is_lazy(tensor))
       return tensor.detach().to(device, tensor.scalar_type(), false, /*copy=*/true);
     c10::Storage& copy = copies[storage_id(tensor)];
     if (!copy)

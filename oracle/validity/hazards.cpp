@@ -115,7 +115,7 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
     if (foreach && is_read_later_as_another_type(arguments, destination, item))
       throw IllDefined(Flaw::UndefinedMemory, "a later item reads what it writes under another dtype");
     // A lazy tensor is filled as a copy, and all of that is written back.
-    const bool copies_back = op.family == "masked_fill" && (destination.is_conj() || destination.is_neg());
+    const bool copies_back = op.family == "masked_fill" && is_lazy(destination);
     if ((!fills || copies_back) && overlaps_itself(destination))
       throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
@@ -212,7 +212,7 @@ bool orders_ties(const Operator& op, const Stack& arguments) {
     if (op.schema.arguments[i].name == "stable" && arguments[i].isBool() && arguments[i].toBool())
       return false;
   }
-  return repeats_along(arguments[0].toTensor(), sorted_dim(op, arguments));
+  return repeats_along(arguments[0].toTensor(), argument_named(op, arguments, "dim").toInt());
 }
 
 /// Any other operator that gives a tensor a new history takes the hook of retain_grad along.
@@ -246,14 +246,14 @@ bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
   if (arguments.size() < 2 || !op.schema.arguments[0].written) return false;
   if (!is_among(op.family, " resize_as squeeze ") && !(arguments.size() == 2 && arguments[1].isStorage()))
     return false;
-  return arguments[0].toTensor().is_conj() || arguments[0].toTensor().is_neg();
+  return is_lazy(arguments[0].toTensor());
 }
 
 /// The forward counts in a dense copy, and the backward in the tensor's own storage.
 bool differentiates_a_resolved_copy(const Operator& op, const Stack& arguments) {
   if (!is_among(op.family, " as_strided_copy as_strided_scatter ")) return false;
   const at::Tensor& self = arguments[0].toTensor();
-  return (self.is_conj() || self.is_neg()) && self.requires_grad() &&
+  return is_lazy(self) && self.requires_grad() &&
          (!self.is_non_overlapping_and_dense() || self.storage_offset() != 0);
 }
 
@@ -268,9 +268,9 @@ bool copies_past_a_negation(const Operator& op, const Stack& arguments) {
           (to.is_non_overlapping_and_dense() && to.strides() == from.strides()));
 }
 
-bool is_padded(const Stack& convolution) {
-  constexpr std::size_t kPadding = 4;
-  return std::ranges::any_of(convolution[kPadding].toIntVector(), [](std::int64_t size) { return size > 0; });
+bool is_padded(const Operator& op, const Stack& arguments) {
+  return std::ranges::any_of(argument_named(op, arguments, "padding").toIntVector(),
+                             [](std::int64_t size) { return size > 0; });
 }
 
 bool are_finite(std::span<const c10::IValue> arguments) {
@@ -335,11 +335,6 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
                              [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
 }
 
-std::int64_t sorted_dim(const Operator& op, const Stack& arguments) {
-  const auto& slots = op.schema.arguments;
-  return arguments[std::ranges::find(slots, "dim", &Schema::Slot::name) - slots.begin()].toInt();
-}
-
 bool repeats_along(const at::Tensor& tensor, std::int64_t dim) {
   if (dim >= tensor.dim() || dim < -tensor.dim()) return false;
   const at::Tensor keys = std::get<0>(tensor.detach().sort(dim));
@@ -364,7 +359,7 @@ void check_before_running(const Operator& op, const Stack& arguments) {
     throw meets(EagerBug::LostNan);
   if (relayouts_a_resolved_copy(op, arguments) || differentiates_a_resolved_copy(op, arguments))
     throw meets(EagerBug::LazyRelayout);
-  if (op.family == "convolution" && is_padded(arguments) && !are_finite(std::span(arguments).first(2)))
+  if (op.family == "convolution" && is_padded(op, arguments) && !are_finite(std::span(arguments).first(2)))
     throw IllDefined(Flaw::OutOfRange,
                      "only some kernels multiply the padding by a number that is not finite");
   if (copies_past_a_negation(op, arguments)) throw meets(EagerBug::LostNegation);

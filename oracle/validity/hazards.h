@@ -16,8 +16,6 @@ bool any_two_share_bytes(const Tensors& tensors);
 /// Whether every byte of `part` is a byte of `whole`, which is given by its addresses and width.
 bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width);
 
-/// For `sort`, `argsort` and `topk`.
-std::int64_t sorted_dim(const Operator& op, const Stack& arguments);
 bool repeats_along(const at::Tensor& tensor, std::int64_t dim);
 
 /// Throws IllDefined for a call with which eager would write outside its arguments' memory.

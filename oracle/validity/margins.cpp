@@ -69,11 +69,6 @@ bool any_pair(const Operand& a, const Operand& b, const Test& test) {
   return false;
 }
 
-c10::IValue argument_named(const Operator& op, const Stack& arguments, std::string_view name) {
-  const auto slot = std::ranges::find(op.schema.arguments, name, &Schema::Slot::name);
-  return slot == op.schema.arguments.end() ? c10::IValue() : arguments[slot - op.schema.arguments.begin()];
-}
-
 /// Whether rounding can change which `count` elements come first, or their order, in any row along the dims
 /// that the call names.
 bool may_reorder(const Operator& op, const Stack& arguments, const Operand& operand, bool largest_first,

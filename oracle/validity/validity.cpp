@@ -198,12 +198,11 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
   if (op.family == "view_copy" && arguments[1].isInt()) {
     const at::Tensor& self = arguments[0].toTensor();
     // Resolving a lazy sign is arithmetic, which leaves the sign of a zero open.
-    reads_undefined_ = reads_undefined_ || self.is_conj() || self.is_neg() ||
-                       has_undefined(self.view(arguments[1].toScalarType()));
+    reads_undefined_ =
+        reads_undefined_ || is_lazy(self) || has_undefined(self.view(arguments[1].toScalarType()));
   }
   // Of a lazy tensor it reads a resolved copy, which has only that tensor's own elements.
-  if (op.family == "as_strided_copy" && !arguments[0].toTensor().is_conj() &&
-      !arguments[0].toTensor().is_neg()) {
+  if (op.family == "as_strided_copy" && !is_lazy(arguments[0].toTensor())) {
     const at::Tensor read = arguments[0].toTensor().detach().as_strided(
         arguments[1].toIntVector(), arguments[2].toIntVector(), arguments[3].toOptional<std::int64_t>());
     reads_undefined_ = reads_undefined_ || has_undefined(read);
@@ -253,8 +252,8 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   if (rebinds(op)) check_rebinding(arguments[0].toTensor());
   check_hazards(op, arguments, results);
   if ((op.family == "sort" || op.family == "topk") && results[0].toTensor().requires_grad())
-    saved_orders_.push_back(
-        {results[1].toTensor(), sorted_dim(op, arguments), results[1].toTensor()._version()});
+    saved_orders_.push_back({results[1].toTensor(), argument_named(op, arguments, "dim").toInt(),
+                             results[1].toTensor()._version()});
   if (in_fn_) check_exposure(op, arguments, results);
 
   for (const at::Tensor& result : made) {
