@@ -5,7 +5,7 @@ stridefuzz_library(generate
     generate/gradient_recipes.cpp generate/harvested_recipe.cpp generate/helper_recipes.cpp generate/index_forms.cpp
     generate/inputs.cpp generate/layer_forms.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
     generate/optimizer_recipes.cpp generate/policy.cpp generate/set_recipes.cpp generate/size_recipes.cpp
-    generate/surroundings.cpp generate/view_forms.cpp
+    generate/spare_calls.cpp generate/surroundings.cpp generate/view_forms.cpp
   USES stridefuzz_runner)
 
 stridefuzz_library(campaign COLD

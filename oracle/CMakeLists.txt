@@ -3,7 +3,8 @@ stridefuzz_library(reference TORCH
     eager/autocast.cpp eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/construct_rules.cpp eager/elements.cpp
     eager/frame.cpp eager/helper_run.cpp eager/initial_data.cpp
     eager/libraries.cpp eager/operators.cpp eager/proxy.cpp eager/schema.cpp eager/tensors.cpp
-    validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp validity/features.cpp
+    validity/eager_bugs.cpp validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp
+    validity/features.cpp
     validity/hazards.cpp validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
     observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
   USES stridefuzz_format)

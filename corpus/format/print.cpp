@@ -165,6 +165,12 @@ std::string print_statement(const Statement& statement, const Block& block) {
   return out;
 }
 
+std::string print_call(const Block& call) {
+  std::string out = call.is_spare ? "\ncall spare:\n" : "\ncall:\n";
+  Printer(out, call).body();
+  return out;
+}
+
 std::string print_case(const Case& program) {
   std::string out = fmt::format("stridefuzz case {}\n", lowest_version_of(program));
   for (const std::string& note : program.notes.lines) {
@@ -173,10 +179,7 @@ std::string print_case(const Case& program) {
   out += settings_of(program);
   for (const Block& helper : program.fn.helpers) Printer(out, helper).function("\ndef " + helper.helper_name);
   Printer(out, program.fn).function("\nfn");
-  for (const Block& call : program.calls) {
-    out += call.is_spare ? "\ncall spare:\n" : "\ncall:\n";
-    Printer(out, call).body();
-  }
+  for (const Block& call : program.calls) out += print_call(call);
   if (program.after) Printer(out, *program.after).function("\nafter");
   return out;
 }

@@ -14,8 +14,8 @@ bool makes_leaves(const Block& fn) {
 
 }  // namespace
 
-std::shared_ptr<const Compilation> CompiledFunction::lookup(const CallInputs& inputs, Ints& facts) {
-  const auto run = [&](const Probe& probe, const Valuation& values) {
+ProbeRunner CompiledFunction::probe_runner(const CallInputs& inputs) const {
+  return [this, &inputs](const Probe& probe, const Valuation& values) {
     std::vector<c10::Storage> storages = inputs.storages;
     storages.resize(probe.storages);
     const Executor executor(backend_, inputs.device);
@@ -24,16 +24,28 @@ std::shared_ptr<const Compilation> CompiledFunction::lookup(const CallInputs& in
     executor.copy(&number, storages[probe.result].data(), sizeof number);
     return number;
   };
-  const Signature& signature = inputs.signature;
-  Ints structure = signature.structure();
-  facts = signature.facts();
-  for (auto [entry, end] = by_structure_.equal_range(structure); entry != end; ++entry) {
-    if (entry->second->admits(facts, run)) return entry->second;
+}
+
+std::shared_ptr<const Compilation> CompiledFunction::find(const CallInputs& inputs, Ints& facts) const {
+  facts = inputs.signature.facts();
+  for (auto [entry, end] = by_structure_.equal_range(inputs.signature.structure()); entry != end; ++entry) {
+    if (entry->second->admits(facts, probe_runner(inputs))) return entry->second;
   }
-  compilations_.push_back(compile(fn_, signature, dynamic_, options_, run));
+  return nullptr;
+}
+
+std::shared_ptr<const Compilation> CompiledFunction::lookup(const CallInputs& inputs, Ints& facts) {
+  if (std::shared_ptr<const Compilation> earlier = find(inputs, facts)) return earlier;
+  const ProbeRunner run = probe_runner(inputs);
+  compilations_.push_back(compile(fn_, inputs.signature, dynamic_, options_, run));
   if (!compilations_.back()->admits(facts, run))
     throw Error("the guards reject the very call that they were made for");
-  return by_structure_.emplace(std::move(structure), compilations_.back())->second;
+  return by_structure_.emplace(inputs.signature.structure(), compilations_.back())->second;
+}
+
+bool CompiledFunction::is_compiled_for(const std::vector<at::Tensor>& arguments) const {
+  Ints facts;
+  return find(describe_inputs(arguments, makes_leaves(fn_)), facts) != nullptr;
 }
 
 void CompiledFunction::compile_for(const std::vector<at::Tensor>& arguments) {

@@ -27,11 +27,17 @@ class CompiledFunction {
   /// Compiles for these arguments if need be, and leaves them alone.
   void compile_for(const std::vector<at::Tensor>& arguments);
 
+  /// Whether a call with these arguments would reuse a compilation.
+  bool is_compiled_for(const std::vector<at::Tensor>& arguments) const;
+
   /// In the order in which they were made.
   const std::vector<std::shared_ptr<const Compilation>>& compilations() const { return compilations_; }
 
  private:
-  /// Leaves in `facts` what the returned compilation admitted.
+  ProbeRunner probe_runner(const CallInputs& inputs) const;
+  /// These leave in `facts` what the returned compilation admitted. `find` gives null where `lookup`
+  /// compiles.
+  std::shared_ptr<const Compilation> find(const CallInputs& inputs, Ints& facts) const;
   std::shared_ptr<const Compilation> lookup(const CallInputs& inputs, Ints& facts);
 
   const Block& fn_;

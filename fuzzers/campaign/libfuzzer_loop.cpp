@@ -5,7 +5,9 @@
 #include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/campaign/libfuzzer/hooks.h"
 #include "fuzzers/campaign/worker.h"
+#include "fuzzers/generate/spare_calls.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -44,15 +46,46 @@ std::vector<std::string> flags_for(const Worker& worker) {
   return flags;
 }
 
-/// Empty for a case that has killed an earlier worker, and has been counted for that.
-std::optional<oracle::Verdict> check_in_process(oracle::Target& target, const Case& program,
-                                                std::string_view text, Slot& slot) {
-  const StepScope step(Step::Target);
-  if (!take_subject(text)) return std::nullopt;
-  slot.is_checking_in_process = true;
-  oracle::Verdict verdict = oracle::check_case(target, program, oracle::Excuse::AfterAFailure);
-  slot.is_checking_in_process = false;
-  return verdict;
+/// Checks other calls with what `program` has just compiled, up to the first that fails. That one then joins
+/// the case which this returns.
+std::optional<Case> try_spare_calls(oracle::Target& target, const Case& program, std::string_view text,
+                                    oracle::Verdict& verdict) {
+  SpareCalls spare_calls(stable_hash(text), program, verdict.features);
+  const std::size_t end_of_calls = std::min(text.find("\nafter("), text.size());
+  Case alone = program;
+  alone.calls.resize(1);
+  while (std::optional<SpareCalls::Call> call = spare_calls.next()) {
+    if (!take_subject(std::string(text).insert(end_of_calls, call->text))) continue;
+    alone.calls[0] = std::move(call->block);
+    const std::optional<oracle::Verdict> own = check_spare_call(target, alone, verdict.features);
+    if (own && own->failed()) {
+      Case longer = program;
+      longer.calls.push_back(std::move(alone.calls[0]));
+      verdict = oracle::check_case(target, longer);
+      return longer;
+    }
+    if (!own) continue;
+    verdict.calls += own->calls;
+    spare_calls.learn_from(std::move(alone.calls[0]));
+  }
+  return std::nullopt;
+}
+
+/// Passes over a case that has killed an earlier worker, and has been counted for that.
+void check_in_process(oracle::Target& target, const Case& program, std::string_view text, Worker& worker) {
+  oracle::Verdict verdict;
+  std::optional<Case> longer;
+  {
+    const StepScope step(Step::Target);
+    if (!take_subject(text)) return;
+    worker.slot.is_checking_in_process = true;
+    verdict = oracle::check_case(target, program, oracle::Excuse::AfterAFailure);
+    if (verdict.status == oracle::Status::Agreed && !worker.options.target.is_gate())
+      longer = try_spare_calls(target, program, text, verdict);
+    worker.slot.is_checking_in_process = false;
+  }
+  report_feedback(verdict.feedback);
+  worker.record(longer ? *longer : program, verdict);
 }
 
 }  // namespace
@@ -73,17 +106,14 @@ void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
   const std::unique_ptr<oracle::Target> target = worker.runner().target().start();
   // libFuzzer keeps only what it has run, and on the engine that costs little.
   std::span<const Case> parents = worker.options.parents;
-  set_mutator(worker.policy, [&] {
+  Policy policy = worker.policy;
+  policy.intake.spare_calls = 0;  // They are made as the case is checked.
+  set_mutator(std::move(policy), [&] {
     return parents.empty() ? worker.next_seed() : std::exchange(parents, parents.subspan(1)).data();
   });
   on_input = [&](std::string_view text) {
     if (worker.budget() == 0) finish();  // The driver never returns.
-    const Case* program = case_in(text);
-    const std::optional<oracle::Verdict> verdict =
-        program != nullptr ? check_in_process(*target, *program, text, worker.slot) : std::nullopt;
-    if (!verdict) return;
-    report_feedback(verdict->feedback);
-    worker.record(*program, *verdict);
+    if (const Case* program = case_in(text)) check_in_process(*target, *program, text, worker);
     worker.triage_while_due();
   };
 

@@ -6,6 +6,7 @@
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/inputs.h"
 #include "fuzzers/generate/recipes.h"
+#include "fuzzers/generate/spare_calls.h"
 #include "fuzzers/generate/surroundings.h"
 #include "oracle/eager/schema.h"
 #include "oracle/observe/observation.h"

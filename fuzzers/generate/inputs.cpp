@@ -275,26 +275,42 @@ InputKinds with_an_empty_batch(InputKinds kinds) {
   return kinds;
 }
 
+void nudge(Random& random, Block& call) {
+  Statement& statement = random.pick(call.statements);
+  std::vector<Expr*> numbers;
+  for_each_expr(statement, [&](Expr& expr) {
+    if (expr.kind == Expr::Kind::Int) numbers.push_back(&expr);
+  });
+  const std::int64_t step = random.one_of({-2, -1, 1, 2});
+  if (statement.op == "tensor" && statement.arguments.size() > 2) {
+    random.shuffle(statement.arguments[2].items);
+  } else if (statement.op == "tensor" && statement.keyword("start") == nullptr && random.chance(0.7)) {
+    statement.keywords.push_back({"start", random.between(-2, 3)});
+  } else if (statement.op == "slice.Tensor" && numbers.size() >= 3 && random.chance(0.8)) {
+    for (Expr* bound : {numbers[1], numbers[2]}) bound->integer += step;
+  } else if (!numbers.empty()) {
+    random.pick(numbers)->integer += step;
+  }
+}
+
+void give_other_values(Random& random, Block& call) {
+  for (Statement& statement : call.statements) {
+    if (statement.op != "tensor" || random.chance(0.3)) continue;
+    if (statement.arguments.size() > 2) {
+      random.shuffle(statement.arguments[2].items);
+    } else {
+      std::erase_if(statement.keywords, [](const Keyword& keyword) { return keyword.name == "start"; });
+      statement.keywords.push_back({"start", random.between(-12, 12)});
+    }
+  }
+}
+
 Block nearby_call(Random& random, const Block& call) {
   constexpr int kTries = 4;
   const InputKinds kinds = input_kinds_of(call);
   for (int tries = 0; tries < kTries; ++tries) {
     Block nudged = call;
-    Statement& statement = random.pick(nudged.statements);
-    std::vector<Expr*> numbers;
-    for_each_expr(statement, [&](Expr& expr) {
-      if (expr.kind == Expr::Kind::Int) numbers.push_back(&expr);
-    });
-    const std::int64_t step = random.one_of({-2, -1, 1, 2});
-    if (statement.op == "tensor" && statement.arguments.size() > 2) {
-      random.shuffle(statement.arguments[2].items);
-    } else if (statement.op == "tensor" && statement.keyword("start") == nullptr && random.chance(0.7)) {
-      statement.keywords.push_back({"start", random.between(-2, 3)});
-    } else if (statement.op == "slice.Tensor" && numbers.size() >= 3 && random.chance(0.8)) {
-      for (Expr* bound : {numbers[1], numbers[2]}) bound->integer += step;
-    } else if (!numbers.empty()) {
-      random.pick(numbers)->integer += step;
-    }
+    nudge(random, nudged);
     if (std::ranges::equal(input_kinds_of(nudged), kinds, [](const InputKind& a, const InputKind& b) {
           return a.dtype == b.dtype && a.sizes.size() == b.sizes.size();
         }))

@@ -31,6 +31,12 @@ InputKinds with_an_empty_batch(InputKinds kinds);
 /// is not monotonic.
 Block make_call(std::uint64_t layout_seed, const InputKinds& kinds, double shuffled = 0);
 
+/// Changes one number of a call: its data, or where a view lies. Eager may then reject it.
+void nudge(Random& random, Block& call);
+
+/// Gives the tensors of a call other data.
+void give_other_values(Random& random, Block& call);
+
 /// The same call but for one number: other data, or a view that lies elsewhere. What was compiled for the
 /// one is then stopped by a guard or not at all.
 Block nearby_call(Random& random, const Block& call);

@@ -12,13 +12,25 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-bool is_valid(const Case& program) {
+bool follows_the_format(const Case& program) {
   try {
     oracle::check_operators(program, "");
+    return true;
   } catch (const InputError&) {
     return false;
   }
-  return oracle::observe_reference(program).invalid.empty();
+}
+
+/// Settings, and most kinds of state, mean nothing in eager.
+bool run_alike_in_eager(const Case& a, const Case& b) {
+  const auto matters = [](Passing passing) {
+    return passing == Passing::Number || passing == Passing::Parameter;
+  };
+  return a.fn.context == b.fn.context && a.fn.context != Context::Subclass && a.calls == b.calls &&
+         a.fn.statements == b.fn.statements && a.after == b.after &&
+         (a.fn.passing == b.fn.passing || std::ranges::none_of(b.fn.passing, matters)) &&
+         std::ranges::count(a.fn.passing, Passing::Number) ==
+             std::ranges::count(b.fn.passing, Passing::Number);
 }
 
 bool try_edit(Case& program, const std::function<void(Case&)>& edit) {
@@ -28,7 +40,7 @@ bool try_edit(Case& program, const std::function<void(Case&)>& edit) {
       !std::ranges::all_of(blocks_of(edited), [](Block* block) { return renumber(*block); }))
     return false;
   give_plain_names(edited);
-  if (!is_valid(edited)) return false;
+  if (run_alike_in_eager(program, edited) ? !follows_the_format(edited) : !is_valid(edited)) return false;
   program = std::move(edited);
   return true;
 }
@@ -172,6 +184,10 @@ class Edits {
 
 }  // namespace
 
+bool is_valid(const Case& program) {
+  return follows_the_format(program) && oracle::observe_reference(program).invalid.empty();
+}
+
 void add_surroundings(Random& random, const Policy& policy, Case& program) {
   using Choice = std::pair<void (Edits::*)(Case&) const, double>;
   const double settings = policy.intake.takes_inductor_settings ? 1 : 0;
@@ -219,24 +235,6 @@ void inherit_surroundings(const Case& parent, Case& program) {
     edited.options = parent.options;
     edited.warm_cache = parent.warm_cache;
   });
-}
-
-void add_spare_calls(Random& random, Case& program) {
-  constexpr int kTries = 4;
-  if (program.warm_cache || std::ranges::any_of(program.calls, keeps_state)) return;
-  const std::vector<Block> own = program.calls;
-  Case alone = program;
-  for (int tries = 0; tries < kTries; ++tries) {
-    const Block& model = random.pick(own);
-    InputKinds kinds = input_kinds_of(model);
-    if (kinds.empty()) return;
-    if (program.dynamic && random.chance(0.5)) kinds = with_other_sizes(random, std::move(kinds));
-    alone.calls = {random.chance(0.6) ? nearby_call(random, model) : make_call(random.next(), kinds, 0.7)};
-    give_plain_names(alone);
-    if (std::ranges::count(own, alone.calls[0]) > 0 || !is_valid(alone)) continue;
-    program.calls.push_back(alone.calls[0]);
-    program.calls.back().is_spare = true;
-  }
 }
 
 Case with_plain_calls(Case program) {

@@ -3,18 +3,17 @@
 #include "fuzzers/generate/policy.h"
 #include "fuzzers/generate/random.h"
 
-// What surrounds a finished `fn`: state, numbers as arguments, graph breaks, a context, settings and spare
-// calls. Each is an edit of the whole case, and is kept if the case is still valid.
+// What surrounds a finished `fn`: state, numbers as arguments, graph breaks, a context and settings. Each is
+// an edit of the whole case, and is kept if the case is still valid.
 namespace stridefuzz::fuzzers {
+
+bool is_valid(const Case& program);
 
 /// One or two of them.
 void add_surroundings(Random& random, const Policy& policy, Case& program);
 
 /// Those of `parent`, whose parameters the case has.
 void inherit_surroundings(const Case& parent, Case& program);
-
-/// Other values, offsets, sizes and overlaps, which the guards may well accept.
-void add_spare_calls(Random& random, Case& program);
 
 /// What the builder can take: without the calls that are spare or keep state.
 Case with_plain_calls(Case program);

@@ -38,6 +38,8 @@ struct Inquiry {
   bool wants_cures = false;
   bool wants_places = false;
   std::vector<Case> neighbours;  // Cases like it that do not fail.
+  /// The stages of earlier findings. Of several changes that each break a case, another is blamed first.
+  std::vector<std::string> blamed;
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, file, function)

@@ -28,6 +28,14 @@ bool is_differentiable(const c10::IValue& value) {
   return value.isTensor() && (value.toTensor().is_floating_point() || value.toTensor().is_complex());
 }
 
+std::vector<Ints> sizes_of(const Stack& values) {
+  std::vector<Ints> sizes;
+  for (const c10::IValue& value : values) {
+    if (value.isTensor()) sizes.push_back(value.toTensor().sizes().vec());
+  }
+  return sizes;
+}
+
 Stack joined(const Tensors& first, const Stack& second) {
   Stack all(first.begin(), first.end());
   all.insert(all.end(), second.begin(), second.end());
@@ -119,8 +127,11 @@ Tensors HelperRun::run_helper(const Expr& name, const Stack& arguments, const Ru
   inner.no_grad_ = no_grad_;
   inner.autocast_ = frame_.autocast_;
   inner.helper_runs_ = frame_.helper_runs_;
+  const std::vector<Ints> sizes = sizes_of(arguments);
   const Tensors results = inner.run_statements(helpers_[index], helpers_.first(index), {});
   frame_.helper_runs_ = inner.helper_runs_;
+  // Only running it shows whether an out= resizes.
+  if (rules.is_one_graph && sizes_of(arguments) != sizes) refuse("a change to the layout of an argument");
 
   Stack seen = arguments;
   for (const at::Tensor& result : results) {

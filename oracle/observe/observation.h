@@ -122,6 +122,10 @@ Reference observe_reference(const Case& program);
 /// this one finds it invalid.
 Reference observe_untried(const Case& program);
 
+/// Quicker, since it looks only for what would crash eager, and allows for nothing: a target that agrees with
+/// this is right, and one that does not may be. A case with gradients is invalid here.
+Reference observe_without_allowances(const Case& program);
+
 /// Whether eager runs each call when nobody looks for what is ill-defined.
 bool runs_unwatched(const Case& program);
 

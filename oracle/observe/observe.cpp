@@ -5,6 +5,7 @@
 
 #include "corpus/format/print.h"
 #include "oracle/eager/tensors.h"
+#include "oracle/validity/hazards.h"
 #include "support/activity.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -13,9 +14,9 @@ namespace stridefuzz::oracle {
 namespace {
 
 /// Says which statement failed, in what is thrown.
-Tensors run_block(const Block& block, const Tensors& parameters, Validity* validity,
+Tensors run_block(const Block& block, const Tensors& parameters, Watcher* watcher,
                   const Tensors& earlier = {}) {
-  Frame frame(parameters, validity);
+  Frame frame(parameters, watcher);
   try {
     return frame.run(block, earlier);
   } catch (const Refusal&) {
@@ -45,6 +46,19 @@ std::string error_of(const Step& step, Flaw* flaw = nullptr) {
     return message.empty() ? "an error without a message" : message;
   }
 }
+
+/// Keeps eager from what would crash it, and from histories, which only a Validity can free.
+class Guardrail : public Watcher {
+ public:
+  void before(const Operator& op, const Stack& arguments) override { check_before_running(op, arguments); }
+  void after(const Operator& /*op*/, const Stack& /*arguments*/, const Stack& results) override {
+    for (const c10::IValue& result : results) {
+      if (!result.isTensor() || !result.toTensor().defined()) continue;
+      check_result(result.toTensor());
+      if (result.toTensor().requires_grad()) throw IllDefined(Flaw::Restriction, "it has gradients");
+    }
+  }
+};
 
 /// What only the reference has.
 struct Watch {
@@ -162,6 +176,26 @@ Reference observe_untried(const Case& program) {
   const StepScope step(Step::Eager);
   if (!take_subject(print_case(program))) return {"eager itself does not survive it", Flaw::EagerCrash};
   return observe_reference(program);
+}
+
+Reference observe_without_allowances(const Case& program) {
+  Guardrail guardrail;
+  const auto fn = [&](const Tensors& arguments) {
+    if (program.after || std::ranges::any_of(arguments, &at::Tensor::requires_grad))
+      throw IllDefined(Flaw::Restriction, "it has gradients");
+    return run_block(program.fn, arguments, &guardrail);
+  };
+  Reference reference;
+  for (std::size_t call = 0; call < program.calls.size() && reference.invalid.empty(); ++call) {
+    reference.invalid = error_of(
+        [&] {
+          const Observation& seen =
+              reference.run.emplace_back(observe_call(program, call, nullptr, fn, nullptr, nullptr));
+          if (!seen.error.empty()) throw IllDefined(Flaw::Rejected, "{}", seen.error);
+        },
+        &reference.flaw);
+  }
+  return reference;
 }
 
 bool runs_unwatched(const Case& program) {

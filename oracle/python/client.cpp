@@ -73,7 +73,8 @@ Blame CompilerClient::locate(const PythonProgram& program, const Reference& refe
   Json answer = worker_.ask_about(program, {{"do", "locate"},
                                             {"wants_cures", inquiry.wants_cures},
                                             {"wants_places", inquiry.wants_places},
-                                            {"neighbours", neighbours}});
+                                            {"neighbours", neighbours},
+                                            {"blamed", inquiry.blamed}});
   while (true) {
     const StepScope step(Step::Target);  // Each trial has the whole limit.
     answer.update(worker_.reply());

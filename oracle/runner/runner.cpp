@@ -46,7 +46,7 @@ Json answer(Target& target, const Json& request, bool hunting) {
   }
   if (action == "inspect") {
     const StepScope step(Step::Target);
-    Inquiry inquiry{request.at("wants_cures"), request.at("wants_places")};
+    Inquiry inquiry{request.at("wants_cures"), request.at("wants_places"), {}, request.at("blamed")};
     for (const Json& neighbour : request.at("neighbours"))
       inquiry.neighbours.push_back(decode_case(neighbour));
     return target.inspect(decode_case(request.at("case")), request.at("failure"), inquiry);
@@ -171,7 +171,8 @@ Blame Runner::inspect(const Case& program, const Mismatch& failure, const Inquir
                                                  {"failure", failure},
                                                  {"wants_cures", inquiry.wants_cures},
                                                  {"wants_places", inquiry.wants_places},
-                                                 {"neighbours", neighbours}});
+                                                 {"neighbours", neighbours},
+                                                 {"blamed", inquiry.blamed}});
   return std::holds_alternative<Json>(outcome) ? std::get<Json>(outcome).get<Blame>() : Blame();
 }
 

@@ -118,7 +118,7 @@ double Supervised::limit_of(Step step) const {
     case Step::Harness: return INFINITY;
     case Step::Starting:
     case Step::Preparing: return 300;
-    case Step::Generating: return std::max(limits_.seconds_per_case, 30.0);
+    case Step::Generating: return 30;
     default: return limits_.seconds_per_case;
   }
 }

@@ -39,16 +39,8 @@ class EngineTarget : public Target {
   }
 
   Verdict judge(const Case& program, const Reference& reference) override {
-    engine::CompiledFunction compiled(program.fn, program.dynamic, options_, backend_);
-    const auto run = [&] {
-      return compare(reference.run, observe(program, std::ref(compiled), reference), contract_, &program.fn);
-    };
-    if (host_) host_->descending = false;
-    Verdict verdict = run();
-    if (host_ && !verdict.failed()) {
-      host_->descending = true;
-      verdict = run();
-    }
+    engine::CompiledFunction& compiled = compiled_.emplace(program.fn, program.dynamic, options_, backend_);
+    Verdict verdict = judge_spare_call(program, reference);
     for (const auto& compilation : compiled.compilations()) {
       const std::vector<std::uint64_t>& features = compilation->analysis.features;
       verdict.feedback.insert(verdict.feedback.end(), features.begin(), features.end());
@@ -56,6 +48,24 @@ class EngineTarget : public Target {
     if (compiled.compilations().size() < program.calls.size())
       verdict.notes.emplace_back("a later call reused a compilation");
     return verdict;
+  }
+
+  bool is_compiled_for(const Block& call) override {
+    bool is_compiled = false;
+    ignoring_target_errors([&] { is_compiled = compiled_ && compiled_->is_compiled_for(Frame().run(call)); });
+    return is_compiled;
+  }
+
+  Verdict judge_spare_call(const Case& program, const Reference& reference) override {
+    const auto run = [&] {
+      return compare(reference.run, observe(program, std::ref(compiled_.value()), reference), contract_,
+                     &program.fn);
+    };
+    if (host_) host_->descending = false;
+    Verdict verdict = run();
+    if (!host_ || verdict.failed()) return verdict;
+    host_->descending = true;
+    return run();
   }
 
  private:
@@ -85,6 +95,7 @@ class EngineTarget : public Target {
   Contract contract_;
   std::shared_ptr<engine::Backend> backend_;
   std::shared_ptr<engine::HostBackend> host_;
+  std::optional<engine::CompiledFunction> compiled_;  // For the latest case.
 };
 
 /// Tries the interpreter, and then the interpreter without each optimization.

@@ -48,6 +48,28 @@ Verdict check_case(Target& target, const Case& program, Excuse order) {
   return verdict;
 }
 
+std::optional<Verdict> check_spare_call(Target& target, const Case& alone, const Features& features) {
+  const auto judge_by = [&](Reference (*observe)(const Case&)) -> std::optional<Verdict> {
+    const Reference reference = [&] {
+      const StepScope step(Step::Eager);
+      return observe(alone);
+    }();
+    return reference.invalid.empty() ? std::optional(target.judge_spare_call(alone, reference))
+                                     : std::nullopt;
+  };
+  const StepScope step(Step::Target);
+  try {
+    if (!target.is_compiled_for(alone.calls[0])) return std::nullopt;
+    if (!features.has(Feature::Gradients) && !features.has(Feature::Inexact) && !alone.after) {
+      std::optional<Verdict> verdict = judge_by(observe_without_allowances);
+      if (!verdict || !verdict->failed()) return verdict;
+    }
+    return judge_by(observe_reference);
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
+}
+
 Contract adjusted(Contract contract, const TargetOptions& options) {
   if (options.strict) contract.tighten();
   contract.drop(options.skipped_checks);

@@ -42,6 +42,12 @@ class Target {
 
   /// Runs a valid case and compares it with eager. It may throw Refusal.
   virtual Verdict judge(const Case& program, const Reference& reference) = 0;
+  /// Whether what `judge` has just compiled would serve this call too. That case must still be there.
+  virtual bool is_compiled_for(const Block& /*call*/) { return false; }
+  /// Like `judge`, for that case with only such a call.
+  virtual Verdict judge_spare_call(const Case& alone, const Reference& reference) {
+    return judge(alone, reference);
+  }
   /// Only if it takes Python programs. It says itself which step it is in.
   virtual Verdict judge_python(const PythonProgram& program);
 
@@ -144,6 +150,10 @@ enum class Excuse : std::uint8_t { First, AfterAFailure };
 
 /// The whole check of one case, in this process.
 Verdict check_case(Target& target, const Case& program, Excuse order = Excuse::First);
+
+/// Follows check_case, which has found `features`. `alone` is that case with only one call, a new one.
+/// Empty unless the call is valid, and needs no compilation.
+std::optional<Verdict> check_spare_call(Target& target, const Case& alone, const Features& features);
 
 /// What the options leave of a target's promises.
 Contract adjusted(Contract contract, const TargetOptions& options);

@@ -1,7 +1,10 @@
 #include "oracle/validity/families.h"
 
 #include <array>
+#include <unordered_map>
 #include <utility>
+
+#include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -42,10 +45,15 @@ std::string_view without_foreach(std::string_view family) {
 
 Arithmetic arithmetic_of(std::string_view family) {
   if (family.ends_with("_copy") || family.ends_with("_scatter")) return Arithmetic::Move;
-  for (const auto& [arithmetic, families] : kFamilies) {
-    if (is_among(family, families)) return arithmetic;
-  }
-  return Arithmetic::Other;
+  static const auto by_family = [] {
+    std::unordered_map<std::string_view, Arithmetic> all;
+    for (const auto& [arithmetic, families] : kFamilies) {
+      for (const std::string_view name : split(families, " ")) all.emplace(name, arithmetic);
+    }
+    return all;
+  }();
+  const auto found = by_family.find(family);
+  return found == by_family.end() ? Arithmetic::Other : found->second;
 }
 
 bool has_a_formula_that_cancels(std::string_view family) {

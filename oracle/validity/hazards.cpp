@@ -1,16 +1,15 @@
 #include "oracle/validity/hazards.h"
 
-#include <torch/csrc/autograd/function.h>
-
-#include <ATen/ExpandUtils.h>
-#include <ATen/ops/empty_like.h>
+#include <ATen/ops/arange.h>
 
 #include <algorithm>
 #include <ranges>
 
+#include "corpus/format/limits.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/eager_bugs.h"
 #include "oracle/validity/families.h"
+#include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -56,37 +55,6 @@ bool is_read_out_of_step(const at::Tensor& source, const at::Tensor& destination
   return false;
 }
 
-/// Whether the latest write that autograd recorded for this view's base went through a view.
-bool is_rebased(const at::Tensor& view) {
-  return view.is_view() && view._base().grad_fn() != nullptr &&
-         view._base().grad_fn()->name().ends_with("CopySlices");
-}
-
-/// Autograd copies the base's gradient into new memory with the base's strides, and takes the view's
-/// from there. That copy is undefined if the base overlaps itself, and so are the gaps.
-bool has_undefined_backward(const at::Tensor& view, bool mixes_elements) {
-  if (!is_rebased(view) || view._base().is_non_overlapping_and_dense()) return false;
-  const at::Tensor base(view._base());
-  const auto& write = base.grad_fn();
-  const bool has_other_inputs =
-      std::ranges::any_of(write->next_edges() | std::views::drop(1), &torch::autograd::Edge::is_valid);
-  // A view between real and complex is replayed with its old offset, on a copy that has none.
-  const bool is_displaced =
-      base.storage_offset() != 0 &&
-      torch::autograd::impl::get_view_autograd_meta(view)->get_backward_view().has_view_fn();
-  return overlaps_itself(base) || is_displaced ||
-         ((has_other_inputs || mixes_elements) && !lies_within(view, addresses_of(base), base.itemsize()));
-}
-
-/// The backward stores the masked gradient through the view, so the last index of such an element would win.
-bool masks_an_element_both_ways(const at::Tensor& view, const at::Tensor& mask) {
-  if (!is_rebased(view) || !overlaps_itself(view)) return false;
-  const at::Tensor addresses = at::tensor(addresses_of(view)).view(view.sizes());
-  return at::isin(addresses.masked_select(mask), addresses.masked_select(mask.logical_not()))
-      .any()
-      .item<bool>();
-}
-
 /// The bits in between are never seen, so nothing bounds what is computed from them.
 bool is_read_later_as_another_type(const Stack& arguments, const at::Tensor& written, std::size_t item) {
   const auto reinterprets = [&](const at::Tensor& later) {
@@ -108,10 +76,7 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
   const Tensors destinations = tensors_in(arguments[written]);
   for (std::size_t item = 0; item < destinations.size(); ++item) {
     const at::Tensor& destination = destinations[item];
-    if (has_undefined_backward(destination, op.family == "cumsum"))
-      throw meets(EagerBug::GradientThroughGaps);
-    if (op.family == "masked_fill" && masks_an_element_both_ways(destination, arguments[1].toTensor()))
-      throw meets(EagerBug::MaskedFillOverlap);
+    avoid_eager_bugs_in_write(op, arguments, destination);
     if (foreach && is_read_later_as_another_type(arguments, destination, item))
       throw IllDefined(Flaw::UndefinedMemory, "a later item reads what it writes under another dtype");
     // A lazy tensor is filled as a copy, and all of that is written back.
@@ -146,34 +111,6 @@ bool repeats_an_out_beside_a_source(const Tensors& outs, const c10::IValue& sour
                   std::ranges::count_if(outs, [&](const at::Tensor& other) { return other.is_same(out); }) >
                       1;
          });
-}
-
-/// The CPU's fast path counts rows by the stride of the joined dim, which means nothing at size 1.
-bool cat_trusts_a_free_stride(const Stack& arguments) {
-  const Tensors parts = tensors_in(arguments[0]);
-  const at::Tensor& out = arguments.back().toTensor();
-  const std::int64_t dim = arguments[1].toInt() + (arguments[1].toInt() < 0 ? out.dim() : 0);
-  if (dim < 0 || dim >= out.dim() || out.size(dim) != 1 || out.numel() == 0) return false;
-  const auto is_whole = [&](const at::Tensor& part) {
-    return part.sizes() == out.sizes() && part.dtype() == out.dtype();
-  };
-  const auto whole = std::ranges::find_if(parts, is_whole);
-  if (whole == parts.end()) return false;
-  const c10::MemoryFormat format = whole->suggest_memory_format();
-  return whole->is_contiguous(format) && out.is_contiguous(format) &&
-         out.stride(dim) != out.new_empty({0}).resize_(out.sizes(), format).stride(dim);
-}
-
-/// Eager counts the list before it expands the masks, and then takes sizes from beyond the last dim.
-bool indexes_too_many_dims(const Operator& op, const Stack& arguments) {
-  if (op.family != "index" && op.family != "index_put" && op.family != "_index_put_impl") return false;
-  std::int64_t dims = 0;
-  for (const c10::IValue& item : arguments[1].toListRef()) {
-    const bool is_mask =
-        item.isTensor() && (item.toTensor().dtype() == at::kBool || item.toTensor().dtype() == at::kByte);
-    dims += is_mask ? item.toTensor().dim() : 1;
-  }
-  return dims > arguments[0].toTensor().dim();
 }
 
 /// Numbers the elements, and reads those numbers with the operator's own indices.
@@ -215,79 +152,29 @@ bool orders_ties(const Operator& op, const Stack& arguments) {
   return repeats_along(arguments[0].toTensor(), argument_named(op, arguments, "dim").toInt());
 }
 
-/// Any other operator that gives a tensor a new history takes the hook of retain_grad along.
-bool strands_a_retained_gradient(const Operator& op, const Stack& arguments) {
-  if (!op.changes_metadata) return false;
-  const bool is_a_view = is_among(op.family, " t transpose swapaxes swapdims squeeze unsqueeze as_strided ");
-  const bool replaces_history = op.family == "detach" || (is_a_view && at::GradMode::is_enabled());
-  return replaces_history && arguments[0].toTensor().retains_grad();
+constexpr int kHighestDegree = 10'000;
+
+/// Eager takes one step for each degree, and so may never end.
+bool has_too_high_a_degree(const Operator& op, const Stack& arguments) {
+  if (!op.family.starts_with("special_") || !contains(op.family, "_polynomial_")) return false;
+  const c10::IValue& degree = arguments[1];
+  return degree.isTensor()
+             ? !degree.toTensor().tensor_data().to(at::kDouble).abs().le(kHighestDegree).all().item<bool>()
+             : std::abs(degree.toScalar().toDouble()) > kHighestDegree;
 }
 
-bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
-  if (op.family == "_scaled_dot_product_flash_attention_for_cpu") {
-    const at::Tensor &query = arguments[0].toTensor(), &key = arguments[1].toTensor();
-    if (query.dim() != 4 || key.dim() != 4) return false;                             // Eager says so itself.
-    if (query.size(1) * query.size(2) * key.size(1) * key.size(2) == 0) return true;  // It divides by these.
-    const Ints scores{query.size(0), query.size(1), query.size(2), key.size(2)};
-    return key.sizes() != arguments[2].toTensor().sizes() || query.size(0) != key.size(0) ||
-           (arguments[5].isTensor() && !at::is_expandable_to(arguments[5].toTensor().sizes(), scores));
-  }
-  if (op.family != "native_batch_norm") return false;
-  if (arguments[0].toTensor().dim() < 2) return true;
-  const std::int64_t channels = arguments[0].toTensor().size(1);
-  return std::ranges::any_of(std::span(arguments).subspan(1, 4), [&](const c10::IValue& parameter) {
-    return parameter.isTensor() && parameter.toTensor().defined() &&
-           parameter.toTensor().sizes() != c10::IntArrayRef(channels);
+/// As `embedding` and `gather` can be asked to.
+bool makes_a_sparse_gradient(const Operator& op, const Stack& arguments, const Stack& results) {
+  if (results.empty() || !results[0].isTensor() || !results[0].toTensor().requires_grad()) return false;
+  return std::ranges::any_of(std::array{"sparse", "sparse_grad"}, [&](const char* name) {
+    const c10::IValue flag = argument_named(op, arguments, name);
+    return flag.isBool() && flag.toBool();
   });
-}
-
-/// The other changes of layout are exempt from the fallback that runs an operator on a resolved copy.
-bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
-  if (arguments.size() < 2 || !op.schema.arguments[0].written) return false;
-  if (!is_among(op.family, " resize_as squeeze ") && !(arguments.size() == 2 && arguments[1].isStorage()))
-    return false;
-  return is_lazy(arguments[0].toTensor());
-}
-
-/// The forward counts in a dense copy, and the backward in the tensor's own storage.
-bool differentiates_a_resolved_copy(const Operator& op, const Stack& arguments) {
-  if (!is_among(op.family, " as_strided_copy as_strided_scatter ")) return false;
-  const at::Tensor& self = arguments[0].toTensor();
-  return is_lazy(self) && self.requires_grad() &&
-         (!self.is_non_overlapping_and_dense() || self.storage_offset() != 0);
-}
-
-bool copies_past_a_negation(const Operator& op, const Stack& arguments) {
-  if (op.family != "copy" || !arguments[0].isTensor() || !arguments[1].isTensor()) return false;
-  const at::Tensor& to = arguments[0].toTensor();
-  const at::Tensor& from = arguments[1].toTensor();
-  const bool converts = (to.scalar_type() == at::kHalf && from.scalar_type() == at::kFloat) ||
-                        (to.scalar_type() == at::kFloat && from.scalar_type() == at::kHalf);
-  return converts && to.is_neg() != from.is_neg() && to.sizes() == from.sizes() &&
-         ((to.is_contiguous() && from.is_contiguous()) ||
-          (to.is_non_overlapping_and_dense() && to.strides() == from.strides()));
 }
 
 bool is_padded(const Operator& op, const Stack& arguments) {
   return std::ranges::any_of(argument_named(op, arguments, "padding").toIntVector(),
                              [](std::int64_t size) { return size > 0; });
-}
-
-bool are_finite(std::span<const c10::IValue> arguments) {
-  return std::ranges::all_of(arguments, [](const c10::IValue& argument) {
-    return std::ranges::all_of(tensors_in(argument), [](const at::Tensor& tensor) {
-      return tensor.tensor_data().isfinite().all().item<bool>();
-    });
-  });
-}
-
-void check_attention(const Stack& arguments) {
-  const at::Tensor query = arguments[0].toTensor().tensor_data();
-  if (query.dim() == 4 && query.size(3) > 1 && at::empty_like(query).stride(3) != 1)
-    throw meets(EagerBug::AttentionStride);
-  // The default scale is one over the root of that size.
-  if (query.dim() == 4 && query.size(3) == 0 && arguments[6].isNone()) throw meets(EagerBug::LostNan);
-  if (!are_finite(std::span(arguments).first(2))) throw meets(EagerBug::LostNan);
 }
 
 }  // namespace
@@ -341,6 +228,14 @@ bool repeats_along(const at::Tensor& tensor, std::int64_t dim) {
   return keys.slice(dim, 1).eq(keys.slice(dim, 0, -1)).any().item<bool>();
 }
 
+bool are_finite(std::span<const c10::IValue> arguments) {
+  return std::ranges::all_of(arguments, [](const c10::IValue& argument) {
+    return std::ranges::all_of(tensors_in(argument), [](const at::Tensor& tensor) {
+      return tensor.tensor_data().isfinite().all().item<bool>();
+    });
+  });
+}
+
 bool is_written(const Operator& op, const Stack& arguments, std::size_t slot) {
   constexpr std::size_t kTraining = 5;
   const Schema::Slot& declared = op.schema.arguments[slot];
@@ -350,43 +245,37 @@ bool is_written(const Operator& op, const Stack& arguments, std::size_t slot) {
 }
 
 void check_before_running(const Operator& op, const Stack& arguments) {
-  if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
-  if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
-  if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);
-  if (op.family == "_scaled_dot_product_flash_attention_for_cpu") check_attention(arguments);
-  // Only with amsgrad are there maxima to keep.
-  if (op.family.starts_with("_fused_adam") && !tensors_in(arguments[4]).empty() && !are_finite(arguments))
-    throw meets(EagerBug::LostNan);
-  if (relayouts_a_resolved_copy(op, arguments) || differentiates_a_resolved_copy(op, arguments))
-    throw meets(EagerBug::LazyRelayout);
+  avoid_eager_bugs(op, arguments);
+  if (has_too_high_a_degree(op, arguments))
+    throw IllDefined(Flaw::Limit, "past the limit of {} for the degree of a polynomial", kHighestDegree);
   if (op.family == "convolution" && is_padded(op, arguments) && !are_finite(std::span(arguments).first(2)))
     throw IllDefined(Flaw::OutOfRange,
                      "only some kernels multiply the padding by a number that is not finite");
-  if (copies_past_a_negation(op, arguments)) throw meets(EagerBug::LostNegation);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
-    if (!slot.written) continue;
+    if (!slot.written || !slot.keyword_only) continue;
     const Tensors written = tensors_in(arguments[i]);
-    if (slot.keyword_only &&
-        std::ranges::any_of(written, [&](const at::Tensor& out) { return is_also_read(op, arguments, out); }))
+    if (std::ranges::any_of(written,
+                            [&](const at::Tensor& out) { return is_also_read(op, arguments, out); }) ||
+        repeats_an_out_beside_a_source(written, arguments[0]))
       throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
-    if (slot.keyword_only && repeats_an_out_beside_a_source(written, arguments[0]))
-      throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
-    if (op.family == "cat" && arguments[1].isInt() && cat_trusts_a_free_stride(arguments))
-      throw meets(EagerBug::CatOutStride);
-
-    // These kernels take each tensor for an array as long as the parameter.
-    const Tensors parameters =
-        op.family.starts_with("_fused_") && slot.list ? tensors_in(arguments[0]) : Tensors();
-    for (std::size_t item = 0; item < std::min(written.size(), parameters.size()); ++item) {
-      const at::Tensor& tensor = written[item];
-      const bool matches =
-          tensor.sizes() == parameters[item].sizes() && tensor.dtype() == parameters[item].dtype();
-      if (!matches || !tensor.is_contiguous() || !tensor.is_floating_point())
-        throw meets(EagerBug::FusedOptimizerLayout);
-    }
   }
+}
+
+void check_result(const at::Tensor& result) {
+  if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
+    throw IllDefined(Flaw::UnsupportedTensor, "a result is not a strided CPU tensor");
+  // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
+  if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
+    throw meets(EagerBug::IntegerRequiresGrad);
+  if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
+    throw meets(EagerBug::NegativeSize);
+  if (result.dim() > limits::kRank) throw IllDefined(Flaw::Limit, "past the limit of {} dims", limits::kRank);
+  if (result.numel() > limits::kElements)
+    throw IllDefined(Flaw::Limit, "past the limit of {} elements in a tensor", limits::kElements);
+  if (!is_within_its_storage(result))
+    throw IllDefined(Flaw::UndefinedMemory, "a tensor reaches outside its storage");
 }
 
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results) {
@@ -401,6 +290,8 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
     throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
   if (repeats_an_index(op, arguments))
     throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
+  if (makes_a_sparse_gradient(op, arguments, results))
+    throw IllDefined(Flaw::UnsupportedTensor, "its gradient is a sparse tensor");
   if (orders_ties(op, arguments)) throw IllDefined(Flaw::Tie, "it orders equal keys");
 }
 

@@ -18,8 +18,16 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
 
 bool repeats_along(const at::Tensor& tensor, std::int64_t dim);
 
-/// Throws IllDefined for a call with which eager would write outside its arguments' memory.
+bool are_finite(std::span<const c10::IValue> arguments);
+
+/// Throws IllDefined for a call that eager should not run: it would go wrong, crash or never end.
 void check_before_running(const Operator& op, const Stack& arguments);
+/// Throws IllDefined for a tensor that cannot be measured.
+void check_result(const at::Tensor& result);
+
+/// These throw for the rows of eager_bugs.h: before the call, and once it has written `destination`.
+void avoid_eager_bugs(const Operator& op, const Stack& arguments);
+void avoid_eager_bugs_in_write(const Operator& op, const Stack& arguments, const at::Tensor& destination);
 
 /// Throws IllDefined if the operator, which has just run, wrote an element twice, wrote what it had yet
 /// to read, or chose among ties.

@@ -8,7 +8,6 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "corpus/format/limits.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/eager_bugs.h"
 #include "oracle/validity/families.h"
@@ -30,21 +29,6 @@ bool sizes_depend_on_data(const Operator& op, const Stack& arguments) {
 }
 
 bool rebinds(const Operator& op) { return op.family == "set" || op.family == "set_data" || resizes(op); }
-
-void check_result(const at::Tensor& result) {
-  if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
-    throw IllDefined(Flaw::UnsupportedTensor, "a result is not a strided CPU tensor");
-  // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
-  if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
-    throw meets(EagerBug::IntegerRequiresGrad);
-  if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
-    throw meets(EagerBug::NegativeSize);
-  if (result.dim() > limits::kRank) throw IllDefined(Flaw::Limit, "past the limit of {} dims", limits::kRank);
-  if (result.numel() > limits::kElements)
-    throw IllDefined(Flaw::Limit, "past the limit of {} elements in a tensor", limits::kElements);
-  if (!is_within_its_storage(result))
-    throw IllDefined(Flaw::UndefinedMemory, "a tensor reaches outside its storage");
-}
 
 }  // namespace
 

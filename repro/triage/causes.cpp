@@ -95,6 +95,12 @@ const std::vector<Pattern>& Causes::patterns() {
   return patterns_;
 }
 
+std::vector<std::string> Causes::stages() {
+  std::set<std::string> all;
+  for (const Pattern& pattern : patterns()) all.insert(pattern.symptom.stage);
+  return {all.begin(), all.end()};
+}
+
 std::optional<Pattern> Causes::explanation(const Symptom& failure) {
   std::optional<Pattern> best;
   for (const Pattern& pattern : patterns()) {

@@ -54,6 +54,8 @@ class Causes {
 
   /// They only grow.
   const std::vector<Pattern>& patterns();
+  /// Those in which a cause lies.
+  std::vector<std::string> stages();
   /// The most specific pattern that explains it.
   std::optional<Pattern> explanation(const Symptom& failure);
   /// Likewise, for a failure that has not been tried on the earlier stage.

@@ -63,7 +63,8 @@ Judge Triage::judge_on(oracle::Runner& runner) const {
 Symptom Triage::examine(const Failure& failure, bool with_cures) {
   const auto& [program, mismatch] = failure;
   with_cures = with_cures && oracle::is_silent(mismatch.kind);  // An error has its message.
-  const oracle::Blame blame = runner_.inspect(program, mismatch, {.wants_cures = with_cures});
+  const oracle::Blame blame =
+      runner_.inspect(program, mismatch, {.wants_cures = with_cures, .blamed = causes_.stages()});
   Symptom symptom{mismatch.kind, mismatch.gist, false, traits_of(program), blame.stage, "", blame.grain};
   if (with_cures && !blame.stage.empty()) symptom.cures = fmt::to_string(blame.cures);
   if (const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage) {
@@ -192,6 +193,18 @@ std::optional<Pattern> Triage::reduce_until_explained(Failure& failure, const Sy
   return known;
 }
 
+Failure Triage::reduce_within(const std::string& stage, const Failure& failure) {
+  const console::Announcement announcement("reducing");
+  Reduction reduction(failure, [&, judge = judge_on(runner_)](const Case& candidate) {
+    const oracle::Verdict verdict = judge(candidate);
+    const bool has_slipped = verdict.fails_as(failure.mismatch) &&
+                             examine({candidate, verdict.worst()}, /*with_cures=*/false).stage != stage;
+    return has_slipped ? oracle::Verdict() : verdict;
+  });
+  reduction.run_all();
+  return reduction.best();
+}
+
 Triage::Diagnosis Triage::reduce_and_group(Failure& failure, const Symptom& at_first, bool stops_early) {
   const Failure unreduced = failure;
   oracle::Runner& quickest = quickest_runner_for(failure, at_first);
@@ -203,8 +216,14 @@ Triage::Diagnosis Triage::reduce_and_group(Failure& failure, const Symptom& at_f
   }
   if (known) return {*known};
 
-  const Symptom reduced =
-      at_first.stage.empty() ? with_traits_of(failure.program, at_first) : symptom(failure);
+  Symptom reduced = at_first.stage.empty() ? with_traits_of(failure.program, at_first) : symptom(failure);
+  if (reduced.stage != at_first.stage && std::ranges::count(causes_.stages(), at_first.stage) == 0 &&
+      causes_.explanation(reduced)) {
+    console::explain("triage: it has slipped to {}, so it is reduced again within {}", reduced.stage,
+                     at_first.stage);
+    failure = reduce_within(at_first.stage, unreduced);
+    reduced = symptom(failure);
+  }
   const Pattern pattern{name_for(reduced), reduced};
   if (const std::optional<Pattern> earlier = causes_.add_if_repeated(pattern)) return {*earlier};
   return recognise(reduced).value_or(Diagnosis{pattern, true});
@@ -299,7 +318,7 @@ void Triage::complete(Evidence& evidence) {
     const oracle::Run eager = oracle::observe_untried(program).run;
     if (!eager.empty()) mismatch.picture = picture_of(eager[0], nullptr, &program.fn, mismatch);
   }
-  if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced, runner_);
+  if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced, runner_, causes_.stages());
   evidence.environment = trials_.environment();
   evidence.harm = harm_of(evidence.reduced);
 }

@@ -10,7 +10,8 @@
 // 1. Recognise. Find the stage at fault. If a cause in that stage explains it, or a built-in bug does, take
 // that cause's ingredients away and look again, since it may hide another. Now and then go on all the same,
 // to see whether the cause is really one.
-// 2. Reduce, on the quickest target that shows it, and stop as soon as a cause explains what is left.
+// 2. Reduce, on the quickest target that shows it, and stop as soon as a cause explains what is left. If that
+// slips from a stage without a cause to another, reduce again and keep the stage.
 // 3. Group. What reduces to an earlier cause teaches that cause one more pattern.
 // 4. Only a new cause is confirmed in a clean process, located, and written as a finding. If it does not
 // repeat there, the original is reduced again in clean processes, with the cases that came before it. What
@@ -67,6 +68,7 @@ class Triage {
                                              const Pattern& cause);
   std::optional<Pattern> reduce_until_explained(Failure& failure, const Symptom* at_first,
                                                 oracle::Runner& runner);
+  Failure reduce_within(const std::string& stage, const Failure& failure);
   Evidence gather_evidence(const Case& original, const Failure& reduced, const BuiltinBug* builtin);
   Evidence describe(const Case& original, Sequence sequence, const SequenceJudge& judge,
                     const BuiltinBug* builtin = nullptr) const;

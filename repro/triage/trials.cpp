@@ -54,7 +54,8 @@ bool Trials::confirm(Evidence& evidence) const {
   return true;
 }
 
-oracle::Blame Trials::locate(const Failure& failure, oracle::Runner& runner) {
+oracle::Blame Trials::locate(const Failure& failure, oracle::Runner& runner,
+                             std::vector<std::string> blamed) {
   const console::Announcement announcement("locating the fault");
   const auto fails_on = [&](const oracle::TargetOptions& other) {
     const bool fails = runner_for(other).check(failure.program).shows(failure.mismatch);
@@ -62,7 +63,7 @@ oracle::Blame Trials::locate(const Failure& failure, oracle::Runner& runner) {
     return fails;
   };
   constexpr std::size_t kMostNeighbours = 5;
-  oracle::Inquiry inquiry{.wants_cures = true, .wants_places = true};
+  oracle::Inquiry inquiry{.wants_cures = true, .wants_places = true, .blamed = std::move(blamed)};
   if (runner.target().locates_its_faults) inquiry.neighbours = smaller_cases(failure.program);
   std::erase_if(inquiry.neighbours, [](const Case& program) { return program.fn.statements.empty(); });
   inquiry.neighbours.resize(std::min(inquiry.neighbours.size(), kMostNeighbours));

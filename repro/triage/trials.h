@@ -26,8 +26,8 @@ class Trials {
   /// is run, and it becomes a brief one if that shows the failure.
   bool confirm(Evidence& evidence) const;
 
-  /// `runner` is the target's.
-  oracle::Blame locate(const Failure& failure, oracle::Runner& runner);
+  /// `runner` is the target's, and `blamed` is as in an Inquiry.
+  oracle::Blame locate(const Failure& failure, oracle::Runner& runner, std::vector<std::string> blamed = {});
 
   /// What PyTorch's issue template asks for, or "" if the finding is not PyTorch's.
   const std::string& environment();

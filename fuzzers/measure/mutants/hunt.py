@@ -1,12 +1,15 @@
 """Measures hunts and the gate on the mutants of mutants.tsv, against stock PyTorch.
 
 A hunt has ten at once, and its seconds on one core, in rounds. After a round, each mutant replays the findings alone.
-It is killed by those that fail with it, and then leaves the batch, so that it does not hide the others.
+It is killed by those that fail with it. Such a finding covers it, unless the finding blames the function of another
+mutant that fails too. A mutant with a finding of its own leaves the batch, so that it does not hide the others.
 """
 
 from __future__ import annotations
 
 import argparse
+import collections
+import dataclasses
 import json
 import shlex
 import subprocess
@@ -14,7 +17,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mutation import Mutant
 
@@ -24,9 +27,18 @@ BATCH = 10
 ROUNDS = (0.25, 0.25, 0.5)
 
 
-class Kill(NamedTuple):
+Finding = dict[str, Any]
+
+
+@dataclasses.dataclass
+class Kill:
     seconds: int  # Of hunting, up to the end of its round.
-    findings: list[dict[str, Any]]
+    own: list[Finding] = dataclasses.field(default_factory=list)
+    borrowed: list[Finding] = dataclasses.field(default_factory=list)  # These blame another mutant.
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.own or self.borrowed[:1]
 
 
 def python_with(mutants: list[Mutant], folder: Path) -> Path:
@@ -39,7 +51,7 @@ def python_with(mutants: list[Mutant], folder: Path) -> Path:
     return python
 
 
-def findings_of(command: list[str], mutants: list[Mutant], folder: Path) -> list[dict[str, Any]]:
+def findings_of(command: list[str], mutants: list[Mutant], folder: Path) -> list[Finding]:
     target = [f"--target=torch:{mutants[0].backend}", f"--python={python_with(mutants, folder)}"]
     done = subprocess.run(["stridefuzz", *command, *target, "--json"], capture_output=True, text=True)
     if not done.stdout:
@@ -55,21 +67,44 @@ def hunt(batch: list[Mutant], seconds: int, flags: list[str], folder: Path) -> d
     killed: dict[Mutant, Kill] = {}
     spent = 0
     for seed, share in enumerate(ROUNDS, 1):
-        alive = [mutant for mutant in batch if mutant not in killed]
+        alive = [mutant for mutant in batch if mutant not in killed or not killed[mutant].own]
         if not alive:
             break
         spent += round(seconds * share)
         command = search("fuzz", round(seconds * share), seed, folder / f"out{seed}") + flags
         found = {finding["case"]: finding for finding in findings_of(command, alive, folder)}
         print(f"Round {seed}: {len(found)} findings, with {len(alive)} mutants.", file=sys.stderr)
+        failing_with = collections.defaultdict(list)
         for mutant in alive if found else []:
-            if own := [found[failing["case"]] for failing in findings_of(["replay", *found], [mutant], folder)]:
-                killed[mutant] = Kill(spent, own)
+            for failure in findings_of(["replay", *found], [mutant], folder):
+                failing_with[failure["case"]].append(mutant)
+        for case, mutants in failing_with.items():
+            blamed = [mutant for mutant in mutants if is_blamed(mutant, found[case])] or mutants
+            for mutant in mutants:
+                kill = killed.setdefault(mutant, Kill(spent))
+                (kill.own if mutant in blamed else kill.borrowed).append(found[case])
     return killed
 
 
-def names_its_file(finding: dict[str, Any], mutant: Mutant) -> bool:
-    return any(place["file"] == mutant.module.replace(".", "/") + ".py" for place in finding["location"][:3])
+def file_of(mutant: Mutant) -> str:
+    return mutant.module.replace(".", "/") + ".py"
+
+
+def is_blamed(mutant: Mutant, finding: Finding) -> bool:
+    return f".{finding['stage']}".endswith(f".{mutant.function} in {file_of(mutant)}")
+
+
+def names_its_file(finding: Finding, mutant: Mutant) -> bool:
+    return any(place["file"] == file_of(mutant) for place in finding["location"][:3])
+
+
+def print_totals(killed: dict[Mutant, Kill]) -> None:
+    covered = collections.Counter(finding["case"] for kill in killed.values() for finding in kill.findings)
+    failing = collections.Counter(finding["case"] for kill in killed.values() for finding in kill.own + kill.borrowed)
+    located = sum(any(names_its_file(finding, mutant) for finding in kill.findings) for mutant, kill in killed.items())
+    print(f"\nKilled: {len(killed)}. With their file among the first three places: {located}.")
+    print(f"Findings: {len(failing)}. That cover several mutants: {sum(count > 1 for count in covered.values())}.")
+    print(f"Whose case fails with each of several alone: {sum(count > 1 for count in failing.values())}.")
 
 
 def hunt_batches(needs: dict[Mutant, str], options: argparse.Namespace) -> None:
@@ -80,16 +115,18 @@ def hunt_batches(needs: dict[Mutant, str], options: argparse.Namespace) -> None:
         count = -(-len(mutants) // BATCH)
         batches += [mutants[first::count] for first in range(count)]
     print("| Batch | Mutant | Its witness | Killed within | Findings | That name its file |\n" + "| --- " * 6 + "|")
+    killed: dict[Mutant, Kill] = {}
     for number in options.batches or range(1, len(batches) + 1):
         folder = options.out / f"batch{number}"
         folder.mkdir(parents=True, exist_ok=True)
-        killed = hunt(batches[number - 1], options.seconds, ["--unguided"] * options.unguided, folder)
+        killed |= hunt(batches[number - 1], options.seconds, ["--unguided"] * options.unguided, folder)
         for mutant in batches[number - 1]:
-            seconds, findings = killed.get(mutant, (0, []))
+            findings = killed[mutant].findings if mutant in killed else []
             located = sum(names_its_file(finding, mutant) for finding in findings)
-            result = f"{seconds} s" if findings else "survived"
+            result = f"{killed[mutant].seconds} s" if findings else "survived"
             ids = " ".join(finding["id"] for finding in findings)
             print(f"| {number} | `{mutant}` | {needs[mutant]} | {result} | {ids} | {located} |", flush=True)
+    print_totals(killed)
 
 
 def gate_each(mutants: list[Mutant], options: argparse.Namespace) -> None:

@@ -16,7 +16,7 @@ import marshal
 import sys
 from pathlib import Path
 from types import CodeType, FunctionType
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 from .places import TORCH, Place, place_in
 
@@ -28,6 +28,10 @@ class Change(NamedTuple):
     place: Place
     new: CodeType
     old: CodeType | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.place.function} in {self.place.file}"
 
 
 def _functions() -> list[FunctionType]:
@@ -115,8 +119,7 @@ class Changes:
                 if not any(_does_the_same(new, old) for old in olds):
                     nearest = min(olds, key=lambda old: abs(old.co_firstlineno - new.co_firstlineno), default=None)
                     self.all.append(Change(place, new, nearest))
-        # A function comes before the one around it, which would bring its own version along.
-        self.all.sort(key=lambda change: (-change.place.function.count("."), change.place))
+        self.all.sort(key=lambda change: change.place)
         files = {change.new.co_filename for change in self.all}
         self._holders = [function for function in _functions() if function.__code__.co_filename in files]
 
@@ -128,9 +131,16 @@ class Changes:
             for line in (_changed_lines(change) if are_few else lines_of(change.new)[:1])
         ]
 
-    def revertible(self) -> list[Change]:
+    def revertible(self, first: Callable[[Change], bool]) -> list[Change]:
+        """A function comes before the one around it, which would bring its own version along."""
         fitting = [change for change in self.all if change.old and change.old.co_freevars == change.new.co_freevars]
-        return fitting if len(self.all) <= MOST_CHANGES else []
+
+        later = {id(change.new) for change in fitting if not first(change)}
+
+        def order(change: Change) -> tuple[bool, int]:
+            return any(id(code) in later for code in with_nested(change.new)), -change.place.function.count(".")
+
+        return sorted(fitting, key=order) if len(self.all) <= MOST_CHANGES else []
 
     @contextlib.contextmanager
     def reverted(self, changes: Sequence[Change]) -> Iterator[None]:

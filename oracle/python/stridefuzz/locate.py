@@ -94,9 +94,12 @@ class Locator:
         with self._compiler.using(backend, **how):
             return self._verdict(self._compiler.run(self._program, self._eager).calls)
 
-    def changed_function(self, changes: Changes) -> Stage | None:
-        """Puts ever more of the baseline's functions back, by bisection, up to the first that cures it."""
-        candidates = changes.revertible()
+    def changed_function(self, changes: Changes, blamed: Sequence[str]) -> Stage | None:
+        """Puts ever more of the baseline's functions back, by bisection, up to the first that cures it.
+
+        Those that have a finding go back first. So where two each break the case, the one without gets its own.
+        """
+        candidates = changes.revertible(first=lambda change: change.name in blamed)
 
         def is_cured_by(count: int) -> bool:
             with changes.reverted(candidates[:count]):
@@ -105,9 +108,8 @@ class Locator:
         if not candidates or not is_cured_by(len(candidates)):
             return None
         change = candidates[bisect.bisect_left(range(1, len(candidates)), True, key=is_cured_by)]
-        name = f"{change.place.function} in {change.place.file}"
         grain = "function" if is_one_edit(change) else "pass"
-        return Stage(name, self._compiler.backend, grain=grain, places=[change.place])
+        return Stage(change.name, self._compiler.backend, grain=grain, places=[change.place])
 
     def stage(self) -> Stage:
         own = self._compiler.backend

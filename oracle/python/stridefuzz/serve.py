@@ -188,7 +188,7 @@ class Server:
             return str(json.loads(self.requests.readline()))
 
         locator = locate.Locator(self.compiler, program, eager, judge)
-        stage = (self.changes and locator.changed_function(self.changes)) or locator.stage()
+        stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
         neighbours = [self.load_case(source, request["file"]) for source in request["neighbours"]]
         places = locator.places_in(stage, neighbours) if request["wants_places"] else []
         self.send(
