@@ -78,6 +78,11 @@ Ints Signature::structure() const {
                       (tensor.signs.is_neg ? 16 : 0);
     key.insert(key.end(), {static_cast<int>(tensor.dtype), std::ssize(tensor.sizes), tensor.storage,
                            tensor.counter, tensor.base, static_cast<int>(tensor.origin), flags});
+    key.push_back(tensor.as_made ? std::ssize(tensor.as_made->sizes) : -1);
+    if (const auto& made = tensor.as_made) {
+      for (const Ints& part : {made->sizes, made->strides, {made->offset}})
+        key.insert(key.end(), part.begin(), part.end());
+    }
   }
   return key;
 }
@@ -122,8 +127,15 @@ Shape bind_inputs(const Signature& signature, const std::vector<std::string>& na
     tracer.tensors.push_back(std::move(state));
     tracer.counters.resize(std::max<std::size_t>(tracer.counters.size(), tensor.counter + 1));
   }
-  for (TensorState& view : tracer.tensors) {
-    if (view.base != TensorId::None) view.replay = steps_between(tracer[view.base].ref, view.ref);
+  for (std::size_t i = 0; i < signature.tensors.size(); ++i) {
+    TensorState& view = tracer.tensors[i];
+    if (view.base == TensorId::None) continue;
+    Ref end = view.ref;
+    if (const auto& made = signature.tensors[i].as_made)
+      end.layout = {{made->sizes.begin(), made->sizes.end()},
+                    {made->strides.begin(), made->strides.end()},
+                    made->offset};
+    view.replay = steps_between(tracer[view.base].ref, end);
   }
   return expected;
 }

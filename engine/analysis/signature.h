@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "corpus/format/case.h"
@@ -22,6 +23,14 @@ struct TensorFacts {
   bool has_grad_fn = false;
   bool grad_fn_is_stale = false;
   Signs signs;
+
+  struct Placement {
+    Ints sizes;
+    Ints strides;
+    std::int64_t offset = 0;
+  };
+  /// Where the steps that made a conjugated or retyped view lead, if set_ has moved it since.
+  std::optional<Placement> as_made;
 };
 
 /// The arguments of one call. Storages and counters are numbered in order of appearance.

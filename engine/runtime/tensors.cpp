@@ -57,6 +57,21 @@ void describe_history(const at::Tensor& tensor, TensorFacts& facts) {
     facts.origin = ViewOrigin::MultiOutput;
 }
 
+/// Autograd replays these steps for the gradient of a write, wherever the view lies by then.
+std::optional<TensorFacts::Placement> placement_as_made(const at::Tensor& view) {
+  const autograd::ViewInfo& info = autograd::impl::get_view_autograd_meta(view)->get_backward_view();
+  if (!info.has_view_fn()) return std::nullopt;
+  try {
+    const at::Tensor made = info.view_fn()(info.base_.tensor_data());
+    if (made.sizes() == view.sizes() && made.strides() == view.strides() &&
+        made.storage_offset() == view.storage_offset())
+      return std::nullopt;
+    return {{made.sizes().vec(), made.strides().vec(), made.storage_offset()}};
+  } catch (const c10::Error&) {
+    return std::nullopt;  // Then eager has no such gradient either.
+  }
+}
+
 }  // namespace
 
 CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_makes_leaves) {
@@ -92,6 +107,7 @@ CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_mak
     facts.sizes = tensor.sizes().vec();
     facts.strides = tensor.strides().vec();
     facts.offset = tensor.storage_offset();
+    if (with_history && tensor.is_view()) facts.as_made = placement_as_made(tensor);
   }
   const std::vector<int> counters = number_counters(inputs.tensors, inputs.counters);
   for (std::size_t i = 0; i < counters.size(); ++i) signature.tensors[i].counter = counters[i];

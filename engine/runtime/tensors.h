@@ -4,7 +4,8 @@
 
 #include "engine/analysis/signature.h"
 
-// Between LibTorch's tensors and the engine's plain data. No operator of LibTorch is called.
+// Between LibTorch's tensors and the engine's plain data. No operator of LibTorch is called, but for the
+// views that a caller has recorded in its own tensor.
 namespace stridefuzz::engine {
 
 /// The arguments of one call, as facts and as the objects that the facts number.
