@@ -3,6 +3,7 @@
 #include <array>
 
 #include "corpus/format/constructs.h"
+#include "corpus/format/edit.h"
 #include "fuzzers/generate/generate.h"
 #include "fuzzers/generate/operands.h"
 #include "fuzzers/generate/recipes.h"
@@ -149,7 +150,7 @@ void cond(ProgramBuilder& b) {
   if (const auto results = b.add(statement, true)) use_results(b, *results, x);
 }
 
-/// Of no step, one or several. It may also capture the tensor that it carries.
+/// Of no step, one or several. Each may also read the tensor with which the loop began.
 void while_loop(ProgramBuilder& b) {
   const Var source = b.tensor();
   const Var x = b.random.chance(0.6) ? b.op("clone", {source}) : source;
@@ -159,7 +160,12 @@ void while_loop(ProgramBuilder& b) {
                          [&] { return Vars{b.op("add.Tensor", {count, 1}), changed_copy(b, x)}; });
   Block goes_on = b.outline(operands, AsTheyAre,
                             [&] { return Vars{b.op("lt.Scalar", {count, b.random.one_of({0, 1, 2, 3})})}; });
-  if (b.random.chance(0.1)) operands.push_back(x);
+  if (b.random.chance(0.2)) {
+    const std::size_t last = operands.size();
+    operands.push_back(x);
+    while (step.parameters <= last) insert_parameter(step, step.parameters);
+    step.returns[1] = step.append("add.Tensor", {step.returns[1], static_cast<Var>(last)});
+  }
   const Statement statement{
       "while_loop",
       {b.define(std::move(goes_on), operands.size()), b.define(std::move(step), operands.size()),

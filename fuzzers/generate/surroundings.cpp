@@ -123,11 +123,14 @@ class Edits {
 
   void enter_a_context(Case& program) const {
     using enum Context;
-    const bool has_modes = policy_.intake.takes_dispatch_modes;
-    program.fn.context = random_.one_of({NoGrad, InferenceMode,
-                                         has_modes && policy_.allows(DType::BFloat16) ? Autocast : NoGrad,
-                                         has_modes ? Subclass : InferenceMode});
-    if (program.fn.context != Context::Autocast) program.after.reset();
+    const bool may_autocast = policy_.intake.takes_dispatch_modes && policy_.allows(DType::BFloat16);
+    program.fn.context = random_.one_of({NoGrad, InferenceMode, may_autocast ? Autocast : NoGrad});
+    if (program.fn.context != Autocast) program.after.reset();
+  }
+
+  void wrap_in_a_subclass(Case& program) const {
+    program.fn.context = Context::Subclass;
+    program.after.reset();
   }
 
   /// Automatic shapes start static, and so need a second call with other sizes.
@@ -191,13 +194,15 @@ bool is_valid(const Case& program) {
 void add_surroundings(Random& random, const Policy& policy, Case& program) {
   using Choice = std::pair<void (Edits::*)(Case&) const, double>;
   const double settings = policy.intake.takes_inductor_settings ? 1 : 0;
-  const std::array<Choice, 9> choices{
+  const std::array<Choice, 10> choices{
       {{&Edits::make_state, 3},
        {&Edits::keep_state, 2},
        {&Edits::rebind_state, 1},
        {&Edits::pass_a_number, 1.5},
        {&Edits::break_the_graph, policy.intake.spelling == Spelling::Python ? 3 : 0.2},
        {&Edits::enter_a_context, 2},
+       // Few programs allow it, so it is tried often.
+       {&Edits::wrap_in_a_subclass, policy.intake.takes_dispatch_modes ? 4 : 0},
        {&Edits::choose_symbols, policy.intake.spelling == Spelling::Python ? 1.5 : 0.1},
        {&Edits::set_an_option, 3 * settings},
        {&Edits::warm_the_cache, 0.5 * settings}}};
