@@ -131,6 +131,30 @@ TEST_F(Gate, OneBuildIsHeldToAnother) {
   expect(2, replay + "new/python", "it fails without the change too");
 }
 
+TEST_F(Gate, TwoChangesThatEachBreakACaseGetAFindingEach) {
+  if (!contains(run("stridefuzz --version").out, "PyTorch 2.14.1"))
+    GTEST_SKIP() << "the mutants are lines of 2.14.1";
+  write("new/sitecustomize.py", "import os, mutation\nmutation.plant(os.environ['MUTANTS'])\n");
+  write("new/python",
+        "#!/bin/sh\nPYTHONPATH=$(dirname \"$0\"):$ROOT/fuzzers/measure/mutants exec python -B \"$@\"\n");
+  for (const std::string op : {"mul_", "sub_"}) {
+    write_case("cases/" + op + ".case",
+               "fn(a, b):;" + op +
+                   ".Tensor(b, 2);c = add.Tensor(a, 1);return c;call:;"
+                   "x = tensor(float32, [2], requires_grad=True);y = tensor(float32, [2]);return x, y");
+  }
+  const Outcome outcome = run(
+      "chmod +x new/python && MUTANTS=$(grep -E ':(1094|564):' $ROOT/fuzzers/measure/mutants/mutants.tsv | "
+      "cut -f1) "
+      "stridefuzz triage cases --target torch:aot_eager --python new/python --baseline-python python --json");
+  const Json result = outcome.json();
+  std::set<std::string> files;
+  for (const Json& finding : result["findings"]) files.insert(finding["location"][0].value("file", ""));
+  EXPECT_EQ(result["findings"].size(), 2);
+  EXPECT_THAT(files, testing::ElementsAre("torch/_functorch/_aot_autograd/graph_capture_wrappers.py",
+                                          "torch/_functorch/partitioners.py"));
+}
+
 }  // namespace
 
 }  // namespace stridefuzz::cli

@@ -19,15 +19,21 @@ class FaultyEngine : public oracle::Target {
       : misread_(fault.misread), engine_(oracle::make_engine_target({}, fault.engine)) {}
 
   oracle::Verdict judge(const Case& program, const oracle::Reference& reference) override {
-    Case misread = program;
+    Case& misread = latest_ = program;
     // Kept state is built by running the earlier calls in eager, which must not misread them too.
     if (misread_ != nullptr && !reference.features.has(oracle::Feature::KeptState))
       std::ranges::for_each(misread.fn.statements, misread_);
     return engine_->judge(misread, reference);
   }
 
+  bool is_compiled_for(const Block& call) override { return engine_->is_compiled_for(call); }
+  oracle::Verdict judge_spare_call(const Case& alone, const oracle::Reference& reference) override {
+    return engine_->judge_spare_call(alone, reference);
+  }
+
  private:
   void (*misread_)(Statement&);
+  Case latest_;
   std::unique_ptr<oracle::Target> engine_;
 };
 
