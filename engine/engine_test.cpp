@@ -313,10 +313,11 @@ void drop(Instruction::Op op, engine::Launch& launch) {
   std::ranges::replace(launch.kernel.code, op, Instruction{Instruction::Op::Constant}, &Instruction::op);
 }
 
+void no_barriers(engine::Launch& launch) { drop(Instruction::Op::Barrier, launch); }
+
 constexpr const char* kLongSum = "fn(a):;b = sum(a);return b;call:;x = tensor(float32, [300]);return x";
 
 TEST(Interpreter, CatchesWhatIsUndefinedOnAGpu) {
-  const auto no_barriers = [](engine::Launch& launch) { drop(Instruction::Op::Barrier, launch); };
   EXPECT_THAT(with_spoiled_kernels(kLongSum, no_barriers).worst().message, HasSubstr("shared memory"));
 
   const auto one_more = [](engine::Launch& launch) {
@@ -342,7 +343,6 @@ TEST(Interpreter, CatchesWhatIsUndefinedOnAGpu) {
 
 TEST(Host, RunsTheCudaTextWithItsBarriers) {
   EXPECT_EQ(check(brief_case(kLongSum), {}, "engine:host").status, Status::Agreed);
-  const auto no_barriers = [](engine::Launch& launch) { drop(Instruction::Op::Barrier, launch); };
   EXPECT_TRUE(with_spoiled_kernels(kLongSum, no_barriers, "engine:host").failed());
 }
 

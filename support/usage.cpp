@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 struct Stat {
   char state = 'X';
   pid_t group = 0;
-  double ticks = 0;
+  double cpu_seconds = 0;
 };
 
 Stat read_stat(const Path& folder) {
@@ -32,8 +32,17 @@ Stat read_stat(const Path& folder) {
   const std::vector<std::string_view> fields = split(std::string_view(line).substr(name_end + 2), " ");
   if (fields.size() < kFirstTime + kTimes) return {};
   Stat stat{fields[0][0], std::stoi(std::string(fields[kGroup]))};
-  for (std::size_t i = 0; i < kTimes; ++i) stat.ticks += std::stod(std::string(fields[kFirstTime + i]));
+  double ticks = 0;
+  for (std::size_t i = 0; i < kTimes; ++i) ticks += std::stod(std::string(fields[kFirstTime + i]));
+  stat.cpu_seconds = ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
   return stat;
+}
+
+std::vector<pid_t> children_of(pid_t pid) {
+  std::vector<pid_t> children;
+  std::ifstream list(fmt::format("/proc/{0}/task/{0}/children", pid));
+  for (pid_t child = 0; list >> child;) children.push_back(child);
+  return children;
 }
 
 /// Processes come and go meanwhile, which is no error.
@@ -57,16 +66,14 @@ double private_megabytes(pid_t pid) {
 
 double private_megabytes_with_children(pid_t pid) {
   double most = private_megabytes(pid);
-  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
-  for (pid_t child = 0; children >> child;) most = std::max(most, private_megabytes(child));
+  for (const pid_t child : children_of(pid)) most = std::max(most, private_megabytes(child));
   return most;
 }
 
 double cpu_seconds_below(pid_t pid) {
   double seconds = 0;
-  std::ifstream children(fmt::format("/proc/{0}/task/{0}/children", pid));
-  for (pid_t child = 0; children >> child;) {
-    seconds += read_stat(fmt::format("/proc/{}", child)).ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+  for (const pid_t child : children_of(pid)) {
+    seconds += read_stat(fmt::format("/proc/{}", child)).cpu_seconds;
     seconds += cpu_seconds_below(child);
   }
   return seconds;
@@ -77,7 +84,7 @@ Usage usage_of_groups(std::span<const pid_t> groups) {
   for_each_numbered("/proc", [&](const Path& process) {
     const Stat stat = read_stat(process);
     if (std::ranges::count(groups, stat.group) == 0) return;
-    usage.cpu_seconds += stat.ticks / static_cast<double>(sysconf(_SC_CLK_TCK));
+    usage.cpu_seconds += stat.cpu_seconds;
     for_each_numbered(process / "task", [&](const Path& thread) {
       const char state = read_stat(thread).state;
       if (state == 'R' || state == 'D' || state == 'T') usage.is_asleep = false;

@@ -104,6 +104,8 @@ Value list_of(const Shape& integers) {
   return {std::move(items)};
 }
 
+Value dtype_value(DType dtype) { return {std::string(format_as(dtype))}; }
+
 Value evaluate_argument(const Expr& expr, const std::function<Value(Var)>& variable) {
   switch (expr.kind) {
     case Expr::Kind::None: return {};

@@ -45,6 +45,7 @@ struct Value {
 using Values = std::vector<Value>;
 
 Value list_of(const Shape& integers);
+Value dtype_value(DType dtype);
 
 Value evaluate_argument(const Expr& expr, const std::function<Value(Var)>& variable);
 

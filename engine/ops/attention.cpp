@@ -16,8 +16,6 @@ struct Attention {
   bool is_causal;
   Value scale;
 
-  static DType wide(const Ref& ref) { return ref.dtype == DType::Float64 ? ref.dtype : DType::Float32; }
-
   Array scaled(Array a, const Ref& query) const {
     if (!scale.is_none()) return a * scale.real();
     return a / map(Math::Sqrt, a.emitter->integer(query.shape()[3], a.shape()).to(a.dtype()));
@@ -25,7 +23,7 @@ struct Attention {
 
   /// By batch, head, query and key.
   Array scores(Emitter& emit, const Ref& query, const Ref& key, const Ref* mask) const {
-    Array value = scaled(emit.load(product_of(emit, {query}, {key, true}, wide(query))), query);
+    Array value = scaled(emit.load(product_of(emit, {query}, {key, true}, opmath_dtype(query.dtype))), query);
     const Shape shape = value.shape();
     if (mask != nullptr) value = value + emit.load(*mask, shape).to(value.dtype());
     return is_causal
@@ -63,7 +61,7 @@ Value attention(Tracer& tracer, const Arguments& args) {
     throw Refusal("the engine has no attention with grouped queries");
   const Attention op{args["is_causal"].flag(), args["scale"]};
   const bool has_mask = given[3].is_tensor();
-  const DType wide = Attention::wide(query);
+  const DType wide = opmath_dtype(query.dtype);
 
   const Shape& sizes = query.shape();
   // Rows without elements still have scores, of 0.

@@ -203,8 +203,7 @@ void add_identities(Registry& ops) {
                                              : call(tracer, "flatten.using_ints", {args["self"]});
   });
   ops.add("type_as(self, other)", [](T tracer, A args) {
-    return call(tracer, "to.dtype",
-                {args["self"], {std::string(format_as(tracer[args["other"].tensor()].ref.dtype))}});
+    return call(tracer, "to.dtype", {args["self"], dtype_value(tracer[args["other"].tensor()].ref.dtype)});
   });
   ops.add("sum_to_size(self, size)", sum_to_size);
   ops.add("real(self)", part_of_complex(0));

@@ -24,7 +24,7 @@ Ref masked_select_gradient(BackwardStep& step, std::size_t /*input*/) {
   const Ref& grad = step.grads[0];
   const Shape shape = broadcast_shape({step.saved[0].layout, step.saved[1].layout});
   if (grad.layout.empty()) return zero_gradient(emit, grad.dtype, shape);
-  const Ref mask = step.saved[1].with(step.saved[1].layout.broadcast_to(shape));
+  const Ref mask = step.saved[1].broadcast_to(shape);
   const Array spread = emit.load(one_for_each_chosen(emit, grad.shape(), mask).in(emit, grad));
   return emit.materialize(zero_unless(emit.load(mask).to(DType::Bool), spread));
 }
@@ -32,8 +32,8 @@ Ref masked_select_gradient(BackwardStep& step, std::size_t /*input*/) {
 Value masked_select(Tracer& tracer, const Arguments& args) {
   Recording recording(tracer, {args.self()});
   const Ref& self = tracer[args.self()].ref;
-  Ref mask = tracer[args["mask"].tensor()].ref;
-  mask.layout = mask.layout.broadcast_to(broadcast_shape({self.layout, mask.layout}));
+  const Ref& given = tracer[args["mask"].tensor()].ref;
+  const Ref mask = given.broadcast_to(broadcast_shape({self.layout, given.layout}));
   const Ref chosen = tracer.allocate(self.dtype, {{measured_count(tracer, mask)}, {1}, 0});
   compact(tracer, mask, running_count(tracer, mask), tracer.load(self, mask.shape()), chosen);
   const TensorId result = tracer.make_tensor(chosen);
@@ -81,7 +81,7 @@ Value unique(Tracer& tracer, const Arguments& args) {
 /// An integer becomes a symbol. Any other value has a compilation of its own.
 Value item(Tracer& tracer, const Arguments& args) {
   const Ref& self = tracer[args.self()].ref;
-  const Array element = tracer.load(self.with({.offset = self.layout.offset}));
+  const Array element = tracer.load(self.first_element());
   const auto real = [&](Array part) {
     return std::bit_cast<double>(tracer.measure(tracer.materialize(part, DType::Float64), true).hint());
   };

@@ -33,7 +33,7 @@ Array source_of(Tracer& tracer, const IndexedWrite& write, DType dtype, const Sh
 }
 
 /// Where a write goes: to `self`, or to a copy of it that is broadcast to `shape`.
-Ref destination(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, const Shape& shape) {
+Ref destination(Tracer& tracer, TensorId self, CopyFormat copy, const Shape& shape) {
   const Ref& ref = tracer[self].ref;
   if (!copy) return ref;
   Ref fresh = tracer.allocate(ref.dtype, layout_like(ref.layout.broadcast_to(shape), *copy));
@@ -60,8 +60,7 @@ Value read_indexed(Tracer& tracer, TensorId self, const IndexedRead& read) {
   const Ref& source = tracer[self].ref;
   const Selection selection = read.select(tracer, source.shape(), refs_of(tracer, read.indices));
   const Ref copy = tracer.allocate(source.dtype, read.layout.value_or(contiguous_layout(selection.shape)));
-  tracer.store(copy.with(copy.layout.broadcast_to(selection.shape)),
-               tracer.load(selection.in(tracer, source)));
+  tracer.store(copy.broadcast_to(selection.shape), tracer.load(selection.in(tracer, source)));
   const TensorId result = tracer.make_tensor(copy);
 
   for (const TensorId index : read.indices) recording.save(index);
@@ -82,8 +81,7 @@ Value read_indexed(Tracer& tracer, TensorId self, const IndexedRead& read) {
   return {result};
 }
 
-Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy,
-                    const IndexedWrite& write) {
+Value write_indexed(Tracer& tracer, TensorId self, CopyFormat copy, const IndexedWrite& write) {
   Recording recording(tracer, {self, write.source.tensor_or_none()});
   if (!write.adds || write.always_saves_indices || recording.needs(1)) {
     for (const TensorId index : write.indices) recording.save(index);
@@ -120,13 +118,13 @@ Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> c
                                   : picked * write.alpha.number(emit, grad.dtype, chosen.shape).conjugate());
         // Eager expands it to the source as that is by now.
         return expands && step.saved.back().rank() >= part.rank()
-                   ? part.with(part.layout.broadcast_to(step.saved.back().shape()))
+                   ? part.broadcast_to(step.saved.back().shape())
                    : part;
       });
 }
 
-Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
-                   const Value& value, const std::function<Layout(const Layout&)>& lay) {
+Value write_masked(Tracer& tracer, TensorId self, CopyFormat copy, TensorId mask, const Value& value,
+                   const std::function<Layout(const Layout&)>& lay) {
   Recording recording(tracer, {self, value.tensor_or_none()}, tracer[self].ref.dtype);
   recording.save(mask);
   const auto laid = [lay](const Ref& ref) { return lay ? ref.with(lay(ref.layout)) : ref; };
@@ -143,9 +141,8 @@ Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> co
     chosen = tracer.load(votes).to(DType::Bool);
   }
   const Ref* filler = value.is_tensor() ? &tracer[value.tensor()].ref : nullptr;
-  const Array fill =
-      filler != nullptr ? tracer.load(filler->with({.offset = filler->layout.offset}), shape).to(target.dtype)
-                        : value.number(tracer, target.dtype, shape);
+  const Array fill = filler != nullptr ? tracer.load(filler->first_element(), shape).to(target.dtype)
+                                       : value.number(tracer, target.dtype, shape);
   tracer.store(target, select(chosen, fill, tracer.load(target)));
 
   return finish_write(tracer, self, target, recording, [laid](BackwardStep& step, std::size_t input) {
@@ -157,15 +154,14 @@ Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> co
   });
 }
 
-Value write_in_order(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
-                     TensorId source) {
+Value write_in_order(Tracer& tracer, TensorId self, CopyFormat copy, TensorId mask, TensorId source) {
   Recording recording(tracer, {self, source});
   recording.save(mask);
   const Ref& values = tracer[source].ref;
   const Shape shape = broadcast_shape({tracer[self].ref.layout, tracer[mask].ref.layout});
   const Ref target = destination(tracer, self, copy, shape);
   if (!values.layout.empty()) {
-    const Ref holds = tracer[mask].ref.with(tracer[mask].ref.layout.broadcast_to(shape));
+    const Ref holds = tracer[mask].ref.broadcast_to(shape);
     const Array next = tracer.load(one_for_each_chosen(tracer, values.shape(), holds).in(tracer, values));
     tracer.store(target, select(tracer.load(holds).to(DType::Bool), next, tracer.load(target)));
   }
@@ -174,7 +170,7 @@ Value write_in_order(Tracer& tracer, TensorId self, std::optional<MemoryFormat> 
       tracer, self, target, recording, [sizes = values.shape()](BackwardStep& step, std::size_t input) {
         Emitter& emit = step.emit;
         const Shape both = broadcast_shape({step.grads[0].layout, step.saved[0].layout});
-        const Ref holds = step.saved[0].with(step.saved[0].layout.broadcast_to(both));
+        const Ref holds = step.saved[0].broadcast_to(both);
         const Array chosen = emit.load(holds).to(DType::Bool);
         const Array grad = emit.load(step.grads[0], both);
         if (input == 0) return emit.materialize(zero_if(chosen, grad));
@@ -186,7 +182,7 @@ Value write_in_order(Tracer& tracer, TensorId self, std::optional<MemoryFormat> 
 }
 
 void add_both_forms(Registry& ops, std::string_view name, std::string_view rest, MemoryFormat format,
-                    Value (*write)(Tracer&, const Arguments&, std::optional<MemoryFormat>)) {
+                    Value (*write)(Tracer&, const Arguments&, CopyFormat)) {
   ops.add(fmt::format("{}{}", name, rest),
           [=](Tracer& tracer, const Arguments& args) { return write(tracer, args, format); });
   ops.add(fmt::format("{}_{}", name, rest),

@@ -35,20 +35,21 @@ struct IndexedWrite {
   Shortcut shortcut;
 };
 
-/// With a `copy` format it writes to a copy of `self`, and returns that.
-Value write_indexed(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy,
-                    const IndexedWrite& write);
+/// The memory format of the copy of `self` that an operator writes to, or nothing if it writes in place.
+using CopyFormat = std::optional<MemoryFormat>;
+
+/// Returns the tensor that it wrote: `self`, or the copy.
+Value write_indexed(Tracer& tracer, TensorId self, CopyFormat copy, const IndexedWrite& write);
 
 /// Likewise, for the elements where a mask holds. `lay` puts the mask over the dims of `self`.
-Value write_masked(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
-                   const Value& value, const std::function<Layout(const Layout&)>& lay = {});
+Value write_masked(Tracer& tracer, TensorId self, CopyFormat copy, TensorId mask, const Value& value,
+                   const std::function<Layout(const Layout&)>& lay = {});
 
 /// Likewise, with the elements of `source` in their logical order.
-Value write_in_order(Tracer& tracer, TensorId self, std::optional<MemoryFormat> copy, TensorId mask,
-                     TensorId source);
+Value write_in_order(Tracer& tracer, TensorId self, CopyFormat copy, TensorId mask, TensorId source);
 
 /// Adds `name` + `rest`, which writes to a copy of the given format, and its in-place form.
 void add_both_forms(Registry& ops, std::string_view name, std::string_view rest, MemoryFormat format,
-                    Value (*write)(Tracer&, const Arguments&, std::optional<MemoryFormat>));
+                    Value (*write)(Tracer&, const Arguments&, CopyFormat));
 
 }  // namespace stridefuzz::engine

@@ -7,8 +7,6 @@
 namespace stridefuzz::engine {
 namespace {
 
-using Copy = std::optional<MemoryFormat>;
-
 /// For the operators that have a `dim` and one `index`.
 Selector along_dim(Selection (*select)(const Shape&, int, const Ref&), const Arguments& args) {
   return [select, dim = args["dim"]](Emitter&, const Shape& tensor, std::span<const Ref> indices) {
@@ -123,7 +121,7 @@ Value index(Tracer& tracer, const Arguments& args) {
   return read_indexed(tracer, args.self(), read);
 }
 
-Value index_put(Tracer& tracer, const Arguments& args, Copy copy) {
+Value index_put(Tracer& tracer, const Arguments& args, CopyFormat copy) {
   const bool adds = args["accumulate"].flag();
   const Shape values = tracer[args["values"].tensor()].ref.shape();
   const bool fills = !adds && product(values) == 1;
@@ -191,7 +189,7 @@ Value embedding(Tracer& tracer, const Arguments& args) {
 }
 
 /// index_add, index_copy and index_fill.
-Value write_slices(Tracer& tracer, const Arguments& args, Copy copy) {
+Value write_slices(Tracer& tracer, const Arguments& args, CopyFormat copy) {
   const Value* source = args.find("source");
   return write_indexed(tracer, args.self(), copy,
                        {.indices = {args["index"].tensor()},
@@ -203,7 +201,7 @@ Value write_slices(Tracer& tracer, const Arguments& args, Copy copy) {
 }
 
 template <bool kAdds>
-Value scatter(Tracer& tracer, const Arguments& args, Copy copy) {
+Value scatter(Tracer& tracer, const Arguments& args, CopyFormat copy) {
   return write_indexed(tracer, args.self(), copy,
                        {.indices = {args["index"].tensor()},
                         .select = along_dim(elements_at, args),

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "engine/ops/dims.h"
 #include "engine/ops/registry.h"
 
 // What the layers of a network have in common: norms.cpp, windows.cpp, attention.cpp and losses.cpp.
 namespace stridefuzz::engine {
 
-/// The bits of the dims from `first` up to `end`.
-inline std::uint32_t dims_between(int first, int end) { return (1U << end) - (1U << first); }
+/// The dtype in which a layer computes on tensors of a floating `dtype`.
+inline DType opmath_dtype(DType dtype) { return dtype == DType::Float64 ? dtype : DType::Float32; }
 
 /// `math` folded over `dims`, which keep size 1.
 inline Ref folded(Math math, Array terms, std::uint32_t dims) {
@@ -20,10 +21,7 @@ inline Array along(Math math, Array terms, std::uint32_t dims) {
 
 /// How many terms each result of a fold over `dims` has, at every index of `like`.
 inline Array count_over(const Shape& shape, std::uint32_t dims, Array like) {
-  SymInt count = 1;
-  for (std::size_t dim = 0; dim < shape.size(); ++dim)
-    count = count * (((dims >> dim) & 1) != 0 ? shape[dim] : 1);
-  return like.emitter->integer(count, like.shape()).to(like.dtype());
+  return like.emitter->integer(term_count(shape, dims), like.shape()).to(like.dtype());
 }
 
 inline Array mean_along(Array terms, std::uint32_t dims) {

@@ -14,7 +14,7 @@ constexpr std::int64_t kMean = 1;
 /// The class of each sample, and what that sample weighs.
 struct Targets {
   Targets(Emitter& emit, const Ref& scores, const Ref& given, const Ref* weights, SymInt ignored) {
-    const Ref target = scores.rank() == 1 ? given.with({.offset = given.layout.offset}) : given;
+    const Ref target = scores.rank() == 1 ? given.first_element() : given;
     is_ignored = equals(emit.load(target).to(DType::Int64), emit.integer(ignored, target.shape()));
     const Ref classes = emit.materialize(zero_if(is_ignored, emit.load(target).to(DType::Int64)));
     chosen = elements_at(scores.shape(), scores.rank() - 1, classes);

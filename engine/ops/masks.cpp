@@ -5,19 +5,17 @@
 namespace stridefuzz::engine {
 namespace {
 
-using Copy = std::optional<MemoryFormat>;
-
-Value masked_fill(Tracer& tracer, const Arguments& args, Copy copy) {
+Value masked_fill(Tracer& tracer, const Arguments& args, CopyFormat copy) {
   return write_masked(tracer, args.self(), copy, args["mask"].tensor(), args["value"]);
 }
 
-Value masked_scatter(Tracer& tracer, const Arguments& args, Copy copy) {
+Value masked_scatter(Tracer& tracer, const Arguments& args, CopyFormat copy) {
   return write_in_order(tracer, args.self(), copy, args["mask"].tensor(), args["source"].tensor());
 }
 
 /// `kSide` is 1 to keep the upper triangle, and -1 for the lower.
 template <int kSide>
-Value triangle(Tracer& tracer, const Arguments& args, Copy copy) {
+Value triangle(Tracer& tracer, const Arguments& args, CopyFormat copy) {
   const auto kept = [diagonal = args["diagonal"].integer()](Emitter& emit, const Ref& matrix) {
     Layout distance{matrix.shape(), Shape(matrix.rank(), 0), -diagonal * kSide};
     distance.strides.at(matrix.rank() - 2) = -kSide;

@@ -7,29 +7,12 @@
 namespace stridefuzz::engine {
 namespace {
 
-Ref without_dims(Ref ref, std::uint32_t dims) {
-  for (int dim = ref.rank(); dim-- > 0;) {
-    if (((dims >> dim) & 1) != 0) ref.layout = ref.layout.without(dim);
-  }
-  return ref;
-}
-
-Ref with_dims(Ref ref, std::uint32_t dims) {
-  for (int dim = 0; (dims >> dim) != 0; ++dim) {
-    if (((dims >> dim) & 1) != 0) ref.layout = ref.layout.inserted(dim, 1, 0);
-  }
-  return ref;
-}
-
 Trace variance(bool takes_root) {
   return [takes_root](Tracer& tracer, const Arguments& args) {
     require_floating(tracer, {args["self"]});
     Recording recording(tracer, {args.self()});
     const Ref self = tracer[args.self()].ref;
-    std::uint32_t dims = 0;
-    for (const int dim : args["dim"].is_none() ? std::vector<int>() : args["dim"].dims(self.rank()))
-      dims |= 1U << dim;
-    dims = (dims == 0 ? ~0U : dims) & dims_between(0, self.rank());
+    const std::uint32_t dims = reduced_dims(args["dim"], self.rank());
     const double correction = args["correction"].is_none() ? 1 : args["correction"].real();
     const std::uint32_t dropped = args["keepdim"].flag() ? 0 : dims;
     const bool is_total = args["dim"].is_none() || self.rank() == 0;
@@ -71,8 +54,7 @@ struct Grouping {
 
   Shape collapsed(std::uint32_t dims) const {
     Shape shape = sizes;
-    for (std::size_t dim = 0; dim < shape.size(); ++dim)
-      shape[dim] = ((dims >> dim) & 1) != 0 ? 1 : shape[dim];
+    for (std::size_t dim = 0; dim < shape.size(); ++dim) shape[dim] = has_dim(dims, dim) ? 1 : shape[dim];
     return shape;
   }
   Array load(Emitter& emit, const Ref& ref, std::uint32_t constant_along = 0) const {
@@ -238,11 +220,11 @@ Value batch_norm(Tracer& tracer, const Arguments& args) {
 /// Eager, too, makes it of others.
 Value rms_norm(Tracer& tracer, const Arguments& args) {
   const Ref input = input_of(tracer, args);
-  const DType wide = input.dtype == DType::Float64 ? input.dtype : DType::Float32;
+  const DType wide = opmath_dtype(input.dtype);
   Shape dims;
   while (dims.size() < args["normalized_shape"].shape().size())
     dims.emplace_back(input.rank() - 1 - std::ssize(dims));
-  const Value x = call(tracer, "to.dtype", {args["input"], {std::string(format_as(wide))}});
+  const Value x = call(tracer, "to.dtype", {args["input"], dtype_value(wide)});
   const Value squares =
       call(tracer, "mean.dim", {call(tracer, "pow.Tensor_Scalar", {x, {SymInt(2)}}), list_of(dims), {true}});
   const double eps = !args["eps"].is_none()   ? args["eps"].real()

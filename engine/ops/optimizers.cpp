@@ -18,8 +18,7 @@ void adam_step(Tracer& tracer, const Arguments& args, std::size_t item, bool dec
   const auto load = [&](const char* list) { return tracer.load(tracer[tensor(list)].ref); };
   Array parameter = load("self");
   const auto scalar = [&](TensorId id) {
-    const Ref& ref = tracer[id].ref;
-    return tracer.load(ref.with({.offset = ref.layout.offset}), shape).to(parameter.dtype());
+    return tracer.load(tracer[id].ref.first_element(), shape).to(parameter.dtype());
   };
   const auto update = [&](const char* list, Array value) {
     const Value& overflowed = args["found_inf"];

@@ -1,3 +1,4 @@
+#include "engine/ops/dims.h"
 #include "engine/ops/indexed.h"
 
 namespace stridefuzz::engine {
@@ -10,14 +11,9 @@ class Reduction {
       : Reduction(sizes, args, args.find("keepdim") != nullptr && args["keepdim"].flag()) {}
 
   Reduction(const Shape& sizes, const Arguments& args, bool keeps_dims)
-      : sizes_(sizes), keeps_dims_(keeps_dims) {
-    const int rank = static_cast<int>(sizes.size());
-    const std::uint32_t all = (1U << rank) - 1;
-    if (const Value* chosen = args.find("dim"); chosen != nullptr && !chosen->is_none()) {
-      for (const int dim : chosen->dims(rank)) dims_ |= 1U << dim;
-    }
-    dims_ = dims_ == 0 ? all : dims_ & all;
-  }
+      : sizes_(sizes),
+        keeps_dims_(keeps_dims),
+        dims_(reduced_dims(args.optional("dim"), static_cast<int>(sizes.size()))) {}
 
   Ref fold(Emitter& emit, Math math, Array terms) const { return fold(emit, math, terms, terms.dtype()); }
   Ref fold(Emitter& emit, Math math, Array terms, DType dtype) const {
@@ -31,30 +27,19 @@ class Reduction {
   }
 
   /// How many terms each result has.
-  SymInt count() const {
-    SymInt terms = 1;
-    for (std::size_t dim = 0; dim < sizes_.size(); ++dim) terms = terms * (reduces(dim) ? sizes_[dim] : 1);
-    return terms;
-  }
+  SymInt count() const { return term_count(sizes_, dims_); }
 
   /// A result, repeated along the reduced dims.
-  Ref spread(const Ref& result) const {
-    return result.with(with_all_dims(result).layout.broadcast_to(sizes_));
-  }
+  Ref spread(const Ref& result) const { return with_all_dims(result).broadcast_to(sizes_); }
 
-  Ref with_all_dims(Ref result) const {
-    for (int dim = 0; dim < std::ssize(sizes_) && !keeps_dims_; ++dim) {
-      if (reduces(dim)) result.layout = result.layout.inserted(dim, 1, 0);
-    }
-    return result;
-  }
+  Ref with_all_dims(const Ref& result) const { return keeps_dims_ ? result : with_dims(result, dims_); }
 
  private:
-  bool reduces(std::size_t dim) const { return ((dims_ >> dim) & 1) != 0; }
+  bool reduces(std::size_t dim) const { return has_dim(dims_, dim); }
 
   Shape sizes_;
   bool keeps_dims_;
-  std::uint32_t dims_ = 0;
+  std::uint32_t dims_;
 };
 
 Value sum(Tracer& tracer, const Arguments& args) {

@@ -59,7 +59,7 @@ void Registry::add_out_form(std::string_view name, std::string_view plain) {
     const TensorId out = args["out"].tensor();
     Values given(args.values().begin(), args.values().end() - 1);
     // An operator that can be asked for a dtype computes in that of `out`.
-    if (args.find("dtype") != nullptr) given.back() = {std::string(format_as(tracer[out].ref.dtype))};
+    if (args.find("dtype") != nullptr) given.back() = dtype_value(tracer[out].ref.dtype);
     const Ref& result = tracer[call(tracer, plain, std::move(given)).tensor()].ref;
     write_out(tracer, out, [&] { return result.layout; }, tracer.load(result));
     return Value{out};

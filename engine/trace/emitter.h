@@ -33,6 +33,9 @@ struct Ref {
   const Shape& shape() const { return layout.sizes; }
   int rank() const { return layout.rank(); }
   Ref with(Layout other) const { return {storage, dtype, std::move(other), kNone, signs}; }
+  Ref broadcast_to(const Shape& sizes) const { return with(layout.broadcast_to(sizes)); }
+  /// As a tensor of rank 0.
+  Ref first_element() const { return with({.offset = layout.offset}); }
   Ref flipped(Signs flips) const { return {storage, dtype, layout, displacement, signs ^ flips}; }
 };
 
@@ -103,9 +106,7 @@ class Emitter {
   void grow(const Ref& ref);
 
   Array load(const Ref& ref);
-  Array load(const Ref& ref, const Shape& broadcast) {
-    return load(ref.with(ref.layout.broadcast_to(broadcast)));
-  }
+  Array load(const Ref& ref, const Shape& broadcast) { return load(ref.broadcast_to(broadcast)); }
   /// Converts `value` to the dtype of `ref`.
   void store(const Ref& ref, Array value);
   /// Adds `value` to what is there, once for each index even where `ref` overlaps itself.

@@ -9,7 +9,7 @@ namespace stridefuzz::engine {
 Ref zero_gradient(Emitter& emit, DType dtype, const Shape& shape) {
   const Ref zero = emit.allocate(dtype, {});
   emit.fill(zero, 0);
-  return zero.with(zero.layout.broadcast_to(shape));
+  return zero.broadcast_to(shape);
 }
 
 Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const Layout& view) {
