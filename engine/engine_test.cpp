@@ -226,6 +226,12 @@ TEST(HalfPrecision, ConvertsAsLibTorchDoes) {
   }
 }
 
+TEST(Analysis, AddmmTakesAComplexBeta) {
+  compiled(
+      brief_case("fn(a):;b = addmm(a, a, a, beta=complex(1.0, 2.0));return b;call:;x = tensor(complex64, [2, "
+                 "2]);return x"));
+}
+
 TEST(Analysis, NamesEveryKindOfOutput) {
   const auto kinds = [](const std::string& body) { return analysis_of("fn(a):;b = neg(a);" + body + kLeaf); };
   EXPECT_THAT(kinds("return b"), HasSubstr(" non_alias;"));

@@ -60,10 +60,12 @@ Trace matrix_product(Vectors both = {}) {
 Value addmm(Tracer& tracer, const Arguments& args) {
   const Value product = call(tracer, "mm", {args["mat1"], args["mat2"]});
   call(tracer, "mul_.Scalar", {product, args["alpha"]});
+  const Value& beta = args["beta"];
+  const auto* complex_beta = std::get_if<std::complex<double>>(&beta.held);
   // With a beta of 0 not even a NaN gets through.
-  const Value term =
-      args["beta"].real() == 0 ? call(tracer, "fill.Scalar", {args["self"], args["beta"]}) : args["self"];
-  return {tracer.make_opaque(call(tracer, "add_.Tensor", {product, term, args["beta"]}).tensor())};
+  const bool ignores_self = complex_beta != nullptr ? *complex_beta == 0.0 : beta.real() == 0;
+  const Value term = ignores_self ? call(tracer, "fill.Scalar", {args["self"], beta}) : args["self"];
+  return {tracer.make_opaque(call(tracer, "add_.Tensor", {product, term, beta}).tensor())};
 }
 
 }  // namespace
