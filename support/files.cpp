@@ -62,7 +62,7 @@ Files read_folder(const Path& folder) {
 }
 
 void write_folder(const Path& folder, const Files& files) {
-  // Not beside the folder, where whoever lists its parent would take it for one more.
+  // The draft goes one level up, so that it never shows in a listing of the folder's parent.
   const Path draft = folder.parent_path().parent_path() / fmt::format(".draft-{}", getpid());
   std::filesystem::remove_all(draft);
   try {

@@ -29,7 +29,7 @@ void write_folder(const Path& folder, const Files& files);
 /// Creates it if need be. Throws InputError if files cannot be made in it, before any work is lost.
 void make_writable_folder(const Path& path);
 
-/// Has a file, or the list of a folder's entries, outlast a loss of power.
+/// Calls fsync on a file or a folder, so that it outlasts a loss of power.
 void sync_to_disk(const Path& path);
 
 /// `path`, or if that exists, the first of `path-2`, `path-3` and so on that does not.
@@ -41,7 +41,7 @@ std::vector<Path> entries_of(const Path& folder);
 /// The lock on a file, which is created if need be. It ends with the process, however that ends.
 class FileLock {
  public:
-  /// Waits for another holder, or with `if_held` throws that as an InputError.
+  /// Waits until the lock is free. Given `if_held`, it throws an InputError with that message instead.
   explicit FileLock(const Path& path, std::string_view if_held = "");
   ~FileLock();
   FileLock(const FileLock&) = delete;

@@ -32,7 +32,7 @@ std::string url_text(std::string_view path) {
 
 std::string xml_text(std::string_view text) {
   std::string escaped;
-  // The way through JSON mends what is not UTF-8. XML has no way to write most control characters.
+  // The round trip through JSON replaces invalid UTF-8. XML has no way to write most control characters.
   for (const char c : Json::parse(dump(text)).get<std::string>()) {
     const bool is_forbidden = static_cast<unsigned char>(c) < 0x20 && c != '\n' && c != '\t';
     escaped += is_forbidden                  ? "?"

@@ -29,7 +29,7 @@ class Interrupts {
   Interrupts(const Interrupts&) = delete;
   Interrupts& operator=(const Interrupts&) = delete;
 
-  /// Since the outermost was made.
+  /// How many have arrived since the outermost Interrupts was made.
   static int count();
 
  private:

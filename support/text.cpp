@@ -10,12 +10,6 @@
 #include <span>
 
 namespace stridefuzz {
-
-bool has_extension(std::string_view path, std::string_view extension) {
-  return path.size() >= extension.size() &&
-         std::ranges::equal(path.substr(path.size() - extension.size()), extension, {},
-                            [](unsigned char c) { return std::tolower(c); });
-}
 namespace {
 
 /// Counts insertions, deletions, substitutions, and swaps of two neighbours.
@@ -41,6 +35,12 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 bool is_control(char c) { return static_cast<unsigned char>(c) < 0x20 || c == 0x7f; }
 
 }  // namespace
+
+bool has_extension(std::string_view path, std::string_view extension) {
+  return path.size() >= extension.size() &&
+         std::ranges::equal(path.substr(path.size() - extension.size()), extension, {},
+                            [](unsigned char c) { return std::tolower(c); });
+}
 
 std::string nearest(std::string_view word, const std::vector<std::string>& candidates) {
   std::string best;

@@ -8,7 +8,7 @@
 
 namespace stridefuzz {
 
-/// In either case. `extension` is in lower case, with its dot.
+/// Ignores the case of `path`. `extension` is in lower case, with its dot.
 bool has_extension(std::string_view path, std::string_view extension);
 
 /// The candidate that is fewest edits away from `word`, or "" when there are none.

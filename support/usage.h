@@ -9,7 +9,7 @@ namespace stridefuzz {
 
 /// Resident memory that no file backs. 0 for a process that has gone.
 double private_megabytes(pid_t pid);
-/// The most of that in the process or in a child of it.
+/// The largest `private_megabytes` of the process and its children.
 double private_megabytes_with_children(pid_t pid);
 
 struct Usage {

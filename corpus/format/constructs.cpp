@@ -58,16 +58,16 @@ bool keeps_state(const Block& call) {
 }
 
 int lowest_version_of(const Case& program) {
-  const auto is_new = [](const Statement& statement) {
+  const auto is_new_in_version_2 = [](const Statement& statement) {
     return statement.graph_break || runs_helpers(statement.op) || statement.op == "kept" ||
            statement.op == "rebind" || statement.op == "register_hook" || statement.op == "record_grad";
   };
-  const auto has_news = [&](const Block* block) {
+  const auto needs_version_2 = [&](const Block* block) {
     return !block->helpers.empty() || !block->passing.empty() || block->context != Context::None ||
-           block->is_spare || std::ranges::any_of(block->statements, is_new);
+           block->is_spare || std::ranges::any_of(block->statements, is_new_in_version_2);
   };
   const bool has_settings = program.symbols != Symbols::All || !program.options.empty() || program.warm_cache;
-  return has_settings || std::ranges::any_of(blocks_of(program), has_news) ? 2 : 1;
+  return has_settings || std::ranges::any_of(blocks_of(program), needs_version_2) ? 2 : 1;
 }
 
 }  // namespace stridefuzz

@@ -42,7 +42,7 @@ inline constexpr std::array<std::string_view, 3> kSymbolsNames{"", "auto", "mark
 /// How a custom_op takes the tensors that it writes, by `@written=`.
 inline constexpr std::array<std::string_view, 3> kWrittenForms{"list", "optional", "optional_list"};
 
-/// The only ones that a case may set, since others name programs and files.
+/// The only Inductor options that a case may set, since some others name programs and files.
 inline constexpr std::array<std::string_view, 11> kOptionNames{"aggressive_fusion",
                                                                "allow_buffer_reuse",
                                                                "comprehensive_padding",
@@ -68,7 +68,7 @@ Wrapper wrapper_of(const Statement& statement);
 
 /// Throws Error if there is none.
 std::size_t index_of_helper(Helpers helpers, std::string_view name);
-/// The names of those that the statement runs.
+/// The names of the helpers that the statement runs.
 std::vector<std::string> helpers_run_by(const Statement& statement);
 void drop_unused_helpers(Block& fn);
 

@@ -26,7 +26,7 @@ void give_plain_names(Case& program);
 
 /// Adds a parameter that nothing uses, before the one at `index`.
 void insert_parameter(Block& block, std::size_t index);
-/// Nothing may use it.
+/// The parameter must be unused.
 void remove_parameter(Block& block, std::size_t index);
 
 /// Moves the statements from `first` on into a helper that returns `results`. Its parameters are `operands`,

@@ -297,7 +297,7 @@ class Parser {
     return scope;
   }
 
-  /// It stands for a tensor of rank 0, which holds it.
+  /// A number that a call returns becomes a tensor of rank 0.
   Var returned_number() {
     const Token start = token_;
     const Expr value = expression();

@@ -18,7 +18,7 @@ int precedence(const Expr& expr) {
   return 3;
 }
 
-/// With the items of the last in its place, if that is a list.
+/// Replaces the last argument by its items, if it is a list.
 std::vector<Expr> spread(std::vector<Expr> arguments) {
   if (arguments.empty() || arguments.back().kind != Kind::List) return arguments;
   const std::vector<Expr> items = std::move(arguments.back().items);

@@ -15,8 +15,9 @@ std::uint64_t feature(std::uint64_t subject, std::initializer_list<bool> traits)
 
 bool looks_empty(const Ref& ref) { return std::ranges::count(ref.shape(), 0, &SymInt::hint) > 0; }
 
-/// Eager forgets a leaf's accumulator with the last history that holds it, and the next one has the shape
-/// of that moment. A gradient of a shape that its leaf does not end with is ill-defined, so this is the one.
+/// Eager frees a leaf's accumulator with the last history that holds it, and makes the next one with the
+/// leaf's shape at that time. Only a gradient of the leaf's final shape is well defined, so each accumulator
+/// is given that shape.
 void give_accumulators_final_shapes(Tracer& tracer) {
   for (const TensorState& leaf : tracer.tensors) {
     if (leaf.accumulator == kNone) continue;

@@ -37,7 +37,7 @@ struct Analysis {
 
   std::vector<InputMutation> mutations;
   std::vector<OutputKind> output_kinds;
-  /// Hashes of the aliasing situations that statements, inputs and outputs were in.
+  /// Coverage features: a hash of how each statement, input and output was aliased.
   std::vector<std::uint64_t> features;
 
   bool is_on_entry(TensorId id) const { return static_cast<std::size_t>(id) < entry.size(); }
@@ -45,7 +45,7 @@ struct Analysis {
   std::vector<TensorId> visible_tensors() const;
 };
 
-/// Stands behind Tracer::measure. `so_far` is the analysis up to the statement that asks.
+/// Implements Tracer::measure. `so_far` is the analysis up to the statement that asks.
 using Measurer = std::function<SymInt(const Analysis& so_far, const Ref& element, bool as_constant)>;
 
 /// Whether `analyze` knows an operator or a built-in.

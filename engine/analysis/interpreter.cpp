@@ -9,7 +9,7 @@ std::vector<TensorId> Interpreter::run_fn(const Block& fn, const std::vector<Ten
   if (fn.context == Context::Subclass) throw Refusal("the engine has no tensor subclasses");
   grad_mode_ = fn.context == Context::None;
   values_.resize(fn.names.size());
-  tracer_.statement = 0;  // Reading a number counts as a part of the first.
+  tracer_.statement = 0;  // Reading a number parameter counts as part of the first statement.
   for (std::size_t i = 0; i < fn.parameters; ++i) {
     if (fn.passing_of(i) != Passing::Number) {
       values_[i] = {inputs[i]};

@@ -5,7 +5,7 @@
 
 namespace stridefuzz::engine {
 
-/// Those that the interpreter traces itself. All others are in the registry.
+/// The operators that the interpreter traces itself. All others are in the registry.
 inline bool is_builtin(std::string_view op) { return runs_helpers(op) || op == "rebind"; }
 
 /// Traces the statements of `fn` or of one helper. Helpers are inlined and loops unrolled. A probe decides

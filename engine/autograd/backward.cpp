@@ -65,7 +65,7 @@ class RegionBuilder {
       step.arrivals.emplace_back(grad != arrived_.end() ? 1 : 0);
     }
     if (id == backward_.region.nodes.front()) step.arrivals = entry_arrivals_;
-    // Those of a region's entry go to its real node, where the caller can see what they give.
+    // The hooks of a region's entry are put on its LibTorch node instead, so the caller sees their effect.
     for (const auto& [slot, factor] :
          id == backward_.region.nodes.front() ? std::vector<GradNode::Hook>() : node.hooks) {
       Ref& grad = step.grads[slot];

@@ -17,7 +17,7 @@ std::vector<int> FlowNetwork::paths_to(int sink) const {
   for (std::size_t head = 0; head < queue.size(); ++head) {
     for (const int arc : arcs_from_[queue[head]]) {
       const int neighbour = arcs_[arc].to;
-      if (neighbour == sink || onward[neighbour] >= 0 || arcs_[arc ^ 1].spare == 0) continue;
+      if (neighbour == sink || onward[neighbour] >= 0 || arcs_[arc ^ 1].residual == 0) continue;
       onward[neighbour] = arc ^ 1;
       queue.push_back(neighbour);
     }
@@ -25,16 +25,16 @@ std::vector<int> FlowNetwork::paths_to(int sink) const {
   return onward;
 }
 
-/// Edmonds and Karp: fill shortest paths until none is left.
+/// Edmonds-Karp: saturate a shortest augmenting path until none is left.
 std::vector<bool> FlowNetwork::sink_side(int source, int sink) {
   std::vector<int> onward = paths_to(sink);
   for (; onward[source] >= 0; onward = paths_to(sink)) {
     std::int64_t flow = kUnlimited;
     for (int at = source; at != sink; at = arcs_[onward[at]].to)
-      flow = std::min(flow, arcs_[onward[at]].spare);
+      flow = std::min(flow, arcs_[onward[at]].residual);
     for (int at = source; at != sink; at = arcs_[onward[at]].to) {
-      arcs_[onward[at]].spare -= flow;
-      arcs_[onward[at] ^ 1].spare += flow;
+      arcs_[onward[at]].residual -= flow;
+      arcs_[onward[at] ^ 1].residual += flow;
     }
   }
   std::vector<bool> side(onward.size());

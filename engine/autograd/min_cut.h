@@ -19,7 +19,7 @@ class FlowNetwork {
  private:
   struct Arc {
     int to;
-    std::int64_t spare;
+    std::int64_t residual;
   };
 
   /// For each vertex that can still send flow to `sink`, the arc on which it would; else -1.

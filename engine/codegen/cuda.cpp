@@ -56,8 +56,8 @@ std::string pattern_of(Math math, DType from, DType dtype) {
     case Math::Abs: return "{0} <= 0 ? 0 - {0} : {0}";
     case Math::Add: return "{0} + {1}";
     case Math::Subtract: return "{0} - {1}";
-    // A compiler would fuse `*` with a sum in one kernel and not in another, and a recomputed value must
-    // repeat.
+    // A compiler may fuse `*` into a multiply-add in one kernel and not in another, and a recomputed value
+    // must equal the original.
     case Math::Multiply: return real ? "product({0}, {1})" : "{0} * {1}";
     case Math::Divide: return "{0} / {1}";
     case Math::Remainder: return real ? fmt::format("fmod{}({{0}}, {{1}})", suffix) : "{0} % {1}";

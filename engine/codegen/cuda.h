@@ -16,7 +16,7 @@ struct KernelSource {
 std::string_view cuda_prelude();
 
 KernelSource print_cuda(const Kernel& kernel);
-/// The same, printed only once: that takes longer than a launch does.
+/// `print_cuda`, cached in the launch, since printing takes longer than launching.
 const KernelSource& source_of(const Launch& launch);
 
 /// The prelude, and each of the kernels once.

@@ -106,7 +106,7 @@ struct Executable {
 
   /// Whether `index` is wide enough for these sizes.
   bool suits(const Valuation& values) const;
-  /// Whether each reduction has about the sizes that its threads were dealt out for. It is right for any.
+  /// Whether each reduction has about the sizes that its mapping was chosen for. Other sizes only run slower.
   bool is_tuned_for(const Valuation& values) const;
 };
 

@@ -9,7 +9,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-// These are as low as is harmless, so that small generated cases reach every path.
+// The thresholds are as low as speed allows, so that small generated cases reach every path.
 constexpr std::int64_t kLongAxis = 32;
 constexpr std::int64_t kFewestTermsOfAThread = 4;
 
@@ -18,7 +18,7 @@ constexpr int kVectorBytes = 16;
 constexpr int kMostVectors = 24;         // More would spill registers.
 constexpr std::size_t kMostFactors = 4;  // Those of a complex product.
 
-/// A vector's loads come before all of its stores, so none may want what the thread has just stored.
+/// A vector's loads come before all of its stores, so none may read what the thread has just stored.
 bool loads_its_own_store(const Nodes& body) {
   for (auto load = body.begin(); load != body.end(); ++load) {
     const auto feeds_it = [&](const Node& store) {
@@ -89,7 +89,7 @@ std::optional<Tiling> tiling_of(const Nodes& body, const LoopNest& nest) {
   return std::nullopt;
 }
 
-/// Neighbouring threads should load neighbouring addresses, be those terms of one element or of several.
+/// Neighbouring threads should load neighbouring addresses, whether those feed one result or several.
 Mapping reduction_mapping(const Nodes& body, const LoopNest& nest, bool may_split) {
   if (std::optional<Tiling> tiling = tiling_of(body, nest)) return {.tiling = std::move(tiling)};
   const NodeId reduce = reduce_in(body);

@@ -20,7 +20,7 @@ struct Tiling {
   std::array<std::size_t, 2> axes;
 };
 
-/// How a step's loops are dealt out to threads. It is chosen by the hints, and is right for any sizes.
+/// How a step's loops are mapped to threads. It is chosen by the hints, and is right for any sizes.
 struct Mapping {
   int lanes = 1;  // A thread takes so many neighbours on the innermost axis, or so many terms, at a time.
   std::size_t across = 0;  // If not 0, a warp spreads over this axis too, along which a source is contiguous.
@@ -38,8 +38,7 @@ Mapping mapping_of(const Step& step, const LoopNest& nest, bool may_split);
 enum class LaneAccess : std::uint8_t {
   OneByOne,
   Vector,    // The lanes are neighbours in memory.
-  Gathered,  // All are loaded first. The compiler would not move those loads above the stores to their
-             // buffer.
+  Gathered,  // All lanes are loaded first, since the compiler cannot move a load above a store.
 };
 LaneAccess lane_access(const Nodes& body, const Axis& axis, std::size_t id);
 

@@ -1,9 +1,9 @@
 // What the kernels use, besides CUDA's built-in functions.
 
 #ifndef HOST_SHIM
-static __device__ unsigned short half_bits(float value, bool brain) {
+static __device__ unsigned short half_bits(float value, bool is_bfloat16) {
   unsigned short bits;
-  if (brain) {
+  if (is_bfloat16) {
     // cvt.rn.bf16.f32 would need sm_80.
     const unsigned wide = __float_as_uint(value);
     bits = value != value ? 0x7fff : (wide + 0x7fff + (wide >> 16 & 1)) >> 16;
@@ -13,8 +13,8 @@ static __device__ unsigned short half_bits(float value, bool brain) {
   return bits;
 }
 
-static __device__ float half_value(unsigned short bits, bool brain) {
-  if (brain) return __uint_as_float(static_cast<unsigned>(bits) << 16);
+static __device__ float half_value(unsigned short bits, bool is_bfloat16) {
+  if (is_bfloat16) return __uint_as_float(static_cast<unsigned>(bits) << 16);
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
   return value;
@@ -31,12 +31,12 @@ static __device__ long long checked_index(long long index, long long size) {
   return 0;
 }
 
-template <bool kBrain>
+template <bool kIsBFloat16>
 struct Half {
   unsigned short bits;
   Half() = default;
-  __device__ explicit Half(float value) : bits(half_bits(value, kBrain)) {}
-  __device__ explicit operator float() const { return half_value(bits, kBrain); }
+  __device__ explicit Half(float value) : bits(half_bits(value, kIsBFloat16)) {}
+  __device__ explicit operator float() const { return half_value(bits, kIsBFloat16); }
 };
 using Float16 = Half<false>;
 using BFloat16 = Half<true>;

@@ -36,7 +36,7 @@ struct Probe {
   Executable executable;
   std::size_t storages = 0;
   int result = kNone;      // The storage whose first eight bytes it leaves the number in.
-  std::size_t guards = 0;  // It may run once so many guards hold.
+  std::size_t guards = 0;  // How many of the first guards must hold before it may run.
   SymInt expected;
 };
 

@@ -31,7 +31,7 @@ struct Attention {
                : value;
   }
 
-  /// Dividing by their sum takes out what the rounding of a large `normalizer` has done to all alike.
+  /// Rounding a large `normalizer` scales all weights of a row alike. Dividing by their sum cancels that.
   static Ref weights(Array scores, Ref normalizer) {
     Emitter& emit = *scores.emitter;
     normalizer.layout = normalizer.layout.inserted(3, 1, 0);
@@ -41,7 +41,7 @@ struct Attention {
   }
 };
 
-/// A row that is masked whole gives 0.
+/// A fully masked row gives 0.
 Array log_sum_exp(Array scores) {
   Emitter& emit = *scores.emitter;
   const Array largest = emit.load(folded(Math::Max, scores, kLastDim));

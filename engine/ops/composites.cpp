@@ -1,4 +1,4 @@
-// Operators that eager, too, makes of others.
+// Operators that are composed of others, as they are in eager.
 
 #include <algorithm>
 #include <numeric>

@@ -21,7 +21,7 @@ Value set(Tracer& tracer, TensorId self, TensorId source, const Ref& target) {
   return {self};
 }
 
-/// Where set_ is given no strides, sizes that stay keep theirs.
+/// The strides that set_ chooses when it is given none: the old ones, unless the sizes change.
 Shape default_strides(const Layout& old, const Shape& sizes) {
   return equal(sizes, old.sizes) ? old.strides : contiguous_layout(sizes).strides;
 }
@@ -64,7 +64,7 @@ Value detach_in_place(Tracer& tracer, const Arguments& args) {
   return {args.self()};
 }
 
-/// `self.data = new_data` is a set_ of which neither the counter nor the history hears.
+/// `self.data = new_data` is a set_ that changes neither the counter nor the history.
 Value set_data(Tracer& tracer, const Arguments& args) {
   TensorState& self = tracer[args.self()];
   const Ref& source = tracer[args["new_data"].tensor()].ref;

@@ -21,7 +21,7 @@ Trace variance(bool takes_root) {
     const Array wide = tracer.load(self).to(DType::Float64);
     const Array deviation = wide - mean_along(wide, dims);
     const Array squares = tracer.load(without_dims(folded(Math::Add, deviation * deviation, dims), dropped));
-    // Without elements it is 0 / 0, even where a negative correction would leave some freedom.
+    // Without elements it is 0 / 0, even where a negative correction would leave degrees of freedom.
     const Array freedom = count_over(self.shape(), dims, squares) - (self.layout.empty() ? 0 : correction);
     const Array value = squares / map(Math::Max, freedom, squares.like(0));
     const TensorId result =
@@ -114,10 +114,10 @@ Derivative norm_derivative(const Norm& norm, const std::vector<int>& saved, doub
     if (norm.statistics_have_gradients) {
       // In half precision it may overflow.
       const Array cube = (scale * scale * scale).to(step.saved[0].dtype);
-      const Array pull =
+      const Array from_statistics =
           statistic(step.grads[1]) -
           step.if_sent(2, statistic(step.grads[2]) * cube * (grouping.load(emit, step.saved[0]) - mean));
-      grad = grad + pull / count_over(grouping.sizes, grouping.pooled, grad);
+      grad = grad + from_statistics / count_over(grouping.sizes, grouping.pooled, grad);
     }
     return reshaped(emit, emit.materialize(grad), input_sizes);
   };
@@ -217,7 +217,7 @@ Value batch_norm(Tracer& tracer, const Arguments& args) {
   return normalize(tracer, args, norm, moments);
 }
 
-/// Eager, too, makes it of others.
+/// A composite, as in eager.
 Value rms_norm(Tracer& tracer, const Arguments& args) {
   const Ref input = input_of(tracer, args);
   const DType wide = opmath_dtype(input.dtype);

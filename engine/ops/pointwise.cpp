@@ -155,7 +155,8 @@ class Call {
 
   /// An in-place operator saves a copy of the operand that it is about to overwrite.
   void save_operands(Recording& recording, bool overwrites) {
-    // Eager leaves out only what just one of several partials reads.
+    // Eager skips saving a value only if there are several partials, and just one, which is not needed, reads
+    // it.
     int read_earlier = op_.partials[1].formula == nullptr ? ~0 : 0;
     for (std::size_t i = 0; i < op_.partials.size() && op_.partials[i].formula != nullptr; ++i) {
       saves_ |= op_.partials[i].saves & (recording.needs(i) ? ~0 : read_earlier);
@@ -184,7 +185,7 @@ class Call {
 
   Tracer& tracer_;
   const Pointwise& op_;
-  bool saves_numbers_;  // The overload takes tensors, so a number is one to autograd.
+  bool saves_numbers_;  // The overload takes tensors, so autograd saves a number as a tensor.
   Operands operands_;
   Shape shape_;
   std::optional<Recording> recording_;

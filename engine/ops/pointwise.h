@@ -44,13 +44,13 @@ struct Pointwise {
 
   Formula formula;
   Typing typing = Typing::Promote;
-  /// By `a`, `b` and `c`. With none, the history does not hear of the operator.
+  /// By `a`, `b` and `c`. With none, autograd does not record the operator.
   std::array<Partial, 3> partials;
   /// The parameters that are `a`, `b` and `c`. One that is called `condition` stays a bool.
   std::array<std::string_view, 3> operands{"self", "other"};
-  bool wraps_numbers = true;       // Eager makes a tensor of a number, which then has a say in the strides.
+  bool wraps_numbers = true;       // Eager makes a tensor of a number, which then affects the strides.
   bool saturates_numbers = false;  // One beyond an integer dtype's range stops at its end.
-  bool lacks_derivative = false;   // The history hears of it, and the backward raises.
+  bool lacks_derivative = false;   // Autograd records it, and the backward raises.
 };
 
 /// An overload whose name ends in '_' writes `self`, and one with an `out` parameter writes that.

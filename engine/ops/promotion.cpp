@@ -19,18 +19,18 @@ DType promote(DType a, DType b) {
 }
 
 DType result_dtype(const Tracer& tracer, const Values& operands) {
-  // Bool gives way to everything, so it serves as "none yet".
-  std::array<DType, 3> by_standing{DType::Bool, DType::Bool, DType::Bool};
+  // For tensors with dims, tensors of rank 0, and numbers. Bool promotes to anything, so it means "none yet".
+  std::array<DType, 3> by_priority{DType::Bool, DType::Bool, DType::Bool};
   for (const Value& operand : operands) {
     const Ref* ref = operand.is_tensor() ? &tracer[operand.tensor()].ref : nullptr;
-    DType& dtype = by_standing[ref == nullptr ? 2 : ref->rank() == 0 ? 1 : 0];
+    DType& dtype = by_priority[ref == nullptr ? 2 : ref->rank() == 0 ? 1 : 0];
     dtype = promote(dtype, ref == nullptr ? operand.number_dtype() : ref->dtype);
   }
   const auto combine = [](DType higher, DType lower) {
     if (is_floating(higher) && is_complex(lower)) return complex_type(higher);
     return kind_of(lower) > kind_of(higher) ? lower : higher;
   };
-  return combine(by_standing[0], combine(by_standing[1], by_standing[2]));
+  return combine(by_priority[0], combine(by_priority[1], by_priority[2]));
 }
 
 }  // namespace stridefuzz::engine

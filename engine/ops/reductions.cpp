@@ -59,14 +59,14 @@ Value mean(Tracer& tracer, const Arguments& args) {
   const Ref& self = tracer[args.self()].ref;
   const Reduction reduction(self.shape(), args);
   const DType dtype = args["dtype"].dtype_or(self.dtype);
-  const auto shared_out = [count = reduction.count()](Emitter& emit, const Ref& total) {
+  const auto averaged = [count = reduction.count()](Emitter& emit, const Ref& total) {
     const Array value = emit.load(total);
     return value / emit.integer(count, total.shape()).to(value.dtype());
   };
   const Ref total = reduction.fold(tracer, Math::Add, tracer.load(self).to(dtype));
-  const TensorId result = tracer.make_tensor(tracer.materialize(shared_out(tracer, total), dtype));
+  const TensorId result = tracer.make_tensor(tracer.materialize(averaged(tracer, total), dtype));
   recording.attach({result}, [=](BackwardStep& step, std::size_t) {
-    return reduction.spread(step.emit.materialize(shared_out(step.emit, step.grads[0])));
+    return reduction.spread(step.emit.materialize(averaged(step.emit, step.grads[0])));
   });
   return {result};
 }

@@ -22,7 +22,8 @@ struct Op {
   Value operator()(Tracer& tracer, const Arguments& args) const;
 };
 
-/// Eager leaves them to an operator that may return an alias of its argument, by its schema.
+/// Whether eager resolves lazy signs before the operator runs. It does unless the schema lets the result
+/// alias an argument.
 bool resolves_signs(std::string_view overload, std::string_view group);
 
 class Registry {
@@ -36,7 +37,7 @@ class Registry {
   const Op& at(std::string_view name) const;
   const StringMap<Op>& ops() const { return ops_; }
 
-  std::string_view group;  // For the operators to come.
+  std::string_view group;  // Given to each operator that is added from now on.
 
  private:
   StringMap<Op> ops_;

@@ -48,7 +48,7 @@ Ref running_count(Emitter& emit, const Ref& mask);
 /// Puts the `values` for which `mask` holds into `result`, which has one dim of just that size.
 void compact(Emitter& emit, const Ref& mask, const Ref& counts, Array values, const Ref& result);
 
-/// The result of `nonzero`, when `count` elements are.
+/// The result of `nonzero`, for a mask with `count` true elements.
 Ref coordinates_of(Emitter& emit, const Ref& mask, SymInt count);
 
 /// How many elements are not zero, in a storage of its own.

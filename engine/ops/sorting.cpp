@@ -30,9 +30,9 @@ Array merged_place(Emitter& emit, const Ref& keys, int dim, std::int64_t width, 
   const Array place = emit.position(keys.shape(), dim);
   const Array pair = place - place % integer(2 * width);
   const Array is_first = place - pair < integer(width);
-  const Array rival = pair + zero_unless(is_first, integer(width));
-  const Array end = map(Math::Min, rival + integer(width), size);
-  Array passed = rival;
+  const Array other_run = pair + zero_unless(is_first, integer(width));
+  const Array end = map(Math::Min, other_run + integer(width), size);
+  Array passed = other_run;
   for (std::int64_t step = width; step > 0; step /= 2) {
     const Array next = passed + integer(step);
     const Array other = emit.load(at(keys, dim, map(Math::Min, next, size) - 1));
@@ -40,7 +40,7 @@ Array merged_place(Emitter& emit, const Ref& keys, int dim, std::int64_t width, 
     const Array is_after = descending ? precedes(other, own) : precedes(own, other);
     passed = select((next <= end) & select(is_first, is_before, equals(is_after, 0)), next, passed);
   }
-  return pair + place % integer(width) + (passed - rival);
+  return pair + place % integer(width) + (passed - other_run);
 }
 
 /// The values are read at the indices, which so carry the gradient.

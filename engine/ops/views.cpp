@@ -44,7 +44,7 @@ TensorId relayout(Tracer& tracer, TensorId self, LayoutRule rule, const Argument
   if (kind == Result::Self) {
     ref.layout = std::move(layout);
     tracer.bump(self);
-    recording.attach({self}, derivative);  // No element changes, so a base hears nothing of it.
+    recording.attach({self}, derivative);  // No element changes, so a base keeps its history.
     return self;
   }
   const TensorId result = kind == Result::View ? tracer.make_view(self, std::move(layout))

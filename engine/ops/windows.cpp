@@ -280,7 +280,7 @@ Value max_pool(Tracer& tracer, const Arguments& args) {
 Value average_pool(Tracer& tracer, const Arguments& args) {
   const Pooling pooling(tracer, args);
   Recording recording(tracer, {args.self()});
-  const auto shared_out = [pooling, args](Array totals) {
+  const auto averaged = [pooling, args](Array totals) {
     Emitter& emit = *totals.emitter;
     if (!args["divisor_override"].is_none())
       return totals / args["divisor_override"].number(emit, totals.dtype(), totals.shape());
@@ -293,10 +293,10 @@ Value average_pool(Tracer& tracer, const Arguments& args) {
   };
   const Ref windows = pooling.windows.unfolded(tracer.load(pooling.self), 0);
   const TensorId result = pooling.result(
-      tracer, shared_out(tracer.load(Pooling::fold(Math::Add, tracer.load(windows)))), pooling.self.dtype);
+      tracer, averaged(tracer.load(Pooling::fold(Math::Add, tracer.load(windows)))), pooling.self.dtype);
   recording.save(args.self());
   recording.attach({result}, [=](BackwardStep& step, std::size_t) {
-    const Ref shares = step.emit.materialize(shared_out(step.emit.load(step.grads[0])));
+    const Ref shares = step.emit.materialize(averaged(step.emit.load(step.grads[0])));
     return pooling.windows.overlaid(
         step.emit.load(with_unit_dims(shares, shares.rank(), 2), windows.shape()));
   });

@@ -15,7 +15,7 @@ constexpr std::ptrdiff_t kLookBack = 8;
 constexpr std::size_t kLargestBody = 1024;
 constexpr std::size_t kMostAccessesToABuffer = 16;
 
-/// A kernel that may yet grow, with its accesses at hand.
+/// A kernel that later steps may be fused into, with an index of its accesses.
 class Group {
  public:
   explicit Group(Step first) : step{first.copy} { append_body(std::move(first.body), false); }
@@ -131,7 +131,8 @@ bool try_to_merge(Group& group, Step& step) {
   return true;
 }
 
-/// Into the latest group that it can join, passing only those that it does not depend on.
+/// Merges `step` into the latest group that can take it. It moves only past groups that it does not depend
+/// on.
 bool merge_into_any(std::vector<Group>& groups, Step& step) {
   for (auto group = groups.rbegin();
        group != groups.rend() && group - groups.rbegin() < kLookBack && !group->step.copy; ++group) {

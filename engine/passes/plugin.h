@@ -17,7 +17,7 @@ struct Plugin {
   void (*run)(Module&);
 };
 
-/// A plugin that stridefuzz_add_pass built has so many bytes, which mark the code that it has run.
+/// The size of the coverage map in a plugin that stridefuzz_add_pass has built.
 inline constexpr std::size_t kPluginCounters = 1024;
 
 }  // namespace stridefuzz::engine

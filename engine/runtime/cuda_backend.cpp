@@ -40,7 +40,7 @@ class Cuda : public Backend, private DeviceQueue {
     int driver = 0;
     try {
       STRIDEFUZZ_CUDA(cuDriverGetVersion, &driver);
-      probe();
+      launch_test_kernel();
     } catch (const std::exception& error) {
       const auto [major, minor] = nvrtc_version();
       throw EnvironmentError(
@@ -61,7 +61,7 @@ class Cuda : public Backend, private DeviceQueue {
 
   /// The buffers go to the device, and come back.
   void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
-    // An allocation for each buffer, so that compute-sanitizer sees a kernel leave one.
+    // An allocation for each buffer, so that compute-sanitizer sees an access outside one.
     std::vector<Memory> on_device;
     for (const Memory& buffer : memory) {
       CUdeviceptr address = 0;
@@ -120,7 +120,7 @@ class Cuda : public Backend, private DeviceQueue {
     std::abort();
   }
 
-  void probe() {
+  void launch_test_kernel() {
     const std::string source = R"(extern "C" __global__ void probe(int* answer) { *answer = 42; })";
     CUfunction function = nullptr;
     CUdeviceptr buffer = 0;

@@ -160,7 +160,8 @@ autograd::Edge accumulator_of(const at::Tensor& leaf, const GradNode& node, cons
   return edge;
 }
 
-/// LibTorch would first rebuild the history of a stale view, or raise. The program asked before it was stale.
+/// `retain_grad` would first rebuild the history of a stale view, or raise. The program called it before the
+/// view went stale, so the view is made to look current.
 void retain_grad_of_present_history(const at::Tensor& tensor) {
   autograd::DifferentiableViewMeta* view = autograd::impl::get_view_autograd_meta(tensor);
   if (view == nullptr) return tensor.retain_grad();

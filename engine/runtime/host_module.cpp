@@ -25,11 +25,11 @@ struct HostThread {
   unsigned thread, block, block_size;
   bool has_trapped = false;
   void (*wait_at_barrier)(int line) = engine::wait_at_barrier;
-  std::uint16_t (*encode)(float, bool) = [](float value, bool brain) {
-    return half_bits(value, brain ? DType::BFloat16 : DType::Float16);
+  std::uint16_t (*encode)(float, bool) = [](float value, bool is_bfloat16) {
+    return half_bits(value, is_bfloat16 ? DType::BFloat16 : DType::Float16);
   };
-  float (*decode)(std::uint16_t, bool) = [](std::uint16_t bits, bool brain) {
-    return half_value(bits, brain ? DType::BFloat16 : DType::Float16);
+  float (*decode)(std::uint16_t, bool) = [](std::uint16_t bits, bool is_bfloat16) {
+    return half_value(bits, is_bfloat16 ? DType::BFloat16 : DType::Float16);
   };
 };
 

@@ -5,8 +5,8 @@ struct HostThread {
   unsigned thread, block, block_size;
   bool has_trapped;
   void (*wait_at_barrier)(int line);
-  unsigned short (*half_bits)(float value, bool brain);
-  float (*half_value)(unsigned short bits, bool brain);
+  unsigned short (*half_bits)(float value, bool is_bfloat16);
+  float (*half_value)(unsigned short bits, bool is_bfloat16);
 };
 extern "C" {
 HostThread host_thread;

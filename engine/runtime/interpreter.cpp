@@ -181,7 +181,7 @@ class Machine {
 
 class Interpreter : public Backend {
  public:
-  explicit Interpreter(KernelCounts* counts) : counts_(counts != nullptr ? *counts : unwanted_) {}
+  explicit Interpreter(KernelCounts* counts) : counts_(counts != nullptr ? *counts : own_counts_) {}
 
   void run(const Executable& executable, const Valuation& values, std::span<const Memory> memory) override {
     std::vector<CheckedMemory> buffers;
@@ -198,7 +198,7 @@ class Interpreter : public Backend {
   }
 
  private:
-  KernelCounts unwanted_;
+  KernelCounts own_counts_;
   KernelCounts& counts_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace stridefuzz::engine {
 
-/// A thread at some point of its run. Barriers part the phases of a block.
+/// A thread at some point of its run. Barriers separate the phases of a block.
 struct Actor {
   std::int64_t block = 0;
   int thread = 0;
@@ -43,7 +43,7 @@ class CheckedMemory {
   void copy_from(const CheckedMemory& source);
 
  private:
-  /// All the accesses of one kind to a cell that no barrier has put behind us.
+  /// A summary of the reads, or of the writes, of one cell that a later access could race with.
   struct Touch {
     static constexpr int kNobody = INT32_MIN;
     static constexpr int kSeveral = -1;

@@ -16,7 +16,7 @@ SymInt product(const Shape& sizes) {
 
 bool equal(const Shape& a, const Shape& b) {
   if (a.size() != b.size()) return false;
-  // One difference settles it, and guards less than the equalities before it would.
+  // Look for a difference first: it needs one guard, where each equal pair before it would add another.
   for (std::size_t i = 0; i < a.size(); ++i) {
     if (a[i].hint() != b[i].hint() && a[i] != b[i]) return false;
   }

@@ -105,7 +105,7 @@ class Valuation {
 
   /// Whether each symbol reaches its minimum and each guard holds.
   bool satisfies_guards() const { return satisfies_guards(shapes_->guards_.size()); }
-  /// Likewise, for only so many of the first guards.
+  /// Likewise, for only the first `count` guards.
   bool satisfies_guards(std::size_t count) const;
   std::int64_t operator()(SymInt value) const;
 

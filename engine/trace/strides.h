@@ -14,7 +14,7 @@ Layout contiguous_layout(const Shape& sizes);
 /// Preserve means Contiguous here. ChannelsLast needs rank 4 or 5.
 Layout fresh_layout(const Shape& sizes, MemoryFormat format);
 
-/// Where strides are given outright, a negative one stands for continuing the dim inside it.
+/// A layout with explicit strides. A negative one is replaced by the contiguous stride for its dim.
 Layout given_layout(const Shape& sizes, Shape strides, SymInt offset);
 bool is_contiguous(const Layout& layout, MemoryFormat format = MemoryFormat::Contiguous);
 /// The format that the order of the strides hints at, as `cat` and `to` ask for it.
