@@ -227,9 +227,8 @@ TEST(HalfPrecision, ConvertsAsLibTorchDoes) {
 }
 
 TEST(Analysis, AddmmTakesAComplexBeta) {
-  compiled(
-      brief_case("fn(a):;b = addmm(a, a, a, beta=complex(1.0, 2.0));return b;call:;x = tensor(complex64, [2, "
-                 "2]);return x"));
+  const std::string fn = "fn(a):;b = addmm(a, a, a, beta=complex(1.0, 2.0));return b";
+  EXPECT_EQ(compiled(brief_case(fn + ";call:;x = tensor(complex64, [2, 2]);return x")).size(), 1);
 }
 
 TEST(Analysis, NamesEveryKindOfOutput) {

@@ -155,8 +155,7 @@ class Call {
 
   /// An in-place operator saves a copy of the operand that it is about to overwrite.
   void save_operands(Recording& recording, bool overwrites) {
-    // Eager skips saving a value only if there are several partials, and just one, which is not needed, reads
-    // it.
+    // Eager saves what any partial reads. Where there are several, it skips what only one unneeded one reads.
     int read_earlier = op_.partials[1].formula == nullptr ? ~0 : 0;
     for (std::size_t i = 0; i < op_.partials.size() && op_.partials[i].formula != nullptr; ++i) {
       saves_ |= op_.partials[i].saves & (recording.needs(i) ? ~0 : read_earlier);

@@ -131,8 +131,7 @@ bool try_to_merge(Group& group, Step& step) {
   return true;
 }
 
-/// Merges `step` into the latest group that can take it. It moves only past groups that it does not depend
-/// on.
+/// Merges `step` into the latest group that can take it. It never moves past one that it depends on.
 bool merge_into_any(std::vector<Group>& groups, Step& step) {
   for (auto group = groups.rbegin();
        group != groups.rend() && group - groups.rbegin() < kLookBack && !group->step.copy; ++group) {
