@@ -39,6 +39,10 @@ Difference common_bases(const Sides& sides);
 Difference bases(const Sides& sides);
 Difference shared_counters(const Sides& sides);
 
+inline std::string_view only_in(bool eager) {
+  return eager ? "in eager, but not on the target" : "on the target, but not in eager";
+}
+
 /// The first difference that `at(place, eager, target)` finds among the places in [from, to) that both sides
 /// have.
 template <typename At>

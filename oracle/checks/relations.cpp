@@ -13,10 +13,6 @@ namespace {
 using Tensor = const TensorObservation&;
 using Range = std::pair<std::size_t, std::size_t>;
 
-std::string_view only_in(bool eager) {
-  return eager ? "in eager, but not on the target" : "on the target, but not in eager";
-}
-
 /// Whether each place in `later` is related to the same earlier places in `earlier` on both sides.
 Difference relation(const Sides& sides, Range earlier, Range later, int TensorObservation::* number,
                     std::string_view verb) {

@@ -58,6 +58,15 @@ Difference differs(const TensorObservation& eager, const TensorObservation& targ
   return differs(eager.values, target.values, name);
 }
 
+/// For a tensor that the check on sizes does not cover.
+template <typename Name>
+Difference differs_in_sizes_or_values(const TensorObservation& eager, const TensorObservation& target,
+                                      const Name& name) {
+  if (eager.sizes != target.sizes)
+    return fmt::format("{} has sizes {} in eager, and {} on the target", name(), eager.sizes, target.sizes);
+  return differs(eager, target, name);
+}
+
 Difference values_among(const Sides& sides, std::size_t from, std::size_t to) {
   return first_among(sides, from, to, [&](std::size_t place, const auto& eager, const auto& target) {
     return differs(eager, target, [&] { return sides.name(place); });
@@ -150,9 +159,7 @@ Difference later_values(const Sides& sides) {
     const auto name = [&] { return fmt::format("tensor {} that a returned iterator yields", i); };
     const TensorObservation& want = sides.eager.yielded[i];
     const TensorObservation& got = sides.target.yielded[i];
-    if (want.sizes != got.sizes)
-      return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want.sizes, got.sizes);
-    if (Difference difference = differs(want, got, name)) return difference;
+    if (Difference difference = differs_in_sizes_or_values(want, got, name)) return difference;
   }
   if (!sides.eager.finished_after || !sides.target.finished_after) return std::nullopt;
   const auto& want = sides.eager.extras;
@@ -162,10 +169,7 @@ Difference later_values(const Sides& sides) {
   for (std::size_t i = 0; i < want.size(); ++i) {
     const auto name = [&] { return sides.subjects.emplace_back(fmt::format("result {} of after", i)); };
     if (!want[i].present || !got[i].present) continue;  // A Python program's `.grad` that is None.
-    if (want[i].sizes != got[i].sizes)
-      return fmt::format("{} has sizes {} in eager, and {} on the target", name(), want[i].sizes,
-                         got[i].sizes);
-    if (Difference difference = differs(want[i], got[i], name)) return difference;
+    if (Difference difference = differs_in_sizes_or_values(want[i], got[i], name)) return difference;
   }
   return std::nullopt;
 }
@@ -215,8 +219,7 @@ Difference gradients(const Sides& sides) {
 Difference gradient_presence(const Sides& sides) {
   return first_gradient(sides, [](const std::string& leaf, const auto& want, const auto& got) -> Difference {
     if (want.has_value() == got.has_value()) return std::nullopt;
-    return fmt::format("the gradient of {} is None {}", leaf,
-                       want ? "on the target, but not in eager" : "in eager, but not on the target");
+    return fmt::format("the gradient of {} is None {}", leaf, only_in(!want.has_value()));
   });
 }
 

@@ -38,6 +38,7 @@ int precision_of(DType dtype);
 /// The dtype of the real part.
 DType part_of(DType dtype);
 inline std::size_t parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
+inline bool is_float_or_complex(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
 /// How far an element may be off, by its own size. It serves where nothing is known of single elements.
 struct Allowance {

@@ -142,6 +142,8 @@ bool Operator::takes_number_for(const Schema::Slot& slot) const {
   return !slot.written && std::ranges::count(kFamilies, family) > 0;
 }
 
+bool Operator::leaves_undefined() const { return contains(family, "empty"); }
+
 const Operator* find_operator(std::string_view name) {
   static StringMap<Operator> known;
   if (const auto found = known.find(name); found != known.end()) return &found->second;

@@ -26,6 +26,8 @@ struct Operator {
 
   /// Where Python lets a number stand for a tensor of rank 0.
   bool takes_number_for(const Schema::Slot& slot) const;
+  /// Whether its result is uninitialized, as that of `empty` is.
+  bool leaves_undefined() const;
 };
 
 const Operator* find_operator(std::string_view name);

@@ -16,8 +16,6 @@ constexpr double kNumberRoundings = 0x1p-20;
 // A float64 run says nothing of float64's own errors, so there the last 16 of 53 digits are left open.
 constexpr double kFloat64Error = 0x1p-37;
 
-bool is_floating(const Elements& elements) { return elements.dtype >= DType::Float16; }
-
 double roundings_of(DType dtype) {
   const int precision = precision_of(dtype);
   return std::ldexp(precision < precision_of(DType::Float32) ? 2 : 16, -precision);
@@ -30,7 +28,7 @@ double underflow_of(DType dtype) { return dtype == DType::Float16 ? 0x1p-23 : 0x
 
 void allow_roundings(Run& eager) {
   for_each_elements(eager, {}, [](Elements& elements, const Elements*) {
-    if (is_floating(elements))
+    if (is_float_or_complex(elements.dtype))
       elements.allowance = {.least_relative = roundings_of(elements.dtype),
                             .least_absolute = underflow_of(elements.dtype)};
   });
@@ -75,7 +73,7 @@ void allow_usual_rounding(Run& eager) {
 void allow_only(Run& eager, const Tolerance& tolerance) {
   const Allowance allowance{.least_relative = tolerance.relative, .least_absolute = tolerance.absolute};
   for_each_elements(eager, {}, [&](Elements& elements, const Elements*) {
-    if (is_floating(elements)) elements.allowance = allowance;
+    if (is_float_or_complex(elements.dtype)) elements.allowance = allowance;
   });
   for (Observation& call : eager) call.number_allowance = allowance;
 }

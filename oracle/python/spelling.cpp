@@ -10,6 +10,7 @@
 #include "corpus/format/print.h"
 #include "oracle/eager/initial_data.h"
 #include "oracle/eager/schema.h"
+#include "oracle/validity/families.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -36,10 +37,6 @@ constexpr std::string_view kFunctions =
     " view_as_complex view_as_real where zeros zeros_like ";
 constexpr std::string_view kTakeBareSizes = " expand permute repeat reshape resize_ view ";
 constexpr std::string_view kKeywordsThatPythonShares = " alpha dim dtype keepdim memory_format out ";
-
-bool is_among(std::string_view name, std::string_view names) {
-  return contains(names, fmt::format(" {} ", name));
-}
 
 std::string python_float(double value) {
   return std::isfinite(value) ? print_float(value) : fmt::format("float(\"{}\")", print_float(value));

@@ -9,6 +9,11 @@
 
 namespace stridefuzz::oracle {
 
+Json with_program(Json request, const PythonProgram& program) {
+  request.update({{"source", program.source}, {"file", program.file}, {"variation", program.variation.code}});
+  return request;
+}
+
 PythonWorker::Connection::Connection(const WorkerSettings& settings)
     : server(ForkServer::of(settings.python, settings.device)),
       channel(server->fork_worker(settings.warm_backend)) {
@@ -57,8 +62,7 @@ void PythonWorker::ask(std::string_view action, const PythonProgram& program) {
 }
 
 Json PythonWorker::ask_about(const PythonProgram& program, Json request) {
-  request.update({{"source", program.source}, {"file", program.file}, {"variation", program.variation.code}});
-  send(request);
+  send(with_program(std::move(request), program));
   return reply();
 }
 

@@ -24,6 +24,9 @@ struct WorkerSettings {
   std::string adapter;               // The target's name, in place of a backend.
 };
 
+/// The request, with the source, the file and the variation of the program added.
+Json with_program(Json request, const PythonProgram& program);
+
 /// It has no limits and never restarts: it belongs in a supervised process, which dies when it does.
 class PythonWorker {
  public:

@@ -14,11 +14,6 @@ PythonProgram program_in(const Json& request) {
   return {request.at("source"), request.at("file"), {.code = request.at("variation")}};
 }
 
-Json with_program(Json request, const PythonProgram& program) {
-  request.update({{"source", program.source}, {"file", program.file}, {"variation", program.variation.code}});
-  return request;
-}
-
 /// A program that does not load leaves the process fit for the next.
 Json check_python(Target& target, const Json& request) {
   try {

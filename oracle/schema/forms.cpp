@@ -9,6 +9,7 @@
 #include "oracle/eager/configure.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/schema/trial.h"
+#include "oracle/validity/families.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle::schema_checks {
@@ -30,7 +31,7 @@ bool is_plain_form_of(const Schema& written, const Schema& plain) {
                              [&](const Slot& slot) { return is_out(slot) || has(plain, slot); }) &&
          std::ranges::all_of(plain.arguments, [&](const Slot& slot) {
            return !slot.written &&
-                  (has(written, slot) || contains(" dtype layout device pin_memory ", " " + slot.name + " "));
+                  (has(written, slot) || is_among(slot.name, " dtype layout device pin_memory "));
          });
 }
 
@@ -56,7 +57,7 @@ bool writes_what_it_reads(const Operator& op, const Stack& arguments) {
 }
 
 bool has_defined_values(const Operator& op) {
-  return !op.seeded && !contains(op.family, "empty") && !op.family.starts_with("resize") &&
+  return !op.seeded && !op.leaves_undefined() && !op.family.starts_with("resize") &&
          !op.family.starts_with("set");
 }
 

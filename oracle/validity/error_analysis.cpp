@@ -129,12 +129,13 @@ void ErrorAnalysis::bound_results(const Operator& op, const Stack& arguments, co
   for (const Operand& result : results) {
     if (result.elements == 0 || operands.empty()) continue;
     // A user's operator runs the same code on both sides.
-    const bool rounds =
-        !op.is_custom && is_real(result.dtype) && !(may_be_exact && is_exact(op.family, operands, result));
-    if ((inherits || (rounds && !rounds_its_quotient(op, arguments))) && (jumps || !is_real(result.dtype)))
+    const bool rounds = !op.is_custom && is_float_or_complex(result.dtype) &&
+                        !(may_be_exact && is_exact(op.family, operands, result));
+    if ((inherits || (rounds && !rounds_its_quotient(op, arguments))) &&
+        (jumps || !is_float_or_complex(result.dtype)))
       check_margins(op, arguments, operands, result.dtype);
     const bool follows = !jumps || is_among(family, " frac remainder fmod _unique2 ");
-    needs_bounds = needs_bounds || (is_real(result.dtype) && (rounds || (inherits && follows)));
+    needs_bounds = needs_bounds || (is_float_or_complex(result.dtype) && (rounds || (inherits && follows)));
   }
   if (needs_bounds) {
     std::vector<Parts> found = bound_errors(op, arguments, operands, reading.storages, results);
@@ -152,7 +153,7 @@ Operands ErrorAnalysis::bound(const Operator& op, const Stack& arguments, const 
   if (!results.empty() && results[0].isScalar() && is_rounded(reading))
     check_margins(op, arguments, operands, DType::Bool);
   Operands values = new_values(op, arguments, results);
-  if (contains(op.family, "empty")) return values;
+  if (op.leaves_undefined()) return values;
   if (uses_autograd(op.family)) {
     if (rounding_decides_a_gradient_ && !values.empty())
       throw IllDefined(Flaw::Margin, "a rounded value decides a gradient that it reads");
@@ -185,7 +186,7 @@ void ErrorAnalysis::follow_in_backward(const Operator& op, Stack& stack, const s
   const auto from = [&](std::size_t count) {
     return Stack(stack.end() - static_cast<std::ptrdiff_t>(count), stack.end());
   };
-  if (op.always_views || op.changes_metadata || contains(op.family, "empty")) return call();
+  if (op.always_views || op.changes_metadata || op.leaves_undefined()) return call();
   const Stack arguments = from(op.schema.arguments.size());
   const bool is_readable = all_can_be_read(arguments);
   Reading reading = as_our_own([&] { return is_readable ? read(op, arguments) : Reading(); });

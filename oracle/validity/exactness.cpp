@@ -103,7 +103,8 @@ void check_integer_range(std::string_view family, const Operands& operands, cons
   if (divides && operands[0].extent.largest >= range_of(result.dtype))
     throw IllDefined(Flaw::OutOfRange, "it may divide the least integer by -1, which traps");
 
-  const bool converts = std::ranges::any_of(operands, is_real, &Operand::dtype) || family == "arange";
+  const bool converts =
+      std::ranges::any_of(operands, is_float_or_complex, &Operand::dtype) || family == "arange";
   const std::optional<Extent> bound = converts ? exact_bound(family, operands, result) : std::nullopt;
   if (!bound) return;
   if (!all_finite(operands)) throw IllDefined(Flaw::OutOfRange, "it converts NaN or infinity to an integer");
@@ -171,15 +172,16 @@ Extent hull(const Operands& operands) {
 
 int working_precision(std::string_view family, const Operands& operands, const Operand& result) {
   const bool moves = only_moves(without_foreach(family), operands);
-  int precision = is_real(result.dtype) ? precision_of(result.dtype) : precision_of(DType::Float64);
+  int precision =
+      is_float_or_complex(result.dtype) ? precision_of(result.dtype) : precision_of(DType::Float64);
   // Integers are computed on in the default float, whatever an `out` holds.
-  const auto is_real_tensor = [](const Operand& operand) {
-    return is_real(operand.dtype) && !operand.is_number;
+  const auto is_float_tensor = [](const Operand& operand) {
+    return is_float_or_complex(operand.dtype) && !operand.is_number;
   };
-  if (!moves && std::ranges::none_of(operands, is_real_tensor))
+  if (!moves && std::ranges::none_of(operands, is_float_tensor))
     precision = std::min(precision, precision_of(DType::Float32));
   for (const Operand& operand : operands) {
-    if (is_real(operand.dtype) && (!moves || !is_real(result.dtype)))
+    if (is_float_or_complex(operand.dtype) && (!moves || !is_float_or_complex(result.dtype)))
       precision = std::min(precision, precision_of(operand.dtype));
   }
   return precision;
@@ -188,7 +190,7 @@ int working_precision(std::string_view family, const Operands& operands, const O
 bool is_exact(std::string_view family, const Operands& operands, const Operand& result) {
   const bool is_foreach = without_foreach(family) != family;
   family = without_foreach(family);
-  if (!is_real(result.dtype) || operands.empty() || family == "view_copy") return true;
+  if (!is_float_or_complex(result.dtype) || operands.empty() || family == "view_copy") return true;
   const int precision = working_precision(family, operands, result);
   if (arithmetic_of(family) == Arithmetic::Jump)
     return (family != "floor_divide" && family != "remainder") || hull(operands).fits(precision);

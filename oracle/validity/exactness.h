@@ -31,7 +31,6 @@ using Operands = std::vector<Operand>;
 
 Operand measured(std::string_view name, const at::Tensor& tensor);
 
-inline bool is_real(DType dtype) { return dtype >= DType::Float16; }
 bool only_moves(std::string_view family, const Operands& operands);
 double most_terms(const Operands& operands);
 /// Of all but indices.

@@ -32,6 +32,7 @@ constexpr auto kFamilies = std::to_array<std::pair<Arithmetic, std::string_view>
 }  // namespace
 
 bool is_among(std::string_view family, std::string_view families) {
+  if (family.empty()) return false;
   for (std::size_t at = 0; (at = families.find(family, at)) != std::string_view::npos; ++at) {
     if (families[at - 1] == ' ' && families[at + family.size()] == ' ') return true;
   }

@@ -91,8 +91,8 @@ struct PreciseRun::Copies {
 };
 
 bool PreciseRun::is_widened(const Operand& operand) const {
-  return is_real(operand.dtype) || (widens_integers_ && operand.dtype != DType::Bool &&
-                                    operand.name != "index" && operand.name != "indices");
+  return is_float_or_complex(operand.dtype) || (widens_integers_ && operand.dtype != DType::Bool &&
+                                                operand.name != "index" && operand.name != "indices");
 }
 
 at::Tensor PreciseRun::copy_of(const Operand& operand, const Change& change) const {

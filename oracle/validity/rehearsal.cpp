@@ -117,7 +117,6 @@ std::optional<TensorInfo> Rehearsal::tensor(Var var) const {
                     .sizes = real.sizes().vec(),
                     .strides = real.strides().vec(),
                     .offset = real.storage_offset(),
-                    .storage_elements = static_cast<std::int64_t>(real.storage().nbytes() / real.itemsize()),
                     .storage = storage_id(real),
                     .object = real.unsafeGetTensorImpl(),
                     .is_view = real.is_view(),

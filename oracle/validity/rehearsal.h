@@ -14,7 +14,6 @@ struct TensorInfo {
   Ints sizes;
   Ints strides;
   std::int64_t offset;
-  std::int64_t storage_elements;
   const void* storage;
   const void* object;
   bool is_view;

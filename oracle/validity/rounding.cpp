@@ -121,7 +121,7 @@ class Analysis {
       const Roundoff roundoff(working_precision(family_, operands_, result));
       const double largest = part_of(result.dtype) == DType::Float64 ? DBL_MAX : FLT_MAX;
       for (std::size_t i = 0; i < bounds.size(); ++i, ++at) {
-        if (!is_real(result.dtype) || !std::isfinite(centre_[at])) continue;
+        if (!is_float_or_complex(result.dtype) || !std::isfinite(centre_[at])) continue;
         const double other_part = is_complex(result.dtype) ? centre_[i % 2 == 0 ? at + 1 : at - 1] : 0;
         const double eagers_error = std::isfinite(eager[at]) ? std::abs(eager[at] - centre_[at]) : 0;
         double own = 0;
@@ -288,7 +288,8 @@ class Analysis {
       const double slope = arithmetic_ == Arithmetic::Move ? 1 : magnitude;
       const double bound =
           inherited * slope + 4 * Roundoff(working_precision(family_, operands_, result)).unit * magnitude;
-      all.emplace_back(result.values.size() * parts_of(result.dtype), is_real(result.dtype) ? bound : 0);
+      all.emplace_back(result.values.size() * parts_of(result.dtype),
+                       is_float_or_complex(result.dtype) ? bound : 0);
     }
     return all;
   }

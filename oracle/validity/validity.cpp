@@ -17,7 +17,6 @@
 namespace stridefuzz::oracle {
 namespace {
 
-bool leaves_undefined(const Operator& op) { return contains(op.family, "empty"); }
 bool resizes(const Operator& op) { return op.family == "resize" || op.family == "resize_as"; }
 bool names_addresses(const Operator& op) { return op.family.starts_with("as_strided") || resizes(op); }
 
@@ -98,7 +97,8 @@ void Validity::note_computed(const Operator& op, const Operands& operands, const
   state.has_met_signs = has_met_signs_;
   std::vector<DType>& types = state.computed_as;
   const bool has_open_bits = (in_fn_ && !is_constant) || result.is_rounded();
-  if (has_open_bits && is_real(result.dtype) && std::ranges::count(types, part_of(result.dtype)) == 0)
+  if (has_open_bits && is_float_or_complex(result.dtype) &&
+      std::ranges::count(types, part_of(result.dtype)) == 0)
     types.push_back(part_of(result.dtype));
 }
 
@@ -245,15 +245,15 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
     StorageState& state = state_of(result.storage());
     state.layout_is_fixed = layout_is_fixed;
     const bool has_gaps = op.family != "tensor" && state.bytes != result.numel() * result.itemsize();
-    if (leaves_undefined(op) || has_gaps) state.undefined.assign(state.bytes, true);
-    if (!leaves_undefined(op)) define(result);
+    if (op.leaves_undefined() || has_gaps) state.undefined.assign(state.bytes, true);
+    if (!op.leaves_undefined()) define(result);
   }
   for (const at::Tensor& destination : written) {
     define(destination);
     if (in_fn_) note_write(destination);
   }
   for (const Operand& result : errors_.bound(op, arguments, reading, results)) {
-    if (!leaves_undefined(op)) note_computed(op, reading.operands, result);
+    if (!op.leaves_undefined()) note_computed(op, reading.operands, result);
   }
 }
 
