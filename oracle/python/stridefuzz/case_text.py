@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from typing import Any
 
 import torch
 
@@ -31,6 +32,13 @@ class Text:
     @staticmethod
     def listed(parts: list[Text]) -> Text:
         return Text.filled("[" + ", ".join(["{}"] * len(parts)) + "]", *parts)
+
+
+def operator_name(op: Any) -> str:
+    """An overload as a case writes it, such as `add.Tensor`."""
+    schema = op._schema
+    name = schema.name[len("aten::") :] if schema.name.startswith("aten::") else schema.name
+    return str(name + (f".{schema.overload_name}" if schema.overload_name else ""))
 
 
 def constant(value: object) -> Text:

@@ -10,16 +10,10 @@ from typing import Any, Callable, Sequence
 import torch
 from torch import Tensor
 
-from .case_text import Block, CannotKeep, Text, constant
+from .case_text import Block, CannotKeep, Text, constant, operator_name
 
 SIZES = (2, 3, 4, 5)  # They stand for an example's sizes above 1, in order.
 MOST_ELEMENTS = 4096
-
-
-def name_of(op: Any) -> str:
-    schema = op._schema
-    name = schema.name[len("aten::") :] if schema.name.startswith("aten::") else schema.name
-    return str(name + (f".{schema.overload_name}" if schema.overload_name else ""))
 
 
 def _like(examples: Sequence[Tensor], shrinks: bool) -> list[Tensor]:
@@ -43,7 +37,7 @@ def _call_on_copies(fn: Block, op: Any, **arguments: Any) -> list[Text | None]:
     """What auto_functionalized stands for."""
     written = [slot.name for slot in op._schema.arguments if slot.alias_info is not None and slot.alias_info.is_write]
     arguments.update({name: fn.one("clone", arguments[name]) for name in written})
-    results: list[Text | None] = [*fn.add(name_of(op), results=len(op._schema.returns), pure=False, **arguments)]
+    results: list[Text | None] = [*fn.add(operator_name(op), results=len(op._schema.returns), pure=False, **arguments)]
     return [*(results or [None]), *(arguments[name] for name in written)]
 
 
@@ -64,7 +58,7 @@ def _text_of(graph: Any, inputs: list[Tensor]) -> str:
             value = node.meta.get("val")
             count = len(value) if isinstance(value, (list, tuple)) else len(node.target._schema.returns)
             results = fn.add(
-                name_of(node.target), *args, results=count, pure=not node.target._schema.is_mutable, **kwargs
+                operator_name(node.target), *args, results=count, pure=not node.target._schema.is_mutable, **kwargs
             )
             values[node] = results if isinstance(value, (list, tuple)) or not results else results[0]
     call = Block("x")

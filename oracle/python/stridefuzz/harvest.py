@@ -24,8 +24,7 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .case_text import Block, CannotKeep, Text, constant
-from .graph_cases import name_of
+from .case_text import Block, CannotKeep, Text, constant, operator_name
 from .patterns import registered_patterns
 from .program import leaves_of, tensors_in
 
@@ -40,7 +39,7 @@ class Call:
     """Made before the operator runs, since that may write its arguments."""
 
     def __init__(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.op = name_of(func)
+        self.op = operator_name(func)
         self.results: list[Any] = []
         self._literals = Block("x")
         self._inputs: list[Text] = []

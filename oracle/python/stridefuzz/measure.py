@@ -40,6 +40,11 @@ def dtype_name(tensor: Tensor) -> str:
     return str(tensor.dtype).split(".")[1]
 
 
+def is_strided(tensor: Tensor) -> bool:
+    """Nested and quantized tensors can have the strided layout too, and do not count."""
+    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
+
+
 def is_readable(tensor: Tensor) -> bool:
     return not _has_memory(tensor) or _is_within_its_storage(tensor)
 

@@ -18,7 +18,7 @@ from typing import Any, Callable, Iterator
 import torch
 from torch import Tensor
 
-from .measure import has_history
+from .measure import has_history, is_strided
 from .state import State, is_array, is_users, is_wrapper, slot_names
 
 
@@ -83,9 +83,7 @@ class Replicas(contextlib.ExitStack):
 
     def _replica(self, tensor: Tensor) -> Tensor:
         base = tensor._base
-        is_plain = tensor.layout == torch.strided and not (
-            tensor.is_quantized or tensor.is_nested or is_wrapper(tensor)
-        )
+        is_plain = is_strided(tensor) and not is_wrapper(tensor)
         if is_plain and base is not None and base.dtype == tensor.dtype and base.requires_grad == tensor.requires_grad:
             return self._view(tensor, self.of(base))
         replica = self._elements(tensor) if is_plain else self._unusual(tensor)

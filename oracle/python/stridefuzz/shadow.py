@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_map
 
-from .measure import is_readable, whole_storage
+from .measure import is_readable, is_strided, whole_storage
 from .program import leaves_of
 from .state_observer import generators_digest
 
@@ -30,13 +30,16 @@ ACCUMULATING = ("sum", "mean", "mm", "dot", "mv", "convolution", "var", "norm", 
 SORTING = {"sort": 1, "topk": 2}  # The place of `dim` among the arguments.
 
 
+def _part_of(dtype: torch.dtype) -> torch.dtype:
+    return PART_OF.get(dtype, dtype)
+
+
 def _widened(dtype: torch.dtype) -> torch.dtype:
     return torch.complex128 if dtype.is_complex else torch.float64 if dtype.is_floating_point else dtype
 
 
 def _can_shadow(tensor: Tensor) -> bool:
-    is_plain = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized or tensor.is_meta)
-    return is_plain and not tensor._is_zerotensor() and is_readable(tensor)
+    return is_strided(tensor) and not tensor.is_meta and not tensor._is_zerotensor() and is_readable(tensor)
 
 
 def _on_tensors(change: Callable[[Tensor], Tensor], values: Any) -> Any:
@@ -84,7 +87,7 @@ class Shadows:
         return by_dtype[dtype]
 
     def of(self, tensor: Tensor) -> Tensor:
-        memory = self._memory(tensor.untyped_storage(), PART_OF.get(tensor.dtype, tensor.dtype))
+        memory = self._memory(tensor.untyped_storage(), _part_of(tensor.dtype))
         shadow = torch.empty(0, dtype=_widened(tensor.dtype), device=tensor.device)
         shadow.set_(memory.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
         shadow = shadow.conj() if tensor.is_conj() else shadow
@@ -108,7 +111,7 @@ class Shadows:
             is_dropout = name == "native_dropout" and args[1] < 1
             precise = [wide[0][0] * returned[1] / (1 - args[1]), returned[1]] if is_dropout else real
         elif "empty" in name and isinstance(returned, Tensor) and _can_shadow(returned):
-            part = PART_OF.get(returned.dtype, returned.dtype)
+            part = _part_of(returned.dtype)
             storage = returned.untyped_storage()
             _mark_undefined(whole_storage(storage, part), self._memory(storage, part))
             return returned
@@ -122,7 +125,7 @@ class Shadows:
         return self.of(value) if isinstance(value, Tensor) else _widened(value) if type(value) is torch.dtype else value
 
     def _resize(self, func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        storage, part = args[0].untyped_storage(), PART_OF.get(args[0].dtype, args[0].dtype)
+        storage, part = args[0].untyped_storage(), _part_of(args[0].dtype)
         old = self._memory(storage, part).numel()
         returned = func(*args, **kwargs)
         _mark_undefined(whole_storage(storage, part)[old:], self._memory(storage, part)[old:])
@@ -179,7 +182,7 @@ class Shadows:
         return [self._with_noise(*results, cancels) for results in zip(real, precise, moved)]
 
     def _jitter(self, values: Tensor, dtype: torch.dtype) -> Tensor:
-        size = NOISE.get(PART_OF.get(dtype, dtype))
+        size = NOISE.get(_part_of(dtype))
         if size is None:
             return values
         noise = torch.rand(values.shape, generator=self._generator, dtype=torch.float64, device="cpu") * 2 - 1
@@ -188,7 +191,7 @@ class Shadows:
     def _with_noise(self, real: Any, precise: Any, moved: Any, rounds_everywhere: bool) -> Any:
         """`moved` is the result for operands that are a little off."""
         is_fit = all(isinstance(t, Tensor) and _can_shadow(t) and t.shape == real.shape for t in (real, precise, moved))
-        if not self._sign or not is_fit or PART_OF.get(real.dtype, real.dtype) not in NOISE:
+        if not self._sign or not is_fit or _part_of(real.dtype) not in NOISE:
             return precise
         noisy = self._jitter(moved, real.dtype).to(real.dtype)
         rounded = precise.to(real.dtype)
@@ -209,5 +212,5 @@ class Shadows:
             if shadow.data_ptr() != precise.data_ptr() and not is_expanded:
                 shadow.copy_(precise)
             by_dtype = self._memories[real.untyped_storage()._cdata][1]
-            for other in by_dtype.keys() - {PART_OF.get(real.dtype, real.dtype)}:
+            for other in by_dtype.keys() - {_part_of(real.dtype)}:
                 del by_dtype[other]

@@ -21,7 +21,7 @@ from torch import Tensor
 
 from .after import nodes_behind
 from .errors import describe
-from .measure import Read, dtype_name, element_bytes, has_history
+from .measure import Read, dtype_name, element_bytes, has_history, is_strided
 from .observe import Leaves, Observation, Observer
 from .program import Arguments, Program
 from .state import State, is_array, is_wrapper
@@ -93,8 +93,7 @@ class StateObserver(Observer):
             return torch.cat(inner) if inner else torch.empty(0)
         if value.is_meta:
             return torch.tensor(value.shape)
-        is_plain = value.layout == torch.strided and not value.is_nested and not value.is_quantized
-        if is_plain and dtype_name(value) in COMPARABLE:
+        if is_strided(value) and dtype_name(value) in COMPARABLE:
             return value
         self._unchecked.add("the aliasing and gradients of a tensor that is not strided, or has a rare dtype")
         if value.is_nested:

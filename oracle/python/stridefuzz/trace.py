@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .case_text import Block, CannotKeep, Text, constant
+from .case_text import Block, CannotKeep, Text, constant, operator_name
 from .import_arguments import literal, shares_counter
 from .program import leaves_of, tensors_in
 from .traced_int import TracedInt, text_of
@@ -44,18 +44,12 @@ class Recorder:
         self.caveats: list[str] = []
         self._file = file
         self._known = {tensor._cdata: (tensor, Text.variable(name)) for name, tensor in reversed(parameters)}
-        self._twins: dict[int, list[Text]] = {}  # The parameters that each object came in as.
-        for name, tensor in parameters:
-            self._twins.setdefault(tensor._cdata, []).append(Text.variable(name))
+        self.has_repeated_parameter = len(self._known) < len(parameters)  # One object came in twice.
         self._preserved: list[Text] = []
         self._sizes_in_call: list[TracedInt] = []
         self._paused = False
         # For each helper that is being traced: the tensors that are known around it, and those that it has captured.
         self._enclosing: list[tuple[dict[int, tuple[Tensor, Text]], list[Tensor]]] = []
-
-    @property
-    def has_repeated_parameter(self) -> bool:
-        return any(len(names) > 1 for names in self._twins.values())
 
     def lose(self, what: str) -> None:
         frame: Any = sys._getframe()
@@ -160,7 +154,7 @@ class Recorder:
         if self._paused or _name_of(func) in ("_local_scalar_dense", "lift_fresh"):
             return func(*args, **kwargs)
         schema = func._schema
-        op = schema.name.replace("aten::", "") + (f".{schema.overload_name}" if schema.overload_name else "")
+        op = operator_name(func)
         with self.pause():
             is_dim = [argument.name.startswith("dim") for argument in schema.arguments]
             arguments = [constant(v) if dim else self.argument(v) for v, dim in zip(args, is_dim)]

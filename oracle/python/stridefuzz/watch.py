@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .case_text import Block, CannotKeep, Text, constant
+from .case_text import Block, CannotKeep, Text, constant, operator_name
 from .import_arguments import literal
-from .measure import dtype_name, element_bytes, is_readable
+from .measure import dtype_name, element_bytes, is_readable, is_strided
 from .observe import Leaves, Observation
 from .program import Program, leaves_of, tensors_in
 from .shadow import Shadows
@@ -39,10 +39,6 @@ def _users_line() -> str:
             return f"{os.path.basename(file)}:{frame.f_lineno}"
         frame = frame.f_back
     return ""
-
-
-def _is_strided(tensor: Tensor) -> bool:
-    return tensor.layout == torch.strided and not tensor.is_nested and not tensor.is_quantized
 
 
 def _storage_of(tensor: Tensor) -> int:
@@ -76,7 +72,7 @@ def _as_a_case(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         made.append(call.one("as_strided", memories[_storage_of(value)], *layout))
         return Text.variable(f"a{len(made) - 1}")
 
-    name = func._schema.name.replace("aten::", "") + "." + func._overloadname
+    name = operator_name(func)
     fn.add(name, *map(spell, args), results=0, pure=False, **{key: spell(value) for key, value in kwargs.items()})
     parameters = ", ".join(f"a{place}" for place in range(len(made)))
     return "stridefuzz case 1\n" + fn.text(f"fn({parameters}):", []) + call.text("call:", made)
@@ -111,8 +107,8 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         kwargs = kwargs or {}
         given = {**dict(zip((slot.name for slot in func._schema.arguments), args)), **kwargs}
         slots = [slot for slot in func._schema.arguments if slot.alias_info is not None and slot.alias_info.is_write]
-        written = [t for slot in slots for t in tensors_in(given.get(slot.name)) if _is_strided(t)]
-        read = [tensor for tensor in tensors_in([args, kwargs]) if _is_strided(tensor)]
+        written = [t for slot in slots for t in tensors_in(given.get(slot.name)) if is_strided(t)]
+        read = [tensor for tensor in tensors_in([args, kwargs]) if is_strided(tensor)]
         line = _users_line()
         if line:
             self._screen(func, args, kwargs, written, read, line)
@@ -121,9 +117,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         returned = self.shadows.run(func, args, kwargs, written)
 
         old = {_storage_of(tensor) for tensor in read}
-        made = [
-            t for t in leaves_of(returned) if isinstance(t, Tensor) and _is_strided(t) and _storage_of(t) not in old
-        ]
+        made = [t for t in leaves_of(returned) if isinstance(t, Tensor) and is_strided(t) and _storage_of(t) not in old]
         for tensor in written + made:
             copied_from = self.line_of(read[0]) if read else ""
             self._lines[_storage_of(tensor)] = (StorageWeakRef(tensor.untyped_storage()), line or copied_from)
