@@ -6,6 +6,8 @@
 
 namespace stridefuzz::oracle {
 
+static_assert(kFeatureNames.size() <= 64, "a verdict's features travel as one 64-bit number");
+
 void to_json(Json& json, const Verdict& verdict) {
   json = Json::array({verdict.status, verdict.reason, verdict.mismatches, verdict.notes,
                       verdict.features.bits.to_ullong(), verdict.feedback, verdict.flaw, verdict.calls,

@@ -90,8 +90,11 @@ class AdapterCompiler(Compiler):
 
     def versions(self) -> list[str]:
         metadata = importlib.import_module("importlib.metadata")
-        owners = metadata.packages_distributions() if getattr(self.adapter, "needs", ()) else {}
-        names = [owner for name in getattr(self.adapter, "needs", ()) for owner in owners.get(name, [])[:1]]
+        needs = getattr(self.adapter, "needs", ())
+        if not needs or not hasattr(metadata, "packages_distributions"):  # It came with Python 3.10.
+            return []
+        owners = metadata.packages_distributions()
+        names = [owner for name in needs for owner in owners.get(name, [])[:1]]
         return [f"{name} {metadata.version(name)}" for name in names]
 
     def _unsupported_in(self, error: Exception) -> str:

@@ -77,7 +77,7 @@ def assert_matches_eager(
     calls: list[Any] = [dict([*enumerate(positional), *kwargs.items()]) if kwargs else tuple(positional)]
     calls += [dict(call) if isinstance(call, Mapping) else tuple(call) for call in later_calls]
     flags = [f"--vary={vary}", f"--seed={seed}", *(f"--skip-check={check}" for check in skip_checks)]
-    flags += [f"--{name}={value!r}" for name, value in (("rtol", rtol), ("atol", atol)) if value is not None]
+    flags += [f"--{name}={value}" for name, value in (("rtol", rtol), ("atol", atol)) if value is not None]
     flags += ["--strict"] if strict else []
     settings = [f"{key}={value!r}" for key, value in (options or {}).items()]
     verdicts = judge(fn_or_module, calls, {"DYNAMIC": dynamic, "FULLGRAPH": fullgraph}, backend, mode, settings, flags)
