@@ -38,7 +38,7 @@ struct Inquiry {
   bool wants_cures = false;
   bool wants_places = false;
   std::vector<Case> neighbours;  // Cases like it that do not fail.
-  /// The stages of earlier findings. Of several changes that each break a case, another is blamed first.
+  /// The stages of earlier findings. If several changes each break a case, one that is not here is blamed.
   std::vector<std::string> blamed;
 };
 

@@ -73,8 +73,8 @@ Difference values_among(const Sides& sides, std::size_t from, std::size_t to) {
   });
 }
 
-/// In a model one fault spoils much. The state before the call comes first, so the last are nearer to the
-/// cause.
+/// In a model one fault spoils many tensors. The state from before the call has the first places, so the
+/// last places are nearer to the cause, and are named first.
 std::string others_that_differ(const Sides& sides) {
   constexpr std::size_t kMostNamed = 3;
   std::vector<std::string> names;

@@ -79,7 +79,7 @@ inline constexpr std::string_view kLayoutDiffers = "results that depend on the l
 
 /// Why a target is taken to refuse a case.
 inline constexpr std::string_view kErrorsAreSkipped = "it raises, and the check on errors is off";
-/// A reason for refusing that begins so goes on with an operator, or whatever else the compiler has named.
+/// The prefix of a reason for refusing. An operator follows, or whatever else the compiler has named.
 inline constexpr std::string_view kUnsupported = "unsupported: ";
 /// Why a gate refuses a case.
 inline constexpr std::string_view kFailsWithoutTheChange = "it fails without the change too";
@@ -106,7 +106,7 @@ struct Verdict {
   bool meets_the_change() const { return pass_fired() || std::ranges::count(notes, kReachedRareLine) > 0; }
   bool failed() const { return status == Status::Failed; }
   const Mismatch& worst() const { return mismatches.front(); }
-  /// Whether that is its worst failure, or one of them.
+  /// `fails_as` looks only at the worst mismatch, and `shows` at all of them.
   bool fails_as(const Mismatch& failure) const { return failed() && worst().is_same_failure(failure); }
   bool shows(const Mismatch& failure) const {
     return std::ranges::any_of(mismatches, [&](const Mismatch& own) { return own.is_same_failure(failure); });

@@ -39,7 +39,7 @@ void make_tensor(Stack& stack) {
     }
   }
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(literal.sizes, literal.strides, literal.offset);
-  // That key wraps what any other factory makes.
+  // Functionalize wraps the result of every ATen factory, but never sees this one.
   if (c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Functionalize))
     tensor = at::functionalization::impl::to_functional_tensor(tensor);
   if (stack[7].toBool()) tensor.set_requires_grad(true);

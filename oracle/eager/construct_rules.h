@@ -7,9 +7,9 @@ namespace stridefuzz::oracle {
 
 /// What a helper may do, with those that it runs. Where a view may be a copy, it is taken for a view.
 struct HelperEffects {
-  std::vector<bool> writes;      // For each parameter, whether its elements.
-  bool relayouts = false;        // A parameter, or a view of one.
-  bool depends_on_data = false;  // For a size or a number.
+  std::vector<bool> writes;      // For each parameter, whether it writes its elements.
+  bool relayouts = false;        // It changes the layout of a parameter, or of a view of one.
+  bool depends_on_data = false;  // A size or a number in it comes from data.
   bool breaks_the_graph = false;
 };
 

@@ -42,11 +42,11 @@ inline bool is_float_or_complex(DType dtype) { return is_floating(dtype) || is_c
 
 /// How far an element may be off, by its own size. It serves where nothing is known of single elements.
 struct Allowance {
-  // What eager's own error calls for.
+  // From eager's measured error: relative * size + absolute, but at most `most`.
   double relative = 0;
   double absolute = 0;
   double most = 0;
-  // And what any element gets besides.
+  // Added to that for every element.
   double least_relative = 0;
   double least_absolute = 0;
 
@@ -70,7 +70,7 @@ struct Elements {
   const char* data(std::size_t index) const { return bytes.data() + index * element_size(dtype); }
   std::complex<double> operator[](std::size_t index) const { return decode(data(index), dtype); }
 
-  /// Whether a target could be a sixteenth off in every element, or even more in one, and still agree.
+  /// Whether any bound is above a sixteenth of the largest value, or of 1 if all values are zero.
   bool is_too_loosely_bounded() const;
 };
 
@@ -80,7 +80,7 @@ struct Extent {
   int fraction_bits = 0;
   double smallest = INFINITY;
   bool all_finite = true;
-  bool any_negative = false;  // Be it only a zero.
+  bool any_negative = false;  // A negative zero counts too.
   bool all_powers_of_two = true;
 
   void include(double value);

@@ -62,7 +62,7 @@ class IllDefined : public Error {
   Flaw flaw;
 };
 
-/// For what running a statement has thrown.
+/// The flaw behind what a statement has thrown. Any other exception means that eager rejects it.
 inline Flaw flaw_in(const std::exception& error) {
   const auto* ill_defined = dynamic_cast<const IllDefined*>(&error);
   return ill_defined != nullptr ? ill_defined->flaw : Flaw::Rejected;

@@ -73,7 +73,7 @@ void load_operators(const std::string& name, const std::function<void()>& load);
 /// The overloads that such libraries have registered.
 const std::vector<std::string>& custom_operators();
 
-/// A case is data that people swap, so it may only compute.
+/// Whether it touches files or anything else outside its tensors. Cases get shared, so they may only compute.
 bool reaches_outside(std::string_view op);
 
 /// The default of an argument, as a case would write it.

@@ -122,8 +122,9 @@ Reference observe_reference(const Case& program);
 /// this one finds it invalid.
 Reference observe_untried(const Case& program);
 
-/// Quicker, since it looks only for what would crash eager, and allows for nothing: a target that agrees with
-/// this is right, and one that does not may be. A case with gradients is invalid here.
+/// Quicker, since it looks only for what would crash eager, and bounds no rounding. A target that agrees with
+/// this is right, and a mismatch needs `observe_reference` to confirm it. A case with gradients is invalid
+/// here.
 Reference observe_without_allowances(const Case& program);
 
 /// Whether eager runs each call when nobody looks for what is ill-defined.

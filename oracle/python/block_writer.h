@@ -9,8 +9,8 @@ class BlockWriter {
  public:
   struct Setting {
     const std::string& device;
-    const ConstructSpeller* constructs =
-        nullptr;                       // Only for what gets compiled. There the case chooses the spelling.
+    /// Only for what gets compiled. There the case chooses the spelling.
+    const ConstructSpeller* constructs = nullptr;
     const Block* fn = nullptr;         // Only for a call.
     std::vector<std::string> earlier;  // The arguments of the call before.
   };

@@ -32,7 +32,7 @@ Json CompilerClient::ask_about(const PythonProgram& program, bool with_pass) {
     worker_.ask(with_pass ? "check" : "check_without_pass", program);
     answer = worker_.reply();
   }
-  const StepScope step(flaw_of(answer.at("eager")).empty() ? Step::Target : Step::Eager);
+  const StepScope step(eager_error_in(answer.at("eager")).empty() ? Step::Target : Step::Eager);
   answer.update(worker_.reply());
   return answer;
 }
@@ -53,8 +53,8 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
                             fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
   }
   is_spent_ = is_spent_ || !answer.value("device_error", "").empty();
-  if (std::string flaw = flaw_of(answer.at("eager")); !flaw.empty())
-    return Verdict::invalid(Flaw::Rejected, std::move(flaw));
+  if (std::string error = eager_error_in(answer.at("eager")); !error.empty())
+    return Verdict::invalid(Flaw::Rejected, std::move(error));
   return with_circumstances(compare_sides(answer, reference, &fn), answer);
 }
 

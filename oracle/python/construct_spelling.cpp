@@ -80,8 +80,8 @@ ConstructSpeller::ConstructSpeller(const Case& program, Names& names) : fn_(prog
   for (const std::string_view name : split(
            "fn call calls after model holder items closure checkpoint scan while_loop types ctx grads again "
            "written self CALLER DYNAMIC WARM_CACHE SPARE_CALLS CALL_CONTEXT FULLGRAPH observe agree compare "
-           "compiled backend keywords "
-           "run root has_history leaves_behind os sys traceback Wrapper unwrapped RecordGrad",
+           "compiled backend keywords run root has_history leaves_behind os sys traceback Wrapper unwrapped "
+           "RecordGrad",
            " "))
     names.fresh(std::string(name));
   std::size_t most_parameters = 0;

@@ -25,7 +25,7 @@ bool differs_in_values(const Verdict& verdict) {
   });
 }
 
-/// Nothing is known of a call that a case cannot hold.
+/// Empty for a call that the case format cannot express.
 Reference reference_of_one_call(const std::string& text) {
   try {
     const Case program = parse_case(text);
@@ -42,12 +42,12 @@ class ProgramCheck {
 
   Verdict run(bool with_pass) {
     calls_ = observe("eager", Step::Eager).at("eager");
-    if (std::string flaw = flaw_of(calls_); !flaw.empty())
-      return Verdict::invalid(Flaw::Rejected, std::move(flaw));
+    if (std::string error = eager_error_in(calls_); !error.empty())
+      return Verdict::invalid(Flaw::Rejected, std::move(error));
     eager_ = read_eager(calls_);
     allow_roundings(eager_);
     const Json watched = measure_rounding(0);
-    if (std::optional<Verdict> ill_defined = screen(watched)) return *ill_defined;
+    if (std::optional<Verdict> ill_defined = find_hazard(watched)) return *ill_defined;
     if (watched.empty()) allow_usual_rounding(eager_);
     if (standard_.tolerance) allow_only(eager_, *standard_.tolerance);
 
@@ -62,7 +62,7 @@ class ProgramCheck {
     target_ = run_from(answer.at("target"));
 
     Verdict verdict = compare_sides();
-    if (verdict.failed()) verdict = look_again(answer.at("target"), !watched.empty());
+    if (verdict.failed()) verdict = rule_out_false_alarms(answer.at("target"), !watched.empty());
     if (depends_on_a_layout_ && !standard_.is_strict)
       verdict = with_layouts_as_a_best_effort(std::move(verdict));
     if (watched.empty()) verdict.notes.emplace_back("it could not be run in float64");
@@ -92,27 +92,28 @@ class ProgramCheck {
     return run;
   }
 
-  /// Empty if the program cannot be run in that way.
+  /// Runs the program beside its float64 shadows, and widens the allowances. Empty if that run fails.
   Json measure_rounding(int noise) {
     Json watched = observe("float64", Step::Eager, {{"plans", plans()}, {"noise", noise}});
-    if (!watched.contains("eager") || !flaw_of(watched["eager"]).empty()) return Json::object();
+    if (!watched.contains("eager") || !eager_error_in(watched["eager"]).empty()) return Json::object();
     const Run distances = run_from(watched["eager"]);
     allow_as_measured(eager_, distances, watched.at("number_error"));
     rounding_decides_ = rounding_decides_ || watched.at("has_decided");
     for (std::size_t i = 0; i < std::min(eager_.size(), distances.size()); ++i)
-      take_lines(eager_[i], distances[i]);
+      copy_source_lines(eager_[i], distances[i]);
     return watched;
   }
 
-  /// That run's names have the user's lines in them.
-  static void take_lines(Observation& call, const Observation& watched) {
+  /// The float64 run's names also say which line of the program wrote or used each tensor.
+  static void copy_source_lines(Observation& call, const Observation& watched) {
     if (watched.names.size() == call.names.size()) call.names = watched.names;
     for (std::size_t i = 0; watched.gradients.size() == call.gradients.size() && i < call.gradients.size();
          ++i)
       call.gradients[i].leaf = watched.gradients[i].leaf;
   }
 
-  std::optional<Verdict> screen(const Json& watched) {
+  /// Runs each call that may be ill-defined as a case of its own. Gives a verdict if one of them is.
+  std::optional<Verdict> find_hazard(const Json& watched) {
     const StepScope step(Step::Eager);
     depends_on_a_layout_ = watched.value("exposes_a_layout", false);
     for (const Json& suspect : watched.value("suspects", Json::array())) {
@@ -142,7 +143,7 @@ class ProgramCheck {
   }
 
   /// Rules out each way in which a mismatch can be the program's own doing.
-  Verdict look_again(const Json& target_calls, bool has_float64) {
+  Verdict rule_out_false_alarms(const Json& target_calls, bool has_float64) {
     Verdict verdict = compare_sides();
     const std::size_t last = target_.size() - 1;
     if (!target_[last].error.empty() && calls_[last].contains("backward_error"))

@@ -135,7 +135,7 @@ Run run_from(const Json& calls) {
   return run;
 }
 
-std::string flaw_of(const Json& calls) {
+std::string eager_error_in(const Json& calls) {
   for (const Json& call : calls) {
     if (call.contains("error"))
       return fmt::format("eager rejects it at {}: {}", call.value("where", ""),
@@ -177,7 +177,7 @@ Verdict with_circumstances(Verdict verdict, const Json& answer) {
     if (contains(mismatch.log, "No space left on device"))
       throw EnvironmentError("the disk is full: {}", mismatch.message);
   }
-  if (verdict.failed()) verdict.mismatches.front().graphs = answer.at("story");
+  if (verdict.failed()) verdict.mismatches.front().graphs = answer.at("graph_log");
   if (verdict.status != Status::Agreed) return verdict;
   if (verdict.calls == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
   verdict.notes.emplace_back(answer.at("breaks") == 0 ? "compiled whole"

@@ -12,7 +12,7 @@ namespace stridefuzz::oracle {
 Run run_from(const Json& calls);
 
 /// Why nothing can be compared with this eager run, or "".
-std::string flaw_of(const Json& calls);
+std::string eager_error_in(const Json& calls);
 
 /// With what `reference` knows of its rounding.
 Run eager_run_from(const Json& calls, const Reference& reference);

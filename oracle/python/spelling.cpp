@@ -28,9 +28,8 @@ constexpr std::string_view kMethods =
     " index_add index_copy index_fill index_select item le log logical_and logical_not logical_or logical_xor"
     " lt masked_fill masked_select maximum mean minimum mm movedim mul narrow ne neg new_empty new_full"
     " new_ones new_zeros nonzero permute pow relu repeat reshape resize roll rsqrt scatter scatter_add select"
-    " select_scatter set sigmoid sign sin slice_scatter softmax split split_with_sizes sqrt square squeeze "
-    "sub"
-    " sum t tanh transpose tril triu type_as unbind unflatten unfold unsqueeze view view_as zero ";
+    " select_scatter set sigmoid sign sin slice_scatter softmax split split_with_sizes sqrt square squeeze"
+    " sub sum t tanh transpose tril triu type_as unbind unflatten unfold unsqueeze view view_as zero ";
 constexpr std::string_view kFunctions =
     " _foreach_add_ _foreach_copy_ _foreach_mul_ _foreach_neg_ _foreach_sub_ _foreach_zero_ arange cat empty"
     " empty_like empty_strided eye full full_like imag ones ones_like real scalar_tensor stack"

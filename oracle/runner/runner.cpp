@@ -129,7 +129,7 @@ std::size_t Runner::prepare(std::span<const Case> batch) {
 }
 
 std::vector<Verdict> Runner::check(std::span<const Case> batch) {
-  turn_to("");
+  switch_to_file("");
   std::vector<Verdict> verdicts;
   while (verdicts.size() < batch.size()) {
     if (process_.is_bloated()) process_.stop();
@@ -139,7 +139,7 @@ std::vector<Verdict> Runner::check(std::span<const Case> batch) {
     const std::size_t deaths = process_.deaths();
     for (const Case& program : ready) {
       verdicts.push_back(judge({{"do", "check"}, {"case", encode_case(program)}}));
-      if (is_prepared && (process_.deaths() > deaths || !process_.is_running())) break;  // That is lost now.
+      if (is_prepared && (process_.deaths() > deaths || !process_.is_running())) break;  // The batch is lost.
     }
   }
   return verdicts;
@@ -147,18 +147,18 @@ std::vector<Verdict> Runner::check(std::span<const Case> batch) {
 
 Verdict Runner::check(const Case& program) { return check(std::span(&program, 1)).front(); }
 
-void Runner::turn_to(const std::string& file) {
+void Runner::switch_to_file(const std::string& file) {
   if (std::exchange(file_, file) != file && !is_fresh_) process_.stop();
 }
 
 Verdict Runner::check(const PythonProgram& program) {
-  turn_to(program.file);
+  switch_to_file(program.file);
   return judge(with_program({{"do", "check_python"}}, program));
 }
 
 Blame Runner::inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) {
   if (!target_.locates_its_faults || failure.kind == Kind::Crash || failure.kind == Kind::Timeout) return {};
-  turn_to("");
+  switch_to_file("");
   Json neighbours = Json::array();
   for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(encode_case(neighbour));
   const std::variant<Json, Death> outcome = ask({{"do", "inspect"},

@@ -35,7 +35,8 @@ class Runner {
   void start();
   std::variant<Json, Death> ask(const Json& request);
   Verdict judge(Json request);
-  void turn_to(const std::string& file);
+  /// Stops a process that has run another file, or cases. `file` is "" for a case.
+  void switch_to_file(const std::string& file);
   /// How many cases from the front are ready.
   std::size_t prepare(std::span<const Case> batch);
 

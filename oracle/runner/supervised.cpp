@@ -161,7 +161,7 @@ Mismatch Supervised::post_mortem() {
   return crash;
 }
 
-Death Supervised::bury(Step step, Mismatch mismatch) {
+Death Supervised::record_death(Step step, Mismatch mismatch) {
   child_->finish(0);
   stop();
   mismatch.log = last_output_;
@@ -209,15 +209,16 @@ Supervised::Event Supervised::poll(double seconds) {
     console::tick();
     if (line) return unpack(*line);
     const Step step = activity_->step;
-    if (child_->channel().closed()) return bury(step, post_mortem());
+    if (child_->channel().closed()) return record_death(step, post_mortem());
     if (step != Step::Harness && step != Step::Starting && growth() > limits_.megabytes) {
-      return bury(step, {Kind::Crash, "memory", "the target's process takes more memory than --memory allows",
-                         "out of memory"});
+      return record_death(
+          step, {Kind::Crash, "memory", "the target's process takes more memory than --memory allows",
+                 "out of memory"});
     }
     if (step != Step::Harness && is_overdue()) {
-      return bury(step,
-                  {Kind::Timeout, "timeout",
-                   fmt::format("the target gives no answer in {} seconds", limit_of(step)), "no answer"});
+      return record_death(
+          step, {Kind::Timeout, "timeout",
+                 fmt::format("the target gives no answer in {} seconds", limit_of(step)), "no answer"});
     }
   } while (now_seconds() < deadline);
   return Nothing();

@@ -92,7 +92,7 @@ class Supervised {
   double limit_of(Step step) const;
   bool is_overdue();
   Mismatch post_mortem();
-  Death bury(Step step, Mismatch mismatch);
+  Death record_death(Step step, Mismatch mismatch);
   void show_output();
 
   Limits limits_;

@@ -36,18 +36,18 @@ struct Trial {
   Stack results;
 };
 
-// The checks. `before` is what `eager` got a replica of.
+// The checks. `before` has the arguments untouched, and `eager` is a call on a replica of them.
 namespace schema_checks {
 
 using Found = std::optional<Mismatch>;
 
-// schema_memory.cpp
+// memory.cpp
 Found hidden_write(const Stack& before, const Trial& eager);
 Found stray_write(const Stack& before, const Trial& eager);
 Found version_bump(const Stack& before, const Trial& eager);
 Found declared_aliasing(const Stack& before, const Trial& eager);
 
-// schema_forms.cpp
+// forms.cpp
 Found plain_form(const Stack& before, const Trial& eager);
 Found functionalize(const Stack& before, const Trial& eager);
 Found meta(const Stack& before, const Trial& eager);

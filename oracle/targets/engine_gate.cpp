@@ -108,7 +108,7 @@ class EnginePassGate : public Gate {
   const Block* fn_ = nullptr;
   bool fired_ = false;
   bool is_in_the_pass_ = false;
-  Verdict stand_in_;  // For a baseline that there cannot be: what the rest of the engine has just refused.
+  Verdict stand_in_;  // A required pass has no baseline. This is the latest refusal from outside the pass.
   std::string graphs_;
 };
 

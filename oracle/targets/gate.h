@@ -24,7 +24,7 @@ class Gate : public Target {
                                   const std::function<Verdict()>& without);
 };
 
-/// What is so of any gate on `target`: the change gets the blame, and only a `Gate` can say what counts.
+/// Turns `target` into a gate on it, which blames the change. `start` must make a `Gate`.
 Description gated(Description target, const TargetOptions& options,
                   std::function<std::unique_ptr<Target>()> start);
 

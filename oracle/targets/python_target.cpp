@@ -99,7 +99,7 @@ class PythonGate : public Gate {
 
   About about() const override { return about_; }
 
-  /// Each check of a pass has a story of its own.
+  /// A pass is not batched, since the worker logs its graphs for one case at a time.
   void prepare(std::span<const Case> batch) override {
     if (other_build_) changed_.prepare(batch);
   }

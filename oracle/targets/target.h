@@ -144,8 +144,8 @@ struct Description {
   std::string known_bugs = "pytorch/";  // The folder of corpus/ that has them.
 };
 
-/// A hunt saves half of a gate's time by asking for an excuse only after a failure. A crash leaves no chance
-/// to.
+/// When a gate runs its baseline. A hunt saves half of the time by doing so only after a failure. A case that
+/// has crashed the target needs the baseline first.
 enum class Excuse : std::uint8_t { First, AfterAFailure };
 
 /// The whole check of one case, in this process.

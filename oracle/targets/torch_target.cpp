@@ -21,7 +21,7 @@ TargetOptions with_backend(const TargetOptions& options, std::string_view backen
   return options.named(fmt::format("torch:{}", backend));
 }
 
-/// docs/oracle.md gives the evidence.
+/// docs/oracle.md says why the other checks are left out.
 Contract promises(const TargetOptions& options) {
   return adjusted({.promised = {"values", "input-storages", "later-values", "state", "gradients", "dtypes",
                                 "sizes", "shared-storage", "write-through", "returned-inputs", "input-bases",

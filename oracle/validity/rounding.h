@@ -6,8 +6,8 @@
 //
 // - What the operands bring. The operator is run in float64 with each operand at either end of its own bound.
 // - What it adds itself. Each side may be a few roundings from the float64 result, or as far as eager is.
-// Where
-//   terms can cancel, those are roundings of the terms, which more runs on slightly moved operands measure.
+//   Where terms can cancel, the roundings are relative to the terms. Their size is measured by more runs on
+//   slightly moved operands.
 //
 // So it needs no derivative, and no rule for a new operator.
 namespace stridefuzz::oracle {

@@ -218,6 +218,6 @@ class Compiler:
             "breaks": trial.breaks,
             "device_error": device_error(self.device, trial.calls),
             "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,
-            "story": self.fx_pass.story if self.fx_pass else "",
+            "graph_log": self.fx_pass.graph_log if self.fx_pass else "",
             "bad_usage": self.fx_pass.misuse if self.fx_pass else "",
         }

@@ -1,7 +1,7 @@
 """Gives the harness a clean Python in a fraction of a second.
 
 The first process loads nothing. It forks a second, which imports PyTorch, compiles a small function once with each
-backend that is wished for, and forks a worker for each request. If that second process finds that it can no longer
+backend that is asked for, and forks a worker for each request. If that second process finds that it can no longer
 fork safely, or dies, the first takes over, and its workers load PyTorch for themselves.
 
 A request is the name of a backend, padded to REQUEST_BYTES, with two descriptors: the worker's channel and its output.
@@ -93,8 +93,8 @@ def _keep(requests: socket.socket, channel: int, output: int) -> None:
 def _answer(requests: socket.socket, get_ready: Callable[[str], bool]) -> None:
     """A request stays in the socket until this process is sure that it can answer."""
     keepers: list[int] = []
-    while wish := requests.recv(REQUEST_BYTES, socket.MSG_PEEK):
-        if not get_ready(wish.decode().strip()):
+    while backend := requests.recv(REQUEST_BYTES, socket.MSG_PEEK):
+        if not get_ready(backend.decode().strip()):
             return
         descriptors = array.array("i")
         _, ancillary, _, _ = requests.recvmsg(REQUEST_BYTES, socket.CMSG_SPACE(2 * descriptors.itemsize))

@@ -36,7 +36,7 @@ class FxPass:
     def begin(self, enabled: bool) -> None:
         self._enabled = enabled
         self.changed_graphs = 0
-        self.story = ""  # The graphs that it changed or raised on, before and after.
+        self.graph_log = ""  # The graphs that it changed or raised on, before and after.
 
     def __call__(self, graph: torch.fx.Graph, is_inference: bool) -> None:
         if not self._enabled:
@@ -46,8 +46,8 @@ class FxPass:
                 graph.erase_node(node)
             return
         before = str(graph)
-        earlier = self.story
-        self.story += f"Before the pass:\n{before}\n"
+        earlier = self.graph_log
+        self.graph_log += f"Before the pass:\n{before}\n"
         print(f"Before the pass:\n{before}", file=sys.stderr, flush=True)  # All that a crash leaves.
         try:
             self.adapted.run(graph, is_inference)
@@ -58,7 +58,7 @@ class FxPass:
             raise
         after = str(graph)
         self.changed_graphs += after != before
-        self.story = earlier if after == before else self.story + f"After the pass:\n{after}\n"
+        self.graph_log = earlier if after == before else self.graph_log + f"After the pass:\n{after}\n"
 
     def in_backend(self, backend: object, stage: str) -> object:
         if backend == "aot_eager":

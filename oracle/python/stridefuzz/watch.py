@@ -111,7 +111,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         read = [tensor for tensor in tensors_in([args, kwargs]) if is_strided(tensor)]
         line = _users_line()
         if line:
-            self._screen(func, args, kwargs, written, read, line)
+            self._note_call(func, args, kwargs, written, read, line)
             for tensor in (tensor for tensor in read if _storage_of(tensor) not in self._lines):
                 self._first_uses.setdefault(_storage_of(tensor), (StorageWeakRef(tensor.untyped_storage()), line))
         returned = self.shadows.run(func, args, kwargs, written)
@@ -126,7 +126,9 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
                 self._laid_out[_storage_of(tensor)] = StorageWeakRef(tensor.untyped_storage())
         return returned
 
-    def _screen(self, func: Any, args: Any, kwargs: Any, written: list[Tensor], read: list[Tensor], line: str) -> None:
+    def _note_call(
+        self, func: Any, args: Any, kwargs: Any, written: list[Tensor], read: list[Tensor], line: str
+    ) -> None:
         name = func._schema.name.replace("aten::", "")
         if torch._C._current_graph_task_id() >= 0:  # Autograd's own formulas.
             return
