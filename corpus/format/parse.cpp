@@ -537,9 +537,9 @@ class Parser {
     for (std::string_view rest = token.text.substr(1, token.text.size() - 2); !rest.empty();) {
       const bool escape = rest[0] == '\\';
       const std::string digits(rest.substr(1, 3));
-      int code = 0;
+      unsigned code = 0;
       if (escape && digits.size() == 3 &&
-          std::from_chars(digits.data(), digits.data() + 3, code, 8).ptr == digits.data() + 3 && code >= 0 &&
+          std::from_chars(digits.data(), digits.data() + 3, code, 8).ptr == digits.data() + 3 &&
           code < 0x80) {
         text += static_cast<char>(code);
         rest.remove_prefix(4);

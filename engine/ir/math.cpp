@@ -101,8 +101,8 @@ std::int64_t on_integers(Math math, std::int64_t a, std::int64_t b) {
     case Math::Add: return static_cast<std::int64_t>(x + y);
     case Math::Subtract: return static_cast<std::int64_t>(x - y);
     case Math::Multiply: return static_cast<std::int64_t>(x * y);
-    case Math::Divide: return a / b;
-    case Math::Remainder: return a % b;
+    case Math::Divide: return b == -1 ? static_cast<std::int64_t>(-x) : a / b;  // The least would trap.
+    case Math::Remainder: return b == -1 ? 0 : a % b;
     case Math::Power: return static_cast<std::int64_t>(power(x, b));
     case Math::ShiftRight: return a >> b;
     case Math::Max: return a > b ? a : b;

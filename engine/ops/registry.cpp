@@ -98,7 +98,7 @@ std::string print_operators() {
     const int forms = (names.contains(name + "_") ? 1 : 0) + (with_out.contains(name) ? 2 : 0);
     rows[{op.group, kOtherForms[forms]}].insert(name);
   }
-  std::string table = "| Group | Operators | Each also |\n| --- | --- | --- |\n";
+  std::string table = "| Group | Operators | Other forms |\n| --- | --- | --- |\n";
   for (const auto& [group, add] : kGroups) {
     std::string_view heading = group;
     for (const std::string_view forms : kOtherForms) {

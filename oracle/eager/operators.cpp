@@ -65,7 +65,7 @@ Schema::Slot slot_of(const c10::Argument& argument) {
 
 Operator describe(std::string_view name, const c10::FunctionSchema& schema,
                   std::function<void(Stack&)> call) {
-  Operator op{.schema = {.text = replace_all(c10::toString(schema), "aten::", "")},
+  Operator op{.schema = {.text = without_aten(c10::toString(schema))},
               .family = std::string(name.substr(0, name.find('.'))),
               .call = std::move(call)};
   if (op.family.ends_with('_') && !op.family.ends_with("__")) op.family.pop_back();
@@ -142,7 +142,9 @@ bool Operator::takes_number_for(const Schema::Slot& slot) const {
   return !slot.written && std::ranges::count(kFamilies, family) > 0;
 }
 
-bool Operator::leaves_undefined() const { return contains(family, "empty"); }
+bool Operator::leaves_undefined() const { return contains(family, "empty") && !contains(family, "::"); }
+
+std::string without_aten(std::string name) { return name.erase(0, name.starts_with("aten::") ? name.find(':') + 2 : 0); }
 
 const Operator* find_operator(std::string_view name) {
   static StringMap<Operator> known;
@@ -161,7 +163,7 @@ std::vector<std::string> operator_names() {
   for (const Builtin& builtin : builtins()) names.emplace_back(builtin.name);
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
     if (c10::Dispatcher::singleton().findSchema(name))
-      names.push_back(replace_all(c10::toString(name), "aten::", ""));
+      names.push_back(without_aten(c10::toString(name)));
   }
   std::ranges::sort(names);
   return names;

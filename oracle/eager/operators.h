@@ -31,6 +31,8 @@ struct Operator {
 };
 
 const Operator* find_operator(std::string_view name);
+/// A case leaves out that one namespace.
+std::string without_aten(std::string name);
 
 c10::ScalarType scalar_type_of(DType dtype);
 /// Throws IllDefined for a type that a case cannot name.

@@ -69,10 +69,12 @@ std::optional<std::size_t> first_different_element(const at::Tensor& a, const at
   const auto is_unwritten = [](const Elements& all, std::size_t i) {
     return std::all_of(all.data(i), all.data(i + 1), [](char byte) { return byte == kPoison; });
   };
-  const double tolerance = first.dtype <= DType::Int64 ? 0 : std::ldexp(1, -precision_of(first.dtype) / 2);
+  const double tolerance = std::ldexp(1, -precision_of(first.dtype) / 2);
   for (std::size_t i = 0; i < first.size(); ++i) {
+    // A double cannot tell large integers apart.
     const bool are_close =
-        first[i] == second[i] || std::abs(first[i] - second[i]) <= tolerance * (1 + std::abs(first[i]));
+        first.dtype == DType::Int64 ? std::equal(first.data(i), first.data(i + 1), second.data(i), second.data(i + 1))
+        : first[i] == second[i] || (first.dtype > DType::Int64 && std::abs(first[i] - second[i]) <= tolerance * (1 + std::abs(first[i])));
     const bool are_nan = has_nan(first[i]) && has_nan(second[i]);
     if (!are_close && !are_nan && !is_unwritten(first, i) && !is_unwritten(second, i)) return i;
   }

@@ -32,7 +32,7 @@ void follow(const c10::OperatorHandle& handle, c10::DispatchKeySet keys, Stack* 
     const EagerScope eager;
     handle.redispatchBoxed(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, kFollowingKey), stack);
   };
-  const Operator* op = find_operator(replace_all(c10::toString(handle.operator_name()), "aten::", ""));
+  const Operator* op = find_operator(without_aten(c10::toString(handle.operator_name())));
   if (follower == nullptr || op == nullptr) return call();
   is_backward ? follower->follow_in_backward(*op, *stack, call) : follower->follow_clone(*op, *stack, call);
 }

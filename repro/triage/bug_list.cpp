@@ -27,6 +27,7 @@ std::string table_of(std::string_view compiler, std::string_view folder) {
   std::size_t silent = 0;
   std::size_t reported = 0;
   for (const BuiltinBug& bug : builtin_bugs(folder)) {
+    if (bug.is_variant) continue;
     rows.push_back({{harm_of({bug.program, {bug.kind}}), bug.kind}, row_of(bug)});
     silent += oracle::is_silent(bug.kind) ? 1 : 0;
     reported += bug.upstream.empty() ? 0 : 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "repro/translate/project_corpus.h"
+#include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::repro {
@@ -24,6 +25,7 @@ void read_expectations(std::string_view note, BuiltinBug& bug) {
 
 std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
   std::vector<BuiltinBug> bugs;
+  std::map<std::size_t, std::string> originals;  // Of the variants.
   for (const auto& [path, program] : project_files(folder)) {
     BuiltinBug& bug = bugs.emplace_back(BuiltinBug{"corpus/" + path, program, program.notes.lines.at(0)});
     if (split(bug.title, " ").front().ends_with(':'))
@@ -36,7 +38,15 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
       if (note.starts_with("Recipe: ")) bug.recipe = value;
       if (note.starts_with("Affects ")) bug.affects.push_back(note);
       if (note.starts_with("Expect: ")) read_expectations(value, bug);
+      if (note.starts_with("Variant: ")) originals[bugs.size() - 1] = "/" + value + ".case";
     }
+  }
+  for (const auto& [place, name] : originals) {
+    const auto original = std::ranges::find_if(bugs, [&](const BuiltinBug& bug) { return bug.file.ends_with(name); });
+    if (original == bugs.end()) throw Error("{} is a variant of no case in its folder", bugs[place].file);
+    bugs[place].is_variant = true;
+    bugs[place].title = original->title;
+    bugs[place].upstream = original->upstream;
   }
   return bugs;
 }

@@ -15,6 +15,7 @@ struct BuiltinBug {
   std::vector<std::string> affects;
   std::string location;
   std::string recipe;  // The generator's, if one tells this bug's story.
+  bool is_variant = false;  // Another way to meet a listed bug, whose title and report it has.
   // In the pinned release.
   oracle::Kind kind = oracle::Kind::Values;
   bool needs_inductor = false;

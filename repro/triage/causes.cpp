@@ -76,6 +76,7 @@ bool Pattern::explains(const Symptom& failure) const {
 }
 
 bool Pattern::repeats(const Pattern& earlier) const {
+  if (!title.empty() && title == earlier.title) return true;  // Two cases of one built-in bug.
   // An earlier reduction may have got stuck with more than the cause needs.
   const bool is_its_core = explains(earlier.symptom) && symptom.kind == earlier.symptom.kind &&
                            ingredients_of(earlier.symptom) <= ingredients_of(symptom) + 1;

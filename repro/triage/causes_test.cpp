@@ -65,6 +65,12 @@ TEST_F(SharedCauses, AReductionThatGotStuckIsRecognisedByItsCore) {
   EXPECT_EQ(theirs.explanation(silent(Kind::Values, {"a write", "unfold"})).value().cause, "stuck");
 }
 
+TEST_F(SharedCauses, TwoCasesOfOneBuiltInBugAreOneCause) {
+  mine.add({"split", silent(Kind::Values, {"a write", "unsafe_split"}), "", "A lost write"});
+  EXPECT_EQ(mine.claim({"view", silent(Kind::Aliasing, {"_unsafe_view"}), "", "A lost write"}).value().cause, "split");
+  EXPECT_FALSE(mine.claim({"other", silent(Kind::Aliasing, {"expand"}), "", "Another bug"}));
+}
+
 TEST_F(SharedCauses, TheMostSpecificPatternExplains) {
   mine.add({"broad", silent(Kind::Values, {"a write"})});
   mine.add({"narrow", silent(Kind::Values, {"a write", "unfold"})});

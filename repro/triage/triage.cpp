@@ -103,6 +103,9 @@ std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
   const BuiltinBug& bug = *match->bug;
   const Pattern pattern{name_for(match->symptom), match->symptom, is_excused ? bug.file : "",
                         labelled(bug.title, target_), bug.upstream};
+  const auto is_that_bug = [&](const Pattern& earlier) { return earlier.title == pattern.title; };
+  if (std::ranges::any_of(causes_.patterns(), is_that_bug))
+    return Diagnosis{causes_.add_if_repeated(pattern).value_or(pattern)};
   if (is_excused) causes_.add(pattern);
   return Diagnosis{pattern, !is_excused, &bug};
 }

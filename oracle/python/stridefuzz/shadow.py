@@ -110,7 +110,7 @@ class Shadows:
         if generators is not None and (kwargs.get("generator") is not None or generators != generators_digest()):
             is_dropout = name == "native_dropout" and args[1] < 1
             precise = [wide[0][0] * returned[1] / (1 - args[1]), returned[1]] if is_dropout else real
-        elif "empty" in name and isinstance(returned, Tensor) and _can_shadow(returned):
+        elif "empty" in name and func.namespace == "aten" and isinstance(returned, Tensor) and _can_shadow(returned):
             part = _part_of(returned.dtype)
             storage = returned.untyped_storage()
             _mark_undefined(whole_storage(storage, part), self._memory(storage, part))

@@ -129,7 +129,7 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
     def _note_call(
         self, func: Any, args: Any, kwargs: Any, written: list[Tensor], read: list[Tensor], line: str
     ) -> None:
-        name = func._schema.name.replace("aten::", "")
+        name = operator_name(func).partition(".")[0]
         if torch._C._current_graph_task_id() >= 0:  # Autograd's own formulas.
             return
         self.operators.add(name)
