@@ -20,10 +20,7 @@ class Replayer {
         on_file_(std::move(on_file)),
         varying_(varying),
         programs_(target) {
-    for (const Path& folder : known_) {
-      if (!repro::is_builtin(folder) && !exists(folder))
-        throw InputError("--known: there is no folder {}", folder.string());
-    }
+    for (const Path& folder : known_) repro::check_known(folder);
     // Python takes long to start, and there may be nothing to check.
     if (!oracle::describe(target).runs_in_python) runner();
   }

@@ -98,8 +98,6 @@ std::vector<Case> users_seeds(const Flags& flags);
 /// The end of a search, as text and with --json as an object that also has the keys of `more`.
 void print_summary(const Flags& flags, const repro::Summary& summary, const Path& out, const Json& more);
 
-/// The file of `flags.paths`, imported if it is a Python program.
-Case only_case(const Flags& flags);
 /// To stdout if there is no file, or if it is "-".
 void write_output(const Flags& flags, std::string_view text);
 

@@ -58,6 +58,14 @@ void add_library(CLI::App& command, oracle::TargetOptions& target) {
       ->type_name("FILE");
 }
 
+void add_strict(CLI::App& command, oracle::TargetOptions& target) {
+  command.add_flag("--strict", target.strict, "Also fail on checks that the target does not promise");
+}
+
+void add_skip_check(CLI::App& command, oracle::TargetOptions& target) {
+  add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+}
+
 void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
   add_library(command, target);
   command
@@ -65,7 +73,7 @@ void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
                   "engine, engine:host, engine:cuda, functionalize, schema, torch:BACKEND, export, aoti, "
                   "onnx, executorch or python:FILE.py:NAME")
       ->type_name("T");
-  command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
+  add_strict(command, target);
 }
 
 void add_tolerance(CLI::App& command, oracle::TargetOptions& target) {
@@ -96,7 +104,7 @@ void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
   command.add_option("--device", target.device, "The device of a torch target")->type_name("D");
   command.add_flag("--compiled-autograd", target.compiled_autograd,
                    "Run a torch target's backward under compiled autograd");
-  add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+  add_skip_check(command, target);
   add_compile_settings(command, target);
   add_tolerance(command, target);
 }
@@ -156,12 +164,23 @@ CLI::Validator at_least(int least) {
           ""};
 }
 
+void add_seed(CLI::App& command, Flags& flags, const std::string& help) {
+  command.add_option("--seed", flags.seed, help)->check(at_least(0))->type_name("N");
+}
+
+/// --time and --runs, which exclude each other.
+void add_budget(CLI::App& command, Flags& flags, const std::string& time_help, const std::string& runs_help) {
+  CLI::Option* time = add_seconds(command, "--time", flags.seconds, time_help);
+  command.add_option("--runs", flags.campaign.runs, runs_help)
+      ->check(at_least(1))
+      ->excludes(time->option_text("SECONDS"))
+      ->option_text("N");
+}
+
 void add_generator_flags(CLI::App& command, Flags& flags) {
   const std::string group = "Generators";
   fuzzers::Filter& filter = flags.campaign.filter;
-  command.add_option("--seed", flags.seed, "The same seed gives the same cases; random by default")
-      ->check(at_least(0))
-      ->type_name("N");
+  add_seed(command, flags, "The same seed gives the same cases; random by default");
   add_list(command, "--allow-op", filter.allowed_operators, "Use only these operators in fn")->group(group);
   add_list(command, "--deny-op", filter.denied_operators, "Never use these operators in fn")->group(group);
   add_list(command, "--allow-dtype", filter.allowed_dtypes, "Use only these dtypes")->group(group);
@@ -195,14 +214,8 @@ CLI::Option* add_paths(CLI::App& command, Flags& flags, const std::string& help)
 void add_campaign_flags(CLI::App& command, Flags& flags, const std::string& usual_time) {
   fuzzers::CampaignOptions& campaign = flags.campaign;
   add_checking_flags(command, flags);
-  CLI::Option* time =
-      command.add_option("--time", flags.seconds, "How long to go on; " + usual_time + " by default")
-          ->check(CLI::PositiveNumber.description(""))
-          ->type_name("SECONDS");
-  command.add_option("--runs", campaign.runs, "How many cases to check, in the place of --time")
-      ->check(at_least(1))
-      ->excludes(time->option_text("SECONDS"))
-      ->option_text("N");
+  add_budget(command, flags, "How long to run; " + usual_time + " by default",
+             "How many cases to check, instead of --time");
   add_jobs(command, campaign.jobs, "How many workers");
   command.add_option("--out", campaign.out, "Where findings go; stridefuzz-out by default")->type_name("DIR");
   add_generator_flags(command, flags);
@@ -287,12 +300,10 @@ void describe_sweep(CLI::App& command, Flags& flags) {
   command.add_option("--out", flags.campaign.out, "Where findings go; stridefuzz-out by default")
       ->type_name("DIR");
   add_jobs(command, flags.jobs, "How many workers; one for each core by default");
-  command.add_option("--seed", flags.seed, "The same seed gives the same calls; 1 by default")
-      ->check(at_least(0))
-      ->type_name("N");
+  add_seed(command, flags, "The same seed gives the same calls; 1 by default");
   add_list(command, "--allow-op", flags.campaign.filter.allowed_operators, "Sweep only these operators");
   add_list(command, "--deny-op", flags.campaign.filter.denied_operators, "Leave these operators out");
-  add_list(command, "--skip-check", flags.campaign.target.skipped_checks, "Switch these checks off");
+  add_skip_check(command, flags.campaign.target);
   add_ways_to_report(command, flags);
 }
 
@@ -314,14 +325,8 @@ void describe_nightly(CLI::App& command, Flags& flags) {
                   "The first is fuzzed, and its findings are replayed with the others")
       ->allow_extra_args(false)
       ->type_name("EXE");
-  CLI::Option* time =
-      add_seconds(command, "--time", flags.seconds, "How long the night is; an hour by default");
-  command
-      .add_option("--runs", flags.campaign.runs,
-                  "How many cases to check on each target, in the place of --time")
-      ->check(at_least(1))
-      ->excludes(time->option_text("SECONDS"))
-      ->option_text("N");
+  add_budget(command, flags, "How long to run, over all targets; an hour by default",
+             "How many cases to check on each target, instead of --time");
   add_seconds(command, "--shard-time", night.shard_seconds,
               "The longest piece of work; ten minutes by default");
   add_jobs(command, flags.jobs,
@@ -354,17 +359,15 @@ void add_variations(CLI::App& command, Flags& flags) {
       ->check(at_least(0))
       ->check(CLI::Range(0, kMostVariations).description(""))
       ->type_name("N");
-  command.add_option("--seed", flags.seed, "The same seed gives the same variations; 1 by default")
-      ->check(at_least(0))
-      ->type_name("N");
+  add_seed(command, flags, "The same seed gives the same variations; 1 by default");
 }
 
 void describe_judge(CLI::App& command, Flags& flags) {
   oracle::TargetOptions& target = flags.campaign.target;
   add_variations(command, flags);
   add_tolerance(command, target);
-  command.add_flag("--strict", target.strict, "Count a missed best effort as a finding");
-  add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
+  add_strict(command, target);
+  add_skip_check(command, target);
 }
 
 void describe_replay(CLI::App& command, Flags& flags) {

@@ -52,12 +52,10 @@ void Progress::redraw() {
 }
 
 void Progress::show_counts(const repro::Summary& summary) {
-  using oracle::Status;
   if (summary.cases() == 0) return;
-  counts_ = fmt::format("{} cases: {} agreed, {} failed, {} refused, {} invalid; {} findings, {} pending",
-                        summary.cases(), summary.count(Status::Agreed), summary.count(Status::Failed),
-                        summary.count(Status::Refused), summary.count(Status::Invalid),
-                        summary.findings_that_are(repro::Finding::Status::New).size(), summary.pending);
+  counts_ =
+      fmt::format("{} cases: {}; {} findings, {} pending", summary.cases(), repro::verdicts_text(summary),
+                  summary.findings_that_are(repro::Finding::Status::New).size(), summary.pending);
 }
 
 void Progress::operator()(const repro::Summary& summary, double /*seconds*/) {

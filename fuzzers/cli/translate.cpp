@@ -100,12 +100,13 @@ void compare_on_the_target(const oracle::PythonProgram& program, const oracle::V
              outcome_of(verdict));
 }
 
-}  // namespace
-
+/// The file of `flags.paths`, imported if it is a Python program.
 Case only_case(const Flags& flags) {
   repro::Importer importer(flags.target());
   return repro::load_case(flags.paths.front(), importer);
 }
+
+}  // namespace
 
 void write_output(const Flags& flags, std::string_view text) {
   if (flags.output.empty() || flags.output == "-") return fmt::print("{}", text);

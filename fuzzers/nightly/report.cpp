@@ -29,7 +29,6 @@ Json describe(const Lane& lane, const StateFolder& folder, History& history) {
             {"release", lane.about.release},
             {"device", lane.about.device},
             {"seconds", std::lround(lane.seconds)},
-            {"cases", summary.cases()},
             {"corpus", entries_of(folder.corpus_of(lane.key)).size()},
             {"lost_shards", lane.lost_shards},
             {"pending", summary.pending},
@@ -40,8 +39,7 @@ Json describe(const Lane& lane, const StateFolder& folder, History& history) {
             {"operators", reach_of(operators, summary.operators, summary.refused_operators)},
             {"features", reach_of({oracle::kFeatureNames.begin(), oracle::kFeatureNames.end()},
                                   summary.features, summary.refused_features)}};
-  for (std::size_t i = 0; i < summary.statuses.size(); ++i)
-    json[oracle::kStatusNames[i]] = summary.statuses[i];
+  json.update(repro::counts_json(summary));
   return json;
 }
 
@@ -64,12 +62,9 @@ Json describe(const StoredFinding& finding, History& history) {
 auto rank_of(const Json& finding) {
   const auto status =
       std::ranges::find(kFindingStatusNames, finding.value("status", "")) - kFindingStatusNames.begin();
-  // A finding of the first release has no harm, and counts as ordinary.
   const auto kind = kind_of(finding);
-  const Json harm =
-      finding.at("harm").is_number()
-          ? finding.at("harm")
-          : Json(oracle::is_silent(kind) ? repro::Harm::SilentAndOrdinary : repro::Harm::LoudAndOrdinary);
+  // An older finding.json has no `harm`.
+  const Json harm = finding.at("harm").is_number() ? finding.at("harm") : Json(repro::ordinary_harm_of(kind));
   return std::tuple(status, harm.get<int>(), kind);
 }
 

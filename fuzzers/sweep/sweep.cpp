@@ -92,8 +92,8 @@ repro::Finding write_group(const std::string& key, const Group& group, const Swe
                            .reduced = {first, mismatch},
                            .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
                            .blame = oracle::describe(options.target).locate({}),
-                           .python = repro::export_repro(first, options.target, mismatch)};
-  if (oracle::is_silent(mismatch.kind)) evidence.harm = repro::Harm::SilentAndOrdinary;
+                           .python = repro::export_repro(first, options.target, mismatch),
+                           .harm = repro::ordinary_harm_of(mismatch.kind)};
   for (const auto& [op, failure] : group)
     evidence.more_files["overloads/" + replace_all(op, "::", ".") + ".case"] = print_case(noted(failure));
   const std::string id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40);

@@ -107,17 +107,16 @@ std::size_t lines_of_code(const oracle::PythonProgram& program) {
 Finding write_finding(const Path& folder, const ProgramEvidence& evidence,
                       const oracle::TargetOptions& target) {
   const auto& [original, reduced, mismatch, blame] = evidence;
-  const Finding finding{
-      .id = folder.filename(),
-      .kind = mismatch.kind,
-      .title = title_of(mismatch, original, target),
-      .message = mismatch.message,
-      .stage = blame.stage,
-      .statements = lines_of_code(reduced),
-      .case_file = folder / "reduced.py",
-      .python_file = folder / "repro.py",
-      .location = blame.location,
-      .harm = oracle::is_silent(mismatch.kind) ? Harm::SilentAndOrdinary : Harm::LoudAndOrdinary};
+  const Finding finding{.id = folder.filename(),
+                        .kind = mismatch.kind,
+                        .title = title_of(mismatch, original, target),
+                        .message = mismatch.message,
+                        .stage = blame.stage,
+                        .statements = lines_of_code(reduced),
+                        .case_file = folder / "reduced.py",
+                        .python_file = folder / "repro.py",
+                        .location = blame.location,
+                        .harm = ordinary_harm_of(mismatch.kind)};
   const Report report{finding.title, mismatch, blame, fenced(reduced.source, "python"),
                       "stridefuzz replay reduced.py " + target.flags()};
   write_folder(folder, {{"finding.json", description_of(finding, mismatch, blame, target)},

@@ -120,9 +120,16 @@ void Summary::merge(const Summary& other) {
   for (const Finding& finding : other.findings) add(finding);
 }
 
+Json counts_json(const Summary& summary) {
+  Json json = Json::object();
+  json["cases"] = summary.cases();
+  for (std::size_t i = 0; i < summary.statuses.size(); ++i)
+    json[oracle::kStatusNames[i]] = summary.statuses[i];
+  return json;
+}
+
 Json report_json(const Summary& summary) {
-  Json json{{"cases", summary.cases()},
-            {"cpu_seconds", cpu_seconds() + cpu_seconds_below(getpid())},
+  Json json{{"cpu_seconds", cpu_seconds() + cpu_seconds_below(getpid())},
             {"pending", summary.pending},
             {"findings", findings_json(summary, Finding::Status::New)},
             {"known", findings_json(summary, Finding::Status::Known)},
@@ -136,8 +143,7 @@ Json report_json(const Summary& summary) {
             {"unchecked", summary.unchecked},
             {"dropped", summary.dropped},
             {"notes", summary.notes}};
-  for (std::size_t i = 0; i < summary.statuses.size(); ++i)
-    json[oracle::kStatusNames[i]] = summary.statuses[i];
+  json.update(counts_json(summary));
   return json;
 }
 

@@ -2,8 +2,8 @@
 
 #include <array>
 #include <map>
-
 #include <set>
+
 #include "repro/report/finding.h"
 #include "support/json.h"
 
@@ -46,10 +46,14 @@ struct Summary {
   void merge(const Summary& other);
 };
 
-/// The object of --json.
+/// `cases`, and how many have each verdict.
+Json counts_json(const Summary& summary);
+/// The object of --json. The gate and the nightly report add their own keys to it.
 Json report_json(const Summary& summary);
 
 // summary_text.cpp
+/// Such as "9 agreed, 1 failed, 0 refused, 0 invalid".
+std::string verdicts_text(const Summary& summary);
 /// A line for each thing that limits what the counts are worth.
 std::string caveats_text(const Summary& summary);
 /// One line with the counts, and then the caveats.

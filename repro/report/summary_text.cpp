@@ -68,6 +68,12 @@ std::string unsupported_text(const Summary& summary, std::size_t most) {
 
 }  // namespace
 
+std::string verdicts_text(const Summary& summary) {
+  return fmt::format("{} agreed, {} failed, {} refused, {} invalid", summary.count(Status::Agreed),
+                     summary.count(Status::Failed), summary.count(Status::Refused),
+                     summary.count(Status::Invalid));
+}
+
 std::string caveats_text(const Summary& summary) {
   std::string text;
   for (const auto& [what, count] : summary.unchecked)
@@ -83,10 +89,8 @@ std::string caveats_text(const Summary& summary) {
 std::string counts_text(const Summary& summary) {
   const std::size_t found = summary.findings_that_are(Finding::Status::New).size();
   const std::size_t known = summary.findings_that_are(Finding::Status::Known).size();
-  return fmt::format("{}: {} agreed, {} failed, {} refused, {} invalid. {}{}.\n",
-                     counted(summary.cases(), "case"), summary.count(Status::Agreed),
-                     summary.count(Status::Failed), summary.count(Status::Refused),
-                     summary.count(Status::Invalid), found == 0 ? "No findings" : counted(found, "finding"),
+  return fmt::format("{}: {}. {}{}.\n", counted(summary.cases(), "case"), verdicts_text(summary),
+                     found == 0 ? "No findings" : counted(found, "finding"),
                      known == 0 ? "" : fmt::format(", besides {} known", known)) +
          caveats_text(summary);
 }

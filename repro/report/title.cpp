@@ -156,9 +156,12 @@ Harm harm_of(const Failure& failure) {
   const bool is_exotic = std::ranges::any_of(kCircumstances, [&](const Circumstance& one) {
     return one.is_exotic && traits.contains(std::string(one.trait));
   });
-  if (oracle::is_silent(failure.mismatch.kind))
-    return is_exotic ? Harm::SilentAndExotic : Harm::SilentAndOrdinary;
-  return is_exotic ? Harm::LoudAndExotic : Harm::LoudAndOrdinary;
+  if (!is_exotic) return ordinary_harm_of(failure.mismatch.kind);
+  return oracle::is_silent(failure.mismatch.kind) ? Harm::SilentAndExotic : Harm::LoudAndExotic;
+}
+
+Harm ordinary_harm_of(Kind kind) {
+  return oracle::is_silent(kind) ? Harm::SilentAndOrdinary : Harm::LoudAndOrdinary;
 }
 
 }  // namespace stridefuzz::repro

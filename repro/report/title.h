@@ -21,5 +21,7 @@ std::string note_on(const std::string& title, const oracle::TargetOptions& targe
 enum class Harm : std::uint8_t { SilentAndOrdinary, SilentAndExotic, LoudAndOrdinary, LoudAndExotic };
 
 Harm harm_of(const Failure& failure);
+/// For a failure whose traits are not known. It counts as ordinary.
+Harm ordinary_harm_of(oracle::Kind kind);
 
 }  // namespace stridefuzz::repro

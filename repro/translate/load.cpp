@@ -68,9 +68,14 @@ Case load_case(const Path& path, Importer& importer) {
   }
 }
 
+void check_known(const Path& known) {
+  if (!is_builtin(known) && !fs::exists(known))
+    throw InputError("--known: there is no folder {}", known.string());
+}
+
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target) {
+  check_known(folder);
   if (is_builtin(folder)) return {};
-  if (!fs::exists(folder)) throw InputError("--known: there is no folder {}", folder.string());
   Importer importer(target);
   std::vector<std::pair<Path, Case>> cases;
   for (const Path& path : programs_in({folder})) {

@@ -24,6 +24,9 @@ Case load_case(const Path& path, Importer& importer);
 /// Whether --known names the bugs that are built in, and not a folder.
 inline bool is_builtin(const Path& known) { return known == "builtin" && !exists(known); }
 
+/// Throws InputError if --known names neither those bugs nor a path that exists.
+void check_known(const Path& known);
+
 /// The cases of --known. Of a finding's folder that is only the reduced one.
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target);
 
