@@ -27,7 +27,7 @@ class Supervisor {
     start_ = now_seconds();
     if (options.harvests()) policy_.harvest(options.target);
     for (int index = 0; index < options.jobs; ++index) {
-      Slot& slot = *slots_.emplace_back(make_slot(index));
+      WorkerSlot& slot = *slots_.emplace_back(make_slot(index));
       workers_.emplace_back(oracle::limits_of(options.target), [this, &slot](oracle::Link& link) {
         run_worker({options_, policy_, queue_, causes_file_}, slot, link);
       });
@@ -46,11 +46,11 @@ class Supervisor {
   }
 
  private:
-  std::shared_ptr<Slot> make_slot(int index) const {
+  std::shared_ptr<WorkerSlot> make_slot(int index) const {
     const auto jobs = static_cast<std::uint64_t>(options_.jobs);
     const auto number = static_cast<std::uint64_t>(index);
     const std::uint64_t runs = options_.generates ? options_.runs : options_.seeds.size();
-    std::shared_ptr<Slot> slot = make_shared_with_children<Slot>();
+    std::shared_ptr<WorkerSlot> slot = make_shared_with_children<WorkerSlot>();
     slot->index = index;
     slot->runs = options_.is_timed() ? UINT64_MAX : runs / jobs + (number < runs % jobs ? 1 : 0);
     slot->schedule.deadline = options_.is_timed() ? start_ + options_.seconds : INFINITY;
@@ -62,7 +62,7 @@ class Supervisor {
 
   /// False once it has finished. One that has died is started again by the next call.
   bool tend(oracle::Supervised& worker) {
-    for (const std::shared_ptr<Slot>& slot : slots_) {
+    for (const std::shared_ptr<WorkerSlot>& slot : slots_) {
       slot->interrupted = Interrupts::count() > 0;
       slot->findings = found_;
     }
@@ -87,7 +87,7 @@ class Supervisor {
   /// The slots' counts survive a crash, which the latest messages may not.
   const repro::Summary& totals() {
     summary_.statuses = {};
-    for (const std::shared_ptr<Slot>& slot : slots_) {
+    for (const std::shared_ptr<WorkerSlot>& slot : slots_) {
       for (std::size_t i = 0; i < summary_.statuses.size(); ++i)
         summary_.statuses[i] += slot->statuses[i] + slot->rechecked[i];
     }
@@ -101,7 +101,7 @@ class Supervisor {
   TemporaryFolder scratch_;
   Path causes_file_;
   repro::QueueFolder queue_;
-  std::vector<std::shared_ptr<Slot>> slots_;
+  std::vector<std::shared_ptr<WorkerSlot>> slots_;
   std::list<oracle::Supervised> workers_;
   repro::Summary summary_;
   std::size_t found_ = 0;

@@ -37,7 +37,7 @@ struct CampaignOptions {
   bool harvests() const {
     return generates && (filter.harvested > 0 || (runs > 0 ? runs >= 200 : seconds >= 60));
   }
-  /// Whether each failure is seen through at once. Then no clock has a say in which cases come next.
+  /// Whether each failure is triaged at once, so that timing cannot change which cases come next.
   bool drains() const { return !is_timed() || most_findings > 0; }
 };
 

@@ -16,8 +16,8 @@ void add_to_corpus(const Path& corpus, std::string_view text);
 /// Moves what is no case into `aside`, and returns why for each.
 std::vector<std::string> set_broken_cases_aside(const Path& corpus, const Path& aside);
 
-/// Removes the cases that add nothing, and then the oldest above a limit. It never has fewer than it ends
-/// with. Returns why the first step failed, or "".
+/// Removes the cases that add nothing, and then the oldest above a limit. It only deletes files, so a
+/// kill loses no case that should stay. Returns why the first step failed, or "".
 [[nodiscard]] std::string prune_corpus(const Path& corpus, const oracle::TargetOptions& target);
 
 /// The name of a target follows it. libFuzzer passes on what begins with two dashes, and ignores it.

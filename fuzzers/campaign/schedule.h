@@ -7,8 +7,8 @@ namespace stridefuzz::fuzzers {
 /// Shares one worker's time between the hunt and triage, which gets at most half. All times are of
 /// `now_seconds`.
 struct Schedule {
-  /// A hunt that has no finding yet may triage so long past its deadline, and then has as long again, less a
-  /// margin, to learn its exit status. So it ends within 30 seconds.
+  /// In seconds past the deadline. A hunt without a finding may triage until the first, and may check until
+  /// the second whether a pending failure is new. So it ends within 30 seconds of --time.
   static constexpr double kGrace = 15;
   static constexpr double kGraceForTheStatus = 27;
 

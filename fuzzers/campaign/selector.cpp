@@ -51,8 +51,8 @@ double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pat
   double worth = novelty * (1 - waste) * firing * firing;
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (!patterns[i].may_strike(traits)) continue;
-    const auto found = strikes_.find(i);
-    const Rate rate = found == strikes_.end() ? Rate() : found->second;
+    const auto found = repeats_.find(i);
+    const Rate rate = found == repeats_.end() ? Rate() : found->second;
     worth *= std::pow(1 - (rate.wasted + 0.5) / (rate.tries + 1), 2);
   }
   return worth;
@@ -68,13 +68,13 @@ void Selector::learn(const repro::Traits& traits, const std::vector<repro::Patte
   for (const std::string& trait : traits)
     note(refusals_[trait], status == oracle::Status::Refused || status == oracle::Status::Invalid);
   for (const std::string& trait : traits) {
-    // It has named the operator, so there is no need to try that again and again.
-    constexpr int kWeightOfItsWord = 20;
-    for (int i = 0; i < kWeightOfItsWord && is_called_unsupported(trait, verdict); ++i)
+    // The target has called this operator unsupported, which counts as many refusals.
+    constexpr int kWeightOfUnsupported = 20;
+    for (int i = 0; i < kWeightOfUnsupported && is_called_unsupported(trait, verdict); ++i)
       note(refusals_[trait], true);
   }
   for (std::size_t i = 0; i < patterns.size(); ++i) {
-    if (patterns[i].may_strike(traits)) note(strikes_[i], patterns[i].cause == cause);
+    if (patterns[i].may_strike(traits)) note(repeats_[i], patterns[i].cause == cause);
   }
 }
 

@@ -27,7 +27,7 @@ class Selector {
   std::map<std::string, Rate> refusals_;  // By trait.
   std::map<std::string, Rate> misses_;    // By trait: checks in which a gated pass changed nothing.
   bool pass_has_fired_ = false;
-  std::map<std::size_t, Rate> strikes_;  // By pattern.
+  std::map<std::size_t, Rate> repeats_;  // By pattern: checks that only met its cause again.
 };
 
 }  // namespace stridefuzz::fuzzers

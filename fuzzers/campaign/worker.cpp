@@ -11,7 +11,7 @@ namespace {
 
 /// The worker before this one died of a case, in eager or in the target.
 void account_for(const oracle::Death& death, Worker& worker) {
-  Slot& slot = worker.slot;
+  WorkerSlot& slot = worker.slot;
   slot.seed = Random(slot.seed).next();
   const bool was_checking = std::exchange(slot.is_checking_in_process, false);
   if (was_checking && !death.subject.empty()) {
@@ -26,7 +26,7 @@ void account_for(const oracle::Death& death, Worker& worker) {
 
 }  // namespace
 
-Worker::Worker(const Campaign& campaign, Slot& shared, const oracle::Link& link)
+Worker::Worker(const Campaign& campaign, WorkerSlot& shared, const oracle::Link& link)
     : options(campaign.options),
       policy(campaign.policy),
       slot(shared),
@@ -182,7 +182,7 @@ void Worker::finish() {
   send();
 }
 
-void run_worker(const Campaign& campaign, Slot& slot, const oracle::Link& link) {
+void run_worker(const Campaign& campaign, WorkerSlot& slot, const oracle::Link& link) {
   std::optional<Worker> worker;
   const auto finish = [&] {
     if (worker) worker->finish();

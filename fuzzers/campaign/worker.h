@@ -13,7 +13,7 @@
 namespace stridefuzz::fuzzers {
 
 /// What a worker shares with the supervisor. It outlives the worker, and tells the next where to go on.
-struct Slot {
+struct WorkerSlot {
   int index;
   std::uint64_t runs;
   std::uint64_t seed;
@@ -22,8 +22,8 @@ struct Slot {
   std::atomic<bool> interrupted;
 
   std::array<std::atomic<std::uint64_t>, 4> statuses;
-  std::array<std::atomic<std::uint64_t>, 4>
-      rechecked;  // Failures that earlier runs have left. They use up no `runs`.
+  /// Verdicts on failures that earlier runs have left pending. They do not count toward `runs`.
+  std::array<std::atomic<std::uint64_t>, 4> rechecked;
   std::size_t seeds_taken;
   bool is_checking_in_process;  // Then a death may be the target's.
 };
@@ -39,11 +39,11 @@ struct Campaign {
 /// What both ways of fuzzing need: the budget, the counts, the queue and its triage.
 class Worker {
  public:
-  Worker(const Campaign& campaign, Slot& shared, const oracle::Link& link);
+  Worker(const Campaign& campaign, WorkerSlot& shared, const oracle::Link& link);
 
   const CampaignOptions& options;
   const Policy& policy;
-  Slot& slot;
+  WorkerSlot& slot;
   repro::Causes causes;
   std::unordered_set<std::uint64_t> reached;  // All feedback so far.
 
@@ -61,7 +61,7 @@ class Worker {
   std::string record(const Case& program, const oracle::Verdict& verdict);
   /// Takes failures from the queue for as long as it is triage's turn.
   void triage_while_due();
-  /// Learns what it takes for the exit status, and sends what is unsent.
+  /// Triages as much as the exit status depends on, and sends the last counts.
   void finish();
 
  private:
@@ -91,7 +91,7 @@ class Worker {
 };
 
 /// The body of a worker's process.
-void run_worker(const Campaign& campaign, Slot& slot, const oracle::Link& link);
+void run_worker(const Campaign& campaign, WorkerSlot& slot, const oracle::Link& link);
 
 /// For any target, in the worker's runner, guided by what the target reports.
 void run_feedback_loop(Worker& worker);

@@ -38,7 +38,7 @@ struct Flags {
   bool bisects = false;
   std::uint64_t variations = 0;
 
-  std::uint64_t least_fired = 1;
+  std::uint64_t min_fired = 1;
   Path diff;
 
   std::optional<fuzzers::Mark> mark;

@@ -79,8 +79,9 @@ void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
 void add_tolerance(CLI::App& command, oracle::TargetOptions& target) {
   for (const auto& [name, value, help] :
        {std::tuple{"--rtol", &target.rtol,
-                   "Let a torch target be off by this share of a value, and by --atol"},
-        {"--atol", &target.atol, "Together they replace the measured tolerance; the one left out is 0"}})
+                   "Relative tolerance for a torch target, instead of the measured one"},
+        {"--atol", &target.atol,
+         "Absolute tolerance likewise; if only one of the two is given, the other is 0"}})
     command.add_option(name, *value, help)->check(CLI::NonNegativeNumber.description(""))->type_name("X");
 }
 
@@ -120,10 +121,10 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
   add_target_name(command, target);
   add_torch_flags(command, target);
   add_seconds(command, "--timeout", target.timeout,
-              "A target that uses this much CPU time on one case hangs");
+              "Report a hang once one case has used this much CPU time");
   command
       .add_option("--memory", target.megabytes,
-                  "A target that grows by more than this has crashed; 4000 by default")
+                  "Report a crash once the target has grown by this much; 4000 by default")
       ->check(CLI::PositiveNumber.description(""))
       ->type_name("MB");
   add_ways_to_report(command, flags);
@@ -139,7 +140,7 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
       ->group(group);
   command
       .add_option("--baseline-python", target.baseline_python,
-                  "Blame only what is right with this Python's PyTorch")
+                  "Count only failures that this Python's PyTorch does not have")
       ->type_name("EXE")
       ->group(group);
 }
@@ -147,7 +148,7 @@ void add_checking_flags(CLI::App& command, Flags& flags) {
 void add_known(CLI::App& command, Flags& flags) {
   command
       .add_option("--known", flags.campaign.known,
-                  "Failures with the cause of a case in here do not fail the run; builtin for those of "
+                  "A folder of known failing cases, whose causes do not fail the run; builtin for those of "
                   "`stridefuzz bugs`")
       ->allow_extra_args(false)
       ->type_name("DIR");
@@ -228,7 +229,7 @@ void add_campaign_flags(CLI::App& command, Flags& flags, const std::string& usua
 void describe_fuzz(CLI::App& command, Flags& flags) {
   fuzzers::CampaignOptions& campaign = flags.campaign;
   add_campaign_flags(command, flags, "a minute");
-  command.add_option("--max-findings", campaign.most_findings, "Stop after so many")
+  command.add_option("--max-findings", campaign.most_findings, "Stop after N findings")
       ->check(at_least(1))
       ->type_name("N");
   add_known(command, flags);
@@ -248,13 +249,13 @@ void describe_gate(CLI::App& command, Flags& flags) {
   add_campaign_flags(command, flags, "ten minutes");
   add_known(command, flags);
   const std::string group = "Gate";
-  command.add_option("--max-findings", flags.campaign.most_findings, "Go on up to so many; 1 by default")
+  command.add_option("--max-findings", flags.campaign.most_findings, "Stop after N findings; 1 by default")
       ->check(at_least(1))
       ->type_name("N")
       ->group(group);
   command
-      .add_option("--min-fired", flags.least_fired,
-                  "Pass only if the pass has rewritten so many programs; 1 by default")
+      .add_option("--min-fired", flags.min_fired,
+                  "Succeed only if the pass rewrites at least N programs; 1 by default")
       ->check(at_least(0))
       ->type_name("N")
       ->group(group);
@@ -272,7 +273,9 @@ void describe_mark(CLI::App& command, Flags& flags) {
       ->required()
       ->expected(1)
       ->type_name("");
-  command.add_option("--state", flags.night.state, "The state of the nights")->required()->type_name("DIR");
+  command.add_option("--state", flags.night.state, "The --state folder of `nightly`")
+      ->required()
+      ->type_name("DIR");
   CLI::App& decisions = *command.add_option_group("Decision")->require_option(1);
   for (const auto& [kind, type, help] :
        {std::tuple{Kind::Issue, "URL", "It is reported there. It fails a night only if it returns"},
@@ -288,8 +291,11 @@ void describe_mark(CLI::App& command, Flags& flags) {
 }
 
 void describe_generate(CLI::App& command, Flags& flags) {
-  command.add_option("--count", flags.count, "How many")->check(at_least(1))->required()->type_name("N");
-  command.add_option("--out", flags.output, "The folder for them")->required()->type_name("DIR");
+  command.add_option("--count", flags.count, "How many cases to write")
+      ->check(at_least(1))
+      ->required()
+      ->type_name("N");
+  command.add_option("--out", flags.output, "The folder to write them to")->required()->type_name("DIR");
   add_target_name(command, flags.campaign.target);
   add_generator_flags(command, flags);
 }
@@ -309,26 +315,26 @@ void describe_sweep(CLI::App& command, Flags& flags) {
 
 void describe_nightly(CLI::App& command, Flags& flags) {
   fuzzers::NightOptions& night = flags.night;
-  command.add_option("--state", night.state, "The folder that remembers, and gets the report")
+  command.add_option("--state", night.state, "The folder for the findings, corpus, history and report")
       ->required()
       ->type_name("DIR");
   add_checking_flags(command, flags);
   for (const char* single : {"--target", "--python"}) command.remove_option(command.get_option(single));
   command
-      .add_option(
-          "--target", flags.targets,
-          "Once for each; engine, engine:host, functionalize, torch:aot_eager and torch:inductor by default")
+      .add_option("--target", flags.targets,
+                  "Repeat it for each target; engine, engine:host, functionalize, torch:aot_eager and "
+                  "torch:inductor by default")
       ->allow_extra_args(false)
       ->type_name("T");
   command
       .add_option("--python", flags.pythons,
-                  "The first is fuzzed, and its findings are replayed with the others")
+                  "Repeat it for each Python; the first is fuzzed, and findings are replayed with the others")
       ->allow_extra_args(false)
       ->type_name("EXE");
   add_budget(command, flags, "How long to run, over all targets; an hour by default",
              "How many cases to check on each target, instead of --time");
   add_seconds(command, "--shard-time", night.shard_seconds,
-              "The longest piece of work; ten minutes by default");
+              "How long one shard may fuzz; ten minutes by default");
   add_jobs(command, flags.jobs,
            "How many workers; one by default, or with --ray one for each CPU of the cluster");
   add_known(command, flags);
@@ -457,11 +463,11 @@ constexpr auto kCommands = std::to_array<Command>({
      "export small.case --to python -o repro.py", describe_export, export_case},
     {"gate", "Find out whether a pass changes what any program does", "gate --pass my_pass.py:fuse_adds",
      describe_gate, gate},
-    {"nightly", "Replay, fuzz and report what is new, with a memory of earlier nights",
+    {"nightly", "Replay earlier findings, fuzz, and report what is new since the last night",
      "nightly --state nights --time 28800 --jobs 8", describe_nightly, nightly},
     {"mark", "Link a finding to an issue, accept it, merge it into another, or reopen it",
      "mark values-5ba469 --state nights --wont-fix 'nobody writes this'", describe_mark, mark},
-    {"shard", "Do one piece of a night on a node; nightly --ray calls it", "shard < request.json",
+    {"shard", "Run one shard of a night on a node; nightly --ray calls it", "shard < request.json",
      [](CLI::App&, Flags&) {}, shard},
     {"judge", "Judge what a Python process observes; stridefuzz.assert_matches_eager calls it",
      "judge --vary 20", describe_judge, judge},
@@ -469,12 +475,12 @@ constexpr auto kCommands = std::to_array<Command>({
      describe_sweep, sweep},
     {"operators", "List the engine's operators", "operators",
      [](CLI::App& command, Flags& flags) { add_output(command, flags); }, operators},
-    {"bugs", "List the bugs that stridefuzz has found and knows again", "bugs -o bugs.md",
+    {"bugs", "List the known bugs that stridefuzz recognises", "bugs -o bugs.md",
      [](CLI::App& command, Flags& flags) { add_output(command, flags); }, bugs},
 });
 
-/// In reverse, as it takes them. It would leave the command at `--`, so what follows is spelled as paths
-/// instead.
+/// CLI11 takes the arguments in reverse. It would end the subcommand at `--`, so that is dropped, and a later
+/// word that begins with a dash gets "./" in front.
 std::vector<std::string> words_for_cli11(std::span<char*> arguments) {
   std::vector<std::string> words;
   bool are_paths = false;

@@ -20,7 +20,7 @@ int gate(const Flags& flags) {
   options.on_progress = std::ref(progress);
 
   const fuzzers::GateResult result = fuzzers::run_gate(options);
-  const fuzzers::GateReport report(result, options, flags.least_fired);
+  const fuzzers::GateReport report(result, options, flags.min_fired);
   report.write(options.out, flags.diff.empty() ? "" : read_file(flags.diff));
   progress.clear();
   fmt::print(flags.json || report.exit_status() == 3 ? stderr : stdout, "{}", report.text());

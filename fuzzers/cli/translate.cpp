@@ -62,7 +62,7 @@ std::string compiled_text(const Flags& flags, const Case& program) {
 }
 
 /// Making the text runs the case in eager, which may crash.
-std::string made_apart(const std::function<std::string()>& make_text) {
+std::string make_in_child_process(const std::function<std::string()>& make_text) {
   return oracle::run_to_the_end({}, [&](const oracle::Link&) { return make_text(); });
 }
 
@@ -122,7 +122,7 @@ int compile(const Flags& flags) {
   for (const Path& path : paths) {
     const Case program = repro::load_case(path, importer);
     try {
-      text += made_apart([&] {
+      text += make_in_child_process([&] {
         if (const std::string invalid = oracle::observe_untried(program).invalid; !invalid.empty())
           throw InputError("{} is not valid: {}", path.string(), invalid);
         return compiled_text(flags, program);
@@ -172,7 +172,7 @@ int export_case(const Flags& flags) {
     chosen.names_target = true;
     complete_targets(chosen);
   }
-  write_output(flags, made_apart([&] {
+  write_output(flags, make_in_child_process([&] {
                  return flags.language == "cpp" ? repro::export_cpp(program)
                                                 : repro::export_comparison(program, chosen.target());
                }));

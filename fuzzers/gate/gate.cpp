@@ -65,7 +65,8 @@ class FirstSteps {
     }
   }
 
-  /// The programs that the pass has fired on since the last time take turns, the shortest first.
+  /// Checks variations of the programs that the pass has fired on since the last call: round robin over
+  /// those programs, the shortest first.
   void surround_what_fired(double share) {
     constexpr std::size_t kMostSeeds = 8;
     const console::Announcement announcement("varying what the pass fires on");

@@ -25,11 +25,11 @@ struct GateResult {
   std::uint64_t fuzzed = 0;
   int bound = 0;  // Every enumerated program of up to so many statements was checked.
 
-  struct Met {
+  struct VariationCounts {
     std::uint64_t checked = 0;
     std::uint64_t fired = 0;
   };
-  std::map<std::string, Met> variations;  // By kind.
+  std::map<std::string, VariationCounts> variations;  // By kind.
   std::vector<oracle::WatchedLine> watched;
   std::vector<std::string> favourites;
   std::vector<std::string> swept;

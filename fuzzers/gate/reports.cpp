@@ -65,8 +65,8 @@ std::string variations_text(const GateResult& result) {
   if (result.varied == 0 || result.target.pass.empty()) return "";
   std::array<std::vector<std::string>, 3> kinds;
   for (const std::string& kind : kinds_of_variation()) {
-    const auto met = result.variations.find(kind);
-    kinds[met == result.variations.end() ? 2 : met->second.fired == 0 ? 1 : 0].push_back(kind);
+    const auto counts = result.variations.find(kind);
+    kinds[counts == result.variations.end() ? 2 : counts->second.fired == 0 ? 1 : 0].push_back(kind);
   }
   constexpr std::array kHeadings{"It fired with", "It did not fire with", "Not tried"};
   std::string text;
@@ -77,10 +77,10 @@ std::string variations_text(const GateResult& result) {
 
 }  // namespace
 
-GateReport::GateReport(const GateResult& result, const CampaignOptions& options, std::uint64_t least_fired)
+GateReport::GateReport(const GateResult& result, const CampaignOptions& options, std::uint64_t min_fired)
     : result_(result),
       options_(options),
-      least_fired_(least_fired),
+      min_fired_(min_fired),
       subject_(is_of_a_pass() ? result.target.pass : "the new build") {
   std::ranges::transform(result.findings(), std::back_inserter(findings_), with_its_files);
 }
@@ -88,7 +88,7 @@ GateReport::GateReport(const GateResult& result, const CampaignOptions& options,
 int GateReport::exit_status() const {
   if (!findings_.empty()) return 1;
   if (result_.was_interrupted || result_.unrepeated() > 0) return 3;
-  return result_.summary.checked() == 0 || (is_of_a_pass() && result_.fired() < least_fired_) ? 3 : 0;
+  return result_.summary.checked() == 0 || (is_of_a_pass() && result_.fired() < min_fired_) ? 3 : 0;
 }
 
 std::string GateReport::verdict() const {
@@ -104,7 +104,7 @@ std::string GateReport::verdict() const {
   if (result_.summary.checked() == 0) return "NOT TESTED: no case could be checked";
   if (exit_status() == 3 && result_.fired() > 0)
     return fmt::format("NOT TESTED ENOUGH: {} rewrote {} programs, and --min-fired asks for {}", subject_,
-                       result_.fired(), least_fired_);
+                       result_.fired(), min_fired_);
   if (exit_status() == 3) {
     const bool may_be_misplaced = result_.target.has_fx_pass() && result_.target.stage.empty();
     return fmt::format(
@@ -158,8 +158,8 @@ std::string GateReport::text() const {
 
 Json GateReport::json() const {
   Json variations = Json::object();
-  for (const auto& [kind, met] : result_.variations)
-    variations[kind] = {{"checked", met.checked}, {"fired", met.fired}};
+  for (const auto& [kind, counts] : result_.variations)
+    variations[kind] = {{"checked", counts.checked}, {"fired", counts.fired}};
   Json lines = Json::array();
   for (const oracle::WatchedLine& line : result_.watched)
     lines.push_back({{"file", line.file}, {"line", line.line}, {"reached", result_.has_reached(line)}});

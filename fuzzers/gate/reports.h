@@ -14,8 +14,8 @@ struct GateFinding : repro::Finding {
 /// A gate's outcome, for a person and for CI.
 class GateReport {
  public:
-  /// A pass that has fired on fewer programs than `least_fired` does not pass.
-  GateReport(const GateResult& result, const CampaignOptions& options, std::uint64_t least_fired);
+  /// A pass that has fired on fewer programs than `min_fired` does not pass.
+  GateReport(const GateResult& result, const CampaignOptions& options, std::uint64_t min_fired);
 
   /// 0 if it passes, 1 for a finding, and 3 if it has shown neither.
   int exit_status() const;
@@ -37,7 +37,7 @@ class GateReport {
 
   const GateResult& result_;
   const CampaignOptions& options_;
-  std::uint64_t least_fired_;
+  std::uint64_t min_fired_;
   std::string subject_;
   std::vector<GateFinding> findings_;
 };

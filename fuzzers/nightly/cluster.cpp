@@ -20,7 +20,7 @@ class ThisMachine : public Cluster {
  public:
   explicit ThisMachine(int jobs) : jobs_(jobs) {}
 
-  int places_for(const oracle::TargetOptions& /*target*/) override { return 1; }
+  int capacity_for(const oracle::TargetOptions& /*target*/) override { return 1; }
   int jobs_each() const override { return jobs_; }
 
   std::vector<ShardResult> run(const std::vector<Shard>& shards, const ShardListener& listener) override {
@@ -32,7 +32,7 @@ class ThisMachine : public Cluster {
     return results;
   }
 
-  void rest() override { shared_.clear(); }
+  void stop_idle_processes() override { shared_.clear(); }
 
  private:
   /// So that the next shard need not start Python again.
@@ -50,13 +50,13 @@ class ThisMachine : public Cluster {
 
 bool needs_gpu(const oracle::TargetOptions& target) { return oracle::describe(target).needs_gpu; }
 
-/// The failures that are pending go round the shards in turn.
-std::vector<std::vector<Path>> deal_pending(const std::vector<Shard>& shards) {
-  std::vector<std::vector<Path>> hands(shards.size());
+/// Round robin, over the shards.
+std::vector<std::vector<Path>> distribute_pending(const std::vector<Shard>& shards) {
+  std::vector<std::vector<Path>> shares(shards.size());
   std::size_t dealt = 0;
   for (const Path& file : repro::QueueFolder::failures_in(shards.front().queue))
-    hands[dealt++ % hands.size()].push_back(file);
-  return hands;
+    shares[dealt++ % shares.size()].push_back(file);
+  return shares;
 }
 
 /// Talks to scripts/ray_driver.py.
@@ -66,18 +66,18 @@ class RayCluster : public Cluster {
       : options_(options),
         driver_(Child::program(
             {oracle::python_or_default(options.python), "-c", kRayDriver, "--drive", options.address})) {
-    places_for({});
+    capacity_for({});
   }
 
-  int places_for(const oracle::TargetOptions& target) override {
+  int capacity_for(const oracle::TargetOptions& target) override {
     driver_->channel().send(dump({{"do", "count"}}));
     const Json resources = reply().value_or(Json{{"cpus", 1}, {"gpus", 1}});
-    const int places =
+    const int capacity =
         std::min(resources.value("cpus", 0), resources.value(needs_gpu(target) ? "gpus" : "cpus", 0));
-    return options_.most_shards > 0 ? std::min(places, options_.most_shards) : places;
+    return options_.most_shards > 0 ? std::min(capacity, options_.most_shards) : capacity;
   }
 
-  void await_a_place(const oracle::TargetOptions& target) override {
+  void await_capacity(const oracle::TargetOptions& target) override {
     driver_->channel().send(dump({{"do", "grow"}, {"gpus", needs_gpu(target) ? 1 : 0}}));
     reply();
   }
@@ -87,7 +87,7 @@ class RayCluster : public Cluster {
   std::vector<ShardResult> run(const std::vector<Shard>& shards, const ShardListener& listener) override {
     constexpr double kSecondsOfGrace = 900;
     Json tasks = Json::array();
-    const std::vector<std::vector<Path>> pending = deal_pending(shards);
+    const std::vector<std::vector<Path>> pending = distribute_pending(shards);
     for (const Shard& shard : shards) {
       const double seconds = shard.seconds + kSecondsOfGrace +
                              static_cast<double>(shard.replays.size() + shard.runs) *

@@ -11,15 +11,15 @@ class Cluster {
   virtual ~Cluster() = default;
 
   /// How many shards of this target can run at once just now.
-  virtual int places_for(const oracle::TargetOptions& target) = 0;
-  /// Asks a cluster that has no place for one, and waits some minutes for it to grow.
-  virtual void await_a_place(const oracle::TargetOptions& /*target*/) {}
-  /// How many workers each of them has.
+  virtual int capacity_for(const oracle::TargetOptions& target) = 0;
+  /// Asks a cluster without room for such a shard to scale up, and waits some minutes for that.
+  virtual void await_capacity(const oracle::TargetOptions& /*target*/) {}
+  /// How many workers each shard has.
   virtual int jobs_each() const = 0;
   /// One round. There is a result for each shard, in order.
   virtual std::vector<ShardResult> run(const std::vector<Shard>& shards, const ShardListener& listener) = 0;
   /// Ends what it keeps running between shards, which may have files in the scratch folder.
-  virtual void rest() {}
+  virtual void stop_idle_processes() {}
 };
 
 /// One shard at a time, in this process and its `jobs` workers.

@@ -23,13 +23,13 @@ class History {
   /// Begins a run.
   History(const Path& file, std::uint64_t seed);
 
-  /// From here on, what it has called new or returned is no longer news.
+  /// Marks the run as reported. From the next on, its new and returned findings are still failing.
   void finish_run();
   /// Its number, start and seed.
   Json run();
   void note_environment(const std::string& target, const oracle::About& about);
 
-  /// News stays news until a run has lived to report it.
+  /// A finding stays new or returned until some run has finished its report.
   FindingStatus status_of(const std::string& finding);
   /// Forgets any earlier finding of that name.
   void note_new(const std::string& finding);
@@ -41,7 +41,7 @@ class History {
   Json story_of(const std::string& finding);
 
   void note_symptom(const std::string& finding, const repro::Symptom& symptom);
-  /// That of its reduced case.
+  /// Where its reduced case fails: the stage, and the switches that cure it.
   void note_place(const std::string& finding, const repro::Symptom& symptom);
   std::vector<repro::Symptom> symptoms_of(const std::string& finding);
 

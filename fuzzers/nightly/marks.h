@@ -32,7 +32,7 @@ void write_mark(const Path& state, const std::string& id, Mark mark);
 /// Takes its mark away. The next night that sees it fail calls it returned.
 void reopen(const Path& state, const std::string& id);
 
-/// It is there from `reopen` until that night.
+/// A marker file, which exists from `reopen` until a night has checked the finding.
 inline Path reopening_of(const Path& finding) { return finding / "reopened"; }
 
 bool is_a_web_address(std::string_view text);

@@ -21,21 +21,21 @@ Json reach_of(std::set<std::string> names, const repro::Summary::Counts& reached
   return {{"reached", reached}, {"refused", refused}, {"never_tried", names}};
 }
 
-Json describe(const Lane& lane, const StateFolder& folder, History& history) {
+Json describe(const NightTarget& target, const StateFolder& folder, History& history) {
   std::set<std::string> operators;
   for (const auto& [name, op] : engine::registry().ops()) operators.insert(name.substr(0, name.find('.')));
-  const repro::Summary& summary = lane.summary;
-  Json json{{"target", lane.key},
-            {"release", lane.about.release},
-            {"device", lane.about.device},
-            {"seconds", std::lround(lane.seconds)},
-            {"corpus", entries_of(folder.corpus_of(lane.key)).size()},
-            {"lost_shards", lane.lost_shards},
+  const repro::Summary& summary = target.summary;
+  Json json{{"target", target.key},
+            {"release", target.about.release},
+            {"device", target.about.device},
+            {"seconds", std::lround(target.seconds)},
+            {"corpus", entries_of(folder.corpus_of(target.key)).size()},
+            {"lost_shards", target.lost_shards},
             {"pending", summary.pending},
-            {"errors", lane.errors},
+            {"errors", target.errors},
             {"refusals", summary.refusals},
             {"unchecked", summary.unchecked},
-            {"progress", history.progress_of(lane.key)},
+            {"progress", history.progress_of(target.key)},
             {"operators", reach_of(operators, summary.operators, summary.refused_operators)},
             {"features", reach_of({oracle::kFeatureNames.begin(), oracle::kFeatureNames.end()},
                                   summary.features, summary.refused_features)}};
@@ -149,14 +149,14 @@ std::string headline_of(const Json& night) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-Json describe_night(const StateFolder& folder, History& history, const std::vector<Lane>& lanes) {
+Json describe_night(const StateFolder& folder, History& history, const std::vector<NightTarget>& targets) {
   repro::Summary total;
-  Json targets = Json::array();
+  Json described = Json::array();
   Json errors = Json::array();
-  for (const Lane& lane : lanes) {
-    total.merge(lane.summary);
-    targets.push_back(describe(lane, folder, history));
-    for (const std::string& error : lane.errors) errors.push_back(lane.key + ": " + error);
+  for (const NightTarget& target : targets) {
+    total.merge(target.summary);
+    described.push_back(describe(target, folder, history));
+    for (const std::string& error : target.errors) errors.push_back(target.key + ": " + error);
   }
   std::vector<Json> findings;
   for (const StoredFinding& finding : folder.findings()) findings.push_back(describe(finding, history));
@@ -168,7 +168,7 @@ Json describe_night(const StateFolder& folder, History& history, const std::vect
                 {"report", (folder.root() / "report/index.html").string()},
                 {"findings", findings},
                 {"has_new_pending", total.has_new_pending},
-                {"targets", targets},
+                {"targets", described},
                 {"errors", errors},
                 {"unreadable", folder.unreadable_findings},
                 {"warnings", folder.warnings}});

@@ -23,7 +23,7 @@ struct Shard {
   std::vector<Replay> replays;
 
   double seconds = 0;      // Of fuzzing.
-  std::uint64_t runs = 0;  // In their place. With neither, it replays.
+  std::uint64_t runs = 0;  // Replaces `seconds` if set. With neither, the shard replays.
   std::uint64_t seed = 0;
   int jobs = 1;
   Filter filter;
@@ -53,7 +53,7 @@ struct ShardResult {
   oracle::About about;
   std::vector<Replayed> replayed;
   repro::Summary summary;
-  std::vector<repro::Pattern> patterns;  // All by which it has come to know causes.
+  std::vector<repro::Pattern> patterns;  // Those that it was given, and those that it has learned.
 };
 
 struct ShardListener {

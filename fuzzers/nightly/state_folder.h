@@ -19,7 +19,7 @@ struct StoredFinding {
 /// Throws InputError if it is damaged.
 StoredFinding read_finding(const Path& folder);
 
-/// The plain files of a state, which it holds against other runs. A kill at any moment leaves them whole.
+/// The plain files of a state, locked against other runs. A kill at any moment leaves them whole.
 class StateFolder {
  public:
   explicit StateFolder(const Path& root);
@@ -39,7 +39,7 @@ class StateFolder {
   /// Temporary files go into the state, so that the next run finds what a killed one left.
   void empty_scratch() const;
 
-  /// About folders in `findings/` that cannot be read. They are left as they are.
+  /// For a folder in `findings/` that cannot be read. The folder is left as it is.
   void warn_of_unreadable_finding(const std::string& warning);
 
   std::size_t unreadable_findings = 0;

@@ -12,8 +12,8 @@
 // same way. It aims at the plainest operators and inputs, and not only at few statements: what remains then
 // names the cause.
 //
-// Checks are what it costs, and most are of edits that make the failure go away. Such a change nearly always
-// does so again later, so it is not tried in later passes. Only removals get a last chance at the end.
+// Nearly all of the time goes into checks, and most checks are of edits that make the failure go away. Such
+// an edit nearly always does so again, so later passes skip it. Only removals get a last chance at the end.
 namespace stridefuzz::repro {
 
 struct Failure {

@@ -101,7 +101,7 @@ std::vector<Edit> drop_parameters(const Case& program) {
   return edits;
 }
 
-/// Not for a view, which as an input would be another bug's ground.
+/// Not for a view: as an input, it could trigger another bug.
 std::vector<Edit> compute_in_the_caller(const Case& program) {
   std::vector<Edit> edits;
   for (std::size_t i = 0; i < program.fn.statements.size(); ++i) {

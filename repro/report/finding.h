@@ -50,7 +50,8 @@ struct Evidence {
   // Of a bug that is built in.
   std::string upstream;
   std::vector<std::string> affects;
-  Harm harm = Harm::LoudAndOrdinary;  // Finding it out runs the case, which only a supervised process may do.
+  /// The caller sets it, since `harm_of` runs the case, which only a supervised process may do.
+  Harm harm = Harm::LoudAndOrdinary;
 };
 
 /// The files of `Evidence::earlier` in a finding's folder, in their order.

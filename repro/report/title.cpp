@@ -108,7 +108,7 @@ std::string symptom_of(const oracle::Mismatch& mismatch) {
     case Kind::Crash: return "crash";
     case Kind::Error: break;
   }
-  const std::string type = sign_of(mismatch);
+  const std::string type = exception_type_of(mismatch);
   return type.empty() || std::isupper(static_cast<unsigned char>(type[0])) == 0 ? "error" : type;
 }
 

@@ -77,7 +77,7 @@ constexpr std::string_view kExpectNoError =
     ;
 
 /// Those of torch.testing.assert_close.
-Closeness default_closeness(DType dtype) {
+ScriptTolerance default_tolerance(DType dtype) {
   switch (oracle::part_of(dtype)) {
     case DType::Float16: return {1e-3, 1e-5};
     case DType::BFloat16: return {1.6e-2, 1e-5};
@@ -148,7 +148,8 @@ class BriefExporter {
         fmt::format("{}\n\n{}\n\n", oracle::print_python(program_, options_.device), run_function());
     const std::string assertion =
         comparison_.is_a_tensor
-            ? fmt::format("torch.testing.assert_close(actual, expected, equal_nan=True{})", tolerances())
+            ? fmt::format("torch.testing.assert_close(actual, expected, equal_nan=True{})",
+                          tolerance_arguments())
             : "assert actual == expected";
     const bool only_runs = comparison_.result.empty();
     const std::string main =
@@ -156,14 +157,14 @@ class BriefExporter {
                                  : comparison_.is_a_tensor ? kCompareTensors
                                                            : kCompareFacts),
                     fmt::arg("what", filled(comparison_.what)), fmt::arg("assertion", assertion),
-                    fmt::arg("sign", quoted_literal(sign_of(failure_))));
+                    fmt::arg("sign", quoted_literal(exception_type_of(failure_))));
     const std::string checks =
         only_runs ? "run(fn)\nrun(compiled)\n" : "expected, actual = run(fn), run(compiled)\n" + assertion;
     return {.script = script_preamble(program_) + definitions + main_block(define_compiled + main),
             .test = fmt::format("{}{}def test_matches_eager():\n{}",
                                 contains(define_compiled, "sys.") ? "import sys\n" : "", definitions,
                                 indented(define_compiled + checks)),
-            .float64 = measured_closeness().relative + measured_closeness().absolute > 0
+            .float64 = measured_tolerance().relative + measured_tolerance().absolute > 0
                            ? values_in_float64(program_, failure_)
                            : ""};
   }
@@ -225,8 +226,8 @@ class BriefExporter {
     return "def run(f):\n" + indented(calls + result);
   }
 
-  Closeness measured_closeness() const {
-    Closeness found;
+  ScriptTolerance measured_tolerance() const {
+    ScriptTolerance found;
     if (const oracle::Elements* elements =
             comparison_.is_a_tensor ? compared_in(reference_.run, failure_) : nullptr)
       found.cover(*elements);
@@ -235,12 +236,12 @@ class BriefExporter {
 
   /// PyTorch wants its default tolerances in a report, so others are given only where those could fail by
   /// rounding.
-  std::string tolerances() const {
+  std::string tolerance_arguments() const {
     if (options_.has_tolerance())
       return fmt::format(", rtol={}, atol={}", std::max(options_.rtol, 0.0), std::max(options_.atol, 0.0));
-    const auto [relative, absolute] = measured_closeness();
+    const auto [relative, absolute] = measured_tolerance();
     if (relative + absolute == 0) return "";
-    const Closeness usual = default_closeness(compared_in(reference_.run, failure_)->dtype);
+    const ScriptTolerance usual = default_tolerance(compared_in(reference_.run, failure_)->dtype);
     if (relative <= usual.relative && absolute <= usual.absolute) return "";
     // A tenth more, since they are printed with two digits.
     return fmt::format(", rtol={:.2g}, atol={:.2g}", std::max(1.1 * relative, usual.relative),

@@ -14,7 +14,7 @@ namespace {
 
 /// The lines of `observe` that show what some checks look at. A set is a promise in one direction:
 /// the compiled side may add to it.
-struct Probe {
+struct Snippet {
   std::string_view checks;  // With a space before and after each name.
   std::string_view before;
   std::string_view after;
@@ -23,7 +23,7 @@ struct Probe {
 constexpr std::string_view kStorages = "    storages = [t.untyped_storage() for t in args]\n";
 constexpr std::string_view kVersions = "    versions = [t._version for t in args]\n";
 
-constexpr auto kProbes = std::to_array<Probe>({
+constexpr auto kSnippets = std::to_array<Snippet>({
     {" values ", "", R"(    for name, t in tensors.items():
         yield name, t.tolist()
 )"},
@@ -128,8 +128,8 @@ class Exporter {
         device_(options.device),
         target_(oracle::describe(options)),
         failure_(failure),
-        given_closeness_(options.has_tolerance() ? std::optional(Closeness{std::max(options.rtol, 0.0),
-                                                                           std::max(options.atol, 0.0)})
+        given_tolerance_(options.has_tolerance() ? std::optional(ScriptTolerance{std::max(options.rtol, 0.0),
+                                                                                 std::max(options.atol, 0.0)})
                                                  : std::nullopt),
         reference_(oracle::observe_untried(program)) {
     if (!reference_.invalid.empty()) throw InputError("the case is not valid: {}", reference_.invalid);
@@ -184,8 +184,8 @@ class Exporter {
       }
       after += then;
     };
-    for (const Probe& probe : kProbes) {
-      if (wants(probe.checks)) add(probe.before, probe.after);
+    for (const Snippet& snippet : kSnippets) {
+      if (wants(snippet.checks)) add(snippet.before, snippet.after);
     }
     const bool goes_on = wants(" gradients later-values errors crash timeout ");
     if (goes_on && program_.after) {
@@ -217,9 +217,9 @@ class Exporter {
     return text + after;
   }
 
-  Closeness closeness() const {
-    if (given_closeness_) return *given_closeness_;
-    Closeness found;
+  ScriptTolerance tolerance() const {
+    if (given_tolerance_) return *given_tolerance_;
+    ScriptTolerance found;
     for (const oracle::Observation& call : reference_.run) {
       for (const auto* tensors : {&call.tensors, &call.extras, &call.at_end}) {
         for (const oracle::TensorObservation& tensor : *tensors) {
@@ -249,7 +249,7 @@ class Exporter {
           "        want, got = ([x for i, x in enumerate(torch.tensor(v).flatten().tolist()) if i not in "
           "undefined] for v in (want, got))\n";
     }
-    if (const auto [relative, absolute] = closeness(); relative + absolute > 0) {
+    if (const auto [relative, absolute] = tolerance(); relative + absolute > 0) {
       // A tenth more, since they are printed with two digits.
       text += fmt::format(
           "    if isinstance(want, list) and isinstance(got, list):\n"
@@ -269,7 +269,8 @@ class Exporter {
     std::string arguments = "compiled";
     const bool raises =
         failure_ == nullptr || failure_->kind == oracle::Kind::Error || failure_->kind == oracle::Kind::Crash;
-    if (raises) arguments += ", bug_raises=" + quoted_literal(failure_ != nullptr ? sign_of(*failure_) : "");
+    if (raises)
+      arguments += ", bug_raises=" + quoted_literal(failure_ != nullptr ? exception_type_of(*failure_) : "");
     if (eager_stops(oracle::stopped_by_write)) arguments += ", eager_raises=\"inplace operation\"";
     if (const std::string& context = target_.repro.around_compiled; !context.empty()) {
       text += fmt::format(
@@ -284,7 +285,7 @@ class Exporter {
   std::string device_;
   oracle::Description target_;
   const oracle::Mismatch* failure_;
-  std::optional<Closeness> given_closeness_;
+  std::optional<ScriptTolerance> given_tolerance_;
   std::vector<std::string> checks_;
   oracle::Reference reference_;
 };

@@ -58,13 +58,13 @@ std::string main_block(std::string_view statements) {
   return "if __name__ == \"__main__\":\n" + indented(statements);
 }
 
-std::string sign_of(const oracle::Mismatch& failure) {
+std::string exception_type_of(const oracle::Mismatch& failure) {
   const std::string_view line = first_line(failure.log);
   const std::string_view type = line.substr(0, line.find_first_of(": "));
   return std::string(failure.kind == oracle::Kind::Error && contains(line, ":") ? type : "");
 }
 
-void Closeness::cover(const oracle::Elements& elements) {
+void ScriptTolerance::cover(const oracle::Elements& elements) {
   const std::size_t parts = oracle::parts_of(elements.dtype);
   for (std::size_t i = 0; i < elements.tolerance.size() / parts; ++i) {
     const double bound = elements.tolerance[i * parts] + (parts == 2 ? elements.tolerance[i * parts + 1] : 0);

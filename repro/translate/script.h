@@ -17,11 +17,11 @@ std::string main_block(std::string_view statements);
 /// Each line that is not empty, one level further in.
 std::string indented(std::string_view statements);
 
-/// What the traceback of that failure has for certain: the type of its exception, if the worker named one.
-std::string sign_of(const oracle::Mismatch& failure);
+/// The type that the worker named for the exception, or "". A script looks for it in its own traceback.
+std::string exception_type_of(const oracle::Mismatch& failure);
 
 /// One pair of numbers that covers the bound of every element, so that rounding alone never fails a script.
-struct Closeness {
+struct ScriptTolerance {
   double relative = 0;
   double absolute = 0;
 

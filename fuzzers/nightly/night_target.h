@@ -7,13 +7,13 @@
 
 namespace stridefuzz::fuzzers {
 
-/// One target in one night.
-struct Lane {
-  oracle::TargetOptions target;
+/// One target, with what the night has learned of it so far.
+struct NightTarget {
+  oracle::TargetOptions options;
   std::string key;  // From `key_of`.
   oracle::About about;
   std::vector<repro::Pattern> known;  // From --known.
-  /// Of the marks that have no finding of their name. Each has its file for a cause.
+  /// From marks whose finding is not in the state. The `cause` of each is the mark's file.
   std::vector<repro::Pattern> marked;
   repro::Summary summary;  // Of its findings, only those that are known from --known, or flaky.
   double seconds = 0;
