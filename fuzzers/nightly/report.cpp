@@ -105,9 +105,7 @@ std::string markdown_of(const Json& night) {
 }  // namespace
 
 oracle::Kind kind_of(const Json& finding) {
-  const auto* name = std::ranges::find(oracle::kKindNames, finding.value("kind", ""));
-  return name == oracle::kKindNames.end() ? oracle::Kind::Error
-                                          : static_cast<oracle::Kind>(name - oracle::kKindNames.begin());
+  return oracle::kind_named(finding.value("kind", "")).value_or(oracle::Kind::Error);
 }
 
 bool is_news(const Json& finding) {

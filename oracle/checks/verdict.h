@@ -32,6 +32,12 @@ inline constexpr std::array<std::string_view, 11> kKindNames{
 
 inline std::string_view format_as(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
 
+inline std::optional<Kind> kind_named(std::string_view name) {
+  const auto* found = std::ranges::find(kKindNames, name);
+  return found == kKindNames.end() ? std::nullopt
+                                   : std::optional(static_cast<Kind>(found - kKindNames.begin()));
+}
+
 /// Whether the user would get no sign of it.
 inline bool is_silent(Kind kind) {
   return kind != Kind::Crash && kind != Kind::Error && kind != Kind::Timeout;

@@ -49,6 +49,8 @@ inline std::string describe(const at::Tensor& tensor, const Ints& undefined) {
       text << " ?";
     } else if (tensor.is_complex()) {
       text << ' ' << value;
+    } else if (!tensor.is_floating_point()) {
+      text << ' ' << flat[i].item().toLong();
     } else {
       text << ' ' << (std::isnan(value.real()) ? NAN : value.real());
     }

@@ -14,9 +14,9 @@ void read_expectations(std::string_view note, BuiltinBug& bug) {
   bug.needs_inductor = contains(note, "torch:aot_eager agreed") && !contains(note, "torch:inductor agreed");
   if (contains(note, "torch:")) note.remove_prefix(note.find("torch:"));
   for (const std::string_view entry : split(note, ", ")) {
-    const auto* kind = std::ranges::find(oracle::kKindNames, split(split(entry, " ").back(), "|").front());
-    if (kind == oracle::kKindNames.end()) continue;
-    bug.kind = static_cast<oracle::Kind>(kind - oracle::kKindNames.begin());
+    const std::optional<oracle::Kind> kind = oracle::kind_named(split(split(entry, " ").back(), "|").front());
+    if (!kind) continue;
+    bug.kind = *kind;
     return;
   }
 }
@@ -42,7 +42,8 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
     }
   }
   for (const auto& [place, name] : originals) {
-    const auto original = std::ranges::find_if(bugs, [&](const BuiltinBug& bug) { return bug.file.ends_with(name); });
+    const auto original =
+        std::ranges::find_if(bugs, [&](const BuiltinBug& bug) { return bug.file.ends_with(name); });
     if (original == bugs.end()) throw Error("{} is a variant of no case in its folder", bugs[place].file);
     bugs[place].is_variant = true;
     bugs[place].title = original->title;

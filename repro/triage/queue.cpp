@@ -46,10 +46,9 @@ std::string text_of(const Pending& pending, const Traits& traits) {
 }
 
 oracle::Mismatch mismatch_in(const Json& json) {
-  const auto* kind = std::ranges::find(oracle::kKindNames, json.at("kind").get<std::string>());
-  if (kind == oracle::kKindNames.end()) throw InputError("there is no such kind of failure");
-  return {static_cast<oracle::Kind>(kind - oracle::kKindNames.begin()), json.at("check"), json.at("message"),
-          json.at("gist"), json.at("log")};
+  const std::optional<oracle::Kind> kind = oracle::kind_named(json.at("kind").get<std::string>());
+  if (!kind) throw InputError("there is no such kind of failure");
+  return {*kind, json.at("check"), json.at("message"), json.at("gist"), json.at("log")};
 }
 
 Case case_in(const Json& json, const char* key) {
