@@ -4,7 +4,7 @@
 
 namespace stridefuzz::fuzzers {
 
-/// Shares one worker's time between the hunt and triage, which gets at most half. All times are of
+/// Shares one worker's time between the hunt and triage, which gets at most its share. All times are of
 /// `now_seconds`.
 struct Schedule {
   /// In seconds past the deadline. A hunt without a finding may triage until the first, and may check until
@@ -15,14 +15,15 @@ struct Schedule {
   double began = 0;  // Once the target had started.
   double deadline = 0;
   double triage_seconds = 0;
+  double triage_share = 0.5;
 
   bool is_triage_due(double now) const {
-    return 2 * triage_seconds <= now - began && end_of_triage(now) > now;
+    return triage_seconds <= triage_share * (now - began) && end_of_triage(now) > now;
   }
 
   /// When a turn that begins `now` is cut short.
   double end_of_triage(double now) const {
-    return std::min(now + (deadline - began) / 2 - triage_seconds, deadline + kGrace);
+    return std::min(now + triage_share * (deadline - began) - triage_seconds, deadline + kGrace);
   }
 };
 

@@ -38,6 +38,8 @@ Worker::Worker(const Campaign& campaign, WorkerSlot& shared, const oracle::Link&
       queue_(campaign.queue, slot.index, causes),
       triage_(runner_, causes, [this] { return should_stop(); }) {
   if (slot.schedule.began == 0) slot.schedule.began = now_seconds();
+  // Most of what fails in a hunt on Inductor is not Inductor's, and the queue puts that last.
+  if (runner_.target().screen && runner_.target().earlier_stage) slot.schedule.triage_share = 0.25;
 }
 
 bool Worker::should_stop() const {
@@ -66,6 +68,14 @@ const Case* Worker::next_seed() {
   return &options.seeds[place];
 }
 
+bool Worker::fails_earlier(const repro::Failure& failure) {
+  try {
+    return failure.mismatch.kind != oracle::Kind::Timeout && triage_.fails_on_the_earlier_stage(failure);
+  } catch (const Cancelled&) {
+    return false;  // It must still get into the queue.
+  }
+}
+
 std::string Worker::record(const Case& program, const oracle::Verdict& verdict) {
   ++slot.statuses[static_cast<int>(verdict.status)];
   unsent_.record(verdict, &program.fn);
@@ -78,7 +88,9 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
     const oracle::Mismatch& mismatch = verdict.worst();
     const repro::Traits traits = repro::traits_of(program);
     cause = causes.likely_explanation({mismatch.kind, mismatch.gist, false, traits});
-    if (!queue_.push({program, mismatch}, traits) && cause) unsent_.add(repro::sighting_of(*cause, mismatch));
+    const bool is_earlier = !cause && !options.drains() && fails_earlier({program, mismatch});
+    if (!queue_.push({program, mismatch}, traits, is_earlier) && cause)
+      unsent_.add(repro::sighting_of(*cause, mismatch));
     next_look_at_the_queue_ = 0;
   }
   if (now_seconds() - sent_at_ > 0.25) send();

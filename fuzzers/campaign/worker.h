@@ -73,6 +73,7 @@ class Worker {
   bool triage_next(Choice choice, double until);
   /// Whether one that an earlier run has left still fails.
   bool recheck(repro::Pending& pending);
+  bool fails_earlier(const repro::Failure& failure);
   bool is_a_pending_failure_new(double until);
   void send(Json message = Json::object());
 

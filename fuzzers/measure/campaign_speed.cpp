@@ -97,7 +97,7 @@ void measure_inductor() {
 
   const EmptyInductorCache cache;
   const double start = cpu_seconds();
-  const repro::Summary hunt = campaign({.target = inductor, .seconds = 240, .seed = 1});
+  const repro::Summary hunt = campaign({.target = inductor, .seconds = 300, .seed = 1});
   print_row("A hunt there, with its start and its triage",
             static_cast<double>(hunt.checked()) / (cpu_seconds() - start), plain, "cases/s", "at least 3");
 }

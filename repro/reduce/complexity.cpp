@@ -65,7 +65,8 @@ std::int64_t complexity_of_surroundings(const Case& program) {
                               std::ssize(program.options) + (program.warm_cache ? 1 : 0));
   for (const Passing passing : program.fn.passing)
     total += passing == Passing::Argument ? 0 : passing == Passing::Global ? 200 : 250;
-  for (const Block& call : program.calls) total += (call.is_spare ? 10 : 0) + (keeps_state(call) ? 500 : 0);
+  // A spare call hides its features, so it must weigh more than all that they would add.
+  for (const Block& call : program.calls) total += (call.is_spare ? 1500 : 0) + (keeps_state(call) ? 500 : 0);
   return total;
 }
 

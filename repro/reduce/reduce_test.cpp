@@ -57,6 +57,20 @@ Case reduced(const Judge& judge) {
   return reduction.best().program;
 }
 
+TEST(Reduction, ASpareCallThatFailsBecomesAnOrdinaryOneWhateverItsInputsAreLike) {
+  const Case program = brief_case(
+      "fn(a, b):;add_.Tensor(a, 1);call:;x = tensor(float32, [2]);y = tensor(float32, [2]);return x, y;"
+      "call spare:;x = tensor(float32, [2], offset=1);y = alias(x);return x, y");
+  Reduction reduction({program, {Kind::Values}}, judge_by([](const Case& candidate) {
+                        const oracle::Run run = oracle::observe_reference(candidate).run;
+                        const bool come_together = run.size() == 2 && run[1].inputs.size() == 2 &&
+                                                   run[1].tensors[0].storage == run[1].tensors[1].storage;
+                        return come_together ? std::optional(Kind::Values) : std::nullopt;
+                      }));
+  reduction.run_all();
+  EXPECT_FALSE(reduction.best().program.calls.at(1).is_spare);
+}
+
 TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
   const Case small = reduced(failing_with({"write through unfold"}));
   EXPECT_EQ(small.fn.statements.size(), 2);

@@ -14,9 +14,9 @@ struct BuiltinBug {
   std::string upstream;
   std::vector<std::string> affects;
   std::string location;
-  std::string recipe;  // The generator's, if one tells this bug's story.
+  std::string recipe;       // The generator's, if one tells this bug's story.
   bool is_variant = false;  // Another way to meet a listed bug, whose title and report it has.
-  // In the pinned release.
+  // In the pinned release, by the note "Expect". A later note "Kind" is for a bug that only others have.
   oracle::Kind kind = oracle::Kind::Values;
   bool needs_inductor = false;
 };

@@ -36,6 +36,7 @@ std::string text_of(const Pending& pending, const Traits& traits) {
                {"original", print_case(pending.original)},
                {"smallest", print_case(pending.smallest.program)},
                {"traits", traits},
+               {"fails_earlier", pending.fails_earlier},
                {"kind", format_as(mismatch.kind)},
                {"check", mismatch.check},
                {"message", mismatch.message},
@@ -72,8 +73,12 @@ Symptom symptom_in(const Json& json) {
   return {mismatch.kind, mismatch.gist, false, json.at("traits")};
 }
 
+bool fails_earlier(const Json& json) { return json.value("fails_earlier", false); }
+
 Pending pending_in(const Json& json) {
-  return {.original = case_in(json, "original"), .smallest = {case_in(json, "smallest"), mismatch_in(json)}};
+  return {.original = case_in(json, "original"),
+          .smallest = {case_in(json, "smallest"), mismatch_in(json)},
+          .fails_earlier = fails_earlier(json)};
 }
 
 }  // namespace
@@ -147,15 +152,15 @@ Path Queue::taken(const std::string& name) const {
   return folder_.path() / fmt::format("{}{}{}", name, kTaken, worker_);
 }
 
-bool Queue::push(const Failure& failure, const Traits& traits) {
+bool Queue::push(const Failure& failure, const Traits& traits, bool fails_earlier) {
   // Triage only looks behind these for another cause, and a sample is enough for that.
   constexpr std::size_t kMostFamiliar = 500;
   const Symptom symptom{failure.mismatch.kind, failure.mismatch.gist, false, traits};
   const std::string name = fmt::format("{}-{:016x}", symptom.kind, stable_hash(print_case(failure.program)));
   if (fs::exists(waiting(name)) || (entries_.size() >= kMostFamiliar && causes_.likely_explanation(symptom)))
     return false;
-  write_file(waiting(name), text_of({name, failure.program, failure}, traits));
-  entries_.insert({name, {symptom}});
+  write_file(waiting(name), text_of({name, failure.program, failure, false, fails_earlier}, traits));
+  entries_.insert({name, {symptom, fails_earlier}});
   return true;
 }
 
@@ -169,7 +174,9 @@ void Queue::refresh() {
       continue;
     }
     try {
-      present.insert({file.stem(), {reading(file, symptom_in)}});
+      present.insert({file.stem(), reading(file, [](const Json& json) {
+                        return Entry{symptom_in(json), fails_earlier(json)};
+                      })});
     } catch (const InputError&) {
       if (fs::exists(file)) throw;  // Otherwise another worker has just taken it.
     }
@@ -196,7 +203,7 @@ std::optional<Pending> Queue::take(Choice choice) {
     const auto next = std::ranges::min_element(entries_, {}, [](const auto& named) {
       const Entry& entry = named.second;
       // With fewer traits there is less to reduce.
-      return std::tuple(entry.is_explained, entry.symptom.kind, entry.familiarity,
+      return std::tuple(entry.is_explained, entry.fails_earlier, entry.symptom.kind, entry.familiarity,
                         entry.symptom.traits.size());
     });
     if (choice == Choice::Unfamiliar && next->second.is_explained) break;

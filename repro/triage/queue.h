@@ -17,8 +17,9 @@ inline constexpr int kQueueVersion = 1;
 struct Pending {
   std::string name;
   Case original;
-  Failure smallest;           // As far as an earlier try has reduced it.
-  bool is_left_over = false;  // From an earlier run, so that it may not fail any more.
+  Failure smallest;            // As far as an earlier try has reduced it.
+  bool is_left_over = false;   // From an earlier run, so that it may not fail any more.
+  bool fails_earlier = false;  // It is known to fail on the target's earlier stage too.
 };
 
 /// Holds a queue's folder against other runs, and removes it if it is left empty.
@@ -63,10 +64,11 @@ class Queue {
 
   /// False if it is left out: one like it is waiting already, or it looks like a known cause and hundreds
   /// that do are.
-  bool push(const Failure& failure, const Traits& traits);
+  bool push(const Failure& failure, const Traits& traits, bool fails_earlier = false);
 
   enum class Choice : std::uint8_t { Any, Unfamiliar };
-  /// First those that no cause seems to explain. Among them the worst kind, and then the least familiar.
+  /// First those that no cause seems to explain. Among them the target's own before those of its earlier
+  /// stage, then the worst kind, and then the least familiar.
   std::optional<Pending> take(Choice choice = Choice::Any);
   /// With the progress that has been made on it.
   void put_back(const Pending& pending);
@@ -76,6 +78,7 @@ class Queue {
  private:
   struct Entry {
     Symptom symptom;
+    bool fails_earlier = false;
     std::size_t patterns_seen = 0;
     bool is_explained = false;
     std::size_t familiarity = 0;  // The most traits that it shares with a cause of its kind.

@@ -36,6 +36,13 @@ class Queues : public testing::Test {
   std::optional<Queue> queue;
 };
 
+TEST_F(Queues, WhatFailsOnTheEarlierStageTooComesAfterTheTargetsOwnAlsoInTheNextRun) {
+  queue->push({oracle::case_of("abs"), {Kind::Values}}, {}, /*fails_earlier=*/true);
+  push("cos", Kind::Error);
+  open();
+  EXPECT_THAT(drain(*queue), ElementsAre("cos", "abs"));
+}
+
 TEST_F(Queues, TheWorstKindAndTheLeastFamiliarComeFirstAndWhatIsExplainedLast) {
   push("abs", Kind::Values, {"set_", "unfold"});
   push("cos", Kind::Strides);

@@ -60,6 +60,11 @@ Judge Triage::judge_on(oracle::Runner& runner) const {
   };
 }
 
+bool Triage::fails_on_the_earlier_stage(const Failure& failure) {
+  const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
+  return earlier && trials_.runner_for(*earlier).check(failure.program).shows(failure.mismatch);
+}
+
 Symptom Triage::examine(const Failure& failure, bool with_cures) {
   const auto& [program, mismatch] = failure;
   with_cures = with_cures && oracle::is_silent(mismatch.kind);  // An error has its message.
@@ -67,11 +72,9 @@ Symptom Triage::examine(const Failure& failure, bool with_cures) {
       runner_.inspect(program, mismatch, {.wants_cures = with_cures, .blamed = causes_.stages()});
   Symptom symptom{mismatch.kind, mismatch.gist, false, traits_of(program), blame.stage, "", blame.grain};
   if (with_cures && !blame.stage.empty()) symptom.cures = fmt::to_string(blame.cures);
-  if (const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage) {
-    symptom.in_earlier_stage = blame.stage.empty()
-                                   ? trials_.runner_for(*earlier).check(program).shows(mismatch)
-                                   : blame.is_before_the_backend;
-  }
+  symptom.in_earlier_stage = blame.stage.empty()
+                                 ? fails_on_the_earlier_stage(failure)
+                                 : runner_.target().earlier_stage && blame.is_before_the_backend;
   if (!symptom.stage.empty()) console::explain("triage: it lies in {} {}", symptom.stage, symptom.cures);
   return symptom;
 }

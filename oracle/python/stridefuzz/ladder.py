@@ -91,8 +91,12 @@ class Ladder:
 
     def _name_the_pattern(self, entry: Any) -> None:
         """A pass of patterns is known by the one that fires."""
-        place = place_of(entry.handler)
-        if self._present is not None and place is not None and place not in self._present.places:
+        if self._present is None:
+            return
+        place = place_of(getattr(entry, "handler", None))
+        if place is None:  # It replaces one traced graph by another.
+            self._present.name = getattr(entry, "pattern_name", None) or self._present.name
+        elif place not in self._present.places:
             self._present.name = place.function
             self._present.places.insert(0, place)
 
@@ -122,6 +126,7 @@ class Ladder:
                 (observer, "apply_gm_pass", observed),
                 (matcher.PatternMatcherPass, "apply", matched),
                 (matcher.GraphPatternEntry, "apply", fired),
+                (matcher.ReplacementPatternEntry, "apply", fired),
             ):
                 stack.enter_context(mock.patch.object(owner, method, _wrapped(getattr(owner, method), around)))
             yield
