@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "corpus/format/print.h"
 #include "fuzzers/campaign/corpus_folder.h"
@@ -90,9 +89,7 @@ class FeedbackLoop {
     std::pair<double, Case> best{-1, {}};
     for (int i = 0; i < candidates_; ++i) {
       Case candidate = any_case();
-      const repro::Traits traits = repro::traits_of(candidate);
-      // Novelty falls with the root of a count, so each kind of case then gets about the same time.
-      const double worth = selector_.worth(traits, patterns) / std::sqrt(cost_of(candidate, traits));
+      const double worth = selector_.worth(repro::traits_of(candidate), patterns);
       if (worth > best.first) best = {worth, std::move(candidate)};
     }
     return std::move(best.second);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "corpus/format/edit.h"
 #include "support/text.h"
 
 namespace stridefuzz::fuzzers {
@@ -28,23 +27,6 @@ bool is_called_unsupported(std::string_view trait, const oracle::Verdict& verdic
 }
 
 }  // namespace
-
-double cost_of(const Case& program, const repro::Traits& traits) {
-  // Fitted to the times of a hunt on Inductor's passes.
-  constexpr auto kFactors = std::to_array<std::pair<const char*, double>>({{"while-loop", 2.3},
-                                                                           {"scan", 2.2},
-                                                                           {"func-grad", 1.8},
-                                                                           {"dynamic", 1.7},
-                                                                           {"graph-break", 1.6},
-                                                                           {"vmap", 1.6},
-                                                                           {"gradients", 1.3}});
-  double statements = 3;
-  for (const Block* block : functions_of(program))
-    statements += static_cast<double>(block->statements.size());
-  double cost = std::pow(statements, 0.6);
-  for (const auto& [trait, factor] : kFactors) cost *= traits.contains(trait) ? factor : 1;
-  return cost;
-}
 
 double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const {
   // The mean, since a sum would always choose the longest case, which is slow to check and to reduce.

@@ -30,8 +30,4 @@ class Selector {
   std::map<std::size_t, Rate> repeats_;  // By pattern: checks that only met its cause again.
 };
 
-/// Roughly how long PyTorch takes to compile the case, in no unit. It goes by no clock, so that one seed
-/// gives the same cases.
-double cost_of(const Case& program, const repro::Traits& traits);
-
 }  // namespace stridefuzz::fuzzers
