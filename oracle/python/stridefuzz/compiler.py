@@ -53,6 +53,10 @@ def _take_shortcuts() -> None:
     metrics = getattr(torch._dynamo.utils, "get_metrics_context", lambda: None)()
     if hasattr(metrics, "_on_exit"):
         metrics._on_exit = lambda *_: None  # type: ignore[union-attr]
+    philox = getattr(sys.modules.get("torch._decomp.decompositions_for_rng"), "PhiloxStateTracker", None)
+    if philox is not None and not getattr(sys.modules["torch._functorch.config"], "functionalize_rng_ops", True):
+        philox.reset()
+        philox.reset = lambda: None  # It makes six fake tensors, which only that setting reads.
     # Python parses each line of a traceback to underline a part of it, and Dynamo formats many.
     traceback.StackSummary.format_frame_summary = _plain_frame  # type: ignore[assignment]
     gc.collect()

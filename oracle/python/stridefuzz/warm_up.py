@@ -18,9 +18,23 @@ def _write_through_a_view(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
     return x * y
 
 
+def _autograd_starts_threads() -> bool:
+    """One for each GPU, and fake tensors make a CUDA build pretend to have some. A fork tries it, to start none here."""
+    child = os.fork()
+    if child == 0:
+        try:
+            with torch._subclasses.FakeTensorMode():
+                torch.ones(1, requires_grad=True).sum().backward()
+        finally:
+            os._exit(0 if can_fork() else 1)
+    return os.waitpid(child, 0)[1] != 0
+
+
 def _compile_once(backend: str) -> None:
     compiled = torch.compile(_write_through_a_view, backend=backend, dynamic=True)
-    compiled(torch.ones(64), torch.ones(64, requires_grad=True)).sum().backward()
+    result = compiled(torch.ones(64), torch.ones(64, requires_grad=not _autograd_starts_threads()))
+    if result.requires_grad:
+        result.sum().backward()
     torch._dynamo.reset()
 
 
