@@ -30,6 +30,7 @@ constexpr auto kFragments = std::to_array<std::string_view>({
     "currently banned in the aot_export workflow",
     "Mutating a complex tensor in place is not allowed",
     // Dynamo.
+    "does not currently support training with in-place input or buffer mutations",
     "Getting an inplace view on a graph input is not supported",
     "Unsupported Tensor.set_() call",
     "Unsupported Tensor.resize_() call",

@@ -21,6 +21,15 @@ void read_expectations(std::string_view note, BuiltinBug& bug) {
   }
 }
 
+/// An error is known by its message, so a reduced case need only be like the bug's: the same operators, and inputs or
+/// settings that differ in little.
+bool are_close(const Traits& failure, const Traits& bug) {
+  constexpr std::size_t kMostDifferences = 3;
+  std::vector<std::string> differences;
+  std::ranges::set_symmetric_difference(failure, bug, std::back_inserter(differences));
+  return differences.size() <= kMostDifferences && std::ranges::none_of(differences, is_an_operator);
+}
+
 }  // namespace
 
 std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
@@ -69,11 +78,12 @@ std::optional<BuiltinBugs::Match> BuiltinBugs::explanation(const Symptom& failur
     entries_ = std::move(all);
   }
   for (Entry& entry : entries_) {
-    const bool may_fit =
-        std::ranges::includes(failure.traits, entry.traits) &&
-        (entry.bug.kind == oracle::Kind::Error) == (failure.kind == oracle::Kind::Error) &&
-        (failure.stage.empty() || entry.bug.needs_inductor == failure.stage.starts_with("Inductor") ||
-         entry.bug.program.warm_cache);
+    // The guards and the graph caches can be wrong for any backend.
+    const bool is_in_its_stage = failure.stage.empty() || failure.stage.starts_with("the ") ||
+                                 entry.bug.needs_inductor == failure.stage.starts_with("Inductor");
+    const bool raises = failure.kind == oracle::Kind::Error;
+    const bool may_fit = is_in_its_stage && (entry.bug.kind == oracle::Kind::Error) == raises &&
+                         (std::ranges::includes(failure.traits, entry.traits) || (raises && are_close(failure.traits, entry.traits)));
     if (may_fit && !entry.is_tried) {
       entry.symptom = trial.quickly(entry.bug.program);
       entry.is_tried = true;
