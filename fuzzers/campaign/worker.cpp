@@ -14,7 +14,11 @@ void account_for(const oracle::Death& death, Worker& worker) {
   WorkerSlot& slot = worker.slot;
   slot.seed = Random(slot.seed).next();
   const bool was_checking = std::exchange(slot.is_checking_in_process, false);
-  if (was_checking && !death.subject.empty()) {
+  if (death.is_outside_eager) {
+    // If the fault is ours, it ends the campaign here.
+    if (!death.subject.empty()) oracle::observe_untried(parse_case(death.subject));
+    worker.record({}, oracle::Verdict::invalid(oracle::Flaw::EagerCrash, "eager may have damaged the heap"));
+  } else if (was_checking && !death.subject.empty()) {
     const Case suspect = parse_case(death.subject);
     oracle::Verdict verdict = worker.runner().check(suspect);
     if (!verdict.failed()) verdict.notes.emplace_back(oracle::kDeathDidNotRepeat);

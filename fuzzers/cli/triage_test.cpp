@@ -88,6 +88,13 @@ TEST_F(Triage, AReproRunsTheTargetThatFailed) {
   expect(0, "stridefuzz replay e/findings/*/repro.py", "1 agreed");
 }
 
+TEST_F(Triage, AnOperatorThatWritesPastItsTensorIsStoppedThere) {
+  write_case("c.case", std::string("fn(a):;mine::scale_(a, None)") + kVector);
+  const std::string replay =
+      "stridefuzz replay c.case --library $LIBRARIES/test_operators.so --target functionalize";
+  expect(2, "OVERRUN=1 " + replay, "eager itself crashes on it");
+}
+
 TEST_F(Triage, AnOperatorThatCrashesTheGeneratorEndsNothing) {
   const std::string flags = " --library $LIBRARIES/test_operators.so --target functionalize --seed 1";
   const Outcome outcome = run("FAULT=crash stridefuzz fuzz --runs 60 --json" + flags);

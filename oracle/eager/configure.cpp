@@ -5,6 +5,7 @@
 #include <malloc.h>
 
 #include <atomic>
+#include <cstdio>
 #include <cstring>
 
 #include "corpus/format/limits.h"
@@ -13,6 +14,26 @@
 
 namespace stridefuzz::oracle {
 namespace {
+
+#if C10_ASAN_ENABLED
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
+
+/// Ends each allocation. A kernel that writes past its tensor meets this before it meets what is not its own.
+constexpr std::string_view kGuard = kIsSanitized ? "" : "no tensor has these bytes in it.";
+
+char* guard_of(const void* data) {
+  void* start = const_cast<void*>(data);
+  return static_cast<char*>(start) + malloc_usable_size(start) - kGuard.size();
+}
+
+void abort_if_overrun(const void* data) {
+  if (data == nullptr || std::string_view(guard_of(data), kGuard.size()) == kGuard) return;
+  std::fputs("Something has written past the end of a tensor's memory.\n", stderr);
+  std::abort();
+}
 
 /// Fills new memory with one pattern, so that a target that forgets a write fails on every run.
 class BoundedAllocator : public c10::Allocator {
@@ -26,8 +47,9 @@ class BoundedAllocator : public c10::Allocator {
                        limits::kElements, limits::kLiveBytes);
     }
     if (bytes > 0) {
-      if (posix_memalign(&data, kAlignment, bytes) != 0) throw std::bad_alloc();
+      if (posix_memalign(&data, kAlignment, bytes + kGuard.size()) != 0) throw std::bad_alloc();
       std::memset(data, kPoison, bytes);
+      kGuard.copy(guard_of(data), kGuard.size());
       peak_bytes = std::max<std::size_t>(peak_bytes, live_bytes += malloc_usable_size(data));
     }
     return {data, data, &release, c10::Device(c10::kCPU)};
@@ -41,8 +63,8 @@ class BoundedAllocator : public c10::Allocator {
   static inline std::atomic<std::size_t> live_bytes = 0;
   static inline std::atomic<std::size_t> peak_bytes = 0;
 
- private:
   static void release(void* data) {
+    abort_if_overrun(data);
     live_bytes -= malloc_usable_size(data);
     std::free(data);
   }
@@ -65,6 +87,10 @@ void configure_libtorch() {
     c10::SetStackTraceFetcher([] { return std::string(); });
     return true;
   }();
+}
+
+void abort_if_overrun(const c10::DataPtr& memory) {
+  if (memory.get_deleter() == &BoundedAllocator::release) abort_if_overrun(memory.get());
 }
 
 std::size_t take_peak_tensor_bytes() {

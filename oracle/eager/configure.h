@@ -2,6 +2,10 @@
 
 #include <cstddef>
 
+namespace c10 {
+class DataPtr;
+}
+
 namespace stridefuzz::oracle {
 
 /// Each byte of new tensor memory.
@@ -9,6 +13,10 @@ inline constexpr char kPoison = '\xCD';
 
 /// One thread, no warnings, and an allocator that bounds memory and poisons what is new.
 void configure_libtorch();
+
+/// Some of eager's kernels trust the sizes that they get, and write past a tensor. The process would then die
+/// much later, in code that is not to blame.
+void abort_if_overrun(const c10::DataPtr& memory);
 
 /// The most memory that tensors have held at once since the last call.
 std::size_t take_peak_tensor_bytes();

@@ -3,6 +3,7 @@
 #include <ATen/ScalarOps.h>
 #include <ATen/core/List.h>
 #include <c10/core/GradMode.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/csrc/autograd/variable.h>
 
 #include <algorithm>
@@ -71,6 +72,18 @@ class PreservedVersions {
  private:
   std::vector<std::pair<c10::VariableVersion, std::int64_t>> saved_;
 };
+
+void abort_if_any_is_overrun(c10::ArrayRef<c10::IValue> values) {
+  for (const c10::IValue& value : values) {
+    if (value.isList()) abort_if_any_is_overrun(value.toListRef());
+    if (value.isTensor() && value.toTensor().defined() && value.toTensor().has_storage())
+      abort_if_overrun(value.toTensor()
+                           .unsafeGetTensorImpl()
+                           ->unsafe_storage()
+                           .unsafeGetStorageImpl()
+                           ->_mutable_data_ptr_no_checks());
+  }
+}
 
 /// A wrapper passes operators on to its inner tensor, and nothing else.
 void check_wrappable(const Block& fn, const Stack& arguments) {
@@ -154,7 +167,9 @@ Stack Frame::call(const Operator& op, Stack stack, const Scope& scope) {
     const PreservedVersions preserved(tensors(scope.preserved));
     const Autocast autocast(autocast_);
     const EagerScope eager;
+    const auto check_bounds = c10::make_scope_exit([&] { abort_if_any_is_overrun(arguments); });
     watcher_ != nullptr ? watcher_->call(op, stack) : op.call(stack);
+    abort_if_any_is_overrun(stack);
   }
   Stack results;
   for (c10::IValue& value : stack) {

@@ -55,7 +55,8 @@ Json answer(Target& target, const Json& request, bool hunting) {
 }  // namespace
 
 Limits limits_of(const TargetOptions& options) {
-  return {describe(options).seconds_per_case, options.megabytes};
+  const Description target = describe(options);
+  return {target.seconds_per_case, options.megabytes, options.hunting && target.intake.harvested > 0};
 }
 
 Runner::Runner(TargetOptions options, std::function<bool()> should_stop)
@@ -63,7 +64,7 @@ Runner::Runner(TargetOptions options, std::function<bool()> should_stop)
       target_(describe(options_)),
       should_stop_(std::move(should_stop)),
       shared_(target_.share()),
-      process_({target_.seconds_per_case, options_.megabytes}, [this](const Link& link) { serve(link); }) {
+      process_(limits_of(options_), [this](const Link& link) { serve(link); }) {
   start();
 }
 

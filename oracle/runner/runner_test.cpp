@@ -40,6 +40,17 @@ void burn(double cpu_seconds) {
   }
 }
 
+TEST(Supervised, ACrashInOurCodeIsOursAtOnceOrWhereEagerMayHaveDamagedTheHeapTheSecondTime) {
+  const auto crash = [](Link&) {
+    const StepScope step(Step::Generating);
+    std::raise(SIGSEGV);
+  };
+  EXPECT_THROW(Supervised({}, crash).wait(), InternalError);
+  Supervised lenient({.runs_unchecked_operators = true}, crash);
+  EXPECT_TRUE(std::get<Death>(lenient.wait()).is_outside_eager);
+  EXPECT_THROW(lenient.wait(), InternalError);
+}
+
 TEST(Runner, ACrashAnExitAHangAndALoopEachCostOneCase) {
   const std::vector<std::string> operators{"neg", "sin", "cos"};
   EXPECT_THAT(outcomes(on_sin([] { std::raise(SIGSEGV); }), operators),

@@ -35,6 +35,9 @@ int run_body(const std::function<void(Link&)>& body, Link link, const Channel& c
     say(channel, Tag::BadInput, error.what());
   } catch (const Refusal& error) {
     say(channel, Tag::Refused, error.what());
+  } catch (const std::bad_alloc&) {
+    std::fputs("An allocation has failed.\n", stderr);
+    std::abort();  // A damaged heap shows in this way too, so it is judged like any crash.
   } catch (const std::exception& error) {
     say(channel, Tag::Failed, error.what());
   }
@@ -161,6 +164,12 @@ Mismatch Supervised::post_mortem() {
   return crash;
 }
 
+bool Supervised::excuses_a_crash() {
+  constexpr double kSecondsBetweenExcuses = 300;
+  return limits_.runs_unchecked_operators &&
+         now_seconds() >= std::exchange(excuses_a_crash_from_, now_seconds() + kSecondsBetweenExcuses);
+}
+
 Death Supervised::record_death(Step step, Mismatch mismatch) {
   child_->finish(0);
   stop();
@@ -169,16 +178,20 @@ Death Supervised::record_death(Step step, Mismatch mismatch) {
   const std::string ending = replace_all(death.mismatch.message, "the target's process", "it");
   if (death.step == Step::Starting)
     throw EnvironmentError("the target does not start: {}\n{}", ending, last_output_);
-  if (death.step == Step::Harness)
+  if (death.step == Step::Harness && !excuses_a_crash())
     throw EnvironmentError("a worker failed outside any case: {}\n{}", ending, last_output_);
   const bool is_eagers = activity_->is_in_eager || activity_->helper_ending[0] != '\0';
   // Only our own code is built with UBSan.
   const bool is_ours = !is_eagers || contains(last_output_, "SUMMARY: UndefinedBehaviorSanitizer");
-  if ((step == Step::Eager || step == Step::Generating) && death.mismatch.check == "crash" && is_ours)
+  const bool is_in_our_part =
+      (step == Step::Eager || step == Step::Generating) && death.mismatch.check == "crash" && is_ours;
+  if (is_in_our_part && !excuses_a_crash())
     throw InternalError(
         fmt::format("outside eager and the target, {}\n{}{}", ending, last_output_, death.subject));
+  death.is_outside_eager = is_in_our_part || step == Step::Harness;
   console::explain("runner: {}, so it is replaced", death.mismatch.message);
-  if (activity_->subject_hash != 0) fatal_subjects_.insert(activity_->subject_hash);
+  if (activity_->subject_hash != 0 && !death.is_outside_eager)
+    fatal_subjects_.insert(activity_->subject_hash);
   ++deaths_;
   previous_death_ = death;
   return death;

@@ -20,12 +20,16 @@ namespace stridefuzz::oracle {
 struct Limits {
   double seconds_per_case = 30;  // Of CPU time. Steps that are about no one case have limits of their own.
   double megabytes = 4000;       // How far a process may grow.
+  /// Any of PyTorch's operators may run, on arguments that it does not check. One that damages the heap kills
+  /// the process later, perhaps in our code. Such a crash is then ours only if another follows soon.
+  bool runs_unchecked_operators = false;
 };
 
 struct Death {
   Step step = Step::Target;
   std::string subject;  // The case that it had taken, if any.
   Mismatch mismatch;    // A crash or a timeout.
+  bool is_outside_eager = false;
 };
 
 /// What a death in each step says of the case.
@@ -92,6 +96,7 @@ class Supervised {
   double limit_of(Step step) const;
   bool is_overdue();
   Mismatch post_mortem();
+  bool excuses_a_crash();
   Death record_death(Step step, Mismatch mismatch);
   void show_output();
 
@@ -104,6 +109,7 @@ class Supervised {
   std::string last_output_;
   std::optional<Death> previous_death_;
   std::size_t deaths_ = 0;
+  double excuses_a_crash_from_ = 0;  // By the clock.
   std::set<std::uint64_t> fatal_subjects_;
 };
 

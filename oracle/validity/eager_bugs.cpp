@@ -1,6 +1,7 @@
 #include "oracle/validity/eager_bugs.h"
 
 #include <ATen/ExpandUtils.h>
+#include <ATen/ops/empty.h>
 #include <ATen/ops/empty_like.h>
 #include <torch/csrc/autograd/function.h>
 
@@ -10,6 +11,7 @@
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/families.h"
 #include "oracle/validity/hazards.h"
+#include "support/text.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -90,13 +92,25 @@ bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
     return key.sizes() != arguments[2].toTensor().sizes() || query.size(0) != key.size(0) ||
            (arguments[5].isTensor() && !at::is_expandable_to(arguments[5].toTensor().sizes(), scores));
   }
-  if (op.family != "native_batch_norm") return false;
-  if (arguments[0].toTensor().dim() < 2) return true;
+  if (op.family == "unfold_backward") {
+    try {
+      const at::Tensor whole = at::empty(arguments[1].toIntVector(), at::kMeta);
+      return whole.unfold(arguments[2].toInt(), arguments[3].toInt(), arguments[4].toInt()).sizes() !=
+             arguments[0].toTensor().sizes();
+    } catch (const c10::Error&) {
+      return true;  // No unfold has such a backward.
+    }
+  }
+  if (!contains(op.family, "batch_norm") || op.family == "batch_norm" || op.family.ends_with("_backward"))
+    return false;
+  if (!arguments[0].isTensor() || arguments[0].toTensor().dim() < 2) return true;
   const std::int64_t channels = arguments[0].toTensor().size(1);
-  return std::ranges::any_of(std::span(arguments).subspan(1, 4), [&](const c10::IValue& parameter) {
-    return parameter.isTensor() && parameter.toTensor().defined() &&
-           parameter.toTensor().sizes() != c10::IntArrayRef(channels);
-  });
+  return std::ranges::any_of(std::array{"weight", "bias", "running_mean", "running_var"},
+                             [&](const char* name) {
+                               const c10::IValue parameter = argument_named(op, arguments, name);
+                               return parameter.isTensor() && parameter.toTensor().defined() &&
+                                      parameter.toTensor().sizes() != c10::IntArrayRef(channels);
+                             });
 }
 
 /// The other changes of layout are exempt from the fallback that runs an operator on a resolved copy.

@@ -5,11 +5,13 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 
 namespace {
 
 void scale(at::Tensor& x, const std::optional<at::Tensor>& calls) {
   if (std::getenv("FAULT") != nullptr && calls) std::raise(SIGSEGV);
+  if (std::getenv("OVERRUN") != nullptr) std::memset(x.mutable_data_ptr(), 1, x.nbytes() + 200);
   x.mul_(2);
   if (calls) calls->add_(1);
 }
