@@ -110,13 +110,17 @@ TEST_F(Torch, AKnownBugOfInductorGetsItsPassItsLinkAndABriefRepro) {
 TEST_F(Torch, AKnownBugIsOneFindingInAllItsVariantsAndWithOtherInputs) {
   if (!contains(run("stridefuzz --version").out, "PyTorch 2.14.1"))
     GTEST_SKIP() << "these are bugs of PyTorch 2.14.1";
-  write_case("transposed.case", "fn(a):;v = detach(a);add_.Tensor(v, 1);call:;"
-                                "x = tensor(float32, [2, 2], requires_grad=True);y = t(x);return y");
-  const Json findings = run("stridefuzz triage transposed.case $ROOT/corpus/pytorch/found/variants/lift-fresh-copies-*.case "
-                            "--target torch:aot_eager --json").json()["findings"];
+  write_case("transposed.case",
+             "fn(a):;v = detach(a);add_.Tensor(v, 1);call:;"
+             "x = tensor(float32, [2, 2], requires_grad=True);y = t(x);return y");
+  const Json findings =
+      run("stridefuzz triage transposed.case $ROOT/corpus/pytorch/found/variants/lift-fresh-copies-*.case "
+          "--target torch:aot_eager --json")
+          .json()["findings"];
   std::vector<std::string> titles;
   for (const Json& finding : findings) titles.push_back(finding["title"]);
-  EXPECT_THAT(titles, testing::ElementsAre(HasSubstr("lift_fresh gives a copy"), HasSubstr("through detach to a view of a leaf")));
+  EXPECT_THAT(titles, testing::ElementsAre(HasSubstr("lift_fresh gives a copy"),
+                                           HasSubstr("through detach to a view of a leaf")));
 }
 
 TEST_F(Torch, InductorsPassesAloneRunABackward) {

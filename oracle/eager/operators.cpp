@@ -144,7 +144,9 @@ bool Operator::takes_number_for(const Schema::Slot& slot) const {
 
 bool Operator::leaves_undefined() const { return contains(family, "empty") && !contains(family, "::"); }
 
-std::string without_aten(std::string name) { return name.erase(0, name.starts_with("aten::") ? name.find(':') + 2 : 0); }
+std::string without_aten(std::string name) {
+  return name.erase(0, name.starts_with("aten::") ? name.find(':') + 2 : 0);
+}
 
 const Operator* find_operator(std::string_view name) {
   static StringMap<Operator> known;
@@ -162,8 +164,7 @@ std::vector<std::string> operator_names() {
   std::vector<std::string> names;
   for (const Builtin& builtin : builtins()) names.emplace_back(builtin.name);
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
-    if (c10::Dispatcher::singleton().findSchema(name))
-      names.push_back(without_aten(c10::toString(name)));
+    if (c10::Dispatcher::singleton().findSchema(name)) names.push_back(without_aten(c10::toString(name)));
   }
   std::ranges::sort(names);
   return names;

@@ -73,8 +73,11 @@ std::optional<std::size_t> first_different_element(const at::Tensor& a, const at
   for (std::size_t i = 0; i < first.size(); ++i) {
     // A double cannot tell large integers apart.
     const bool are_close =
-        first.dtype == DType::Int64 ? std::equal(first.data(i), first.data(i + 1), second.data(i), second.data(i + 1))
-        : first[i] == second[i] || (first.dtype > DType::Int64 && std::abs(first[i] - second[i]) <= tolerance * (1 + std::abs(first[i])));
+        first.dtype == DType::Int64
+            ? std::equal(first.data(i), first.data(i + 1), second.data(i), second.data(i + 1))
+            : first[i] == second[i] ||
+                  (first.dtype > DType::Int64 &&
+                   std::abs(first[i] - second[i]) <= tolerance * (1 + std::abs(first[i])));
     const bool are_nan = has_nan(first[i]) && has_nan(second[i]);
     if (!are_close && !are_nan && !is_unwritten(first, i) && !is_unwritten(second, i)) return i;
   }

@@ -21,8 +21,8 @@ void read_expectations(std::string_view note, BuiltinBug& bug) {
   }
 }
 
-/// An error is known by its message, so a reduced case need only be like the bug's: the same operators, and inputs or
-/// settings that differ in little.
+/// An error is known by its message, so a reduced case need only be like the bug's: the same operators, and
+/// inputs or settings that differ in little.
 bool are_close(const Traits& failure, const Traits& bug) {
   constexpr std::size_t kMostDifferences = 3;
   std::vector<std::string> differences;
@@ -83,7 +83,8 @@ std::optional<BuiltinBugs::Match> BuiltinBugs::explanation(const Symptom& failur
                                  entry.bug.needs_inductor == failure.stage.starts_with("Inductor");
     const bool raises = failure.kind == oracle::Kind::Error;
     const bool may_fit = is_in_its_stage && (entry.bug.kind == oracle::Kind::Error) == raises &&
-                         (std::ranges::includes(failure.traits, entry.traits) || (raises && are_close(failure.traits, entry.traits)));
+                         (std::ranges::includes(failure.traits, entry.traits) ||
+                          (raises && are_close(failure.traits, entry.traits)));
     if (may_fit && !entry.is_tried) {
       entry.symptom = trial.quickly(entry.bug.program);
       entry.is_tried = true;

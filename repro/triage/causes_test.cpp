@@ -67,7 +67,8 @@ TEST_F(SharedCauses, AReductionThatGotStuckIsRecognisedByItsCore) {
 
 TEST_F(SharedCauses, TwoCasesOfOneBuiltInBugAreOneCause) {
   mine.add({"split", silent(Kind::Values, {"a write", "unsafe_split"}), "", "A lost write"});
-  EXPECT_EQ(mine.claim({"view", silent(Kind::Aliasing, {"_unsafe_view"}), "", "A lost write"}).value().cause, "split");
+  EXPECT_EQ(mine.claim({"view", silent(Kind::Aliasing, {"_unsafe_view"}), "", "A lost write"}).value().cause,
+            "split");
   EXPECT_FALSE(mine.claim({"other", silent(Kind::Aliasing, {"expand"}), "", "Another bug"}));
 }
 

@@ -19,7 +19,7 @@ def _write_through_a_view(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
 
 
 def _autograd_starts_threads() -> bool:
-    """One for each GPU, and fake tensors make a CUDA build pretend to have some. A fork tries it, to start none here."""
+    """It starts one for each GPU, and fake tensors make a CUDA build pretend to have some. So a fork tries it."""
     child = os.fork()
     if child == 0:
         try:
