@@ -66,6 +66,7 @@ std::optional<Case> try_spare_calls(oracle::Target& target, const Case& program,
     }
     if (!own) continue;
     verdict.calls += own->calls;
+    verdict.features.add(oracle::Feature::SpareCalls, true);
     spare_calls.learn_from(std::move(alone.calls[0]));
   }
   return std::nullopt;

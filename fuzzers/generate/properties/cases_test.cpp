@@ -86,6 +86,14 @@ RC_GTEST_PROP(Oracle, ConstructsMeanInPythonWhatTheyMeanInTheReference, ()) {
   for (const auto feature : {oracle::Feature::Cond, oracle::Feature::WhileLoop, oracle::Feature::Scan})
     RC_PRE(!reference.features.has(feature));
   RC_PRE(reference.layout_dependence.empty());
+  // An input that a Function returns is a view in Python, which a later change of that input's layout leaves
+  // alone.
+  const auto returns_a_parameter = [](const Block& helper) {
+    return std::ranges::any_of(helper.returns, [&](Var var) { return index_of(var) < helper.parameters; });
+  };
+  RC_PRE(!reference.features.has(oracle::Feature::AutogradFunction) ||
+         !reference.features.has(oracle::Feature::MetadataMutation) ||
+         std::ranges::none_of(program.fn.helpers, returns_a_parameter));
   worker.ask("eager", {oracle::print_python(program)});
   const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
   RC_PRE(std::ranges::all_of(in_python,
