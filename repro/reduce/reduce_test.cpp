@@ -58,9 +58,10 @@ Case reduced(const Judge& judge) {
 }
 
 TEST(Reduction, ASpareCallThatFailsBecomesAnOrdinaryOneWhateverItsInputsAreLike) {
-  const Case program = brief_case(
+  Case program = brief_case(
       "fn(a, b):;add_.Tensor(a, 1);call:;x = tensor(float32, [2]);y = tensor(float32, [2]);return x, y;"
-      "call spare:;x = tensor(float32, [2], offset=1);y = alias(x);return x, y");
+      "call:;x = tensor(float32, [2], offset=1);y = alias(x);return x, y");
+  program.calls[1].is_spare = true;
   Reduction reduction({program, {Kind::Values}}, judge_by([](const Case& candidate) {
                         const oracle::Run run = oracle::observe_reference(candidate).run;
                         const bool come_together = run.size() == 2 && run[1].inputs.size() == 2 &&
