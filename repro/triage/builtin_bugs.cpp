@@ -50,9 +50,8 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
       if (note.starts_with("Kind: ")) bug.kind = oracle::kind_named(value).value_or(bug.kind);
       if (note.starts_with("Variant: ")) originals[bugs.size() - 1] = "/" + value + ".case";
     }
+    bug.needs_inductor |= bug.location.starts_with("Inductor");
   }
-  for (BuiltinBug& bug : bugs)
-    bug.needs_inductor = bug.needs_inductor || bug.location.starts_with("Inductor");
   for (const auto& [place, name] : originals) {
     const auto original =
         std::ranges::find_if(bugs, [&](const BuiltinBug& bug) { return bug.file.ends_with(name); });
