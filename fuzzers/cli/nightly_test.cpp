@@ -112,6 +112,14 @@ TEST_F(Nightly, NewsOutlastsARunThatNeverReportedIt) {
   EXPECT_EQ(cases_of(next, "new"), cases_of(next));
 }
 
+TEST_F(Nightly, AFindingCopiedInForAnotherTargetIsNewOnlyOnce) {
+  expect(1, "stridefuzz fuzz --target functionalize --max-findings 1 --seed 1 --out s");
+  const std::string command = "stridefuzz nightly --state s --target engine --runs 5 --seed 1 --json";
+  const Json first = night(1, command);
+  EXPECT_EQ(first["findings"][0]["checked"], false);
+  EXPECT_EQ(cases_of(night(0, command), "still-failing"), cases_of(first, "new"));
+}
+
 TEST_F(Nightly, WhatAPythonWorkerStartedDiesWithTheNight) {
   write("b.py",
         "import subprocess\nsubprocess.Popen(['sh', '-c', 'touch started; sleep 300'])\ndef backend(graph, "

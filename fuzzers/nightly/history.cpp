@@ -72,6 +72,13 @@ void History::note_new(const std::string& finding) {
   database_.query("INSERT INTO sightings VALUES (?, ?, 'new', 0)", {finding, run_});
 }
 
+void History::note_listed(const std::string& finding) {
+  database_.query(
+      "INSERT INTO sightings SELECT ?1, ?2, 'new', 0 WHERE NOT EXISTS (SELECT 1 FROM sightings WHERE finding "
+      "= ?1)",
+      {finding, run_});
+}
+
 void History::note_replay(const std::string& finding, bool fails, bool is_reopened) {
   const FindingStatus before = status_of(finding);
   const FindingStatus status = !fails                                          ? FindingStatus::Fixed
@@ -112,6 +119,7 @@ Json History::story_of(const std::string& finding) {
   for (const Json& row :
        database_.query("SELECT release, verdict FROM verdicts WHERE finding = ?", {finding}))
     story["releases"][row.value("release", "")] = row.at("verdict");
+  if (story["releases"].empty()) story["checked"] = false;
   return story;
 }
 

@@ -33,6 +33,8 @@ class History {
   FindingStatus status_of(const std::string& finding);
   /// Forgets any earlier finding of that name.
   void note_new(const std::string& finding);
+  /// One that was copied in is then new only once, even if no night can replay it.
+  void note_listed(const std::string& finding);
   void note_replay(const std::string& finding, bool fails, bool is_reopened);
   void count_sightings(const std::string& finding, std::uint64_t count);
   void note_verdict(const std::string& finding, const std::string& release, oracle::Status verdict);

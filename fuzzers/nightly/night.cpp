@@ -75,6 +75,9 @@ class Night {
     cluster_->stop_idle_processes();
     for (NightTarget& target : targets_)
       target.summary.pending = repro::QueueFolder::failures_in(folder_.queue_of(target.key)).size();
+    history_.transaction([&] {
+      for (const StoredFinding& finding : folder_.findings()) history_.note_listed(finding.id);
+    });
     Json report = describe_night(folder_, history_, targets_);
     report["run"].update(
         {{"seconds", std::lround(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
