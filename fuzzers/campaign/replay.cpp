@@ -102,11 +102,7 @@ class Replayer {
 
   /// A known program explains itself. Only as a case can it be compared with other causes.
   std::string known_cause_of(const repro::ProgramFailure& failure) {
-    for (const Path& known : repro::programs_in(known_)) {
-      const bool is_the_same =
-          repro::is_python(known) && repro::read_python(known).source == failure.program.source;
-      if (is_the_same && failure.program.variation.code.empty()) return known;
-    }
+    if (std::string copy = repro::known_copy_of(failure.program, known_); !copy.empty()) return copy;
     const std::optional<repro::Failure> imported = programs_.as_a_case(failure);
     return imported ? known_cause_of(*imported) : "";
   }

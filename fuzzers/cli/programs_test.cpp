@@ -184,6 +184,7 @@ TEST_F(Programs, ReduceKeepsInPythonWhatAnImportWouldLose) {
   expect(1, std::string("stridefuzz triage small.case.py --out o") + kAotEager, "in AOTAutograd");
   expect(1, "python o/findings/*/repro.py", "DIFFERS");
   expect(0, std::string("stridefuzz replay small.case.py --known o") + kAotEager, "1 known");
+  expect(0, std::string("stridefuzz triage small.case.py --known o --out p") + kAotEager, "1 known");
 }
 
 TEST_F(Programs, ImportSaysWhatItLeavesOut) {

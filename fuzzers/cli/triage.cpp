@@ -83,8 +83,16 @@ class TriageCommand {
     if (imported) return programs_.push_back(imported->program);
     summary.record(verdict, nullptr);
     out = flags_.campaign.out;
-    if (verdict.failed())
-      summary.add(python_.write_finding({program, verdict.worst()}, out, kSecondsToReduceAProgram));
+    if (!verdict.failed()) return;
+    const oracle::Mismatch& mismatch = verdict.worst();
+    const std::string known = repro::known_copy_of(program, flags_.campaign.known);
+    summary.add(known.empty() ? python_.write_finding({program, mismatch}, out, kSecondsToReduceAProgram)
+                              : repro::Finding{.id = known,
+                                               .status = repro::Finding::Status::Known,
+                                               .kind = mismatch.kind,
+                                               .title = mismatch.message,
+                                               .message = mismatch.message,
+                                               .case_file = known});
   }
 
   /// As it was hunted, but for the flags that suit it to this machine.

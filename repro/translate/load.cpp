@@ -73,6 +73,14 @@ void check_known(const Path& known) {
     throw InputError("--known: there is no folder {}", known.string());
 }
 
+std::string known_copy_of(const oracle::PythonProgram& program, const std::vector<Path>& known) {
+  if (!program.variation.code.empty()) return "";
+  for (const Path& path : programs_in(known)) {
+    if (is_python(path) && read_python(path).source == program.source) return path;
+  }
+  return "";
+}
+
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target) {
   check_known(folder);
   if (is_builtin(folder)) return {};

@@ -27,6 +27,9 @@ inline bool is_builtin(const Path& known) { return known == "builtin" && !exists
 /// Throws InputError if --known names neither those bugs nor a path that exists.
 void check_known(const Path& known);
 
+/// The file below `known` that has this very program, or "".
+std::string known_copy_of(const oracle::PythonProgram& program, const std::vector<Path>& known);
+
 /// The cases of --known. Of a finding's folder that is only the reduced one.
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target);
 
