@@ -43,7 +43,7 @@ class FeedbackLoop {
                     : worker_.screening().check(batch, std::bind_front(&FeedbackLoop::is_familiar, this));
       seconds_per_case_ = (now_seconds() - begun) / static_cast<double>(batch.size());
       for (std::size_t i = 0; i < batch.size() && !worker_.has_enough(); ++i) {
-        learn(batch[i], verdicts[i]);
+        learn(batch[i], verdicts[i], are_seeds);
         if (options_.drains()) worker_.triage_while_due();
       }
       worker_.triage_while_due();
@@ -81,6 +81,13 @@ class FeedbackLoop {
                                : mutate_case(random_, worker_.policy, parent);
   }
 
+  /// Whether to prefer promising cases, and to mutate those that reach something new. On torch.compile that
+  /// finds planted faults later than the generator's own mix does, so there it takes a change to aim at.
+  bool follows_feedback() const {
+    return !worker_.runner().target().runs_in_python || !options_.target.pass.empty() ||
+           selector_.has_met_the_change();
+  }
+
   Case next() {
     const StepScope step(Step::Generating);
     // Some cases go unchosen, so that no judgement of worth can shut a kind of case out for good.
@@ -89,13 +96,19 @@ class FeedbackLoop {
     std::pair<double, Case> best{-1, {}};
     for (int i = 0; i < candidates_; ++i) {
       Case candidate = any_case();
-      const double worth = selector_.worth(repro::traits_of(candidate), patterns);
+      const repro::Traits traits = repro::traits_of(candidate);
+      double worth = selector_.usefulness(traits, patterns);
+      if (follows_feedback()) {
+        worth *= selector_.promise(traits);
+      } else if (random_.chance(worth)) {
+        return candidate;
+      }
       if (worth > best.first) best = {worth, std::move(candidate)};
     }
     return std::move(best.second);
   }
 
-  void learn(const Case& program, const oracle::Verdict& verdict) {
+  void learn(const Case& program, const oracle::Verdict& verdict, bool is_a_seed) {
     const std::size_t reached_before = worker_.reached.size();
     const std::string cause = worker_.record(program, verdict);
     if (!options_.guided) return;
@@ -104,7 +117,7 @@ class FeedbackLoop {
 
     // The mutants of a failing case mostly fail the same way.
     if (worker_.reached.size() == reached_before || verdict.status != oracle::Status::Agreed) return;
-    corpus_.push_back(program);
+    if (is_a_seed || follows_feedback() || !options_.corpus.empty()) corpus_.push_back(program);
     if (!options_.corpus.empty()) add_to_corpus(options_.corpus, print_case(program));
   }
 

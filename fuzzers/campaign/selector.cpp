@@ -28,7 +28,7 @@ bool is_called_unsupported(std::string_view trait, const oracle::Verdict& verdic
 
 }  // namespace
 
-double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const {
+double Selector::promise(const repro::Traits& traits) const {
   // The mean, since a sum would always choose the longest case, which is slow to check and to reduce.
   const std::vector<std::uint64_t> pairs = pairs_of(traits);
   double novelty = 0;
@@ -37,25 +37,29 @@ double Selector::worth(const repro::Traits& traits, const std::vector<repro::Pat
     novelty += 1 / std::sqrt(seen == pairs_checked_.end() ? 1.0 : 1.0 + seen->second) /
                static_cast<double>(pairs.size());
   }
-  double waste = 0;
-  for (const std::string& trait : traits) {
-    if (const auto rate = refusals_.find(trait); rate != refusals_.end())
-      waste = std::max(waste, rate->second.wasted / (rate->second.tries + 4));
-  }
-  double firing = pass_has_fired_ ? 0 : 1;
+  double firing = has_met_the_change_ ? 0 : 1;
   for (const std::string& trait : traits) {
     const auto found = misses_.find(trait);
     const Rate rate = found == misses_.end() ? Rate() : found->second;
     firing = std::max(firing, (rate.tries - rate.wasted + 0.3) / (rate.tries + 1));
   }
-  double worth = novelty * (1 - waste) * firing * firing;
+  return novelty * firing * firing;
+}
+
+double Selector::usefulness(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const {
+  double waste = 0;
+  for (const std::string& trait : traits) {
+    if (const auto rate = refusals_.find(trait); rate != refusals_.end())
+      waste = std::max(waste, rate->second.wasted / (rate->second.tries + 4));
+  }
+  double useful = 1 - waste;
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (!patterns[i].may_strike(traits)) continue;
     const auto found = repeats_.find(i);
     const Rate rate = found == repeats_.end() ? Rate() : found->second;
-    worth *= std::pow(1 - (rate.wasted + 0.5) / (rate.tries + 1), 2);
+    useful *= std::pow(1 - (rate.wasted + 0.5) / (rate.tries + 1), 2);
   }
-  return worth;
+  return useful;
 }
 
 void Selector::learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
@@ -63,7 +67,7 @@ void Selector::learn(const repro::Traits& traits, const std::vector<repro::Patte
   const oracle::Status status = verdict.status;
   const auto note = [](Rate& rate, bool wasted) { rate = {rate.tries + 1, rate.wasted + (wasted ? 1 : 0)}; };
   for (const std::uint64_t pair : pairs_of(traits)) ++pairs_checked_[pair];
-  pass_has_fired_ = pass_has_fired_ || verdict.meets_the_change();
+  has_met_the_change_ = has_met_the_change_ || verdict.meets_the_change();
   for (const std::string& trait : traits) note(misses_[trait], !verdict.meets_the_change());
   for (const std::string& trait : traits)
     note(refusals_[trait], status == oracle::Status::Refused || status == oracle::Status::Invalid);

@@ -7,12 +7,16 @@
 
 namespace stridefuzz::fuzzers {
 
-/// Says how much a slow target's time on a case is likely to be worth. New combinations of traits
-/// count for it. The traits of known causes and of refusals count against it, each by how often
-/// they have in fact wasted a check.
+/// Says from a case's traits how much a slow target's time on it is likely to be worth.
 class Selector {
  public:
-  double worth(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const;
+  /// From 0 to 1. The traits of known causes and of refusals lower it, each by how often they have in fact
+  /// wasted a check.
+  double usefulness(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const;
+  /// Higher for rare pairs of traits, and for traits with which a gate has met its change.
+  double promise(const repro::Traits& traits) const;
+  bool has_met_the_change() const { return has_met_the_change_; }
+
   /// `cause` is that of a failed case.
   void learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
              const oracle::Verdict& verdict, const std::string& cause);
@@ -26,7 +30,7 @@ class Selector {
   std::unordered_map<std::uint64_t, int> pairs_checked_;
   std::map<std::string, Rate> refusals_;  // By trait.
   std::map<std::string, Rate> misses_;    // By trait: checks in which a gated pass changed nothing.
-  bool pass_has_fired_ = false;
+  bool has_met_the_change_ = false;
   std::map<std::size_t, Rate> repeats_;  // By pattern: checks that only met its cause again.
 };
 
