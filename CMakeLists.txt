@@ -16,6 +16,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 option(STRIDEFUZZ_TESTS "Build the tests, which need GoogleTest and RapidCheck" OFF)
 option(STRIDEFUZZ_FETCH "Fetch the header-only libraries that the system lacks" ON)
+option(STRIDEFUZZ_UNITY "Compile files in batches: a first build is much quicker, and one after a small edit slower" ON)
 set(STRIDEFUZZ_COLD_LEVEL -O1 CACHE STRING "How to optimize the code that runs once for each command or finding")
 
 include(cmake/Dependencies.cmake)

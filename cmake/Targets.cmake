@@ -39,6 +39,12 @@ if(STRIDEFUZZ_TESTS)
   stridefuzz_headers(testing OPTIONS -O0 USES GTest::gmock HEADERS ${standard_headers} <gmock/gmock.h>)
 endif()
 
+# Most of the rest is templates that every file instantiates again, so a part's files are compiled in batches.
+# Two of them must not have one name for different things.
+function(stridefuzz_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${STRIDEFUZZ_UNITY} UNITY_BUILD_BATCH_SIZE 14)
+endfunction()
+
 # stridefuzz_library(NAME [COVERAGE] [TORCH] [COLD] SOURCES ... [USES ...]) defines stridefuzz_NAME.
 # TORCH says that it includes LibTorch, and COLD that its speed matters less than the time to build it.
 # COVERAGE adds the edge counters that guide libFuzzer. Comparisons are not traced: they would
@@ -47,6 +53,7 @@ function(stridefuzz_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "COVERAGE;TORCH;COLD" "" "SOURCES;USES")
   add_library(stridefuzz_${name} STATIC ${arg_SOURCES})
   target_link_libraries(stridefuzz_${name} PUBLIC stridefuzz_options ${arg_USES})
+  stridefuzz_compile_in_batches(stridefuzz_${name})
   if(arg_TORCH)
     target_link_libraries(stridefuzz_${name} PUBLIC LibTorch)
     stridefuzz_use_headers(stridefuzz_${name} torch)

@@ -46,6 +46,7 @@ target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stri
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})
 stridefuzz_use_headers(stridefuzz cold)
+stridefuzz_compile_in_batches(stridefuzz)
 set_source_files_properties(cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "STRIDEFUZZ_BUILT_WITH=\"PyTorch ${torch_version} by ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}${STRIDEFUZZ_PARTS}\"")
 add_custom_command(TARGET stridefuzz PRE_LINK

@@ -242,7 +242,7 @@ KernelSource print_cuda(const Kernel& kernel) {
 
   const std::string rest =
       fmt::format("({}) {{\n{}}}\n", fmt::join(parameters, ", "), Printer(kernel).body());
-  const bool reduces = std::ranges::count(kernel.code, Op::Variable, &Instruction::op) > 0;
+  const bool reduces = std::ranges::count(kernel.code, Instruction::Op::Variable, &Instruction::op) > 0;
   const std::string name = fmt::format("{}_{:016x}", reduces ? "reduce" : "map", stable_hash(rest));
   return {name, fmt::format("extern \"C\" __global__ void {}{}", name, rest)};
 }

@@ -93,7 +93,7 @@ void fill_overlapping_view(ProgramBuilder& b) {
   b.observe({base});
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({
+constexpr auto kAliasingRecipes = std::to_array<Recipe>({
     {"any-statement", 5, any_statement},
     {"write-through-view", 6, write_through_view},
     {"read-around-write", 3, read_around_write},
@@ -107,6 +107,6 @@ constexpr auto kRecipes = std::to_array<Recipe>({
 
 }  // namespace
 
-std::span<const Recipe> aliasing_recipes() { return kRecipes; }
+std::span<const Recipe> aliasing_recipes() { return kAliasingRecipes; }
 
 }  // namespace stridefuzz::fuzzers

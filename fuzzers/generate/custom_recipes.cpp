@@ -55,10 +55,10 @@ void call_custom_operator(ProgramBuilder& b) {
   b.observe({b.any(b.random.one_of({Role::Compute, Role::View}), base)});
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({{"call-custom-operator", 1, call_custom_operator}});
+constexpr auto kCustomRecipes = std::to_array<Recipe>({{"call-custom-operator", 1, call_custom_operator}});
 
 }  // namespace
 
-std::span<const Recipe> custom_recipes() { return kRecipes; }
+std::span<const Recipe> custom_recipes() { return kCustomRecipes; }
 
 }  // namespace stridefuzz::fuzzers

@@ -39,10 +39,10 @@ void around_a_favourite(ProgramBuilder& b) {
   if (b.random.chance(0.6)) b.observe({x});
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({{"around-a-favourite", 1, around_a_favourite}});
+constexpr auto kFavouriteRecipes = std::to_array<Recipe>({{"around-a-favourite", 1, around_a_favourite}});
 
 }  // namespace
 
-std::span<const Recipe> favourite_recipes() { return kRecipes; }
+std::span<const Recipe> favourite_recipes() { return kFavouriteRecipes; }
 
 }  // namespace stridefuzz::fuzzers

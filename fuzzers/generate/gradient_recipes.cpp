@@ -97,7 +97,7 @@ void gather_parameter(ProgramBuilder& b) {
   if (b.random.chance(0.5)) move_to(shard);
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({
+constexpr auto kGradientRecipes = std::to_array<Recipe>({
     {"differentiable-write", 4, differentiable_write},
     {"write-behind-history", 2, write_behind_history},
     {"views-of-intermediate", 3, views_of_intermediate},
@@ -147,7 +147,7 @@ constexpr auto kAfterRecipes = std::to_array<Recipe>({
 
 }  // namespace
 
-std::span<const Recipe> gradient_recipes() { return kRecipes; }
+std::span<const Recipe> gradient_recipes() { return kGradientRecipes; }
 std::span<const Recipe> after_recipes() { return kAfterRecipes; }
 
 }  // namespace stridefuzz::fuzzers

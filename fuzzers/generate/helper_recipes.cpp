@@ -223,7 +223,7 @@ void func_grad(ProgramBuilder& b) {
   if (const auto results = b.add(statement, true)) use_results(b, *results, *x);
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({
+constexpr auto kHelperRecipes = std::to_array<Recipe>({
     {"writing-operator", 4, writing_operator},
     {"pure-helper", 3, pure_helper},
     {"autograd-function", 2, autograd_function},
@@ -270,7 +270,7 @@ constexpr auto kHookRecipes = std::to_array<Recipe>({{"hook", 2, hook},
 
 }  // namespace
 
-std::span<const Recipe> helper_recipes() { return kRecipes; }
+std::span<const Recipe> helper_recipes() { return kHelperRecipes; }
 std::span<const Recipe> hook_recipes() { return kHookRecipes; }
 
 }  // namespace stridefuzz::fuzzers

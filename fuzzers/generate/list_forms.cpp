@@ -35,8 +35,8 @@ Expr partners_of(B b, const std::vector<Var>& list) {
 }
 
 Call by_itself(B b, Var x) { return {{list_with(b, x)}}; }
-Call with_number(B b, Var x) { return {{list_with(b, x), b.random.one_of({2, 2, 4, -1})}}; }
-Call with_tensor(B b, Var x) { return {{list_with(b, x), b.op("sum", {b.tensor()})}}; }
+Call list_with_number(B b, Var x) { return {{list_with(b, x), b.random.one_of({2, 2, 4, -1})}}; }
+Call list_with_tensor(B b, Var x) { return {{list_with(b, x), b.op("sum", {b.tensor()})}}; }
 
 Call with_numbers(B b, Var x) {
   const std::vector<Var> list = list_with(b, x);
@@ -53,7 +53,7 @@ Call with_lists(B b, Var x) {
   return call;
 }
 
-Call towards(B b, Var x) {
+Call list_towards(B b, Var x) {
   Call call = with_lists<1>(b, x);
   call.arguments.emplace_back(0.25);
   return call;
@@ -104,7 +104,7 @@ std::vector<Form> list_forms(Role role) {
       {"_foreach_copy_", 0.6, with_lists<1>},
       {"_foreach_addcmul_.Scalar", 0.15, with_lists<2>, Number},
       {"_foreach_addcdiv_.Scalar", 1, with_lists<2>, Rounding},
-      {"_foreach_lerp_.Scalar", 1, towards, Rounding},
+      {"_foreach_lerp_.Scalar", 1, list_towards, Rounding},
       {"split_with_sizes_copy.out", 0.6, split_into, Dims},
       {"_fused_adamw_", 4, adam_step, Rounding},
       {"_fused_adam_", 1, adam_step, Rounding},
@@ -112,10 +112,10 @@ std::vector<Form> list_forms(Role role) {
   for (const auto& [name, weight] :
        {std::pair<std::string, double>{"add", 0.5}, {"mul", 0.3}, {"sub", 0.1}, {"div", 0.1}}) {
     const std::string stem = "_foreach_" + name + "_";
-    forms.push_back({stem + ".Scalar", weight, with_number, Number});
+    forms.push_back({stem + ".Scalar", weight, list_with_number, Number});
     forms.push_back({stem + ".List", weight, with_lists<1>, Number});
     forms.push_back({stem + ".ScalarList", weight / 3, with_numbers, Number});
-    if (name != "sub") forms.push_back({stem + ".Tensor", weight / 3, with_tensor, Number});
+    if (name != "sub") forms.push_back({stem + ".Tensor", weight / 3, list_with_tensor, Number});
   }
   return forms;
 }

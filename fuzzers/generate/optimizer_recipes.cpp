@@ -94,7 +94,7 @@ void chain_of_computations(ProgramBuilder& b) {
   b.observe({x});
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({
+constexpr auto kOptimizerRecipes = std::to_array<Recipe>({
     {"copy-that-matters", 4, copy_that_matters},
     {"address-a-copy", 1, address_a_copy},
     {"repeated-expression", 2, repeated_expression},
@@ -106,6 +106,6 @@ constexpr auto kRecipes = std::to_array<Recipe>({
 
 }  // namespace
 
-std::span<const Recipe> optimizer_recipes() { return kRecipes; }
+std::span<const Recipe> optimizer_recipes() { return kOptimizerRecipes; }
 
 }  // namespace stridefuzz::fuzzers

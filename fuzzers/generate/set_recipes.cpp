@@ -72,7 +72,7 @@ void hidden_write(ProgramBuilder& b) {
   b.observe({b.any(Compute, x)});
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({
+constexpr auto kSetRecipes = std::to_array<Recipe>({
     {"view-outlives-set", 3, view_outlives_set},
     {"write-around-set", 3, write_around_set},
     {"there-and-back", 2, there_and_back},
@@ -82,6 +82,6 @@ constexpr auto kRecipes = std::to_array<Recipe>({
 
 }  // namespace
 
-std::span<const Recipe> set_recipes() { return kRecipes; }
+std::span<const Recipe> set_recipes() { return kSetRecipes; }
 
 }  // namespace stridefuzz::fuzzers

@@ -120,7 +120,7 @@ void multiply_tiles(ProgramBuilder& b) {
   b.observe({b.any(b.random.one_of({Compute, View, Write}), product), product});
 }
 
-constexpr auto kRecipes = std::to_array<Recipe>({
+constexpr auto kSizeRecipes = std::to_array<Recipe>({
     {"squeeze-computed-size", 2, squeeze_computed_size},
     {"use-empty-view", 2, use_empty_view},
     {"broadcast-computed-size", 1, broadcast_computed_size},
@@ -133,6 +133,6 @@ constexpr auto kRecipes = std::to_array<Recipe>({
 
 }  // namespace
 
-std::span<const Recipe> size_recipes() { return kRecipes; }
+std::span<const Recipe> size_recipes() { return kSizeRecipes; }
 
 }  // namespace stridefuzz::fuzzers

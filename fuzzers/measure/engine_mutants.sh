@@ -19,6 +19,8 @@ source "$copy/scripts/environment.sh"
 enter_environment
 cd "$copy"
 touch "${files[@]/#/engine/}" # One may still be built from a mutation that was cut short.
+configure release
+cmake -DSTRIDEFUZZ_UNITY=OFF --log-level=WARNING build/release >&2 # Each mutant changes one file.
 build release stridefuzz
 
 # Prints the name, file, line and rule of each mutation, with tabs between.

@@ -29,7 +29,7 @@ char* guard_of(const void* data) {
   return static_cast<char*>(start) + malloc_usable_size(start) - kGuard.size();
 }
 
-void abort_if_overrun(const void* data) {
+void check_guard_bytes(const void* data) {
   if (data == nullptr || std::string_view(guard_of(data), kGuard.size()) == kGuard) return;
   std::fputs("Something has written past the end of a tensor's memory.\n", stderr);
   std::abort();
@@ -64,7 +64,7 @@ class BoundedAllocator : public c10::Allocator {
   static inline std::atomic<std::size_t> peak_bytes = 0;
 
   static void release(void* data) {
-    abort_if_overrun(data);
+    check_guard_bytes(data);
     live_bytes -= malloc_usable_size(data);
     std::free(data);
   }
@@ -90,7 +90,7 @@ void configure_libtorch() {
 }
 
 void abort_if_overrun(const c10::DataPtr& memory) {
-  if (memory.get_deleter() == &BoundedAllocator::release) abort_if_overrun(memory.get());
+  if (memory.get_deleter() == &BoundedAllocator::release) check_guard_bytes(memory.get());
 }
 
 std::size_t take_peak_tensor_bytes() {

@@ -15,7 +15,7 @@ namespace {
 using Texts = std::vector<std::string>;
 
 /// A lone item gets a comma if it must be a tuple.
-std::string listed(const Texts& items, bool as_tuple = false) {
+std::string with_commas(const Texts& items, bool as_tuple = false) {
   return fmt::format("{}{}", fmt::join(items, ", "), as_tuple && items.size() == 1 ? "," : "");
 }
 
@@ -68,7 +68,7 @@ class ProgramPrinter {
     BlockWriter writer(helper, {device_, &constructs_}, names);
     const std::string body = writer.body();
     return fmt::format("def {}({}):\n{}", constructs_.name_of(helper.helper_name), writer.parameters(),
-                       with_return(body, listed(writer.returned())));
+                       with_return(body, with_commas(writer.returned())));
   }
 
   /// It does not return rebound state: the caller reads that where it is held.
@@ -82,7 +82,7 @@ class ProgramPrinter {
       if (!rebound_.contains(fn_.returns[i])) returned.push_back(all[i]);
     }
     return fmt::format("def fn({}):\n{}", writer.parameters(),
-                       with_return(body, listed(returned, program_.after.has_value())));
+                       with_return(body, with_commas(returned, program_.after.has_value())));
   }
 
   Texts context_managers() const {
@@ -120,11 +120,11 @@ class ProgramPrinter {
             fmt::format("    if {0}.dim() > 0:\n        torch._dynamo.maybe_mark_dynamic({0}, 0)\n", name);
     }
     const Texts managers = context_managers();
-    body += managers.empty() ? "    " : fmt::format("    with {}:\n        ", listed(managers));
+    body += managers.empty() ? "    " : fmt::format("    with {}:\n        ", with_commas(managers));
     const std::string call = fn_.context == Context::Subclass
-                                 ? fmt::format("unwrapped(fn({}))\n", listed(arguments))
-                                 : fmt::format("fn({})\n", listed(arguments));
-    const std::string heading = fmt::format("def call({}):\n", listed(parameters));
+                                 ? fmt::format("unwrapped(fn({}))\n", with_commas(arguments))
+                                 : fmt::format("fn({})\n", with_commas(arguments));
+    const std::string heading = fmt::format("def call({}):\n", with_commas(parameters));
     if (rebound_.empty()) return heading + body + "return " + call;
 
     Texts results;
@@ -135,8 +135,9 @@ class ProgramPrinter {
                             : results.emplace_back(names.fresh(fmt::format("out{}", outputs.size()))));
     }
     const bool as_tuple = program_.after.has_value();
-    return heading + with_return(body + (results.empty() ? "" : listed(results, as_tuple) + " = ") + call,
-                                 listed(outputs, as_tuple));
+    return heading +
+           with_return(body + (results.empty() ? "" : with_commas(results, as_tuple) + " = ") + call,
+                       with_commas(outputs, as_tuple));
   }
 
   std::string print_calls() const {
@@ -150,10 +151,10 @@ class ProgramPrinter {
       BlockWriter writer(call, {.device = device_, .fn = &fn_, .earlier = earlier}, names);
       body += writer.body();
       earlier = writer.returned();
-      tuples.push_back("(" + listed(earlier, true) + ")");
+      tuples.push_back("(" + with_commas(earlier, true) + ")");
     }
     constexpr std::size_t kLineLength = 88;
-    const std::string one_line = fmt::format("[{}]", listed(tuples));
+    const std::string one_line = fmt::format("[{}]", with_commas(tuples));
     const bool fits = one_line.size() <= kLineLength || tuples.size() == 1;
     return "def calls():\n" +
            with_return(body, fits ? one_line
@@ -168,7 +169,7 @@ class ProgramPrinter {
                                       : fmt::format("    {}{} = *args, *outputs\n", writer.parameters(),
                                                     after.parameters == 1 ? "," : "");
     const std::string body = unpacking + writer.body();
-    return "def after(args, outputs):\n" + with_return(body, listed(writer.returned(), true));
+    return "def after(args, outputs):\n" + with_return(body, with_commas(writer.returned(), true));
   }
 
   const Case& program_;

@@ -17,7 +17,6 @@
 namespace stridefuzz::oracle {
 namespace {
 
-using Kind = Expr::Kind;
 using Shape = PythonExpression::Shape;
 
 // Each list has a space before and after every name. An in-place method is listed without its '_'.
@@ -46,16 +45,16 @@ std::string keyword_argument(const std::string& name, const std::string& value) 
 }
 
 std::optional<Ints> constant_list(const Expr* list) {
-  if (list == nullptr || list->kind != Kind::List) return std::nullopt;
+  if (list == nullptr || list->kind != Expr::Kind::List) return std::nullopt;
   Ints numbers;
   for (const Expr& item : list->items) {
-    if (item.kind != Kind::Int) return std::nullopt;
+    if (item.kind != Expr::Kind::Int) return std::nullopt;
     numbers.push_back(item.integer);
   }
   return numbers;
 }
 
-bool is_given(const Expr* expr) { return expr != nullptr && expr->kind != Kind::None; }
+bool is_given(const Expr* expr) { return expr != nullptr && expr->kind != Expr::Kind::None; }
 
 std::string nested(std::span<const std::string> values, std::span<const std::int64_t> sizes) {
   if (sizes.empty()) return values.front();
@@ -76,23 +75,23 @@ bool is_python_keyword(std::string_view name) {
 }
 
 PythonExpression PythonSpeller::expression(const Expr& expr) const {
-  if (expr.kind == Kind::Variable) return variable_(expr.var());
+  if (expr.kind == Expr::Kind::Variable) return variable_(expr.var());
   std::vector<std::string> items;
-  const bool infix = expr.kind >= Kind::Add && expr.kind <= Kind::Modulo;
+  const bool infix = expr.kind >= Expr::Kind::Add && expr.kind <= Expr::Kind::Modulo;
   for (const Expr& item : expr.items)
     items.push_back(infix ? expression(item).bracketed() : expression(item).text);
   constexpr std::array kSymbols{" + ", " - ", " * ", " // ", " % "};
   if (infix)
-    return {items[0] + kSymbols[static_cast<int>(expr.kind) - static_cast<int>(Kind::Add)] + items[1],
+    return {items[0] + kSymbols[static_cast<int>(expr.kind) - static_cast<int>(Expr::Kind::Add)] + items[1],
             Shape::Operation};
   switch (expr.kind) {
-    case Kind::Float: return {python_float(expr.real)};
-    case Kind::String: return {quoted_literal(expr.text)};
-    case Kind::Word: return {expr.text == "cpu" ? quoted_literal(device_) : "torch." + expr.text};
-    case Kind::List: return {fmt::format("[{}]", fmt::join(items, ", "))};
-    case Kind::Complex: return {fmt::format("complex({})", fmt::join(items, ", "))};
-    case Kind::Min: return {fmt::format("min({})", fmt::join(items, ", "))};
-    case Kind::Max: return {fmt::format("max({})", fmt::join(items, ", "))};
+    case Expr::Kind::Float: return {python_float(expr.real)};
+    case Expr::Kind::String: return {quoted_literal(expr.text)};
+    case Expr::Kind::Word: return {expr.text == "cpu" ? quoted_literal(device_) : "torch." + expr.text};
+    case Expr::Kind::List: return {fmt::format("[{}]", fmt::join(items, ", "))};
+    case Expr::Kind::Complex: return {fmt::format("complex({})", fmt::join(items, ", "))};
+    case Expr::Kind::Min: return {fmt::format("min({})", fmt::join(items, ", "))};
+    case Expr::Kind::Max: return {fmt::format("max({})", fmt::join(items, ", "))};
     default: return {print_expr(expr, {})};
   }
 }
@@ -149,7 +148,7 @@ std::optional<PythonExpression> PythonSpeller::as_subscript(const Statement& sta
   if (statement.op == "alias") return {{subject(statement) + "[...]", Shape::Subscript}};
   if (statement.op != "slice.Tensor" && statement.op != "select.int") return std::nullopt;
   const std::vector<const Expr*> given = find_schema(statement.op)->bind(statement);
-  if (given[1] != nullptr && given[1]->kind != Kind::Int) return std::nullopt;
+  if (given[1] != nullptr && given[1]->kind != Expr::Kind::Int) return std::nullopt;
   const auto part = [&](std::size_t i, std::int64_t usual) {
     return is_given(given[i]) && *given[i] != Expr(usual) ? expression(*given[i]).text : "";
   };
@@ -176,7 +175,7 @@ std::optional<PythonExpression> PythonSpeller::as_users_do(const Statement& stat
   if (is_among(name, kFunctions) || (is_among(name, kMethods) && statement.keyword("out") != nullptr)) {
     return {{fmt::format("torch.{}({})", name, arguments(statement, 0))}};
   }
-  if (given.empty() || given[0].kind != Kind::Variable) return std::nullopt;
+  if (given.empty() || given[0].kind != Expr::Kind::Variable) return std::nullopt;
   if (std::optional<PythonExpression> found = as_operator(statement)) return found;
   if (std::optional<PythonExpression> found = as_subscript(statement)) return found;
 
@@ -224,7 +223,7 @@ std::optional<PythonExpression> PythonSpeller::as_builtin(const Statement& state
 
   std::vector<std::string> flags;
   for (const auto& [name, value] : statement.keywords) {
-    if (value.kind == Kind::Bool) flags.push_back(name + "=" + expression(value).text);
+    if (value.kind == Expr::Kind::Bool) flags.push_back(name + "=" + expression(value).text);
   }
   if (op == "backward") return {{fmt::format("{}.sum().backward({})", self, fmt::join(flags, ", "))}};
   // Adding a zero makes sure that the gradient is not None.
@@ -239,8 +238,9 @@ std::string PythonSpeller::tensor_literal(const Statement& statement, std::int64
     return is_given(given[i]) ? std::optional(given[i]->integer) : std::nullopt;
   };
   const bool is_constant = constant_list(given[1]) && (!is_given(given[3]) || constant_list(given[3])) &&
-                           std::all_of(given.begin() + 4, given.end(),
-                                       [](const Expr* e) { return e == nullptr || e->kind <= Kind::Int; });
+                           std::all_of(given.begin() + 4, given.end(), [](const Expr* e) {
+                             return e == nullptr || e->kind <= Expr::Kind::Int;
+                           });
   if (!is_constant) throw Refusal("in Python, the layout of a `tensor` must be constant");
   const DType dtype = dtype_named(given[0]->text).value_or(DType::Float32);
   const TensorLiteral literal(constant_list(given[1]).value_or(Ints()), constant_list(given[3]),

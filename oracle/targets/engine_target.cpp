@@ -10,7 +10,7 @@
 namespace stridefuzz::oracle {
 namespace {
 
-Contract promises(const TargetOptions& options) {
+Contract engine_promises(const TargetOptions& options) {
   Contract contract = adjusted(Contract::everything(), options);
   // Without the base, what is left of view-ness is what torch targets promise.
   if (options.drop_lone_base) contract.drop({"bases"});
@@ -20,7 +20,7 @@ Contract promises(const TargetOptions& options) {
 class EngineTarget : public Target {
  public:
   EngineTarget(const TargetOptions& options, engine::Options engine)
-      : options_(std::move(engine)), contract_(promises(options)) {
+      : options_(std::move(engine)), contract_(engine_promises(options)) {
     if (options.name == "engine:host") {
       backend_ = host_ = engine::make_host_backend();
     } else {
@@ -99,7 +99,7 @@ class EngineTarget : public Target {
 };
 
 /// Tries the interpreter, and then the interpreter without each optimization.
-Blame locate(const TargetOptions& options, const Experiments& experiments) {
+Blame locate_in_engine(const TargetOptions& options, const Experiments& experiments) {
   const TargetOptions interpreted = options.named("engine");
   if (options.name != "engine" && !experiments.fails_on(interpreted))
     return {"the CUDA text, since the interpreter agrees"};
@@ -118,7 +118,7 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
 Description describe_engine(const TargetOptions& options) {
   const bool is_interpreted = options.name == "engine";
   Description target{.start = [options] { return make_engine_target(options, engine_options(options)); },
-                     .contract = promises(options),
+                     .contract = engine_promises(options),
                      .intake = {.takes_operator = engine::has_operator,
                                 .may_depend_on_layout = true,
                                 .constructs = 0.65,
@@ -130,7 +130,7 @@ Description describe_engine(const TargetOptions& options) {
                      .batch_size = is_interpreted ? 1U : 200U,
                      .has_edge_counters = is_interpreted,
                      .merge_target = "engine",
-                     .locate = std::bind_front(locate, options)};
+                     .locate = std::bind_front(locate_in_engine, options)};
   if (!is_interpreted) target.earlier_stage = options.named("engine");
   if (!options.is_gate()) return target;
 

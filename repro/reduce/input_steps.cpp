@@ -173,11 +173,11 @@ std::vector<Edit> simplify_literals(const Case& program) {
   return edits;
 }
 
-constexpr std::array<Step, 4> kSteps{replace_results_by_inputs, simplify_literals, rewrite_all_calls,
-                                     rewrite_one_argument};
+constexpr std::array<Step, 4> kInputSteps{replace_results_by_inputs, simplify_literals, rewrite_all_calls,
+                                          rewrite_one_argument};
 
 }  // namespace
 
-std::span<const Step> input_steps() { return kSteps; }
+std::span<const Step> input_steps() { return kInputSteps; }
 
 }  // namespace stridefuzz::repro

@@ -156,11 +156,11 @@ std::vector<FunctionEdit> simplify_arguments(const Block& function) {
   return edits;
 }
 
-constexpr std::array<Step, 3> kSteps{write_numbers_out, in_each_function<replace_operators>,
-                                     in_each_function<simplify_arguments>};
+constexpr std::array<Step, 3> kOperatorSteps{write_numbers_out, in_each_function<replace_operators>,
+                                             in_each_function<simplify_arguments>};
 
 }  // namespace
 
-std::span<const Step> operator_steps() { return kSteps; }
+std::span<const Step> operator_steps() { return kOperatorSteps; }
 
 }  // namespace stridefuzz::repro

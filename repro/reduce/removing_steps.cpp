@@ -136,13 +136,13 @@ std::vector<Edit> write_in_the_caller(const Case& program) {
   }};
 }
 
-constexpr std::array<Step, 11> kSteps{
+constexpr std::array<Step, 11> kRemovingSteps{
     drop_calls,      drop_surroundings,      inline_helpers,     drop_statement_ranges,
     drop_returns,    drop_unused_parameters, bypass_statements,  narrow_helpers,
     drop_parameters, compute_in_the_caller,  write_in_the_caller};
 
 }  // namespace
 
-std::span<const Step> removing_steps() { return kSteps; }
+std::span<const Step> removing_steps() { return kRemovingSteps; }
 
 }  // namespace stridefuzz::repro

@@ -15,7 +15,6 @@
 namespace stridefuzz::repro {
 namespace {
 
-using Kind = Expr::Kind;
 using oracle::Schema;
 using Type = Schema::Type;
 
@@ -67,39 +66,39 @@ class BlockWriter {
       return fmt::format(fmt::runtime(pattern), value(expr.items[0]), value(expr.items[1]));
     };
     switch (expr.kind) {
-      case Kind::Bool: return expr.integer != 0 ? "true" : "false";
-      case Kind::Int: return expr.integer == INT64_MIN ? "INT64_MIN" : std::to_string(expr.integer);
-      case Kind::Float:
+      case Expr::Kind::Bool: return expr.integer != 0 ? "true" : "false";
+      case Expr::Kind::Int: return expr.integer == INT64_MIN ? "INT64_MIN" : std::to_string(expr.integer);
+      case Expr::Kind::Float:
         return std::isfinite(expr.real) ? print_float(expr.real)
                : std::isnan(expr.real)  ? "NAN"
                : expr.real > 0          ? "INFINITY"
                                         : "-INFINITY";
-      case Kind::String: return quoted_literal(expr.text);
-      case Kind::Word: return word(expr.text);
-      case Kind::Variable: return names_of({expr.var()});
-      case Kind::Complex: return call("c10::complex<double>({}, {})");
-      case Kind::Add: return call("({} + {})");
-      case Kind::Subtract: return call("({} - {})");
-      case Kind::Multiply: return call("({} * {})");
-      case Kind::FloorDivide: return call("floor_divide({}, {})");
-      case Kind::Modulo: return call("modulo({}, {})");
-      case Kind::Min: return call("std::min<std::int64_t>({}, {})");
-      case Kind::Max: return call("std::max<std::int64_t>({}, {})");
+      case Expr::Kind::String: return quoted_literal(expr.text);
+      case Expr::Kind::Word: return word(expr.text);
+      case Expr::Kind::Variable: return names_of({expr.var()});
+      case Expr::Kind::Complex: return call("c10::complex<double>({}, {})");
+      case Expr::Kind::Add: return call("({} + {})");
+      case Expr::Kind::Subtract: return call("({} - {})");
+      case Expr::Kind::Multiply: return call("({} * {})");
+      case Expr::Kind::FloorDivide: return call("floor_divide({}, {})");
+      case Expr::Kind::Modulo: return call("modulo({}, {})");
+      case Expr::Kind::Min: return call("std::min<std::int64_t>({}, {})");
+      case Expr::Kind::Max: return call("std::max<std::int64_t>({}, {})");
       default: return "std::nullopt";
     }
   }
 
   std::string item(Type type, const Expr& expr) const {
-    const bool is_tensor = expr.kind == Kind::Variable && is_tensor_[index_of(expr.var())];
-    if (type == Type::Tensor && !is_tensor && expr.kind != Kind::None)
+    const bool is_tensor = expr.kind == Expr::Kind::Variable && is_tensor_[index_of(expr.var())];
+    if (type == Type::Tensor && !is_tensor && expr.kind != Expr::Kind::None)
       return fmt::format("at::native::wrapped_scalar_tensor({})", value(expr));
     return type == Type::Storage ? value(expr) + ".storage()" : value(expr);
   }
 
   std::string argument(const Schema::Slot& slot, const Expr& expr) const {
-    if (!slot.list || expr.kind == Kind::None) return item(slot.type, expr);
+    if (!slot.list || expr.kind == Expr::Kind::None) return item(slot.type, expr);
     std::vector<std::string> items;
-    for (const Expr& each : expr.kind == Kind::List ? expr.items : std::vector(slot.fixed_length, expr))
+    for (const Expr& each : expr.kind == Expr::Kind::List ? expr.items : std::vector(slot.fixed_length, expr))
       items.push_back(item(slot.type, each));
     const std::string list = fmt::to_string(fmt::join(items, ", "));
     if (slot.type == Type::Tensor)
@@ -110,9 +109,11 @@ class BlockWriter {
   }
 
   std::string tensor_literal(const std::vector<const Expr*>& given) {
-    const auto is_given = [&](std::size_t i) { return given[i] != nullptr && given[i]->kind != Kind::None; };
+    const auto is_given = [&](std::size_t i) {
+      return given[i] != nullptr && given[i]->kind != Expr::Kind::None;
+    };
     const auto constant = [](const Expr& expr) {
-      if (expr.kind > Kind::Int) throw InputError("in C++, the layout of a `tensor` must be constant");
+      if (expr.kind > Expr::Kind::Int) throw InputError("in C++, the layout of a `tensor` must be constant");
       return expr.integer;
     };
     const auto number = [&](std::size_t i) {
