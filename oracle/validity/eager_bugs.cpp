@@ -121,12 +121,14 @@ bool relayouts_a_resolved_copy(const Operator& op, const Stack& arguments) {
   return is_lazy(arguments[0].toTensor());
 }
 
-/// The forward counts in a dense copy, and the backward in the tensor's own storage.
+/// The forward counts in a dense copy, and the backward in the tensor's own storage. The copy also gets past
+/// the scatter's assertion that a differentiable tensor is contiguous, on which its backward relies.
 bool differentiates_a_resolved_copy(const Operator& op, const Stack& arguments) {
   if (!is_among(op.family, " as_strided_copy as_strided_scatter ")) return false;
   const at::Tensor& self = arguments[0].toTensor();
-  return is_lazy(self) && self.requires_grad() &&
-         (!self.is_non_overlapping_and_dense() || self.storage_offset() != 0);
+  const bool is_plain =
+      op.family == "as_strided_copy" ? self.is_non_overlapping_and_dense() : self.is_contiguous();
+  return is_lazy(self) && self.requires_grad() && (!is_plain || self.storage_offset() != 0);
 }
 
 bool copies_past_a_negation(const Operator& op, const Stack& arguments) {
