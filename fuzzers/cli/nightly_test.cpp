@@ -120,6 +120,28 @@ TEST_F(Nightly, AFindingCopiedInForAnotherTargetIsNewOnlyOnce) {
   EXPECT_EQ(cases_of(night(0, command), "still-failing"), cases_of(first, "new"));
 }
 
+TEST_F(Nightly, AnotherWayToMeetABuiltinBugIsNoNews) {
+  const std::string bugs = " --target torch:aot_eager $ROOT/corpus/pytorch/found/";
+  expect(1, "stridefuzz triage --out s" + bugs + "set-to-nothing.case");
+  const std::string command =
+      "stridefuzz nightly --state s --target torch:aot_eager --allow-op abs --runs 1 --seed 1 --json";
+  night(1, command);
+  // This one has wrong sizes, where the first raises.
+  const std::string variant = read_file("corpus/pytorch/found/variants/set-to-nothing-4.case");
+  write("s/pending/torch-aot_eager/shape-0.json", dump({{"version", 1},
+                                                        {"original", variant},
+                                                        {"smallest", variant},
+                                                        {"traits", Json::array()},
+                                                        {"kind", "shape"},
+                                                        {"check", "sizes"},
+                                                        {"message", ""},
+                                                        {"gist", ""},
+                                                        {"log", ""}}));
+  const Json second = night(0, command);
+  ASSERT_EQ(second["findings"].size(), 1);
+  EXPECT_EQ(second["findings"][0]["count"], 2);
+}
+
 TEST_F(Nightly, WhatAPythonWorkerStartedDiesWithTheNight) {
   write("b.py",
         "import subprocess\nsubprocess.Popen(['sh', '-c', 'touch started; sleep 300'])\ndef backend(graph, "

@@ -10,6 +10,7 @@
 #include "fuzzers/nightly/report.h"
 #include "oracle/targets/registry.h"
 #include "repro/translate/load.h"
+#include "repro/triage/builtin_bugs.h"
 #include "repro/triage/queue.h"
 #include "support/console.h"
 #include "support/errors.h"
@@ -245,9 +246,11 @@ class Night {
     for (const StoredFinding& finding : folder_.findings()) {
       const NightTarget* found_on = target_of(finding);
       if (found_on == nullptr || history_.status_of(finding.id) == FindingStatus::Fixed) continue;
+      const std::string builtin =
+          repro::builtin_title_on(target.options, finding.description.value("title", ""));
       for (const repro::Symptom& symptom : history_.symptoms_of(finding.id)) {
         if (const auto seen = as_seen_on(target, *found_on, symptom))
-          patterns.push_back({finding.id, *seen, finding.id});
+          patterns.push_back({finding.id, *seen, finding.id, builtin});
       }
     }
     patterns.insert(patterns.end(), target.marked.begin(), target.marked.end());
@@ -263,8 +266,10 @@ class Night {
       target.summary.add(flaky);
       return "";
     }
+    const repro::Pattern pattern{.symptom = found.symptom,
+                                 .title = repro::builtin_title_on(target.options, found.finding.title)};
     for (const repro::Pattern& earlier : patterns_for(target)) {
-      if (repro::Pattern{.symptom = found.symptom}.repeats(earlier)) return earlier.cause;
+      if (pattern.repeats(earlier)) return earlier.cause;
     }
     const StoredFinding& stored = folder_.keep(found);
     history_.transaction([&] {

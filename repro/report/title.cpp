@@ -122,8 +122,13 @@ std::string labelled(std::string_view text, const oracle::TargetOptions& target)
   return fmt::format("[{}] {}", oracle::describe(target).label, text);
 }
 
+std::string_view without_label(std::string_view title) {
+  const std::size_t end = title.starts_with('[') ? title.find("] ") : std::string_view::npos;
+  return end == std::string_view::npos ? title : title.substr(end + 2);
+}
+
 std::string note_on(const std::string& title, const oracle::TargetOptions& target) {
-  return fmt::format("{}: {}", target.name, title.substr(labelled("", target).size()));
+  return fmt::format("{}: {}", target.name, without_label(title));
 }
 
 std::string title_of(const Failure& failure, const oracle::TargetOptions& target) {

@@ -14,6 +14,7 @@ std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgr
                      const oracle::TargetOptions& target);
 /// The compiler's name, and then `text`.
 std::string labelled(std::string_view text, const oracle::TargetOptions& target);
+std::string_view without_label(std::string_view title);
 /// A title as the first note of its case, where the target's whole name stands for the label.
 std::string note_on(const std::string& title, const oracle::TargetOptions& target);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "repro/report/title.h"
 #include "repro/translate/project_corpus.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -61,6 +62,18 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
     bugs[place].upstream = original->upstream;
   }
   return bugs;
+}
+
+std::string builtin_title_on(const oracle::TargetOptions& target, std::string_view title) {
+  static const std::set<std::string, std::less<>> titles = [] {
+    std::set<std::string, std::less<>> all;
+    for (const char* folder : {"pytorch/", "compilers/"}) {
+      for (const BuiltinBug& bug : builtin_bugs(folder)) all.insert(bug.title);
+    }
+    return all;
+  }();
+  const auto found = titles.find(without_label(title));
+  return found == titles.end() ? "" : labelled(*found, target);
 }
 
 BuiltinBugs::BuiltinBugs(const oracle::Description& target) : folders_{target.known_bugs} {

@@ -23,6 +23,9 @@ struct BuiltinBug {
 
 std::vector<BuiltinBug> builtin_bugs(std::string_view folder);
 
+/// If a finding with this title, of any target, is a built-in bug: its title on `target`. Otherwise "".
+std::string builtin_title_on(const oracle::TargetOptions& target, std::string_view title);
+
 /// Recognises a failure as one of those. A bug explains nothing unless it fails on this target. Checking them
 /// all would take a minute, so each waits until a failure has its traits.
 class BuiltinBugs {
