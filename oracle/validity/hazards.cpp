@@ -3,6 +3,7 @@
 #include <ATen/ops/arange.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "corpus/format/limits.h"
@@ -141,6 +142,19 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
   numbers = numbers.contiguous();
   const auto* first = numbers.const_data_ptr<std::int64_t>();
   return ByteSet(Ints(first, first + numbers.numel()), 1).has_repeat();
+}
+
+/// Batch and group norms may compute x * scale - mean * scale, and eager does so for some layouts.
+bool has_an_infinite_scale(const Operator& op, const Stack& arguments) {
+  if (!is_among(op.family, " batch_norm native_batch_norm group_norm native_group_norm instance_norm "))
+    return false;
+  const auto holds = [&](std::string_view name, double value) {
+    const c10::IValue given = argument_named(op, arguments, name);
+    return given.isTensor() && given.toTensor().defined() &&
+           given.toTensor().tensor_data().eq(value).any().item<bool>();
+  };
+  return holds("weight", INFINITY) || holds("weight", -INFINITY) ||
+         holds("running_var", -argument_named(op, arguments, "eps").toDouble());
 }
 
 bool orders_ties(const Operator& op, const Stack& arguments) {
@@ -292,6 +306,9 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
     throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
   if (makes_a_sparse_gradient(op, arguments, results))
     throw IllDefined(Flaw::UnsupportedTensor, "its gradient is a sparse tensor");
+  if (has_an_infinite_scale(op, arguments))
+    throw IllDefined(Flaw::OutOfRange,
+                     "its scale is infinite, and the formula then decides between infinity and NaN");
   if (orders_ties(op, arguments)) throw IllDefined(Flaw::Tie, "it orders equal keys");
 }
 
