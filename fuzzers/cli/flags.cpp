@@ -287,7 +287,7 @@ void describe_mark(CLI::App& command, Flags& flags) {
             help)
         ->type_name(type);
   }
-  decisions.add_flag("--reopen", "Take its mark away, so that it fails the next night");
+  decisions.add_flag("--reopen")->description("Take its mark away, so that it fails the next night");
 }
 
 void describe_generate(CLI::App& command, Flags& flags) {

@@ -45,7 +45,7 @@ TEST(EagerBugs, EagerStillHasEach) {
     SCOPED_TRACE(bug.name);
     Tensors results;
     ASSERT_NO_THROW(results = plain_results(case_for(bug)));
-    if (results.size() == 2) EXPECT_FALSE(results[0].equal(results[1]));
+    EXPECT_FALSE(results.size() == 2 && results[0].equal(results[1]));
   }
 }
 
