@@ -6,6 +6,7 @@
 #include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "oracle/observe/observation.h"
+#include "oracle/validity/rehearsal.h"
 #include "repro/reduce/surgery.h"
 #include "support/text.h"
 
@@ -22,6 +23,11 @@ std::string_view common_name(const Statement& statement) {
                                                                   {"t", "transpose"},
                                                                   {"permute", "transpose"},
                                                                   {"reshape", "view"},
+                                                                  {"reshape_as", "view"},
+                                                                  {"view_as", "view"},
+                                                                  {"expand_as", "expand"},
+                                                                  {"broadcast_to", "expand"},
+                                                                  {"resize_as_", "resize_"},
                                                                   {"split", "unbind"},
                                                                   {"split_with_sizes", "unbind"},
                                                                   {"chunk", "unbind"},
@@ -76,6 +82,28 @@ void add_statement_traits(const Block& fn, Traits& traits) {
   }
 }
 
+/// The text does not say whether an `out=` resizes, or which dtypes a `set_` meets.
+void add_changes_in_place(const Case& program, Traits& traits) {
+  if (!traits.contains("out=") && !traits.contains("resize_") && !traits.contains("set_")) return;
+  oracle::Rehearsal rehearsal;
+  if (!rehearsal.execute(program.calls[0]) || !rehearsal.enter_fn(program.calls[0].returns, program.fn))
+    return;
+  for (const Statement& statement : program.fn.statements) {
+    const std::optional<Var> subject = subject_of(statement);
+    const auto before = subject ? rehearsal.tensor(*subject) : std::nullopt;
+    if (!rehearsal.execute(statement, !statement.results.empty(), program.fn.helpers)) return;
+    if (!before) continue;
+    const bool may_resize = statement.keyword("out") != nullptr || common_name(statement) == "resize_";
+    if (may_resize && traits.contains("a view") && rehearsal.tensor(*subject)->sizes != before->sizes)
+      traits.emplace(kResizeBesideAView);
+    const auto has_another_dtype = [&](Var var) {
+      return rehearsal.tensor(var).value_or(*before).dtype != before->dtype;
+    };
+    if (statement.name() == "set_" && std::ranges::any_of(uses_of(statement), has_another_dtype))
+      traits.emplace(kSetFromAnotherDtype);
+  }
+}
+
 /// Each of these is for another guard to catch.
 void add_changes_between_calls(const oracle::Run& run, Traits& traits) {
   for (std::size_t call = 1; call < run.size(); ++call) {
@@ -110,6 +138,7 @@ Traits traits_of(const Case& program) {
   for (const Block* block : functions_of(program)) add_statement_traits(*block, traits);
   const oracle::Reference reference = oracle::observe_untried(program);
   const oracle::Features& features = reference.features;
+  if (reference.invalid.empty()) add_changes_in_place(program, traits);
   add_changes_between_calls(reference.run, traits);
   for (const oracle::Feature feature :
        {AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput, Dynamic,

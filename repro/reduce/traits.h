@@ -17,4 +17,8 @@ Traits traits_of(const Case& program);
 /// As opposed to a feature of the case, or to what many operators have in common.
 bool is_an_operator(const std::string& trait);
 
+/// A target that gets one of these wrong fails in another way for each view or operator that comes with it.
+inline constexpr std::string_view kResizeBesideAView = "a resize beside a view";
+inline constexpr std::string_view kSetFromAnotherDtype = "set_ from another dtype";
+
 }  // namespace stridefuzz::repro

@@ -54,6 +54,15 @@ bool may_meet_one_rule(const Traits& a, const Traits& b) {
          std::ranges::none_of(b, is_an_operator);
 }
 
+/// For two reduced cases of a target that cannot say where its faults lie.
+bool need_one_telling_trait(const Symptom& a, const Symptom& b) {
+  const auto both_need = [&](std::string_view trait) {
+    return a.traits.contains(std::string(trait)) && b.traits.contains(std::string(trait));
+  };
+  return a.stage.empty() && b.stage.empty() && a.may_lie_with(b) &&
+         (both_need(kResizeBesideAView) || both_need(kSetFromAnotherDtype));
+}
+
 }  // namespace
 
 bool Symptom::may_lie_with(const Symptom& other) const {
@@ -77,6 +86,7 @@ bool Pattern::explains(const Symptom& failure) const {
 
 bool Pattern::repeats(const Pattern& earlier) const {
   if (!title.empty() && title == earlier.title) return true;  // Two cases of one built-in bug.
+  if (earlier.symptom.kind <= symptom.kind && need_one_telling_trait(symptom, earlier.symptom)) return true;
   // An earlier reduction may have got stuck with more than the cause needs.
   const bool is_its_core = explains(earlier.symptom) && symptom.kind == earlier.symptom.kind &&
                            ingredients_of(earlier.symptom) <= ingredients_of(symptom) + 1;

@@ -72,6 +72,16 @@ TEST_F(SharedCauses, TwoCasesOfOneBuiltInBugAreOneCause) {
   EXPECT_FALSE(mine.claim({"other", silent(Kind::Aliasing, {"expand"}), "", "Another bug"}));
 }
 
+TEST_F(SharedCauses, AResizeBesideAnyViewIsOneCauseUnlessItsPlaceIsKnown) {
+  const std::string resize(kResizeBesideAView);
+  mine.add({"select", silent(Kind::Shape, {resize, "select"})});
+  EXPECT_EQ(mine.claim({"permute", error("permute: _", {resize, "transpose"})}).value().cause, "select");
+  EXPECT_FALSE(mine.claim({"worse", silent(Kind::Values, {resize, "diagonal"})}));
+  Symptom located = silent(Kind::Shape, {resize, "unbind"});
+  located.stage = "Dynamo";
+  EXPECT_FALSE(mine.claim({"located", located}));
+}
+
 TEST_F(SharedCauses, TheMostSpecificPatternExplains) {
   mine.add({"broad", silent(Kind::Values, {"a write"})});
   mine.add({"narrow", silent(Kind::Values, {"a write", "unfold"})});
