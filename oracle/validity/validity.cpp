@@ -17,6 +17,11 @@
 namespace stridefuzz::oracle {
 namespace {
 
+void check_bools(const at::Tensor& tensor) {
+  if (tensor.scalar_type() == at::kBool && measured("", tensor).extent.largest > 1)
+    throw IllDefined(Flaw::UndefinedMemory, "it makes a bool that is neither 0 nor 1");
+}
+
 bool resizes(const Operator& op) { return op.family == "resize" || op.family == "resize_as"; }
 bool names_addresses(const Operator& op) { return op.family.starts_with("as_strided") || resizes(op); }
 
@@ -263,8 +268,8 @@ void Validity::check_rebinding(const at::Tensor& self) {
     if (has_met_gradients_ && self._version() == self_version_)
       throw IllDefined(Flaw::UndefinedMemory,
                        "it gives undefined memory to what may be saved, and hides that from autograd");
-  } else if (self.scalar_type() == at::kBool && measured("", self).extent.largest > 1) {
-    throw IllDefined(Flaw::UndefinedMemory, "it makes a bool that is neither 0 nor 1");
+  } else {
+    check_bools(self);
   }
 }
 
@@ -352,7 +357,12 @@ void Validity::leave_fn(const Tensors& arguments, const Tensors& outputs) {
   in_fn_ = false;
   std::unordered_set<const void*> inputs;
   std::unordered_set<const void*> storages;
-  for (const at::Tensor& input : arguments) inputs.insert(input.unsafeGetTensorImpl());
+  for (const at::Tensor& input : arguments) {
+    inputs.insert(input.unsafeGetTensorImpl());
+    // A compiler may copy an input back, which turns every true into 1.
+    if (input.scalar_type() == at::kBool && is_within_its_storage(input) && !has_undefined(input))
+      check_bools(input);
+  }
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
     const bool is_input = inputs.contains(output->unsafeGetTensorImpl());
     const bool on_input = state_of(output->storage()).arguments > 0;
