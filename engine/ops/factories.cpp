@@ -74,6 +74,7 @@ Value eye(Tracer& tracer, const Arguments& args) {
 
 /// The built-in `tensor`, for constants inside `fn`.
 Value literal(Tracer& tracer, const Arguments& args) {
+  if (args["data"].is_none()) throw Refusal("the engine needs the data of a tensor that fn makes");
   const Ref ref =
       tracer.allocate(args["dtype"].dtype_or(DType::Float32), contiguous_layout(args["sizes"].shape()));
   SymInt offset = 0;
@@ -102,7 +103,7 @@ void add_factories(Registry& ops) {
   ops.add(fmt::format("arange.start_step(start, end, step=1, {})", kTensorOptions), arange);
   ops.add(fmt::format("eye(n, {})", kTensorOptions), eye);
   ops.add(fmt::format("eye.m(n, m, {})", kTensorOptions), eye);
-  ops.add("tensor(dtype, sizes, data)", literal);
+  ops.add("tensor(dtype, sizes, data=None)", literal);
 }
 
 }  // namespace stridefuzz::engine
