@@ -1,4 +1,4 @@
-"""Inductor leaves `net.history` wrong."""
+"""Inductor leaves `net.history` wrong. It is longer than a vector, since g++ would shift a short one in one step."""
 
 import torch
 
@@ -6,7 +6,7 @@ import torch
 class Net(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        self.register_buffer("history", torch.tensor([1.0, 2.0, 3.0]))
+        self.register_buffer("history", torch.arange(1.0, 41.0))
 
     def forward(self, x):
         self.history[1:] = self.history[:-1].clone()
