@@ -97,14 +97,15 @@ in_build_folder() {
 }
 
 run_cmake() {
-  local choice=(--preset "$preset")
+  local setup choice=(--preset "$preset")
   if [ $toolchain = venv ]; then
     choice=(--preset system -B "$folder" -G Ninja -DPython3_EXECUTABLE="$prefix/bin/python")
     if has_header gmock/gmock.h && has_header rapidcheck.h; then choice+=(-DSTRIDEFUZZ_TESTS=ON); fi
   fi
-  [ "$(cat "$folder/.configured" 2>/dev/null)" != "$prefix $root ${choice[*]}" ] || return 0
+  setup="$prefix $root ${choice[*]} $(sha256sum <"$root/CMakePresets.json")"
+  [ "$(cat "$folder/.configured" 2>/dev/null)" != "$setup" ] || return 0
   cmake -S "$root" "${choice[@]}" --fresh --log-level=WARNING >&2 || fail "CMake failed"
-  echo "$prefix $root ${choice[*]}" >"$folder/.configured"
+  echo "$setup" >"$folder/.configured"
 }
 
 run_ninja() {
