@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/ops/registry.h"
+#include "support/errors.h"
 
 namespace stridefuzz::engine {
 namespace {
