@@ -188,9 +188,11 @@ TEST_F(Nightly, TheCorpusIsPrunedAndABrokenFileIsSetAside) {
   const Json result = night(0, "stridefuzz nightly --state s --target engine --runs 400 --json");
   EXPECT_THAT(result["warnings"].dump(), HasSubstr("cut.case"));
   EXPECT_EQ(read("s/unreadable/cut.case").size(), 30);
-  EXPECT_LE(std::stoi(run("ls s/corpus/engine | grep -c copy").out), 1);
   EXPECT_GT(result["targets"][0]["corpus"], 15);
   EXPECT_GT(result["targets"][0]["progress"].back()["coverage"], 0);
+  if (contains(run("stridefuzz --version").out, "without libFuzzer"))
+    GTEST_SKIP() << "pruning needs libFuzzer";
+  EXPECT_LE(std::stoi(run("ls s/corpus/engine | grep -c copy").out), 1);
 }
 
 TEST_F(Nightly, ADamagedOrLaterDatabaseIsRefusedAndTheFindingsDoWithoutIt) {

@@ -153,7 +153,7 @@ bool has_an_infinite_scale(const Operator& op, const Stack& arguments) {
     return given.isTensor() && given.toTensor().defined() &&
            given.toTensor().tensor_data().eq(value).any().item<bool>();
   };
-  return holds("weight", INFINITY) || holds("weight", -INFINITY) ||
+  return holds("weight", HUGE_VAL) || holds("weight", -HUGE_VAL) ||
          holds("running_var", -argument_named(op, arguments, "eps").toDouble());
 }
 
