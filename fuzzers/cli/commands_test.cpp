@@ -138,6 +138,7 @@ TEST_F(Commands, NoNameOrCommentBecomesCodeInAnExport) {
 }
 
 TEST_F(Commands, TheLibFuzzerProgramsAreOrdinaryOnes) {
+  if (contains(run("stridefuzz --version").out, "without libFuzzer")) GTEST_SKIP() << "it needs libFuzzer";
   expect(0, "mkdir corpus && fuzz_engine -runs=300 -seed=1 corpus && stridefuzz replay corpus");
   expect(1, "! fuzz_functionalize -runs=100000 -seed=1 && stridefuzz replay crash-* --target functionalize",
          "1 failed");

@@ -97,7 +97,7 @@ TEST_F(Compilers, AotInductorRunsACase) { EXPECT_EQ(outcomes("state.case --targe
 
 TEST_F(Compilers, AHuntObeysAnAdapterAndListsWhatItDoesNotSupport) {
   const Outcome outcome = run(
-      "stridefuzz fuzz --target python:adapters.py:FlipsNothing --runs 25 --seed 1 --constructs 0 --json");
+      "stridefuzz fuzz --target python:adapters.py:FlipsNothing --runs 60 --seed 1 --constructs 0 --json");
   ASSERT_EQ(outcome.status, 1) << outcome.err;
   const Json result = outcome.json();
   EXPECT_THAT(result["findings"][0].value("title", ""), HasSubstr("[FlipsNothing] wrong values from flip"));
