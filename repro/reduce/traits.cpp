@@ -93,9 +93,10 @@ void add_changes_in_place(const Case& program, Traits& traits) {
     const auto before = subject ? rehearsal.tensor(*subject) : std::nullopt;
     if (!rehearsal.execute(statement, !statement.results.empty(), program.fn.helpers)) return;
     if (!before) continue;
-    const bool may_resize = statement.keyword("out") != nullptr || common_name(statement) == "resize_";
-    if (may_resize && traits.contains("a view") && rehearsal.tensor(*subject)->sizes != before->sizes)
-      traits.emplace(kResizeBesideAView);
+    const bool resizes = common_name(statement) == "resize_" ||
+                         (statement.keyword("out") != nullptr &&
+                          rehearsal.tensor(*subject).value_or(*before).sizes != before->sizes);
+    if (resizes && traits.contains("a view")) traits.emplace(kResizeBesideAView);
     const auto has_another_dtype = [&](Var var) {
       return rehearsal.tensor(var).value_or(*before).dtype != before->dtype;
     };

@@ -60,7 +60,8 @@ bool need_one_telling_trait(const Symptom& a, const Symptom& b) {
     return a.traits.contains(std::string(trait)) && b.traits.contains(std::string(trait));
   };
   return a.stage.empty() && b.stage.empty() && a.may_lie_with(b) &&
-         (both_need(kResizeBesideAView) || both_need(kSetFromAnotherDtype));
+         (both_need(kResizeBesideAView) || both_need(kSetFromAnotherDtype) ||
+          both_need("write through expand"));
 }
 
 }  // namespace
