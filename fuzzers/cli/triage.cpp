@@ -86,13 +86,10 @@ class TriageCommand {
     if (!verdict.failed()) return;
     const oracle::Mismatch& mismatch = verdict.worst();
     const std::string known = repro::known_copy_of(program, flags_.campaign.known);
-    summary.add(known.empty() ? python_.write_finding({program, mismatch}, out, kSecondsToReduceAProgram)
-                              : repro::Finding{.id = known,
-                                               .status = repro::Finding::Status::Known,
-                                               .kind = mismatch.kind,
-                                               .title = mismatch.message,
-                                               .message = mismatch.message,
-                                               .case_file = known});
+    summary.add(
+        known.empty()
+            ? python_.write_finding({program, mismatch}, out, kSecondsToReduceAProgram)
+            : repro::sighting_of({.cause = known, .symptom = {mismatch.kind}, .known_as = known}, mismatch));
   }
 
   /// As it was hunted, but for the flags that suit it to this machine.
