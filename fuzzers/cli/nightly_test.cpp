@@ -123,6 +123,8 @@ TEST_F(Nightly, AFindingCopiedInForAnotherTargetIsNewOnlyOnce) {
 TEST_F(Nightly, AnotherWayToMeetABuiltinBugIsNoNews) {
   const std::string bugs = " --target torch:aot_eager $ROOT/corpus/pytorch/found/";
   expect(1, "stridefuzz triage --out s" + bugs + "set-to-nothing.case");
+  // As if it had been found before the bug was listed.
+  expect(0, R"(sed -i -E 's/"title": ?"[^"]*"/"title": "an early title"/' s/findings/*/finding.json)");
   const std::string command =
       "stridefuzz nightly --state s --target torch:aot_eager --allow-op abs --runs 1 --seed 1 --json";
   night(1, command);

@@ -133,6 +133,14 @@ class Night {
     return std::nullopt;
   }
 
+  /// The title on `target` of the built-in bug that a finding is, or "".
+  std::string builtin_title_of(const StoredFinding& finding, const NightTarget& target) const {
+    const auto recognised = builtin_titles_.find(finding.id);
+    return repro::builtin_title_on(target.options, recognised != builtin_titles_.end()
+                                                       ? recognised->second
+                                                       : finding.description.value("title", ""));
+  }
+
   /// Adds the reduced case of each of the target's findings to `shard`, and returns their ids.
   std::vector<std::string> add_findings(const NightTarget& target, Shard& shard) {
     std::vector<std::string> ids;
@@ -141,8 +149,10 @@ class Night {
       try {
         Shard::Replay replay{print_case(repro::read_case(finding.folder / "reduced.case"))};
         const bool decides_status = shard.target.python == target.options.python;
-        if (decides_status)
+        if (decides_status) {
           replay.failed_before = history_.status_of(finding.id) == FindingStatus::Fixed ? 0 : 1;
+          replay.wants_builtin_title = builtin_title_of(finding, target).empty();
+        }
         for (const Path& path : repro::earlier_cases_in(finding.folder))
           replay.earlier.push_back(print_case(repro::read_case(path)));
         shard.replays.push_back(std::move(replay));
@@ -200,7 +210,7 @@ class Night {
     target.summary.merge(result->summary);
     history_.transaction([&] {
       for (std::size_t i = 0; i < result->replayed.size(); ++i) {
-        const auto& [status, symptom] = result->replayed[i];
+        const auto& [status, symptom, builtin_title] = result->replayed[i];
         const bool fails = status == oracle::Status::Failed;
         if (i >= ids.size()) {
           const Path& path = known[i - ids.size()].first;
@@ -212,6 +222,7 @@ class Night {
         if (!fails) continue;
         history_.note_symptom(ids[i], symptom);
         history_.note_place(ids[i], symptom);
+        if (!builtin_title.empty()) builtin_titles_[ids[i]] = builtin_title;
       }
     });
     for (const std::string& id : std::span(ids).first(std::min(ids.size(), result->replayed.size())))
@@ -246,8 +257,7 @@ class Night {
     for (const StoredFinding& finding : folder_.findings()) {
       const NightTarget* found_on = target_of(finding);
       if (found_on == nullptr || history_.status_of(finding.id) == FindingStatus::Fixed) continue;
-      const std::string builtin =
-          repro::builtin_title_on(target.options, finding.description.value("title", ""));
+      const std::string builtin = builtin_title_of(finding, target);
       for (const repro::Symptom& symptom : history_.symptoms_of(finding.id)) {
         if (const auto seen = as_seen_on(target, *found_on, symptom))
           patterns.push_back({finding.id, *seen, finding.id, builtin});
@@ -397,6 +407,7 @@ class Night {
   Marks marks_;
   std::unique_ptr<Cluster> cluster_;
   std::vector<NightTarget> targets_;
+  std::map<std::string, std::string> builtin_titles_;  // Of findings that are older than their built-in bug.
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ void replay(const Shard& shard, ShardResult& result) {
   repro::Causes causes(scratch.path() / "causes");
   repro::Triage triage(runner, causes);
   result.about = runner.about();
-  for (const auto& [text, failed_before, earlier] : shard.replays) {
+  for (const auto& [text, failed_before, earlier, wants_builtin_title] : shard.replays) {
     if (Interrupts::count() > 0) return;
     std::vector<Case> cases;
     for (const std::string& one : earlier) cases.push_back(parse_case(one));
@@ -33,8 +33,11 @@ void replay(const Shard& shard, ShardResult& result) {
     if (!earlier.empty() || failed_before == (verdict.failed() ? 0 : 1))
       verdict = oracle::Runner(shard.target).check(cases).back();
     result.summary.record(verdict, &program.fn);
-    result.replayed.push_back(
-        {verdict.status, verdict.failed() ? triage.symptom({program, verdict.worst()}) : repro::Symptom{}});
+    ShardResult::Replayed& replayed = result.replayed.emplace_back(ShardResult::Replayed{verdict.status});
+    if (!verdict.failed()) continue;
+    replayed.symptom = triage.symptom({program, verdict.worst()});
+    if (const auto match = wants_builtin_title ? triage.builtin_bug_with(replayed.symptom) : std::nullopt)
+      replayed.builtin_title = match->bug->title;
   }
 }
 

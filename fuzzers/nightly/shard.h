@@ -17,6 +17,7 @@ struct Shard {
     std::string text;
     int failed_before = -1;  // 1 or 0 if that is known. The other result is then checked a second time.
     std::vector<std::string> earlier;  // The cases that set it off.
+    bool wants_builtin_title = false;
   };
 
   oracle::TargetOptions target;
@@ -44,7 +45,8 @@ struct Found {
 struct ShardResult {
   struct Replayed {
     oracle::Status status = oracle::Status::Invalid;
-    repro::Symptom symptom{};  // Of a failure.
+    repro::Symptom symptom{};   // Of a failure.
+    std::string builtin_title;  // If it was asked for, and a built-in bug has that symptom.
   };
   enum class Ending : std::uint8_t { Done, Lost, Failed, BadUsage };
 

@@ -89,20 +89,24 @@ std::string Triage::name_for(const Symptom& symptom) {
              : name;
 }
 
-std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
-  if (std::optional<Pattern> known = causes_.explanation(symptom)) return Diagnosis{std::move(*known)};
+std::optional<BuiltinBugs::Match> Triage::builtin_bug_with(const Symptom& symptom) {
   // What a gate finds is its change's own.
-  const bool is_excused = causes_.excuses_builtin_bugs();
-  if (target_.is_gate() || (symptom.stage.empty() && !is_excused)) return std::nullopt;
+  if (target_.is_gate() || (symptom.stage.empty() && !causes_.excuses_builtin_bugs())) return std::nullopt;
   const auto quickly = [&](const Case& program) -> std::optional<Symptom> {
     const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
     const oracle::Verdict verdict =
         judge_on(symptom.in_earlier_stage && earlier ? trials_.runner_for(*earlier) : runner_)(program);
     return verdict.failed() ? std::optional(this->symptom({program, verdict.worst()})) : std::nullopt;
   };
-  const auto match = builtin_bugs_.explanation(
+  return builtin_bugs_.explanation(
       symptom, {quickly, [&](const Case& program) { return judge_on(runner_)(program).failed(); }});
+}
+
+std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
+  if (std::optional<Pattern> known = causes_.explanation(symptom)) return Diagnosis{std::move(*known)};
+  const std::optional<BuiltinBugs::Match> match = builtin_bug_with(symptom);
   if (!match) return std::nullopt;
+  const bool is_excused = causes_.excuses_builtin_bugs();
   const BuiltinBug& bug = *match->bug;
   const Pattern pattern{name_for(match->symptom), match->symptom, is_excused ? bug.file : "",
                         labelled(bug.title, target_), bug.upstream};

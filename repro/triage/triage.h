@@ -31,6 +31,8 @@ class Triage {
   /// With its stage and its cures, where the target can find those.
   Symptom symptom(const Failure& failure) { return examine(failure, /*with_cures=*/true); }
 
+  std::optional<BuiltinBugs::Match> builtin_bug_with(const Symptom& symptom);
+
   bool fails_on_the_earlier_stage(const Failure& failure);
 
   struct Output {
