@@ -54,7 +54,7 @@ EagerScope::~EagerScope() {
 
 bool take_subject(std::string_view text) {
   if (shared == nullptr) return true;
-  const std::uint64_t hash = stable_hash(text);
+  const std::uint64_t hash = TextHash()(text);
   if (fatal.contains(hash)) return false;
   ++shared->serial;
   shared->subject_hash = hash;

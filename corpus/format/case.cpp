@@ -33,7 +33,8 @@ Expr Expr::binary(Kind kind, Expr left, Expr right) {
 }
 
 bool Expr::operator==(const Expr& other) const {
-  const bool same_real = real == other.real || (std::isnan(real) && std::isnan(other.real));
+  const bool same_real = (real == other.real && std::signbit(real) == std::signbit(other.real)) ||
+                         (std::isnan(real) && std::isnan(other.real));
   return kind == other.kind && integer == other.integer && same_real && text == other.text &&
          items == other.items;
 }

@@ -69,7 +69,8 @@ class Printer {
   void print(const Statement& statement) {
     if (!statement.results.empty()) list("", statement.results, " = ");
     out_ += statement.op;
-    list("(", statement.op == "invoke" ? spread(statement.arguments) : statement.arguments, "");
+    statement.op == "invoke" ? list("(", spread(statement.arguments), "")
+                             : list("(", statement.arguments, "");
     list(statement.arguments.empty() || statement.keywords.empty() ? "" : ", ", statement.keywords, ")");
     if (statement.spelling == Spelling::Python) out_ += " @python";
     if (statement.graph_break) out_ += " @graph_break";

@@ -72,6 +72,7 @@ ViewReplay steps_between(const Ref& base, const Ref& view) {
 
 Ints Signature::structure() const {
   Ints key(arguments.begin(), arguments.end());
+  key.reserve(key.size() + 8 * tensors.size());
   for (const TensorFacts& tensor : tensors) {
     const int flags = (tensor.is_grad_leaf ? 1 : 0) | (tensor.has_grad_fn ? 2 : 0) |
                       (tensor.grad_fn_is_stale ? 4 : 0) | (tensor.signs.is_conj ? 8 : 0) |
@@ -89,6 +90,7 @@ Ints Signature::structure() const {
 
 Ints Signature::facts() const {
   Ints numbers = storage_bytes;
+  numbers.reserve(numbers.size() + 8 * tensors.size());
   for (const TensorFacts& tensor : tensors) {
     numbers.insert(numbers.end(), tensor.sizes.begin(), tensor.sizes.end());
     numbers.insert(numbers.end(), tensor.strides.begin(), tensor.strides.end());

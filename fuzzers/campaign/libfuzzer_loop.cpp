@@ -50,12 +50,13 @@ std::vector<std::string> flags_for(const Worker& worker) {
 /// the case which this returns.
 std::optional<Case> try_spare_calls(oracle::Target& target, const Case& program, std::string_view text,
                                     oracle::Verdict& verdict) {
-  SpareCalls spare_calls(stable_hash(text), program, verdict.features);
+  SpareCalls spare_calls(stable_hash(text), program, verdict);
   const std::size_t end_of_calls = std::min(text.find("\nafter("), text.size());
   Case alone = program;
   alone.calls.resize(1);
   while (std::optional<SpareCalls::Call> call = spare_calls.next()) {
     if (!take_subject(std::string(text).insert(end_of_calls, call->text))) continue;
+    if (call->may_fail_a_guard && !target.is_compiled_for(call->block)) continue;
     alone.calls[0] = std::move(call->block);
     const std::optional<oracle::Verdict> own = check_spare_call(target, alone, verdict.features);
     if (own && own->failed()) {

@@ -16,19 +16,25 @@ bool takes_spare_calls(const Case& program) {
   return !program.warm_cache && std::ranges::none_of(program.calls, keeps_state);
 }
 
-/// Every case gets one, and the small ones, whose calls cost next to nothing, get most. It goes by size and
-/// not by the clock, so that one seed gives the same calls.
-int tries_for(const Case& program, const oracle::Features& features) {
+bool has_guards_on_values(const oracle::Features& features) {
   using enum oracle::Feature;
-  constexpr double kOverhead = 4;  // Of a call, in statements.
-  constexpr double kCostAtOneTry = 25;
-  constexpr double kSteepness = 6;
-  constexpr double kMostTries = 100;
-  double cost = kOverhead + static_cast<double>(program.calls[0].statements.size());
-  for (const Block* block : functions_of(program)) cost += static_cast<double>(block->statements.size());
-  for (const oracle::Feature dear : {Gradients, Inexact, LargeInput, WhileLoop, Scan, Vmap})
-    cost *= features.has(dear) ? 2.5 : 1;
-  return static_cast<int>(std::min(std::ceil(std::pow(kCostAtOneTry / cost, kSteepness)), kMostTries));
+  return features.has(SizesFromData) || features.has(Cond) || features.has(WhileLoop) ||
+         features.has(NumberArgument);
+}
+
+/// Every case gets one, and the small ones, whose calls cost next to nothing, get most. It goes by the work
+/// and not by the clock, so that one seed gives the same calls.
+int tries_for(const Case& program, const oracle::Verdict& verdict) {
+  using enum oracle::Feature;
+  constexpr double kCostAtOneTry = 21;
+  constexpr double kSteepness = 9;
+  constexpr double kMostTries = 400;
+  double cost = verdict.work + static_cast<double>(program.fn.parameters + program.fn.returns.size());
+  cost += 4 * static_cast<double>(program.fn.helpers.size());
+  if (verdict.features.has(Gradients) || verdict.features.has(Inexact)) cost *= 3;
+  if (has_guards_on_values(verdict.features)) cost *= 1.5;
+  return static_cast<int>(
+      std::min(std::ceil(std::pow(kCostAtOneTry / std::max(cost, 1.0), kSteepness)), kMostTries));
 }
 
 }  // namespace
@@ -51,39 +57,41 @@ void add_spare_calls(Random& random, Case& program) {
   }
 }
 
-SpareCalls::SpareCalls(std::uint64_t seed, const Case& program, const oracle::Features& features)
+SpareCalls::SpareCalls(std::uint64_t seed, const Case& program, const oracle::Verdict& verdict)
     : random_(seed),
       is_dynamic_(program.dynamic),
-      tries_left_(takes_spare_calls(program) ? tries_for(program, features) : 0),
+      has_guards_on_values_(has_guards_on_values(verdict.features)),
+      tries_left_(takes_spare_calls(program) ? tries_for(program, verdict) : 0),
       models_(program.calls) {
   for (Block& call : models_) {
     call.is_spare = program.calls.back().is_spare;  // No ordinary call may follow a spare one.
-    seen_.insert(stable_hash(print_call(call)));
+    seen_.insert(TextHash()(print_call(call)));
   }
 }
 
-Block SpareCalls::propose() {
+SpareCalls::Call SpareCalls::propose() {
   Block call = random_.pick(models_);
-  if (call.statements.empty()) return call;
+  if (call.statements.empty()) return {call};
   if (!random_.chance(is_dynamic_ ? 0.2 : 0.05)) {
-    random_.chance(0.5) ? nudge(random_, call) : give_other_values(random_, call);
-    return call;
+    const bool is_nudged = random_.chance(0.5);
+    is_nudged ? nudge(random_, call) : give_other_values(random_, call);
+    return {.block = std::move(call), .may_fail_a_guard = is_nudged || has_guards_on_values_};
   }
   if (!kinds_) kinds_ = input_kinds_of(models_[0]);
-  if (kinds_->empty()) return call;
+  if (kinds_->empty()) return {call};
   const bool is_resized = is_dynamic_ && random_.chance(0.7);
   Block other = make_call(random_.next(), is_resized ? with_other_sizes(random_, *kinds_) : *kinds_);
   for (std::size_t i = 0; i < other.names.size(); ++i) other.names[i] = fmt::format("x{}", i);
   other.is_spare = call.is_spare;
-  return other;
+  return {std::move(other)};
 }
 
 std::optional<SpareCalls::Call> SpareCalls::next() {
   while (tries_left_ > 0) {
     --tries_left_;
-    Block call = propose();
-    std::string text = print_call(call);
-    if (seen_.insert(stable_hash(text)).second) return Call{std::move(call), std::move(text)};
+    Call call = propose();
+    call.text = print_call(call.block);
+    if (seen_.insert(TextHash()(call.text)).second) return call;
   }
   return std::nullopt;
 }

@@ -187,9 +187,7 @@ class Edits {
 
 }  // namespace
 
-bool is_valid(const Case& program) {
-  return follows_the_format(program) && oracle::observe_reference(program).invalid.empty();
-}
+bool is_valid(const Case& program) { return follows_the_format(program) && oracle::is_well_defined(program); }
 
 void add_surroundings(Random& random, const Policy& policy, Case& program) {
   using Choice = std::pair<void (Edits::*)(Case&) const, double>;

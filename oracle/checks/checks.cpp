@@ -118,8 +118,11 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
                                sides.handles() - sides.inputs(), sides.target.handles() - sides.inputs())});
   }
   note_what_is_unchecked(sides, contract, verdict);
+  auto next_promise = contract.promised.begin();  // They are mostly in this order, which spares a search.
   for (const auto& [name, kind, run] : kChecks) {
-    const bool promised = has(contract.promised, name);
+    const bool is_next = next_promise != contract.promised.end() && *next_promise == name;
+    if (is_next) ++next_promise;
+    const bool promised = is_next || has(contract.promised, name);
     sides.subjects.clear();
     const Difference difference =
         run != nullptr && (promised || has(contract.best_effort, name)) ? run(sides) : std::nullopt;

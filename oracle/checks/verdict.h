@@ -100,6 +100,7 @@ struct Verdict {
   std::vector<std::uint64_t> feedback;
   Flaw flaw = Flaw::None;  // Of an invalid case.
   std::size_t calls = 0;   // Those that were compared.
+  double work = 0;         // Reference::work.
   std::vector<std::string> unchecked;
   std::vector<std::string> operators;  // Those that a Python program has called.
 

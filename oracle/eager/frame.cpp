@@ -85,6 +85,14 @@ void abort_if_any_is_overrun(c10::ArrayRef<c10::IValue> values) {
   }
 }
 
+Stack flattened(Stack values) {
+  if (std::ranges::none_of(values, &c10::IValue::isList)) return values;
+  Stack items;
+  for (const c10::IValue& value : values)
+    std::ranges::copy(value.isList() ? value.toListRef() : c10::ArrayRef(value), std::back_inserter(items));
+  return items;
+}
+
 /// A wrapper passes operators on to its inner tensor, and nothing else.
 void check_wrappable(const Block& fn, const Stack& arguments) {
   const auto reaches_past_operators = [](const Statement& statement) {
@@ -150,6 +158,7 @@ c10::IValue Frame::convert(const Schema::Slot& slot, const Expr& expr) const {
   c10::impl::GenericList list(item_type(slot));
   if (expr.kind != Kind::List) list.resize(slot.fixed_length, convert_item(slot.type, expr));
   if (expr.kind == Kind::List) {
+    list.reserve(expr.items.size());
     for (const Expr& item : expr.items) {
       if (slot.type == Type::Tensor && item.kind != Kind::None && !evaluate(item).isTensor())
         throw Error("'{}' must hold tensors, not numbers", slot.name);
@@ -171,14 +180,7 @@ Stack Frame::call(const Operator& op, Stack stack, const Scope& scope) {
     watcher_ != nullptr ? watcher_->call(op, stack) : op.call(stack);
     abort_if_any_is_overrun(stack);
   }
-  Stack results;
-  for (c10::IValue& value : stack) {
-    if (value.isList()) {
-      results.insert(results.end(), value.toListRef().begin(), value.toListRef().end());
-    } else {
-      results.push_back(std::move(value));
-    }
-  }
+  Stack results = flattened(std::move(stack));
   if (watcher_ != nullptr) watcher_->after(op, arguments, results);
   return results;
 }
@@ -206,9 +208,9 @@ Stack Frame::run_operator(const Statement& statement, const Operator& op) {
 std::size_t Frame::execute(const Statement& statement, bool keep, Helpers helpers) {
   const Operator* op = find_operator(statement.op);
   if (op == nullptr) throw Error("unknown operator '{}'", statement.op);
-  const Stack results =
+  Stack results =
       runs_helpers(statement.op) ? HelperRun(*this, statement, helpers).run() : run_operator(statement, *op);
-  if (keep) values_.insert(values_.end(), results.begin(), results.end());
+  if (keep) std::ranges::move(results, std::back_inserter(values_));
   return results.size();
 }
 
@@ -233,6 +235,7 @@ Tensors Frame::run(const Block& block, const Tensors& earlier) {
 }
 
 Tensors Frame::run_statements(const Block& block, Helpers helpers, const Tensors& earlier) {
+  values_.reserve(block.names.size());
   for (const Statement& statement : block.statements) {
     current_ = &statement;
     if (statement.op == "kept" && !earlier.empty()) {

@@ -114,9 +114,14 @@ struct Reference {
   Features features;
   std::vector<std::uint64_t> situations;
   std::string layout_dependence;
+  double work = 0;  // Of an average call. See Validity::work.
 };
 
 Reference observe_reference(const Case& program);
+
+/// Whether the reference is valid. A generator asks this of what is checked next, so the next
+/// `observe_reference` gets this very run if its case is the same.
+bool is_well_defined(const Case& program);
 
 /// Likewise, for a case that no runner has seen. If eager crashes on it, the supervised process that replaces
 /// this one finds it invalid.

@@ -13,6 +13,8 @@
 namespace stridefuzz::oracle {
 namespace {
 
+std::optional<std::pair<Case, Reference>> latest_well_defined;
+
 /// Says which statement failed, in what is thrown.
 Tensors run_block(const Block& block, const Tensors& parameters, Watcher* watcher,
                   const Tensors& earlier = {}) {
@@ -69,16 +71,17 @@ struct Watch {
 
 /// `eager` is null for the reference itself, which has a `watch` instead.
 Observation observe_call(const Case& program, std::size_t call, const Block* after, const Callable& fn,
-                         Watch* watch, const Observation* eager) {
+                         Watch* watch, const Observation* eager, Watcher* watcher = nullptr) {
   Validity* validity = watch != nullptr ? &watch->validity : nullptr;
+  if (validity != nullptr) watcher = validity;
   Flaw* flaw = watch != nullptr ? &watch->flaw : nullptr;
   // Measuring gives a view its new history, so a call that passed when measured can raise when it is not.
   Tensors earlier;
   Flaw earlier_flaw = Flaw::None;
   const std::string error =
-      error_of([&] { earlier = state_before_call(program, call, validity); }, &earlier_flaw);
+      error_of([&] { earlier = state_before_call(program, call, watcher); }, &earlier_flaw);
   if (!error.empty()) throw IllDefined(earlier_flaw, "in the calls whose state it keeps: {}", error);
-  Tensors arguments = run_block(program.calls[call], {}, validity, std::exchange(earlier, {}));
+  Tensors arguments = run_block(program.calls[call], {}, watcher, std::exchange(earlier, {}));
   const Snapshot snapshot(arguments, validity);
   GradientProbe probe(arguments);
   Tensors outputs;
@@ -92,7 +95,7 @@ Observation observe_call(const Case& program, std::size_t call, const Block* aft
     if (after != nullptr) {
       const Tensors handles(places.begin(),
                             places.begin() + static_cast<std::ptrdiff_t>(observation.handles()));
-      for (const at::Tensor& extra : run_block(*after, handles, validity))
+      for (const at::Tensor& extra : run_block(*after, handles, watcher))
         observation.extras.push_back(as_our_own([&] { return snapshot.measure(extra); }));
       observation.gradients_by_after = as_our_own([&] { return probe.gradients(); });
       observation.finished_after = true;
@@ -130,6 +133,7 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
   reference.features.add(Feature::SizesFromData, validity.features.has(Feature::SizesFromData));
   reference.situations.insert(reference.situations.end(), validity.situations.begin(),
                               validity.situations.end());
+  reference.work += validity.work / static_cast<double>(program.calls.size());
   if (reference.layout_dependence.empty()) reference.layout_dependence = validity.layout_dependence;
 
   if (observation.stopped.empty()) return observation;
@@ -157,6 +161,8 @@ bool stopped_by_earlier_backward(std::string_view message) {
 }
 
 Reference observe_reference(const Case& program) {
+  if (auto latest = std::exchange(latest_well_defined, {}); latest && latest->first == program)
+    return std::move(latest->second);
   Reference reference{.features = written_features(program)};
   for (std::size_t call = 0; call < program.calls.size(); ++call) {
     try {
@@ -170,6 +176,14 @@ Reference observe_reference(const Case& program) {
     }
   }
   return reference;
+}
+
+bool is_well_defined(const Case& program) {
+  auto earlier = std::exchange(latest_well_defined, {});
+  Reference reference = observe_reference(program);
+  const bool is_valid = reference.invalid.empty();
+  latest_well_defined = is_valid ? std::pair(program, std::move(reference)) : std::move(earlier);
+  return is_valid;
 }
 
 Reference observe_untried(const Case& program) {
@@ -205,11 +219,11 @@ bool runs_unwatched(const Case& program) {
   });
 }
 
-Run observe(const Case& program, const Callable& fn, const Reference& reference) {
+Run observe(const Case& program, const Callable& fn, const Reference& reference, Watcher* watcher) {
   Run run;
   for (std::size_t call = 0; call < program.calls.size(); ++call) {
     run.push_back(observe_call(program, call, program.after ? &*program.after : nullptr, fn, nullptr,
-                               &reference.run[call]));
+                               &reference.run[call], watcher));
     if (!run.back().error.empty()) break;
   }
   return run;

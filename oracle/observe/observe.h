@@ -12,8 +12,8 @@ namespace stridefuzz::oracle {
 using Callable = std::function<Tensors(Tensors& arguments)>;
 
 /// Runs each call of the case on fresh arguments, up to the first that raises. A Refusal or an
-/// EnvironmentError passes through.
-Run observe(const Case& program, const Callable& fn, const Reference& reference);
+/// EnvironmentError passes through. `watcher` sees all that runs in eager around `fn`.
+Run observe(const Case& program, const Callable& fn, const Reference& reference, Watcher* watcher = nullptr);
 
 /// Remembers the inputs as they were before the call, and measures everything after it.
 class Snapshot {

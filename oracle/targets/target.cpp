@@ -45,6 +45,7 @@ Verdict check_case(Target& target, const Case& program, Excuse order) {
     verdict = {.status = Status::Refused, .reason = refusal.what()};
   }
   verdict.features = reference.features;
+  verdict.work = reference.work;
   return verdict;
 }
 
@@ -59,7 +60,6 @@ std::optional<Verdict> check_spare_call(Target& target, const Case& alone, const
   };
   const StepScope step(Step::Target);
   try {
-    if (!target.is_compiled_for(alone.calls[0])) return std::nullopt;
     if (!features.has(Feature::Gradients) && !features.has(Feature::Inexact) && !alone.after) {
       std::optional<Verdict> verdict = judge_by(observe_without_allowances);
       if (!verdict || !verdict->failed()) return verdict;

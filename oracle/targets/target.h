@@ -126,6 +126,7 @@ struct Description {
   bool takes_python_programs = false;  // As they are. Otherwise it gets their import.
   bool takes_a_gate = false;           // It has dealt with --pass and --baseline-python.
   bool runs_in_python = false;         // So --python and --device are for it.
+  bool takes_a_device = false;         // It has dealt with --device, although it does not run in Python.
   bool describes_itself = false;       // In Python, so the options need its self-description.
   bool needs_gpu = false;
 
@@ -152,7 +153,7 @@ enum class Excuse : std::uint8_t { First, AfterAFailure };
 Verdict check_case(Target& target, const Case& program, Excuse order = Excuse::First);
 
 /// Follows check_case, which has found `features`. `alone` is that case with only one call, a new one.
-/// Empty unless the call is valid, and needs no compilation.
+/// Empty unless the call is valid, and the target takes it.
 std::optional<Verdict> check_spare_call(Target& target, const Case& alone, const Features& features);
 
 /// What the options leave of a target's promises.

@@ -98,6 +98,7 @@ ErrorAnalysis::Reading ErrorAnalysis::read(const Operator& op, const Stack& argu
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
     if (!reads_values(op, slot)) continue;
+    operands.reserve(arguments.size());
     for (const c10::IValue& item :
          arguments[i].isList() ? arguments[i].toListRef() : c10::ArrayRef(arguments[i])) {
       if (item.isTensor() && item.toTensor().defined()) {
