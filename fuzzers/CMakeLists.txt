@@ -47,7 +47,7 @@ target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stride
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})
 stridefuzz_use_headers(stridefuzz cold)
 stridefuzz_compile_in_batches(stridefuzz)
-set_source_files_properties(cli/flags.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+set_source_files_properties(cli/flags.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
   "STRIDEFUZZ_BUILT_WITH=\"PyTorch ${torch_version} by ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}${STRIDEFUZZ_PARTS}\"")
 add_custom_command(TARGET stridefuzz PRE_LINK
   COMMAND ${CMAKE_COMMAND} -P cmake/CheckLayers.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -75,7 +75,7 @@ add_executable(peak_memory measure/peak_memory.cpp)
 target_link_libraries(peak_memory PRIVATE stridefuzz_targets)
 stridefuzz_use_headers(peak_memory torch)
 
-stridefuzz_library(workloads TORCH COLD SOURCES measure/gpu.cpp measure/workloads.cpp USES stridefuzz_targets)
+stridefuzz_library(workloads TORCH COLD SOURCES measure/workloads.cpp USES stridefuzz_targets)
 add_executable(kernel_costs measure/kernels.cpp)
 add_executable(engine_times measure/engine_times.cpp)
 foreach(program kernel_costs engine_times)
@@ -130,13 +130,15 @@ if(STRIDEFUZZ_TESTS)
 
   if(CUDA_INCLUDE_DIR)
     # It calls HostModule in the program that loads it.
-    add_library(stand_in SHARED measure/stand_in/driver.cpp measure/stand_in/libtorch.cpp)
+    add_library(stand_in SHARED measure/stand_in/driver.cpp measure/stand_in/eager.cpp measure/stand_in/libtorch.cpp)
     target_include_directories(stand_in SYSTEM PRIVATE ${CUDA_INCLUDE_DIR} ${NVRTC_INCLUDE_DIR})
     target_include_directories(stand_in PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(stand_in PRIVATE LibTorch)
     target_compile_options(stand_in PRIVATE -O0)
     target_link_options(stand_in PRIVATE LINKER:-z,nodelete)
     set_target_properties(stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY stand_in OUTPUT_NAME cuda SUFFIX .so.1)
+    add_custom_command(TARGET stand_in POST_BUILD
+      COMMAND ${CMAKE_COMMAND} -E create_symlink libcuda.so.1 stand_in/libtorch_cuda.so)
     target_sources(engine_times PRIVATE $<TARGET_OBJECTS:stridefuzz_backends>)
     target_link_options(engine_times PRIVATE "LINKER:--export-dynamic-symbol=*10HostModule*")
     stridefuzz_test(gpu SOURCES measure/gpu_test.cpp USES stridefuzz_workloads stand_in)

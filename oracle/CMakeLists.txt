@@ -1,7 +1,7 @@
 stridefuzz_library(reference TORCH
   SOURCES
-    eager/autocast.cpp eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/construct_rules.cpp eager/elements.cpp
-    eager/frame.cpp eager/helper_run.cpp eager/initial_data.cpp
+    eager/autocast.cpp eager/builtins.cpp eager/bytes.cpp eager/configure.cpp eager/construct_rules.cpp
+    eager/devices.cpp eager/elements.cpp eager/frame.cpp eager/helper_run.cpp eager/initial_data.cpp
     eager/libraries.cpp eager/operators.cpp eager/proxy.cpp eager/schema.cpp eager/tensors.cpp
     validity/eager_bugs.cpp validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp
     validity/features.cpp
@@ -28,7 +28,7 @@ set_source_files_properties(python/fork_server.cpp PROPERTIES COMPILE_DEFINITION
 stridefuzz_library(targets TORCH COLD
   SOURCES
     schema/forms.cpp schema/memory.cpp schema/trial.cpp
-    targets/adapter_target.cpp targets/python_target.cpp targets/self_description.cpp
+    targets/adapter_target.cpp targets/gpu_reference.cpp targets/python_target.cpp targets/self_description.cpp
     targets/engine_gate.cpp targets/engine_target.cpp targets/functionalize_target.cpp targets/gate.cpp
     targets/options.cpp targets/registry.cpp targets/schema_target.cpp targets/target.cpp
     targets/torch_script.cpp targets/torch_target.cpp

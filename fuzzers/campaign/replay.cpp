@@ -37,7 +37,7 @@ class Replayer {
     enqueue(path, *program);
     if (varying_.count == 0) return;
     flush();
-    vary({oracle::print_python(*program, target_.device), path});
+    vary({oracle::print_python(*program, oracle::device_in_python(target_)), path});
   }
 
   Replay finish() && {
@@ -66,7 +66,7 @@ class Replayer {
     flush();
     // What goes wrong in these two is not this file's fault.
     runner();
-    python_ = oracle::ForkServer::of(target_.python, target_.device);
+    python_ = oracle::ForkServer::of(target_.python, oracle::device_in_python(target_));
     try {
       const oracle::PythonProgram program = repro::read_python(path);
       check(program);

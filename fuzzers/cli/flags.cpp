@@ -102,7 +102,8 @@ void add_compile_settings(CLI::App& command, oracle::TargetOptions& target) {
 
 void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
   add_python(command, target);
-  command.add_option("--device", target.device, "The device of a torch target")->type_name("D");
+  command.add_option("--device", target.device, "Where the tensors are, for a torch target or engine:cuda")
+      ->type_name("D");
   command.add_flag("--compiled-autograd", target.compiled_autograd,
                    "Run a torch target's backward under compiled autograd");
   add_skip_check(command, target);

@@ -99,7 +99,8 @@ Reduced reduce_file(Flags& flags) {
   const Case program = repro::read_case(path);
   const oracle::Verdict verdict = programs.runner().check(program);
   if (verdict.status == oracle::Status::Agreed && flags.variations > 0)
-    return reduce_program(flags, programs, {oracle::print_python(program, flags.target().device), path});
+    return reduce_program(flags, programs,
+                          {oracle::print_python(program, oracle::device_in_python(flags.target())), path});
   expect_failure(flags, verdict);
   Reduced reduced = reduce_case(flags, {program, verdict.worst()});
   reduced.summary.record(verdict, &program.fn);

@@ -8,8 +8,8 @@
 #include <iostream>
 
 #include "engine/runtime/function.h"
-#include "fuzzers/measure/gpu.h"
 #include "fuzzers/measure/workloads.h"
+#include "oracle/eager/devices.h"
 #include "oracle/python/printer.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -18,6 +18,8 @@
 namespace stridefuzz {
 namespace {
 
+using oracle::copies_on;
+using oracle::kFirstGpu;
 using oracle::Tensors;
 
 constexpr std::int64_t kFullSide = 4096;
@@ -26,13 +28,13 @@ constexpr std::int64_t kFullSide = 4096;
 /// while the host checks guards and launches.
 class Stopwatch {
  public:
-  Stopwatch(const Gpu& gpu, std::int64_t side)
-      : stream_(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(gpu.device())),
+  Stopwatch(const std::shared_ptr<engine::Backend>& backend, std::int64_t side)
+      : stream_(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(kFirstGpu)),
         program_(Workload{.fn = "m = amax(a);return m"}.program(side)),
-        read_(program_.fn, false, options_, gpu.backend()),
+        read_(program_.fn, false, options_, backend),
         rounds_(side == kFullSide ? 30 : 1) {
     const Tensors matrices = oracle::arguments_of_call(program_, 0);
-    ballast_ = gpu.upload({matrices[0].repeat({16, 1}), matrices[1]});
+    ballast_ = copies_on(kFirstGpu, {matrices[0].repeat({16, 1}), matrices[1]});
   }
 
   double microseconds(const std::function<void()>& step) {
@@ -67,17 +69,18 @@ Tensors joined(Tensors first, const Tensors& second) {
 }
 
 void time_workloads(const Path& folder, std::int64_t side) {
-  const Gpu gpu;
+  const std::shared_ptr<engine::Backend> backend = engine::make_cuda_backend();
+  oracle::start_cuda_eager();
   const engine::Options options;
-  Stopwatch stopwatch(gpu, side);
+  Stopwatch stopwatch(backend, side);
   Json rows = Json::array();
   for (const Workload& workload : workloads()) {
     const Case program = workload.program(side);
     const Tensors on_host = oracle::arguments_of_call(program, 0);
     for (const at::Tensor& input : on_host) input.uniform_(0.5, 1);
-    const Tensors on_device = gpu.upload(on_host);
-    engine::CompiledFunction compiled(program.fn, false, options, gpu.backend());
-    const Tensors actual = gpu.download(joined(on_device, compiled(on_device)));
+    const Tensors on_device = copies_on(kFirstGpu, on_host);
+    engine::CompiledFunction compiled(program.fn, false, options, backend);
+    const Tensors actual = copies_on(c10::kCPU, joined(on_device, compiled(on_device)));
     const Tensors expected = joined(on_host, oracle::Frame(on_host).run(program.fn));
     if (!std::ranges::equal(actual, expected, [](const at::Tensor& a, const at::Tensor& b) {
           return a.allclose(b, 1e-3, 1e-5);
@@ -93,7 +96,7 @@ void time_workloads(const Path& folder, std::int64_t side) {
                     {"microseconds", stopwatch.microseconds([&] { compiled(on_device); })}});
     write_file(folder / "engine.json", dump(rows));
   }
-  fmt::print("{} workloads agree with eager on the {}.\n", rows.size(), gpu.backend()->device());
+  fmt::print("{} workloads agree with eager on the {}.\n", rows.size(), backend->device());
 }
 
 /// On tensors of the host, for which each buffer is an allocation of its own.

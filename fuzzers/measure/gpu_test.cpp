@@ -1,18 +1,21 @@
 // The engine on tensors that live on a device, against the stand-in.
 
-#include "fuzzers/measure/gpu.h"
-
 #include <c10/core/StreamGuard.h>
 #include <torch/csrc/autograd/function.h>
+#include <torch/library.h>
 
 #include "corpus/format/testing.h"
 #include "engine/runtime/function.h"
 #include "fuzzers/measure/stand_in/stand_in.h"
+#include "oracle/eager/devices.h"
+#include "oracle/targets/engine_target.h"
 #include "support/errors.h"
 
 namespace stridefuzz {
 namespace {
 
+using oracle::copies_on;
+using oracle::kFirstGpu;
 using oracle::Tensors;
 
 class OnADevice : public testing::Test {
@@ -20,9 +23,9 @@ class OnADevice : public testing::Test {
   /// Afterwards the log has the engine's call alone.
   Tensors run(const std::string& text) {
     program_ = brief_case(text);
-    inputs_ = gpu_.upload(oracle::arguments_of_call(program_, 0));
+    inputs_ = copies_on(kFirstGpu, oracle::arguments_of_call(program_, 0));
     stand_in::log() = {};
-    return engine::CompiledFunction(program_.fn, false, options_, gpu_.backend())(inputs_);
+    return engine::CompiledFunction(program_.fn, false, options_, backend_)(inputs_);
   }
 
   void expect_as_in_eager(const Tensors& outputs) {
@@ -32,16 +35,16 @@ class OnADevice : public testing::Test {
   }
 
   void expect_equal(const Tensors& on_device, const Tensors& expected) {
-    const Tensors actual = gpu_.download(on_device);
+    const Tensors actual = copies_on(c10::kCPU, on_device);
     ASSERT_EQ(actual.size(), expected.size());
     for (std::size_t i = 0; i < actual.size(); ++i) {
-      EXPECT_EQ(on_device[i].device(), gpu_.device());
+      EXPECT_EQ(on_device[i].device(), kFirstGpu);
       EXPECT_TRUE(actual[i].equal(expected[i])) << "tensor " << i;
     }
   }
 
  private:
-  Gpu gpu_;
+  std::shared_ptr<engine::Backend> backend_ = engine::make_cuda_backend();
   engine::Options options_;
   Case program_;
   Tensors inputs_;
@@ -80,12 +83,44 @@ TEST_F(OnADevice, TheBackwardRunsThereToo) {
   expect_equal((*outputs[0].grad_fn())({outputs[0]}), {x.pow(3).mul(2)});
 }
 
+oracle::Verdict check_on_the_device(const std::string& text, engine::Options options = {}) {
+  const auto target =
+      oracle::make_engine_target({.name = "engine:cuda", .device = "cuda"}, std::move(options));
+  stand_in::log() = {};
+  return oracle::check_case(*target, brief_case(text));
+}
+
+TEST(CudaEagerAsTheReference, CatchesAWrongKernelWithoutMovingABuffer) {
+  const std::string text = std::string("fn(a):;v = t(a);add_.Scalar(v, 1234);return v") + kMatrix;
+  EXPECT_EQ(check_on_the_device(text).status, oracle::Status::Agreed);
+  EXPECT_EQ(stand_in::log().allocations, 0);
+  const auto add_one_more = [](engine::Compilation& compilation) {
+    for (engine::Instruction& instruction : compilation.forward.steps[0].launch.kernel.code) {
+      if (instruction.constant == engine::Number::of_real(1234))
+        instruction.constant = engine::Number::of_real(1235);
+    }
+  };
+  const oracle::Verdict verdict = check_on_the_device(text, {.on_compilation = add_one_more});
+  ASSERT_TRUE(verdict.failed());
+  EXPECT_EQ(verdict.worst().kind, oracle::Kind::Values);
+}
+
+TEST(CudaEagerAsTheReference, DoesNotBlameTheEngineForWhatTheGpuLacks) {
+  torch::Library library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
+  library.impl("neg",
+               [](const at::Tensor& /*self*/) -> at::Tensor { TORCH_CHECK(false, "not implemented"); });
+  const oracle::Verdict verdict = check_on_the_device(std::string("fn(a):;b = neg(a);return b") + kMatrix);
+  EXPECT_EQ(verdict.flaw, oracle::Flaw::Device);
+  EXPECT_THAT(verdict.reason, HasSubstr("not implemented"));
+}
+
 TEST(TheInterpreter, RefusesTensorsOnADevice) {
   const Case program = brief_case(std::string("fn(a):;neg_(a)") + kMatrix);
   const engine::Options options;
   engine::CompiledFunction compiled(program.fn, false, options, engine::make_interpreter());
-  EXPECT_THAT(message_from<Refusal>([&] { compiled(Gpu().upload(oracle::arguments_of_call(program, 0))); }),
-              HasSubstr("no tensors on cuda:0"));
+  EXPECT_THAT(
+      message_from<Refusal>([&] { compiled(copies_on(kFirstGpu, oracle::arguments_of_call(program, 0))); }),
+      HasSubstr("no tensors on cuda:0"));
 }
 
 }  // namespace

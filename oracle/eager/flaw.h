@@ -28,9 +28,10 @@ enum class Flaw : std::uint8_t {
   EagerBug,
   EagerCrash,
   Restriction,
+  Device,
 };
 
-inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Restriction) + 1> kFlawCodes{
+inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Device) + 1> kFlawCodes{
     "",
     "rejected",
     "limit",
@@ -48,7 +49,8 @@ inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Restriction
     "layout",
     "eager-bug",
     "eager-crash",
-    "restriction"};
+    "restriction",
+    "device"};
 
 inline std::string_view format_as(Flaw flaw) { return kFlawCodes[static_cast<int>(flaw)]; }
 

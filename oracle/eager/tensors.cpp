@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "oracle/eager/devices.h"
 #include "oracle/eager/operators.h"
 #include "support/text.h"
 
@@ -32,6 +33,7 @@ Elements elements_of(const at::Tensor& tensor) {
   if (tensor.numel() == 0) return {dtype};
   // Some derivatives give a zero that has no memory.
   if (storage == nullptr) return {dtype, std::string(tensor.numel() * width, '\0')};
+  if (!tensor.is_cpu()) return elements_of(copies_on(c10::kCPU, {tensor})[0]);
   if (tensor.is_contiguous() && !is_lazy(tensor))
     return {dtype, Bytes::copy_of({storage + tensor.storage_offset() * width, tensor.numel() * width})};
 

@@ -79,7 +79,7 @@ at::Tensor tangent_for(const at::Tensor& root, std::int64_t place) {
   for (std::int64_t i = 0; i < tangent.numel(); ++i, element += tangent.itemsize()) {
     encode(element, dtype_of(root.scalar_type()), static_cast<double>((i + place) % 5 + 1));
   }
-  return tangent;
+  return root.is_cpu() ? tangent : tangent.to(root.device());
 }
 
 }  // namespace
@@ -205,6 +205,7 @@ bool GradientProbe::may_have_rounded() const {
 
 std::vector<Gradient> GradientProbe::gradients() const {
   std::vector<Gradient> found;
+  found.reserve(leaves_.size());
   for (const auto& [name, leaf] : leaves_) {
     const autograd::AutogradMeta* meta = autograd::impl::get_autograd_meta(leaf);
     found.push_back({name});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "oracle/eager/devices.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/observe/observe.h"
 
@@ -66,6 +67,11 @@ std::optional<std::vector<Ints>> neighbours_in_memory(const Tensors& places, std
 }
 
 void invert_elements(const at::Tensor& tensor) {
+  if (!tensor.is_cpu()) {
+    const at::Tensor copy = copies_on(c10::kCPU, {tensor})[0];
+    invert_elements(copy);
+    return overwrite(tensor.storage(), copy.storage());
+  }
   Ints addresses = addresses_of(tensor);
   if (!tensor.is_non_overlapping_and_dense()) {
     std::ranges::sort(addresses);
@@ -104,6 +110,7 @@ void probe_writes(const Tensors& places, const std::vector<Ints>& neighbours,
 }  // namespace
 
 Snapshot::Snapshot(const Tensors& arguments, const Validity* validity) : validity_(validity) {
+  entries_.reserve(arguments.size());
   for (const at::Tensor& input : arguments) {
     storage_numbers_.try_emplace(storage_id(input), -1 - static_cast<int>(entries_.size()));
     entries_.push_back({input.storage(), input._version(), input.sizes().vec(), input.strides().vec(),
@@ -140,8 +147,9 @@ TensorObservation Snapshot::measure(const at::Tensor& tensor) const {
 InputObservation Snapshot::measure_input(std::size_t index) const {
   const Entry& entry = entries_[index];
   const std::size_t width = element_size(entry.values.dtype);
-  const std::string_view memory(static_cast<const char*>(entry.storage.data()),
-                                entry.storage.nbytes() / width * width);
+  const c10::Storage readable =
+      entry.storage.device().is_cpu() ? entry.storage : copy_on(c10::kCPU, entry.storage);
+  const std::string_view memory(static_cast<const char*>(readable.data()), readable.nbytes() / width * width);
   InputObservation observed{entry.version, storage_number(entry.storage, 0), false, {entry.values.dtype}};
   // A last dim without gaps is compared at once.
   const std::size_t outer =
@@ -164,13 +172,16 @@ InputObservation Snapshot::measure_input(std::size_t index) const {
 }
 
 Tensors Snapshot::measure(const Tensors& arguments, const Tensors& outputs, Observation& observation) const {
-  Tensors places = arguments;
+  const std::size_t handles = arguments.size() + outputs.size();
+  Tensors places;
+  places.reserve(2 * handles);
+  places.insert(places.end(), arguments.begin(), arguments.end());
   places.insert(places.end(), outputs.begin(), outputs.end());
-  const std::size_t handles = places.size();
   for (std::size_t i = 0; i < handles; ++i)
     places.push_back(places[i].is_view() ? at::Tensor(places[i]._base()) : at::Tensor());
 
   observation.tensors.reserve(places.size());
+  observation.inputs.reserve(entries_.size());
   std::unordered_map<const void*, int> first_place;
   for (const at::Tensor& tensor : places) {
     const int place = static_cast<int>(observation.tensors.size());

@@ -173,10 +173,10 @@ Blame Runner::inspect(const Case& program, const Mismatch& failure, const Inquir
 }
 
 PythonHelper::PythonHelper(const TargetOptions& options)
-    : server_(ForkServer::of(options.python, options.device)),
+    : server_(ForkServer::of(options.python, device_in_python(options))),
       process_(limits_of(options), [options](const Link& link) {
         PythonWorker worker(
-            {.python = options.python, .device = options.device, .libraries = options.libraries});
+            {.python = options.python, .device = device_in_python(options), .libraries = options.libraries});
         while (const std::optional<Json> request = link.receive()) {
           const StepScope step(Step::Eager);
           link.send(worker.ask_about(program_in(*request), *request));

@@ -3,8 +3,10 @@
 #include <fmt/ranges.h>
 
 #include "engine/runtime/function.h"
+#include "oracle/eager/devices.h"
 #include "oracle/observe/observe.h"
 #include "oracle/targets/gate.h"
+#include "oracle/targets/gpu_reference.h"
 #include "support/errors.h"
 
 namespace stridefuzz::oracle {
@@ -26,6 +28,9 @@ class EngineTarget : public Target {
     } else {
       backend_ = options.name == "engine:cuda" ? engine::make_cuda_backend() : engine::make_interpreter();
     }
+    if (options.device == "cpu") return;
+    start_cuda_eager();
+    placement_ = std::make_unique<OnTheGpu>();
   }
 
   About about() const override { return {Target::about().release, backend_->device()}; }
@@ -40,7 +45,8 @@ class EngineTarget : public Target {
 
   Verdict judge(const Case& program, const Reference& reference) override {
     engine::CompiledFunction& compiled = compiled_.emplace(program.fn, program.dynamic, options_, backend_);
-    Verdict verdict = judge_spare_call(program, reference);
+    Verdict verdict =
+        placement_ ? judge_on_the_gpu(program, reference) : judge_spare_call(program, reference);
     for (const auto& compilation : compiled.compilations()) {
       const std::vector<std::uint64_t>& features = compilation->analysis.features;
       verdict.feedback.insert(verdict.feedback.end(), features.begin(), features.end());
@@ -58,7 +64,8 @@ class EngineTarget : public Target {
 
   Verdict judge_spare_call(const Case& program, const Reference& reference) override {
     const auto run = [&] {
-      return compare(reference.run, observe(program, std::ref(compiled_.value()), reference), contract_,
+      return compare(reference.run,
+                     observe(program, std::ref(compiled_.value()), reference, placement_.get()), contract_,
                      &program.fn);
     };
     if (host_) host_->descending = false;
@@ -69,6 +76,12 @@ class EngineTarget : public Target {
   }
 
  private:
+  Verdict judge_on_the_gpu(const Case& program, const Reference& on_the_cpu) {
+    const Reference reference = observe_on_the_gpu(program, on_the_cpu, contract_);
+    return reference.invalid.empty() ? judge_spare_call(program, reference)
+                                     : Verdict::invalid(reference.flaw, reference.invalid);
+  }
+
   /// Whatever goes wrong for a batch goes wrong again in `judge`, where the right case is blamed.
   template <typename Step>
   static void ignoring_target_errors(const Step& step) {
@@ -95,14 +108,23 @@ class EngineTarget : public Target {
   Contract contract_;
   std::shared_ptr<engine::Backend> backend_;
   std::shared_ptr<engine::HostBackend> host_;
+  std::unique_ptr<OnTheGpu> placement_;               // With --device cuda.
   std::optional<engine::CompiledFunction> compiled_;  // For the latest case.
 };
 
+TargetOptions on_the_interpreter(TargetOptions options) {
+  options.name = "engine";
+  options.device = "cpu";
+  return options;
+}
+
 /// Tries the interpreter, and then the interpreter without each optimization.
 Blame locate_in_engine(const TargetOptions& options, const Experiments& experiments) {
-  const TargetOptions interpreted = options.named("engine");
+  const TargetOptions interpreted = on_the_interpreter(options);
   if (options.name != "engine" && !experiments.fails_on(interpreted))
-    return {"the CUDA text, since the interpreter agrees"};
+    return {options.device == "cpu"
+                ? "the CUDA text, since the interpreter agrees"
+                : "the CUDA text or the runtime for tensors on a GPU, since the interpreter agrees"};
   std::vector<std::string> suspects;
   for (const engine::Pass& pass : engine_options(options).pipeline) {
     TargetOptions without = interpreted;
@@ -131,7 +153,14 @@ Description describe_engine(const TargetOptions& options) {
                      .has_edge_counters = is_interpreted,
                      .merge_target = "engine",
                      .locate = std::bind_front(locate_in_engine, options)};
-  if (!is_interpreted) target.earlier_stage = options.named("engine");
+  if (!is_interpreted) target.earlier_stage = on_the_interpreter(options);
+  target.takes_a_device = target.needs_gpu && (options.device == "cuda" || options.device == "cuda:0");
+  if (target.takes_a_device) {
+    target.share = [] {
+      load_cuda_eager();
+      return nullptr;
+    };
+  }
   if (!options.is_gate()) return target;
 
   target = gated(std::move(target), options, [options] { return make_engine_gate(options); });

@@ -43,8 +43,9 @@ Description describe(const TargetOptions& options) {
   Description target = row_of(options.name).describe(options);
   if (options.is_gate() && !target.takes_a_gate)
     throw InputError("{} takes neither --pass nor --baseline-python", options.name);
-  if (options.device != "cpu" && !target.runs_in_python)
-    throw InputError("--device is for torch targets; the engine's GPU target is engine:cuda");
+  if (options.device != "cpu" && !target.runs_in_python && !target.takes_a_device)
+    throw InputError(
+        "--device is for torch targets; the engine's GPU target is engine:cuda, which takes --device cuda");
   if ((!options.mode.empty() || !options.compile_options.empty() || options.has_tolerance()) &&
       !target.runs_in_python)
     throw InputError("--mode, --option, --fullgraph, --rtol and --atol are for torch targets");
@@ -53,6 +54,10 @@ Description describe(const TargetOptions& options) {
   if (options.timeout > 0) target.seconds_per_case = options.timeout;
   if (options.strict) target.intake.may_depend_on_layout = true;
   return target;
+}
+
+std::string device_in_python(const TargetOptions& options) {
+  return describe(options).runs_in_python ? options.device : "cpu";
 }
 
 void add_target(TargetRow row) { rows().insert(rows().begin(), std::move(row)); }

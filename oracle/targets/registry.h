@@ -14,6 +14,9 @@ struct TargetRow {
 /// take.
 Description describe(const TargetOptions& options);
 
+/// Where a Python program has its tensors. One that is imported for the engine has them on the CPU.
+std::string device_in_python(const TargetOptions& options);
+
 inline std::unique_ptr<Target> make_target(const TargetOptions& options) { return describe(options).start(); }
 
 /// A row for tests and benchmarks. It takes the place of an earlier one with its name.

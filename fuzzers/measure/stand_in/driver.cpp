@@ -1,6 +1,7 @@
 #include <cuda.h>
 #include <nvrtc.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <bit>
 #include <cstring>
@@ -49,6 +50,15 @@ void release(void* memory) {
   munmap(pages.first, pages.bytes + kPage);
 }
 
+void copy(void* to, const void* from, std::size_t bytes) {
+  if (to != nullptr && from != nullptr) on_the_device(nullptr, [&] { std::memcpy(to, from, bytes); });
+}
+
+bool start_driver() {
+  static const pid_t first = getpid();
+  return getpid() == first;
+}
+
 Log& log() {
   static Log instance;
   return instance;
@@ -73,7 +83,9 @@ struct _nvrtcProgram {
   std::string source;
 };
 
-CUresult cuInit(unsigned /*flags*/) { return CUDA_SUCCESS; }
+CUresult cuInit(unsigned /*flags*/) {
+  return stand_in::start_driver() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
 CUresult cuDeviceGet(CUdevice* /*device*/, int /*ordinal*/) { return CUDA_SUCCESS; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* /*context*/, CUdevice /*device*/) { return CUDA_SUCCESS; }
 CUresult cuCtxSetCurrent(CUcontext /*context*/) { return CUDA_SUCCESS; }

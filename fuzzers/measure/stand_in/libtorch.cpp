@@ -1,5 +1,6 @@
-// What LibTorch's CUDA part registers when it is loaded: an allocator, and streams and events.
+// What LibTorch's CUDA part registers when it is loaded: hooks, an allocator, streams and events.
 
+#include <ATen/detail/CUDAHooksInterface.h>
 #include <c10/core/Allocator.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
@@ -29,7 +30,7 @@ class Allocator : public c10::Allocator {
 class Guard : public c10::impl::DeviceGuardImplInterface {
  public:
   c10::DeviceType type() const override { return c10::kCUDA; }
-  c10::DeviceIndex deviceCount() const noexcept override { return 1; }
+  c10::DeviceIndex deviceCount() const noexcept override { return start_driver() ? 1 : 0; }
   c10::Device getDevice() const override { return {c10::kCUDA, 0}; }
   c10::Device exchangeDevice(c10::Device /*device*/) const override { return getDevice(); }
   void setDevice(c10::Device /*device*/) const override {}
@@ -49,6 +50,7 @@ class Guard : public c10::impl::DeviceGuardImplInterface {
               c10::EventFlag /*flag*/) const override {
     *event = std::bit_cast<void*>(Clock::now());
   }
+  void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
   bool queryEvent(void* /*event*/) const override { return true; }
   void synchronizeEvent(void* /*event*/) const override {}
   double elapsedTime(void* start, void* end, c10::DeviceIndex /*device*/) const override {
@@ -61,11 +63,20 @@ class Guard : public c10::impl::DeviceGuardImplInterface {
   mutable c10::StreamId current_ = 0;
 };
 
+class Hooks : public at::CUDAHooksInterface {
+ public:
+  bool isBuilt() const override { return true; }
+  bool hasCUDA() const override { return start_driver(); }
+  void init() const override { TORCH_CHECK(start_driver(), "CUDA was started before a fork"); }
+  bool hasPrimaryContext(c10::DeviceIndex /*device*/) const override { return true; }
+};
+
 [[gnu::constructor]] void register_with_libtorch() {
   static Allocator allocator;
   static const Guard guard;
   c10::SetAllocator(c10::kCUDA, &allocator);
   const c10::impl::DeviceGuardImplRegistrar registrar(c10::kCUDA, &guard);
+  at::CUDAHooksRegistry()->Register("CUDAHooks", [](at::CUDAHooksArgs) { return std::make_unique<Hooks>(); });
 }
 
 }  // namespace

@@ -4,12 +4,17 @@
 #include <cstdint>
 
 // One library stands in for the CUDA driver, for NVRTC and for LibTorch's CUDA part. Kernels are built for
-// the host, and the device's memory is out of the host's reach except during a launch or a copy.
+// the host, eager's operators run there on copies, and the device's memory is out of the host's reach except
+// during a launch or a copy.
 namespace stand_in {
 
 /// The last byte, rounded up to 16, is followed by a page that nothing may touch.
 void* allocate(std::size_t bytes);
 void release(void* memory);
+void copy(void* to, const void* from, std::size_t bytes);
+
+/// As with a real driver, a process cannot use the device if it was forked after this.
+bool start_driver();
 
 /// What the driver has been asked to do.
 struct Log {

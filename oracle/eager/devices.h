@@ -1,0 +1,29 @@
+#pragma once
+
+#include "oracle/eager/frame.h"
+
+// Eager on a GPU. The oracle still reads memory directly, from a copy on the host.
+namespace stridefuzz::oracle {
+
+inline const c10::Device kFirstGpu{c10::kCUDA, 0};
+
+/// Loads LibTorch's CUDA part, and leaves the device alone, so that a forked child can still use it. It must
+/// come before the first backward. Throws EnvironmentError if this LibTorch was built for the CPU alone.
+void load_cuda_eager();
+/// Then, in the process that uses the device.
+void start_cuda_eager();
+
+c10::Storage copy_on(c10::Device device, const c10::Storage& storage);
+void overwrite(const c10::Storage& storage, const c10::Storage& source);
+/// Copies of whole storages, with tensors that lie in them as the given ones do, but have no history.
+Tensors copies_on(c10::Device device, const Tensors& tensors);
+
+/// Has a block make all its tensors on the first GPU.
+class OnTheGpu : public Watcher {
+ public:
+  void before(const Operator& /*op*/, const Stack& /*arguments*/) override {}
+  void call(const Operator& op, Stack& stack) override;
+  void after(const Operator& /*op*/, const Stack& /*arguments*/, const Stack& /*results*/) override {}
+};
+
+}  // namespace stridefuzz::oracle
