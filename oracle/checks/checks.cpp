@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <regex>
 
 #include "corpus/format/print.h"
 #include "oracle/checks/each.h"
@@ -131,6 +132,12 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
   }
 }
 
+/// With dynamic shapes a message has "_*s_ + _" where it would have had "_".
+std::string with_sizes_as_numbers(const std::string& gist) {
+  static const std::regex size(R"(\b[su]?_(( ?(\*\*|//|[*+%]) ?| _ )[su]?_)*(?!\w))");
+  return std::regex_replace(gist, size, "_");
+}
+
 }  // namespace
 
 std::span<const Check> all_checks() { return kChecks; }
@@ -235,7 +242,7 @@ std::string gist_of(std::string_view message) {
   for (const char* dtype : {"ComplexFloat", "ComplexDouble", "BFloat_", "Half", "Float", "Double", "Byte",
                             "Char", "Short", "Int", "Long", "Bool"})
     gist = replace_all(gist, fmt::format(" {} ", dtype), " _ ");
-  return gist.substr(0, kLongest);
+  return with_sizes_as_numbers(gist.substr(0, 2 * kLongest)).substr(0, kLongest);
 }
 
 }  // namespace stridefuzz::oracle

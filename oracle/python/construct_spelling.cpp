@@ -58,8 +58,7 @@ constexpr std::string_view kOperator = R"(def {kernel}({parameters}):
 {name}.register_fake({kernel})
 )";
 
-std::string listed(const Texts& items) { return fmt::to_string(fmt::join(items, ", ")); }
-std::string as_tuple(const Texts& items) { return "(" + listed(items) + (items.size() == 1 ? ",)" : ")"); }
+std::string as_tuple(const Texts& items) { return "(" + with_commas(items, true) + ")"; }
 
 Texts numbered(std::string_view stem, std::size_t count) {
   Texts names;
@@ -180,7 +179,7 @@ void ConstructSpeller::wrap_as_function(std::size_t helper, Wrapped& wrapped) {
   const Block& body = fn_.helpers[helper];
   const std::vector<bool> writes = effects_of(fn_.helpers, helper).writes;
   const Texts parameters = numbered("arg", body.parameters);
-  const std::string call = fmt::format("{}({})", name_of(wrapped.helper), listed(parameters));
+  const std::string call = fmt::format("{}({})", name_of(wrapped.helper), with_commas(parameters));
   Texts saved = parameters;
   Texts dirty;
   Texts results{body.returns.size() == 1 ? call
@@ -197,9 +196,10 @@ void ConstructSpeller::wrap_as_function(std::size_t helper, Wrapped& wrapped) {
   const std::string name = names_.fresh("Function_" + name_of(wrapped.helper));
   wrapped.callee = name + ".apply";
   wrapped.definition = fmt::format(
-      kFunction, fmt::arg("name", name), fmt::arg("parameters", listed(parameters)),
-      fmt::arg("saved", listed(saved)),
-      fmt::arg("marking", dirty.empty() ? "" : fmt::format("        ctx.mark_dirty({})\n", listed(dirty))),
+      kFunction, fmt::arg("name", name), fmt::arg("parameters", with_commas(parameters)),
+      fmt::arg("saved", with_commas(saved)),
+      fmt::arg("marking",
+               dirty.empty() ? "" : fmt::format("        ctx.mark_dirty({})\n", with_commas(dirty))),
       fmt::arg("copying", copying), fmt::arg("results", as_tuple(results)));
 }
 
@@ -235,9 +235,9 @@ void ConstructSpeller::wrap_as_operator(std::size_t helper, std::string_view for
   wrapped.definition = fmt::format(
       kOperator, fmt::arg("kernel", names_.fresh(name + "_kernel")),
       fmt::arg("name", names_.fresh(name + "_op")), fmt::arg("helper", name), fmt::arg("space", space),
-      fmt::arg("parameters", listed(parameters)), fmt::arg("arguments", listed(arguments)),
-      fmt::arg("written", listed(written)), fmt::arg("schema", listed(schema)),
-      fmt::arg("results", results.size() == 1 ? results[0] : "(" + listed(results) + ")"));
+      fmt::arg("parameters", with_commas(parameters)), fmt::arg("arguments", with_commas(arguments)),
+      fmt::arg("written", with_commas(written)), fmt::arg("schema", with_commas(schema)),
+      fmt::arg("results", results.size() == 1 ? results[0] : "(" + with_commas(results) + ")"));
 }
 
 Texts ConstructSpeller::wrappers_of(const std::string& helper) const {
@@ -252,17 +252,17 @@ std::string ConstructSpeller::invoke(const Statement& statement, Texts operands)
   const Wrapped& wrapped = wrapped_.at(key_of(statement));
   if (wrapper_of(statement) == Wrapper::Checkpoint) {
     operands.insert(operands.begin(), name_of(wrapped.helper));
-    return fmt::format("checkpoint({}, use_reentrant=False)", listed(operands));
+    return fmt::format("checkpoint({}, use_reentrant=False)", with_commas(operands));
   }
   if (!wrapped.listed.empty()) {
     Texts written;
     Texts others{""};
     for (std::size_t i = 0; i < operands.size(); ++i)
       (wrapped.listed[i] ? written : others).push_back(operands[i]);
-    others[0] = "[" + listed(written) + "]";
+    others[0] = "[" + with_commas(written) + "]";
     operands = others;
   }
-  std::string call = fmt::format("{}({})", wrapped.callee, listed(operands));
+  std::string call = fmt::format("{}({})", wrapped.callee, with_commas(operands));
   const std::size_t results = statement.results.size();
   if (wrapper_of(statement) != Wrapper::AutogradFunction || results == 0) return call;
   return call + (results == 1 ? "[0]" : fmt::format("[:{}]", results));
@@ -272,9 +272,9 @@ std::string ConstructSpeller::closed_over(const Expr& helper, std::size_t count,
                                           bool needs_tuple) const {
   if (captured.empty() && !needs_tuple) return name_of(helper.text);
   Texts arguments = numbered("arg", count);
-  const std::string parameters = listed(arguments);
+  const std::string parameters = with_commas(arguments);
   arguments.insert(arguments.end(), captured.begin(), captured.end());
-  const std::string call = fmt::format("{}({})", name_of(helper.text), listed(arguments));
+  const std::string call = fmt::format("{}({})", name_of(helper.text), with_commas(arguments));
   return fmt::format("lambda {}: {}", parameters, needs_tuple ? as_tuple({call}) : call);
 }
 
@@ -301,7 +301,7 @@ std::string ConstructSpeller::spell(const Statement& statement, const PythonSpel
     arguments.insert(arguments.end(), last.begin(), last.end());
     return fmt::format(
         "torch.func.grad(lambda arg0: {}({}).sum())({}).clone(memory_format=torch.contiguous_format)",
-        name_of(given[0].text), listed(arguments), text(1));
+        name_of(given[0].text), with_commas(arguments), text(1));
   }
   const Texts carried = items(given[2]);
   const bool is_lone = carried.size() == 1;

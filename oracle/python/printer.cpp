@@ -14,11 +14,6 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-/// A lone item gets a comma if it must be a tuple.
-std::string with_commas(const Texts& items, bool as_tuple = false) {
-  return fmt::format("{}{}", fmt::join(items, ", "), as_tuple && items.size() == 1 ? "," : "");
-}
-
 std::string with_return(const std::string& body, const std::string& returned) {
   return !returned.empty() ? body + "    return " + returned + "\n" : body.empty() ? "    pass\n" : body;
 }

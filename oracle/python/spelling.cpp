@@ -67,6 +67,10 @@ std::string nested(std::span<const std::string> values, std::span<const std::int
 
 }  // namespace
 
+std::string with_commas(const std::vector<std::string>& items, bool as_tuple) {
+  return fmt::format("{}{}", fmt::join(items, ", "), as_tuple && items.size() == 1 ? "," : "");
+}
+
 bool is_python_keyword(std::string_view name) {
   return is_among(name,
                   " False None True and as assert async await break class continue def del elif else except "

@@ -4,11 +4,15 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "corpus/format/case.h"
 
 // One statement as a Python expression.
 namespace stridefuzz::oracle {
+
+/// A lone item gets a comma if it must be a tuple.
+std::string with_commas(const std::vector<std::string>& items, bool as_tuple = false);
 
 struct PythonExpression {
   enum class Shape : std::uint8_t { Call, Subscript, Operation, Assignment };

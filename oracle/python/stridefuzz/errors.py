@@ -19,6 +19,8 @@ WRAPPERS = {
     "ConversionError",
     "GraphConstructionError",
 }
+# Dynamo may first raise it inside the traced code, which wraps it once more.
+FAKE_CALL_FAILED = re.compile(r"(raised exception \w+\(.)?(Failed running|Dynamo failed to run)")
 # These say little by themselves, so the function that raised them is part of the cause.
 UNSPECIFIC = (AssertionError, AttributeError, IndexError, KeyError, NotImplementedError, TypeError)
 COMPILER = ("/torch/_functorch/", "/torch/_inductor/")
@@ -31,8 +33,12 @@ OUR_FRAME = re.compile(r'^ *File "<stridefuzz_worker[^\n]*\n(    [^\n]*\n)*', re
 DEVICE_FAULTS = ("AcceleratorError", "CUDA error", "CUDA driver error", "HIP error", "Triton Error")
 
 
+def _only_wraps(error: BaseException) -> bool:
+    return type(error).__name__ in WRAPPERS or FAKE_CALL_FAILED.match(str(error)) is not None
+
+
 def _innermost(error: BaseException) -> BaseException:
-    while type(error).__name__ in WRAPPERS or str(error).startswith(("Failed running", "Dynamo failed to run")):
+    while _only_wraps(error):
         inner = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
         if not isinstance(inner, BaseException) or inner is error:
             break
