@@ -232,8 +232,12 @@ bool any_two_share_bytes(const Tensors& tensors) {
 
 bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_t whole_width) {
   const ByteSet bytes(whole_addresses, whole_width);
-  return std::ranges::all_of(addresses_of(part),
-                             [&](std::int64_t address) { return bytes.meets(address * width_of(part), 1); });
+  return std::ranges::all_of(addresses_of(part), [&](std::int64_t address) {
+    for (std::int64_t byte = 0; byte < width_of(part); byte += static_cast<std::int64_t>(whole_width)) {
+      if (!bytes.meets(address * width_of(part) + byte, 1)) return false;
+    }
+    return true;
+  });
 }
 
 bool repeats_along(const at::Tensor& tensor, std::int64_t dim) {
