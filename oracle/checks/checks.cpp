@@ -132,10 +132,12 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
   }
 }
 
-/// With dynamic shapes a message has "_*s_ + _" where it would have had "_".
-std::string with_sizes_as_numbers(const std::string& gist) {
+/// With dynamic shapes a message has "_*s_ + _" where it would have had "_". Autograd names an operator by
+/// its node, as in "output _ of Fill_".
+std::string without_symbols_and_nodes(const std::string& gist) {
   static const std::regex size(R"(\b[su]?_(( ?(\*\*|//|[*+%]) ?| _ )[su]?_)*(?!\w))");
-  return std::regex_replace(gist, size, "_");
+  static const std::regex node(R"(is output _ of [\w:]+)");
+  return std::regex_replace(std::regex_replace(gist, size, "_"), node, "is output _ of _");
 }
 
 }  // namespace
@@ -242,7 +244,7 @@ std::string gist_of(std::string_view message) {
   for (const char* dtype : {"ComplexFloat", "ComplexDouble", "BFloat_", "Half", "Float", "Double", "Byte",
                             "Char", "Short", "Int", "Long", "Bool"})
     gist = replace_all(gist, fmt::format(" {} ", dtype), " _ ");
-  return with_sizes_as_numbers(gist.substr(0, 2 * kLongest)).substr(0, kLongest);
+  return without_symbols_and_nodes(gist.substr(0, 2 * kLongest)).substr(0, kLongest);
 }
 
 }  // namespace stridefuzz::oracle

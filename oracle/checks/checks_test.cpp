@@ -119,6 +119,7 @@ TEST(Checks, AGistDropsWhatVaries) {
   EXPECT_EQ(gist_of("size 3 of 'x' is not in [1, 2]\nmore"), gist_of("size 12 of 'arg' is not in [0]"));
   EXPECT_EQ(gist_of("offset 9 needs 52 bytes of 16"),
             gist_of("offset s4 needs 4*s33*(s18 - 1) + 4*u7 - 1 bytes of 4*s9**2"));
+  EXPECT_EQ(gist_of("x, which is output 0 of Fill2, is"), gist_of("x, which is output 1 of Add, is"));
   EXPECT_NE(gist_of("sizes_ is wrong"), gist_of("size_ is wrong"));
   EXPECT_NE(gist_of("size 3 is wrong"), gist_of("stride 3 is wrong"));
 }
