@@ -18,19 +18,23 @@ std::vector<Call> plainer_calls(const Statement& statement, Var x, const std::se
   const auto with_each_other = [&](const char* op) {
     for (const Var other : others) calls.push_back({op, {x, other}});
   };
+  // A view that nobody takes may be there only to bring its argument into the graph.
+  if (effect_of(statement) == Effect::View && statement.results.empty())
+    calls.push_back({"add.Tensor", {x, 1}});
   switch (effect_of(statement)) {
     case Effect::View:
-      return {{"alias", {x}},
-              {"slice.Tensor", {x, 0, 1}},
-              {"slice.Tensor", {x, 0, 0, -1}},
-              {"slice.Tensor", {x, -1, 1}},
-              {"t", {x}},
-              {"view", {x, Ints{-1}}},
-              {"select.int", {x, 0, 0}},
-              {"unsqueeze", {x, 0}},
-              {"detach", {x}},
-              {"data", {x}},
-              {"unbind.int", {x}}};
+      calls.insert(calls.end(), {{"alias", {x}},
+                                 {"slice.Tensor", {x, 0, 1}},
+                                 {"slice.Tensor", {x, 0, 0, -1}},
+                                 {"slice.Tensor", {x, -1, 1}},
+                                 {"t", {x}},
+                                 {"view", {x, Ints{-1}}},
+                                 {"select.int", {x, 0, 0}},
+                                 {"unsqueeze", {x, 0}},
+                                 {"detach", {x}},
+                                 {"data", {x}},
+                                 {"unbind.int", {x}}});
+      break;
     case Effect::Write:
       calls = {{"add_.Tensor", {x, 1}}, {"fill_.Scalar", {x, 7}}, {"mul_.Tensor", {x, 2}}};
       with_each_other("copy_");

@@ -72,6 +72,17 @@ TEST(Reduction, ASpareCallThatFailsBecomesAnOrdinaryOneWhateverItsInputsAreLike)
   EXPECT_FALSE(reduction.best().program.calls.at(1).is_spare);
 }
 
+TEST(Reduction, AViewThatOnlyUsesItsArgumentLeavesNoTraitOfAView) {
+  const Case program = brief_case("fn(a):;t(a);call:;x = tensor(float32, [2]);return x");
+  Reduction reduction({program, {Kind::Values}}, judge_by([](const Case& candidate) {
+                        const std::vector<Statement>& statements = candidate.fn.statements;
+                        const bool uses_it = !statements.empty() && statements[0].op != "alias";
+                        return uses_it ? std::optional(Kind::Values) : std::nullopt;
+                      }));
+  reduction.run_all();
+  EXPECT_EQ(traits_of(reduction.best().program), Traits{"a computation"});
+}
+
 TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
   const Case small = reduced(failing_with({"write through unfold"}));
   EXPECT_EQ(small.fn.statements.size(), 2);
