@@ -26,7 +26,14 @@ Array logical(X x) {
 }
 
 Array is_negative(Array a) { return a < a.like(0); }
-Array sigmoid(Array a) { return 1 / (map(Math::Exp, -a) + 1); }
+
+/// Dividing by a complex infinity gives NaN, so a complex number takes the exponential that cannot overflow.
+Array sigmoid(Array a) {
+  if (!is_complex(a.dtype())) return 1 / (map(Math::Exp, -a) + 1);
+  const Array is_left = is_negative(a.real());
+  const Array small = map(Math::Exp, select(is_left, a, -a));
+  return select(is_left, small, small.like(1)) / (small + 1);
+}
 
 /// NaN gives 0.
 Array sign(Array a) {
