@@ -34,7 +34,8 @@ class Nightly : public Shell {
     const std::vector<std::string_view> parts = split(text, ": found ");
     EXPECT_GT(parts.size(), 1) << text;
     for (const std::string_view part : std::span(parts).subspan(1)) {
-      if (contains(part, "\n")) EXPECT_TRUE(kept.contains(std::string(split(part, ": ").front()))) << part;
+      if (!contains(part, "\n")) continue;
+      EXPECT_TRUE(kept.contains(std::string(split(part, ": ").front()))) << part;
     }
     const Json replayed =
         run("stridefuzz replay s/findings/*/reduced.case --target functionalize --json").json();

@@ -19,7 +19,7 @@ namespace stridefuzz {
 namespace {
 
 using oracle::copies_on;
-using oracle::kFirstGpu;
+using oracle::first_gpu;
 using oracle::Tensors;
 
 constexpr std::int64_t kFullSide = 4096;
@@ -29,12 +29,12 @@ constexpr std::int64_t kFullSide = 4096;
 class Stopwatch {
  public:
   Stopwatch(const std::shared_ptr<engine::Backend>& backend, std::int64_t side)
-      : stream_(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(kFirstGpu)),
+      : stream_(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(first_gpu())),
         program_(Workload{.fn = "m = amax(a);return m"}.program(side)),
         read_(program_.fn, false, options_, backend),
         rounds_(side == kFullSide ? 30 : 1) {
     const Tensors matrices = oracle::arguments_of_call(program_, 0);
-    ballast_ = copies_on(kFirstGpu, {matrices[0].repeat({16, 1}), matrices[1]});
+    ballast_ = copies_on(first_gpu(), {matrices[0].repeat({16, 1}), matrices[1]});
   }
 
   double microseconds(const std::function<void()>& step) {
@@ -78,7 +78,7 @@ void time_workloads(const Path& folder, std::int64_t side) {
     const Case program = workload.program(side);
     const Tensors on_host = oracle::arguments_of_call(program, 0);
     for (const at::Tensor& input : on_host) input.uniform_(0.5, 1);
-    const Tensors on_device = copies_on(kFirstGpu, on_host);
+    const Tensors on_device = copies_on(first_gpu(), on_host);
     engine::CompiledFunction compiled(program.fn, false, options, backend);
     const Tensors actual = copies_on(c10::kCPU, joined(on_device, compiled(on_device)));
     const Tensors expected = joined(on_host, oracle::Frame(on_host).run(program.fn));

@@ -15,7 +15,7 @@ namespace stridefuzz {
 namespace {
 
 using oracle::copies_on;
-using oracle::kFirstGpu;
+using oracle::first_gpu;
 using oracle::Tensors;
 
 class OnADevice : public testing::Test {
@@ -23,7 +23,7 @@ class OnADevice : public testing::Test {
   /// Afterwards the log has the engine's call alone.
   Tensors run(const std::string& text) {
     program_ = brief_case(text);
-    inputs_ = copies_on(kFirstGpu, oracle::arguments_of_call(program_, 0));
+    inputs_ = copies_on(first_gpu(), oracle::arguments_of_call(program_, 0));
     stand_in::log() = {};
     return engine::CompiledFunction(program_.fn, false, options_, backend_)(inputs_);
   }
@@ -38,7 +38,7 @@ class OnADevice : public testing::Test {
     const Tensors actual = copies_on(c10::kCPU, on_device);
     ASSERT_EQ(actual.size(), expected.size());
     for (std::size_t i = 0; i < actual.size(); ++i) {
-      EXPECT_EQ(on_device[i].device(), kFirstGpu);
+      EXPECT_EQ(on_device[i].device(), first_gpu());
       EXPECT_TRUE(actual[i].equal(expected[i])) << "tensor " << i;
     }
   }
@@ -119,7 +119,7 @@ TEST(TheInterpreter, RefusesTensorsOnADevice) {
   const engine::Options options;
   engine::CompiledFunction compiled(program.fn, false, options, engine::make_interpreter());
   EXPECT_THAT(
-      message_from<Refusal>([&] { compiled(copies_on(kFirstGpu, oracle::arguments_of_call(program, 0))); }),
+      message_from<Refusal>([&] { compiled(copies_on(first_gpu(), oracle::arguments_of_call(program, 0))); }),
       HasSubstr("no tensors on cuda:0"));
 }
 

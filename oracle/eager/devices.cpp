@@ -75,10 +75,10 @@ Tensors copies_on(c10::Device device, const Tensors& tensors) {
 
 void OnTheGpu::call(const Operator& op, Stack& stack) {
   for (std::size_t i = 0; i < stack.size(); ++i) {
-    if (op.schema.arguments[i].type == Schema::Type::Device) stack[i] = kFirstGpu;
+    if (op.schema.arguments[i].type == Schema::Type::Device) stack[i] = first_gpu();
   }
   op.call(stack);
-  if (op.family == "tensor") stack = {copies_on(kFirstGpu, {stack[0].toTensor()})[0]};
+  if (op.family == "tensor") stack = {copies_on(first_gpu(), {stack[0].toTensor()})[0]};
 }
 
 }  // namespace stridefuzz::oracle

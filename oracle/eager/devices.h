@@ -5,7 +5,7 @@
 // Eager on a GPU. The oracle still reads memory directly, from a copy on the host.
 namespace stridefuzz::oracle {
 
-inline const c10::Device kFirstGpu{c10::kCUDA, 0};
+inline c10::Device first_gpu() { return {c10::kCUDA, 0}; }
 
 /// Loads LibTorch's CUDA part, and leaves the device alone, so that a forked child can still use it. It must
 /// come before the first backward. Throws EnvironmentError if this LibTorch was built for the CPU alone.
