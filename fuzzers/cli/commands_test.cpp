@@ -75,23 +75,32 @@ TEST_F(Commands, ADriverThatCannotLoadKernelsIsTheMachinesFault) {
   expect(0, "tar -xOf out/gpu-results.tar.gz gpu-results/corpus.log", "CUDA_ERROR_INVALID_IMAGE");
 }
 
+std::string with_the_stand_in(const std::string& command) {
+  return "LD_LIBRARY_PATH=$LIBRARIES/stand_in STRIDEFUZZ_NVRTC=libcuda.so.1 " + command;
+}
+
 TEST_F(Commands, TheGpuTargetAndTheTimingsRunAgainstAStandInDriver) {
   if (contains(run("stridefuzz --version").out, "without CUDA")) GTEST_SKIP() << "it needs CUDA's headers";
-  const std::string stand_in = "LD_LIBRARY_PATH=$LIBRARIES/stand_in STRIDEFUZZ_NVRTC=libcuda.so.1 ";
-  expect(0, stand_in + "stridefuzz replay $ROOT/corpus/seeds --target engine:cuda", "agreed");
+  expect(0, with_the_stand_in("stridefuzz replay $ROOT/corpus/seeds --target engine:cuda"), "agreed");
+  expect(0, with_the_stand_in("engine_times workloads 64"), "15 workloads agree with eager");
+  expect(128 + SIGSEGV, with_the_stand_in("engine_times --bad-access || exit"));
+}
+
+TEST_F(Commands, CudaEagerIsTheReferenceAgainstAStandIn) {
+  const std::string version = run("stridefuzz --version").out;
+  if (contains(version, "without CUDA")) GTEST_SKIP() << "it needs CUDA's headers";
+  if (contains(version, "+cu")) GTEST_SKIP() << "this PyTorch's own CUDA part would be loaded";
   const Json on_the_device =
-      run(stand_in + "stridefuzz fuzz --target engine:cuda --device cuda --runs 200 --seed 1 --json").json();
+      run(with_the_stand_in("stridefuzz fuzz --target engine:cuda --device cuda --runs 200 --seed 1 --json"))
+          .json();
   EXPECT_EQ(on_the_device["failed"], 0);
   EXPECT_GE(on_the_device["agreed"], 190);
   EXPECT_GT(on_the_device["features"]["gradients"], 0);
   // A finding is confirmed in a new process, which must get the GPU after its parent has run a backward.
   expect(1,
-         "FAULT=values " + stand_in +
-             "stridefuzz fuzz --target engine:cuda --device cuda --runs 60 --seed 1 --allow-op neg --pass "
-             "$LIBRARIES/bad_pass.so",
+         with_the_stand_in("FAULT=values stridefuzz fuzz --target engine:cuda --device cuda --runs 60 --seed "
+                           "1 --allow-op neg --pass $LIBRARIES/bad_pass.so"),
          "wrong values from neg");
-  expect(0, stand_in + "engine_times workloads 64", "15 workloads agree with eager");
-  expect(128 + SIGSEGV, stand_in + "engine_times --bad-access || exit");
 }
 
 TEST_F(Commands, TheBuildRefusesAnIncludeAcrossTheLayersAndATestOfATargetsName) {
