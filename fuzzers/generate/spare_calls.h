@@ -23,8 +23,8 @@ class SpareCalls {
   struct Call {
     Block block;
     std::string text;
-    bool may_fail_a_guard =
-        true;  // Otherwise only its values are new, and no size or branch depends on them.
+    /// False if only its values are new, and no size or branch depends on them.
+    bool may_fail_a_guard = true;
   };
   std::optional<Call> next();
   /// The guards have accepted it, so later ones may start from it.

@@ -42,8 +42,9 @@ void load_cuda_eager() try {
 void start_cuda_eager() try {
   load_cuda_eager();
   at::globalContext().lazyInitDevice(c10::kCUDA);
-  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);  // The GPU has no thread.
-  // The error bounds take float32 to be that.
+  // Autograd counted no GPU, and so has no thread for one.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
+  // The error bounds assume all the digits of float32.
   at::globalContext().setAllowTF32CuDNN(false);
 } catch (const c10::Error& error) {
   throw EnvironmentError("LibTorch cannot use the GPU: {}", message_of(error));
