@@ -15,8 +15,8 @@ stridefuzz_library(campaign COLD
   USES stridefuzz_generate stridefuzz_repro)
 
 stridefuzz_library(gate COLD
-  SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/pass_seeds.cpp gate/reports.cpp gate/sarif.cpp
-    gate/surround.cpp
+  SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/pass_seeds.cpp gate/real_code.cpp gate/reports.cpp
+    gate/sarif.cpp gate/surround.cpp
   USES stridefuzz_campaign stridefuzz_sweep)
 
 stridefuzz_library(sweep COLD
@@ -31,6 +31,21 @@ stridefuzz_library(nightly COLD
 foreach(file fuzzers/nightly/page.css fuzzers/nightly/schema.sql scripts/ray_driver.py)
   stridefuzz_embed(stridefuzz_nightly ${file})
 endforeach()
+set(patterns "")
+foreach(folder corpus engine fuzzers oracle repro support)
+  list(APPEND patterns ${PROJECT_SOURCE_DIR}/${folder}/*.cpp ${PROJECT_SOURCE_DIR}/${folder}/*.h ${PROJECT_SOURCE_DIR}/${folder}/*.py)
+endforeach()
+file(GLOB_RECURSE sources ${patterns})
+list(FILTER sources EXCLUDE REGEX "_test\\.cpp$|/(cli/testdata|python/tests|fuzzers/measure)/")
+set(digest ${PROJECT_BINARY_DIR}/embedded/source_digest.inc)
+add_custom_command(OUTPUT ${digest} DEPENDS ${sources} COMMENT "Hashing the sources" VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=${digest} "-DSOURCES=${sources}" -P ${PROJECT_SOURCE_DIR}/support/SourceDigest.cmake)
+add_custom_target(source_digest DEPENDS ${digest})
+add_dependencies(headers source_digest)
+# It changes with every edit, so it is compiled apart.
+target_sources(stridefuzz_nightly PRIVATE nightly/build_name.cpp)
+set_source_files_properties(nightly/build_name.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON OBJECT_DEPENDS ${digest})
+add_dependencies(stridefuzz_nightly source_digest)
 if(SQLITE_INCLUDE_DIR AND SQLITE_LIBRARY)
   target_sources(stridefuzz_nightly PRIVATE nightly/database.cpp)
   target_include_directories(stridefuzz_nightly SYSTEM PRIVATE ${SQLITE_INCLUDE_DIR})
@@ -107,7 +122,7 @@ stridefuzz_test(properties
 stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
-set(command_tests commands compilers corpus docs gate marks nightly programs release sweep torch triage verdicts)
+set(command_tests commands compilers corpus docs gate marks nightly programs real_compiler release safety sweep torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()
@@ -118,7 +133,7 @@ target_compile_options(bad_pass PRIVATE -O0)
 set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
   set_tests_properties(programs PROPERTIES COST 2)  # The longest start first.
-  set_tests_properties(compilers docs gate nightly torch verdicts PROPERTIES COST 1)
+  set_tests_properties(compilers docs gate nightly real_compiler torch verdicts PROPERTIES COST 1)
 
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)

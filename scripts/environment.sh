@@ -54,6 +54,18 @@ create_environment() {
   touch "$prefix/.complete"
 }
 
+# conda-forge's PyTorch keeps Sleef in a library of its own, so Inductor's probe for vector instructions fails, and
+# it writes scalar code. A wheel has Sleef inside. The probe's success is remembered in Inductor's cache, where it
+# would mislead other Pythons, so this one gets a cache of its own.
+let_inductor_vectorize() {
+  local packages=("$prefix"/lib/python3.??/site-packages)
+  local file=${packages[0]}/stridefuzz-sleef.pth
+  [ ! -e "$file" ] || return 0
+  echo 'import ctypes, os, sys; ctypes.CDLL(sys.base_prefix + "/lib/libsleef.so", ctypes.RTLD_GLOBAL);' \
+    'os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", (os.getenv("TMPDIR") or "/tmp") + f"/torchinductor_stridefuzz_{os.getuid()}")' >"$file.$$"
+  mv "$file.$$" "$file"
+}
+
 enter_environment() {
   if [ ! -e "$prefix/.complete" ]; then
     mkdir -p "$cache" || fail "cannot create $cache; set STRIDEFUZZ_CACHE to a writable folder"
@@ -62,6 +74,7 @@ enter_environment() {
       [ -e "$prefix/.complete" ] || create_environment
     ) 9>"$prefix.lock" || exit 3
   fi
+  [ $toolchain != conda ] || let_inductor_vectorize
   export STRIDEFUZZ_PREFIX=$prefix
   export PATH=$prefix/bin:$PATH
   export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache}

@@ -4,12 +4,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <set>
 
-#include <algorithm>
 #include "support/errors.h"
 
 namespace stridefuzz {
@@ -20,6 +21,16 @@ bool write_directly(const Path& path, std::string_view text) {
   file << text;
   file.close();
   return file.good();
+}
+
+void refuse_link_out_of(const Path& root, const Path& path) {
+  if (!is_symlink(path)) return;
+  std::error_code is_broken;  // A write through a broken link would create what it names, wherever that is.
+  const Path target = canonical(path, is_broken);
+  if (!is_broken && *target.lexically_relative(canonical(root)).begin() != "..") return;
+  throw InputError(
+      "{} is a link to {}, and nothing is written through a link that leaves {}. Remove the link",
+      path.string(), read_symlink(path).string(), root.string());
 }
 
 }  // namespace
@@ -41,16 +52,21 @@ std::string read_file(const Path& path, std::size_t max_bytes) {
 void write_file(const Path& path, std::string_view text) {
   std::error_code ignored;  // A folder that cannot be made shows up as a failed write.
   std::filesystem::create_directories(path.parent_path(), ignored);
-
-  // Renaming would replace a link or a device, such as /dev/stdout, instead of writing to it.
-  const auto status = std::filesystem::symlink_status(path, ignored);
-  const bool replace = !exists(status) || is_regular_file(status);
-  const Path draft = replace ? Path(fmt::format("{}.{}.tmp", path.string(), getpid())) : path;
-  if (write_directly(draft, text) && (!replace || std::rename(draft.c_str(), path.c_str()) == 0)) return;
+  const Path draft = fmt::format("{}.{}.tmp", path.string(), getpid());
+  std::filesystem::remove(draft, ignored);
+  if (write_directly(draft, text) && std::rename(draft.c_str(), path.c_str()) == 0) return;
 
   const std::string reason = std::strerror(errno);
-  if (replace) std::filesystem::remove(draft, ignored);
+  std::filesystem::remove(draft, ignored);
   throw EnvironmentError("cannot write {}: {}", path.string(), reason);
+}
+
+void write_named_file(const Path& path, std::string_view text) {
+  std::error_code ignored;
+  const auto status = std::filesystem::symlink_status(path, ignored);
+  if (!exists(status) || is_regular_file(status)) return write_file(path, text);
+  if (!write_directly(path, text))
+    throw EnvironmentError("cannot write {}: {}", path.string(), std::strerror(errno));
 }
 
 Files read_folder(const Path& folder) {
@@ -72,7 +88,6 @@ void write_folder(const Path& folder, const Files& files) {
     }
     sync_to_disk(draft);
     std::filesystem::create_directories(folder.parent_path());
-    std::filesystem::remove_all(folder);
     std::filesystem::rename(draft, folder);
   } catch (const std::exception&) {
     std::error_code ignored;
@@ -97,11 +112,27 @@ void sync_to_disk(const Path& path) {
     throw EnvironmentError("cannot write {}: {}", path.string(), std::strerror(error));
 }
 
-Path unused_name(const Path& path) {
-  Path name = path;
-  for (int number = 2; std::filesystem::exists(name); ++number)
-    name = fmt::format("{}-{}", path.string(), number);
+Path unused_name(const Path& path, std::string_view suffix,
+                 const std::function<bool(const Path&)>& can_be_reused) {
+  Path name = Path(path).concat(suffix);
+  for (int number = 2; exists(symlink_status(name)) && !(can_be_reused && can_be_reused(name)); ++number)
+    name = fmt::format("{}-{}{}", path.string(), number, suffix);
   return name;
+}
+
+void refuse_links_out_of(const Path& root, const std::vector<Path>& parts) {
+  namespace fs = std::filesystem;
+  std::set<Path> seen;  // A link may lead to another folder of `root`, which may have links of its own.
+  std::vector<Path> waiting;
+  for (const Path& part : parts) waiting.push_back(root / part);
+  while (!waiting.empty()) {
+    const Path path = std::move(waiting.back());
+    waiting.pop_back();
+    refuse_link_out_of(root, path);
+    std::error_code is_gone;  // Another run may be at work there.
+    if (!fs::is_directory(path, is_gone) || !seen.insert(fs::canonical(path, is_gone)).second) continue;
+    waiting.insert(waiting.end(), fs::directory_iterator(path, is_gone), {});
+  }
 }
 
 std::vector<Path> entries_of(const Path& folder) {
@@ -112,7 +143,7 @@ std::vector<Path> entries_of(const Path& folder) {
 }
 
 FileLock::FileLock(const Path& path, std::string_view if_held)
-    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0644)) {
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644)) {
   if (descriptor_ < 0) throw EnvironmentError("cannot open {}: {}", path.string(), std::strerror(errno));
   while (flock(descriptor_, if_held.empty() ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
     const int error = errno;

@@ -5,7 +5,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,12 +17,30 @@
 
 #include "support/errors.h"
 #include "support/leak_check.h"
+#include "support/usage.h"
 
 namespace stridefuzz {
 namespace {
 
 volatile std::sig_atomic_t interrupts_received = 0;
 std::set<int> shared_descriptors;
+bool is_a_subreaper = false;
+
+/// Those that a Child will wait for.
+std::set<pid_t>& own_children() {
+  static auto& children = *new std::set<pid_t>;  // A static Child may outlive a static set.
+  return children;
+}
+
+/// A night would otherwise collect thousands of zombies.
+void reap_orphans_now_and_then() {
+  static double next_time = 0;
+  if (!is_a_subreaper || now_seconds() < next_time) return;
+  next_time = now_seconds() + 1;
+  for (const pid_t child : children_of(getpid())) {
+    if (!own_children().contains(child)) waitpid(child, nullptr, WNOHANG);
+  }
+}
 
 void count_interrupt(int /*signal*/) { interrupts_received = interrupts_received + 1; }
 
@@ -32,8 +49,10 @@ int checked(int result, std::string_view action) {
   return result;
 }
 
-/// Leaves the child with its channel, its output file, what is shared, and nothing else of the parent's.
+/// Leaves the child with its channel, its output, what is shared, and nothing else of the parent's.
 void become_child(pid_t parent, int socket, int output) {
+  is_a_subreaper = false;
+  CapturedOutput::forget_all();
   die_with_parent();
   if (getppid() != parent) _exit(1);
   setpgid(0, 0);  // Ctrl-C is for the parent, and killing the group reaches compilers too.
@@ -85,6 +104,21 @@ int Interrupts::count() { return interrupts_received; }
 
 void die_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
+Subreaper::Subreaper() : spared_(children_of(getpid())) {
+  is_a_subreaper = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+Subreaper::~Subreaper() {
+  // Each that dies hands its own children to this process.
+  for (bool has_killed = true; std::exchange(has_killed, false);) {
+    for (const pid_t child : children_of(getpid())) {
+      if (std::ranges::count(spared_, child) > 0 || kill(child, SIGKILL) != 0) continue;
+      waitpid(child, nullptr, 0);
+      has_killed = true;
+    }
+  }
+}
+
 int share_with_children(int descriptor) {
   const int copy =
       checked(fcntl(descriptor, F_DUPFD_CLOEXEC, Child::kChannelDescriptor + 1), "copy a descriptor");
@@ -125,8 +159,9 @@ bool Channel::send(std::string_view line, std::span<const int> descriptors) cons
 bool Channel::send(std::string_view line) const {
   const std::string message = std::string(line) + '\n';
   for (std::string_view rest = message; !rest.empty();) {
-    const ssize_t sent = ::send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR) return false;
+    const ssize_t sent = ::send(descriptor_, rest.data(), rest.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0 && errno != EINTR && errno != EAGAIN) return false;
+    if (sent < 0) CapturedOutput::wait_for(descriptor_, POLLOUT, 1);
     rest.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   return true;
@@ -137,9 +172,8 @@ std::optional<std::string> Channel::receive(double timeout) {
   std::size_t end = pending_.find('\n');
   while (end == std::string::npos) {
     if (closed_) return std::nullopt;
-    pollfd waiting{descriptor_, POLLIN, 0};
-    const double left = std::clamp(deadline - now_seconds(), 0.0, 60.0);
-    if (poll(&waiting, 1, static_cast<int>(left * 1000) + (left > 0 ? 1 : 0)) <= 0) {
+    if (!CapturedOutput::wait_for(descriptor_, POLLIN, std::clamp(deadline - now_seconds(), 0.0, 60.0))) {
+      reap_orphans_now_and_then();
       if (now_seconds() >= deadline) return std::nullopt;
       continue;
     }
@@ -155,15 +189,16 @@ std::optional<std::string> Channel::receive(double timeout) {
   return line;
 }
 
-Child::Child(const std::function<int(Channel&)>& body)
-    : output_(checked(memfd_create("output", MFD_CLOEXEC), "create a file in memory")) {
-  fcntl(output_, F_SETFL, O_APPEND);
+Child::Child(const std::function<int(Channel&)>& body) {
+  std::array<int, 2> pipe{};
+  checked(pipe2(pipe.data(), O_CLOEXEC), "create a pipe");
+  output_ = std::make_unique<CapturedOutput>(pipe[0]);
   const std::array<int, 2> sockets = make_socket_pair();
   const pid_t parent = getpid();
   std::fflush(nullptr);
   pid_ = checked(fork(), "start a process");
   if (pid_ == 0) {
-    become_child(parent, sockets[1], output_);
+    become_child(parent, sockets[1], pipe[1]);
     try {
       Channel channel(kChannelDescriptor);
       exit_child(body(channel));
@@ -172,6 +207,8 @@ Child::Child(const std::function<int(Channel&)>& body)
       _exit(3);
     }
   }
+  own_children().insert(pid_);
+  close(pipe[1]);
   close(sockets[1]);
   channel_ = Channel(sockets[0]);
 }
@@ -195,7 +232,6 @@ Child::~Child() {
   // A child that sees its channel close leaves in good order, and its CPU time is counted.
   close(channel_.descriptor());
   finish(2);
-  close(output_);
 }
 
 bool Child::running() {
@@ -207,43 +243,15 @@ int Child::finish(double timeout) {
   if (status_) return *status_;
   const double deadline = now_seconds() + timeout;
   for (int pause = 100; running() && now_seconds() < deadline; pause = std::min(pause * 2, 5000))
-    usleep(pause);
+    CapturedOutput::wait_for(-1, 0, pause * 1e-6);
   kill(-pid_, SIGKILL);
   kill(pid_, SIGKILL);
   int status = 0;
   while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
+  own_children().erase(pid_);
   status_ = WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
   return *status_;
-}
-
-std::string Child::output() const {
-  constexpr off_t kSearched = 1 << 20;
-  constexpr std::size_t kKept = 8000;
-  struct stat file{};
-  fstat(output_, &file);
-  std::string text(std::min(file.st_size, kSearched), '\0');
-  text.resize(
-      std::max<ssize_t>(pread(output_, text.data(), text.size(), file.st_size - std::ssize(text)), 0));
-  if (text.size() <= kKept) return text;
-  // A sanitizer's report is longer than that, and its first frames say the most.
-  const std::size_t report = text.rfind("==ERROR: ");
-  if (report >= text.size() - kKept) return text.substr(text.size() - kKept);
-  return text.substr(report, kKept / 2) + "\n...\n" + text.substr(text.size() - kKept / 2);
-}
-
-std::string Child::take_new_output() {
-  struct stat file{};
-  fstat(output_, &file);
-  std::string text(std::max<off_t>(file.st_size - output_taken_, 0), '\0');
-  text.resize(std::max<ssize_t>(pread(output_, text.data(), text.size(), output_taken_), 0));
-  output_taken_ += std::ssize(text);
-  return text;
-}
-
-void Child::discard_output() {
-  checked(ftruncate(output_, 0), "empty a file in memory");
-  output_taken_ = 0;
 }
 
 void exit_child(int status) {

@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/captured_output.h"
+
 namespace stridefuzz {
 
 /// Seconds on a clock that all processes share and that never jumps.
@@ -38,6 +40,19 @@ class Interrupts {
 
 /// Has this process killed when its parent ends.
 void die_with_parent();
+
+/// While it lives, this process inherits whatever its descendants leave running, such as a daemon that a
+/// backend has started. At its end it kills all of that.
+class Subreaper {
+ public:
+  Subreaper();
+  ~Subreaper();
+  Subreaper(const Subreaper&) = delete;
+  Subreaper& operator=(const Subreaper&) = delete;
+
+ private:
+  std::vector<pid_t> spared_;  // A shell has started these before it became this program.
+};
 
 /// A copy of `descriptor` that stays open in every forked `Child`, until `stop_sharing` closes it.
 int share_with_children(int descriptor);
@@ -94,17 +109,16 @@ class Child {
   /// Only after `finish`.
   std::string ending() const { return ending_of(status_.value_or(0)); }
   /// The end of what it has written to stdout and stderr, and the start of a sanitizer's report.
-  std::string output() const;
+  std::string output() const { return output_->tail(); }
   /// What it has written since the last call.
-  std::string take_new_output();
-  void discard_output();
+  std::string take_new_output() { return output_->take_new(); }
+  void discard_output() { output_->discard(); }
 
  private:
   pid_t pid_ = -1;
-  int output_ = -1;
+  std::unique_ptr<CapturedOutput> output_;
   Channel channel_;
   std::optional<int> status_;
-  off_t output_taken_ = 0;
 };
 
 /// A zeroed T that forked children share with their parent, and that survives their crash.

@@ -38,13 +38,6 @@ Stat read_stat(const Path& folder) {
   return stat;
 }
 
-std::vector<pid_t> children_of(pid_t pid) {
-  std::vector<pid_t> children;
-  std::ifstream list(fmt::format("/proc/{0}/task/{0}/children", pid));
-  for (pid_t child = 0; list >> child;) children.push_back(child);
-  return children;
-}
-
 /// Processes come and go meanwhile, which is no error.
 template <typename Visit>
 void for_each_numbered(const Path& folder, const Visit& visit) {
@@ -55,6 +48,13 @@ void for_each_numbered(const Path& folder, const Visit& visit) {
 }
 
 }  // namespace
+
+std::vector<pid_t> children_of(pid_t pid) {
+  std::vector<pid_t> children;
+  std::ifstream list(fmt::format("/proc/{0}/task/{0}/children", pid));
+  for (pid_t child = 0; list >> child;) children.push_back(child);
+  return children;
+}
 
 double private_megabytes(pid_t pid) {
   double total_pages = 0;

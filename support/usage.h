@@ -3,9 +3,12 @@
 #include <sys/types.h>
 
 #include <span>
+#include <vector>
 
 // What other processes use, as /proc tells it.
 namespace stridefuzz {
+
+std::vector<pid_t> children_of(pid_t pid);
 
 /// Resident memory that no file backs. 0 for a process that has gone.
 double private_megabytes(pid_t pid);

@@ -5,6 +5,6 @@
 namespace stridefuzz {
 
 /// CMake reads it from here, and holds pyproject.toml to it.
-inline constexpr std::string_view kVersion = "0.1.0";
+inline constexpr std::string_view kVersion = "0.2.0";
 
 }  // namespace stridefuzz

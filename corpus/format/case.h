@@ -11,7 +11,7 @@
 // The syntax of a case, and none of its meaning: the engine and the reference each bring their own.
 namespace stridefuzz {
 
-/// The newest that this release reads. A case is written in the lowest version that holds it.
+/// The version that this release writes. It reads all earlier ones.
 inline constexpr int kCaseVersion = 2;
 
 /// A variable: an index into its block's `names`. Each is assigned once.

@@ -57,17 +57,22 @@ bool keeps_state(const Block& call) {
   return std::ranges::count(call.statements, "kept", &Statement::op) > 0;
 }
 
-int lowest_version_of(const Case& program) {
-  const auto is_new_in_version_2 = [](const Statement& statement) {
+bool has_options_besides_the_width(const Case& program) {
+  return std::ssize(program.options) > std::ranges::count(program.options, kVectorWidth, &Keyword::name);
+}
+
+bool has_constructs(const Case& program) {
+  const auto is_a_construct = [](const Statement& statement) {
     return statement.graph_break || runs_helpers(statement.op) || statement.op == "kept" ||
            statement.op == "rebind" || statement.op == "register_hook" || statement.op == "record_grad";
   };
-  const auto needs_version_2 = [&](const Block* block) {
+  const auto has_any = [&](const Block* block) {
     return !block->helpers.empty() || !block->passing.empty() || block->context != Context::None ||
-           block->is_spare || std::ranges::any_of(block->statements, is_new_in_version_2);
+           block->is_spare || std::ranges::any_of(block->statements, is_a_construct);
   };
-  const bool has_settings = program.symbols != Symbols::All || !program.options.empty() || program.warm_cache;
-  return has_settings || std::ranges::any_of(blocks_of(program), needs_version_2) ? 2 : 1;
+  const bool has_settings =
+      program.symbols != Symbols::All || has_options_besides_the_width(program) || program.warm_cache;
+  return has_settings || std::ranges::any_of(blocks_of(program), has_any);
 }
 
 }  // namespace stridefuzz

@@ -5,7 +5,7 @@
 
 #include "corpus/format/case.h"
 
-// What version 2 adds: helpers, the built-ins that run them, state, and settings. Most of it means nothing in
+// Constructs: helpers, the built-ins that run them, state, and settings. Most of it means nothing in
 // eager and a great deal to a compiler. This is only its syntax.
 //
 //   invoke(helper, operands...) @as="checkpoint"
@@ -42,7 +42,10 @@ inline constexpr std::array<std::string_view, 3> kSymbolsNames{"", "auto", "mark
 /// How a custom_op takes the tensors that it writes, by `@written=`.
 inline constexpr std::array<std::string_view, 3> kWrittenForms{"list", "optional", "optional_list"};
 
-/// The only Inductor options that a case may set, since some others name programs and files.
+/// The Inductor option for the bits in a vector of its C++. With 1, that is scalar.
+inline constexpr std::string_view kVectorWidth = "cpp.simdlen";
+
+/// The only other options that a case may set, since some name programs and files.
 inline constexpr std::array<std::string_view, 11> kOptionNames{"aggressive_fusion",
                                                                "allow_buffer_reuse",
                                                                "comprehensive_padding",
@@ -78,6 +81,9 @@ void set_passing(Block& fn, std::size_t parameter, Passing passing);
 /// Whether a call takes over some state from the one before.
 bool keeps_state(const Block& call);
 
-int lowest_version_of(const Case& program);
+bool has_options_besides_the_width(const Case& program);
+
+/// Whether it has anything of this file, apart from a vector width.
+bool has_constructs(const Case& program);
 
 }  // namespace stridefuzz

@@ -4,7 +4,7 @@
 namespace stridefuzz {
 namespace {
 
-constexpr std::string_view kEverything = R"(stridefuzz case 1
+constexpr std::string_view kEverything = R"(stridefuzz case 2
 # A note.
 dynamic
 
@@ -29,6 +29,7 @@ constexpr std::string_view kConstructs = R"(stridefuzz case 2
 dynamic auto
 under no_grad
 option inplace_buffers=False
+option cpp.simdlen=256
 warm_cache
 
 def update(cache, x):
@@ -67,8 +68,7 @@ TEST(Format, PrintsWhatItParsed) { EXPECT_EQ(print_case(parse_case(kEverything))
 
 TEST(Format, ACaseIsWrittenInTheLowestVersionThatHoldsIt) {
   EXPECT_EQ(print_case(parse_case(kConstructs)), kConstructs);
-  EXPECT_EQ(print_case(parse_case(replace_all(kEverything, "case 1", "case 2"))), kEverything);
-  EXPECT_THAT(error_in(with_body("  t(a) @graph_break")), HasSubstr("must begin with 'stridefuzz case 2'"));
+  EXPECT_EQ(print_case(parse_case(replace_all(kEverything, "case 2", "case 1"))), kEverything);
 }
 
 TEST(Format, AWrongConstructIsNamed) {

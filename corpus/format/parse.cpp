@@ -42,7 +42,6 @@ class Parser {
 
   Case whole_case() {
     Case program;
-    const Token start = token_;
     header();
     const Context context = settings(program);
     program.notes.lines = lexer_.take_comments();
@@ -55,9 +54,6 @@ class Parser {
     program.fn.context = context;
     while (token_.kind != Token::Kind::EndOfFile) section(program);
     if (program.calls.empty()) fail(token_, "a case needs at least one 'call:' block");
-    if (const int needed = lowest_version_of(program); needed > version_)
-      fail(start, fmt::format("it uses what version {0} has added, and must begin with 'stridefuzz case {0}'",
-                              needed));
     return program;
   }
 
@@ -129,7 +125,7 @@ class Parser {
   void header() {
     refuse_python_statement();
     if (!accept("stridefuzz") || !accept("case") || token_.kind != Token::Kind::Number) {
-      expected("the header 'stridefuzz case 1'");
+      expected("the header 'stridefuzz case 2'");
     }
     while (version_ <= kCaseVersion && !at(std::to_string(version_))) ++version_;
     if (version_ > kCaseVersion) {
@@ -171,7 +167,12 @@ class Parser {
 
   void option(std::vector<Keyword>& options) {
     const Token start = token_;
-    const std::string key(kOptionNames[one_of(kOptionNames)]);
+    const bool is_the_width = accept("cpp");
+    if (is_the_width) {
+      expect(".");
+      expect("simdlen");
+    }
+    const std::string key(is_the_width ? kVectorWidth : kOptionNames[one_of(kOptionNames)]);
     if (std::ranges::count(options, key, &Keyword::name) > 0) fail(start, "this option is given twice");
     expect("=");
     const Expr value = expression();

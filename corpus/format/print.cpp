@@ -173,7 +173,7 @@ std::string print_call(const Block& call) {
 }
 
 std::string print_case(const Case& program) {
-  std::string out = fmt::format("stridefuzz case {}\n", lowest_version_of(program));
+  std::string out = fmt::format("stridefuzz case {}\n", kCaseVersion);
   for (const std::string& note : program.notes.lines) {
     out += note.empty() ? "#\n" : "# " + replace_all(replace_all(note, "\n", " "), "\r", " ") + "\n";
   }

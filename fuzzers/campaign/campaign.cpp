@@ -112,8 +112,10 @@ class Supervisor {
 }  // namespace
 
 repro::Summary run_campaign(const CampaignOptions& options) {
-  for (const Path& folder : {options.out, options.corpus}) {
-    if (!folder.empty()) make_writable_folder(folder);
+  repro::prepare_out_folder(options.out);
+  if (!options.corpus.empty()) {
+    make_writable_folder(options.corpus);
+    refuse_links_out_of(options.corpus, {"."});
   }
   return Supervisor(options).run();
 }

@@ -20,8 +20,7 @@ struct CampaignOptions {
   bool generates = true;  // Otherwise it only checks the seeds, and finishes the queue.
 
   Path out = "stridefuzz-out";
-  bool keeps_earlier_findings = false;  // Otherwise a finding replaces the one of its name in `out`.
-  Path queue;                           // If set, a queue to go on with. Otherwise a new one below `out`.
+  Path queue;  // If set, a queue to go on with. Otherwise a new one below `out`.
   std::vector<Case> seeds;
   std::vector<Case> parents;  // Seeds that have been checked already, and are there to be mutated.
   Path corpus;  // If set, cases that reached something new are read from and added to this folder.

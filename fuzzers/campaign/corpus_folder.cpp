@@ -1,6 +1,7 @@
 #include "fuzzers/campaign/corpus_folder.h"
 
 #include <algorithm>
+#include <regex>
 #include <set>
 #include "fuzzers/campaign/campaign.h"
 #include "oracle/targets/registry.h"
@@ -16,6 +17,14 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kMostCases = 5000;
 constexpr double kSecondsToMerge = 600;
+
+/// The files that we or libFuzzer have written, which are named by a hash. Only these are ever deleted.
+std::vector<Path> own_files_in(const Path& corpus) {
+  const std::regex hashed(R"([0-9a-f]{16}\.case|[0-9a-f]{40})");
+  std::vector<Path> files = entries_of(corpus);
+  std::erase_if(files, [&](const Path& file) { return !std::regex_match(file.filename().string(), hashed); });
+  return files;
+}
 
 /// Returns why it failed, or "".
 std::string keep_what_a_merge_keeps(const Path& corpus, const std::string& target) {
@@ -36,7 +45,7 @@ std::string keep_what_a_merge_keeps(const Path& corpus, const std::string& targe
   if (kept.empty() || kept.contains("") ||
       !contains(merger->output(), fmt::format("MERGE-OUTER: {} new files", kept.size())))
     return "libFuzzer's merge did not write the cases that it keeps";
-  for (const Path& path : entries_of(corpus)) {
+  for (const Path& path : own_files_in(corpus)) {
     if (kept.erase(read_file(path)) == 0) fs::remove(path);
   }
   return "";
@@ -56,7 +65,7 @@ std::vector<std::string> set_broken_cases_aside(const Path& corpus, const Path& 
     } catch (const InputError& error) {
       reasons.emplace_back(error.what());
       fs::create_directories(aside);
-      fs::rename(path, aside / path.filename());
+      fs::rename(path, unused_name(aside / path.stem(), path.extension().string()));
     }
   }
   return reasons;
@@ -67,7 +76,7 @@ std::string prune_corpus(const Path& corpus, const oracle::TargetOptions& target
   const bool merges = has_libfuzzer() && !merge_target.empty() && !entries_of(corpus).empty();
   std::string failure = merges ? keep_what_a_merge_keeps(corpus, merge_target) : "";
   std::vector<std::pair<fs::file_time_type, Path>> by_age;
-  for (const Path& path : entries_of(corpus)) by_age.emplace_back(fs::last_write_time(path), path);
+  for (const Path& path : own_files_in(corpus)) by_age.emplace_back(fs::last_write_time(path), path);
   std::ranges::sort(by_age, std::greater());
   for (std::size_t i = kMostCases; i < by_age.size(); ++i) fs::remove(by_age[i].second);
   return failure;

@@ -18,7 +18,7 @@ class FeedbackLoop {
     candidates_ = options_.guided ? worker.runner().target().intake.candidates : 1;
     corpus_ = options_.parents;
     if (options_.corpus.empty()) return;
-    for (const Path& path : repro::programs_in({options_.corpus})) {
+    for (const Path& path : repro::files_in({options_.corpus})) {
       try {
         corpus_.push_back(repro::read_case(path));
       } catch (const InputError&) {

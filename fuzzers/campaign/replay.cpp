@@ -40,6 +40,8 @@ class Replayer {
     vary({oracle::print_python(*program, oracle::device_in_python(target_)), path});
   }
 
+  void add_error(const std::string& message) { replay_.errors.push_back(message); }
+
   Replay finish() && {
     flush();
     return std::move(replay_);
@@ -126,9 +128,11 @@ class Replayer {
           {.id = path,
            .status = file.known_as.empty() ? repro::Finding::Status::New : repro::Finding::Status::Known,
            .kind = verdict.worst().kind,
-           .title = verdict.worst().message,
+           .title = repro::title_of(verdict.worst(), path, target_),
            .message = verdict.worst().message,
-           .statements = program != nullptr ? program->fn.statements.size() : 0,
+           .statements = program != nullptr ? program->fn.statements.size()
+                                            : repro::lines_of_code(repro::read_python(path)),
+           .is_python = program == nullptr,
            .case_file = path,
            .python_file = repro::is_python(path) ? path : ""});
     }
@@ -154,7 +158,7 @@ Replay replay(const std::vector<Path>& paths, const oracle::TargetOptions& targe
               const std::vector<Path>& known, const std::function<void(const Replayed&)>& on_file,
               const Varying& varying) {
   Replayer replayer(target, known, on_file, varying);
-  for (const Path& path : repro::programs_in(paths)) {
+  for (const Path& path : repro::programs_in(paths, std::bind_front(&Replayer::add_error, &replayer))) {
     const console::Announcement announcement("checking " + path.filename().string());
     replayer.add(path);
   }

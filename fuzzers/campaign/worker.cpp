@@ -1,8 +1,10 @@
 #include "fuzzers/campaign/worker.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "corpus/format/parse.h"
+#include "corpus/format/print.h"
 #include "support/console.h"
 #include "support/errors.h"
 
@@ -87,6 +89,9 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
     if (reached.insert(hash).second) unsent_.reached.insert(hash);
   }
   if (options.target.is_gate() && verdict.status != oracle::Status::Invalid) checked_.add(program);
+  if (verdict.status == oracle::Status::Agreed && verdict.meets_the_change() &&
+      std::has_single_bit(++met_the_change_))
+    unsent_.samples.push_back(print_case(program));
   std::optional<repro::Pattern> cause;
   if (verdict.failed()) {
     const oracle::Mismatch& mismatch = verdict.worst();
@@ -135,8 +140,8 @@ bool Worker::triage_next(Choice choice, double until) {
   stop_at_ = until;
   try {
     if (!pending->is_left_over || recheck(*pending)) {
-      const repro::Finding finding = triage_.see_through(
-          pending->original, pending->smallest, {options.out, options.keeps_earlier_findings}, checked_);
+      const repro::Finding finding =
+          triage_.see_through(pending->original, pending->smallest, options.out, checked_);
       unsent_.add(finding);
       if (finding.status == repro::Finding::Status::New && !finding.title.empty()) ++own_findings_;
     }

@@ -86,6 +86,7 @@ class Worker {
   repro::Triage triage_;
   repro::CheckedCases checked_;  // Only for a gate, since a user's pass may keep state.
   repro::Summary unsent_;
+  std::uint64_t met_the_change_ = 0;
   std::size_t own_findings_ = 0;
   double sent_at_ = 0;
   double next_look_at_the_queue_ = 0;

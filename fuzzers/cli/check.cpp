@@ -33,7 +33,7 @@ std::string describe(const fuzzers::Replayed& file) {
 /// No other target could show what a sweep found.
 bool is_from_a_sweep(const Path& path) {
   try {
-    const std::vector<Path> files = repro::programs_in({path});
+    const std::vector<Path> files = repro::files_in({path});
     return !files.empty() && std::ranges::all_of(files, [](const Path& file) {
       return repro::is_python(file) ||
              contains(read_file(file), fmt::format("\n# {}: ", oracle::kTargetForSweeps));

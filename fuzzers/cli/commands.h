@@ -55,6 +55,8 @@ int run_command_line(int argc, char** argv);
 // targets.cpp
 /// Returns the Python that it has asked, so that the command need not start another.
 std::shared_ptr<void> complete_targets(Flags& flags);
+/// Likewise, for a target that no flag names.
+std::shared_ptr<void> add_self_descriptions(oracle::TargetOptions& target);
 
 // search.cpp
 int fuzz(const Flags& flags);
@@ -98,6 +100,8 @@ std::vector<Case> users_seeds(const Flags& flags);
 /// The end of a search, as text and with --json as an object that also has the keys of `more`.
 void print_summary(const Flags& flags, const repro::Summary& summary, const Path& out, const Json& more);
 
+/// Throws InputError if -o names a file that the command reads.
+void refuse_to_overwrite_an_input(const Flags& flags);
 /// To stdout if there is no file, or if it is "-".
 void write_output(const Flags& flags, std::string_view text);
 

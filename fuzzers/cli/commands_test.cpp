@@ -132,7 +132,7 @@ TEST_F(Commands, AFailureIsReducedAndItsCppShowsItWithLibTorchAlone) {
   const Outcome replayed = run("stridefuzz replay big.case --target functionalize --json");
   EXPECT_EQ(replayed.status, 1);
   EXPECT_EQ(replayed.json()["findings"][0]["case"], "big.case");
-  expect(1, "stridefuzz reduce big.case --target functionalize -o small.case", "Reduced 5 statements to 2");
+  expect(0, "stridefuzz reduce big.case --target functionalize -o small.case", "Reduced 5 statements to 2");
   expect(0, "stridefuzz export small.case --to cpp -o repro.cpp && " STRIDEFUZZ_LINK_LIBTORCH);
   expect(1, "./a.out", "DIFFERS");
   expect(2, "stridefuzz reduce big.case -o never.case", "nothing to reduce");

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "fuzzers/cli/commands.h"
+#include "fuzzers/nightly/build_name.h"
 #include "oracle/python/fork_server.h"
 #include "oracle/python/library.h"
 #include "support/console.h"
@@ -514,9 +515,9 @@ void refuse_extras(const CLI::App& app) {
 int run_command_line(int argc, char** argv) {
   CLI::App app("Fuzzing and differential testing for tensor compilers, where tensors share memory.",
                "stridefuzz");
-  app.set_version_flag("--version",
-                       fmt::format("stridefuzz {}\nBuilt against {}.\nIts Python is {}.", kVersion,
-                                   STRIDEFUZZ_BUILT_WITH, oracle::python_or_default("")));
+  app.set_version_flag(
+      "--version", fmt::format("stridefuzz {}\nIt is the build {}, against {}.\nIts Python is {}.", kVersion,
+                               fuzzers::build_name(), STRIDEFUZZ_BUILT_WITH, oracle::python_or_default("")));
   app.footer(
       "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 the harness or its environment "
       "failed.");
@@ -536,6 +537,7 @@ int run_command_line(int argc, char** argv) {
     throw InputError("{}", error.what());
   }
   refuse_extras(app);
+  refuse_to_overwrite_an_input(flags);
   for (std::string& library : flags.campaign.target.libraries) {
     library = oracle::library_name(library);
     oracle::load_library(library, flags.pythons.empty() ? flags.target().python : flags.pythons.front());

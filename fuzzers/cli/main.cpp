@@ -5,11 +5,13 @@
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
 #include "support/errors.h"
+#include "support/process.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace stridefuzz;
   try {
     if (const std::optional<int> status = fuzzers::run_as_merger(argc, argv)) return *status;
+    const Subreaper subreaper;
     const int status = cli::run_command_line(argc, argv);
     if (std::fflush(stdout) != 0) throw EnvironmentError("cannot write to stdout");
     return status;

@@ -1,6 +1,7 @@
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/nightly/marks.h"
 #include "fuzzers/nightly/report.h"
+#include "fuzzers/nightly/state_folder.h"
 #include "support/errors.h"
 
 namespace stridefuzz::cli {
@@ -30,6 +31,8 @@ void refresh_report(const Path& state) {
 int mark(const Flags& flags) {
   const Path& state = flags.night.state;
   const std::string id = id_in(flags.paths.front());
+  fuzzers::refuse_links_out_of_the_state(state);
+  refuse_links_out_of(state, {"marks"});
   if (flags.mark) {
     fuzzers::Mark mark = *flags.mark;
     if (mark.kind == fuzzers::Mark::Kind::Duplicate) mark.text = id_in(mark.text);

@@ -134,8 +134,8 @@ TEST_F(Programs, RandomNumbersAreCheckedWhereTheTargetDrawsAsEagerDoes) {
 
 TEST_F(Programs, TheyAreCompiledAsTheUserSaysAndTheReproIsToo) {
   const std::string sizes = "(torch.ones(3),), (torch.ones(4),)";
-  write_program("auto.py", "DYNAMIC = None", "return x + 1", sizes);
-  write_program("static.py", "", "return x + 1", sizes);
+  write_program("auto.py", "", "return x + 1", sizes);
+  write_program("static.py", "DYNAMIC = False", "return x + 1", sizes);
   write_program("whole.py", "FULLGRAPH = True", "y = x + 1\ntorch._dynamo.graph_break()\nreturn y");
   EXPECT_EQ(outcomes("auto.py static.py whole.py" + on("wrong_once_dynamic")), "values agreed error");
 
@@ -161,7 +161,7 @@ TEST_F(Programs, VariationsFindWhatTheGivenCallsMissAndReduceWritesOne) {
     EXPECT_THAT(sound["files"].dump(), HasSubstr(kind));
 
   expect(2, "stridefuzz reduce p.py -o small.py" + on("assumes_contiguous"), "nothing to reduce");
-  expect(1, "stridefuzz reduce p.py -o small.py --vary 12" + on("assumes_contiguous"), "Reduced");
+  expect(0, "stridefuzz reduce p.py -o small.py --vary 12" + on("assumes_contiguous"), "Reduced");
   expect(1, "stridefuzz replay small.py" + on("assumes_contiguous"));
 }
 
@@ -172,14 +172,14 @@ TEST_F(Programs, ReduceKeepsInPythonWhatAnImportWouldLose) {
   write_program("p.py", "import parts\nnet = parts.stack()\nunused = 5",
                 "y = x.sin() * 2\nwith torch.no_grad():\n    z = net(y)\nreturn z + 1, y",
                 "(torch.randn(16, 6),) for _ in range(3)");
-  expect(1, "stridefuzz reduce p.py -o out/small.py" + on("forgets_buffers"), "Reduced");
+  expect(0, "stridefuzz reduce p.py -o out/small.py" + on("forgets_buffers"), "Reduced");
   for (const char* gone : {"unused", "sin()", "no_grad", "16", "range(3)"})
     EXPECT_THAT(read("out/small.py"), testing::Not(HasSubstr(gone)));
   EXPECT_THAT(read("out/small.py"), HasSubstr("del net["));
   expect(1, "cd out; stridefuzz replay small.py --target torch:../backends.py:forgets_buffers",
          "running_mean");
 
-  expect(1, std::string("stridefuzz reduce reports/pt172956.py -o small.case") + kAotEager,
+  expect(0, std::string("stridefuzz reduce reports/pt172956.py -o small.case") + kAotEager,
          "as Python, to small.case.py");
   expect(1, std::string("stridefuzz triage small.case.py --out o") + kAotEager, "in AOTAutograd");
   expect(1, "python o/findings/*/repro.py", "DIFFERS");

@@ -69,7 +69,7 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
     reduced = reduce_case(flags, *imported);
   } else {
     if (!repro::is_python(flags.output) && flags.output != "-") {
-      flags.output += ".py";
+      flags.output = unused_name(flags.output, ".py");  // The user has not named it, so it replaces nothing.
       fmt::print(stderr, "A case cannot keep this failure, so it is reduced as Python, to {}.\n",
                  flags.output.string());
     }
@@ -78,9 +78,10 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
                         std::filesystem::absolute(flags.output).parent_path());
     reduced = {smallest.source,
                {.kind = mismatch.kind,
-                .title = repro::title_of(mismatch, smallest, flags.target()),
+                .title = repro::title_of(mismatch, smallest.file, flags.target()),
                 .message = mismatch.message,
                 .statements = repro::lines_of_code(smallest),
+                .is_python = true,
                 .case_file = flags.output,
                 .python_file = flags.output},
                fmt::format("{} lines", repro::lines_of_code({program.source + program.variation.code}))};
@@ -122,7 +123,7 @@ int reduce(const Flags& given) {
     reduced.summary.add(reduced.finding);
     fmt::print("{}\n", dump(repro::report_json(reduced.summary)));
   }
-  return 1;
+  return 0;
 }
 
 }  // namespace stridefuzz::cli

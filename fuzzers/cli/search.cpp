@@ -44,7 +44,8 @@ void write_cases(const Flags& flags, const fuzzers::Policy& policy, std::uint64_
 }  // namespace
 
 void print_summary(const Flags& flags, const repro::Summary& summary, const Path& out, const Json& more) {
-  fmt::print(flags.json ? stderr : stdout, "{}", repro::closing_text(summary, out, flags.verbose));
+  fmt::print(flags.json ? stderr : stdout, "{}",
+             repro::closing_text(summary, out, flags.target().only_what_names_code().flags(), flags.verbose));
   if (!flags.json) return;
   Json json = repro::report_json(summary);
   json.update(more);

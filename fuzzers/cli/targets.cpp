@@ -10,9 +10,7 @@ namespace {
 
 class Inquirer {
  public:
-  explicit Inquirer(const Flags& flags) : target_(flags.target()) {
-    if (!flags.pythons.empty()) target_.python = flags.pythons.front();
-  }
+  explicit Inquirer(const std::string& python) : target_{.python = python} {}
 
   /// Nothing if that fails, since the target fails likewise as it starts, where the command expects it.
   std::optional<Json> ask(const Json& request, const std::string& doing) {
@@ -52,11 +50,17 @@ void add_self_description(oracle::TargetOptions& options, const std::string& nam
 
 std::shared_ptr<void> complete_targets(Flags& flags) {
   oracle::TargetOptions& target = flags.campaign.target;
-  Inquirer inquirer(flags);
+  Inquirer inquirer(flags.pythons.empty() ? target.python : flags.pythons.front());
   if (!flags.names_target && target.has_fx_pass()) place_fx_pass(target, inquirer);
   for (const std::string& name :
        flags.names_target&& flags.targets.empty() ? std::vector{target.name} : flags.targets)
     add_self_description(target, name, inquirer);
+  return inquirer.python;
+}
+
+std::shared_ptr<void> add_self_descriptions(oracle::TargetOptions& target) {
+  Inquirer inquirer(target.python);
+  add_self_description(target, target.name, inquirer);
   return inquirer.python;
 }
 

@@ -14,6 +14,7 @@
 #include "repro/triage/bug_list.h"
 #include "repro/triage/programs.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace stridefuzz::cli {
 namespace {
@@ -108,9 +109,22 @@ Case only_case(const Flags& flags) {
 
 }  // namespace
 
+void refuse_to_overwrite_an_input(const Flags& flags) {
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(flags.output, ignored)) return;
+  std::vector<Path> inputs = repro::files_in(flags.paths);
+  // Such as my_pass.py in `--pass my_pass.py:NAME`.
+  for (const std::string& word : flags.target().only_what_names_code().arguments())
+    std::ranges::copy(split(word, ":"), std::back_inserter(inputs));
+  for (const Path& input : inputs) {
+    if (std::filesystem::equivalent(input, flags.output, ignored))
+      throw InputError("-o would overwrite {}, which this command reads. Name another file", input.string());
+  }
+}
+
 void write_output(const Flags& flags, std::string_view text) {
   if (flags.output.empty() || flags.output == "-") return fmt::print("{}", text);
-  write_file(flags.output, text);
+  write_named_file(flags.output, text);
 }
 
 int compile(const Flags& flags) {

@@ -2,7 +2,6 @@
 
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
-#include "oracle/python/library.h"
 #include "repro/translate/load.h"
 #include "repro/triage/programs.h"
 #include "repro/triage/queue.h"
@@ -22,33 +21,59 @@ bool is_a_hunts_folder(const Path& path) {
                                     fs::is_directory(path / "findings") || fs::is_directory(path / "flaky"));
 }
 
-/// Has the process work in another folder while it lives, if there is such a folder.
-class WorkingIn {
- public:
-  explicit WorkingIn(const Path& folder) { fs::current_path(folder, ignored_); }
-  ~WorkingIn() { fs::current_path(before_, ignored_); }
-  WorkingIn(const WorkingIn&) = delete;
-  WorkingIn& operator=(const WorkingIn&) = delete;
+/// The flags of a hunt that name code, each with its value. A file has its whole path.
+std::set<std::pair<std::string, std::string>> code_named_by(const oracle::TargetOptions& target,
+                                                            const Path& folder) {
+  const std::vector<std::string> words = target.only_what_names_code().arguments();
+  std::set<std::pair<std::string, std::string>> named;
+  for (std::size_t i = 0; i < words.size(); i += 2) {
+    std::string value = words[i + 1];
+    const std::size_t start = words[i] == "--target" ? value.find(':') + 1 : 0;
+    const bool is_a_file = contains(value, "/") || contains(value, ".py:") || has_extension(value, ".so");
+    if (is_a_file && words[i] != "--option")
+      value = value.substr(0, start) + (folder / value.substr(start)).lexically_normal().string();
+    named.emplace(words[i], value);
+  }
+  return named;
+}
 
- private:
-  Path before_ = fs::current_path();
-  std::error_code ignored_;
-};
+/// A queue may be a stranger's, so the code that it names runs only if the command line names it too.
+std::string flags_that_are_missing(const QueueFolder::Hunt& hunt, const oracle::TargetOptions& given) {
+  const auto allowed = code_named_by(given, fs::current_path());
+  std::string missing;
+  for (const auto& [flag, value] : code_named_by(hunt.target, hunt.working_folder)) {
+    const bool is_replaced = flag == "--python" && !given.python.empty();
+    if (!is_replaced && !allowed.contains({flag, value}))
+      missing += fmt::format(" {} {}", flag, shell_word(value));
+  }
+  return missing;
+}
 
 class TriageCommand {
  public:
   explicit TriageCommand(const Flags& flags) : flags_(flags), python_(flags.target()) {}
 
   void add_hunt(const Path& folder) {
+    refuse_links_out_of(folder, {"pending"});
+    const oracle::TargetOptions& given = flags_.target();
     for (const Path& queue : QueueFolder::all_in(folder)) {
       const QueueFolder::Hunt hunt = QueueFolder::hunt_of(queue);
-      if (!flags_.names_target || hunt.target.name == flags_.target().name) {
+      const std::size_t count = QueueFolder::failures_in(queue).size();
+      const bool are_both_users =
+          !hunt.target.only_what_names_code().name.empty() && !given.only_what_names_code().name.empty();
+      if (flags_.names_target && hunt.target.name != given.name && !are_both_users) {
+        fmt::print(stderr, "{} failures of {} stay pending, since --target names another.\n", count,
+                   hunt.target.name);
+      } else if (const std::string missing = flags_that_are_missing(hunt, given); !missing.empty()) {
+        errors.push_back(
+            fmt::format("{} failures stay pending in {}, since that hunt ran code which the command line "
+                        "does not name. If "
+                        "you trust it, add{}",
+                        count, queue.string(), missing));
+      } else {
         finish(queue, hunt, folder);
         continue;
       }
-      const std::size_t count = QueueFolder::failures_in(queue).size();
-      fmt::print(stderr, "{} failures of {} stay pending, since --target names another.\n", count,
-                 hunt.target.name);
       summary.pending += count;
     }
   }
@@ -97,7 +122,14 @@ class TriageCommand {
     const oracle::TargetOptions& given = flags_.target();
     fuzzers::CampaignOptions options = flags_.campaign;
     options.target = hunt.target;
-    if (!given.python.empty()) options.target.python = given.python;
+    // The command line has the same code, named from this folder.
+    const oracle::TargetOptions code = hunt.target.only_what_names_code();
+    if (!code.name.empty()) options.target.name = given.name;
+    if (!code.pass.empty()) options.target.pass = given.pass;
+    if (!code.baseline_python.empty()) options.target.baseline_python = given.baseline_python;
+    options.target.libraries = given.libraries;
+    options.target.python = given.python;
+    const std::shared_ptr<void> python = add_self_descriptions(options.target);
     if (given.timeout > 0) options.target.timeout = given.timeout;
     if (given.megabytes != oracle::TargetOptions().megabytes) options.target.megabytes = given.megabytes;
     if (options.known.empty()) {
@@ -106,25 +138,13 @@ class TriageCommand {
     }
     if (!flags_.names_out) options.out = folder;
     options.queue = queue;
-
-    // The target's files are named from where the hunt ran.
-    Path hunts_out = folder;
-    if (hunt.working_folder != fs::current_path()) {
-      for (Path* path : {&options.out, &options.queue, &hunts_out}) *path = fs::absolute(*path);
-      for (Path& known : options.known) known = repro::is_builtin(known) ? known : fs::absolute(known);
-      if (contains(given.python, "/")) options.target.python = fs::absolute(given.python);
-    }
-    const WorkingIn there(hunt.working_folder);
-    for (const std::string& library : options.target.libraries)
-      oracle::load_library(library, options.target.python);
-    run(options, {hunts_out, options.out});
+    run(options, {folder, options.out});
   }
 
   /// What is in `findings/` of the `earlier` folders is known.
   void run(fuzzers::CampaignOptions options, const std::set<Path>& earlier) {
     const TemporaryFolder scratch;
     options.generates = false;
-    options.keeps_earlier_findings = true;
     options.target.hunting = true;
     options.causes = scratch.path() / "causes";
     options.on_progress = std::ref(progress_);
@@ -149,15 +169,16 @@ class TriageCommand {
 int triage(const Flags& flags) {
   oracle::describe(flags.target());
   std::optional<TriageCommand> command(flags);
-  bool has_programs = false;
+  std::vector<Path> files;
   for (const Path& path : flags.paths) {
     if (is_a_hunts_folder(path)) {
       command->add_hunt(path);
       continue;
     }
-    has_programs = true;
-    for (const Path& program : repro::programs_in({path})) command->add_program(program);
+    files.push_back(path);
   }
+  const auto withhold = [&](const std::string& message) { command->errors.push_back(message); };
+  for (const Path& program : repro::programs_in(files, withhold)) command->add_program(program);
   command->triage_programs();
   const repro::Summary summary = command->summary;
   const std::vector<std::string> errors = command->errors;
@@ -167,11 +188,11 @@ int triage(const Flags& flags) {
   command.reset();  // Its progress ends, and its Python's time is counted.
 
   for (const std::string& error : errors) fmt::print(stderr, "stridefuzz: {}\n", error);
-  if (!has_programs && summary.cases() == 0 && summary.pending == 0)
+  if (files.empty() && summary.cases() == 0 && summary.pending == 0)
     fmt::print(stderr, "Nothing is pending.\n");
   print_summary(flags, summary, out, more);
   if (!errors.empty()) return 2;
-  if (has_programs && summary.checked() == 0)
+  if (!files.empty() && summary.checked() == 0)
     throw InputError("nothing was checked: there is no case or program there that the target takes");
   return summary.has_news() ? 1 : 0;
 }

@@ -42,7 +42,8 @@ TEST_F(Triage, FailingProgramsBecomeOneFindingForEachCause) {
 TEST_F(Triage, AFailureOutlivesAKillAndIsFinishedFromAnyFolder) {
   stop_in_triage("stridefuzz fuzz --seeds neg.case --no-seeds --time 600 --out out", "KILL");
   expect(0, "FAULT=values stridefuzz triage out --target functionalize", "stay pending");
-  const Outcome outcome = run("mkdir elsewhere; cd elsewhere; FAULT=values stridefuzz triage ../out --json");
+  const Outcome outcome =
+      run(std::string("mkdir elsewhere; cd elsewhere; FAULT=values stridefuzz triage ../out --json") + kPass);
   ASSERT_EQ(outcome.status, 1) << outcome.err;
   EXPECT_EQ(outcome.json()["findings"][0]["title"], "[bad_pass.so] wrong values from neg");
   EXPECT_EQ(run("ls out").out, "findings\n");
@@ -54,8 +55,8 @@ TEST_F(Triage, APendingFailureThatRepeatsGivesOne) {
   EXPECT_EQ(outcome.status, 1) << outcome.err;
   EXPECT_EQ(outcome.json()["pending"], 1);
   EXPECT_EQ(outcome.json()["findings"], Json::array());
-  EXPECT_THAT(outcome.err, HasSubstr("To finish: stridefuzz triage out"));
-  expect(0, "FAULT=none stridefuzz triage out", "1 agreed");
+  EXPECT_THAT(outcome.err, HasSubstr("To finish: stridefuzz triage out --pass /"));
+  expect(0, std::string("FAULT=none stridefuzz triage out") + kPass, "1 agreed");
 }
 
 TEST_F(Triage, TheNextNightFinishesWhatOneHasLeft) {
@@ -100,7 +101,7 @@ TEST_F(Triage, AnOperatorThatCrashesTheGeneratorEndsNothing) {
   const Outcome outcome = run("FAULT=crash stridefuzz fuzz --runs 60 --json" + flags);
   EXPECT_LE(outcome.status, 1) << outcome.err;
   EXPECT_EQ(outcome.json()["cases"], 60);
-  EXPECT_THAT(outcome.json()["invalid_reasons"].dump(), HasSubstr("SIGSEGV"));
+  EXPECT_GT(outcome.json()["invalid_codes"].value("eager-crash", 0), 0);
   expect(0, "FAULT=crash stridefuzz generate --count 20 --out cases" + flags + " && ls cases | wc -l",
          "20\n");
 }

@@ -1,12 +1,14 @@
 #include "fuzzers/gate/gate.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/gate/enumerate.h"
 #include "fuzzers/gate/favourites.h"
 #include "fuzzers/gate/pass_seeds.h"
+#include "fuzzers/gate/real_code.h"
 #include "fuzzers/gate/surround.h"
 #include "oracle/runner/screening.h"
 #include "repro/translate/project_corpus.h"
@@ -45,9 +47,11 @@ std::vector<Variation> variations_of(const Case& seed) {
 /// The steps that come before fuzzing, in one runner.
 class FirstSteps {
  public:
-  FirstSteps(const CampaignOptions& options, const PassSeeds& of_pass, GateResult& result, double start)
+  FirstSteps(const CampaignOptions& options, const PassSeeds& of_pass, GateResult& result,
+             RealCode& real_code, double start)
       : options_(options),
         result_(result),
+        real_code_(real_code),
         start_(start),
         runner_(options.target, is_interrupted),
         screening_(runner_, is_interrupted),
@@ -83,7 +87,7 @@ class FirstSteps {
       std::ranges::stable_sort(in_turns, {}, &std::pair<std::size_t, Variation>::first);
       for (const auto& [turn, variation] : in_turns) {
         if (is_over() || !has_room(budget, 1)) return;
-        const oracle::Verdict verdict = check(variation.program);
+        const oracle::Verdict verdict = check(variation.program, variation.kind);
         ++result_.varied;
         if (verdict.status != oracle::Status::Agreed && !verdict.failed()) continue;
         ++result_.variations[variation.kind].checked;
@@ -116,7 +120,7 @@ class FirstSteps {
 
   /// Hands what it has learned on to the fuzzer.
   void steer(CampaignOptions& campaign) {
-    campaign.filter.favourites = result_.favourites = favourites_.operators();
+    campaign.filter.favourites = favourites_.operators();
     campaign.parents = std::move(parents_);
     campaign.parents.insert(campaign.parents.end(), options_.seeds.begin(), options_.seeds.end());
     campaign.seeds.clear();
@@ -142,26 +146,37 @@ class FirstSteps {
            budget.share * options_.seconds;
   }
 
-  repro::Finding triage(const repro::Failure& failure) const {
-    return repro::triage_apart(
-        options_.target, options_.causes,
-        [&](repro::Triage& triage) {
-          repro::Failure smallest = failure;
-          return triage.see_through(failure.program, smallest, {options_.out}, checked_);
-        },
-        is_interrupted);
+  std::size_t lines_reached() const {
+    return std::ranges::count_if(result_.watched, std::bind_front(&GateResult::has_reached, &result_));
   }
 
-  oracle::Verdict check(const Case& program) {
+  /// The sample has each kind of variation, each case that reaches a new line, and ever fewer of the others.
+  void sample(const Case& program, const oracle::Verdict& verdict, const std::string& variation,
+              bool is_on_a_new_line) {
+    if (verdict.status != oracle::Status::Agreed || !verdict.meets_the_change()) return;
+    if (!verdict.was_only_screened() && !runner_.target().with_real_code) {
+      ++result_.built;
+      return;
+    }
+    if (!variation.empty()) real_code_.offer(variation, program);
+    if (std::has_single_bit(++met_the_change_) || is_on_a_new_line)
+      real_code_.offer(fmt::format("case {}", met_the_change_), program);
+  }
+
+  oracle::Verdict check(const Case& program, const std::string& variation = "") {
     const double begun = now_seconds();
     const oracle::Verdict verdict = screening_.check({&program, 1}).front();
     seconds_checking_ += now_seconds() - begun;
     result_.summary.record(verdict, &program.fn);
     const std::size_t reached_before = result_.summary.reached.size();
+    const std::size_t lines_before = lines_reached();
     result_.summary.reached.insert(verdict.feedback.begin(), verdict.feedback.end());
     const bool is_novel = result_.summary.reached.size() > reached_before;
     if (verdict.meets_the_change() && is_novel && parents_.size() < kMostParents) parents_.push_back(program);
-    if (verdict.failed()) result_.summary.add(triage({program, verdict.worst()}));
+    sample(program, verdict, variation, lines_reached() > lines_before);
+    if (verdict.failed())
+      result_.summary.add(
+          triage_for_the_gate(options_, options_.target, {program, verdict.worst()}, checked_));
     checked_.add(program);
     if (options_.on_progress) options_.on_progress(result_.summary, now_seconds() - start_);
     return verdict;
@@ -180,6 +195,8 @@ class FirstSteps {
 
   const CampaignOptions& options_;
   GateResult& result_;
+  RealCode& real_code_;
+  std::uint64_t met_the_change_ = 0;
   double start_;
   double seconds_checking_ = 0;
   oracle::Runner runner_;
@@ -203,7 +220,7 @@ std::vector<Case> corpus_for(const oracle::TargetOptions& target) {
 }
 
 /// Returns whether there is more to do, and then leaves `options` ready for that.
-bool run_first_steps(CampaignOptions& options, GateResult& result, double start) {
+bool run_first_steps(CampaignOptions& options, GateResult& result, RealCode& real_code, double start) {
   const PassSeeds of_pass = seeds_of_pass(options.target);
   result.target = options.target;
   result.swept = of_pass.inserted_operators;
@@ -212,20 +229,22 @@ bool run_first_steps(CampaignOptions& options, GateResult& result, double start)
   repro::learn_known_causes(options.target, std::exchange(options.known, {}), options.causes);
 
   const CampaignOptions given = options;
-  FirstSteps steps(given, of_pass, result, start);
+  FirstSteps steps(given, of_pass, result, real_code, start);
   steps.replay(given.seeds, INFINITY);
   steps.replay(of_pass.cases, INFINITY);
   steps.surround_what_fired(kShareOfOwnSeeds);
+  real_code.check_samples();
   // A pass that has shown what it looks for gains more from fuzzing around that.
   const bool knows_its_pattern = result.fired() > 0;
   steps.replay(corpus_for(options.target), knows_its_pattern ? kShareOfOtherSeeds : kShareOfAStep);
   steps.enumerate();
   steps.surround_what_fired(kShareOfOtherSeeds);
+  real_code.check_samples();
   steps.steer(options);
   return !steps.is_over();
 }
 
-void fuzz(CampaignOptions options, GateResult& result, double start) {
+void fuzz(CampaignOptions options, GateResult& result, RealCode& real_code, double start) {
   const double spent = now_seconds() - start;
   options.seconds -= spent;
   options.runs -= options.runs > 0 ? result.summary.cases() : 0;
@@ -238,9 +257,22 @@ void fuzz(CampaignOptions options, GateResult& result, double start) {
   const repro::Summary fuzzed = run_campaign(options);
   result.fuzzed = fuzzed.cases();
   result.summary.merge(fuzzed);
+  for (const std::string& text : fuzzed.samples) real_code.offer(text, parse_case(text));
+  real_code.check_samples();
 }
 
 }  // namespace
+
+repro::Finding triage_for_the_gate(const CampaignOptions& options, const oracle::TargetOptions& target,
+                                   const repro::Failure& failure, const repro::CheckedCases& earlier) {
+  return repro::triage_apart(
+      target, options.causes,
+      [&](repro::Triage& triage) {
+        repro::Failure smallest = failure;
+        return triage.see_through(failure.program, smallest, options.out, earlier);
+      },
+      is_interrupted);
+}
 
 std::uint64_t GateResult::fired() const {
   const auto count = summary.notes.find(oracle::kPassFired);
@@ -258,20 +290,19 @@ std::uint64_t GateResult::unrepeated() const {
 GateResult run_gate(CampaignOptions options) {
   const Interrupts interrupts;
   const double start = now_seconds();
-  make_writable_folder(options.out);
+  repro::prepare_out_folder(options.out);
   const TemporaryFolder scratch;
   options.causes = scratch.path() / "causes";
   options.target.hunting = true;
   options.most_findings = std::max<std::size_t>(options.most_findings, 1);
   const std::shared_ptr<void> shared = oracle::describe(options.target).share();
   GateResult result{options.target};
-  bool has_more_to_do = false;
+  RealCode real_code(options, result);
   try {
-    has_more_to_do = run_first_steps(options, result, start);
+    if (run_first_steps(options, result, real_code, start)) fuzz(options, result, real_code, start);
   } catch (const Cancelled&) {
     console::explain("The case that was being checked is given up.");
   }
-  if (has_more_to_do) fuzz(options, result, start);
   result.seconds = now_seconds() - start;
   result.was_interrupted = is_interrupted();
   return result;

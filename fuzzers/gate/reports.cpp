@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "fuzzers/gate/enumerate.h"
+#include "fuzzers/gate/real_code.h"
 #include "fuzzers/gate/surround.h"
+#include "support/errors.h"
 #include "support/markup.h"
 #include "support/text.h"
 
@@ -85,10 +87,19 @@ GateReport::GateReport(const GateResult& result, const CampaignOptions& options,
   std::ranges::transform(result.findings(), std::back_inserter(findings_), with_its_files);
 }
 
+bool GateReport::lacks_real_code() const {
+  const bool has_something_to_build = !is_of_a_pass() || result_.fired() > 0;
+  return has_something_to_build && RealCode::is_needed_for(result_.target) && result_.built == 0 &&
+         (is_of_a_pass() || result_.summary.generated.empty());
+}
+
 int GateReport::exit_status() const {
   if (!findings_.empty()) return 1;
   if (result_.was_interrupted || result_.unrepeated() > 0) return 3;
-  return result_.summary.checked() == 0 || (is_of_a_pass() && result_.fired() < min_fired_) ? 3 : 0;
+  return result_.summary.checked() == 0 || lacks_real_code() ||
+                 (is_of_a_pass() && result_.fired() < min_fired_)
+             ? 3
+             : 0;
 }
 
 std::string GateReport::verdict() const {
@@ -102,6 +113,8 @@ std::string GateReport::verdict() const {
         result_.unrepeated(), subject_, (options_.out / "flaky").string());
   }
   if (result_.summary.checked() == 0) return "NOT TESTED: no case could be checked";
+  if (lacks_real_code())
+    return fmt::format("NOT TESTED ENOUGH: no program was checked with the code that {} leads to", subject_);
   if (exit_status() == 3 && result_.fired() > 0)
     return fmt::format("NOT TESTED ENOUGH: {} rewrote {} programs, and --min-fired asks for {}", subject_,
                        result_.fired(), min_fired_);
@@ -138,6 +151,9 @@ std::string GateReport::evidence() const {
   // A gate that a finding has cut short has left most untried.
   const bool is_cut_short = findings_.size() >= std::max<std::size_t>(options_.most_findings, 1);
   std::string text = (is_cut_short ? "" : variations_text(result_)) + lines_text(result_);
+  if (result_.built > 0 && RealCode::is_needed_for(result_.target))
+    text += fmt::format("For {} of the programs that met the change, code was generated and run.\n",
+                        result_.built);
   if (!result_.swept.empty())
     text += fmt::format("Checked against their schemas: {}.\n", fmt::join(result_.swept, ", "));
   for (const repro::Finding& known : result_.summary.findings_that_are(repro::Finding::Status::Known))
@@ -179,7 +195,7 @@ Json GateReport::json() const {
                {"variations", variations},
                {"lines", lines},
                {"swept", result_.swept},
-               {"favourites", result_.favourites},
+               {"built", result_.built},
                {"replay", findings_.empty() ? Json() : Json(findings_.front().replay)}});
   return json;
 }
@@ -223,9 +239,23 @@ void GateReport::write(const Path& folder, const std::string& diff) const {
 }
 
 void GateReport::remove_from(const Path& folder) {
-  std::error_code ignored;  // The gate says itself if the folder cannot be written.
-  for (const std::string_view name : {kJunit, kSarif, kSummary})
-    std::filesystem::remove(folder / name, ignored);
+  // Each with what every gate has written into it.
+  const std::map<std::string_view, std::string_view> signs{{kJunit, R"(name="stridefuzz gate")"},
+                                                           {kSarif, R"("name": "stridefuzz")"},
+                                                           {kSummary, " fuzzed, with "}};
+  std::string foreign;
+  for (const auto& [name, sign] : signs) {
+    std::error_code ignored;  // The gate says itself if the folder cannot be written.
+    const Path file = folder / name;
+    if (!std::filesystem::exists(file, ignored)) continue;
+    if (is_regular_file(file) && contains(read_file(file), sign)) {
+      std::filesystem::remove(file, ignored);
+    } else {
+      foreign = file;
+    }
+  }
+  if (!foreign.empty())
+    throw InputError("{} is no gate's report, and would be overwritten. Give --out another folder", foreign);
 }
 
 }  // namespace stridefuzz::fuzzers

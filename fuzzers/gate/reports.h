@@ -24,11 +24,13 @@ class GateReport {
 
   /// junit.xml, gate.sarif and summary.md. `diff` is that of the pull request, or "".
   void write(const Path& folder, const std::string& diff) const;
-  /// So that a gate which never gets to write them leaves no earlier verdict behind.
+  /// So that a gate which never gets to write them leaves no earlier verdict behind. Throws InputError if
+  /// a file of the user's has one of their names.
   static void remove_from(const Path& folder);
 
  private:
   bool is_of_a_pass() const { return !result_.target.pass.empty(); }
+  bool lacks_real_code() const;
   std::string verdict() const;
   std::string extent() const;
   std::string evidence() const;

@@ -119,6 +119,7 @@ Case completed(Random& random, const Policy& policy, Case program, bool wants_su
   if (policy.intake.kept_buffers > 0 && random.chance(policy.intake.kept_buffers))
     add_kept_buffer(random, policy, program);
   if (wants_surroundings) add_surroundings(random, policy, program);
+  if (policy.intake.takes_vector_widths) choose_vector_width(random, program);
   if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
   return program;
 }

@@ -84,7 +84,7 @@ Case finish_like(const Case& old, ProgramBuilder b) {
   Random& random = b.random;
   const Policy& policy = b.policy;
   Case program = std::move(b).finish();
-  if (lowest_version_of(old) > 1 && random.chance(0.7)) inherit_surroundings(old, program);
+  if (has_constructs(old) && random.chance(0.7)) inherit_surroundings(old, program);
   return completed(random, policy, std::move(program), random.chance(policy.intake.constructs / 2));
 }
 

@@ -211,6 +211,13 @@ void add_surroundings(Random& random, const Policy& policy, Case& program) {
   }
 }
 
+void choose_vector_width(Random& random, Case& program) {
+  std::erase_if(program.options, [](const Keyword& option) { return option.name == kVectorWidth; });
+  // Half keep the widest that the machine has, as users do.
+  if (random.chance(0.5))
+    program.options.push_back({std::string(kVectorWidth), random.one_of({256, 256, 1})});
+}
+
 void add_kept_buffer(Random& random, const Policy& policy, Case& program) {
   const oracle::Run run = oracle::observe_untried(program).run;
   std::vector<std::size_t> plain =

@@ -21,4 +21,7 @@ Case with_plain_calls(Case program);
 /// Makes one input a buffer that the case writes, and adds a call that finds it as it was left.
 void add_kept_buffer(Random& random, const Policy& policy, Case& program);
 
+/// For the C++ that Inductor generates.
+void choose_vector_width(Random& random, Case& program);
+
 }  // namespace stridefuzz::fuzzers

@@ -36,9 +36,11 @@ double plain_rate(const oracle::TargetOptions& target, const std::vector<Case>& 
   write_file(folder.path() / "0.py", oracle::print_python(warm_up()));
   for (std::size_t i = 0; i < cases.size(); ++i)
     write_file(folder.path() / fmt::format("1{:05}.py", i), oracle::print_python(cases[i]));
+  std::vector<std::string> environment = oracle::python_environment();
+  environment.emplace_back("OMP_NUM_THREADS=1");  // As in a worker.
   const auto loop = Child::program({oracle::python_or_default(target.python), "-c", kPlainLoop,
                                     std::string(split(target.name, ":").back()), folder.path()},
-                                   oracle::python_environment());
+                                   environment);
   if (loop->finish(3600) != 0)
     throw EnvironmentError("the plain loop {}: {}", loop->ending(), loop->output());
   const std::string output = loop->output();

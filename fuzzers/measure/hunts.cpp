@@ -76,30 +76,14 @@ double median_seconds_between_findings(const Hunt& hunt) {
   return gaps.at(gaps.size() / 2);
 }
 
-/// The first release does not count calls, so they are counted in the cases that it generates.
-double calls_per_case(const char* program) {
-  constexpr int kCases = 2000;
-  const TemporaryFolder folder;
-  const auto generator = Child::program(
-      {program, "generate", "--count", std::to_string(kCases), "--seed", "1", "--out", folder.path()});
-  if (generator->finish(600) != 0) throw EnvironmentError("generate failed: {}", generator->output());
-  std::size_t calls = 0;
-  for (const Path& file : entries_of(folder.path())) calls += split(read_file(file), "\ncall").size() - 1;
-  return static_cast<double>(calls) / kCases;
-}
-
 void measure_engine(char** programs) {
   Pair hunts;
   run(hunts, programs, {"--time", "60"});
   const auto rate = [&](std::size_t side, double count) { return count / hunts[side].number("cpu_seconds"); };
-  const auto calls = [&](std::size_t side) {
-    const Hunt& hunt = hunts[side];
-    return hunt.result.contains("calls") ? hunt.number("calls")
-                                         : hunt.number("agreed") * calls_per_case(programs[side]);
-  };
   print_row("Programs on `engine`", rate(1, hunts[1].number("agreed")), rate(0, hunts[0].number("agreed")),
             "/s", "at least 0.5");
-  print_row("Calls on `engine`", rate(1, calls(1)), rate(0, calls(0)), "/s", "at least 5");
+  print_row("Calls on `engine`", rate(1, hunts[1].number("calls")), rate(0, hunts[0].number("calls")), "/s",
+            "at least 5");
 }
 
 void measure_inductor(char** programs) {

@@ -80,8 +80,12 @@ void write_mark(const Path& state, const std::string& id, Mark mark) {
     throw InputError("--wont-fix takes a reason");
   if (mark.kind == Mark::Kind::Duplicate) mark.text = original_for(state, id, mark.text);
 
-  const Path reduced = folder / "reduced.case";
-  Case program = parse_case(read_file(reduced), reduced.string());
+  // An earlier mark may have the team's own comments.
+  const Path source = exists(file_of_mark(state, id)) ? file_of_mark(state, id) : folder / "reduced.case";
+  Case program = parse_case(read_file(source), source.string());
+  const std::regex ours(R"(^\s*(Mark|Target):)", std::regex::icase);
+  std::erase_if(program.notes.lines,
+                [&](const std::string& note) { return std::regex_search(note.substr(0, 99), ours); });
   for (std::string note :
        {fmt::format("Mark: {} {}", mark.kind, mark.text), "Target: " + read_finding(folder).target}) {
     std::ranges::replace_if(note, [](unsigned char c) { return c < ' '; }, ' ');  // It must stay one line.

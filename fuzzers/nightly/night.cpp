@@ -145,7 +145,8 @@ class Night {
   std::vector<std::string> add_findings(const NightTarget& target, Shard& shard) {
     std::vector<std::string> ids;
     for (const StoredFinding& finding : folder_.findings()) {
-      if (finding.target != target.key) continue;
+      // A state may be a stranger's, so its Python does not run.
+      if (finding.target != target.key || finding.is_python()) continue;
       try {
         Shard::Replay replay{print_case(repro::read_case(finding.folder / "reduced.case"))};
         const bool decides_status = shard.target.python == target.options.python;

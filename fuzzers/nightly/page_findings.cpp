@@ -50,8 +50,8 @@ std::string location_of(const Json& finding) {
 
 Html files_of(const Json& finding, const Path& folder) {
   Html links;
-  for (const char* name :
-       {"report.md", "repro.py", "reduced.case", "original.case", "graphs.txt", "repro.cpp"}) {
+  for (const char* name : {"report.md", "repro.py", "reduced.case", "original.case", "reduced.py",
+                           "original.py", "graphs.txt", "repro.cpp"}) {
     if (exists(folder / name))
       links += html(R"(<a href="../findings/{}/{}">{}</a> )", url_text(finding.value("id", "")), name, name);
   }

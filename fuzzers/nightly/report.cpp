@@ -35,6 +35,7 @@ Json describe(const NightTarget& target, const StateFolder& folder, History& his
             {"errors", target.errors},
             {"refusals", summary.refusals},
             {"unchecked", summary.unchecked},
+            {"generated", summary.generated},
             {"progress", history.progress_of(target.key)},
             {"operators", reach_of(operators, summary.operators, summary.refused_operators)},
             {"features", reach_of({oracle::kFeatureNames.begin(), oracle::kFeatureNames.end()},
@@ -49,7 +50,7 @@ Json describe(const StoredFinding& finding, History& history) {
     json[key] = finding.description.value(key, Json());
   json["location"] = finding.description.value("location", Json::array());
   const Path python = finding.folder / "repro.py";
-  const Path reduced = finding.folder / "reduced.case";
+  const Path reduced = finding.folder / (finding.is_python() ? "reduced.py" : "reduced.case");
   json.update({{"id", finding.id},
                {"status", format_as(history.status_of(finding.id))},
                {"target", finding.target},
@@ -94,6 +95,12 @@ std::string markdown_of(const Json& night) {
     for (const char* key : {"cases", "agreed", "failed", "refused", "invalid"})
       text += fmt::format(" {} |", target.at(key).dump());
     text += "\n";
+  }
+  for (const Json& target : night.at("targets")) {
+    const Json generated = target.value("generated", Json::object());
+    for (const auto& [code, count] : generated.items())
+      text += fmt::format("\nGenerated in {} cases on {}: {}.\n", count.dump(),
+                          markdown_text(target.value("target", "")), markdown_text(code));
   }
   for (const Json& error : night.at("errors"))
     text += fmt::format("\n**Error:** {}\n", markdown_text(error.get<std::string>()));

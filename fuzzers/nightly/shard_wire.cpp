@@ -3,11 +3,11 @@
 #include <set>
 
 #include "fuzzers/campaign/corpus_folder.h"
+#include "fuzzers/nightly/build_name.h"
 #include "fuzzers/nightly/shard.h"
 #include "oracle/runner/wire.h"
 #include "repro/triage/queue.h"
 #include "support/errors.h"
-#include "support/version.h"
 
 namespace stridefuzz::fuzzers {
 
@@ -41,7 +41,7 @@ void write_all(const Files& files, const Path& folder) {
 }  // namespace
 
 std::string pack_shard(const Shard& shard, const std::vector<Path>& pending) {
-  return dump({{"release", kVersion},
+  return dump({{"release", build_name()},
                {"shard", shard},
                {"corpus", cases_in(shard.corpus)},
                {"pending", read_all(pending)}});
@@ -51,8 +51,8 @@ std::string serve_shard(std::string_view packed) {
   const Json request = Json::parse(packed, nullptr, /*allow_exceptions=*/false);
   if (!request.is_object() || !request.contains("shard"))
     throw InputError("stdin has no shard; `nightly --ray` sends one");
-  if (request.at("release") != kVersion)
-    throw EnvironmentError("this node has stridefuzz {}, and the night runs {}", kVersion,
+  if (request.at("release") != build_name())
+    throw EnvironmentError("this node has stridefuzz {}, and the night runs {}", build_name(),
                            request.value("release", ""));
 
   const TemporaryFolder scratch;

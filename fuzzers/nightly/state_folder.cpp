@@ -1,5 +1,7 @@
 #include "fuzzers/nightly/state_folder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include "repro/report/finding.h"
 #include "support/errors.h"
@@ -12,10 +14,42 @@ namespace fs = std::filesystem;
 
 Path made(const Path& root) {
   make_writable_folder(root);
+  refuse_links_out_of_the_state(root);
+  const Path report = root / "report";
+  for (const char* name : {"index.html", "summary.md"}) {
+    if (exists(report / name) && !exists(report / "report.json"))
+      throw InputError("{} is no night's, and would be overwritten. Give --state another folder",
+                       (report / name).string());
+  }
   return fs::canonical(root);
 }
 
+/// A flaky failure's folder has this file, with a hash of all the others as they were written.
+constexpr const char* kChecksum = ".checksum";
+
+std::string checksum_of(Files files) {
+  files.erase(kChecksum);
+  return fmt::format("{:016x}\n", stable_hash(fmt::to_string(files)));
+}
+
+bool is_untouched(const Path& folder) {
+  return is_regular_file(folder / kChecksum) &&
+         read_file(folder / kChecksum) == checksum_of(read_folder(folder));
+}
+
+Files files_of(const Found& found) {
+  Files files;
+  for (const auto& [name, text] : found.files)
+    files[Path(name).filename()] = text;  // Another machine chose the names.
+  return files;
+}
+
 }  // namespace
+
+void refuse_links_out_of_the_state(const Path& root) {
+  refuse_links_out_of(root, {"corpus", "findings", "flaky", "lock", "pending", "report", "state.sqlite",
+                             "state.sqlite-journal", "state.sqlite-shm", "state.sqlite-wal", "unreadable"});
+}
 
 StoredFinding read_finding(const Path& folder) try {
   const Json description = Json::parse(read_file(folder / "finding.json"));
@@ -73,27 +107,23 @@ Path StateFolder::corpus_of(const std::string& target) const {
          (is_plain ? name : fmt::format("{:.{}}-{:06x}", name, kLongest, stable_hash(target) >> 40));
 }
 
-void StateFolder::put(const Found& found, const Path& folder) {
-  Files files;
-  for (const auto& [name, text] : found.files)
-    files[Path(name).filename()] = text;  // Another machine chose the names.
-  write_folder(folder, files);
-}
-
 const StoredFinding& StateFolder::keep(const Found& found) {
   const Path folder = unused_name(root_ / "findings" / Path(found.finding.id).filename());
-  put(found, folder);
+  write_folder(folder, files_of(found));
   return findings_.emplace_back(read_finding(folder));
 }
 
 Path StateFolder::keep_flaky(const Found& found) const {
   constexpr std::size_t kMostFlaky = 50;
-  Path folder = root_ / "flaky" / Path(found.finding.id).filename();
+  Path folder = unused_name(root_ / "flaky" / Path(found.finding.id).filename(), "", is_untouched);
   fs::remove_all(folder);
   std::vector<Path> earlier = entries_of(folder.parent_path());
+  std::erase_if(earlier, std::not_fn(is_untouched));
   std::ranges::sort(earlier, std::greater(), [](const Path& path) { return fs::last_write_time(path); });
   for (std::size_t i = kMostFlaky - 1; i < earlier.size(); ++i) fs::remove_all(earlier[i]);
-  put(found, folder);
+  Files files = files_of(found);
+  files[kChecksum] = checksum_of(files);
+  write_folder(folder, files);
   return folder;
 }
 

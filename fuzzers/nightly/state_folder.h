@@ -14,7 +14,12 @@ struct StoredFinding {
   std::string target;  // As `key_of` gives it.
   Path folder;
   Json description;  // Its finding.json.
+
+  bool is_python() const { return !exists(folder / "reduced.case") && exists(folder / "reduced.py"); }
 };
+
+/// Of all that a night writes. It only reads `marks/`, which may be a link into a repository.
+void refuse_links_out_of_the_state(const Path& root);
 
 /// Throws InputError if it is damaged.
 StoredFinding read_finding(const Path& folder);
@@ -34,7 +39,7 @@ class StateFolder {
 
   /// It is on the disk when this returns, under a name that no other has.
   const StoredFinding& keep(const Found& found);
-  /// Only the latest few stay. Returns its folder.
+  /// Only the latest few stay, and any that somebody has edited. Returns its folder.
   Path keep_flaky(const Found& found) const;
   /// Temporary files go into the state, so that the next run finds what a killed one left.
   void empty_scratch() const;
@@ -47,7 +52,6 @@ class StateFolder {
 
  private:
   Path scratch() const { return root_ / ".scratch"; }
-  static void put(const Found& found, const Path& folder);
 
   Path root_;
   FileLock lock_;

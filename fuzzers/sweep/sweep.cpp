@@ -97,7 +97,7 @@ repro::Finding write_group(const std::string& key, const Group& group, const Swe
   for (const auto& [op, failure] : group)
     evidence.more_files["overloads/" + replace_all(op, "::", ".") + ".case"] = print_case(noted(failure));
   const std::string id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40);
-  repro::Finding finding = repro::write_finding(options.out / "findings" / id, id, evidence, options.target);
+  repro::Finding finding = repro::write_finding(options.out / "findings" / id, evidence, options.target);
   finding.count = group.size();
   return finding;
 }
@@ -119,7 +119,7 @@ std::vector<std::string> operators_to_sweep() {
 
 Sweep run_sweep(const SweepOptions& options) {
   using oracle::Status;
-  make_writable_folder(options.out);
+  repro::prepare_out_folder(options.out);
   oracle::make_target(options.target);  // Bad options are reported once, here.
   Sweep sweep;
   std::map<std::string, Group> groups;

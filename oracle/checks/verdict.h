@@ -59,6 +59,8 @@ struct Mismatch {
   /// What the message is about, in its order: "input 0", "output 1", "the storage of input 0" and so on.
   std::vector<std::string> subjects;
 
+  std::vector<std::string> generated;  // As in its verdict.
+
   /// A reduction keeps this the same.
   bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
 };
@@ -103,6 +105,7 @@ struct Verdict {
   double work = 0;         // Reference::work.
   std::vector<std::string> unchecked;
   std::vector<std::string> operators;  // Those that a Python program has called.
+  std::vector<std::string> generated;  // The kinds of code that Inductor has generated for it.
 
   static Verdict invalid(Flaw why, std::string what) {
     return {.status = Status::Invalid, .reason = std::move(what), .flaw = why};
@@ -111,6 +114,7 @@ struct Verdict {
   bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
   /// Whether a gate should look for more cases like this one.
   bool meets_the_change() const { return pass_fired() || std::ranges::count(notes, kReachedRareLine) > 0; }
+  bool was_only_screened() const { return std::ranges::count(unchecked, kOnlyScreened) > 0; }
   bool failed() const { return status == Status::Failed; }
   const Mismatch& worst() const { return mismatches.front(); }
   /// `fails_as` looks only at the worst mismatch, and `shows` at all of them.

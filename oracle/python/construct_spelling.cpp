@@ -74,7 +74,7 @@ std::string key_of(const Statement& statement) {
 }  // namespace
 
 ConstructSpeller::ConstructSpeller(const Case& program, Names& names) : fn_(program.fn), names_(names) {
-  if (lowest_version_of(program) == 1) return;
+  if (!has_constructs(program) && program.options.empty()) return;
   // What the text below has of its own, and what a repro adds to it.
   for (const std::string_view name : split(
            "fn call calls after model holder items closure checkpoint scan while_loop types ctx grads again "

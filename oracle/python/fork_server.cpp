@@ -38,8 +38,9 @@ std::string python_or_default(const std::string& python) {
 }
 
 std::vector<std::string> python_environment() {
-  // A pool of threads would not survive a fork. A graph from a cache would not be this program's verdict.
-  std::vector<std::string> settings{"OMP_NUM_THREADS=1",
+  // A graph from a cache would not be this program's verdict. Idle threads must not spin against the time
+  // limit.
+  std::vector<std::string> settings{"OMP_WAIT_POLICY=passive",
                                     "TORCHINDUCTOR_COMPILE_THREADS=1",
                                     "TORCHINDUCTOR_FX_GRAPH_CACHE=0",
                                     "TORCHINDUCTOR_AUTOGRAD_CACHE=0",
@@ -65,7 +66,10 @@ ForkServer::ForkServer(const std::string& python, const std::string& device) {
   constexpr double kSecondsToGreet = 300;
   const std::string program = python_or_default(python);
   if (!can_run(program)) throw InputError("cannot run the Python '{}': there is no such program", program);
-  process_ = Child::program({program, "-c", package_modules().at("bootstrap.py")}, python_environment());
+  // `python -c` would import from the working folder, which may be a stranger's.
+  constexpr const char* kStart = "import sys; sys.path[:] = filter(None, sys.path); exec(sys.argv.pop())";
+  process_ =
+      Child::program({program, "-c", kStart, package_modules().at("bootstrap.py")}, python_environment());
   // A device that has been opened cannot be used after a fork.
   process_->channel().send(dump({{"modules", package_modules()}, {"may_load_torch", device == "cpu"}}));
   if (!process_->channel().receive(kSecondsToGreet)) {

@@ -52,6 +52,7 @@ class ProgramPrinter {
     std::string settings = contains(definitions, "aten.") ? "aten = torch.ops.aten\n" : "";
     if (program_.dynamic)
       settings += fmt::format("DYNAMIC = {}\n", kDynamic[static_cast<int>(program_.symbols)]);
+    if (!program_.dynamic && program_.calls.size() > 1) settings += "DYNAMIC = False\n";
     if (program_.warm_cache) settings += "WARM_CACHE = True\n";
     return fmt::format("import torch\n{}\n{}{}{}", constructs_.imports(), settings,
                        settings.empty() ? "\n" : "\n\n", definitions);
@@ -89,8 +90,10 @@ class ProgramPrinter {
     // Without this, a compiled backward takes it that it runs under autocast too.
     if (fn_.context == Context::Autocast && asks_for_gradients(program_))
       managers.emplace_back("torch._functorch.config.patch(backward_pass_autocast=\"off\")");
-    for (const auto& [name, value] : program_.options)
-      managers.push_back(fmt::format("torch._inductor.config.patch({}={})", name, print_expr(value, {})));
+    for (const auto& [name, value] : program_.options) {
+      managers.push_back(
+          fmt::format("torch._inductor.config.patch({}, {})", quoted_literal(name), print_expr(value, {})));
+    }
     return managers;
   }
 

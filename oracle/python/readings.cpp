@@ -177,6 +177,8 @@ Verdict with_circumstances(Verdict verdict, const Json& answer) {
     if (contains(mismatch.log, "No space left on device"))
       throw EnvironmentError("the disk is full: {}", mismatch.message);
   }
+  verdict.generated = answer.at("generated");
+  for (Mismatch& mismatch : verdict.mismatches) mismatch.generated = verdict.generated;
   if (verdict.failed()) verdict.mismatches.front().graphs = answer.at("graph_log");
   if (verdict.status != Status::Agreed) return verdict;
   if (verdict.calls == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};

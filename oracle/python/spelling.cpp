@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <span>
 
@@ -38,6 +39,27 @@ constexpr std::string_view kKeywordsThatPythonShares = " alpha dim dtype keepdim
 
 std::string python_float(double value) {
   return std::isfinite(value) ? print_float(value) : fmt::format("float(\"{}\")", print_float(value));
+}
+
+/// Compilers paste strings into the code that they generate, some without escaping them. None of these
+/// characters can end a literal or a comment there, or make a call.
+bool is_harmless(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains(" _,.:->", {&c, 1});
+}
+
+std::string python_string(const std::string& text) {
+  if (std::ranges::all_of(text, is_harmless)) return quoted_literal(text);
+  throw Refusal("a string for a compiler may have only letters, digits, spaces and any of _,.:->");
+}
+
+/// Its words change no result.
+bool is_a_message(const Schema::Slot& slot) {
+  return slot.name.ends_with("msg") || slot.name.ends_with("message");
+}
+
+std::string python_message(std::string text) {
+  std::ranges::replace_if(text, std::not_fn(is_harmless), '_');
+  return python_string(text);
 }
 
 std::string keyword_argument(const std::string& name, const std::string& value) {
@@ -90,7 +112,7 @@ PythonExpression PythonSpeller::expression(const Expr& expr) const {
             Shape::Operation};
   switch (expr.kind) {
     case Expr::Kind::Float: return {python_float(expr.real)};
-    case Expr::Kind::String: return {quoted_literal(expr.text)};
+    case Expr::Kind::String: return {python_string(expr.text)};
     case Expr::Kind::Word: return {expr.text == "cpu" ? quoted_literal(device_) : "torch." + expr.text};
     case Expr::Kind::List: return {fmt::format("[{}]", fmt::join(items, ", "))};
     case Expr::Kind::Complex: return {fmt::format("complex({})", fmt::join(items, ", "))};
@@ -103,6 +125,7 @@ PythonExpression PythonSpeller::expression(const Expr& expr) const {
 std::string PythonSpeller::arguments(const Statement& statement, std::size_t first) const {
   const Schema& schema = *find_schema(statement.op);
   const auto text = [&](const Expr& expr, const Schema::Slot& slot) {
+    if (expr.kind == Expr::Kind::String && is_a_message(slot)) return python_message(expr.text);
     return slot.type == Schema::Type::Storage ? expression(expr).bracketed() + ".untyped_storage()"
                                               : expression(expr).text;
   };

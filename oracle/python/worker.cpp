@@ -25,10 +25,14 @@ PythonWorker::Connection::Connection(const WorkerSettings& settings)
 PythonWorker::Connection::~Connection() { close(channel.descriptor()); }
 
 Json PythonWorker::Connection::receive() {
-  while (const std::optional<std::string> line = channel.receive()) {
-    // Anything else is what a worker left as it died, and the news of that follows.
+  constexpr double kSecondsForTheNews = 10;
+  std::optional<std::string> line = channel.receive();
+  while (line) {
     if (Json message = Json::parse(*line, nullptr, /*allow_exceptions=*/false); message.is_object())
       return message;
+    // It may be what a worker left as it died, and then the news of that follows.
+    const std::string broken = *std::exchange(line, channel.receive(kSecondsForTheNews));
+    if (!line && !channel.closed()) throw InternalError(fmt::format("a reply is no JSON: {:.300}", broken));
   }
   die_with_helper("was lost with its fork server");
 }

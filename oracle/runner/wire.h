@@ -7,7 +7,8 @@
 // JSON for what passes between our processes. None of it is ever stored.
 namespace stridefuzz::oracle {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs, picture, call, subjects)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs, picture, call, subjects,
+                                   generated)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WatchedLine, file, line, feedback)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device, watched)
 // As much as Target::inspect gives.

@@ -74,6 +74,7 @@ Description gated(Description target, const TargetOptions& options,
     target.intake.constructs = target.intake.spare_calls = target.intake.harvested = 0;
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();
+  if (options.name == "engine") target.with_real_code = options.named("engine:host");
   if (options.pass.empty()) {
     target.locate = [](const Experiments& experiments) {
       Blame blame = experiments.inspection;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <regex>
 
 #include "support/text.h"
 
@@ -11,6 +12,22 @@ namespace stridefuzz::oracle {
 bool TargetOptions::has_fx_pass() const {
   return contains(pass, ":") &&
          (has_extension(source_of_pass(), ".py") || !(contains(pass, "/") || has_extension(pass, ".so")));
+}
+
+TargetOptions TargetOptions::only_what_names_code() const {
+  static const std::regex plain_setting(R"([\w.]{1,99}=(true|false|none|-?\d{1,20}(\.\d{1,20})?))",
+                                        std::regex::icase);
+  const bool is_users = name.starts_with("python:") || std::ranges::count(name, ':') > 1;
+  const bool is_builtin_pass = pass.find_first_of("./:") == std::string::npos;
+  TargetOptions code{.name = is_users ? name : "",
+                     .libraries = libraries,
+                     .python = python,
+                     .pass = is_builtin_pass ? "" : pass,
+                     .baseline_python = baseline_python};
+  // The text of a setting may be a compiler's path, or end up in generated code.
+  std::ranges::copy_if(compile_options, std::back_inserter(code.compile_options),
+                       [](const std::string& option) { return !std::regex_match(option, plain_setting); });
+  return code;
 }
 
 std::vector<std::string> TargetOptions::arguments() const {

@@ -53,13 +53,17 @@ struct TargetOptions {
     return options;
   }
 
+  /// These options without those that are mere data. What is left names a file, a module or a program to run,
+  /// so it may come only from the command line.
+  TargetOptions only_what_names_code() const;
+
   /// The words of a command line that select this target again.
   std::vector<std::string> arguments() const;
   /// Likewise, for a shell.
   std::string flags() const;
 };
 
-// A folder of pending failures stores this. A key may be added, since a missing one gets its default.
+// A folder of pending failures stores this. A missing key gets its default.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, skipped_checks, libraries,
                                                 timeout, megabytes, disabled_passes, drop_lone_base,
                                                 no_recompute, no_donation, python, device, compiled_autograd,

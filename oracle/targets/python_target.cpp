@@ -37,7 +37,11 @@ class PythonTarget : public Target {
   void prepare(std::span<const Case> batch) override {
     std::vector<std::string> sources;
     for (const Case& program : batch) {
-      if (observe_reference(program).invalid.empty()) sources.push_back(printed(program).source);
+      try {
+        if (observe_reference(program).invalid.empty()) sources.push_back(printed(program).source);
+      } catch (const Refusal&) {
+        continue;  // `judge` says so.
+      }
     }
     client_.prepare(sources);
   }

@@ -85,6 +85,7 @@ struct Intake {
 
   bool takes_dispatch_modes = false;     // Autocast, and wrapper subclasses.
   bool takes_inductor_settings = false;  // Its options, and a warm cache.
+  bool takes_vector_widths = false;
 
   int candidates = 2;  // How many cases are made for each that is checked. The most promising is chosen.
   bool starts_from_seeds = false;
@@ -139,6 +140,8 @@ struct Description {
   /// A quicker target, all of which runs inside this one. What fails there too is reduced there.
   std::optional<TargetOptions> earlier_stage;
   std::optional<Screen> screen;
+  /// If this target only interprets its kernels, the one that generates and builds their code.
+  std::optional<TargetOptions> with_real_code;
   bool locates_its_faults = false;  // By Target::inspect, which is quick enough for each failure of a hunt.
   std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
   ReproRecipe repro;

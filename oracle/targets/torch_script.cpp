@@ -20,6 +20,12 @@ constexpr std::string_view kSetOptions =
 #include "oracle/targets/templates/set_options.py.inc"
     ;
 
+constexpr std::string_view kFullPrecision =
+    R"(torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
+torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False
+)";
+
 std::string define_backend_with_pass(const TargetOptions& options) {
   const std::string text =
       fmt::format("{}\n{}\n{}", kPassForms, kPassHooks, load_named("fx_pass", options.pass));
@@ -72,10 +78,11 @@ std::string define_compiled(const TargetOptions& options, const Case& program, c
     std::erase(libraries, library_name(options.pass));
   }
   std::string text = statements_that_load(libraries);
-  if (reference.features.has(Feature::SizesFromData) || lowest_version_of(program) > 1) {
+  if (reference.features.has(Feature::SizesFromData) || has_constructs(program)) {
     text += "torch._dynamo.config.capture_scalar_outputs = True\n";
     text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
   }
+  if (options.device != "cpu") text += kFullPrecision;
   constexpr std::size_t kUsualRecompileLimit = 8;
   if (program.calls.size() > kUsualRecompileLimit)
     text += fmt::format("torch._dynamo.config.cache_size_limit = {}\n", program.calls.size());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/constructs.h"
 #include "oracle/targets/python_target.h"
 #include "oracle/targets/self_description.h"
 #include "oracle/targets/torch_script.h"
@@ -70,6 +71,12 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
   return blame;
 }
 
+bool leaves_the_width_open(const TargetOptions& options) {
+  return backend_of(options) == "inductor" && options.device == "cpu" &&
+         std::ranges::none_of(options.compile_options,
+                              [](const auto& one) { return contains(one, kVectorWidth); });
+}
+
 Description with_pass(Description target, const TargetOptions& options) {
   const std::string backend = backend_of(options);
   if (!options.has_fx_pass())
@@ -104,6 +111,7 @@ Description describe_torch(const TargetOptions& options) {
                  .harvested = 0.25,
                  .takes_dispatch_modes = true,
                  .takes_inductor_settings = backend_of(options) == "inductor",
+                 .takes_vector_widths = leaves_the_width_open(options),
                  .candidates = 12},
       .describes_itself = contains(backend_of(options), ":"),
       .seconds_per_case = 180,

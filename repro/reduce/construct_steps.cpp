@@ -90,7 +90,7 @@ bool uses(const Block& block, Var var) {
 }  // namespace
 
 std::vector<Edit> drop_surroundings(const Case& program) {
-  if (lowest_version_of(program) == 1) return {};
+  if (!has_constructs(program) && program.options.empty()) return {};
   std::vector<Edit> edits{drop_all_surroundings,
                           [](Case& c) { c.warm_cache = false; },
                           [](Case& c) { c.symbols = Symbols::All; },

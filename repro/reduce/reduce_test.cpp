@@ -120,7 +120,7 @@ call:
     reduction.run_all();
     return print_case(reduction.best().program);
   };
-  EXPECT_THAT(reduced_to({"write through unfold"}), testing::StartsWith("stridefuzz case 1"));
+  EXPECT_THAT(reduced_to({"write through unfold"}), testing::StartsWith("stridefuzz case 2\n\nfn("));
   const std::string kept = reduced_to({"custom-op", "a write"});
   EXPECT_THAT(kept, HasSubstr("@as=\"custom_op\""));
   for (const char* gone :

@@ -33,11 +33,12 @@ std::string description_of(const Finding& finding, const oracle::Mismatch& misma
             {"title", finding.title},
             {"message", finding.message},
             {"stage", finding.stage},
-            {"statements", finding.statements},
+            {finding.is_python ? "lines" : "statements", finding.statements},
             {"device", target.device},
             {"flags", target.flags()},
             {"location", finding.location},
             {"cures", blame.cures},
+            {"generated", mismatch.generated},
             {"harm", finding.harm},
             {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}};
   if (!blame.first_difference.empty()) json["first_difference"] = blame.first_difference;
@@ -45,7 +46,31 @@ std::string description_of(const Finding& finding, const oracle::Mismatch& misma
   return dump(json, 2) + "\n";
 }
 
+/// Whether the folder has this very finding. The files that people edit as they report it may differ.
+bool holds(const Path& folder, const Files& files) {
+  return std::ranges::all_of(files, [&](const auto& file) {
+    const auto& [name, text] = file;
+    const bool identifies = name == "finding.json" || name == "graphs.txt" || name.starts_with("reduced.") ||
+                            name.starts_with("earlier-");
+    return !identifies || (is_regular_file(folder / name) && read_file(folder / name) == text);
+  });
+}
+
+/// Somebody may have edited an earlier finding of that name, so it is never replaced. Returns the folder.
+Path store(const Path& wanted, const Files& files, Finding::Status status) {
+  // One example of a flaky failure is enough, and a hunt may meet hundreds.
+  const Path folder = unused_name(
+      wanted, "", [&](const Path& taken) { return status == Finding::Status::Flaky || holds(taken, files); });
+  if (!exists(folder)) write_folder(folder, files);
+  return folder;
+}
+
 }  // namespace
+
+void prepare_out_folder(const Path& out) {
+  make_writable_folder(out);
+  refuse_links_out_of(out, {"findings", "flaky", "pending"});
+}
 
 std::vector<Path> earlier_cases_in(const Path& folder) {
   std::vector<Path> files;
@@ -54,24 +79,23 @@ std::vector<Path> earlier_cases_in(const Path& folder) {
 }
 
 std::string replay_command(const Path& folder, const std::string& flags) {
+  if (exists(folder / "reduced.py"))
+    return fmt::format("stridefuzz replay {} {}", shell_word((folder / "reduced.py").string()), flags);
   return replay_command(folder, earlier_cases_in(folder).size(), flags);
 }
 
-Finding write_finding(const Path& folder, const std::string& id, const Evidence& evidence,
-                      const oracle::TargetOptions& target) {
+Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle::TargetOptions& target) {
   const auto& [program, mismatch] = evidence.reduced;
-  const Finding finding{.id = id,
-                        .status = evidence.is_confirmed ? Finding::Status::New : Finding::Status::Flaky,
-                        .kind = mismatch.kind,
-                        .title = evidence.title,
-                        .message = mismatch.message,
-                        .stage = evidence.blame.stage,
-                        .statements = program.fn.statements.size(),
-                        .case_file = folder / "reduced.case",
-                        .python_file = folder / "repro.py",
-                        .location = evidence.blame.location,
-                        .upstream = evidence.upstream,
-                        .harm = evidence.harm};
+  Finding finding{.id = wanted.filename(),
+                  .status = evidence.is_confirmed ? Finding::Status::New : Finding::Status::Flaky,
+                  .kind = mismatch.kind,
+                  .title = evidence.title,
+                  .message = mismatch.message,
+                  .stage = evidence.blame.stage,
+                  .statements = program.fn.statements.size(),
+                  .location = evidence.blame.location,
+                  .upstream = evidence.upstream,
+                  .harm = evidence.harm};
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
   const Report report{evidence.title,
@@ -93,7 +117,9 @@ Finding write_finding(const Path& folder, const std::string& id, const Evidence&
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!evidence.blame.graphs.empty()) files["graphs.txt"] = evidence.blame.graphs;
   if (!mismatch.picture.empty()) files["picture.json"] = mismatch.picture;
-  write_folder(folder, files);
+  const Path folder = store(wanted, files, finding.status);
+  finding.case_file = folder / "reduced.case";
+  finding.python_file = folder / "repro.py";
   return finding;
 }
 
@@ -104,26 +130,29 @@ std::size_t lines_of_code(const oracle::PythonProgram& program) {
   });
 }
 
-Finding write_finding(const Path& folder, const ProgramEvidence& evidence,
+Finding write_finding(const Path& wanted, const ProgramEvidence& evidence,
                       const oracle::TargetOptions& target) {
   const auto& [original, reduced, mismatch, blame] = evidence;
-  const Finding finding{.id = folder.filename(),
-                        .kind = mismatch.kind,
-                        .title = title_of(mismatch, original, target),
-                        .message = mismatch.message,
-                        .stage = blame.stage,
-                        .statements = lines_of_code(reduced),
-                        .case_file = folder / "reduced.py",
-                        .python_file = folder / "repro.py",
-                        .location = blame.location,
-                        .harm = ordinary_harm_of(mismatch.kind)};
+  Finding finding{.id = wanted.filename(),
+                  .kind = mismatch.kind,
+                  .title = title_of(mismatch, original.file, target),
+                  .message = mismatch.message,
+                  .stage = blame.stage,
+                  .statements = lines_of_code(reduced),
+                  .is_python = true,
+                  .location = blame.location,
+                  .harm = ordinary_harm_of(mismatch.kind)};
   const Report report{finding.title, mismatch, blame, fenced(reduced.source, "python"),
                       "stridefuzz replay reduced.py " + target.flags()};
-  write_folder(folder, {{"finding.json", description_of(finding, mismatch, blame, target)},
-                        {"original.py", original.source},
-                        {"reduced.py", reduced.source},
-                        {"repro.py", export_replay(reduced, target)},
-                        {"report.md", markdown_of(report)}});
+  const Path folder = store(wanted,
+                            {{"finding.json", description_of(finding, mismatch, blame, target)},
+                             {"original.py", original.source},
+                             {"reduced.py", reduced.source},
+                             {"repro.py", export_replay(reduced, target)},
+                             {"report.md", markdown_of(report)}},
+                            finding.status);
+  finding.case_file = folder / "reduced.py";
+  finding.python_file = folder / "repro.py";
   return finding;
 }
 

@@ -21,7 +21,8 @@ struct Finding {
   std::string message;
   std::string stage;
   std::uint64_t count = 1;
-  std::size_t statements = 0;
+  std::size_t statements = 0;  // Or the lines of a Python program.
+  bool is_python = false;
   std::string case_file;
   std::string python_file;
   std::vector<oracle::Place> location;
@@ -54,13 +55,18 @@ struct Evidence {
   Harm harm = Harm::LoudAndOrdinary;
 };
 
+/// Creates the folder of --out. Throws InputError if findings cannot be written there, or would land
+/// elsewhere.
+void prepare_out_folder(const Path& out);
+
 /// The files of `Evidence::earlier` in a finding's folder, in their order.
 std::vector<Path> earlier_cases_in(const Path& folder);
 /// The command that checks a finding again, from any folder.
 std::string replay_command(const Path& folder, const std::string& flags);
 
-Finding write_finding(const Path& folder, const std::string& id, const Evidence& evidence,
-                      const oracle::TargetOptions& target);
+/// The name of `wanted` is the finding's id. If another finding has that folder, this one gets the next free
+/// name.
+Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle::TargetOptions& target);
 
 /// Likewise for a Python program that fails only as it is.
 struct ProgramEvidence {
@@ -73,7 +79,7 @@ struct ProgramEvidence {
 /// Those that are neither blank nor comments.
 std::size_t lines_of_code(const oracle::PythonProgram& program);
 
-Finding write_finding(const Path& folder, const ProgramEvidence& evidence,
+Finding write_finding(const Path& wanted, const ProgramEvidence& evidence,
                       const oracle::TargetOptions& target);
 
 }  // namespace stridefuzz::repro

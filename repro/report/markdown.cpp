@@ -60,9 +60,11 @@ std::string stage_text(const oracle::Blame& blame) {
   return text;
 }
 
-std::string releases_text(const Evidence& evidence) {
+std::string releases_text(const Evidence& evidence, const oracle::Mismatch& mismatch) {
   std::string text =
       evidence.release.empty() ? "" : fmt::format("- Seen on {}.\n", markdown_text(evidence.release));
+  for (const std::string& code : mismatch.generated)
+    text += fmt::format("- Inductor generated {}.\n", markdown_text(code));
   for (const std::string& line : evidence.affects) text += fmt::format("- {}\n", markdown_text(line));
   if (!evidence.upstream.empty()) text += fmt::format("- It has the cause of <{}>.\n", evidence.upstream);
   if (!evidence.environment.empty()) text += "- A fuzzer found it, so it takes the label `topic: fuzzer`.\n";
@@ -85,7 +87,7 @@ std::string markdown_of(const Report& report) {
       arg("expected", is_silent ? "what eager gives." : "it runs, as it does in eager."),
       arg("actual", markdown_text(mismatch.message)), arg("comparison", both_sides),
       arg("preconditions", preconditions(evidence)), arg("program", report.program),
-      arg("stage", stage_text(report.blame)), arg("releases", releases_text(evidence)),
+      arg("stage", stage_text(report.blame)), arg("releases", releases_text(evidence, mismatch)),
       arg("graphs", folded("The graphs", report.blame.graphs.empty() ? mismatch.graphs : report.blame.graphs,
                            "python")),
       arg("replay", fenced(report.replay, "sh")),

@@ -22,14 +22,6 @@ void bump(Summary::Counts& counts, std::string_view key) {
   ++(found != counts.end() ? found : counts.emplace(key, 0).first)->second;
 }
 
-/// Without the call and the line at which it happened.
-std::string general_reason(std::string_view reason) {
-  const std::vector<std::string_view> parts = split(reason, "): ");
-  return oracle::gist_of(reason.starts_with("call ")
-                             ? parts.size() > 1 ? parts[1] : reason.substr(reason.find(": ") + 2)
-                             : reason);
-}
-
 Json findings_json(const Summary& summary, Finding::Status status) {
   Json list = Json::array();
   for (const Finding& finding : summary.findings_that_are(status)) {
@@ -39,7 +31,7 @@ Json findings_json(const Summary& summary, Finding::Status status) {
                     {"message", finding.message},
                     {"stage", finding.stage},
                     {"count", finding.count},
-                    {"statements", finding.statements},
+                    {finding.is_python ? "lines" : "statements", finding.statements},
                     {"case", finding.case_file},
                     {"python", finding.python_file.empty() ? Json() : Json(finding.python_file)},
                     {"location", finding.location},
@@ -70,10 +62,8 @@ void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   ++statuses[static_cast<int>(verdict.status)];
   const bool is_refused = verdict.status == Status::Refused;
   if (is_refused) bump(refusals, verdict.reason);
-  if (verdict.status == Status::Invalid) {
-    bump(invalid_codes, format_as(verdict.flaw));
-    return bump(invalid_reasons, general_reason(verdict.reason));
-  }
+  if (verdict.status == Status::Invalid) return bump(invalid_codes, format_as(verdict.flaw));
+  for (const std::string& code : verdict.generated) bump(generated, code);
   calls += verdict.calls;
   for (const std::string& what : std::set(verdict.unchecked.begin(), verdict.unchecked.end()))
     bump(unchecked, what);
@@ -109,11 +99,12 @@ void Summary::merge(const Summary& other) {
   std::ranges::transform(statuses, other.statuses, statuses.begin(), std::plus());
   for (const auto counts :
        {&Summary::operators, &Summary::features, &Summary::refused_operators, &Summary::refused_features,
-        &Summary::refusals, &Summary::invalid_reasons, &Summary::invalid_codes, &Summary::unchecked,
+        &Summary::refusals, &Summary::generated, &Summary::invalid_codes, &Summary::unchecked,
         &Summary::dropped, &Summary::notes}) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
   }
   calls += other.calls;
+  samples.insert(samples.end(), other.samples.begin(), other.samples.end());
   pending += other.pending;
   has_new_pending = has_new_pending || other.has_new_pending;
   reached.insert(other.reached.begin(), other.reached.end());
@@ -137,7 +128,7 @@ Json report_json(const Summary& summary) {
             {"operators", summary.operators},
             {"features", summary.features},
             {"refusals", summary.refusals},
-            {"invalid_reasons", summary.invalid_reasons},
+            {"generated", summary.generated},
             {"invalid_codes", summary.invalid_codes},
             {"calls", summary.calls},
             {"unchecked", summary.unchecked},

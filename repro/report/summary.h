@@ -19,16 +19,17 @@ struct Summary {
   Counts refused_operators;  // And refused cases likewise.
   Counts refused_features;
   Counts refusals;
-  Counts invalid_reasons;
   Counts invalid_codes;
   Counts unchecked;  // Cases in which something was not checked, by what that was.
   Counts dropped;    // Statements that the generator tried and left out, by reason.
   Counts notes;
+  Counts generated;                 // Cases for which Inductor has generated each kind of code.
   std::uint64_t calls = 0;          // Those that were compared.
   std::set<std::uint64_t> reached;  // Feedback that a campaign had not had before.
   std::vector<Finding> findings;
-  std::uint64_t pending = 0;     // Failures that still wait for triage.
-  bool has_new_pending = false;  // One of them repeats in a clean process, and nothing explains it.
+  std::vector<std::string> samples;  // In a gate, a few of the cases that have met the change and agreed.
+  std::uint64_t pending = 0;         // Failures that still wait for triage.
+  bool has_new_pending = false;      // One of them repeats in a clean process, and nothing explains it.
 
   std::uint64_t count(oracle::Status status) const { return statuses[static_cast<int>(status)]; }
   std::uint64_t cases() const;
@@ -59,13 +60,14 @@ std::string caveats_text(const Summary& summary);
 /// One line with the counts, and then the caveats.
 std::string counts_text(const Summary& summary);
 /// The end of a search. It fits on a screen, unless `verbose` adds the tables and lists every finding.
-std::string closing_text(const Summary& summary, const Path& out, bool verbose);
+/// `flags` are those that `triage` needs to finish what is pending.
+std::string closing_text(const Summary& summary, const Path& out, const std::string& flags, bool verbose);
 
 // Between our own processes.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, stage, count, statements,
-                                   case_file, python_file, location, upstream, harm)
+                                   is_python, case_file, python_file, location, upstream, harm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
-                                   refused_features, refusals, invalid_reasons, invalid_codes, unchecked,
-                                   dropped, calls, notes, reached, findings, pending, has_new_pending)
+                                   refused_features, refusals, generated, invalid_codes, unchecked, dropped,
+                                   calls, notes, reached, findings, samples, pending, has_new_pending)
 
 }  // namespace stridefuzz::repro

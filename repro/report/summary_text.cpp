@@ -40,7 +40,7 @@ std::string tables(const Summary& summary) {
          shares("Checked cases by feature", summary.features, summary.checked(), 200) +
          shares("Notes on checked cases", summary.notes, summary.checked(), 8) +
          shares("Refused", summary.refusals, summary.cases(), 8) +
-         shares("Invalid", summary.invalid_reasons, summary.cases(), 4) +
+         shares("Invalid", summary.invalid_codes, summary.cases(), 4) +
          shares("Statements that the generator dropped", summary.dropped, total_of(summary.dropped), 20);
 }
 
@@ -76,6 +76,8 @@ std::string verdicts_text(const Summary& summary) {
 
 std::string caveats_text(const Summary& summary) {
   std::string text;
+  for (const auto& [code, count] : summary.generated)
+    text += fmt::format("Generated in {}: {}.\n", counted(count, "case"), code);
   for (const auto& [what, count] : summary.unchecked)
     text += fmt::format("Not checked in {}: {}.\n", counted(count, "case"), what);
   if (const auto crashes = summary.invalid_codes.find(format_as(oracle::Flaw::EagerCrash));
@@ -95,7 +97,7 @@ std::string counts_text(const Summary& summary) {
          caveats_text(summary);
 }
 
-std::string closing_text(const Summary& summary, const Path& out, bool verbose) {
+std::string closing_text(const Summary& summary, const Path& out, const std::string& flags, bool verbose) {
   constexpr std::size_t kMostOnAScreen = 6;
   const std::size_t most = verbose ? SIZE_MAX : kMostOnAScreen;
   const std::vector<Finding> flaky = summary.findings_that_are(Finding::Status::Flaky);
@@ -109,9 +111,10 @@ std::string closing_text(const Summary& summary, const Path& out, bool verbose) 
     text += fmt::format("{} did not happen again in a clean process: {}\n", counted(flaky.size(), "failure"),
                         (out / "flaky").string());
   if (summary.pending > 0) {
-    text +=
-        fmt::format("{} pending{}. To finish: stridefuzz triage {}\n", counted(summary.pending, "failure"),
-                    summary.has_new_pending ? ", and at least one is new" : "", shell_word(out.string()));
+    text += fmt::format("{} pending{}. To finish: stridefuzz triage {}{}{}\n",
+                        counted(summary.pending, "failure"),
+                        summary.has_new_pending ? ", and at least one is new" : "", shell_word(out.string()),
+                        flags.empty() ? "" : " ", flags);
   }
   text += unsupported_text(summary, verbose ? SIZE_MAX : 2 * kMostOnAScreen);
   const std::vector<Finding> findings = summary.findings_that_are(Finding::Status::New);

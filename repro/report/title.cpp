@@ -149,11 +149,10 @@ std::string title_of(const Failure& failure, const oracle::TargetOptions& target
                   target);
 }
 
-std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program,
+std::string title_of(const oracle::Mismatch& mismatch, const Path& file,
                      const oracle::TargetOptions& target) {
-  return labelled(fmt::format("{} in {}{}", symptom_of(mismatch), Path(program.file).filename().string(),
-                              detail_of(mismatch)),
-                  target);
+  return labelled(
+      fmt::format("{} in {}{}", symptom_of(mismatch), file.filename().string(), detail_of(mismatch)), target);
 }
 
 Harm harm_of(const Failure& failure) {

@@ -3,6 +3,7 @@
 #include "oracle/python/printer.h"
 #include "oracle/targets/options.h"
 #include "repro/reduce/reduce.h"
+#include "support/files.h"
 
 // What a list of findings shows of each: a line in plain words, and a rank.
 namespace stridefuzz::repro {
@@ -10,8 +11,7 @@ namespace stridefuzz::repro {
 /// Such as "[inductor] wrong values from flip and add_, with aliased inputs".
 std::string title_of(const Failure& failure, const oracle::TargetOptions& target);
 /// Such as "[inductor] wrong values in model.py".
-std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program,
-                     const oracle::TargetOptions& target);
+std::string title_of(const oracle::Mismatch& mismatch, const Path& file, const oracle::TargetOptions& target);
 /// The compiler's name, and then `text`.
 std::string labelled(std::string_view text, const oracle::TargetOptions& target);
 std::string_view without_label(std::string_view title);

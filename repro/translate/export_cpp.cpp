@@ -192,13 +192,13 @@ class BlockWriter {
 }  // namespace
 
 bool has_cpp_spelling(const Case& program) {
-  return lowest_version_of(program) == 1 &&
+  return !has_constructs(program) &&
          std::ranges::none_of(program.fn.statements,
                               [](const Statement& statement) { return contains(statement.op, "::"); });
 }
 
 std::string export_cpp(const Case& program) {
-  if (lowest_version_of(program) > 1)
+  if (has_constructs(program))
     throw InputError(
         "helpers, state and the other constructs of version 2 have no C++ spelling; use --to python");
   const oracle::Reference reference = oracle::observe_untried(program);

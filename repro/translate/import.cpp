@@ -43,8 +43,9 @@ Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker
   const Json traced = worker.ask_about(program, {{"do", "import"}});
   if (traced.contains("cannot_keep") && !traced.contains("raised"))
     throw Refusal("{}", first_line(traced.value("cannot_keep", "")));
-  const Json eager =
-      worker.ask_about(program, {{"do", "plain_eager"}, {"state", traced.at("state")}}).at("eager");
+  const Json plain = worker.ask_about(program, {{"do", "plain_eager"}, {"state", traced.at("state")}});
+  if (plain.contains("cannot_keep")) throw Refusal("{}", first_line(plain.value("cannot_keep", "")));
+  const Json& eager = plain.at("eager");
   for (const Json& call : eager) {
     if (call.contains("error"))
       throw RejectedByEager("{}: eager rejects it: {}", call.value("where", ""),

@@ -23,7 +23,7 @@ bool looks_like_a_program(const Path& path) {
 
 }  // namespace
 
-std::vector<Path> programs_in(const std::vector<Path>& paths) {
+std::vector<Path> files_in(const std::vector<Path>& paths) {
   std::vector<Path> programs;
   for (const Path& path : paths) {
     std::error_code error;
@@ -44,9 +44,39 @@ std::vector<Path> programs_in(const std::vector<Path>& paths) {
   return programs;
 }
 
+std::vector<Path> programs_in(const std::vector<Path>& paths,
+                              const std::function<void(const std::string&)>& on_withheld) {
+  const auto is_data = [](const Path& file) {
+    return !is_python(file) || fs::exists(file.parent_path() / "finding.json");
+  };
+  const auto is_named = [&](const Path& file) {
+    std::error_code ignored;
+    return std::ranges::any_of(paths, [&](const Path& path) { return fs::equivalent(path, file, ignored); });
+  };
+  std::vector<Path> programs;
+  for (const Path& path : paths) {
+    const std::vector<Path> files = files_in({path});
+    const bool has_data = std::ranges::any_of(files, is_data);
+    for (const Path& file : files) {
+      if (!has_data || !is_python(file) || file == path) {
+        programs.push_back(file);
+      } else if (file.filename() != "repro.py" && !is_named(file)) {
+        const std::string message =
+            fmt::format("{} is Python among cases or findings, so it runs only if the command line names it",
+                        file.string());
+        if (!on_withheld) throw InputError("{}", message);
+        on_withheld(message);
+      }
+    }
+  }
+  return programs;
+}
+
 oracle::PythonProgram read_python(const Path& path) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   const std::string source = read_file(path, limits::kFileBytes);
+  if (source.find('\0') != std::string::npos)
+    throw InputError("{}: the file is UTF-16 or not text; save it as UTF-8", path.string());
   return {source.starts_with(kByteOrderMark) ? source.substr(kByteOrderMark.size()) : source, path.string()};
 }
 
@@ -75,7 +105,7 @@ void check_known(const Path& known) {
 
 std::string known_copy_of(const oracle::PythonProgram& program, const std::vector<Path>& known) {
   if (!program.variation.code.empty()) return "";
-  for (const Path& path : programs_in(known)) {
+  for (const Path& path : files_in(known)) {
     if (is_python(path) && read_python(path).source == program.source) return path;
   }
   return "";
@@ -86,7 +116,8 @@ std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle:
   if (is_builtin(folder)) return {};
   Importer importer(target);
   std::vector<std::pair<Path, Case>> cases;
-  for (const Path& path : programs_in({folder})) {
+  for (const Path& path : files_in({folder})) {
+    if (is_python(path) && path != folder) continue;
     if (path.filename() != "reduced.case" && fs::exists(path.parent_path() / "finding.json")) continue;
     try {
       cases.emplace_back(path, load_case(path, importer));

@@ -99,6 +99,7 @@ ProgramFailure Programs::reduce(ProgramFailure failure, double seconds, const Pa
 }
 
 Finding Programs::write_finding(const ProgramFailure& failure, const Path& out, double seconds) {
+  prepare_out_folder(out);
   const PythonProgram original = spelled_out(failure.program, out / "findings");
   const ProgramFailure reduced = reduce(failure, seconds, out / "findings");
   const auto fails_on = [&](const oracle::TargetOptions& other) {

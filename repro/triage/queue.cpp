@@ -73,7 +73,7 @@ Symptom symptom_in(const Json& json) {
   return {mismatch.kind, mismatch.gist, false, json.at("traits")};
 }
 
-bool fails_earlier(const Json& json) { return json.value("fails_earlier", false); }
+bool fails_earlier(const Json& json) { return json.at("fails_earlier"); }
 
 Pending pending_in(const Json& json) {
   return {.original = case_in(json, "original"),
@@ -100,7 +100,7 @@ QueueFolder::QueueFolder(Path folder, const Hunt& hunt)
       fs::rename(file, Path(file).replace_extension(kWaiting));
       left_over_.insert(file.stem());
     } catch (const InputError& error) {
-      const Path aside = Path(file).replace_extension(".unreadable");
+      const Path aside = unused_name(Path(file).replace_extension(), ".unreadable");
       fs::rename(file, aside);
       fmt::print(stderr, "stridefuzz: {}. It is now {}.\n", error.what(), aside.filename().string());
     }
@@ -123,8 +123,10 @@ std::vector<Path> QueueFolder::all_in(const Path& out) {
 
 QueueFolder::Hunt QueueFolder::hunt_of(const Path& folder) {
   return reading(folder / kHunt, [](const Json& json) {
-    const std::vector<std::string> known = json.value("known", Json::array());
-    return Hunt{json.at("target"), {known.begin(), known.end()}, json.value("working_folder", "")};
+    const std::vector<std::string> known = json.at("known");
+    Hunt hunt{json.at("target"), {known.begin(), known.end()}, json.at("working_folder").get<std::string>()};
+    hunt.target.self_descriptions.clear();  // They have source code.
+    return hunt;
   });
 }
 

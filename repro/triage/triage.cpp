@@ -26,9 +26,10 @@ Symptom with_traits_of(const Case& program, Symptom symptom) {
 }
 
 /// The same cause gets the same folder in every run that reduces it alike.
-std::string id_of(const Symptom& symptom, const std::string& target) {
+std::string id_of(const Symptom& symptom, const oracle::TargetOptions& target) {
   const Traits traits = symptom.kind == Kind::Error ? Traits() : symptom.traits;
-  const std::string key = fmt::format("{} {} {} {}", target, symptom.gist, symptom.in_earlier_stage, traits);
+  const std::string key = fmt::format("{} {} {} {} {} {}", target.name, symptom.stage, symptom.cures,
+                                      symptom.gist, symptom.in_earlier_stage, traits);
   return fmt::format("{}-{:06x}", symptom.kind, stable_hash(key) >> 40);
 }
 
@@ -79,16 +80,6 @@ Symptom Triage::examine(const Failure& failure, bool with_cures) {
   return symptom;
 }
 
-std::string Triage::name_for(const Symptom& symptom) {
-  const std::string name = id_of(symptom, target_.name);
-  const auto lies_elsewhere = [&](const Pattern& other) {
-    return other.cause == name && !other.symptom.may_lie_with(symptom);
-  };
-  return std::ranges::any_of(causes_.patterns(), lies_elsewhere)
-             ? id_of(symptom, target_.name + symptom.stage + symptom.cures)
-             : name;
-}
-
 std::optional<BuiltinBugs::Match> Triage::builtin_bug_with(const Symptom& symptom) {
   // What a gate finds is its change's own.
   if (target_.is_gate() || (symptom.stage.empty() && !causes_.excuses_builtin_bugs())) return std::nullopt;
@@ -108,7 +99,7 @@ std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
   if (!match) return std::nullopt;
   const bool is_excused = causes_.excuses_builtin_bugs();
   const BuiltinBug& bug = *match->bug;
-  const Pattern pattern{name_for(match->symptom), match->symptom, is_excused ? bug.file : "",
+  const Pattern pattern{id_of(match->symptom, target_), match->symptom, is_excused ? bug.file : "",
                         labelled(bug.title, target_), bug.upstream};
   const auto is_that_bug = [&](const Pattern& earlier) { return earlier.title == pattern.title; };
   if (std::ranges::any_of(causes_.patterns(), is_that_bug))
@@ -234,7 +225,7 @@ Triage::Diagnosis Triage::reduce_and_group(Failure& failure, const Symptom& at_f
     failure = reduce_within(at_first.stage, unreduced);
     reduced = symptom(failure);
   }
-  const Pattern pattern{name_for(reduced), reduced};
+  const Pattern pattern{id_of(reduced, target_), reduced};
   if (const std::optional<Pattern> earlier = causes_.add_if_repeated(pattern)) return {*earlier};
   return recognise(reduced).value_or(Diagnosis{pattern, true});
 }
@@ -333,7 +324,7 @@ void Triage::complete(Evidence& evidence) {
   evidence.harm = harm_of(evidence.reduced);
 }
 
-Finding Triage::see_through(const Case& original, Failure& smallest, const Output& output,
+Finding Triage::see_through(const Case& original, Failure& smallest, const Path& out,
                             const CheckedCases& earlier) {
   auto [pattern, is_new, builtin] = diagnose(smallest);
   if (!is_new) return sighting_of(pattern, smallest.mismatch);
@@ -344,19 +335,18 @@ Finding Triage::see_through(const Case& original, Failure& smallest, const Outpu
     if (const auto sequence = reduce_sequence({earlier.in_order(), {original, smallest.mismatch}}, judge)) {
       evidence = describe(original, *sequence, judge);
       const Symptom last = symptom(sequence->last);
-      pattern = {name_for(last), last};
+      pattern = {id_of(last, target_), last};
     }
   }
   complete(evidence);
   console::explain("triage: it {} in a clean process", evidence.is_confirmed ? "repeats" : "does not repeat");
   const std::string& id = pattern.cause;
-  if (!evidence.is_confirmed) return write_finding(output.folder / "flaky" / id, id, evidence, target_);
+  if (!evidence.is_confirmed) return write_finding(out / "flaky" / id, evidence, target_);
 
   // Only now, so that there is no cause without a finding if this is cancelled.
   if (const std::optional<Pattern> known = causes_.claim(pattern))
     return sighting_of(*known, smallest.mismatch);
-  const Path folder = output.folder / "findings" / id;
-  return write_finding(output.keeps_earlier ? unused_name(folder) : folder, id, evidence, target_);
+  return write_finding(out / "findings" / id, evidence, target_);
 }
 
 Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch) {

@@ -35,13 +35,9 @@ class Triage {
 
   bool fails_on_the_earlier_stage(const Failure& failure);
 
-  struct Output {
-    Path folder;
-    bool keeps_earlier = false;  // Otherwise a finding replaces an earlier run's of that name.
-  };
   /// All four steps. A failure with an earlier cause gives a finding that only counts. `smallest` follows the
   /// reduction, so that none of it is lost if it is cancelled.
-  Finding see_through(const Case& original, Failure& smallest, const Output& output,
+  Finding see_through(const Case& original, Failure& smallest, const Path& out,
                       const CheckedCases& earlier = {});
 
   /// The first three steps. Returns the file of the known cause that it has, or "".
@@ -63,7 +59,6 @@ class Triage {
 
   Symptom examine(const Failure& failure, bool with_cures);
   std::optional<Diagnosis> recognise(const Symptom& symptom);
-  std::string name_for(const Symptom& symptom);
   bool is_due_for_a_second_look(const Pattern& cause);
   Diagnosis diagnose(Failure& failure);
   Diagnosis reduce_and_group(Failure& failure, const Symptom& at_first, bool stops_early);

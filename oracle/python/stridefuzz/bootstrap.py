@@ -15,6 +15,7 @@ import types
 
 PACKAGE = "stridefuzz_worker"
 CHANNEL = 3
+THREADS = "STRIDEFUZZ_THREADS"
 # Old releases take any value of these for yes.
 SWITCHES = ("TORCHDYNAMO_SUPPRESS_ERRORS", "TORCHDYNAMO_DISABLE", "TORCH_COMPILE_DISABLE")
 
@@ -48,8 +49,9 @@ def leave_nothing_behind() -> None:
 
 if __name__ == "__main__":
     leave_nothing_behind()
-    # The working folder may be a PyTorch checkout, whose torch/ must not hide the installed one.
-    sys.path[:] = [entry for entry in sys.path if entry] + [os.getcwd()]
+    # A pool of threads would not survive a fork. A Python program gets the user's threads back after the last one.
+    os.environ[THREADS] = os.environ.get("OMP_NUM_THREADS", "")
+    os.environ["OMP_NUM_THREADS"] = "1"
     for switch in SWITCHES:
         os.environ.pop(switch, None)
     os.set_inheritable(CHANNEL, False)

@@ -16,11 +16,13 @@ import torch
 from . import inductor_passes, warm_up
 from .errors import describe, device_error
 from .fx_pass import FxPass
+from .generated_code import GeneratedCode, probe_vector_instructions
 from .loading import load_named
 from .observe import Observation, Observer
 from .program import Arguments, Program
 from .settings import BadUsage, GraphRuns, Settings, private_graph_caches
 
+GENERATE_NO_CODE = ("eager", "aot_eager", inductor_passes.NAME)
 MakeObserver = Callable[[Program, Callable[..., object]], Observer]
 
 
@@ -73,6 +75,7 @@ class Trial:
         self.compiler = compiler
         self.calls: list[Observation] = []
         self.breaks = 0
+        self.generated: set[str] = set()
 
     @property
     def has_raised(self) -> bool:
@@ -82,8 +85,8 @@ class Trial:
         """If a call is stopped from outside, the next `advance` begins again, since calls may share state."""
         counters = torch._dynamo.utils.counters
         counters.clear()
-        self.compiler.settings.apply()
         program = self.observer.program
+        self.compiler.settings.apply(program.is_a_case)
         self.calls = []
         try:
             for number, (args, reference) in enumerate(zip(program.calls(), self.eager)):
@@ -98,6 +101,8 @@ class Trial:
             self._try_without_after()
         finally:
             self.breaks += sum(counters["graph_break"].values())
+            if self.compiler.generated_code is not None:
+                self.generated |= self.compiler.generated_code.take()
 
     def _observe_if_compiled(self, number: int, args: Arguments, reference: Observation) -> Observation:
         """A call costs a hundredth of a compilation, so it is made only if the guards accept it."""
@@ -131,6 +136,7 @@ class Compiler:
         self.settings = Settings(options["backend"], options["mode"], options["options"])
         self.settings.apply()
         self.graph_runs = GraphRuns()
+        self.generated_code = None if options["backend"] in GENERATE_NO_CODE else GeneratedCode()
         self.compiles_each_call = False  # Afresh, so that no guard and no cache has a say.
         self.device = options["device"]
         self.compiled_autograd = options["compiled_autograd"]
@@ -149,7 +155,11 @@ class Compiler:
     def prove(self) -> None:
         """A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes."""
         if self._stock_backend not in warm_up.backends:
+            if self._stock_backend == "inductor":
+                probe_vector_instructions()
             torch.compile(lambda x: x + 1, backend=self._stock_backend)(self._probe)
+        if self.generated_code is not None:
+            self.generated_code.take()
 
     @contextlib.contextmanager
     def using(self, backend: object, compiles_each_call: bool = False, **keywords: object) -> Iterator[None]:
@@ -163,6 +173,8 @@ class Compiler:
 
     def close(self) -> None:
         self.graph_runs.stop()
+        if self.generated_code is not None:
+            self.generated_code.stop()
         self.settings.undo()
 
     @staticmethod
@@ -189,7 +201,7 @@ class Compiler:
         return compiled
 
     def begin(self, program: Program, eager: list[Observation], make_observer: MakeObserver = Observer) -> Trial:
-        self.settings.apply()
+        self.settings.apply(program.is_a_case)
         observer = make_observer(program, self.compile(program))
         observer.around_backward = self._around_backward
         return Trial(observer, eager, self)
@@ -220,6 +232,7 @@ class Compiler:
         return {
             "target": trial.calls,
             "breaks": trial.breaks,
+            "generated": sorted(trial.generated),
             "device_error": device_error(self.device, trial.calls),
             "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,
             "graph_log": self.fx_pass.graph_log if self.fx_pass else "",

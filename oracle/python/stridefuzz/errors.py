@@ -11,6 +11,7 @@ import torch
 
 from .places import TORCH, place_in
 
+LONGEST = 200_000  # Characters of a message or a traceback.
 BACKEND_WRAPPERS = {"BackendCompilerFailed", "InductorError", "LoweringException"}
 WRAPPERS = {
     *BACKEND_WRAPPERS,
@@ -91,7 +92,8 @@ def describe(error: BaseException, is_ours: bool = False) -> str:
         f" in {frames[-1].co_name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
     )
     whole = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    return f"{type(cause).__name__}{place}: {message}\n{whole if is_ours else OUR_FRAME.sub('', whole)}"
+    whole = whole if is_ours else OUR_FRAME.sub("", whole)
+    return f"{type(cause).__name__}{place}: {message[:LONGEST]}\n{whole[:LONGEST]}"
 
 
 def circumstances_of(error: BaseException) -> dict[str, object]:
@@ -100,7 +102,7 @@ def circumstances_of(error: BaseException) -> dict[str, object]:
     places = [place_in(code) for code in _code_on_the_way(_innermost(error)) if code.co_filename.startswith(TORCH)]
     return {
         "raised_by": [place for place in reversed(places) if not DISPATCH.match(place.file)][:3],
-        "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0],
+        "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0][:LONGEST],
         "unsupported": _unsupported_in(error),
         "raised_in_backend": type(error).__name__ in BACKEND_WRAPPERS or any(_is_in_compiler(f) for f in frames),
     }

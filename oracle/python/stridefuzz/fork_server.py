@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import array
 import contextlib
+import ctypes
 import importlib
 import json
 import os
@@ -20,11 +21,13 @@ import socket
 import sys
 import threading
 import traceback
+from pathlib import Path
 from typing import Callable, NoReturn
 
 from .script import run_script
 
 REQUEST_BYTES = 32
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def _fork(body: Callable[[], object]) -> int:
@@ -53,13 +56,21 @@ def _kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
+def _kill_orphans() -> None:
+    """Each that dies hands its own children to this process."""
+    while orphans := Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+        for orphan in map(int, orphans):
+            os.kill(orphan, signal.SIGKILL)
+            os.waitpid(orphan, 0)
+
+
 def _work(channel: int, output: int) -> int:
     os.setpgid(0, 0)
     os.set_inheritable(channel, False)
     os.dup2(output, 1)
     os.dup2(output, 2)
     requests = os.fdopen(channel, "r", encoding="utf-8")
-    replies = os.fdopen(os.dup(channel), "w", encoding="utf-8")
+    replies = os.fdopen(os.dup(channel), "w", encoding="utf-8", errors="replace")  # A message may quote any bytes.
     print(json.dumps({"pid": os.getpid()}), file=replies, flush=True)
     options = json.loads(requests.readline())
     if "script" in options:
@@ -72,6 +83,7 @@ def _keep(requests: socket.socket, channel: int, output: int) -> None:
     """Tells the harness how its worker ended. Once either has gone, so has all that the worker started."""
     requests.close()
     os.setpgid(0, 0)  # It has to outlive the server.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)  # A daemon leaves the group, and then comes here.
     worker = _fork(lambda: _work(channel, output))
     with contextlib.suppress(OSError):
         os.setpgid(worker, worker)
@@ -83,11 +95,14 @@ def _keep(requests: socket.socket, channel: int, output: int) -> None:
         _kill_group(worker)
 
     threading.Thread(target=kill_on_hangup, daemon=True).start()
-    _, status = os.waitpid(worker, 0)
+    while (waited := os.wait())[0] != worker:
+        pass
+    status = waited[1]
     _kill_group(worker)
     ended = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     with contextlib.suppress(OSError):
         os.write(channel, f"\n{json.dumps({'ended': ended})}\n".encode())  # The worker may have left half a line.
+    _kill_orphans()
 
 
 def _answer(requests: socket.socket, get_ready: Callable[[str], bool]) -> None:

@@ -15,6 +15,8 @@ import torch
 from .program import BadProgram
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+# GitHub Actions stamps each line, and `gh run view --log` puts the job and the step before that.
+CI_PREFIX = re.compile(r"^([^\t]*\t[^\t]*\t)?\ufeff?\[?\d{4}-\d\d-\d\dT[\d:.]+Z\]? ?")
 # As "[rank0]:I1227 05:41:38.847000 99 torch/x.py:30] [0/0] [__aot_graphs] ", or the older form with a date.
 LOG_PREFIX = re.compile(
     r"^(\[rank\d+\]:\s?)?([DIVWE]\d{4} [\d:.]+ [^\]]*\]|\[\d{4}-[^\]]*\])"
@@ -24,6 +26,8 @@ CLASS = re.compile(r"^(.*?)\bclass (<lambda>|[\w.]+)\(torch\.nn\.Module\):")
 ANNOTATED = re.compile(r"""def forward\(\s*self(,\s*\w+\s*:\s*["']?(Sym\(|[a-z]+\d+\w*\[)|\s*\):[\s\S]*torch\.ops\.)""")
 ANNOTATION = re.compile(r"(\w+)\[([^\]]*)\](?:\[([^\]]*)\])?")
 SYMBOL = re.compile(r"\b[su]\d+\b")
+# A graph with sizes from data was captured so.
+CAPTURING = [f"torch._dynamo.config.capture_{what} = True" for what in ("scalar_outputs", "dynamic_output_shape_ops")]
 DTYPES = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
 
 FOR_A_RUNNABLE = """
@@ -47,6 +51,7 @@ import operator
 from math import inf, nan
 
 import torch
+import torch._dynamo
 import torch._inductor.inductor_prims
 
 DEVICE = torch.empty(0).device
@@ -150,7 +155,8 @@ def _program_of_graphs(text: str) -> str:
         calls.append(
             "(" + "".join(f"{item}, " for item in ([f"graph{number}"] if len(graphs) > 1 else []) + arguments) + ")"
         )
-    lines += ["DYNAMIC = True"] if inputs.symbols else []
+    lines += [f"DYNAMIC = {bool(inputs.symbols)}"]
+    lines += CAPTURING if re.search(r"\bu\d+\b", text) else []
     lines += ["fn = graph1"] if len(graphs) == 1 else ["\n\ndef fn(graph, *args):\n    return graph(*args)"]
     return text + FOR_GRAPHS + "\n".join(lines) + f"\n\n\ndef calls():\n    return [{', '.join(calls)}]\n"
 
@@ -162,7 +168,7 @@ def as_program(source: str) -> str:
     if re.search(r"^def load_args\(", source, re.MULTILINE) and re.search(r"^mod = ", source, re.MULTILINE):
         return source + FOR_A_RUNNABLE + ("\n\nDYNAMIC = True\n" if "reader.symint(" in source else "")
     text = COLOURS.sub("", source).replace("\u00a0", " ")
-    text = "\n".join(LOG_PREFIX.sub("", line) for line in text.splitlines())
+    text = "\n".join(LOG_PREFIX.sub("", CI_PREFIX.sub("", line)) for line in text.splitlines())
     if not ANNOTATED.search(text):
         return source
     text = re.sub(r"device\(type='\w+'(, index=\d+)?\)", "DEVICE", text)

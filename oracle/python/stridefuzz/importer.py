@@ -12,8 +12,10 @@ from torch import Tensor
 from .case_text import CannotKeep
 from .import_arguments import CallImporter
 from .lifting import passing_of, rebound, state_of
+from .measure import is_strided
 from .omissions import SideEffects, noting_regions
 from .program import Arguments, Program, leaves_of, results_in, tensors_in
+from .really_eager import really_eager
 from .regions import Regions
 from .state import State, is_wrapper
 from .trace import Recorder
@@ -83,6 +85,7 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str], wi
     return traced
 
 
+@really_eager()
 def import_program(program: Program, paths: list[str], with_helpers: bool) -> dict[str, Any]:
     """Gives a candidate for each call, since sizes and aliasing can change what Python does.
 
@@ -92,11 +95,15 @@ def import_program(program: Program, paths: list[str], with_helpers: bool) -> di
         calls = ""
         replaced_history = False
         traces = []
+        layouts = set()
         for args in program.calls():
             state = state_of(program, args) if paths else State()
             tensors = tensors_in(args) + [state.tensors[path] for path in paths]
             if any(is_wrapper(tensor) or tensor.is_inference() for tensor in tensors):
                 raise CannotKeep("an argument that is a wrapper subclass or an inference tensor")
+            if not all(map(is_strided, tensors)):
+                raise CannotKeep("an argument that is not a plain strided tensor")
+            layouts.add(tuple((tensor.shape, tensor.stride()) for tensor in tensors))
             importer = CallImporter()
             calls += "\n" + importer.block.text("call:", [importer.name(tensor) for tensor in tensors])
             replaced_history |= importer.replaced_history
@@ -111,7 +118,8 @@ def import_program(program: Program, paths: list[str], with_helpers: bool) -> di
 
     # Where one object came in twice, the trace cannot tell which parameter a line used.
     traces.sort(key=lambda trace: trace["ambiguous"])
-    head = "stridefuzz case 2\n" + {True: "dynamic\n", None: "dynamic auto\n", False: ""}[program.dynamic]
+    automatic = "dynamic auto\n" if len(layouts) > 1 else ""
+    head = "stridefuzz case 2\n" + {True: "dynamic\n", None: automatic, False: ""}[program.dynamic]
     head += "warm_cache\n" if program.warms_the_cache else ""
     candidates = [{"text": f"{head}\n{t['fn']}{calls}\n{t['after']}", "caveats": t["caveats"]} for t in traces]
     return {"candidates": candidates, "replaced_history": replaced_history}

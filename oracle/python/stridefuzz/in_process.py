@@ -94,7 +94,8 @@ def judge(
             request = json.loads(line)
             if request["do"] == "finish":
                 return list(request["verdicts"])
-            ours.sendall(json.dumps(sides.answer(request, subject, compiler)).encode() + b"\n")
+            reply = json.dumps(sides.answer(request, subject, compiler), ensure_ascii=False)
+            ours.sendall((reply + "\n").encode(errors="replace"))
         status = process.wait()
         messages.seek(0)
         raise (ValueError if status == 2 else RuntimeError)(messages.read().strip())

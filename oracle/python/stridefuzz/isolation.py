@@ -59,6 +59,12 @@ def _forget_modules_beside(file: str, known: set[str]) -> None:
     gc.collect()  # Which ends the registrations of its operators.
 
 
+def _use_the_users_threads() -> None:
+    """Inductor generates other code for one thread than for several."""
+    chosen = os.environ["STRIDEFUZZ_THREADS"]
+    torch.set_num_threads(int(chosen) if chosen.isdigit() else len(os.sched_getaffinity(0)))
+
+
 def _die_as(status: int) -> None:
     if os.WIFSIGNALED(status):
         with contextlib.suppress(OSError):
@@ -73,6 +79,7 @@ def _in_a_child(task: Callable[[], Answer]) -> tuple[Answer | None, int]:
     child = os.fork()
     if child == 0:
         try:
+            _use_the_users_threads()
             with os.fdopen(theirs, "w", encoding="utf-8") as pipe:
                 print(json.dumps(task()), file=pipe)
         except BaseException:

@@ -58,14 +58,16 @@ class KernelBatch:
     def __init__(self) -> None:
         self._cache = getattr(importlib.import_module("torch._inductor.codecache"), "CppPythonBindingsCodeCache", None)
         self._load: Any = getattr(self._cache, "load_pybinding", None)
-        self._kernels: dict[str, Kernel] = {}
+        self._config = importlib.import_module("torch._inductor.config")
+        # By the vector width, which decides the compiler's flags, and then by the source.
+        self._kernels: dict[int | None, dict[str, Kernel]] = {}
 
     def _defer(self, types: Sequence[str], source: str, *more: object, **options: object) -> Any:
         is_plain = all(kind.endswith("*") or kind.split()[-1] in ("int64_t", "long") for kind in types)
         includes = INCLUDES.match(source)
         if more or options or not is_plain or includes is None or not ENTRY.match(source, includes.end()):
             return self._load(types, source, *more, **options)
-        return self._kernels.setdefault(source, Kernel(types, source))
+        return self._kernels.setdefault(self._config.cpp.simdlen, {}).setdefault(source, Kernel(types, source))
 
     @contextlib.contextmanager
     def deferring(self) -> Iterator[None]:
@@ -80,14 +82,17 @@ class KernelBatch:
             self._cache.load_pybinding = own
 
     def build(self) -> bool:
-        """False if one does not compile, which is for Inductor to say of the program that has it."""
-        waiting = [kernel for kernel in self._kernels.values() if kernel.entry is None]
-        for number, kernel in enumerate(waiting):
-            kernel.number = number
-        try:
-            entry = self._load(["int64_t", "int64_t"], _joined(waiting))
-        except Exception:
-            return False
-        for kernel in waiting:
-            kernel.entry = entry
-        return bool(waiting)
+        """False if nothing compiles. Why a kernel does not is for Inductor to say, of the program that has it."""
+        has_built = False
+        for width, kernels in self._kernels.items():
+            waiting = [kernel for kernel in kernels.values() if kernel.entry is None]
+            if not waiting:
+                continue
+            for number, kernel in enumerate(waiting):
+                kernel.number = number
+            with contextlib.suppress(Exception), self._config.patch({"cpp.simdlen": width}):
+                entry = self._load(["int64_t", "int64_t"], _joined(waiting))
+                for kernel in waiting:
+                    kernel.entry = entry
+                has_built = True
+        return has_built

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 from .observe import Observer
 from .program import Arguments, Program, results_in, tensors_in
+from .really_eager import really_eager
 from .state import State, is_array
 from .state_observer import roots_of
 
@@ -19,6 +20,7 @@ def state_of(program: Program, args: Arguments) -> State:
     return State().add(roots_of(program, args))
 
 
+@really_eager()
 def state_in_use(program: Program) -> list[str]:
     """The paths of the tensors, other than arguments, that every call has and that some call uses."""
     touched: dict[int, Tensor] = {}
@@ -75,3 +77,11 @@ class LiftingObserver(Observer):
 
     def find_outputs(self, args: Arguments, arguments: list[Tensor], returned: object) -> list[Tensor]:
         return super().find_outputs(args, arguments, (results_in(returned), rebound(self.program, args, self._before)))
+
+
+@really_eager()
+def run_as_its_case(program: Program, paths: list[str]) -> dict[str, object]:
+    try:
+        return {"eager": LiftingObserver(program, paths).run()}
+    except Exception as error:  # The program's own errors are in the observations.
+        return {"cannot_keep": f"{program.file}: a case cannot keep its tensors: {error}"}

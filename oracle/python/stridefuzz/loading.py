@@ -8,7 +8,7 @@ import os
 import sys
 from typing import Any
 
-from .program import BadProgram, guarded, load_module
+from .program import BadProgram, guarded, load_module, look_for_modules_beside
 from .settings import BadUsage
 
 
@@ -16,6 +16,7 @@ from .settings import BadUsage
 def names_in(source: str) -> dict[str, Any]:
     """Each file runs once, since it may be both a pass and the library of that pass's operators."""
     if not source.lower().endswith(".py"):
+        look_for_modules_beside(source)
         return dict(vars(guarded(source, lambda: importlib.import_module(source))))
     if source != os.path.abspath(source):
         return names_in(os.path.abspath(source))

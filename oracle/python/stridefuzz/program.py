@@ -71,10 +71,15 @@ def guarded(file: str, step: Callable[[], Any]) -> Any:
         raise BadProgram(f"{where(file, error)}: {type(error).__name__}: {error}") from None
 
 
+def is_a_case(file: str) -> bool:
+    """Whether the harness has printed the program from a case. That is data, and imports nothing of the user's."""
+    return file.startswith("<")
+
+
 def look_for_modules_beside(file: str) -> None:
-    folder = os.path.dirname(os.path.abspath(file))
-    if folder not in sys.path:
-        sys.path.append(folder)
+    """And in the working folder. Both come last, so that a checkout's torch/ does not hide the installed one."""
+    folders = [] if is_a_case(file) else [os.path.dirname(os.path.abspath(file)), os.getcwd()]
+    sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
 
 
 def load_module(source: str, file: str, name: str) -> types.ModuleType:
@@ -107,13 +112,14 @@ class Program:
         self.file = file
         self.device = device
         self.fn: Callable[..., object] = names["fn"]
-        dynamic = names.get("DYNAMIC", False)
+        self.is_a_case = is_a_case(file)
+        dynamic = names.get("DYNAMIC", False if self.is_a_case else None)
         self.dynamic = None if dynamic is None else bool(dynamic)
         self.fullgraph = bool(names.get("FULLGRAPH", False))
         self.context: Callable[[int], ContextManager[object]] = names.get("CALL_CONTEXT", contextlib.nullcontext)
         self.around_calls: Callable[[], ContextManager[object]] = contextlib.nullcontext
         self.warms_the_cache = bool(names.get("WARM_CACHE", False))
-        self.spare_calls: int = names.get("SPARE_CALLS", 0) if file.startswith("<") else 0  # Only a case has any.
+        self.spare_calls: int = names.get("SPARE_CALLS", 0) if self.is_a_case else 0
         self.caller: Callable[..., object] | None = names.get("CALLER")
         self._after = names.get("after")
 
@@ -125,7 +131,7 @@ class Program:
 
     def calls(self) -> list[Arguments]:
         # Both sides must get the same numbers. Seeding devices that are not in use takes milliseconds.
-        is_a_case_on_the_cpu = self.file.startswith("<") and self.device == "cpu"
+        is_a_case_on_the_cpu = self.is_a_case and self.device == "cpu"
         (torch.default_generator if is_a_case_on_the_cpu else torch).manual_seed(0)
         with _on(self.device), self.around_calls():
             calls = guarded(self.file, self.names["calls"])

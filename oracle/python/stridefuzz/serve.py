@@ -23,7 +23,7 @@ from .kernels import KernelBatch, NotBuilt
 from .pass_seeds import SeedSearch
 from .pass_survey import Survey
 from .program import BadProgram, Program, guarded, load
-from .settings import BadUsage
+from .settings import BadUsage, compute_in_full_precision
 
 
 class Server:
@@ -43,11 +43,13 @@ class Server:
 
     def load_case(self, source: str, file: str) -> Program:
         """Each gets a new name, since Dynamo remembers the module that a name has once had."""
+        if self.device != "cpu":
+            compute_in_full_precision()
         self._loaded.append(f"stridefuzz_case{next(self._numbers)}")
         return load(source, file, self.device, self._loaded[-1])
 
     def send(self, **message: object) -> None:
-        self.replies.write(json.dumps(message) + "\n")
+        self.replies.write(json.dumps(message, ensure_ascii=False) + "\n")
         self.replies.flush()
 
     def run(self) -> None:
@@ -104,10 +106,7 @@ class Server:
         if request["do"] == "import":
             return self.import_file(file, request["variation"])
         if request["do"] == "plain_eager":
-            return file.apart(
-                lambda program: {"eager": lifting.LiftingObserver(program, request["state"]).run()},
-                request["variation"],
-            )
+            return file.apart(lambda program: lifting.run_as_its_case(program, request["state"]), request["variation"])
         if request["do"] == "smaller":
             return {"source": reduction.smaller(file, request["step"], request["index"])}
         if request["do"] == "spell_out":
@@ -210,9 +209,9 @@ def serve(options: dict[str, Any], requests: TextIO, replies: TextIO) -> None:
             raise RuntimeError(f"PyTorch {torch.__version__} has no torch.compile")
         server = Server(options, requests, replies)
     except (BadUsage, BadProgram) as error:
-        replies.write(json.dumps({"bad_usage": str(error)}) + "\n")
+        replies.write(json.dumps({"bad_usage": str(error)}, ensure_ascii=False) + "\n")
     except Exception as error:
-        replies.write(json.dumps({"cannot_start": describe(error)}) + "\n")
+        replies.write(json.dumps({"cannot_start": describe(error)}, ensure_ascii=False) + "\n")
     else:
         server.run()
     replies.flush()

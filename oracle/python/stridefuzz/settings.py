@@ -6,6 +6,7 @@ import ast
 import contextlib
 import difflib
 import importlib
+import operator
 import tempfile
 from typing import Any, Iterator
 from unittest import mock
@@ -16,6 +17,13 @@ CONFIGS = {name: f"torch._{name}.config" for name in ("inductor", "dynamo", "fun
 OUT_OF_REACH = 1_000_000
 # Each is set only in the releases that have it.
 CAPTURING = {"dynamo": {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}}
+# On a GPU these are on by default, and round far more than the bounds allow.
+COARSE_ARITHMETIC = (
+    ("cudnn", "allow_tf32"),
+    ("cuda.matmul", "allow_tf32"),
+    ("cuda.matmul", "allow_fp16_reduced_precision_reduction"),
+    ("cuda.matmul", "allow_bf16_reduced_precision_reduction"),
+)
 CACHING = {"functorch": {"enable_autograd_cache": True}, "inductor": {"fx_graph_cache": True}}
 DRAWING_AS_EAGER = {"inductor": {"fallback_random": True}}
 PINNED: dict[str, dict[str, Any]] = {
@@ -76,7 +84,6 @@ class Settings:
             self.keywords.pop("mode", None)
         if backend in ("eager", "aot_eager", "inductor_passes", "inductor"):
             self.keywords.pop("options", None)
-        self._set(CAPTURING)  # Only once, so that a program can change them as it loads.
 
     def _take(self, key: str, value: object) -> None:
         if key.startswith("backend."):
@@ -102,9 +109,12 @@ class Settings:
                     self._replaced.setdefault((config, key), getattr(*found))
                     setattr(*found, value)
 
-    def apply(self) -> None:
-        """Before each program, since a program or a backend may have changed them as it loaded."""
-        for configs in (DRAWING_AS_EAGER if self.draws else {}, self._configs, PINNED):
+    def apply(self, for_a_case: bool = False) -> None:
+        """Before each program, since a program or a backend may have changed them as it loaded.
+
+        A user's program keeps torch.compile's defaults. A case is to reach the compiler whole.
+        """
+        for configs in (CAPTURING if for_a_case else {}, DRAWING_AS_EAGER if self.draws else {}, self._configs, PINNED):
             self._set(configs)
         self._set(CACHING if self.has_private_caches else {})
         fake_mode = torch._subclasses.fake_tensor.FakeTensorMode
@@ -114,6 +124,12 @@ class Settings:
     def undo(self) -> None:
         for (config, key), value in list(self._replaced.items()):
             self._set({config: {key: value}})
+
+
+def compute_in_full_precision() -> None:
+    """For a case, whose bounds come from the CPU. A program's tolerance is measured as the program runs."""
+    for owner, name in COARSE_ARITHMETIC:
+        setattr(operator.attrgetter(owner)(torch.backends), name, False)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ from typing import Any, Callable, Dict, Protocol
 
 from .compiler import Compiler
 from .program import Program
+from .really_eager import really_eager
 from .settings import private_graph_caches
 from .state_observer import StateObserver, reading_into
 from .variations import variations_of
@@ -20,6 +21,7 @@ class Subject(Protocol):
         """Runs the task on the program in its first state, with the code of the variation added to it."""
 
 
+@really_eager()
 def _eager(request: Answer, program: Program) -> Answer:
     seed = OTHER_SEED if request.get("draws_anew") else 0
     return {
@@ -27,6 +29,7 @@ def _eager(request: Answer, program: Program) -> Answer:
     }
 
 
+@really_eager()
 def _float64(request: Answer, program: Program) -> Answer:
     observer = WatchingObserver(program, request["folder"], request["noise"])
     try:

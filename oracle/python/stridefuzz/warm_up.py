@@ -10,6 +10,8 @@ import warnings
 
 import torch
 
+from .generated_code import probe_vector_instructions
+
 backends: set[str] = set()  # Those that have compiled in this process, or in the one that it was forked from.
 
 
@@ -31,6 +33,8 @@ def _autograd_starts_threads() -> bool:
 
 
 def _compile_once(backend: str) -> None:
+    if backend == "inductor":
+        probe_vector_instructions()
     compiled = torch.compile(_write_through_a_view, backend=backend, dynamic=True)
     result = compiled(torch.ones(64), torch.ones(64, requires_grad=not _autograd_starts_threads()))
     if result.requires_grad:

@@ -1,39 +1,30 @@
 #!/usr/bin/env bash
-# record.sh BUILD makes this folder's fixtures with the release that is built in BUILD. release_test.cpp holds every
-# later build to them, so they are made once, and never with a later build.
+# record.sh BUILD NAME stores a state in NAME/, as the release that is built in BUILD writes it. It has marks, pending
+# failures and a finding in Python. Run it once for each release, and never again.
 set -euo pipefail
 build=$(readlink -f "$1")
+PATH=$build/bin:$PATH
 here=$(dirname "$(readlink -f "$0")")
 work=$(readlink -f "$(mktemp -d)")
-export PATH=$build/bin:$PATH
 cd "$work"
 
-stridefuzz generate --count 10 --seed 1 --out cases
-stridefuzz generate --count 5 --seed 2 --gradients 1 --out cases
-mkdir findings json
-for target in functionalize torch:aot_eager; do
-  stridefuzz fuzz --target $target --allow-op unfold,add_ --gradients 0 --seed 1 --max-findings 1 --out found || true
-  mv found/findings/* "findings/${target#*:}"
-done
-for seed in 1 2; do
-  stridefuzz nightly --state state --target functionalize --allow-op unfold,add_,set_ --time 0.3 --seed $seed || true
-done
+night=(stridefuzz nightly --state state --target functionalize --allow-op "unfold,add_,set_")
+"${night[@]}" --runs 300 --seed 1 || true
+findings=(state/findings/*)
+stridefuzz mark "${findings[0]}" --state state --issue https://github.com/pytorch/pytorch/issues/198102
+stridefuzz mark "${findings[1]}" --state state --wont-fix "nobody writes this"
+stridefuzz mark "${findings[2]}" --state state --duplicate-of "${findings[0]}"
+cp "$here/../safety/hook.py" .
+stridefuzz triage hook.py --target torch:aot_eager --out state || true
+"${night[@]}" --runs 20 --seed 2 || true
+# A hunt that is killed leaves its failures pending.
+stridefuzz fuzz --target torch:aot_eager --seeds "$here/f8a1707/findings/aot_eager/original.case" --out state &
+until compgen -G "state/pending/*/*-*"; do sleep 0.1; done
+kill -KILL $!
+
 find state/corpus -type f | sort | tail -n +6 | xargs rm
-cmake --install "$build" --prefix installed
-tar -czf installed.tar.gz -C installed --owner 0 --group 0 include lib share/stridefuzz/examples
-for command in fuzz generate replay reduce compile import export gate nightly shard sweep operators; do
-  stridefuzz $command --help | grep -oE -- '^ +(-[a-z], +)?--[a-z-]+' | grep -oE -- '--?[a-z][a-z-]*' | sed "s/^/$command /"
-done >flags.txt
-
-grep -v '^#' "$here/commands.txt" | while read -r name expected command; do
-  rm -rf run && mkdir run && cp -r cases findings state "$here/clone.case" run && tar -xzf installed.tar.gz -C run
-  status=0
-  (cd run && bash -c "$command" >../printed </dev/null) || status=$?
-  [ "$status" = "$expected" ] || { echo "$name exits with $status" && exit 1; }
-  if [[ $command = *--json* ]]; then cp printed "json/$name.json"; fi
-done
-
-sed -i '/^Is debug build/,/^\[conda\]/d' findings/aot_eager/report.md # It describes the machine.
-grep -rlF "$work" findings state json | xargs sed -i "s,$work,/nights,g"
-cp -r cases findings state json flags.txt installed.tar.gz "$here"
+find state/findings \( -name repro.cpp -o -name original.case \) -delete # They are long, and no command reads them.
+grep -rlF -e "$work" -e "$build" state | xargs sed -i "s,$work,/nights,g; s,$build,/usr,g"
+mkdir -p "$here/$2"
+cp -r state "$here/$2"
 rm -r "$work"
