@@ -51,7 +51,7 @@ std::string entry_point(std::string_view kernel) {
                      kernel.substr(0, open), fmt::join(arguments, ", "), contains(kernel, "__syncthreads"));
 }
 
-SharedLibrary build(std::string_view cuda) {
+SharedLibrary build(std::string_view cuda, const char* level, const char* standard) {
   std::string text = std::string(kShim).append(cuda).append("\n");
   const std::vector<std::string_view> pieces = split(cuda, "__global__ void ");
   for (const std::string_view kernel : std::span(pieces).subspan(1)) text += entry_point(kernel);
@@ -61,8 +61,8 @@ SharedLibrary build(std::string_view cuda) {
   write_file(source, text);
   // A device fuses a product with a sum wherever it may, so the host is to do that too.
   const char* const fused = __builtin_cpu_supports("fma") ? "-mfma" : "-mno-fma";
-  const auto compiler = Child::program({host_compiler(), "-std=c++17", "-O0", fused, "-ffp-contract=fast",
-                                        "-w", "-fPIC", "-shared", "-nostdlib", "-o", library, source});
+  const auto compiler = Child::program({host_compiler(), standard, level, fused, "-ffp-contract=fast", "-w",
+                                        "-fPIC", "-shared", "-nostdlib", "-o", library, source});
   const int status = compiler->finish(600);
   if (status == 1 && contains(compiler->output(), "kernels.cpp:"))
     throw Error("the generated code does not compile: {}", compiler->output());
@@ -75,7 +75,8 @@ SharedLibrary build(std::string_view cuda) {
 
 }  // namespace
 
-HostModule::HostModule(std::string_view cuda) : library_(build(cuda)) {}
+HostModule::HostModule(std::string_view cuda, const char* level, const char* standard)
+    : library_(build(cuda, level, standard)) {}
 
 void HostModule::launch(const std::string& kernel, const Grid& grid, void** arguments,
                         bool descending) const {

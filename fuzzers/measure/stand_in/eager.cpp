@@ -6,6 +6,7 @@
 #include <torch/library.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -94,6 +95,7 @@ class Mirror {
 };
 
 void run_on_the_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
+  check_device();
   Mirror mirror;
   for (auto value = stack->end() - std::ssize(op.schema().arguments()); value != stack->end(); ++value)
     *value = mirror.across(*value, c10::kCPU);
@@ -104,6 +106,8 @@ void run_on_the_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   for (auto value = stack->end() - std::ssize(op.schema().returns()); value != stack->end(); ++value)
     *value = mirror.across(*value, c10::kCUDA);
   mirror.write_back();
+  const char* const faulty = std::getenv("STAND_IN_FAULTS_IN");
+  if (faulty != nullptr && op.schema().name() == faulty) fault("misaligned address");
 }
 
 torch::CppFunction kernel() { return torch::CppFunction::makeFromBoxedFunction<run_on_the_host>(); }

@@ -52,7 +52,8 @@ class Guard : public c10::impl::DeviceGuardImplInterface {
   }
   void block(void* /*event*/, const c10::Stream& /*stream*/) const override {}
   bool queryEvent(void* /*event*/) const override { return true; }
-  void synchronizeEvent(void* /*event*/) const override {}
+  void synchronizeEvent(void* /*event*/) const override { check_device(); }
+  void synchronizeDevice(const c10::DeviceIndex /*device*/) const override { check_device(); }
   double elapsedTime(void* start, void* end, c10::DeviceIndex /*device*/) const override {
     return std::chrono::duration<double, std::milli>(std::bit_cast<Clock::time_point>(end) -
                                                      std::bit_cast<Clock::time_point>(start))
