@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 
@@ -94,7 +95,8 @@ class HostBackend : public Backend {
 std::shared_ptr<HostBackend> make_host_backend();
 
 /// NVRTC and the driver API. Throws EnvironmentError, saying what is missing, unless a first kernel runs.
-std::shared_ptr<Backend> make_cuda_backend();
+/// With a `poison`, new memory on the device is filled with it before the kernels run.
+std::shared_ptr<Backend> make_cuda_backend(std::optional<char> poison = std::nullopt);
 
 /// These need no GPU. `architecture` is such as "sm_90".
 std::string compile_to_ptx(const std::string& source, const std::string& architecture);

@@ -21,7 +21,7 @@ CUdeviceptr address_of(const void* pointer) { return std::bit_cast<CUdeviceptr>(
 /// The first GPU, in the context that LibTorch uses too.
 class Cuda : public Backend, private DeviceQueue {
  public:
-  Cuda() : driver_("libcuda.so.1") {
+  explicit Cuda(std::optional<char> poison) : driver_("libcuda.so.1"), poison_(poison) {
     CUdevice device = 0;
     int major = 0;
     int minor = 0;
@@ -66,7 +66,7 @@ class Cuda : public Backend, private DeviceQueue {
     for (const Memory& buffer : memory) {
       CUdeviceptr address = 0;
       if (buffer.bytes > 0) STRIDEFUZZ_CUDA(cuMemAlloc, &address, buffer.bytes);
-      on_device.push_back({std::bit_cast<std::byte*>(address), buffer.bytes});
+      on_device.push_back({std::bit_cast<std::byte*>(address), buffer.bytes, buffer.bytes});
       copy(on_device.back().data, buffer.data, buffer.bytes, nullptr);
     }
     enqueue(executable, values, on_device, nullptr);
@@ -89,6 +89,11 @@ class Cuda : public Backend, private DeviceQueue {
         missing.push_back(source_of(step.launch));
     }
     if (!missing.empty()) build(missing);
+    for (const Memory& buffer : memory) {
+      if (!poison_ || buffer.defined_bytes == buffer.bytes) continue;
+      STRIDEFUZZ_CUDA(cuMemsetD8Async, address_of(buffer.data + buffer.defined_bytes), *poison_,
+                      buffer.bytes - buffer.defined_bytes, static_cast<CUstream>(stream));
+    }
     for (const Executable::Step& step : executable.steps) {
       if (step.copy) {
         const Memory& to = memory[step.copy->to];
@@ -152,6 +157,7 @@ class Cuda : public Backend, private DeviceQueue {
   }
 
   SharedLibrary driver_;
+  std::optional<char> poison_;
   CUcontext context_ = nullptr;
   std::string architecture_;
   bool has_run_a_kernel_ = false;
@@ -162,10 +168,10 @@ class Cuda : public Backend, private DeviceQueue {
 
 }  // namespace
 
-std::shared_ptr<Backend> make_cuda_backend() {
+std::shared_ptr<Backend> make_cuda_backend(std::optional<char> poison) {
   std::shared_ptr<Cuda> backend;
   try {
-    backend = std::make_shared<Cuda>();
+    backend = std::make_shared<Cuda>(poison);
   } catch (const EnvironmentError& error) {
     throw EnvironmentError(
         "engine:cuda needs an NVIDIA GPU and its driver, and found none ({}). "

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include "engine/runtime/backend.h"
 #include "support/errors.h"
+#include "support/nvrtc_builtins.h"
 #include "support/shared_library.h"
 
 // Finds a function of NVRTC by name, with the type that its header gives it.
@@ -25,7 +26,11 @@ SharedLibrary find_nvrtc() {
 }
 
 const SharedLibrary& library() {
-  static const SharedLibrary loaded = find_nvrtc();
+  static const SharedLibrary loaded = [] {
+    SharedLibrary nvrtc = find_nvrtc();
+    load_nvrtc_builtins(nvrtc);
+    return nvrtc;
+  }();
   return loaded;
 }
 

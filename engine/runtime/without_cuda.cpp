@@ -11,7 +11,7 @@ EnvironmentError missing() {
 
 }  // namespace
 
-std::shared_ptr<Backend> make_cuda_backend() { throw missing(); }
+std::shared_ptr<Backend> make_cuda_backend(std::optional<char> /*poison*/) { throw missing(); }
 std::string compile_to_ptx(const std::string& /*source*/, const std::string& /*architecture*/) {
   throw missing();
 }

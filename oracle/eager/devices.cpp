@@ -2,12 +2,15 @@
 
 #include <ATen/Context.h>
 #include <c10/core/AutogradState.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/autograd/engine.h>
 
 #include <unordered_map>
 
 #include "oracle/eager/tensors.h"
+#include "support/activity.h"
 #include "support/errors.h"
+#include "support/nvrtc_builtins.h"
 #include "support/shared_library.h"
 
 namespace stridefuzz::oracle {
@@ -33,7 +36,8 @@ void load_cuda_eager() try {
   // Autograd counts the devices once. Counting GPUs would start the driver, which no fork survives.
   torch::autograd::Engine::get_default_engine().initialize_device_threads_pool();
   // It is never unloaded, since LibTorch keeps pointers into it.
-  [[maybe_unused]] static const auto* const library = new SharedLibrary("libtorch_cuda.so");
+  static const auto* const library = new SharedLibrary("libtorch_cuda.so");
+  load_nvrtc_builtins(*library);
 } catch (const EnvironmentError& error) {
   throw EnvironmentError("tensors on a GPU need a stridefuzz that was built with a CUDA build of PyTorch: {}",
                          error.what());
@@ -48,6 +52,13 @@ void start_cuda_eager() try {
   at::globalContext().setAllowTF32CuDNN(false);
 } catch (const c10::Error& error) {
   throw EnvironmentError("LibTorch cannot use the GPU: {}", message_of(error));
+}
+
+void die_if_the_gpu_has_faulted() try {
+  c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(first_gpu().index());
+} catch (const c10::Error& error) {
+  fmt::print(stderr, "{}\n", message_of(error));
+  die_with_helper("lost its device");
 }
 
 c10::Storage copy_on(c10::Device device, const c10::Storage& storage) {

@@ -12,6 +12,8 @@ inline c10::Device first_gpu() { return {c10::kCUDA, 0}; }
 void load_cuda_eager();
 /// Then, in the process that uses the device.
 void start_cuda_eager();
+/// Waits for the device. After a fault all further work on it fails, so only a new process can go on.
+void die_if_the_gpu_has_faulted();
 
 c10::Storage copy_on(c10::Device device, const c10::Storage& storage);
 void overwrite(const c10::Storage& storage, const c10::Storage& source);

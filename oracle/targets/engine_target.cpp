@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "engine/runtime/function.h"
+#include "oracle/eager/configure.h"
 #include "oracle/eager/devices.h"
 #include "oracle/observe/observe.h"
 #include "oracle/targets/gate.h"
@@ -22,15 +23,17 @@ Contract engine_promises(const TargetOptions& options) {
 class EngineTarget : public Target {
  public:
   EngineTarget(const TargetOptions& options, engine::Options engine)
-      : options_(std::move(engine)), contract_(engine_promises(options)) {
+      : options_(std::move(engine)),
+        contract_(engine_promises(options)),
+        is_on_the_gpu_(options.device != "cpu") {
     if (options.name == "engine:host") {
       backend_ = host_ = engine::make_host_backend();
     } else {
-      backend_ = options.name == "engine:cuda" ? engine::make_cuda_backend() : engine::make_interpreter();
+      // Without the poison, the engine gets blocks in which CUDA eager has just left the right answer.
+      backend_ =
+          options.name == "engine:cuda" ? engine::make_cuda_backend(kPoison) : engine::make_interpreter();
     }
-    if (options.device == "cpu") return;
-    start_cuda_eager();
-    placement_ = std::make_unique<OnTheGpu>();
+    if (is_on_the_gpu_) start_cuda_eager();
   }
 
   About about() const override { return {Target::about().release, backend_->device()}; }
@@ -46,7 +49,7 @@ class EngineTarget : public Target {
   Verdict judge(const Case& program, const Reference& reference) override {
     engine::CompiledFunction& compiled = compiled_.emplace(program.fn, program.dynamic, options_, backend_);
     Verdict verdict =
-        placement_ ? judge_on_the_gpu(program, reference) : judge_spare_call(program, reference);
+        is_on_the_gpu_ ? judge_on_the_gpu(program, reference) : judge_spare_call(program, reference);
     for (const auto& compilation : compiled.compilations()) {
       const std::vector<std::uint64_t>& features = compilation->analysis.features;
       verdict.feedback.insert(verdict.feedback.end(), features.begin(), features.end());
@@ -64,9 +67,11 @@ class EngineTarget : public Target {
 
   Verdict judge_spare_call(const Case& program, const Reference& reference) override {
     const auto run = [&] {
+      const Callable compiled = std::ref(compiled_.value());
       return compare(reference.run,
-                     observe(program, std::ref(compiled_.value()), reference, placement_.get()), contract_,
-                     &program.fn);
+                     is_on_the_gpu_ ? run_on_the_gpu(program, compiled, reference)
+                                    : observe(program, compiled, reference),
+                     contract_, &program.fn);
     };
     if (host_) host_->descending = false;
     Verdict verdict = run();
@@ -106,9 +111,9 @@ class EngineTarget : public Target {
 
   engine::Options options_;
   Contract contract_;
+  bool is_on_the_gpu_;  // With --device cuda.
   std::shared_ptr<engine::Backend> backend_;
   std::shared_ptr<engine::HostBackend> host_;
-  std::unique_ptr<OnTheGpu> placement_;               // With --device cuda.
   std::optional<engine::CompiledFunction> compiled_;  // For the latest case.
 };
 

@@ -1,7 +1,6 @@
 #include "oracle/targets/gpu_reference.h"
 
 #include "oracle/eager/devices.h"
-#include "oracle/observe/observe.h"
 #include "support/activity.h"
 
 namespace stridefuzz::oracle {
@@ -30,6 +29,19 @@ void take_values(std::vector<Item>& ours, const std::vector<Item>& theirs) {
 
 }  // namespace
 
+Run run_on_the_gpu(const Case& program, const Callable& fn, const Reference& reference) {
+  OnTheGpu placement;
+  Run run;
+  try {
+    run = observe(program, fn, reference, &placement);
+  } catch (const std::exception&) {
+    die_if_the_gpu_has_faulted();  // A fault is raised by whatever touches the device next.
+    throw;
+  }
+  die_if_the_gpu_has_faulted();
+  return run;
+}
+
 Reference observe_on_the_gpu(const Case& program, const Reference& on_the_cpu, const Contract& contract) {
   const StepScope step(Step::Eager);
   OnTheGpu placement;
@@ -41,7 +53,7 @@ Reference observe_on_the_gpu(const Case& program, const Reference& on_the_cpu, c
   };
   Run run;
   try {
-    run = observe(program, fn, on_the_cpu, &placement);
+    run = run_on_the_gpu(program, fn, on_the_cpu);
   } catch (const IllDefined& error) {
     return unlike_the_cpu(message_of(error));
   }
