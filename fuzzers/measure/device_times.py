@@ -7,6 +7,7 @@ import json
 import runpy
 import statistics
 import sys
+import time
 from pathlib import Path
 from typing import Any, Callable
 
@@ -14,10 +15,11 @@ import torch
 
 
 def microseconds(step: Callable[[], object]) -> float:
-    """Reading a gigabyte first empties the cache, and keeps the GPU busy while Python makes the launches."""
+    """Reading a large tensor first empties the cache, and keeps the GPU busy while Python makes the launches."""
     step()
-    times = []
-    for _ in range(30):
+    times: list[float] = []
+    end_of_time = time.monotonic() + 1
+    while not times or (len(times) < 30 and time.monotonic() < end_of_time):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         ballast.max()
         ballast.max()
@@ -41,10 +43,11 @@ def print_row(folder: Path, workload: dict[str, Any], copy_bandwidth: float) -> 
 
 
 if __name__ == "__main__":
-    ballast = torch.ones(1 << 28, device="cuda")
-    source, destination = torch.ones(2, 1 << 24, device="cuda")
+    timed = json.loads(Path(sys.argv[1], "engine.json").read_text())
+    ballast = torch.ones(16 * timed["side"] ** 2, device="cuda")
+    source, destination = torch.ones(2, timed["side"] ** 2, device="cuda")
     bandwidth = 2 * source.nbytes / microseconds(lambda: destination.copy_(source))
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}: a copy moves {bandwidth / 1e3:.0f} GB/s")
     print("| Workload | Engine, µs | Eager | Inductor | Of copy bandwidth |\n| --- | --: | --: | --: | --: |")
-    for row in json.loads(Path(sys.argv[1], "engine.json").read_text()):
+    for row in timed["workloads"]:
         print_row(Path(sys.argv[1]), row, bandwidth)

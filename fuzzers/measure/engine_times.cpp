@@ -1,6 +1,5 @@
 // engine_times FOLDER [SIDE]   Checks and times each workload on tensors that live on the GPU, and leaves in
 //                              FOLDER what device_times.py needs to time eager and Inductor beside it.
-// engine_times --bad-access    Runs a kernel that goes past its buffers, for compute-sanitizer to catch.
 
 #include <c10/core/Event.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
@@ -14,6 +13,7 @@
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/json.h"
+#include "support/process.h"
 
 namespace stridefuzz {
 namespace {
@@ -21,8 +21,6 @@ namespace {
 using oracle::copies_on;
 using oracle::first_gpu;
 using oracle::Tensors;
-
-constexpr std::int64_t kFullSide = 4096;
 
 /// Times as device_times.py does. Reading a large tensor first empties the cache, and keeps the GPU busy
 /// while the host checks guards and launches.
@@ -32,14 +30,15 @@ class Stopwatch {
       : stream_(c10::impl::VirtualGuardImpl(c10::kCUDA).getStream(first_gpu())),
         program_(Workload{.fn = "m = amax(a);return m"}.program(side)),
         read_(program_.fn, false, options_, backend),
-        rounds_(side == kFullSide ? 30 : 1) {
-    const Tensors matrices = oracle::arguments_of_call(program_, 0);
-    ballast_ = copies_on(first_gpu(), {matrices[0].repeat({16, 1}), matrices[1]});
+        ballast_{ballast(side), ballast(1)} {
+    read_(ballast_);  // This compiles it.
   }
 
+  /// The median of 30 rounds, or of as many as begin within a second.
   double microseconds(const std::function<void()>& step) {
     std::vector<double> times;
-    for (int round = 0; round < rounds_; ++round) {
+    for (const double end_of_time = now_seconds() + 1;
+         times.empty() || (times.size() < 30 && now_seconds() < end_of_time);) {
       c10::Event start(c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT);
       c10::Event end(c10::kCUDA, c10::EventFlag::BACKEND_DEFAULT);
       read_(ballast_);
@@ -59,7 +58,6 @@ class Stopwatch {
   Case program_;
   engine::Options options_;
   engine::CompiledFunction read_;
-  int rounds_;
   Tensors ballast_;
 };
 
@@ -94,22 +92,9 @@ void time_workloads(const Path& folder, std::int64_t side) {
                     {"is_contiguous", workload.is_contiguous},
                     {"least_bytes", workload.least_bytes(side)},
                     {"microseconds", stopwatch.microseconds([&] { compiled(on_device); })}});
-    write_file(folder / "engine.json", dump(rows));
+    write_file(folder / "engine.json", dump({{"side", side}, {"workloads", rows}}));
   }
   fmt::print("{} workloads agree with eager on the {}.\n", rows.size(), backend->device());
-}
-
-/// On tensors of the host, for which each buffer is an allocation of its own.
-void make_a_bad_access() {
-  const Case program =
-      Workload{.fn = "c = neg(a);return c", .call = "x = ones([4]);y = ones([4]);return x, y"}.program(0);
-  const auto take_one_more = [](engine::Compilation& compilation) {
-    for (engine::Instruction& instruction : compilation.forward.steps[0].launch.kernel.code)
-      instruction.constant.integer += instruction.constant.integer == 4 ? 1 : 0;
-  };
-  const engine::Options options{.on_compilation = take_one_more};
-  engine::CompiledFunction(program.fn, false, options,
-                           engine::make_cuda_backend())(oracle::arguments_of_call(program, 0));
 }
 
 }  // namespace
@@ -117,12 +102,8 @@ void make_a_bad_access() {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.at(0) == "--bad-access") {
-    stridefuzz::make_a_bad_access();
-  } else {
-    stridefuzz::time_workloads(arguments[0],
-                               arguments.size() > 1 ? std::stoll(arguments[1]) : stridefuzz::kFullSide);
-  }
+  stridefuzz::time_workloads(arguments.at(0),
+                             arguments.size() > 1 ? std::stoll(arguments[1]) : stridefuzz::kFullSide);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -7,6 +7,7 @@
 #include "corpus/format/testing.h"
 #include "engine/runtime/function.h"
 #include "fuzzers/measure/stand_in/stand_in.h"
+#include "fuzzers/measure/workloads.h"
 #include "oracle/eager/devices.h"
 #include "oracle/targets/engine_target.h"
 #include "support/errors.h"
@@ -74,6 +75,11 @@ TEST_F(OnADevice, ASizeFromDataIsAllThatComesToTheHost) {
   expect_as_in_eager(outputs);
 }
 
+TEST_F(OnADevice, ALargeLaunchMeetsAtItsBarriers) {
+  expect_as_in_eager(
+      run("fn(a):;v = t(a);b = mm(a, v);return b;call:;x = tensor(int64, [260, 20]);return x"));
+}
+
 TEST_F(OnADevice, TheBackwardRunsThereToo) {
   const Tensors outputs =
       run("fn(a):;b = mul.Tensor(a, a);return b;call:;x = tensor(float32, [3], requires_grad=True);return x");
@@ -105,6 +111,21 @@ TEST(CudaEagerAsTheReference, CatchesAWrongKernelWithoutMovingABuffer) {
   EXPECT_EQ(verdict.worst().kind, oracle::Kind::Values);
 }
 
+TEST(CudaEagerAsTheReference, LeavesNoRightAnswerForAKernelThatNeverRuns) {
+  const std::string text =
+      "fn(a):;s = sum.dim_IntList(a, [0]);return s;call:;x = tensor(float32, [3, 77]);return x";
+  const engine::Options idle{
+      .on_compilation = [](engine::Compilation& compilation) { compilation.forward.steps.clear(); }};
+  EXPECT_TRUE(check_on_the_device(text, idle).failed());
+
+  // Without the poison, the answer is there.
+  const Case program = brief_case(text);
+  const Tensors inputs = copies_on(first_gpu(), oracle::arguments_of_call(program, 0));
+  const at::Tensor answer = copies_on(c10::kCPU, oracle::Frame(inputs).run(program.fn))[0];
+  engine::CompiledFunction unchecked(program.fn, false, idle, engine::make_cuda_backend());
+  EXPECT_TRUE(copies_on(c10::kCPU, unchecked(inputs))[0].equal(answer));
+}
+
 TEST(CudaEagerAsTheReference, DoesNotBlameTheEngineForWhatTheGpuLacks) {
   torch::Library library(torch::Library::IMPL, "aten", c10::DispatchKey::CUDA, __FILE__, __LINE__);
   library.impl("neg",
@@ -112,6 +133,14 @@ TEST(CudaEagerAsTheReference, DoesNotBlameTheEngineForWhatTheGpuLacks) {
   const oracle::Verdict verdict = check_on_the_device(std::string("fn(a):;b = neg(a);return b") + kMatrix);
   EXPECT_EQ(verdict.flaw, oracle::Flaw::Device);
   EXPECT_THAT(verdict.reason, HasSubstr("not implemented"));
+}
+
+TEST(TheWorkloads, FitTheLimitsOfACaseAtTheirFullSize) {
+  for (const Workload& workload : workloads()) {
+    const Case program = workload.program(kFullSide);
+    EXPECT_NO_THROW(oracle::compile_case(program, {})) << workload.name;
+  }
+  EXPECT_EQ(ballast(kFullSide).nbytes(), 1U << 30);
 }
 
 TEST(TheInterpreter, RefusesTensorsOnADevice) {

@@ -1,5 +1,6 @@
 #include "fuzzers/measure/workloads.h"
 
+#include <ATen/EmptyTensor.h>
 #include <fmt/format.h>
 
 #include "corpus/format/parse.h"
@@ -29,14 +30,14 @@ constexpr auto kWorkloads = std::to_array<Workload>({
     {"a step of Adam", true, 7,
      "p, m, v = unbind.int(a);lerp_.Scalar(m, b, 0.1);mul_.Tensor(v, 0.999);addcmul_(v, b, b, value=0.001);"
      "r = sqrt(v);add_.Tensor(r, 0.001);addcdiv_(p, m, r, value=-0.01)",
-     "x = ones([3, {n}, {n}]);y = ones([{n}, {n}]);return x, y"},
+     "y = ones([{n}, {n}]);x = stack([y, y, y]);return x, y"},
     {"a decoder's step with a KV cache", false, 2,
      "slot = select.int(a, 2, 7);token = slice.Tensor(b, 0, 1);copy_(slot, token);keys, values = "
      "unbind.int(a);"
      "q = select.int(b, 0, 0);column = unsqueeze(q, 2);scores = bmm(keys, column);weights = "
      "softmax.int(scores, 1);"
      "row = transpose.int(weights, 1, 2);c = bmm(row, values);return c",
-     "x = ones([2, {heads}, {n}, 64]);y = ones([3, {heads}, 64]);return x, y"},
+     "p = ones([{heads}, {n}, 64]);x = stack([p, p]);y = ones([3, {heads}, 64]);return x, y"},
     {"a product with a transpose, of 64 terms", false, 1, "v = t(b);c = mm(a, v);return c",
      "x = ones([{n}, 64]);y = ones([{n}, 64]);return x, y"},
     {"a square product", false, 3, "c = mm(a, b);return c"},
@@ -53,5 +54,10 @@ Case Workload::program(std::int64_t side) const {
 }
 
 std::span<const Workload> workloads() { return kWorkloads; }
+
+at::Tensor ballast(std::int64_t side) {
+  return at::detail::empty_generic({16 * side, side}, c10::GetAllocator(c10::kCUDA),
+                                   c10::DispatchKeySet(c10::DispatchKey::CUDA), at::kFloat, std::nullopt);
+}
 
 }  // namespace stridefuzz
