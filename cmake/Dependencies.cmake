@@ -23,7 +23,7 @@ target_include_directories(LibTorch INTERFACE ${TORCH_INCLUDE_DIR} ${TORCH_INCLU
 target_link_libraries(LibTorch INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
 
 # stridefuzz_header_only(PACKAGE VERSION HEADER PROJECT TAG [DEFINITION]) defines PACKAGE::PACKAGE. It takes the
-# package where CMake knows it, else its headers alone, and else fetches them. A PyTorch wheel has those of fmt.
+# package where CMake knows it, else its headers alone, and else fetches them.
 function(stridefuzz_header_only package version header project tag)
   find_package(${package} ${version} QUIET GLOBAL)
   if(${package}_FOUND)
@@ -47,7 +47,14 @@ function(stridefuzz_header_only package version header project tag)
   target_compile_definitions(${package}::${package} INTERFACE ${ARGN})
 endfunction()
 
-stridefuzz_header_only(fmt 10 fmt/base.h fmtlib/fmt 12.1.0 FMT_HEADER_ONLY)
+# A wheel's fmt hides the system's from each file that includes LibTorch, so all files take the wheel's.
+if(EXISTS ${torch_package}/include/fmt/format.h)
+  add_library(fmt::fmt INTERFACE IMPORTED GLOBAL)
+  target_include_directories(fmt::fmt INTERFACE ${torch_package}/include)
+  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+else()
+  stridefuzz_header_only(fmt 10 fmt/base.h fmtlib/fmt 12.1.0 FMT_HEADER_ONLY)
+endif()
 stridefuzz_header_only(CLI11 2 CLI/CLI.hpp CLIUtils/CLI11 v2.5.0)
 stridefuzz_header_only(nlohmann_json 3.11 nlohmann/json.hpp nlohmann/json v3.12.0)
 
@@ -64,12 +71,15 @@ if(NOT NVRTC_INCLUDE_DIR)
 endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  execute_process(
-    COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}.a
-    OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
-  if(EXISTS "${libfuzzer}")
-    set(LIBFUZZER_LIBRARY ${libfuzzer})
-  endif()
+  # The architecture is in the name of the file, or else in that of its folder.
+  foreach(name fuzzer_no_main fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR})
+    execute_process(
+      COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.${name}.a
+      OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(EXISTS "${libfuzzer}")
+      set(LIBFUZZER_LIBRARY ${libfuzzer})
+    endif()
+  endforeach()
 endif()
 
 # Only `nightly` needs it, and a GPU host may not have it.

@@ -13,6 +13,15 @@ endif()
 
 # Otherwise CMake pads the build's RPATH with an empty entry, which names the current folder.
 set_target_properties(stridefuzz PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+# The link path leaves out what lies inside the project, as a virtual environment often does.
+foreach(library IN ITEMS ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY} ${SQLITE_LIBRARY} ${TCMALLOC_LIBRARY})
+  cmake_path(GET library PARENT_PATH folder)
+  cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${folder}" is_among_the_sources)
+  cmake_path(IS_PREFIX PROJECT_BINARY_DIR "${folder}" is_in_the_build)
+  if(is_among_the_sources OR is_in_the_build)
+    set_property(TARGET stridefuzz APPEND PROPERTY INSTALL_RPATH ${folder})
+  endif()
+endforeach()
 # Then LD_LIBRARY_PATH cannot put another LibTorch in the place of ours.
 target_link_options(stridefuzz PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS stridefuzz DESTINATION ${root}libexec/stridefuzz)
