@@ -23,7 +23,13 @@ runs:
         echo "toolchain=stridefuzz-$(sha256sum <environment.yml | cut -c1-12)" >>"$GITHUB_OUTPUT"
         sources=$(find cmake corpus engine fuzzers oracle repro support -type f -print0 | sort -z | xargs -0 cat | sha256sum)
         echo "sources=${sources:0:12}" >>"$GITHUB_OUTPUT"
-        echo "$GITHUB_ACTION_PATH/scripts" >>"$GITHUB_PATH"
+
+    # GITHUB_PATH puts a folder first, where scripts/test would hide the system's test.
+    - shell: bash
+      run: |
+        mkdir -p "$RUNNER_TEMP/stridefuzz-bin"
+        ln -sf "$GITHUB_ACTION_PATH/scripts/stridefuzz" "$RUNNER_TEMP/stridefuzz-bin"
+        echo "$RUNNER_TEMP/stridefuzz-bin" >>"$GITHUB_PATH"
 
     - id: restore
       uses: actions/cache/restore@v6
