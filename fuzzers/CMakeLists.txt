@@ -83,6 +83,10 @@ foreach(program kernel_costs engine_times)
   stridefuzz_use_headers(${program} torch)
 endforeach()
 
+add_library(bad_access MODULE measure/bad_access.cpp)
+target_include_directories(bad_access PRIVATE ${PROJECT_SOURCE_DIR})
+set_target_properties(bad_access PROPERTIES PREFIX "")
+
 add_executable(speed measure/campaign_speed.cpp measure/engine_speed.cpp measure/speed.cpp)
 target_link_libraries(speed PRIVATE stridefuzz_campaign)
 stridefuzz_use_headers(speed torch)
@@ -107,7 +111,7 @@ stridefuzz_test(properties
 stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
-set(command_tests commands compilers corpus docs gate marks nightly programs release sweep torch triage verdicts)
+set(command_tests commands compilers corpus docs gate hosts marks nightly programs release sweep torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()

@@ -83,7 +83,6 @@ TEST_F(Commands, TheGpuTargetAndTheTimingsRunAgainstAStandInDriver) {
   if (contains(run("stridefuzz --version").out, "without CUDA")) GTEST_SKIP() << "it needs CUDA's headers";
   expect(0, with_the_stand_in("stridefuzz replay $ROOT/corpus/seeds --target engine:cuda"), "agreed");
   expect(0, with_the_stand_in("engine_times workloads 64"), "15 workloads agree with eager");
-  expect(128 + SIGSEGV, with_the_stand_in("engine_times --bad-access || exit"));
 }
 
 TEST_F(Commands, CudaEagerIsTheReferenceAgainstAStandIn) {
