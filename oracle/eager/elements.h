@@ -40,6 +40,9 @@ DType part_of(DType dtype);
 inline std::size_t parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 inline bool is_float_or_complex(DType dtype) { return is_floating(dtype) || is_complex(dtype); }
 
+/// What a target may do with a result of float32 or bfloat16 that is below the normal numbers.
+enum class Subnormals : std::uint8_t { Kept, MayBeFlushed };
+
 /// How far an element may be off, by its own size. It serves where nothing is known of single elements.
 struct Allowance {
   // From eager's measured error: relative * size + absolute, but at most `most`.

@@ -118,6 +118,7 @@ struct Reference {
 };
 
 Reference observe_reference(const Case& program);
+Reference observe_reference(const Case& program, Subnormals subnormals);
 
 /// Whether the reference is valid. A generator asks this of what is checked next, so the next
 /// `observe_reference` gets this very run if its case is the same.

@@ -115,8 +115,8 @@ Observation observe_call(const Case& program, std::size_t call, const Block* aft
 }
 
 Observation observe_eager_call(const Case& program, std::size_t call, const Block* after,
-                               Reference& reference, bool follows_backward = false) {
-  Watch watch{Validity(follows_backward)};
+                               Subnormals subnormals, Reference& reference, bool follows_backward = false) {
+  Watch watch{Validity(follows_backward, subnormals)};
   Validity& validity = watch.validity;
   const auto fn = [&](const Tensors& arguments) {
     validity.enter_fn(arguments, program.dynamic);
@@ -127,7 +127,7 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
   Observation observation = observe_call(program, call, after, fn, &watch, nullptr);
   if (!observation.error.empty()) throw IllDefined(watch.flaw, "{}", observation.error);
   if (watch.backward_may_have_rounded && !follows_backward)
-    return observe_eager_call(program, call, after, reference, /*follows_backward=*/true);
+    return observe_eager_call(program, call, after, subnormals, reference, /*follows_backward=*/true);
   // A spare call says nothing of a cause until reduction has made it one of the case's own.
   if (!program.calls[call].is_spare) reference.features.bits |= validity.features.bits;
   reference.features.add(Feature::SizesFromData, validity.features.has(Feature::SizesFromData));
@@ -142,7 +142,7 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
     throw IllDefined(watch.flaw, "after the call: {}", observation.stopped);
   }
   // The stop is an outcome to compare only if `after` caused it. Otherwise this throws.
-  Observation undisturbed = observe_eager_call(program, call, nullptr, reference);
+  Observation undisturbed = observe_eager_call(program, call, nullptr, subnormals, reference);
   if (std::ranges::all_of(after->statements, [](const Statement& statement) {
         return statement.scope.no_grad && !uses_autograd(statement.op);
       })) {
@@ -160,14 +160,18 @@ bool stopped_by_earlier_backward(std::string_view message) {
   return contains(message, "backward through the graph a second time");
 }
 
-Reference observe_reference(const Case& program) {
-  if (auto latest = std::exchange(latest_well_defined, {}); latest && latest->first == program)
+Reference observe_reference(const Case& program) { return observe_reference(program, Subnormals::Kept); }
+
+Reference observe_reference(const Case& program, Subnormals subnormals) {
+  if (auto latest = std::exchange(latest_well_defined, {});
+      latest && latest->first == program && subnormals == Subnormals::Kept)
     return std::move(latest->second);
   Reference reference{.features = written_features(program)};
   for (std::size_t call = 0; call < program.calls.size(); ++call) {
     try {
       reference.run.push_back(as_our_own([&] {
-        return observe_eager_call(program, call, program.after ? &*program.after : nullptr, reference);
+        return observe_eager_call(program, call, program.after ? &*program.after : nullptr, subnormals,
+                                  reference);
       }));
     } catch (const IllDefined& error) {
       return {fmt::format("call {}: {}", reference.run.size() + 1, message_of(error)), error.flaw};

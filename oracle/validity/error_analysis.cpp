@@ -139,7 +139,7 @@ void ErrorAnalysis::bound_results(const Operator& op, const Stack& arguments, co
     needs_bounds = needs_bounds || (is_float_or_complex(result.dtype) && (rounds || (inherits && follows)));
   }
   if (needs_bounds) {
-    std::vector<Parts> found = bound_errors(op, arguments, operands, reading.storages, results);
+    std::vector<Parts> found = bound_errors(op, arguments, operands, reading.storages, results, subnormals_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (std::ranges::any_of(found[i], [](double bound) { return bound != 0; }))
         results[i].errors = std::move(found[i]);

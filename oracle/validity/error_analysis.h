@@ -17,6 +17,8 @@ bool reads_values(const Operator& op, const Schema::Slot& slot);
 
 class ErrorAnalysis {
  public:
+  explicit ErrorAnalysis(Subnormals subnormals) : subnormals_(subnormals) {}
+
   /// What an operator reads, taken before it may overwrite that.
   struct Reading {
     Operands operands;
@@ -61,6 +63,7 @@ class ErrorAnalysis {
   void bound_results(const Operator& op, const Stack& arguments, const Reading& reading, Operands& results,
                      Pass pass);
 
+  Subnormals subnormals_;
   ErrorBounds bounds_;
   bool has_rounded_ = false;
   bool has_wide_bounds_ = false;

@@ -12,13 +12,14 @@ namespace {
 
 /// The size of one rounding, in a computation with so many digits.
 struct Roundoff {
-  explicit Roundoff(int precision)
+  Roundoff(int precision, Subnormals subnormals)
       : unit(unit_of(precision)),
         accumulator(unit_of(std::max(precision, FLT_MANT_DIG))),
         // A few of the least steps. bfloat16 has float32's range with fewer digits, and stands for both.
         underflow(precision == precision_of(DType::Float16) ? 0x1p-23
-                  : precision < DBL_MANT_DIG                ? 0x1p-130
-                                                            : 0x1p-1070) {}
+                  : precision >= DBL_MANT_DIG               ? 0x1p-1070
+                  : subnormals == Subnormals::Kept          ? 0x1p-130
+                                                            : FLT_MIN) {}
 
   /// Half precision computes in float32 and rounds once, so it is held to its true unit. Wider types get
   /// four, which is what vectorized math libraries promise. float64 counts as 44 digits, since the runs that
@@ -92,8 +93,9 @@ double snapped(const Operand& operand, std::size_t index, double value) {
 class Analysis {
  public:
   Analysis(const Operator& op, const Stack& arguments, const Operands& operands, const Operands& storages,
-           const Operands& results)
+           const Operands& results, Subnormals subnormals)
       : op_(op),
+        subnormals_(subnormals),
         family_(without_foreach(op.family)),
         operands_(operands),
         results_(results),
@@ -118,7 +120,7 @@ class Analysis {
     std::size_t at = 0;
     for (const Operand& result : results_) {
       Parts& bounds = all.emplace_back(result.values.size() * parts_of(result.dtype));
-      const Roundoff roundoff(working_precision(family_, operands_, result));
+      const Roundoff roundoff(working_precision(family_, operands_, result), subnormals_);
       const double largest = part_of(result.dtype) == DType::Float64 ? DBL_MAX : FLT_MAX;
       for (std::size_t i = 0; i < bounds.size(); ++i, ++at) {
         if (!is_float_or_complex(result.dtype) || !std::isfinite(centre_[at])) continue;
@@ -286,8 +288,8 @@ class Analysis {
     for (const Operand& result : results_) {
       const double magnitude = std::max({hull(operands_).largest, result.extent.largest, 1.0});
       const double slope = arithmetic_ == Arithmetic::Move ? 1 : magnitude;
-      const double bound =
-          inherited * slope + 4 * Roundoff(working_precision(family_, operands_, result)).unit * magnitude;
+      const double bound = inherited * slope +
+                           4 * Roundoff::unit_of(working_precision(family_, operands_, result)) * magnitude;
       all.emplace_back(result.values.size() * parts_of(result.dtype),
                        is_float_or_complex(result.dtype) ? bound : 0);
     }
@@ -295,6 +297,7 @@ class Analysis {
   }
 
   const Operator& op_;
+  Subnormals subnormals_;
   std::string_view family_;
   const Operands& operands_;
   const Operands& results_;
@@ -309,8 +312,8 @@ class Analysis {
 }  // namespace
 
 std::vector<Parts> bound_errors(const Operator& op, const Stack& arguments, const Operands& operands,
-                                const Operands& storages, const Operands& results) {
-  return Analysis(op, arguments, operands, storages, results).bounds();
+                                const Operands& storages, const Operands& results, Subnormals subnormals) {
+  return Analysis(op, arguments, operands, storages, results, subnormals).bounds();
 }
 
 }  // namespace stridefuzz::oracle

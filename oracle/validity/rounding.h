@@ -14,6 +14,6 @@ namespace stridefuzz::oracle {
 
 /// One Parts for each result. Throws IllDefined if an operand's bound takes in a pole.
 std::vector<Parts> bound_errors(const Operator& op, const Stack& arguments, const Operands& operands,
-                                const Operands& storages, const Operands& results);
+                                const Operands& storages, const Operands& results, Subnormals subnormals);
 
 }  // namespace stridefuzz::oracle

@@ -12,10 +12,11 @@ Case on(const std::string& input, const std::string& body) {
 }
 
 /// On a target that runs `other` where the case says `body`.
-Verdict verdict_on(const std::string& input, const std::string& body, const std::string& other) {
+Verdict verdict_on(const std::string& input, const std::string& body, const std::string& other,
+                   Subnormals subnormals = Subnormals::Kept) {
   const Case program = on(input, body);
   const Block planted = on(input, other).fn;
-  const Reference reference = observe_reference(program);
+  const Reference reference = observe_reference(program, subnormals);
   if (!reference.invalid.empty()) return Verdict::invalid(reference.flaw, reference.invalid);
   const Run run =
       observe(program, [&](Tensors& arguments) { return Frame(arguments).run(planted); }, reference);
@@ -41,6 +42,18 @@ TEST(Rounding, AnotherFormulaOrAWiderTypeAgrees) {
                 "w = to.dtype(a, float32);s = sin(w);q = mul.Tensor(s, s);b = to.dtype(q, bfloat16);return b")
                 .status,
             Status::Agreed);
+}
+
+TEST(Rounding, OnlyATargetThatMayFlushSubnormalsGetsAwayWithIt) {
+  // exp(-88) is about half of the least normal number, and exp(-87) is normal.
+  const auto flushing = [](const std::string& number, Subnormals subnormals) {
+    return verdict_on("float32, [1], [" + number + "]", "e = exp(a);b = mul.Tensor(e, 1e30);return b",
+                      "b = zeros_like(a);return b", subnormals)
+        .status;
+  };
+  EXPECT_EQ(flushing("-88", Subnormals::Kept), Status::Failed);
+  EXPECT_EQ(flushing("-88", Subnormals::MayBeFlushed), Status::Agreed);
+  EXPECT_EQ(flushing("-87", Subnormals::MayBeFlushed), Status::Failed);
 }
 
 TEST(Rounding, ALargeElementHidesNoErrorInASmallOne) {

@@ -14,7 +14,8 @@ namespace stridefuzz::oracle {
 class Validity : public Watcher {
  public:
   /// Following a backward is slow, and is needed only where that rounds.
-  explicit Validity(bool follows_backward = false) : follows_backward_(follows_backward) {}
+  explicit Validity(bool follows_backward = false, Subnormals subnormals = Subnormals::Kept)
+      : follows_backward_(follows_backward), errors_(subnormals) {}
   /// Cuts the tensors that it saw off from their histories, which can otherwise hold themselves alive.
   ~Validity() override;
   Validity(const Validity&) = delete;
