@@ -33,6 +33,11 @@ class PythonTarget : public Target {
     return {worker.at("release"), worker.at("device"), watched_lines(worker.at("watched"))};
   }
 
+  /// Triton has CUDA's math library flush them.
+  Subnormals subnormals() const override {
+    return options_.device.starts_with("cuda") ? Subnormals::MayBeFlushed : Subnormals::Kept;
+  }
+
   /// Has Inductor's kernels for all the cases built together.
   void prepare(std::span<const Case> batch) override {
     std::vector<std::string> sources;
@@ -64,7 +69,8 @@ class PythonTarget : public Target {
   Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) override {
     std::vector<std::string> neighbours;
     for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(printed(neighbour).source);
-    return client_.locate(printed(program), observe_reference(program), failure, inquiry, neighbours);
+    return client_.locate(printed(program), observe_reference(program, subnormals()), failure, inquiry,
+                          neighbours);
   }
 
   auto graphs_of(const Case& program) { return client_.graphs_of(printed(program)); }
@@ -98,6 +104,7 @@ class PythonGate : public Gate {
   }
 
   About about() const override { return about_; }
+  Subnormals subnormals() const override { return changed_.subnormals(); }
 
   /// A pass is not batched, since the worker logs its graphs for one case at a time.
   void prepare(std::span<const Case> batch) override {

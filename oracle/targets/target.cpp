@@ -10,7 +10,7 @@ namespace {
 
 Reference reference_for(const Target& target, const Case& program) {
   const StepScope step(Step::Eager);
-  return target.needs_reference() ? observe_reference(program) : Reference();
+  return target.needs_reference() ? observe_reference(program, target.subnormals()) : Reference();
 }
 
 std::optional<Verdict> excuse_of(Target& target, const Case& program, const Reference& reference) {

@@ -39,6 +39,7 @@ class Target {
   virtual void prepare(std::span<const Case> /*batch*/) {}
   /// Without it, `judge` gets an empty reference, and says itself which cases are invalid.
   virtual bool needs_reference() const { return true; }
+  virtual Subnormals subnormals() const { return Subnormals::Kept; }
 
   /// Runs a valid case and compares it with eager. It may throw Refusal.
   virtual Verdict judge(const Case& program, const Reference& reference) = 0;
