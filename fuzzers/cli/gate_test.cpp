@@ -50,7 +50,12 @@ TEST_F(Gate, AWrongPassIsExplainedAndReported) {
       0,
       R"(python -c 'import xml.etree.ElementTree as x; print(x.parse("a <b> &c/junit.xml").find("*/*/failure").text)')",
       "a <b> &c");
-  EXPECT_EQ(Json::parse(read("a <b> &c/gate.sarif"))["runs"][0]["results"][0]["level"], "error");
+  Json sarif = Json::parse(read("a <b> &c/gate.sarif"))["runs"][0];
+  EXPECT_EQ(sarif["results"][0]["level"], "error");
+  EXPECT_EQ(sarif["results"][0]["partialFingerprints"]["primaryLocationLineHash"],
+            outcome.json()["findings"][0].at("id"));
+  for (const char* required : {"shortDescription", "fullDescription", "help"})
+    EXPECT_TRUE(sarif["tool"]["driver"]["rules"][0][required]["text"].is_string()) << required;
   EXPECT_THAT(read("a <b> &c/summary.md"), HasSubstr("After the pass:"));
 }
 

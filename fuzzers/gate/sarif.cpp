@@ -62,6 +62,20 @@ Json location(const Line& line) {
            {{"artifactLocation", {{"uri", url_text(line.file)}}}, {"region", {{"startLine", line.number}}}}}};
 }
 
+/// GitHub requires all three texts.
+Json rule_for(std::string_view kind) {
+  return {
+      {"id", kind},
+      {"shortDescription", {{"text", fmt::format("A change causes a failure of the kind {}.", kind)}}},
+      {"fullDescription",
+       {{"text",
+         fmt::format(
+             "A program that matches eager PyTorch without the change has a failure of the kind {} with it.",
+             kind)}}},
+      {"help",
+       {{"text", "The alert has a command that replays the failure, and links to the reduced case."}}}};
+}
+
 }  // namespace
 
 Json sarif_of(const GateResult& result, const std::vector<GateFinding>& findings, bool has_a_verdict,
@@ -71,9 +85,7 @@ Json sarif_of(const GateResult& result, const std::vector<GateFinding>& findings
   Json results = Json::array();
   for (const GateFinding& finding : findings) {
     const std::string_view id = format_as(finding.kind);
-    const Json rule{
-        {"id", id},
-        {"shortDescription", {{"text", fmt::format("A change causes a failure of the kind {}.", id)}}}};
+    const Json rule = rule_for(id);
     if (std::ranges::count(rules, rule) == 0) rules.push_back(rule);
     // Square brackets would make a link.
     const std::string text =
@@ -83,7 +95,8 @@ Json sarif_of(const GateResult& result, const std::vector<GateFinding>& findings
                        {"message", {{"text", replace_all(replace_all(text, "[", "\\["), "]", "\\]")}}},
                        {"locations", Json::array({location(line_for(finding, result, added))})},
                        {"relatedLocations", Json::array({location({from_the_checkout(finding.case_file)})})},
-                       {"partialFingerprints", {{"cause/v1", finding.id}}}});
+                       // GitHub reads no other fingerprint, and two causes may be blamed on one line.
+                       {"partialFingerprints", {{"primaryLocationLineHash", finding.id}}}});
   }
   const Json run{{"tool", {{"driver", {{"name", "stridefuzz"}, {"rules", rules}}}}},
                  {"invocations", Json::array({{{"executionSuccessful", has_a_verdict}}})},
