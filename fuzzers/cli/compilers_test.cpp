@@ -93,6 +93,33 @@ TEST_F(Compilers, OnnxIsHeldToValuesAndRefusesByOperator) {
             "values");
 }
 
+TEST_F(Compilers, AModelThatOnnxRuntimeFindsInvalidIsAFailure) {
+  if (run(std::string(kPackages) + "python -c 'import onnx'").status != 0)
+    GTEST_SKIP() << "it needs the packages of requirements-test.txt";
+  expect(1,
+         std::string(kPackages) +
+             "stridefuzz replay $ROOT/corpus/compilers/onnx/floor-of-integers.case --target onnx",
+         "INVALID_GRAPH");
+}
+
+TEST_F(Compilers, OnlyExportItselfMayDeclineAGuardOnData) {
+  write("branch.py", R"(import torch
+def fn(x):
+    return x + 1 if x.sum() > 0 else x
+def calls():
+    return [(torch.ones(2),)]
+)");
+  EXPECT_EQ(
+      outcomes("branch.py $ROOT/corpus/compilers/export/{masked-select,custom-operator}-* --target export"),
+      "refused error error");
+}
+
+TEST_F(Compilers, ARuntimeForTheCpuTakesNoOtherDevice) {
+  for (const std::string target : {"onnx", "executorch"})
+    expect(2, "stridefuzz replay state.case --device cuda --target " + target,
+           target + " takes no --device cuda");
+}
+
 TEST_F(Compilers, AotInductorRunsACase) { EXPECT_EQ(outcomes("state.case --target aoti"), "agreed"); }
 
 TEST_F(Compilers, AHuntObeysAnAdapterAndListsWhatItDoesNotSupport) {

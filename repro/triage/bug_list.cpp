@@ -17,27 +17,34 @@ std::string row_of(const BuiltinBug& bug) {
   for (const std::string& line : bug.affects) releases.push_back(line.substr(line.find(' ') + 1));
   const std::string report =
       bug.upstream.empty() ? "" : fmt::format("[{}]({})", split(bug.upstream, "/").back(), bug.upstream);
-  return fmt::format("| `{}` | [{}](../{}){} | {} | {} | {} |\n", bug.kind, markdown_text(bug.title),
-                     bug.file, bug.recipe.empty() ? "" : " \u2020", markdown_text(bug.location),
-                     markdown_text(fmt::to_string(fmt::join(releases, "; "))), report);
+  return fmt::format(
+      "| `{}` | [{}](../{}){}{} | {} | {} | {} |\n", bug.kind, markdown_text(bug.title), bug.file,
+      bug.recipe.empty() ? "" : " \u2020", bug.caveat.empty() ? "" : " \u2021 " + markdown_text(bug.caveat),
+      markdown_text(bug.location), markdown_text(fmt::to_string(fmt::join(releases, "; "))), report);
 }
 
 std::string table_of(std::string_view compiler, std::string_view folder) {
-  std::vector<std::pair<std::pair<Harm, oracle::Kind>, std::string>> rows;
+  std::vector<std::pair<std::tuple<bool, Harm, oracle::Kind>, std::string>> rows;
+  std::size_t with_a_caveat = 0;
   std::size_t silent = 0;
   std::size_t reported = 0;
   for (const BuiltinBug& bug : builtin_bugs(folder)) {
     if (bug.is_variant) continue;
-    rows.push_back({{harm_of({bug.program, {bug.kind}}), bug.kind}, row_of(bug)});
+    rows.push_back({{!bug.caveat.empty(), harm_of({bug.program, {bug.kind}}), bug.kind}, row_of(bug)});
+    if (!bug.caveat.empty()) {
+      ++with_a_caveat;
+      continue;
+    }
     silent += oracle::is_silent(bug.kind) ? 1 : 0;
     reported += bug.upstream.empty() ? 0 : 1;
   }
   if (rows.empty()) return "";
   std::ranges::sort(rows);
   std::string text = fmt::format(
-      "## {}\n\nCauses: {}. Silent: {}. With a public report: {}.\n\n"
+      "## {}\n\nCauses: {}. Silent: {}. With a public report: {}.{}\n\n"
       "| Kind | What goes wrong | Where | Fails on | Report |\n| --- | --- | --- | --- | --- |\n",
-      compiler, rows.size(), silent, reported);
+      compiler, rows.size() - with_a_caveat, silent, reported,
+      with_a_caveat == 0 ? "" : fmt::format(" Not counted, and marked \u2021: {}.", with_a_caveat));
   for (const auto& [rank, row] : rows) text += row;
   return text + "\n";
 }

@@ -45,6 +45,7 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
       const std::string value = note.substr(note.find(' ') + 1);
       if (note.starts_with("Upstream: ")) bug.upstream = value;
       if (note.starts_with("Location: ")) bug.location = value;
+      if (note.starts_with("Caveat: ")) bug.caveat = value;
       if (note.starts_with("Recipe: ")) bug.recipe = value;
       if (note.starts_with("Affects ")) bug.affects.push_back(note);
       if (note.starts_with("Expect: ")) read_expectations(value, bug);

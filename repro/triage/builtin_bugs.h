@@ -15,6 +15,7 @@ struct BuiltinBug {
   std::vector<std::string> affects;
   std::string location;
   std::string recipe;       // The generator's, if one tells this bug's story.
+  std::string caveat;       // What PyTorch warns against, if the case does that.
   bool is_variant = false;  // Another way to meet a listed bug, whose title and report it has.
   // In the pinned release, by the note "Expect". A later note "Kind" is for a bug that only others have.
   oracle::Kind kind = oracle::Kind::Values;

@@ -13,6 +13,7 @@ class Adapter:
 
     promises = ("state",)
     declines = ("complex", "custom-op")
+    devices = ("cpu",)
     needs = ("executorch",)
     slow_imports = ("executorch.exir",)
     unsupported = (

@@ -43,6 +43,7 @@ class Adapter:
 
     promises = ("dynamic-sizes",)
     declines = ("complex", "bfloat16", "custom-op")
+    devices = ("cpu",)
     needs = ("onnx", "onnxscript", "onnxruntime")
     slow_imports = (
         "onnxscript.optimizer",
@@ -54,7 +55,6 @@ class Adapter:
         r"No ONNX function found for <torch\._higher_order_ops\.\w+\.(\w+)",
         r"NotImplementedError: (.*) does not support",
         r"NOT_IMPLEMENTED : Could not find an implementation for (\w+)",
-        r"Type Error: Type '\S+' of input parameter \S+ of operator \((\w+)\)",
     )
     stages = (
         ("the ONNX exporter, or a kernel of ONNX Runtime", functools.partial(unoptimized, optimize=False)),

@@ -29,11 +29,11 @@ STAGES_OF_EXPORT: dict[str, Compile] = {
 }
 # What torch.export declines on purpose, whichever compiler follows.
 UNSUPPORTED_BY_EXPORT = (
-    r"(?:Could not guard on|Could not extract specialized integer from) (data-dependent expression)",
-    r"(Runtime assertion) failed for expression .*\bu\d",  # What it has assumed of a size that depends on data.
     r"(Constant \S+ is mutated) in the forward method",
     r"local_scalar_dense/(item) NYI",
 )
+# Only torch.export itself may decline this. What follows must compile the program that it has accepted.
+DATA_DEPENDENT_GUARD = r"(?:Could not guard on|Could not extract specialized integer from) (data-dependent expression)"
 
 
 def find_adapter(name: str) -> Any:
@@ -71,6 +71,9 @@ class AdapterCompiler(Compiler):
     def __init__(self, options: dict[str, Any]) -> None:
         self.name = options["adapter"]
         self.adapter = find_adapter(self.name)
+        devices = _words(self.adapter, "devices")
+        if devices is not None and options["device"].partition(":")[0] not in devices:
+            raise BadUsage(f"{self.name} takes no --device {options['device']}: it runs on {' or '.join(devices)}")
         self.stages = {**STAGES_OF_EXPORT, **dict(getattr(self.adapter, "stages", ()))}
         self.last_stage = getattr(self.adapter, "last_stage", self.name.rpartition(":")[2])
         super().__init__(options, self.adapter)
@@ -97,10 +100,13 @@ class AdapterCompiler(Compiler):
         names = [owner for name in needs for owner in owners.get(name, [])[:1]]
         return [f"{name} {metadata.version(name)}" for name in names]
 
-    def _unsupported_in(self, error: Exception) -> str:
-        patterns = getattr(self.adapter, "unsupported", ())
+    def _unsupported_in(self, error: Exception, is_accepted: bool) -> str:
+        own = getattr(self.adapter, "unsupported", ())
+        patterns = [*([own] if isinstance(own, str) else own), *UNSUPPORTED_BY_EXPORT]
+        if not is_accepted:
+            patterns.append(DATA_DEPENDENT_GUARD)
         for cause in chain_of(error):
-            for pattern in [*([patterns] if isinstance(patterns, str) else patterns), *UNSUPPORTED_BY_EXPORT]:
+            for pattern in patterns:
                 if match := re.search(pattern, f"{type(cause).__name__}: {cause}"):
                     return match[match.lastindex or 0].replace("::", ".")
         return ""
@@ -114,7 +120,7 @@ class AdapterCompiler(Compiler):
             try:
                 result = exported(*args, **keywords)
             except Exception as error:
-                if what := self._unsupported_in(error):
+                if what := self._unsupported_in(error, exported.is_accepted):
                     raise Unsupported(what) from None
                 raise
             self.graph_runs.count += 1

@@ -79,6 +79,7 @@ class Exported:
         self.keeps_state = "state" in promises
         self.is_dynamic = is_dynamic and "dynamic-sizes" in promises
         self.artifact: Optional[Artifact] = None
+        self.is_accepted = False  # Whether torch.export has got through the latest program that it was given.
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         leaves, structure = pytree.tree_flatten((args, keywords))
@@ -135,7 +136,9 @@ class Exported:
         examples = tuple(copy.deepcopy(tensor) for tensor in inputs)
         shapes = (tuple([torch.export.Dim.AUTO] * t.dim() for t in inputs),) if self.is_dynamic and inputs else None
         artifact.state = [tensor.clone() for tensor in carrier.state().values()]
+        self.is_accepted = False
         artifact.program = torch.export.export(carrier, examples, dynamic_shapes=shapes, strict=False)
+        self.is_accepted = True
         artifact.execute = self.compile_program(artifact.program)
 
     @staticmethod
