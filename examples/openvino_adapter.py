@@ -9,6 +9,7 @@ os.environ["CI"] = "true"  # That switches OpenVINO's telemetry off.
 
 
 class OpenVino:
+    devices = ("cpu",)
     needs = ("openvino",)
     declines = ("complex", "half-precision", "float64", "custom-op")
     unsupported = (r"No conversion rule found for operations?: (aten\.\w+)",)
