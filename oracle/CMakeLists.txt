@@ -14,14 +14,18 @@ stridefuzz_library(checks
     checks/checks.cpp checks/metadata.cpp checks/picture.cpp checks/refusals.cpp checks/relations.cpp checks/values.cpp
   USES stridefuzz_reference)
 
-stridefuzz_library(python COLD
+stridefuzz_library(printer COLD
+  SOURCES printer/block_writer.cpp printer/construct_spelling.cpp printer/printer.cpp printer/spelling.cpp
+  USES stridefuzz_reference)
+stridefuzz_embed_folder(stridefuzz_printer oracle/printer/templates *.py)
+
+stridefuzz_library(client COLD
   SOURCES
-    python/allowances.cpp python/block_writer.cpp python/client.cpp python/construct_spelling.cpp python/fork_server.cpp
-    python/library.cpp python/printer.cpp python/program_check.cpp python/readings.cpp python/spelling.cpp python/worker.cpp
-  USES stridefuzz_checks)
-stridefuzz_embed_folder(stridefuzz_python oracle/python/stridefuzz *.py)
-stridefuzz_embed_folder(stridefuzz_python oracle/python/templates *.py)
-set_source_files_properties(python/fork_server.cpp PROPERTIES COMPILE_DEFINITIONS
+    client/allowances.cpp client/client.cpp client/fork_server.cpp client/library.cpp client/program_check.cpp
+    client/readings.cpp client/worker.cpp
+  USES stridefuzz_checks stridefuzz_printer)
+stridefuzz_embed_folder(stridefuzz_client oracle/python/stridefuzz *.py)
+set_source_files_properties(client/fork_server.cpp PROPERTIES COMPILE_DEFINITIONS
   "STRIDEFUZZ_PYTHON=\"${Python3_EXECUTABLE}\";STRIDEFUZZ_BUILD_CXX=\"${CMAKE_CXX_COMPILER}\"")
 
 # The only part of the oracle that links the engine.
@@ -32,7 +36,7 @@ stridefuzz_library(targets TORCH COLD
     targets/engine_gate.cpp targets/engine_target.cpp targets/functionalize_target.cpp targets/gate.cpp
     targets/options.cpp targets/registry.cpp targets/schema_target.cpp targets/target.cpp
     targets/torch_script.cpp targets/torch_target.cpp
-  USES stridefuzz_python stridefuzz_engine)
+  USES stridefuzz_client stridefuzz_engine)
 stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
 stridefuzz_library(runner COLD

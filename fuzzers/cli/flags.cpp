@@ -4,8 +4,8 @@
 
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/nightly/build_name.h"
-#include "oracle/python/fork_server.h"
-#include "oracle/python/library.h"
+#include "oracle/client/fork_server.h"
+#include "oracle/client/library.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"

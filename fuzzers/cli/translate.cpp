@@ -6,7 +6,7 @@
 #include "engine/ops/registry.h"
 #include "engine/runtime/backend.h"
 #include "fuzzers/cli/commands.h"
-#include "oracle/python/library.h"
+#include "oracle/client/library.h"
 #include "oracle/runner/supervised.h"
 #include "oracle/targets/engine_target.h"
 #include "repro/translate/export.h"

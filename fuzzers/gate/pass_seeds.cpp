@@ -4,8 +4,8 @@
 
 #include "corpus/format/parse.h"
 #include "fuzzers/sweep/sweep.h"
+#include "oracle/client/library.h"
 #include "oracle/eager/schema.h"
-#include "oracle/python/library.h"
 #include "oracle/runner/runner.h"
 #include "repro/translate/load.h"
 #include "support/console.h"

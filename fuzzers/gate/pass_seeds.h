@@ -3,8 +3,8 @@
 #include "oracle/targets/options.h"
 #include "repro/report/summary.h"
 
-// What a gate learns from an FX pass itself, and from the files that come with it. stridefuzz/pass_seeds.py
-// and seed_files.py do the reading.
+// What a gate learns from an FX pass itself, and from the files that come with it.
+// stridefuzz/_passes/pass_seeds.py and seed_files.py do the reading.
 namespace stridefuzz::fuzzers {
 
 struct PassSeeds {

@@ -9,7 +9,7 @@
 #include "engine/runtime/function.h"
 #include "fuzzers/measure/workloads.h"
 #include "oracle/eager/devices.h"
-#include "oracle/python/printer.h"
+#include "oracle/printer/printer.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/json.h"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "oracle/python/fork_server.h"
+#include "oracle/client/fork_server.h"
 #include "oracle/targets/registry.h"
 #include "repro/triage/queue.h"
 #include "support/errors.h"

@@ -6,7 +6,7 @@
 #include <set>
 #include "corpus/format/parse.h"
 #include "fuzzers/campaign/campaign.h"
-#include "oracle/python/library.h"
+#include "oracle/client/library.h"
 #include "oracle/runner/runner.h"
 #include "repro/translate/project_corpus.h"
 #include "repro/triage/triage.h"

@@ -4,9 +4,9 @@
 
 #include "corpus/format/edit.h"
 #include "corpus/format/parse.h"
+#include "oracle/client/library.h"
 #include "oracle/eager/elements.h"
 #include "oracle/eager/initial_data.h"
-#include "oracle/python/library.h"
 #include "oracle/validity/rehearsal.h"
 #include "support/errors.h"
 #include "support/text.h"

@@ -12,10 +12,20 @@ namespace {
 /// Above this, every float32 is whole, so a whole number need not be a count.
 constexpr double kLargestCount = 1 << 23;
 
-/// All NaNs are equal, and so are the two zeros.
+/// All NaNs are equal.
 bool are_close(double want, double got, double tolerance) {
   return want == got || (std::isnan(want) && std::isnan(got)) || std::abs(want - got) <= tolerance ||
          std::isinf(tolerance);
+}
+
+bool has_a_zero_of_the_wrong_sign(const Elements& want, const Elements& got, std::size_t index) {
+  if (want.has_fixed_sign.empty()) return false;
+  const auto is_wrong = [&](std::size_t part, double a, double b) {
+    return part < parts_of(want.dtype) && want.has_fixed_sign[index * parts_of(want.dtype) + part] &&
+           a == 0 && b == 0 && std::signbit(a) != std::signbit(b);
+  };
+  return is_wrong(0, want[index].real(), got[index].real()) ||
+         is_wrong(1, want[index].imag(), got[index].imag());
 }
 
 /// At most a dozen values, `focus` among them.
@@ -105,6 +115,10 @@ Difference first_gradient(const Sides& sides, const At& at) {
 
 bool agree(const Elements& want, const Elements& got, std::size_t index) {
   if (index < want.undefined.size() && want.undefined[index]) return true;
+  if (index < want.excuses.size() && want.excuses[index] != Reason::None &&
+      want.excuses[index] != Reason::Layout)
+    return true;
+  if (has_a_zero_of_the_wrong_sign(want, got, index)) return false;
   if (want.dtype == got.dtype && want.dtype <= DType::Int64)
     return std::equal(want.data(index), want.data(index + 1), got.data(index));
   const auto tolerance = [&](std::size_t part) -> double {

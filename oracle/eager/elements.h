@@ -10,6 +10,7 @@
 
 #include "corpus/format/case.h"
 #include "oracle/eager/bytes.h"
+#include "oracle/eager/reason.h"
 
 namespace stridefuzz::oracle {
 
@@ -68,6 +69,10 @@ struct Elements {
   std::vector<double> tolerance;       // How far rounding may move each part. Empty when all are exact.
   std::vector<bool> undefined;         // Empty when all are defined.
   std::optional<Allowance> allowance;  // It stands in for `tolerance`.
+  /// Why a right compiler may give any other value there. Empty when no element has such an excuse.
+  std::vector<Reason> excuses;
+  /// For each part, whether IEEE 754 fixes its sign if it is zero. Empty when no zero's sign counts.
+  std::vector<bool> has_fixed_sign;
 
   std::size_t size() const { return bytes.size() / element_size(dtype); }
   const char* data(std::size_t index) const { return bytes.data() + index * element_size(dtype); }

@@ -10,7 +10,7 @@
 #include "oracle/eager/flaw.h"
 #include "oracle/validity/features.h"
 
-// Plain data, measured from real tensors. oracle/python/stridefuzz/observe.py measures the same.
+// Plain data, measured from real tensors. oracle/python/stridefuzz/_observe/observe.py measures the same.
 namespace stridefuzz::oracle {
 
 /// Which elements of the tensor at `reader` changed when another tensor was written.

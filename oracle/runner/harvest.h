@@ -13,8 +13,8 @@ struct HarvestedCall {
   bool is_differentiable = false;
 };
 
-/// From the tests' database of the PyTorch under test, as oracle/python/stridefuzz/harvest.py reads it. Calls
-/// that this LibTorch does not know are left out. Throws Refusal if that PyTorch cannot give any.
+/// From the tests' database of the PyTorch under test, as oracle/python/stridefuzz/_to_case/harvest.py reads
+/// it. Calls that this LibTorch does not know are left out. Throws Refusal if that PyTorch cannot give any.
 std::vector<HarvestedCall> harvest_calls(const TargetOptions& target);
 
 }  // namespace stridefuzz::oracle

@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "oracle/python/worker.h"
+#include "oracle/client/worker.h"
 #include "oracle/runner/wire.h"
 #include "support/console.h"
 #include "support/errors.h"

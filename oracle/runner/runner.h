@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/python/fork_server.h"
+#include "oracle/client/fork_server.h"
 #include "oracle/runner/supervised.h"
 #include "oracle/targets/registry.h"
 

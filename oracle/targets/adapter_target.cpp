@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "oracle/python/library.h"
+#include "oracle/client/library.h"
 #include "oracle/targets/python_target.h"
 #include "oracle/targets/self_description.h"
 #include "oracle/targets/torch_script.h"
@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view kUsers = "python:";
 constexpr std::string_view kExported =
-#include "oracle/python/stridefuzz/exported.py.inc"
+#include "oracle/python/stridefuzz/_compilers/exported.py.inc"
     ;
 
 /// An exported program has inputs that share nothing, no Python around it, and no state but that of modules.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/python/client.h"
+#include "oracle/client/client.h"
 #include "oracle/targets/target.h"
 
 // What torch.compile and the adapters have in common: a worker runs the compiler, and it is judged here.

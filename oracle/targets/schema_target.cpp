@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "corpus/format/edit.h"
+#include "oracle/client/library.h"
 #include "oracle/eager/tensors.h"
-#include "oracle/python/library.h"
 #include "oracle/schema/trial.h"
 #include "oracle/targets/target.h"
 #include "support/errors.h"

@@ -7,7 +7,7 @@
 
 #include "oracle/checks/blame.h"
 #include "oracle/checks/checks.h"
-#include "oracle/python/printer.h"
+#include "oracle/printer/printer.h"
 #include "oracle/targets/options.h"
 
 // A target is what is under test. Its file has a function from options to a `Description`, which is cheap,

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "corpus/format/constructs.h"
-#include "oracle/python/library.h"
+#include "oracle/client/library.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -11,10 +11,10 @@ namespace stridefuzz::oracle {
 namespace {
 
 constexpr std::string_view kPassForms =
-#include "oracle/python/stridefuzz/pass_forms.py.inc"
+#include "oracle/python/stridefuzz/_passes/pass_forms.py.inc"
     ;
 constexpr std::string_view kPassHooks =
-#include "oracle/python/stridefuzz/pass_hooks.py.inc"
+#include "oracle/python/stridefuzz/_passes/pass_hooks.py.inc"
     ;
 constexpr std::string_view kSetOptions =
 #include "oracle/targets/templates/set_options.py.inc"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/python/program_check.h"
+#include "oracle/client/program_check.h"
 #include "oracle/targets/options.h"
 
 namespace stridefuzz::oracle {

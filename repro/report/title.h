@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/python/printer.h"
+#include "oracle/printer/printer.h"
 #include "oracle/targets/options.h"
 #include "repro/reduce/reduce.h"
 #include "support/files.h"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "oracle/client/worker.h"
 #include "oracle/eager/flaw.h"
-#include "oracle/python/worker.h"
 #include "oracle/targets/options.h"
 #include "support/errors.h"
 

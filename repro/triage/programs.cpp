@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "oracle/python/program_check.h"
+#include "oracle/client/program_check.h"
 #include "support/console.h"
 #include "support/text.h"
 

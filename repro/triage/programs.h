@@ -38,8 +38,8 @@ class Programs {
   /// With its variation in its text, and fit to be saved in `folder`.
   oracle::PythonProgram spelled_out(const oracle::PythonProgram& program, const Path& folder) const;
 
-  /// Keeps each edit of stridefuzz/reduction.py after which it fails in the same way. It goes on until none
-  /// does, for at most `seconds`, or until Ctrl-C. The result is spelled out for `folder`.
+  /// Keeps each edit of stridefuzz/_worker/reduction.py after which it fails in the same way. It goes on
+  /// until none does, for at most `seconds`, or until Ctrl-C. The result is spelled out for `folder`.
   ProgramFailure reduce(ProgramFailure failure, double seconds, const Path& folder);
 
   /// Reduces it, blames a stage, and writes it below `out`.

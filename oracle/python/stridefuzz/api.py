@@ -71,7 +71,7 @@ def assert_matches_eager(
         ValueError: A backend, mode, option or check of that name does not exist.
     """
     __tracebackhide__ = True
-    from .in_process import judge
+    from ._worker.in_process import judge
 
     positional = args if isinstance(args, (tuple, list)) else (args,)
     calls: list[Any] = [dict([*enumerate(positional), *kwargs.items()]) if kwargs else tuple(positional)]

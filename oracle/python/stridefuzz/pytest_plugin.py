@@ -15,7 +15,7 @@ from typing import Any, Iterator
 
 import pytest
 
-from .command import find_stridefuzz
+from ._command import find_stridefuzz
 
 STATUSES = {"agreed", "refused", "invalid"}
 VERDICTS = pytest.StashKey["dict[str, dict[str, Any]]"]()

@@ -1,0 +1,81 @@
+#include "oracle/client/allowances.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "oracle/client/readings.h"
+
+namespace stridefuzz::oracle {
+namespace {
+
+// PyTorch's own accuracy checks let a compiler be three times as far from float64 as eager is. It may err to
+// the other side, which makes four.
+constexpr double kTimesEagersError = 4;
+// Python computes in float64, and a compiler may do that in float32.
+constexpr double kNumberRoundings = 0x1p-20;
+// A float64 run says nothing of float64's own errors, so there the last 16 of 53 digits are left open.
+constexpr double kFloat64Error = 0x1p-37;
+
+double roundings_of(DType dtype) {
+  const int precision = precision_of(dtype);
+  return std::ldexp(precision < precision_of(DType::Float32) ? 2 : 16, -precision);
+}
+
+/// A compiler may flush what is below the normal numbers. Float16 has too few of those for that.
+double underflow_of(DType dtype) { return dtype == DType::Float16 ? 0x1p-23 : 0x1p-126; }
+
+}  // namespace
+
+void allow_roundings(Run& eager) {
+  for_each_elements(eager, {}, [](Elements& elements, const Elements*) {
+    if (is_float_or_complex(elements.dtype))
+      elements.allowance = {.least_relative = roundings_of(elements.dtype),
+                            .least_absolute = underflow_of(elements.dtype)};
+  });
+  for (Observation& call : eager) call.number_allowance.least_relative = kNumberRoundings;
+}
+
+void allow_as_measured(Run& eager, const Run& distances, double number_error) {
+  for_each_elements(eager, distances, [](Elements& elements, const Elements* distance) {
+    if (distance == nullptr) return;
+    if (distance->undefined.size() == elements.size()) {
+      elements.undefined.resize(elements.size());
+      for (std::size_t i = 0; i < elements.size(); ++i)
+        elements.undefined[i] = elements.undefined[i] || distance->undefined[i];
+    }
+    if (!elements.allowance || !distance->allowance) return;
+    Allowance& allowed = *elements.allowance;
+    for (const auto part : {&Allowance::relative, &Allowance::absolute, &Allowance::most})
+      allowed.*part = std::max(allowed.*part, kTimesEagersError * (*distance->allowance).*part);
+    allowed.largest_value = distance->allowance->largest_value;
+    // Another formula, such as sigmoid(x) - 1, may cancel against a constant where eager's does not.
+    const double cancelled = roundings_of(elements.dtype) * std::min(allowed.largest_value, 1.0);
+    const double unmeasured =
+        part_of(elements.dtype) == DType::Float64 ? kFloat64Error * allowed.largest_value : 0;
+    allowed.least_absolute = std::max({allowed.least_absolute, cancelled, unmeasured});
+  });
+  for (Observation& call : eager) {
+    double& relative = call.number_allowance.least_relative;
+    relative = std::max(relative, kTimesEagersError * number_error);
+  }
+}
+
+void allow_usual_rounding(Run& eager) {
+  for_each_elements(eager, {}, [](Elements& elements, const Elements*) {
+    if (!elements.allowance) return;
+    Extent extent;
+    extent.include(elements);
+    elements.allowance->least_absolute =
+        std::ldexp(std::max(extent.largest, 1.0), -precision_of(elements.dtype) * 2 / 3);
+  });
+}
+
+void allow_only(Run& eager, const Tolerance& tolerance) {
+  const Allowance allowance{.least_relative = tolerance.relative, .least_absolute = tolerance.absolute};
+  for_each_elements(eager, {}, [&](Elements& elements, const Elements*) {
+    if (is_float_or_complex(elements.dtype)) elements.allowance = allowance;
+  });
+  for (Observation& call : eager) call.number_allowance = allowance;
+}
+
+}  // namespace stridefuzz::oracle

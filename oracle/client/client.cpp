@@ -1,0 +1,108 @@
+#include "oracle/client/client.h"
+
+#include "oracle/checks/refusals.h"
+#include "oracle/client/readings.h"
+#include "support/activity.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace stridefuzz::oracle {
+
+CompilerClient::CompilerClient(const WorkerSettings& settings, Standard standard)
+    : worker_(settings), standard_(std::move(standard)) {}
+
+void CompilerClient::prepare(const std::vector<std::string>& sources) {
+  prepared_.clear();
+  worker_.send({{"do", "check_all"}, {"sources", sources}, {"file", PythonProgram().file}});
+  const Json answers = worker_.reply().at("answers");
+  // The answer is null for a program that has to be checked alone.
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (answers.at(i).is_null()) continue;
+    if (!answers[i].value("device_error", "").empty()) die_with_helper("lost its device");
+    prepared_[sources[i]] = answers[i];
+  }
+}
+
+Json CompilerClient::ask_about(const PythonProgram& program, bool with_pass) {
+  if (auto prepared = prepared_.extract(program.source)) return std::move(prepared.mapped());
+  Json answer;
+  {
+    const StepScope step(Step::Eager);
+    worker_.ask(with_pass ? "check" : "check_without_pass", program);
+    answer = worker_.reply();
+  }
+  const StepScope step(eager_error_in(answer.at("eager")).empty() ? Step::Target : Step::Eager);
+  answer.update(worker_.reply());
+  return answer;
+}
+
+Verdict CompilerClient::compare_sides(const Json& answer, const Reference& reference, const Block* fn) const {
+  Run eager = eager_run_from(answer.at("eager"), reference);
+  if (standard_.tolerance) allow_only(eager, *standard_.tolerance);
+  return compare_unless_refused(eager, run_from(answer.at("target")), standard_.contract, fn);
+}
+
+Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& reference, const Block& fn,
+                              bool with_pass) {
+  Json answer;
+  try {
+    answer = ask_about(printed, with_pass);
+  } catch (const InputError& error) {
+    return Verdict::invalid(Flaw::Rejected,
+                            fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
+  }
+  is_spent_ = is_spent_ || !answer.value("device_error", "").empty();
+  if (std::string error = eager_error_in(answer.at("eager")); !error.empty())
+    return Verdict::invalid(Flaw::Rejected, std::move(error));
+  return with_circumstances(compare_sides(answer, reference, &fn), answer);
+}
+
+Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
+  const auto ask = [&](Json request) {
+    Json answer = worker_.ask_about(program, std::move(request));
+    is_spent_ = is_spent_ || answer.contains("is_spent");
+    return answer;
+  };
+  return check_program(ask, standard_, with_pass);
+}
+
+Blame CompilerClient::locate(const PythonProgram& program, const Reference& reference,
+                             const Mismatch& failure, const Inquiry& inquiry,
+                             const std::vector<std::string>& neighbours) {
+  Json answer = worker_.ask_about(program, {{"do", "locate"},
+                                            {"wants_cures", inquiry.wants_cures},
+                                            {"wants_places", inquiry.wants_places},
+                                            {"neighbours", neighbours},
+                                            {"blamed", inquiry.blamed}});
+  while (true) {
+    const StepScope step(Step::Target);  // Each trial has the whole limit.
+    answer.update(worker_.reply());
+    if (answer.contains("stage")) break;
+    const Verdict verdict = compare_sides(answer, reference, nullptr);
+    worker_.send(verdict.shows(failure) ? "same" : verdict.status == Status::Agreed ? "agreed" : "other");
+  }
+  const std::map<std::string, Grain> grains{
+      {"stage", Grain::Stage}, {"pass", Grain::Pass}, {"function", Grain::Function}};
+  return {.stage = answer.at("stage"),
+          .grain = grains.at(answer.at("grain")),
+          .is_before_the_backend = answer.at("is_before_the_backend"),
+          .cures = answer.at("cures"),
+          .location = answer.at("location"),
+          .graphs = answer.at("graphs")};
+}
+
+std::vector<std::pair<std::string, std::string>> CompilerClient::graphs_of(const PythonProgram& program) {
+  return worker_.ask_about(program, {{"do", "graphs"}}).at("graphs");
+}
+
+Json CompilerClient::compare_code_with(CompilerClient& baseline) {
+  const TemporaryFolder folder;
+  const std::string file = folder.path() / "code";
+  baseline.worker_.send({{"do", "save_code"}, {"to", file}});
+  baseline.worker_.reply();
+  worker_.send({{"do", "compare_code"}, {"with", file}});
+  return worker_.reply().at("watched");
+}
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "oracle/checks/verdict.h"
+#include "oracle/observe/observation.h"
+#include "support/json.h"
+
+namespace stridefuzz::oracle {
+
+/// From what stridefuzz/_observe/observe.py sends.
+Run run_from(const Json& calls);
+
+/// Why nothing can be compared with this eager run, or "".
+std::string eager_error_in(const Json& calls);
+
+/// With what `reference` knows of its rounding.
+Run eager_run_from(const Json& calls, const Reference& reference);
+
+/// Adds what the worker says of the compilation to a verdict on its calls.
+Verdict with_circumstances(Verdict verdict, const Json& answer);
+
+/// Calls `visit(elements, the same of the other run or null)` for all values in a run.
+void for_each_elements(Run& run, const Run& other,
+                       const std::function<void(Elements&, const Elements*)>& visit);
+
+/// Copies the reference's knowledge of undefined and rounded elements to a run of the same program.
+void qualify(Run& run, const Run& reference);
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace stridefuzz::oracle {
+
+/// Why something was not compared. oracle/checks/evidence.cpp has a row for each.
+enum class Reason : std::uint8_t {
+  None,
+  // These belong to elements, and follow the data.
+  Rounding,  // Decides the value, or has made its bound too wide.
+  Overflow,  // It comes from an overflow or an infinity, on which two right formulas differ.
+  Layout,    // It depends on the strides that eager chose for an intermediate.
+  Random,
+  // These belong to a call, or to a path of its state.
+  NotCompiled,
+  Unobservable,
+  Unrepeatable,
+  TooManyAliases,
+  UnreachedGradient,
+  RefusedBackward,
+  // These leave nothing open: there is no right result to compare with, or it is not the target's to give.
+  Undefined,
+  NoBackward,
+  Import,
+};
+
+}  // namespace stridefuzz::oracle

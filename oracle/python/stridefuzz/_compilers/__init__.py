@@ -1,0 +1,1 @@
+"""Runs a program on torch.compile, or on a compiler of exported programs."""

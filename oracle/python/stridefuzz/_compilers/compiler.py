@@ -1,0 +1,242 @@
+"""torch.compile, with the backend that the user named."""
+
+from __future__ import annotations
+
+import contextlib
+import difflib
+import gc
+import importlib
+import sys
+import traceback
+from typing import Any, Callable, ContextManager, Iterator
+from unittest import mock
+
+import torch
+
+from .._observe.errors import describe, device_error
+from .._observe.observe import Observation, Observer
+from .._passes.fx_pass import FxPass
+from .._program.loading import load_named
+from .._program.program import Arguments, BadUsage, Program
+from . import inductor_passes
+from .generated_code import GeneratedCode, probe_vector_instructions
+from .settings import GraphRuns, Settings, private_graph_caches
+
+GENERATE_NO_CODE = ("eager", "aot_eager", inductor_passes.NAME)
+MakeObserver = Callable[[Program, Callable[..., object]], Observer]
+
+proven_backends: set[str] = set()  # They have compiled in this process, or in the one that it was forked from.
+
+
+def find_backend(spec: str) -> object:
+    """A registered name, FILE.py:NAME or module:NAME."""
+    if spec == inductor_passes.NAME:
+        return inductor_passes.backend if inductor_passes.is_available() else "inductor"
+    if ":" in spec:
+        backend = load_named(spec, "backend")
+        if not callable(backend):
+            raise BadUsage(f"{spec} is no function")
+        return backend
+    try:
+        torch._dynamo.backends.registry.lookup_backend(spec)
+    except Exception:
+        nearest = difflib.get_close_matches(spec, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
+        raise BadUsage(f"PyTorch has no backend '{spec}'; the nearest is '{nearest[0]}'") from None
+    return spec
+
+
+def _plain_frame(_: object, frame: traceback.FrameSummary, **__: object) -> str:
+    return f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}\n    {frame.line}\n'
+
+
+def _take_shortcuts() -> None:
+    """These save a third of the time and use private interfaces, so findings are confirmed without."""
+    guards = sys.modules["torch._dynamo.guards"]
+    if hasattr(guards, "profile_guard_manager"):
+        vars(guards)["profile_guard_manager"] = lambda *_: 0.0  # It flushes the CPU's cache, to log a time.
+    metrics = getattr(torch._dynamo.utils, "get_metrics_context", lambda: None)()
+    if hasattr(metrics, "_on_exit"):
+        metrics._on_exit = lambda *_: None  # type: ignore[union-attr]
+    philox = getattr(sys.modules.get("torch._decomp.decompositions_for_rng"), "PhiloxStateTracker", None)
+    if philox is not None and not getattr(sys.modules["torch._functorch.config"], "functionalize_rng_ops", True):
+        philox.reset()
+        philox.reset = lambda: None  # It makes six fake tensors, which only that setting reads.
+    # Python parses each line of a traceback to underline a part of it, and Dynamo formats many.
+    traceback.StackSummary.format_frame_summary = _plain_frame  # type: ignore[assignment]
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)  # Nearly all that a compilation allocates lives until its end.
+
+
+class Trial:
+    """One program's calls on the target, up to the first that raises."""
+
+    def __init__(self, observer: Observer, eager: list[Observation], compiler: Compiler) -> None:
+        self.observer = observer
+        self.eager = eager
+        self.compiler = compiler
+        self.calls: list[Observation] = []
+        self.breaks = 0
+        self.generated: set[str] = set()
+
+    @property
+    def has_raised(self) -> bool:
+        return any("error" in call for call in self.calls)
+
+    def advance(self) -> None:
+        """If a call is stopped from outside, the next `advance` begins again, since calls may share state."""
+        counters = torch._dynamo.utils.counters
+        counters.clear()
+        program = self.observer.program
+        self.compiler.settings.apply(program.is_a_case)
+        self.calls = []
+        try:
+            for number, (args, reference) in enumerate(zip(program.calls(), self.eager)):
+                if "error" in reference or (self.calls and "error" in self.calls[-1]):
+                    break
+                if program.warms_the_cache or self.compiler.compiles_each_call:
+                    torch._dynamo.reset()
+                runs_before = self.compiler.graph_runs.count
+                is_spare = number >= len(self.eager) - program.spare_calls and not self.compiler.compiles_each_call
+                call = (self._observe_if_compiled if is_spare else self._observe)(number, args, reference)
+                self.calls.append({**call, "ran_compiled_code": self.compiler.graph_runs.count > runs_before})
+            self._try_without_after()
+        finally:
+            self.breaks += sum(counters["graph_break"].values())
+            if self.compiler.generated_code is not None:
+                self.generated |= self.compiler.generated_code.take()
+
+    def _observe_if_compiled(self, number: int, args: Arguments, reference: Observation) -> Observation:
+        """A call costs a hundredth of a compilation, so it is made only if the guards accept it."""
+        if not hasattr(getattr(torch, "compiler", None), "set_stance"):
+            return {"skipped": True}
+        with torch.compiler.set_stance("fail_on_recompile"):
+            call = self._observe(number, args, reference)
+        is_rejected = "fail_on_recompile" in str(call.get("error") or call.get("stopped")).partition("\n")[0]
+        return {"skipped": True} if is_rejected else call
+
+    def _try_without_after(self) -> None:
+        """A backward that raises even then is not excused by what `after` has done."""
+        for number, (call, reference) in enumerate(zip(self.calls, self.eager)):
+            if call.get("after_wrote") or call.get("after_freed"):
+                args = self.observer.program.calls()[number]
+                alone = self._observe(number, args, reference.get("undisturbed", reference), with_after=False)
+                if "stopped" in alone:
+                    call.update(alone, after_wrote=False, after_freed=False)
+
+    def _observe(self, number: int, args: Arguments, reference: Observation, with_after: bool = True) -> Observation:
+        try:
+            return self.observer.observe(number, args, {"roots": [], **reference["plan"]}, with_after)
+        except Exception as error:  # Eager's results could be read, so the target's are of another kind.
+            return {"error": f"its results cannot be read: {describe(error)}"}
+
+
+class Compiler:
+    def __init__(self, options: dict[str, Any], backend: object = None) -> None:
+        """`backend` stands in for the one that the options name."""
+        self.backend = backend or find_backend(options["backend"])
+        self.settings = Settings(options["backend"], options["mode"], options["options"])
+        self.settings.apply()
+        self.graph_runs = GraphRuns()
+        self.generated_code = None if options["backend"] in GENERATE_NO_CODE else GeneratedCode()
+        self.compiles_each_call = False  # Afresh, so that no guard and no cache has a say.
+        self.device = options["device"]
+        self.compiled_autograd = options["compiled_autograd"]
+        self._enable_compiled_autograd = self._find_compiled_autograd() if self.compiled_autograd else None
+        try:
+            self._probe = torch.ones(2, device=torch.device(options["device"]))
+        except Exception as error:
+            raise RuntimeError(f"PyTorch cannot use the device '{options['device']}': {error}") from None
+        self._stock_backend = self.backend if isinstance(self.backend, str) else "aot_eager"
+        self.fx_pass = FxPass(options["pass"]) if options["pass"] else None
+        if self.fx_pass is not None:
+            self.backend = self.fx_pass.in_backend(self.backend, options["stage"])
+        if options["hunting"]:
+            _take_shortcuts()
+
+    def prove(self) -> None:
+        """A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes."""
+        if self._stock_backend not in proven_backends:
+            if self._stock_backend == "inductor":
+                probe_vector_instructions()
+            torch.compile(lambda x: x + 1, backend=self._stock_backend)(self._probe)
+        if self.generated_code is not None:
+            self.generated_code.take()
+
+    @contextlib.contextmanager
+    def using(self, backend: object, compiles_each_call: bool = False, **keywords: object) -> Iterator[None]:
+        """Another backend gets none of the keywords of torch.compile that are meant for this one."""
+        own = ("mode", "options") if backend != self.backend else ()
+        kept = {key: value for key, value in self.settings.keywords.items() if key not in own}
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.multiple(self, backend=backend, compiles_each_call=compiles_each_call))
+            stack.enter_context(mock.patch.object(self.settings, "keywords", {**kept, **keywords}))
+            yield
+
+    def close(self) -> None:
+        self.graph_runs.stop()
+        if self.generated_code is not None:
+            self.generated_code.stop()
+        self.settings.undo()
+
+    @staticmethod
+    def _find_compiled_autograd() -> Any:
+        try:
+            module = importlib.import_module("torch._dynamo.compiled_autograd")
+        except ImportError:
+            raise BadUsage(f"PyTorch {torch.__version__} has no compiled autograd") from None
+        return getattr(module, "_enable", None) or module.enable
+
+    def _around_backward(self) -> ContextManager[object]:
+        if self._enable_compiled_autograd is None:
+            return contextlib.nullcontext()
+        context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
+        return context
+
+    def versions(self) -> list[str]:
+        """Of the packages under test, besides PyTorch."""
+        return []
+
+    def compile(self, program: Program) -> Callable[..., object]:
+        keywords = {"dynamic": program.dynamic, "fullgraph": program.fullgraph, **self.settings.keywords}
+        compiled: Callable[..., object] = torch.compile(program.fn, backend=self.backend, **keywords)
+        return compiled
+
+    def begin(self, program: Program, eager: list[Observation], make_observer: MakeObserver = Observer) -> Trial:
+        self.settings.apply(program.is_a_case)
+        observer = make_observer(program, self.compile(program))
+        observer.around_backward = self._around_backward
+        return Trial(observer, eager, self)
+
+    def run(
+        self, program: Program, eager: list[Observation], with_pass: bool = True, make_observer: MakeObserver = Observer
+    ) -> Trial:
+        if self.fx_pass is not None:
+            self.fx_pass.begin(with_pass)
+        torch._dynamo.reset()
+        has_caches = program.warms_the_cache and self.backend == "inductor" and not self.compiles_each_call
+        with private_graph_caches(self.settings, has_caches):
+            trial = self.begin(program, eager, make_observer)
+            trial.advance()
+        return trial
+
+    def run_as_a_baseline(self, program: Program, eager: list[Observation]) -> Trial:
+        """Inductor traces again whatever a pass has touched, and no pass is to blame if that raises."""
+        trial = self.run(program, eager, with_pass=False)
+        if self.fx_pass is None or not self.fx_pass.is_in_inductor or trial.has_raised:
+            return trial
+        with mock.patch.object(self.fx_pass, "only_rebuilds", True):
+            rebuilt = self.run(program, eager, with_pass=False)
+        return rebuilt if rebuilt.has_raised else trial
+
+    def answer(self, trial: Trial) -> dict[str, object]:
+        """What was observed, what was really compiled, and what the pass did to it."""
+        return {
+            "target": trial.calls,
+            "breaks": trial.breaks,
+            "generated": sorted(trial.generated),
+            "device_error": device_error(self.device, trial.calls),
+            "changed_graphs": self.fx_pass.changed_graphs if self.fx_pass else 0,
+            "graph_log": self.fx_pass.graph_log if self.fx_pass else "",
+            "bad_usage": self.fx_pass.misuse if self.fx_pass else "",
+        }

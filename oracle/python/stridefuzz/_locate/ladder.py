@@ -1,0 +1,144 @@
+"""Keeps the graph as each of Inductor's passes leaves it, so that one compilation can be run at every rung.
+
+A post-grad rung is a copy of the forward or backward graph. An earlier pass may see the joint graph, which cannot run
+by itself, so its rung is another compilation, in which the passes after it are skipped.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import functools
+import importlib
+from typing import Any, Callable, Iterator, Sequence
+from unittest import mock
+
+from torch.fx import GraphModule
+
+from .._compilers import inductor_passes
+from .._observe.places import Place, place_of
+
+# It keeps some decisions in `node.meta`, and they take effect in the passes after it.
+REINPLACING = "reinplace_inplaceable_ops"
+
+
+@dataclasses.dataclass
+class Pass:
+    name: str
+    is_post_grad: bool
+    places: list[Place]
+    changes: list[tuple[str, str]] = dataclasses.field(default_factory=list)  # A graph before and after.
+    has_raised: bool = False
+
+
+def text_of(module: GraphModule) -> str:
+    return "".join(part.graph.python_code("self").src for part in module.modules() if isinstance(part, GraphModule))
+
+
+def _copy_of(module: GraphModule) -> GraphModule:
+    twin = GraphModule(module, copy.deepcopy(module.graph))
+    for name, child in module.named_children():
+        if isinstance(child, GraphModule):
+            setattr(twin, name, _copy_of(child))
+    return twin
+
+
+class Ladder:
+    def __init__(self, early_passes: int | None = None, known: Sequence[str] = ()) -> None:
+        """Of the `known` passes before the partitioner, only the first `early_passes` run."""
+        self.passes: dict[str, Pass] = {}  # In their order.
+        self.rung = -1  # The graphs run as that pass has left them, or with -1 as they were before any post-grad pass.
+        self.backend = inductor_passes.backend_with(self._inner_compile)
+        self._allowed = None if early_passes is None else set(known[:early_passes])
+        self._post_grad: tuple[GraphModule, list[tuple[int, GraphModule]]] | None = None
+        self._present: Pass | None = None
+
+    def _inner_compile(self, module: GraphModule, inputs: Sequence[Any], is_inference: bool = False, **_: Any) -> Any:
+        importlib.import_module("torch._inductor.compile_fx").view_to_reshape(module)
+        copies = [(-1, _copy_of(module))]
+        with mock.patch.object(self, "_post_grad", (module, copies)):
+            if self._allowed is None:
+                inductor_passes.run_post_grad_passes(module, inputs, is_inference)
+
+        def run(arguments: list[Any]) -> Any:
+            return inductor_passes.interpret([twin for rung, twin in copies if rung <= self.rung][-1], arguments)
+
+        return inductor_passes.output_code(run)
+
+    def _watch(self, key: str, module: GraphModule, function: object, run: Callable[[], Any]) -> Any:
+        if self._present is not None:  # Passes nest.
+            return run()
+        key = f"{'post-grad' if self._post_grad else 'early'} {key}"
+        if self._allowed is not None and key not in self._allowed:
+            return 0
+        place = place_of(function)
+        name = key.rpartition(" ")[2]
+        watched = self.passes.setdefault(key, Pass(name, self._post_grad is not None, [place] if place else []))
+        whole, copies = self._post_grad or (module, [])
+        before = text_of(whole)
+        with mock.patch.object(self, "_present", watched):
+            try:
+                result = run()
+            except Exception:
+                watched.has_raised = True
+                watched.changes.append((before, ""))
+                raise
+        if (after := text_of(whole)) != before:
+            watched.changes.append((before, after))
+            copies.append((list(self.passes).index(key), _copy_of(whole)))
+        return result
+
+    def _name_the_pattern(self, entry: Any) -> None:
+        """A pass of patterns is known by the one that fires."""
+        if self._present is None:
+            return
+        place = place_of(getattr(entry, "handler", None))
+        if place is None:  # It replaces one traced graph by another.
+            self._present.name = getattr(entry, "pattern_name", None) or self._present.name
+        elif place not in self._present.places:
+            self._present.name = place.function
+            self._present.places.insert(0, place)
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        observer = importlib.import_module("torch.fx.passes.graph_transform_observer").GraphTransformObserver
+        matcher = importlib.import_module("torch._inductor.pattern_matcher")
+
+        def observed(apply: Any, it: Any, function: Any) -> Any:
+            return self._watch(f"{it.subsystem} {it.passname}", it.gm, function, lambda: apply(it, function))
+
+        def matched(apply: Any, it: Any, graph: Any) -> Any:
+            module = getattr(graph, "owning_module", graph)
+            return self._watch(f"{id(it)} {it.pass_name or 'patterns'}", module, None, lambda: apply(it, graph))
+
+        def fired(apply: Any, entry: Any, match: Any, graph: Any, node: Any) -> None:
+            before = str(graph)
+            try:
+                apply(entry, match, graph, node)
+            finally:
+                if str(graph) != before:
+                    self._name_the_pattern(entry)
+
+        with contextlib.ExitStack() as stack:
+            for owner, method, around in (
+                (observer, "apply_graph_pass", observed),
+                (observer, "apply_gm_pass", observed),
+                (matcher.PatternMatcherPass, "apply", matched),
+                (matcher.GraphPatternEntry, "apply", fired),
+                (matcher.ReplacementPatternEntry, "apply", fired),
+            ):
+                stack.enter_context(mock.patch.object(owner, method, _wrapped(getattr(owner, method), around)))
+            yield
+
+    def answerable_for(self, shown_by: Pass) -> Pass:
+        """The pass to blame for what first goes wrong after `shown_by`."""
+        passes = list(self.passes.values())
+        for earlier in passes[: passes.index(shown_by)]:
+            if earlier.name == REINPLACING and not shown_by.has_raised:
+                return dataclasses.replace(shown_by, name=REINPLACING, places=earlier.places + shown_by.places)
+        return shown_by
+
+
+def _wrapped(method: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(method)(lambda *arguments: around(method, *arguments))

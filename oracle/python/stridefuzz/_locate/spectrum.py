@@ -1,0 +1,78 @@
+"""Ranks PyTorch's functions by the lines and branches that a failing program reaches and its passing neighbours miss.
+
+It is only a hint: within the right stage, the file is mostly among the first three, and the function half the time.
+It needs Python 3.12.
+"""
+
+from __future__ import annotations
+
+import collections
+import sys
+from types import CodeType
+from typing import Any, Callable, Sequence, Set, Tuple
+
+from .._observe.places import TORCH, Place, place_in
+
+Reached = Set[Tuple[CodeType, Tuple[int, ...]]]
+# What these do depends on what was compiled before, or only keeps books.
+NOISE = ("cache", "logging", "debug", "metrics", "utils.py", "descriptors.py", "schemas.py", "codegen.py")
+
+
+def _reached_by(run: Callable[[], object], folders: tuple[str, ...]) -> Reached:
+    monitoring: Any = vars(sys)["monitoring"]
+    tool, events = monitoring.PROFILER_ID, monitoring.events
+    reached: Reached = set()
+    entered: list[CodeType] = []
+    arms: dict[tuple[CodeType, int], set[int]] = collections.defaultdict(set)
+
+    def enter(code: CodeType, _: int) -> object:
+        name = code.co_filename.rpartition("/")[2]
+        if code.co_filename.startswith(folders) and (
+            name == "functional_utils.py" or not any(n in name for n in NOISE)
+        ):
+            entered.append(code)
+            monitoring.set_local_events(tool, code, events.LINE | events.BRANCH)
+        return monitoring.DISABLE
+
+    def line(code: CodeType, number: int) -> object:
+        reached.add((code, (number,)))
+        return monitoring.DISABLE
+
+    def branch(code: CodeType, source: int, target: int) -> object:
+        reached.add((code, (source, target)))
+        arms[code, source].add(target)
+        return monitoring.DISABLE if len(arms[code, source]) > 1 else None  # It would silence both arms.
+
+    monitoring.use_tool_id(tool, "stridefuzz spectrum")
+    try:
+        for event, callback in ((events.PY_START, enter), (events.LINE, line), (events.BRANCH, branch)):
+            monitoring.register_callback(tool, event, callback)
+        monitoring.restart_events()
+        monitoring.set_events(tool, events.PY_START)
+        run()
+    finally:
+        monitoring.set_events(tool, 0)
+        for code in entered:
+            monitoring.set_local_events(tool, code, 0)
+        monitoring.free_tool_id(tool)
+    return reached
+
+
+def suspects(
+    failing: Callable[[], object], passing: Sequence[Callable[[], object]], folders: Sequence[str]
+) -> list[Place]:
+    """The best function of each file below those folders of torch/, the best first."""
+    if not hasattr(sys, "monitoring") or not passing:
+        return []
+    paths = tuple(TORCH + folder for folder in folders)
+    excuses = collections.Counter(point for run in passing for point in _reached_by(run, paths))
+    by_function: dict[Place, list[int]] = collections.defaultdict(list)
+    for point in _reached_by(failing, paths):
+        if excuses[point] < len(passing):
+            by_function[place_in(point[0])].append(excuses[point])
+    # The fewest neighbours that reach any one point, and then the most such points.
+    ranked = sorted(by_function, key=lambda p: (min(by_function[p]), -by_function[p].count(min(by_function[p])), p))
+    best: dict[str, Place] = {}
+    for place in ranked:
+        best.setdefault(place.file, place)
+    return list(best.values())

@@ -1,0 +1,1 @@
+"""Measures what a call does to its tensors and its state. It never judges."""

@@ -1,0 +1,1 @@
+"""The processes that answer the harness, and how they start."""

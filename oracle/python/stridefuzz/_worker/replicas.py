@@ -1,0 +1,178 @@
+"""Lets a function run in the caller's process and leave no trace.
+
+Each tensor of the state is replaced, in whatever holds it, by a replica with the same layout and aliasing. The
+caller's own tensors are never touched. Afterwards every holder gets its old contents back.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import copy
+import functools
+import random
+import sys
+import types
+from typing import Any, Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from .._observe.measure import has_history, is_strided
+from .._program.state import State, is_array, is_users, is_wrapper, slot_names
+
+
+@contextlib.contextmanager
+def generators_kept() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(
+            torch.random.fork_rng(range(torch.cuda.device_count()) if torch.cuda.is_initialized() else [])
+        )
+        stack.callback(random.setstate, random.getstate())
+        if "numpy" in sys.modules:
+            stack.callback(sys.modules["numpy"].random.set_state, sys.modules["numpy"].random.get_state())
+        yield
+
+
+def _refill(container: Any, items: list[Any]) -> None:
+    """Through the base class, since a subclass may forbid it."""
+    if isinstance(container, dict):
+        base: Any = collections.OrderedDict if isinstance(container, collections.OrderedDict) else dict
+        base.clear(container)
+        for key, value in items:
+            base.__setitem__(container, key, value)
+    else:
+        container.clear()
+        (container.update if isinstance(container, set) else container.extend)(items)
+
+
+class Replicas(contextlib.ExitStack):
+    def __init__(self, state: State) -> None:
+        super().__init__()
+        self._state = state
+        self._tensors: dict[int, tuple[Tensor, Tensor]] = {}
+        self._storages: dict[int, torch.UntypedStorage] = {}
+        self._holders: set[int] = set()
+
+    def __enter__(self) -> Replicas:
+        try:
+            for _, value in self._state.objects.values():
+                self._take_over(value)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def of(self, value: Any) -> Any:
+        """What stands in for a value. Only tensors and the tuples around them are new objects."""
+        if isinstance(value, Tensor):
+            if id(value) not in self._tensors:
+                is_lazy = torch.nn.parameter.is_lazy(value)
+                with torch.inference_mode(not is_lazy and value.is_inference()), torch.enable_grad():
+                    replica = (
+                        type(value)(value.requires_grad, value.data.device, value.data.dtype)
+                        if is_lazy
+                        else self._replica(value)
+                    )
+                self._tensors.update({id(value): (value, replica), id(replica): (replica, replica)})
+            return self._tensors[id(value)][1]
+        if not isinstance(value, tuple):
+            return value
+        items = [self.of(item) for item in value]
+        return value if all(a is b for a, b in zip(items, value)) else getattr(value, "_make", type(value))(items)
+
+    def _replica(self, tensor: Tensor) -> Tensor:
+        base = tensor._base
+        is_plain = is_strided(tensor) and not is_wrapper(tensor)
+        if is_plain and base is not None and base.dtype == tensor.dtype and base.requires_grad == tensor.requires_grad:
+            return self._view(tensor, self.of(base))
+        replica = self._elements(tensor) if is_plain else self._unusual(tensor)
+        if isinstance(tensor, torch.nn.Parameter) or (is_plain and type(tensor) is not Tensor):
+            replica = (
+                torch.nn.Parameter(replica, False)
+                if is_wrapper(tensor)
+                else Tensor._make_subclass(type(tensor), replica)
+            )
+        if is_plain:
+            vars(replica).update({name: self.of(value) for name, value in vars(tensor).items()})
+        if has_history(tensor):  # The caller's own graph must outlive our backward.
+            return replica.copy_(replica.clone().requires_grad_())
+        if tensor.requires_grad:
+            replica.requires_grad_()
+            replica.grad = None if tensor.grad is None else tensor.grad.detach().clone()
+            for hook in (tensor._backward_hooks or {}).values():
+                replica.register_hook(hook)
+        return replica
+
+    @staticmethod
+    def _view(tensor: Tensor, base: Tensor) -> Tensor:
+        view = base.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        return view.conj() if tensor.is_conj() != view.is_conj() else view
+
+    def _elements(self, tensor: Tensor) -> Tensor:
+        storage = tensor.untyped_storage()
+        if storage._cdata not in self._storages:
+            self._storages[storage._cdata] = storage.clone()
+        replica = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+        replica.set_(self._storages[storage._cdata], tensor.storage_offset(), tensor.shape, tensor.stride())
+        return replica.conj().detach() if tensor.is_conj() else replica
+
+    def _unusual(self, tensor: Any) -> Tensor:
+        if not is_wrapper(tensor):
+            return tensor.detach().clone()
+        if not hasattr(tensor, "__tensor_flatten__"):
+            return copy.deepcopy(tensor.detach())
+        names, context = tensor.__tensor_flatten__()
+        inner = {name: self.of(getattr(tensor, name)) for name in names}
+        return type(tensor).__tensor_unflatten__(inner, context, tensor.shape, tensor.stride())
+
+    def _take_over(self, value: Any) -> None:
+        if isinstance(value, torch.Generator):
+            self.callback(value.set_state, value.get_state())
+        elif isinstance(value, random.Random):
+            self.callback(value.setstate, value.getstate())
+        elif is_array(value):
+            if value.flags.writeable:
+                self.callback(value.__setitem__, Ellipsis, value.copy())
+        elif isinstance(value, types.FunctionType):
+            self._take_over_function(value)
+        elif isinstance(value, functools.partial):
+            state = value.func, value.args, value.keywords, vars(value)
+            self._replace(lambda args: value.__setstate__((state[0], args, *state[2:])), value.args)  # type: ignore[attr-defined]
+        elif isinstance(value, (type, types.ModuleType)):
+            for name in [name for name in vars(value) if not name.startswith("__")] if is_users(value) else ():
+                self._replace(functools.partial(setattr, value, name), vars(value)[name])
+        elif value is not None and not isinstance(value, (Tensor, types.MethodType)):
+            self._take_over_object(value)
+
+    def _take_over_object(self, value: Any) -> None:
+        attributes = getattr(value, "__dict__", None)
+        if isinstance(value, torch.nn.Module):  # A lazy one changes its class.
+            self.callback(setattr, value, "__class__", type(value))
+        members = list(vars(value).values()) if isinstance(value, torch.nn.Module) else []
+        for container in (value, attributes, *members):
+            if isinstance(container, (dict, list, set, collections.deque)) and id(container) not in self._holders:
+                self._holders.add(id(container))
+                items = list(container.items() if isinstance(container, dict) else container)
+                self._replace(lambda new, holder=container: _refill(holder, list(new)), tuple(items))  # type: ignore[misc]
+        for name in slot_names(value):
+            if hasattr(value, name):
+                self._replace(functools.partial(object.__setattr__, value, name), getattr(value, name))
+
+    def _take_over_function(self, function: types.FunctionType) -> None:
+        if not is_users(function):
+            return
+        for cell in function.__closure__ or ():
+            with contextlib.suppress(ValueError):
+                self._replace(functools.partial(setattr, cell, "cell_contents"), cell.cell_contents)
+        for namespace, name in self._state.globals.values():
+            if namespace is function.__globals__:
+                self._replace(functools.partial(namespace.__setitem__, name), namespace[name])
+        self._replace(functools.partial(setattr, function, "__defaults__"), function.__defaults__)
+        self._take_over_object(function)
+
+    def _replace(self, assign: Callable[[Any], object], value: object) -> None:
+        self.callback(assign, value)
+        replica = self.of(value)
+        if replica is not value:
+            assign(replica)

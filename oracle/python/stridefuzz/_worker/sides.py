@@ -1,0 +1,59 @@
+"""Answers the harness's requests about a user's program. oracle/client/program_check.cpp asks, and judges."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Dict, Protocol
+
+from .._compilers.compiler import Compiler
+from .._compilers.settings import private_graph_caches
+from .._observe.state_observer import StateObserver, reading_into
+from .._program.program import Program
+from .._program.really_eager import really_eager
+from .._program.variations import variations_of
+from .._shadow.watch import WatchingObserver
+
+Answer = Dict[str, Any]
+OTHER_SEED = 1_000_000
+
+
+class Subject(Protocol):
+    def apart(self, task: Callable[[Program], Answer], variation: str = "", may_die: bool = False) -> Answer:
+        """Runs the task on the program in its first state, with the code of the variation added to it."""
+
+
+@really_eager()
+def _eager(request: Answer, program: Program) -> Answer:
+    seed = OTHER_SEED if request.get("draws_anew") else 0
+    return {
+        "eager": StateObserver(program, program.fn, reading_into(request["folder"]), seed).run(request.get("plans"))
+    }
+
+
+@really_eager()
+def _float64(request: Answer, program: Program) -> Answer:
+    observer = WatchingObserver(program, request["folder"], request["noise"])
+    try:
+        return {"eager": observer.run(request["plans"]), **observer.report()}
+    except Exception:  # The plain run has worked, so the program cannot bear being watched.
+        return {}
+
+
+def _target(request: Answer, program: Program, compiler: Compiler) -> Answer:
+    def observer(program: Program, compiled: Callable[..., object]) -> StateObserver:
+        return StateObserver(program, compiled, reading_into(request["folder"]))
+
+    compiler.settings.draws = request["draws"]
+    with private_graph_caches(compiler.settings, compiler.backend == "inductor" and compiler.fx_pass is None):
+        return compiler.answer(compiler.run(program, request["eager"], request["with_pass"], observer))
+
+
+def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answer:
+    action, variation = request["do"], request.get("variation", "")
+    if action == "variations":
+        return subject.apart(lambda program: {"variations": variations_of(program, request["count"], request["seed"])})
+    if action == "observe_eager":
+        return subject.apart(lambda program: _eager(request, program), variation)
+    if action == "observe_float64":
+        return subject.apart(lambda program: _float64(request, program), variation, may_die=True)
+    assert action == "observe_target" and compiler is not None
+    return subject.apart(lambda program: _target(request, program, compiler), variation)
