@@ -1,5 +1,5 @@
 # cmake -P CheckLayers.cmake, in the root of the project: fails if a file includes what its folder may not,
-# or tests which target it has.
+# tests which target it has, or says by itself that something agreed.
 cmake_minimum_required(VERSION 3.25)
 
 # Each folder may include from itself and from those before it.
@@ -42,6 +42,10 @@ foreach(layer IN LISTS layers)
         message(SEND_ERROR "${file} may not use LibTorch: ${line}")
       endif()
     endforeach()
+    file(STRINGS ${file} lines REGEX "Status::Agreed|using enum (oracle::)?Status")
+    if(lines AND NOT file MATCHES "^(oracle/checks/(evidence.cpp|verdict.h)|repro/report/summary.h)$")
+      message(SEND_ERROR "Only decided() may say that something agreed, and ${file} has: ${lines}")
+    endif()
     file(STRINGS ${file} lines REGEX "[!=]= \"(engine|functionalize|schema|torch:)|_with\\(\"(engine|torch:)")
     if(lines AND NOT layer STREQUAL "oracle/targets")
       message(SEND_ERROR "${file} tests a target's name, and should ask its description: ${lines}")

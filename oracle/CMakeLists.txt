@@ -11,7 +11,8 @@ stridefuzz_library(reference TORCH
 
 stridefuzz_library(checks
   SOURCES
-    checks/checks.cpp checks/metadata.cpp checks/picture.cpp checks/refusals.cpp checks/relations.cpp checks/values.cpp
+    checks/checks.cpp checks/evidence.cpp checks/metadata.cpp checks/omissions.cpp checks/picture.cpp checks/refusals.cpp
+    checks/relations.cpp checks/values.cpp
   USES stridefuzz_reference)
 
 stridefuzz_library(printer COLD

@@ -110,6 +110,22 @@ std::string shell_word(std::string_view word) {
   return "'" + replace_all(word, "'", "'\\''") + "'";
 }
 
+std::vector<std::string> shell_words(std::string_view command) {
+  std::vector<std::string> words(command.empty() ? 0 : 1);
+  bool is_quoted = false;
+  for (std::size_t i = 0; i < command.size(); ++i) {
+    if (command[i] == '\'') {
+      is_quoted = !is_quoted;
+    } else if (command[i] == ' ' && !is_quoted) {
+      words.emplace_back();
+    } else {
+      if (command[i] == '\\' && !is_quoted && i + 1 < command.size()) ++i;
+      words.back() += command[i];
+    }
+  }
+  return words;
+}
+
 std::string to_hex(std::string_view bytes) {
   return fmt::format(
       "{:02x}", fmt::join(std::span(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size()), ""));

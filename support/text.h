@@ -41,6 +41,9 @@ std::string comment_text(std::string_view text);
 /// `word` as one word of a shell command.
 std::string shell_word(std::string_view word);
 
+/// The words of a command that is made of those.
+std::vector<std::string> shell_words(std::string_view command);
+
 /// Two digits for each byte, and back.
 std::string to_hex(std::string_view bytes);
 std::string from_hex(std::string_view hex);

@@ -116,7 +116,7 @@ class FeedbackLoop {
       selector_.learn(repro::traits_of(program), worker_.causes.patterns(), verdict, cause);
 
     // The mutants of a failing case mostly fail the same way.
-    if (worker_.reached.size() == reached_before || verdict.status != oracle::Status::Agreed) return;
+    if (worker_.reached.size() == reached_before || !verdict.shows_no_difference()) return;
     if (is_a_seed || follows_feedback() || !options_.corpus.empty()) corpus_.push_back(program);
     if (!options_.corpus.empty()) add_to_corpus(options_.corpus, print_case(program));
   }

@@ -65,7 +65,8 @@ std::optional<Case> try_spare_calls(oracle::Target& target, const Case& program,
       verdict = oracle::check_case(target, longer);
       return longer;
     }
-    if (!own) continue;
+    if (!own || !own->agreed()) continue;
+    verdict.compared.add(own->compared);
     verdict.calls += own->calls;
     verdict.features.add(oracle::Feature::SpareCalls, true);
     spare_calls.learn_from(std::move(alone.calls[0]));
@@ -82,7 +83,7 @@ void check_in_process(oracle::Target& target, const Case& program, std::string_v
     if (!take_subject(text)) return;
     worker.slot.is_checking_in_process = true;
     verdict = oracle::check_case(target, program, oracle::Excuse::AfterAFailure);
-    if (verdict.status == oracle::Status::Agreed && !worker.options.target.is_gate())
+    if (verdict.agreed() && !worker.options.target.is_gate())
       longer = try_spare_calls(target, program, text, verdict);
     worker.slot.is_checking_in_process = false;
   }

@@ -8,7 +8,6 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-using oracle::Status;
 using oracle::Verdict;
 
 class Replayer {
@@ -59,7 +58,16 @@ class Replayer {
   void flush() {
     if (batch_.empty()) return;
     const std::vector<Verdict> verdicts = runner().check(batch_);
-    for (std::size_t i = 0; i < batch_.size(); ++i) record({paths_[i], verdicts[i]}, &batch_[i]);
+    for (std::size_t i = 0; i < batch_.size(); ++i) {
+      const auto accepted = verdicts[i].flaw == oracle::Flaw::Rejected
+                                ? programs_.accepted_although_rejected(batch_[i], paths_[i])
+                                : std::nullopt;
+      if (accepted) {
+        check(accepted->program);
+      } else {
+        record({paths_[i], verdicts[i]}, &batch_[i]);
+      }
+    }
     paths_.clear();
     batch_.clear();
   }
@@ -88,7 +96,7 @@ class Replayer {
 
   /// What has just been recorded. If that fails as it is, so would all its variations.
   void vary(const oracle::PythonProgram& program) {
-    if (varying_.count == 0 || replay_.files.back().verdict.status != Status::Agreed) return;
+    if (varying_.count == 0 || !replay_.files.back().verdict.agreed()) return;
     for (const oracle::PythonProgram& varied : programs_.variations(program, varying_.count, varying_.seed)) {
       const console::Announcement announcement("varying");
       try {

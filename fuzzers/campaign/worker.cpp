@@ -88,8 +88,8 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
   for (const std::uint64_t hash : verdict.feedback) {
     if (reached.insert(hash).second) unsent_.reached.insert(hash);
   }
-  if (options.target.is_gate() && verdict.status != oracle::Status::Invalid) checked_.add(program);
-  if (verdict.status == oracle::Status::Agreed && verdict.meets_the_change() &&
+  if (verdict.status != oracle::Status::Invalid) checked_.add(program);
+  if (runner_.target().leaves_real_code_open(verdict) && verdict.meets_the_change() &&
       std::has_single_bit(++met_the_change_))
     unsent_.samples.push_back(print_case(program));
   std::optional<repro::Pattern> cause;

@@ -21,9 +21,9 @@ struct WorkerSlot {
   std::atomic<std::size_t> findings;  // Of all workers.
   std::atomic<bool> interrupted;
 
-  std::array<std::atomic<std::uint64_t>, 4> statuses;
+  std::array<std::atomic<std::uint64_t>, oracle::kStatusNames.size()> statuses;
   /// Verdicts on failures that earlier runs have left pending. They do not count toward `runs`.
-  std::array<std::atomic<std::uint64_t>, 4> rechecked;
+  std::array<std::atomic<std::uint64_t>, oracle::kStatusNames.size()> rechecked;
   std::size_t seeds_taken;
   bool is_checking_in_process;  // Then a death may be the target's.
 };

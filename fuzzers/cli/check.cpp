@@ -1,11 +1,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
 #include "fuzzers/campaign/replay.h"
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
+#include "oracle/checks/evidence.h"
 #include "oracle/targets/torch_target.h"
 #include "repro/translate/load.h"
 #include "support/errors.h"
@@ -20,10 +20,11 @@ std::string describe(const fuzzers::Replayed& file) {
   const std::string& varied = file.variation.description;
   std::string text =
       fmt::format("{}{}{}: {}", file.path.string(), varied.empty() ? "" : ", with ", varied, verdict.status);
-  for (const std::string& what : std::set(verdict.unchecked.begin(), verdict.unchecked.end())) {
-    if (verdict.status == oracle::Status::Agreed) text += "; not checked: " + what;
+  for (const std::string& what : oracle::unchecked_in(verdict)) {
+    if (verdict.agreed()) text += "; not checked: " + what;
   }
-  if (!verdict.failed()) return text + (verdict.reason.empty() ? "" : ": " + verdict.reason) + "\n";
+  const std::string explanation = oracle::explanation_of(verdict);
+  if (!verdict.failed()) return text + (explanation.empty() ? "" : ": " + explanation) + "\n";
   text += file.known_as.empty() ? "\n" : ", as is known from " + file.known_as + "\n";
   for (const oracle::Mismatch& mismatch : verdict.mismatches)
     text += fmt::format("  {}: {}\n", mismatch.check, mismatch.message);
@@ -54,7 +55,7 @@ int status_for_bisect(const fuzzers::Replay& result) {
              Json::parse(read_file(description)).at("kind") == format_as(mismatch.kind);
     };
     if (known_as.empty() && std::ranges::any_of(verdict.mismatches, is_as_found)) return 1;
-    is_untestable = is_untestable || (verdict.status != oracle::Status::Agreed && variation.code.empty());
+    is_untestable = is_untestable || (!verdict.agreed() && variation.code.empty());
   }
   return is_untestable ? kBisectSkip : 0;
 }
@@ -65,12 +66,21 @@ Json to_json(const fuzzers::Replayed& file) {
     mismatches.push_back(
         {{"kind", format_as(mismatch.kind)}, {"check", mismatch.check}, {"message", mismatch.message}});
   }
+  Json omissions = Json::array();
+  for (const oracle::Omission& omission : file.verdict.omissions) {
+    omissions.push_back({{"subject", omission.subject},
+                         {"reason", format_as(omission.reason)},
+                         {"share", omission.share},
+                         {"open", is_open(omission)}});
+  }
   return {{"path", file.path.string()},
           {"status", format_as(file.verdict.status)},
-          {"reason", file.verdict.reason},
+          {"reason", oracle::explanation_of(file.verdict)},
           {"code", format_as(file.verdict.flaw)},
           {"calls", file.verdict.calls},
-          {"unchecked", std::set(file.verdict.unchecked.begin(), file.verdict.unchecked.end())},
+          {"compared", file.verdict.compared},
+          {"unchecked", oracle::unchecked_in(file.verdict)},
+          {"omissions", omissions},
           {"mismatches", mismatches},
           {"variation", file.variation.code.empty() ? Json()
                                                     : Json{{"description", file.variation.description},
@@ -88,18 +98,17 @@ int replay(const Flags& given) {
   fuzzers::Replay result;
   try {
     Progress progress;
-    result =
-        fuzzers::replay(flags.paths, flags.target(), flags.campaign.known,
-                        [&](const fuzzers::Replayed& file) {
-                          if (file.verdict.status == oracle::Status::Agreed && file.verdict.unchecked.empty())
-                            return;
-                          if (!file.variation.code.empty() && !file.verdict.failed() && !flags.verbose)
-                            return;
-                          progress.clear();
-                          fmt::print(report, "{}", describe(file));
-                          std::fflush(report);
-                        },
-                        {flags.variations, flags.seed.value_or(1)});
+    result = fuzzers::replay(flags.paths, flags.target(), flags.campaign.known,
+                             [&](const fuzzers::Replayed& file) {
+                               if (file.verdict.agreed() && file.verdict.omissions.empty()) return;
+                               if (!file.variation.code.empty() && !file.verdict.failed() &&
+                                   file.verdict.status != oracle::Status::Inconclusive && !flags.verbose)
+                                 return;
+                               progress.clear();
+                               fmt::print(report, "{}", describe(file));
+                               std::fflush(report);
+                             },
+                             {flags.variations, flags.seed.value_or(1)});
   } catch (const InputError& error) {
     // A backend or a pass that does not load is the fault of this commit, and not of the command.
     if (flags.bisects) throw EnvironmentError("{}", error.what());
@@ -122,6 +131,8 @@ int replay(const Flags& given) {
   }
   if (flags.bisects) return status_for_bisect(result);
   if (!result.errors.empty()) return 2;
+  if (!result.summary.has_news() && result.summary.count(oracle::Status::Inconclusive) > 0)
+    return kInconclusive;
   if (result.summary.checked() == 0) {
     throw InputError("nothing was checked: {}", result.files.empty()
                                                     ? "there is no case file or Python program there"
@@ -153,9 +164,9 @@ int judge(const Flags& flags) {
       file.verdict = oracle::Verdict::invalid(oracle::Flaw::Rejected, refusal.what());
     }
     verdicts.push_back(to_json(file));
-    return file.verdict.status;
+    return file.verdict.agreed();
   };
-  if (check({}) == oracle::Status::Agreed && flags.variations > 0)
+  if (check({}) && flags.variations > 0)
     std::ranges::for_each(oracle::variations_of(about(""), flags.variations, flags.seed.value_or(1)), check);
   caller.send(dump({{"do", "finish"}, {"verdicts", verdicts}}));
   return 0;

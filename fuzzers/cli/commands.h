@@ -8,6 +8,9 @@
 // Each command returns the exit status: 0 for no finding, 1 for findings.
 namespace stridefuzz::cli {
 
+/// Nothing failed, but something was not really compared.
+inline constexpr int kInconclusive = 4;
+
 // What `git bisect run` takes for a commit that cannot be tested, and for a reason to stop.
 inline constexpr int kBisectSkip = 125;
 inline constexpr int kBisectAbort = 128;

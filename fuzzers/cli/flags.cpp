@@ -67,6 +67,14 @@ void add_skip_check(CLI::App& command, oracle::TargetOptions& target) {
   add_list(command, "--skip-check", target.skipped_checks, "Switch these checks off");
 }
 
+void add_accept(CLI::App& command, oracle::TargetOptions& target) {
+  command
+      .add_option("--accept", target.accepted,
+                  "A path or a reason that may go without a comparison, as an inconclusive verdict names it")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+}
+
 void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
   add_library(command, target);
   command
@@ -108,6 +116,7 @@ void add_torch_flags(CLI::App& command, oracle::TargetOptions& target) {
   command.add_flag("--compiled-autograd", target.compiled_autograd,
                    "Run a torch target's backward under compiled autograd");
   add_skip_check(command, target);
+  add_accept(command, target);
   add_compile_settings(command, target);
   add_tolerance(command, target);
 }
@@ -376,6 +385,7 @@ void describe_judge(CLI::App& command, Flags& flags) {
   add_tolerance(command, target);
   add_strict(command, target);
   add_skip_check(command, target);
+  add_accept(command, target);
 }
 
 void describe_replay(CLI::App& command, Flags& flags) {
@@ -520,7 +530,7 @@ int run_command_line(int argc, char** argv) {
                                fuzzers::build_name(), STRIDEFUZZ_BUILT_WITH, oracle::python_or_default("")));
   app.footer(
       "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 the harness or its environment "
-      "failed.");
+      "failed, 4 inconclusive.");
   app.allow_extras()->require_subcommand(0, 1);
   Flags flags;
   for (const Command& command : kCommands) {

@@ -59,10 +59,14 @@ int nightly(const Flags& flags) {
              fuzzers::headline_of(night), night.value("report", ""));
   if (flags.json) fmt::print("{}\n", dump(night));
 
-  if (fuzzers::has_news(night)) return 1;
+  const auto has_checked_nothing = [](const Json& target) {
+    return target.at("checked") == 0 && !target.at("errors").empty();
+  };
+  if (fuzzers::has_news(night) && std::ranges::none_of(night.at("targets"), has_checked_nothing)) return 1;
   if (!night.at("errors").empty())
     throw EnvironmentError("{}", night.at("errors").front().get<std::string>());
-  if (night.at("agreed") == 0 && night.at("failed") == 0) throw EnvironmentError("no case was checked");
+  if (night.at("agreed") == 0 && night.at("failed") == 0 && night.at("screened") == 0)
+    throw EnvironmentError("no case was checked");
   return 0;
 }
 

@@ -1,6 +1,7 @@
 #include "corpus/format/print.h"
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
+#include "oracle/checks/evidence.h"
 #include "repro/translate/load.h"
 #include "repro/triage/programs.h"
 #include "repro/triage/triage.h"
@@ -19,7 +20,8 @@ struct Reduced {
 void expect_failure(const Flags& flags, const oracle::Verdict& verdict) {
   if (verdict.failed()) return;
   throw InputError("{} does not fail on {}, so there is nothing to reduce: {}", flags.paths.front().string(),
-                   flags.target().name, verdict.reason.empty() ? "it agrees with eager" : verdict.reason);
+                   flags.target().name,
+                   verdict.agreed() ? "it agrees with eager" : oracle::explanation_of(verdict));
 }
 
 Reduced reduce_case(const Flags& flags, const repro::Failure& failure) {
@@ -44,7 +46,7 @@ Reduced reduce_case(const Flags& flags, const repro::Failure& failure) {
 std::pair<oracle::PythonProgram, oracle::Verdict> find_failure(const Flags& flags, repro::Programs& programs,
                                                                const oracle::PythonProgram& program) {
   const oracle::Verdict verdict = programs.check(program).verdict;
-  if (verdict.status != oracle::Status::Agreed || flags.variations == 0) return {program, verdict};
+  if (!verdict.agreed() || flags.variations == 0) return {program, verdict};
   for (const oracle::PythonProgram& varied :
        programs.variations(program, flags.variations, flags.seed.value_or(1))) {
     try {
@@ -98,8 +100,10 @@ Reduced reduce_file(Flags& flags) {
   if (repro::is_python(path)) return reduce_program(flags, programs, repro::read_python(path));
 
   const Case program = repro::read_case(path);
+  if (const auto accepted = programs.accepted_although_rejected(program, path))
+    return reduce_program(flags, programs, accepted->program);
   const oracle::Verdict verdict = programs.runner().check(program);
-  if (verdict.status == oracle::Status::Agreed && flags.variations > 0)
+  if (verdict.agreed() && flags.variations > 0)
     return reduce_program(flags, programs,
                           {oracle::print_python(program, oracle::device_in_python(flags.target())), path});
   expect_failure(flags, verdict);

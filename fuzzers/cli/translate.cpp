@@ -187,8 +187,10 @@ int export_case(const Flags& flags) {
     complete_targets(chosen);
   }
   write_output(flags, make_in_child_process([&] {
-                 return flags.language == "cpp" ? repro::export_cpp(program)
-                                                : repro::export_comparison(program, chosen.target());
+                 if (flags.language == "cpp") return repro::export_cpp(program);
+                 // A script that needs only torch has its caches off.
+                 return program.warm_cache ? repro::export_replay({&program, 1}, chosen.target())
+                                           : repro::export_comparison(program, chosen.target());
                }));
   return 0;
 }

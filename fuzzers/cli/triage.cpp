@@ -80,8 +80,11 @@ class TriageCommand {
 
   void add_program(const Path& path) {
     try {
-      repro::is_python(path) ? add_python(repro::read_python(path))
-                             : programs_.push_back(repro::read_case(path));
+      if (repro::is_python(path)) return add_python(repro::read_python(path));
+      const Case program = repro::read_case(path);
+      if (const auto accepted = python_.accepted_although_rejected(program, path))
+        return add_python(accepted->program);
+      programs_.push_back(program);
     } catch (const InputError& error) {
       errors.emplace_back(error.what());
     }
@@ -192,6 +195,8 @@ int triage(const Flags& flags) {
     fmt::print(stderr, "Nothing is pending.\n");
   print_summary(flags, summary, out, more);
   if (!errors.empty()) return 2;
+  if (!summary.has_news() && summary.count(oracle::Status::Inconclusive) > 0 && !files.empty())
+    return kInconclusive;
   if (!files.empty() && summary.checked() == 0)
     throw InputError("nothing was checked: there is no case or program there that the target takes");
   return summary.has_news() ? 1 : 0;

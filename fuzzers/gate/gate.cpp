@@ -89,7 +89,7 @@ class FirstSteps {
         if (is_over() || !has_room(budget, 1)) return;
         const oracle::Verdict verdict = check(variation.program, variation.kind);
         ++result_.varied;
-        if (verdict.status != oracle::Status::Agreed && !verdict.failed()) continue;
+        if (!verdict.shows_no_difference() && !verdict.failed()) continue;
         ++result_.variations[variation.kind].checked;
         result_.variations[variation.kind].fired += verdict.pass_fired() ? 1 : 0;
       }
@@ -153,13 +153,13 @@ class FirstSteps {
   /// The sample has each kind of variation, each case that reaches a new line, and ever fewer of the others.
   void sample(const Case& program, const oracle::Verdict& verdict, const std::string& variation,
               bool is_on_a_new_line) {
-    if (verdict.status != oracle::Status::Agreed || !verdict.meets_the_change()) return;
-    if (!verdict.was_only_screened() && !runner_.target().with_real_code) {
-      ++result_.built;
+    if (!verdict.meets_the_change()) return;
+    if (!runner_.target().leaves_real_code_open(verdict)) {
+      result_.built += verdict.agreed() ? 1 : 0;
       return;
     }
-    if (!variation.empty()) real_code_.offer(variation, program);
-    if (std::has_single_bit(++met_the_change_) || is_on_a_new_line)
+    const bool is_offered = !variation.empty() && real_code_.offer(variation, program);
+    if ((std::has_single_bit(++met_the_change_) || is_on_a_new_line) && !is_offered)
       real_code_.offer(fmt::format("case {}", met_the_change_), program);
   }
 

@@ -5,8 +5,6 @@
 
 namespace stridefuzz::fuzzers {
 
-using oracle::Status;
-
 RealCode::RealCode(const CampaignOptions& options, GateResult& result) : options_(options), result_(result) {}
 
 bool RealCode::is_needed_for(const oracle::TargetOptions& target) {
@@ -14,23 +12,19 @@ bool RealCode::is_needed_for(const oracle::TargetOptions& target) {
   return description.with_real_code || (description.screen && description.screen->share > 0);
 }
 
-void RealCode::offer(const std::string& kind, const Case& program) {
+bool RealCode::offer(const std::string& kind, const Case& program) {
   constexpr std::size_t kMostTries = 3;
-  if (!checked_kinds_.contains(kind) && waiting_[kind].size() < kMostTries) waiting_[kind].push_back(program);
+  if (checked_kinds_.contains(kind) || waiting_[kind].size() == kMostTries) return false;
+  waiting_[kind].push_back(program);
+  return true;
 }
 
 bool RealCode::record(const Case& program, const oracle::Verdict& verdict) {
-  if (verdict.status != Status::Agreed && !verdict.failed()) return false;
-  repro::Summary& summary = result_.summary;
+  if (!verdict.agreed() && !verdict.failed()) return false;
   ++result_.built;
-  for (const std::string& code : verdict.generated) ++summary.generated[code];
-  if (const auto screened = summary.unchecked.find(oracle::kOnlyScreened);
-      screened != summary.unchecked.end() && --screened->second == 0)
-    summary.unchecked.erase(screened);
-  if (!verdict.failed()) return true;
-  --summary.statuses[static_cast<int>(Status::Agreed)];
-  ++summary.statuses[static_cast<int>(Status::Failed)];
-  summary.add(triage_for_the_gate(options_, target_, {program, verdict.worst()}, {}));
+  result_.summary.revise(/*was_screened=*/target_.name == result_.target.name, verdict);
+  if (verdict.failed())
+    result_.summary.add(triage_for_the_gate(options_, target_, {program, verdict.worst()}, {}));
   return true;
 }
 

@@ -15,7 +15,8 @@ class RealCode {
   static bool is_needed_for(const oracle::TargetOptions& target);
 
   /// One case of each `kind` is checked. The next two are in reserve, since the real target may refuse one.
-  void offer(const std::string& kind, const Case& program);
+  /// Returns whether it has kept the case.
+  bool offer(const std::string& kind, const Case& program);
   /// Checks what has been offered, whatever time is left, unless the gate has all the findings that it wants.
   void check_samples();
 

@@ -39,6 +39,35 @@ std::optional<repro::Symptom> as_seen_on(const NightTarget& target, const NightT
   return is_below || is_above ? std::optional(symptom) : std::nullopt;
 }
 
+/// The flags with which a finding was found. Its file may be a stranger's, so what they name as code must be
+/// among `tonights` too. Empty if it is not.
+std::optional<oracle::TargetOptions> own_options_of(const StoredFinding& finding,
+                                                    const oracle::TargetOptions& tonights) {
+  oracle::TargetOptions own = oracle::TargetOptions::from_flags(finding.description.value("flags", ""));
+  const oracle::TargetOptions code = own.only_what_names_code();
+  // The state may have moved to another machine.
+  const auto is_among = [](const std::string& name, const std::vector<std::string>& names) {
+    return std::ranges::any_of(names,
+                               [&](const Path& other) { return other.filename() == Path(name).filename(); });
+  };
+  const auto is_a_library = [&](const std::string& name) { return is_among(name, tonights.libraries); };
+  const auto is_an_option = [&](const std::string& one) {
+    return std::ranges::count(tonights.compile_options, one) > 0;
+  };
+  if (!std::ranges::all_of(code.libraries, is_a_library) ||
+      !std::ranges::all_of(code.compile_options, is_an_option) ||
+      (!code.pass.empty() && !is_among(code.pass, {tonights.pass})))
+    return std::nullopt;
+  if (!code.pass.empty()) own.pass = tonights.pass;
+  if (!code.baseline_python.empty()) own.baseline_python = tonights.baseline_python;
+  own.name = tonights.name;
+  own.device = tonights.device;
+  own.python = tonights.python;
+  own.libraries = tonights.libraries;
+  own.self_descriptions = tonights.self_descriptions;
+  return own;
+}
+
 class Night {
  public:
   explicit Night(const NightOptions& options)
@@ -74,8 +103,11 @@ class Night {
                                  options_.seconds / static_cast<double>(2 * waiting.size())));
     }
     cluster_->stop_idle_processes();
-    for (NightTarget& target : targets_)
+    for (NightTarget& target : targets_) {
       target.summary.pending = repro::QueueFolder::failures_in(folder_.queue_of(target.key)).size();
+      if (target.summary.checked() == 0 && target.errors.empty() && Interrupts::count() == 0)
+        target.errors.emplace_back("no case was checked");
+    }
     history_.transaction([&] {
       for (const StoredFinding& finding : folder_.findings()) history_.note_listed(finding.id);
     });
@@ -148,7 +180,13 @@ class Night {
       // A state may be a stranger's, so its Python does not run.
       if (finding.target != target.key || finding.is_python()) continue;
       try {
-        Shard::Replay replay{print_case(repro::read_case(finding.folder / "reduced.case"))};
+        const std::optional<oracle::TargetOptions> own = own_options_of(finding, shard.target);
+        if (!own) {
+          say(fmt::format("{} is not replayed, since tonight's flags do not name the code that it needs",
+                          finding.id));
+          continue;
+        }
+        Shard::Replay replay{print_case(repro::read_case(finding.folder / "reduced.case")), *own};
         const bool decides_status = shard.target.python == target.options.python;
         if (decides_status) {
           replay.failed_before = history_.status_of(finding.id) == FindingStatus::Fixed ? 0 : 1;
@@ -204,14 +242,14 @@ class Night {
       std::ranges::move(repro::known_cases(folder, target.options), std::back_inserter(known));
     const std::size_t before_the_marks = ids.size() + known.size();
     std::ranges::move(cases_of_orphaned_marks(target), std::back_inserter(known));
-    for (const auto& [path, program] : known) shard.replays.push_back({print_case(program)});
+    for (const auto& [path, program] : known) shard.replays.push_back({print_case(program), shard.target});
     const std::optional<ShardResult> result = run_replays(target, shard);
     if (!result) return;
     target.about = result->about;
     target.summary.merge(result->summary);
     history_.transaction([&] {
       for (std::size_t i = 0; i < result->replayed.size(); ++i) {
-        const auto& [status, symptom, builtin_title] = result->replayed[i];
+        const auto& [status, agrees, symptom, builtin_title] = result->replayed[i];
         const bool fails = status == oracle::Status::Failed;
         if (i >= ids.size()) {
           const Path& path = known[i - ids.size()].first;
@@ -219,7 +257,7 @@ class Night {
           continue;
         }
         history_.note_verdict(ids[i], target.about.release, status);
-        if (status != oracle::Status::Invalid) history_.note_replay(ids[i], fails, exists(reopening(ids[i])));
+        if (fails || agrees) history_.note_replay(ids[i], fails, exists(reopening(ids[i])));
         if (!fails) continue;
         history_.note_symptom(ids[i], symptom);
         history_.note_place(ids[i], symptom);

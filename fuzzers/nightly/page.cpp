@@ -31,23 +31,25 @@ Html list_of(const char* heading, const Json& counts) {
 }
 
 Html section_of_target(const Json& target) {
-  return html(R"(<section><h3>{}</h3><div class="sides">{}{}</div>{}{}{}{}</section>)"
+  return html(R"(<section><h3>{}</h3><div class="sides">{}{}</div>{}{}{}{}{}</section>)"
               "\n",
               target.at("target"), draw_plot(target.at("progress"), "coverage"),
               draw_plot(target.at("progress"), "causes"), chips_of("Operators", target.at("operators")),
               chips_of("Features", target.at("features")),
+              list_of("Kinds of generated code", target.value("generated", Json::object())),
               list_of("Reasons for refusing", target.at("refusals")),
               list_of("Kinds of things left unchecked", target.at("unchecked")));
 }
 
 Html table_of(const Json& targets) {
-  constexpr std::array kColumns{"target", "release", "device",  "seconds", "cases",  "agreed",
-                                "failed", "refused", "invalid", "pending", "corpus", "lost_shards"};
+  constexpr std::array kColumns{"target",  "release",  "device", "seconds",      "cases",
+                                "agreed",  "screened", "failed", "inconclusive", "refused",
+                                "invalid", "pending",  "corpus", "lost_shards"};
   Html rows = html("<tr>");
   for (const char* column : kColumns) rows += html("<th>{}</th>", replace_all(column, "_", " "));
   for (const Json& target : targets) {
     rows += html("</tr><tr>");
-    for (const char* column : kColumns) rows += html("<td>{}</td>", target.at(column));
+    for (const char* column : kColumns) rows += html("<td>{}</td>", target.value(column, Json(0)));
   }
   return html(R"(<div class="wide"><table>{}</tr></table></div>)", rows);
 }

@@ -32,6 +32,7 @@ Json describe(const NightTarget& target, const StateFolder& folder, History& his
             {"corpus", entries_of(folder.corpus_of(target.key)).size()},
             {"lost_shards", target.lost_shards},
             {"pending", summary.pending},
+            {"checked", summary.checked()},
             {"errors", target.errors},
             {"refusals", summary.refusals},
             {"unchecked", summary.unchecked},
@@ -87,13 +88,13 @@ std::string markdown_of(const Json& night) {
   }
   if (lines > kMostLines) text += fmt::format("- and {} more\n", lines - kMostLines);
   text +=
-      "\n| Target | Release | Cases | Agreed | Failed | Refused | Invalid |\n| --- | --- | --: | --: | --: | "
-      "--: | --: |\n";
+      "\n| Target | Release | Cases | Agreed | Screened | Failed | Inconclusive | Refused | Invalid |\n"
+      "| --- | --- | --: | --: | --: | --: | --: | --: | --: |\n";
   for (const Json& target : night.at("targets")) {
     text += fmt::format("| {} | {} |", markdown_text(target.value("target", "")),
                         markdown_text(target.value("release", "")));
-    for (const char* key : {"cases", "agreed", "failed", "refused", "invalid"})
-      text += fmt::format(" {} |", target.at(key).dump());
+    for (const char* key : {"cases", "agreed", "screened", "failed", "inconclusive", "refused", "invalid"})
+      text += fmt::format(" {} |", target.value(key, Json(0)).dump());
     text += "\n";
   }
   for (const Json& target : night.at("targets")) {

@@ -17,27 +17,51 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
+/// Replays on one target, with one set of flags.
+class Replayer {
+ public:
+  explicit Replayer(const oracle::TargetOptions& target)
+      : runner(target), causes_(scratch_.path() / "causes"), triage_(runner, causes_) {}
+
+  ShardResult::Replayed replay(const Shard::Replay& wanted, repro::Summary& summary) {
+    std::vector<Case> cases;
+    for (const std::string& one : wanted.earlier) cases.push_back(parse_case(one));
+    const Case& program = cases.emplace_back(parse_case(wanted.text));
+    oracle::Verdict verdict = runner.check(program);
+    if (!wanted.earlier.empty() || wanted.failed_before == (verdict.failed() ? 0 : 1))
+      verdict = oracle::Runner(wanted.target).check(cases).back();
+    summary.record(verdict, &program.fn);
+    ShardResult::Replayed replayed{verdict.status, verdict.agreed()};
+    if (!verdict.failed()) return replayed;
+    replayed.symptom = triage_.symptom({program, verdict.worst()});
+    if (const auto match =
+            wanted.wants_builtin_title ? triage_.builtin_bug_with(replayed.symptom) : std::nullopt)
+      replayed.builtin_title = match->bug->title;
+    return replayed;
+  }
+
+  oracle::Runner runner;
+
+ private:
+  TemporaryFolder scratch_;
+  repro::Causes causes_;
+  repro::Triage triage_;
+};
+
 void replay(const Shard& shard, ShardResult& result) {
   const console::Announcement announcement("replaying earlier findings");
-  oracle::Runner runner(shard.target);
-  const TemporaryFolder scratch;
-  repro::Causes causes(scratch.path() / "causes");
-  repro::Triage triage(runner, causes);
-  result.about = runner.about();
-  for (const auto& [text, failed_before, earlier, wants_builtin_title] : shard.replays) {
+  Replayer tonights(shard.target);
+  result.about = tonights.runner.about();
+  for (const Shard::Replay& wanted : shard.replays) {
     if (Interrupts::count() > 0) return;
-    std::vector<Case> cases;
-    for (const std::string& one : earlier) cases.push_back(parse_case(one));
-    const Case& program = cases.emplace_back(parse_case(text));
-    oracle::Verdict verdict = runner.check(program);
-    if (!earlier.empty() || failed_before == (verdict.failed() ? 0 : 1))
-      verdict = oracle::Runner(shard.target).check(cases).back();
-    result.summary.record(verdict, &program.fn);
-    ShardResult::Replayed& replayed = result.replayed.emplace_back(ShardResult::Replayed{verdict.status});
-    if (!verdict.failed()) continue;
-    replayed.symptom = triage.symptom({program, verdict.worst()});
-    if (const auto match = wants_builtin_title ? triage.builtin_bug_with(replayed.symptom) : std::nullopt)
-      replayed.builtin_title = match->bug->title;
+    try {
+      result.replayed.push_back(wanted.target.flags() == shard.target.flags()
+                                    ? tonights.replay(wanted, result.summary)
+                                    : Replayer(wanted.target).replay(wanted, result.summary));
+    } catch (const InputError& error) {  // As for an option that this PyTorch no longer has.
+      console::explain("A finding is not replayed: {}", error.what());
+      result.replayed.emplace_back();
+    }
   }
 }
 

@@ -15,7 +15,8 @@ namespace stridefuzz::fuzzers {
 struct Shard {
   struct Replay {
     std::string text;
-    int failed_before = -1;  // 1 or 0 if that is known. The other result is then checked a second time.
+    oracle::TargetOptions target;  // As it was found.
+    int failed_before = -1;        // 1 or 0 if that is known. The other result is then checked a second time.
     std::vector<std::string> earlier;  // The cases that set it off.
     bool wants_builtin_title = false;
   };
@@ -45,6 +46,7 @@ struct Found {
 struct ShardResult {
   struct Replayed {
     oracle::Status status = oracle::Status::Invalid;
+    bool agrees = false;
     repro::Symptom symptom{};   // Of a failure.
     std::string builtin_title;  // If it was asked for, and a built-in bug has that symptom.
   };

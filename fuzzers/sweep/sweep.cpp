@@ -11,6 +11,7 @@
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/generate/random.h"
+#include "oracle/checks/evidence.h"
 #include "oracle/eager/schema.h"
 #include "oracle/runner/runner.h"
 #include "oracle/runner/wire.h"
@@ -124,13 +125,13 @@ Sweep run_sweep(const SweepOptions& options) {
   Sweep sweep;
   std::map<std::string, Group> groups;
   for (const Swept& swept : sweep_in_parallel(options)) {
-    const Status unchecked = swept.is_left_out ? Status::Refused : Status::Invalid;
-    sweep.summary.record({.status = !swept.failures.empty() ? Status::Failed
-                                    : swept.valid_calls > 0 ? Status::Agreed
-                                                            : unchecked,
-                          .reason = swept.reason,
-                          .flaw = oracle::Flaw::Rejected},
-                         nullptr);
+    oracle::Verdict verdict{.calls = static_cast<std::size_t>(swept.valid_calls)};
+    for (const Swept::Failure& failure : swept.failures) verdict.mismatches.push_back(failure.mismatch);
+    if (verdict.calls == 0 && swept.failures.empty())
+      verdict = {.status = swept.is_left_out ? Status::Refused : Status::Invalid,
+                 .reason = swept.reason,
+                 .flaw = oracle::Flaw::Rejected};
+    sweep.summary.record(oracle::decided(verdict), nullptr);
     if (swept.valid_calls == 0) sweep.unreached.push_back(swept);
     for (const Swept::Failure& failure : swept.failures) {
       const oracle::Mismatch& mismatch = failure.mismatch;

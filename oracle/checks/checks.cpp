@@ -6,6 +6,8 @@
 
 #include "corpus/format/print.h"
 #include "oracle/checks/each.h"
+#include "oracle/checks/evidence.h"
+#include "oracle/checks/omissions.h"
 #include "oracle/checks/picture.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -41,6 +43,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"input-layouts", Kind::Strides, checks::input_layouts},
     {"significant-strides", Kind::Strides, checks::significant_strides},
     {"layouts", Kind::Strides, checks::layouts},
+    {"rejections", Kind::Accepts, nullptr},
 });
 
 bool has(const std::vector<std::string>& names, std::string_view name) {
@@ -62,34 +65,6 @@ std::string_view unexpected_error(const Observation& eager, const Observation& t
   return eager_got_further ? std::string_view(target.stopped) : "";
 }
 
-void note_what_is_unchecked(const Sides& sides, const Contract& contract, Verdict& verdict) {
-  const auto note = [&](std::string_view check, std::string_view what, bool holds) {
-    if (holds && has(contract.promised, check)) verdict.unchecked.emplace_back(what);
-  };
-  const Observation& eager = sides.eager;
-  const auto is_loose = [](const TensorObservation& tensor) {
-    return tensor.values.is_too_loosely_bounded();
-  };
-  const auto is_loose_gradient = [](const Gradient& gradient) {
-    return gradient.values && gradient.values->is_too_loosely_bounded();
-  };
-  note("values", kValuesTooLoose,
-       std::ranges::any_of(std::span(eager.tensors).first(sides.handles()), is_loose) ||
-           std::ranges::any_of(eager.extras, is_loose));
-  note("gradients", kGradientsTooLoose,
-       std::ranges::any_of(eager.gradients, is_loose_gradient) ||
-           std::ranges::any_of(eager.gradients_by_after, is_loose_gradient));
-  note("gradients", "gradients that eager does not give, since its backward raises",
-       !eager.stopped.empty() && sides.target.stopped.empty() && eager.gradients.empty());
-  verdict.unchecked.insert(verdict.unchecked.end(), eager.unchecked.begin(), eager.unchecked.end());
-  note("write-through", kTooManyAliases, !eager.has_reaches || !sides.target.has_reaches);
-  if (sides.target.circumstances.ran_compiled_code) {
-    ++verdict.calls;
-  } else {
-    verdict.unchecked.emplace_back(kNotCompiled);
-  }
-}
-
 void compare_call(const Sides& sides, std::size_t call, const std::string& when, const Contract& contract,
                   Verdict& verdict) {
   const auto report = [&](Mismatch mismatch) {
@@ -100,7 +75,7 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
       verdict.mismatches.push_back(std::move(mismatch));
   };
   if (const std::string_view error = unexpected_error(sides.eager, sides.target); !error.empty()) {
-    if (has(contract.promised, "errors")) {
+    if (contract.promises("errors")) {
       const std::string& where = sides.target.circumstances.where;
       report({Kind::Error, "errors",
               fmt::format("eager runs, but the target raises{}: {:.400}",
@@ -118,18 +93,18 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
                    fmt::format("eager returns {} tensors, and the target {}",
                                sides.handles() - sides.inputs(), sides.target.handles() - sides.inputs())});
   }
-  note_what_is_unchecked(sides, contract, verdict);
   auto next_promise = contract.promised.begin();  // They are mostly in this order, which spares a search.
   for (const auto& [name, kind, run] : kChecks) {
     const bool is_next = next_promise != contract.promised.end() && *next_promise == name;
     if (is_next) ++next_promise;
-    const bool promised = is_next || has(contract.promised, name);
+    const bool promised = is_next || contract.promises(name);
     sides.subjects.clear();
     const Difference difference =
         run != nullptr && (promised || has(contract.best_effort, name)) ? run(sides) : std::nullopt;
     if (difference && promised) report({kind, std::string(name), *difference});
     if (difference && !promised) verdict.notes.push_back(fmt::format("missed a best effort: {}", name));
   }
+  record_evidence(sides, call, contract, verdict);
 }
 
 /// With dynamic shapes a message has "_*s_ + _" where it would have had "_". Autograd names an operator by
@@ -210,14 +185,11 @@ Verdict compare(const Run& eager, const Run& target, const Contract& contract, c
     std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
     if (!verdict.mismatches.empty() && verdict.worst().picture.empty() && eager[call].names.empty()) {
       const Observation drawn =
-          has(contract.promised, "shared-storage") ? target[call] : placed_like(eager[call], target[call]);
+          contract.promises("shared-storage") ? target[call] : placed_like(eager[call], target[call]);
       verdict.mismatches.front().picture = picture_of(eager[call], &drawn, fn, verdict.worst());
     }
   }
-  verdict.status = !verdict.mismatches.empty() ? Status::Failed
-                   : verdict.reason.empty()    ? Status::Agreed
-                                               : Status::Refused;
-  return verdict;
+  return decided(std::move(verdict));
 }
 
 std::string gist_of(std::string_view message) {

@@ -30,7 +30,7 @@ using Difference = std::optional<std::string>;
 struct Check {
   std::string_view name;
   Kind kind;
-  Difference (*run)(const Sides&);  // Null for "errors", which `compare` looks for before all else.
+  Difference (*run)(const Sides&);  // Null for "errors" and "rejections", which are about a call that raises.
 };
 
 /// Worst kind first.
@@ -40,6 +40,9 @@ std::span<const Check> all_checks();
 struct Contract {
   std::vector<std::string> promised;
   std::vector<std::string> best_effort;  // A miss is only noted.
+  std::vector<std::string> accepted;     // The paths and the reasons that the user can do without.
+
+  bool promises(std::string_view check) const { return std::ranges::find(promised, check) != promised.end(); }
 
   static Contract everything();
   /// Turns the best efforts into promises.

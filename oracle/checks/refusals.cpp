@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "oracle/checks/evidence.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -20,6 +21,7 @@ constexpr auto kFragments = std::to_array<std::string_view>({
     "does not yet handle input mutations on views with different dtypes",
     "on a graph input, but the input has other mutations that we cannot",
     "does not currently support double backward",
+    "we encountered a tensor subclass where we guessed its",
     "compiled with non-empty donated buffers",
     "had its metadata mutated in the backward",
     "had metadata mutated during the backward pass",
@@ -87,24 +89,16 @@ Verdict compare_unless_refused(const Run& eager, Run target, const Contract& con
     if (!target[call].error.empty()) target.resize(call);
   }
   Verdict verdict = compare(eager, target, contract, fn);
-  if (refuses_a_backward) verdict.unchecked.emplace_back(kBackwardRefused);
-  if (verdict.failed() || reason.empty()) return verdict;
-  verdict.status = Status::Refused;
-  verdict.reason = reason;
-  return verdict;
+  if (refuses_a_backward) {
+    std::erase(verdict.omissions, Omission{"the gradients", Reason::UnreachedGradient});
+    verdict.omissions.push_back({"the gradients", Reason::RefusedBackward});
+  }
+  if (!verdict.failed() && !reason.empty()) verdict.reason = reason;
+  return decided(std::move(verdict));
 }
 
 Verdict layout_dependent(const Reference& reference) {
   return Verdict::invalid(Flaw::Layout, reference.layout_dependence + "; --strict checks it all the same");
-}
-
-Verdict with_layouts_as_a_best_effort(Verdict verdict) {
-  if (!verdict.failed() || verdict.worst().kind == Kind::Crash) return verdict;
-  verdict.status = Status::Agreed;
-  verdict.mismatches.clear();
-  verdict.notes.emplace_back("missed a best effort: intermediate-layouts");
-  verdict.unchecked.emplace_back(kLayoutDiffers);
-  return verdict;
 }
 
 }  // namespace stridefuzz::oracle

@@ -14,7 +14,5 @@ Verdict compare_unless_refused(const Run& eager, Run target, const Contract& con
 
 /// For a case whose result depends on strides that only eager and the engine are bound to.
 Verdict layout_dependent(const Reference& reference);
-/// Likewise, for a target that tries to keep them. A difference is then a missed best effort.
-Verdict with_layouts_as_a_best_effort(Verdict verdict);
 
 }  // namespace stridefuzz::oracle

@@ -78,7 +78,9 @@ Difference write_through(const Sides& sides) {
             [&](std::size_t reader, Tensor eager_reader, Tensor target_reader) -> Difference {
               Ints want = reach_of(eager, reader);
               Ints got = reach_of(target, reader);
-              if (want == got || eager_reader.sizes != target_reader.sizes) return std::nullopt;
+              const bool is_excused =
+                  eager.values.depends_on_a_layout() || eager_reader.values.depends_on_a_layout();
+              if (want == got || eager_reader.sizes != target_reader.sizes || is_excused) return std::nullopt;
               const std::string written = sides.name(writer);
               return fmt::format(
                   "a write to {} changes elements {:.80} of {} in eager, and {:.80} on the target", written,

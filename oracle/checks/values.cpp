@@ -36,7 +36,7 @@ std::string excerpt(const Elements& elements, std::size_t focus) {
   std::vector<std::string> shown(first > 0 ? 1 : 0, "...");
   for (std::size_t i = first; i < std::min(elements.size(), first + kShown); ++i) {
     const std::complex<double> value = elements[i];
-    if (i < elements.undefined.size() && elements.undefined[i]) {
+    if (elements.is_undefined(i) || elements.excuse_of(i) != Reason::None) {
       shown.emplace_back("?");
     } else {
       shown.push_back(is_complex(elements.dtype) ? fmt::format("{}{:+}j", value.real(), value.imag())
@@ -48,6 +48,28 @@ std::string excerpt(const Elements& elements, std::size_t focus) {
   return fmt::format("[{}]", fmt::join(shown, ", "));
 }
 
+/// Deep in a half-precision model each element's bound is wide, but most errors are far smaller than the
+/// largest. Returns the distance as a share of the norm.
+std::optional<double> excessive_distance(const Elements& want, const Elements& got) {
+  constexpr std::size_t kFewest = 16;  // In fewer elements, eager's error may be small by luck.
+  constexpr double kLeastShare = 1.0 / 64;
+  if (!want.allowance || std::isinf(want.allowance->distance) || want.size() != got.size() ||
+      want.size() < kFewest)
+    return std::nullopt;
+  double squares = 0;
+  double squared_errors = 0;
+  for (std::size_t i = 0; i < want.size(); ++i) {
+    if (want.is_undefined(i) || want.excuse_of(i) != Reason::None || !std::isfinite(std::abs(want[i])))
+      continue;
+    squares += std::norm(want[i]);
+    squared_errors += std::norm(got[i] - want[i]);
+  }
+  const double allowed = want.allowance->distance + kLeastShare * std::sqrt(squares) +
+                         want.allowance->least_absolute * std::sqrt(want.size());
+  return std::sqrt(squared_errors) > allowed ? std::optional(std::sqrt(squared_errors / squares))
+                                             : std::nullopt;
+}
+
 /// Compares as many elements as both have. `name` is called only if one differs.
 template <typename Name>
 Difference differs(const Elements& want, const Elements& got, const Name& name) {
@@ -57,7 +79,12 @@ Difference differs(const Elements& want, const Elements& got, const Name& name) 
     return fmt::format("{} differs at element {}: eager has {}, the target {}", name(), i, excerpt(want, i),
                        excerpt(got, i));
   }
-  return std::nullopt;
+  const std::optional<double> excess = excessive_distance(want, got);
+  if (!excess) return std::nullopt;
+  return fmt::format(
+      "{} is {:.2g}% away from eager as a whole, which is more than rounding explains: eager has {}, the "
+      "target {}",
+      name(), 100 * *excess, excerpt(want, 0), excerpt(got, 0));
 }
 
 template <typename Name>
@@ -114,10 +141,7 @@ Difference first_gradient(const Sides& sides, const At& at) {
 }  // namespace
 
 bool agree(const Elements& want, const Elements& got, std::size_t index) {
-  if (index < want.undefined.size() && want.undefined[index]) return true;
-  if (index < want.excuses.size() && want.excuses[index] != Reason::None &&
-      want.excuses[index] != Reason::Layout)
-    return true;
+  if (want.is_undefined(index) || want.excuse_of(index) != Reason::None) return true;
   if (has_a_zero_of_the_wrong_sign(want, got, index)) return false;
   if (want.dtype == got.dtype && want.dtype <= DType::Int64)
     return std::equal(want.data(index), want.data(index + 1), got.data(index));

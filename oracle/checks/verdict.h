@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "oracle/eager/flaw.h"
+#include "oracle/eager/reason.h"
 #include "oracle/validity/features.h"
 
 namespace stridefuzz::oracle {
@@ -23,12 +24,13 @@ enum class Kind : std::uint8_t {
   Error,
   Timeout,
   Version,
-  Strides
+  Strides,
+  Accepts  // It returns a result where eager rejects the arguments.
 };
 
-inline constexpr std::array<std::string_view, 11> kKindNames{
+inline constexpr std::array<std::string_view, 12> kKindNames{
     "crash",         "values", "gradients", "shape",   "aliasing", "view-ness",
-    "requires-grad", "error",  "timeout",   "version", "strides"};
+    "requires-grad", "error",  "timeout",   "version", "strides",  "accepts"};
 
 inline std::string_view format_as(Kind kind) { return kKindNames[static_cast<int>(kind)]; }
 
@@ -65,9 +67,10 @@ struct Mismatch {
   bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
 };
 
-enum class Status : std::uint8_t { Agreed, Failed, Refused, Invalid };
+enum class Status : std::uint8_t { Agreed, Failed, Refused, Invalid, Inconclusive, Screened };
 
-inline constexpr std::array<std::string_view, 4> kStatusNames{"agreed", "failed", "refused", "invalid"};
+inline constexpr std::array<std::string_view, 6> kStatusNames{"agreed",  "failed",       "refused",
+                                                              "invalid", "inconclusive", "screened"};
 
 inline std::string_view format_as(Status status) { return kStatusNames[static_cast<int>(status)]; }
 
@@ -76,15 +79,6 @@ inline constexpr std::string_view kPassFired = "the pass changed the graph";
 inline constexpr std::string_view kReachedRareLine = "it reached a line of the change that few cases reach";
 inline constexpr std::string_view kDeathDidNotRepeat = "a crash or a hang did not happen again";
 
-// What a verdict leaves unchecked.
-inline constexpr std::string_view kValuesTooLoose = "values whose error bound is too wide";
-inline constexpr std::string_view kGradientsTooLoose = "gradients whose error bound is too wide";
-inline constexpr std::string_view kNotCompiled = "a call that was not compiled";
-inline constexpr std::string_view kBackwardRefused = "a backward that was refused";
-inline constexpr std::string_view kTooManyAliases = "write-through among too many tensors on one memory";
-inline constexpr std::string_view kOnlyScreened = "lowering and generated code, since only the FX passes ran";
-inline constexpr std::string_view kLayoutDiffers = "results that depend on the layout of an intermediate";
-
 /// Why a target is taken to refuse a case.
 inline constexpr std::string_view kErrorsAreSkipped = "it raises, and the check on errors is off";
 /// The prefix of a reason for refusing. An operator follows, or whatever else the compiler has named.
@@ -92,8 +86,17 @@ inline constexpr std::string_view kUnsupported = "unsupported: ";
 /// Why a gate refuses a case.
 inline constexpr std::string_view kFailsWithoutTheChange = "it fails without the change too";
 
+/// How much was found equal.
+struct Compared {
+  std::uint64_t tensors = 0;
+  std::uint64_t elements = 0;
+
+  void add(const Compared& more) { *this = {tensors + more.tensors, elements + more.elements}; }
+};
+
+/// The records of a check, and what follows from them. Only `decided` in evidence.h says that they agree.
 struct Verdict {
-  Status status = Status::Agreed;
+  Status status = Status::Inconclusive;
   std::string reason;                // Why it was refused or is invalid.
   std::vector<Mismatch> mismatches;  // Of a failed case, worst first, one for each check at most.
   std::vector<std::string> notes;    // Things worth counting that are no finding.
@@ -103,7 +106,9 @@ struct Verdict {
   Flaw flaw = Flaw::None;  // Of an invalid case.
   std::size_t calls = 0;   // Those that were compared.
   double work = 0;         // Reference::work.
-  std::vector<std::string> unchecked;
+  Compared compared;
+  std::vector<Omission> omissions;
+  bool is_screened = false;            // It ran on a stand-in, which generates no code.
   std::vector<std::string> operators;  // Those that a Python program has called.
   std::vector<std::string> generated;  // The kinds of code that Inductor has generated for it.
 
@@ -114,7 +119,11 @@ struct Verdict {
   bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
   /// Whether a gate should look for more cases like this one.
   bool meets_the_change() const { return pass_fired() || std::ranges::count(notes, kReachedRareLine) > 0; }
-  bool was_only_screened() const { return std::ranges::count(unchecked, kOnlyScreened) > 0; }
+  bool agreed() const { return status == Status::Agreed; }
+  /// Whether the target, or a stand-in for it, ran the program and nothing was seen to differ.
+  bool shows_no_difference() const {
+    return agreed() || status == Status::Screened || status == Status::Inconclusive;
+  }
   bool failed() const { return status == Status::Failed; }
   const Mismatch& worst() const { return mismatches.front(); }
   /// `fails_as` looks only at the worst mismatch, and `shows` at all of them.

@@ -11,6 +11,8 @@ namespace {
 // PyTorch's own accuracy checks let a compiler be three times as far from float64 as eager is. It may err to
 // the other side, which makes four.
 constexpr double kTimesEagersError = 4;
+// A run with noise is already further off than a compiler, and over a whole tensor little is left to luck.
+constexpr double kTimesTheNoise = 2;
 // Python computes in float64, and a compiler may do that in float32.
 constexpr double kNumberRoundings = 0x1p-20;
 // A float64 run says nothing of float64's own errors, so there the last 16 of 53 digits are left open.
@@ -35,21 +37,33 @@ void allow_roundings(Run& eager) {
   for (Observation& call : eager) call.number_allowance.least_relative = kNumberRoundings;
 }
 
-void allow_as_measured(Run& eager, const Run& distances, double number_error) {
-  for_each_elements(eager, distances, [](Elements& elements, const Elements* distance) {
+void allow_as_measured(Run& eager, const Run& distances, double number_error, bool is_noisy) {
+  for_each_elements(eager, distances, [&](Elements& elements, const Elements* distance) {
     if (distance == nullptr) return;
-    if (distance->undefined.size() == elements.size()) {
-      elements.undefined.resize(elements.size());
-      for (std::size_t i = 0; i < elements.size(); ++i)
-        elements.undefined[i] = elements.undefined[i] || distance->undefined[i];
+    if (distance->excuses.size() == elements.size()) {
+      elements.excuses.resize(elements.size());
+      std::ranges::transform(
+          elements.excuses, distance->excuses, elements.excuses.begin(),
+          [](Reason earlier, Reason later) { return earlier == Reason::None ? later : earlier; });
     }
+    if (!is_noisy && !distance->has_fixed_sign.empty())
+      elements.has_fixed_sign.assign(elements.size() * parts_of(elements.dtype), true);
     if (!elements.allowance || !distance->allowance) return;
     Allowance& allowed = *elements.allowance;
     for (const auto part : {&Allowance::relative, &Allowance::absolute, &Allowance::most})
       allowed.*part = std::max(allowed.*part, kTimesEagersError * (*distance->allowance).*part);
     allowed.largest_value = distance->allowance->largest_value;
+    if (is_noisy) {
+      allowed.distance = std::max(allowed.distance, kTimesTheNoise * distance->allowance->distance);
+    } else {
+      allowed.distance = kTimesEagersError * distance->allowance->distance;
+      allowed.is_all_noise = distance->allowance->is_all_noise;
+      allowed.precise = distance->allowance->precise;
+    }
     // Another formula, such as sigmoid(x) - 1, may cancel against a constant where eager's does not.
-    const double cancelled = roundings_of(elements.dtype) * std::min(allowed.largest_value, 1.0);
+    // Compilers compute such a formula in float32 at the least.
+    const double cancelled = std::min(roundings_of(elements.dtype), roundings_of(DType::Float32)) *
+                             std::min(allowed.largest_value, 1.0);
     const double unmeasured =
         part_of(elements.dtype) == DType::Float64 ? kFloat64Error * allowed.largest_value : 0;
     allowed.least_absolute = std::max({allowed.least_absolute, cancelled, unmeasured});
@@ -71,8 +85,10 @@ void allow_usual_rounding(Run& eager) {
 }
 
 void allow_only(Run& eager, const Tolerance& tolerance) {
-  const Allowance allowance{.least_relative = tolerance.relative, .least_absolute = tolerance.absolute};
+  const Allowance allowance{
+      .least_relative = tolerance.relative, .least_absolute = tolerance.absolute, .is_given = true};
   for_each_elements(eager, {}, [&](Elements& elements, const Elements*) {
+    elements.has_fixed_sign.clear();
     if (is_float_or_complex(elements.dtype)) elements.allowance = allowance;
   });
   for (Observation& call : eager) call.number_allowance = allowance;

@@ -14,8 +14,8 @@ struct Tolerance {
 /// A few roundings for every floating value. It comes first, and the others only widen it.
 void allow_roundings(Run& eager);
 
-/// A few times eager's own distance from a float64 run. What that leaves undecided is not compared.
-void allow_as_measured(Run& eager, const Run& distances, double number_error);
+/// A few times eager's own distance from a float64 run. Its elements get that run's excuses.
+void allow_as_measured(Run& eager, const Run& distances, double number_error, bool is_noisy);
 
 /// For a program that cannot be run in float64: two thirds of the digits of each tensor's largest value.
 void allow_usual_rounding(Run& eager);

@@ -80,7 +80,7 @@ Blame CompilerClient::locate(const PythonProgram& program, const Reference& refe
     answer.update(worker_.reply());
     if (answer.contains("stage")) break;
     const Verdict verdict = compare_sides(answer, reference, nullptr);
-    worker_.send(verdict.shows(failure) ? "same" : verdict.status == Status::Agreed ? "agreed" : "other");
+    worker_.send(verdict.shows(failure) ? "same" : verdict.shows_no_difference() ? "agreed" : "other");
   }
   const std::map<std::string, Grain> grains{
       {"stage", Grain::Stage}, {"pass", Grain::Pass}, {"function", Grain::Function}};

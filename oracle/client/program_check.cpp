@@ -5,6 +5,7 @@
 
 #include "corpus/format/parse.h"
 #include "oracle/checks/each.h"
+#include "oracle/checks/evidence.h"
 #include "oracle/checks/refusals.h"
 #include "oracle/client/readings.h"
 #include "oracle/eager/schema.h"
@@ -17,7 +18,6 @@ namespace stridefuzz::oracle {
 namespace {
 
 constexpr int kNoisyRuns = 6;
-constexpr std::string_view kUnrepeatable = "plain values that differ from run to run";
 
 bool differs_in_values(const Verdict& verdict) {
   return std::ranges::any_of(verdict.mismatches, [](const Mismatch& mismatch) {
@@ -41,30 +41,27 @@ class ProgramCheck {
   ProgramCheck(const AskAboutProgram& ask, const Standard& standard) : ask_(ask), standard_(standard) {}
 
   Verdict run(bool with_pass) {
-    calls_ = observe("eager", Step::Eager).at("eager");
-    if (std::string error = eager_error_in(calls_); !error.empty())
-      return Verdict::invalid(Flaw::Rejected, std::move(error));
+    const Json plain = observe("eager", Step::Eager);
+    calls_ = plain.at("eager");
+    if (std::string error = eager_error_in(calls_); !error.empty()) {
+      // A variation is ours, and nobody has asked for it to be rejected.
+      std::optional<Verdict> accepted =
+          plain.at("is_varied") ? std::nullopt : try_what_eager_rejects(with_pass);
+      return accepted.value_or(Verdict::invalid(Flaw::Rejected, std::move(error)));
+    }
     eager_ = read_eager(calls_);
     allow_roundings(eager_);
+    if (!standard_.is_strict) forgive_layouts(eager_);
     const Json watched = measure_rounding(0);
     if (std::optional<Verdict> ill_defined = find_hazard(watched)) return *ill_defined;
     if (watched.empty()) allow_usual_rounding(eager_);
     if (standard_.tolerance) allow_only(eager_, *standard_.tolerance);
 
-    Json plans = Json::array();
-    for (const Json& call : calls_) {
-      plans.push_back({{"plan", call.at("plan")}});
-      if (call.contains("undisturbed")) plans.back()["undisturbed"]["plan"] = call["undisturbed"].at("plan");
-    }
-    const bool draws = std::ranges::any_of(calls_, [](const Json& call) { return call.at("draws") != 0; });
-    const Json answer =
-        observe("target", Step::Target, {{"eager", plans}, {"draws", draws}, {"with_pass", with_pass}});
+    const Json answer = observe_target(with_pass, /*may_die=*/false);
     target_ = run_from(answer.at("target"));
 
     Verdict verdict = compare_sides();
     if (verdict.failed()) verdict = rule_out_false_alarms(answer.at("target"), !watched.empty());
-    if (depends_on_a_layout_ && !standard_.is_strict)
-      verdict = with_layouts_as_a_best_effort(std::move(verdict));
     if (watched.empty()) verdict.notes.emplace_back("it could not be run in float64");
     verdict.operators = watched.value("operators", std::vector<std::string>());
     return with_circumstances(std::move(verdict), answer);
@@ -76,6 +73,42 @@ class ProgramCheck {
     const StepScope scope(step);
     request.update({{"do", "observe_" + side}, {"folder", folder_.path().string()}});
     return ask_(std::move(request));
+  }
+
+  Json observe_target(bool with_pass, bool may_die) const {
+    Json plans = Json::array();
+    for (const Json& call : calls_) {
+      plans.push_back({{"plan", call.value("plan", Json::object())}});
+      if (call.contains("undisturbed")) plans.back()["undisturbed"]["plan"] = call["undisturbed"].at("plan");
+      if (call.contains("error")) break;
+    }
+    const bool draws =
+        std::ranges::any_of(calls_, [](const Json& call) { return call.value("draws", 0.0) != 0; });
+    return observe("target", Step::Target,
+                   {{"eager", plans}, {"draws", draws}, {"with_pass", with_pass}, {"may_die", may_die}});
+  }
+
+  /// A failure, if the target returns a result from the first call that eager rejects.
+  std::optional<Verdict> try_what_eager_rejects(bool with_pass) const {
+    const auto rejected =
+        std::ranges::find_if(calls_, [](const Json& call) { return call.contains("error"); });
+    if (rejected == calls_.end() || !standard_.contract.promises("rejections")) return std::nullopt;
+    const std::string error = rejected->at("error");
+    // Such a write has no right result, and eager itself notices only the plainest.
+    if (contains(error, "single memory location")) return std::nullopt;
+    const auto call = static_cast<std::size_t>(rejected - calls_.begin());
+    const Json answer = observe_target(with_pass, /*may_die=*/true);
+    const Json calls = answer.value("target", Json::array());
+    if (calls.size() <= call || calls[call].contains("error") || !calls[call].at("ran_compiled_code"))
+      return std::nullopt;
+    const std::string message = fmt::format("the target returns a result, where {}", eager_error_in(calls_));
+    return with_circumstances(decided({.mismatches = {{.kind = Kind::Accepts,
+                                                       .check = "rejections",
+                                                       .message = message,
+                                                       .gist = gist_of(error),
+                                                       .log = error,
+                                                       .call = call}}}),
+                              answer);
   }
 
   Json plans() const {
@@ -97,8 +130,10 @@ class ProgramCheck {
     Json watched = observe("float64", Step::Eager, {{"plans", plans()}, {"noise", noise}});
     if (!watched.contains("eager") || !eager_error_in(watched["eager"]).empty()) return Json::object();
     const Run distances = run_from(watched["eager"]);
-    allow_as_measured(eager_, distances, watched.at("number_error"));
-    rounding_decides_ = rounding_decides_ || watched.at("has_decided");
+    allow_as_measured(eager_, distances, watched.at("number_error"), noise > 0);
+    if (const Json& steered = watched.at("first_steered_call"); !steered.is_null())
+      first_call_that_rounding_steers_ =
+          std::min(first_call_that_rounding_steers_, steered.get<std::size_t>());
     for (std::size_t i = 0; i < std::min(eager_.size(), distances.size()); ++i)
       copy_source_lines(eager_[i], distances[i]);
     return watched;
@@ -115,10 +150,8 @@ class ProgramCheck {
   /// Runs each call that may be ill-defined as a case of its own. Gives a verdict if one of them is.
   std::optional<Verdict> find_hazard(const Json& watched) {
     const StepScope step(Step::Eager);
-    depends_on_a_layout_ = watched.value("exposes_a_layout", false);
     for (const Json& suspect : watched.value("suspects", Json::array())) {
       const Reference reference = reference_of_one_call(suspect[0]);
-      depends_on_a_layout_ = depends_on_a_layout_ || !reference.layout_dependence.empty();
       constexpr std::array kHazards{Flaw::OverlappingDestination, Flaw::ReadWhileWritten, Flaw::RepeatedIndex,
                                     Flaw::EagerBug};
       if (std::ranges::count(kHazards, reference.flaw) == 0) continue;
@@ -130,16 +163,8 @@ class ProgramCheck {
     return std::nullopt;
   }
 
-  Verdict compare_sides() {
-    Verdict verdict = compare_unless_refused(eager_, target_, standard_.contract, nullptr);
-    bool has_undefined = false;
-    for_each_elements(eager_, {}, [&](const Elements& elements, const Elements*) {
-      has_undefined = has_undefined || std::ranges::count(elements.undefined, true) > 0;
-    });
-    if (has_undefined)
-      verdict.unchecked.emplace_back("elements that are undefined, or that rounding decides");
-    verdict.unchecked.insert(verdict.unchecked.end(), unchecked_.begin(), unchecked_.end());
-    return verdict;
+  Verdict compare_sides() const {
+    return compare_unless_refused(eager_, target_, standard_.contract, nullptr);
   }
 
   /// Rules out each way in which a mismatch can be the program's own doing.
@@ -157,12 +182,11 @@ class ProgramCheck {
       verdict = compare_sides();
     }
     if (!verdict.failed() || verdict.worst().kind == Kind::Error) return verdict;
-    if (rounding_decides_)
-      return Verdict::invalid(Flaw::Margin, "a rounded value decides a size, or a branch in Python");
+    if (verdict.worst().call >= first_call_that_rounding_steers_) return up_to_where_rounding_steers();
 
     const Json again = observe("eager", Step::Eager, {{"plans", plans()}}).at("eager");
     const Run second = read_eager(again);
-    leave_out_plain_values(second, kUnrepeatable);
+    leave_out_plain_values(second, Reason::Unrepeatable);
     const Verdict repeated = compare(eager_, without_what_is_left_out(second), standard_.contract, nullptr);
     if (repeated.failed())
       return Verdict::invalid(
@@ -178,17 +202,35 @@ class ProgramCheck {
     return compare_sides();
   }
 
-  void leave_out_plain_values(const Run& other, std::string_view what) {
+  /// Once a rounded value has decided a size or a branch in Python, the two sides may run different programs.
+  Verdict up_to_where_rounding_steers() {
+    target_.resize(first_call_that_rounding_steers_);
+    Verdict verdict = compare_sides();
+    const std::string subject = fmt::format("call {}, where it decides a size or a branch in Python",
+                                            first_call_that_rounding_steers_ + 1);
+    verdict.omissions.push_back({subject, Reason::Rounding});
+    verdict.calls = std::max<std::size_t>(verdict.calls, 1);  // It was compiled, and so is no refusal.
+    return decided(std::move(verdict));
+  }
+
+  void leave_out_plain_values(const Run& other, Reason reason) {
     for (std::size_t i = 0; i < std::min(eager_.size(), other.size()); ++i) {
       for (const auto& [path, value] : eager_[i].state) {
         const auto theirs = other[i].state.find(path);
         if (theirs == other[i].state.end() || checks::agree(value, theirs->second, {})) continue;
-        if (path.starts_with("output") && what == kUnrepeatable) continue;  // That makes it invalid.
+        if (path.starts_with("output") && reason == Reason::Unrepeatable) continue;  // That makes it invalid.
         left_out_.insert(path);
-        unchecked_.emplace(what);
+        if (!agrees_at(i, path)) eager_[i].omissions.push_back({path, reason});
       }
     }
     eager_ = without_what_is_left_out(std::move(eager_));
+  }
+
+  bool agrees_at(std::size_t call, const std::string& path) const {
+    if (call >= target_.size()) return true;
+    const auto theirs = target_[call].state.find(path);
+    return theirs != target_[call].state.end() &&
+           checks::agree(eager_[call].state.at(path), theirs->second, {});
   }
 
   Run without_what_is_left_out(Run run) const {
@@ -197,20 +239,32 @@ class ProgramCheck {
     return run;
   }
 
-  /// For a target that cannot be made to draw as eager does. A run with other seeds shows what depends on
-  /// that.
+  /// For a target that cannot be made to draw as eager does. An element depends on the draws if it changes
+  /// when all of them are at their lowest or at their highest. Where other seeds change more than that, the
+  /// whole tensor does.
   void leave_out_what_is_drawn() {
-    constexpr std::string_view kDrawn =
-        "what depends on random numbers, which the target draws in its own way";
-    const Run other =
-        read_eager(observe("eager", Step::Eager, {{"plans", plans()}, {"draws_anew", true}}).at("eager"));
-    leave_out_plain_values(other, kDrawn);
-    for_each_elements(eager_, other, [&](Elements& elements, const Elements* drawn) {
-      if (drawn == nullptr || drawn->bytes == elements.bytes) return;
-      elements.allowance.reset();
-      elements.undefined.assign(elements.size(), true);
-      unchecked_.emplace(kDrawn);
-    });
+    for (const std::string_view draws : {"lowest", "highest", "other"}) {
+      const Json calls = observe("eager", Step::Eager, {{"plans", plans()}, {"draws", draws}}).at("eager");
+      if (!eager_error_in(calls).empty()) continue;
+      const Run other = read_eager(calls);
+      leave_out_plain_values(other, Reason::Random);
+      for_each_elements(eager_, other, [&](Elements& elements, const Elements* drawn) {
+        if (drawn != nullptr && drawn->bytes != elements.bytes)
+          excuse_what_differs(elements, *drawn, draws == "other");
+      });
+    }
+  }
+
+  static void excuse_what_differs(Elements& elements, const Elements& drawn, bool is_a_cross_check) {
+    elements.excuses.resize(elements.size());
+    for (std::size_t i = 0; i < elements.size(); ++i) {
+      const bool is_comparable = drawn.bytes.size() == elements.bytes.size();
+      if (elements.excuses[i] == Reason::Random ||
+          (is_comparable && std::equal(elements.data(i), elements.data(i + 1), drawn.data(i))))
+        continue;
+      if (is_a_cross_check) return elements.excuses.assign(elements.size(), Reason::Random);
+      elements.excuses[i] = Reason::Random;
+    }
   }
 
   const AskAboutProgram& ask_;
@@ -219,10 +273,8 @@ class ProgramCheck {
   Json calls_;              // Eager's, as they came.
   Run eager_;
   Run target_;
-  bool depends_on_a_layout_ = false;
-  bool rounding_decides_ = false;
+  std::size_t first_call_that_rounding_steers_ = SIZE_MAX;
   std::set<std::string> left_out_;  // Paths.
-  std::set<std::string> unchecked_;
 };
 
 }  // namespace

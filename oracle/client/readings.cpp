@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "oracle/checks/evidence.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -24,17 +25,25 @@ Elements elements_from(const Json& json, FileContents& files) {
   const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
   if (!dtype) throw Refusal("tensors of dtype {} cannot be compared", json.at("dtype").get<std::string>());
   Elements elements{*dtype, bytes_from(json, files)};
-  // A float64 run has these two.
+  // The rest is from a float64 run.
   if (const auto error = json.find("error"); error != json.end()) {
-    elements.allowance = {.relative = error->at("relative"),
-                          .absolute = error->at("absolute"),
-                          .most = error->at("largest"),
-                          .largest_value = error->at("largest_value")};
+    Allowance& measured = elements.allowance.emplace(Allowance{.relative = error->at("relative"),
+                                                               .absolute = error->at("absolute"),
+                                                               .most = error->at("largest"),
+                                                               .largest_value = error->at("largest_value"),
+                                                               .distance = error->at("distance"),
+                                                               .is_all_noise = error->at("is_all_noise")});
+    const Elements precise{DType::Float64, bytes_from(error->at("precise"), files)};
+    for (std::size_t i = 0; i < precise.size(); ++i) measured.precise.push_back(precise[i].real());
   }
-  if (json.contains("undecided")) {
-    const Bytes flags = bytes_from(json.at("undecided"), files);
-    elements.undefined.assign(flags.view().begin(), flags.view().end());
+  if (json.contains("excuses")) {
+    // As in stridefuzz/_shadow/distance.py.
+    constexpr std::array kCodes{Reason::None, Reason::Rounding, Reason::Overflow, Reason::Layout,
+                                Reason::Undefined};
+    const Bytes codes = bytes_from(json.at("excuses"), files);
+    for (const char code : codes.view()) elements.excuses.push_back(kCodes.at(code));
   }
+  if (json.contains("has_fixed_signs")) elements.has_fixed_sign = {true};
   return elements;
 }
 
@@ -110,7 +119,7 @@ Run run_from(const Json& calls) {
                                      .gradients = gradients_from(list("gradients"), files),
                                      .at_end = tensors_from(list("at_end"), files)});
     call.has_reaches = json.value("has_reaches", true);
-    call.circumstances = {json.value("ran_compiled_code", true),
+    call.circumstances = {json.value("ran_compiled_code", false),
                           json.value("innermost_message", ""),
                           json.value("raised_in_backend", false),
                           json.value("after_wrote", false),
@@ -119,7 +128,8 @@ Run run_from(const Json& calls) {
                           json.contains("skipped"),
                           json.value("unsupported", "")};
     call.names = list("names");
-    call.unchecked = list("unchecked");
+    for (const Json& omission : list("omissions"))
+      call.omissions.push_back({omission.at(0), reason_named(omission.at(1).get<std::string>()).value()});
     call.yielded = tensors_from(list("yielded"), files);
     if (const auto state = json.find("state"); state != json.end()) {
       for (const auto& [path, value] : state->items())
@@ -180,11 +190,15 @@ Verdict with_circumstances(Verdict verdict, const Json& answer) {
   verdict.generated = answer.at("generated");
   for (Mismatch& mismatch : verdict.mismatches) mismatch.generated = verdict.generated;
   if (verdict.failed()) verdict.mismatches.front().graphs = answer.at("graph_log");
-  if (verdict.status != Status::Agreed) return verdict;
+  if (!verdict.shows_no_difference()) return verdict;
   if (verdict.calls == 0) return {.status = Status::Refused, .reason = "Dynamo compiled none of it"};
   verdict.notes.emplace_back(answer.at("breaks") == 0 ? "compiled whole"
                                                       : "compiled in part, around graph breaks");
   return verdict;
+}
+
+void forgive_layouts(Run& eager) {
+  for_each_elements(eager, {}, [](Elements& elements, const Elements*) { elements.forgives_layout = true; });
 }
 
 void qualify(Run& run, const Run& reference) {
@@ -195,6 +209,7 @@ void qualify(Run& run, const Run& reference) {
       elements.undefined = known->undefined;
       elements.excuses = known->excuses;
       elements.has_fixed_sign = known->has_fixed_sign;
+      elements.forgives_layout = known->forgives_layout;
     } else if (!known->tolerance.empty()) {
       // Another release of PyTorch has laid it out differently.
       elements.tolerance.assign(elements.size() * parts_of(elements.dtype),

@@ -24,6 +24,9 @@ Verdict with_circumstances(Verdict verdict, const Json& answer);
 void for_each_elements(Run& run, const Run& other,
                        const std::function<void(Elements&, const Elements*)>& visit);
 
+/// For a target that need not lay out intermediates as eager does.
+void forgive_layouts(Run& eager);
+
 /// Copies the reference's knowledge of undefined and rounded elements to a run of the same program.
 void qualify(Run& run, const Run& reference);
 

@@ -135,7 +135,6 @@ DType part_of(DType dtype) {
 }
 
 bool Elements::is_too_loosely_bounded() const {
-  if (allowance) return allowance->most > (allowance->largest_value > 0 ? allowance->largest_value : 1) / 16;
   if (tolerance.empty()) return false;
   Extent extent;
   extent.include(*this);

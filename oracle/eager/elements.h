@@ -56,6 +56,13 @@ struct Allowance {
 
   double largest_value = 0;
 
+  /// How far the whole tensor may be off, by the Euclidean norm. It is infinite where that is not known.
+  double distance = INFINITY;
+  bool is_given = false;  // By the user, who then answers for how wide it is.
+  bool is_all_noise =
+      false;  // In float64 the tensor is zero, and eager's values are only its rounding errors.
+  std::vector<double> precise;  // The float64 run's values, only where eager's are far from them.
+
   double at(double size) const {
     return std::min(relative * size + absolute, most) + least_relative * size + least_absolute;
   }
@@ -73,13 +80,21 @@ struct Elements {
   std::vector<Reason> excuses;
   /// For each part, whether IEEE 754 fixes its sign if it is zero. Empty when no zero's sign counts.
   std::vector<bool> has_fixed_sign;
+  bool forgives_layout = false;  // Otherwise the target must lay out intermediates as eager does.
 
   std::size_t size() const { return bytes.size() / element_size(dtype); }
   const char* data(std::size_t index) const { return bytes.data() + index * element_size(dtype); }
   std::complex<double> operator[](std::size_t index) const { return decode(data(index), dtype); }
-
-  /// Whether any bound is above a sixteenth of the largest value, or of 1 if all values are zero.
+  /// Whether any of `tolerance` is above a sixteenth of the largest value, or of 1 if all values are zero.
   bool is_too_loosely_bounded() const;
+  bool is_undefined(std::size_t index) const { return index < undefined.size() && undefined[index]; }
+  bool depends_on_a_layout() const {
+    return forgives_layout && std::ranges::count(excuses, Reason::Layout) > 0;
+  }
+  Reason excuse_of(std::size_t index) const {
+    const Reason reason = index < excuses.size() ? excuses[index] : Reason::None;
+    return reason == Reason::Layout && !forgives_layout ? Reason::None : reason;
+  }
 };
 
 /// Finite values are at most `largest` in magnitude, and are multiples of 2^-fraction_bits.

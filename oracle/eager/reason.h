@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace stridefuzz::oracle {
 
@@ -23,6 +24,16 @@ enum class Reason : std::uint8_t {
   Undefined,
   NoBackward,
   Import,
+};
+
+/// A subject that was not compared, or not all of it.
+struct Omission {
+  std::string subject;  // A path such as "output 0" or "net.weight.grad", or else a few words.
+  Reason reason = Reason::None;
+  double share = 1;  // Of its elements.
+  /// The user has accepted it, or the rest of the subject is enough to tell a wrong one by.
+  bool is_harmless = false;
+  bool operator==(const Omission&) const = default;
 };
 
 }  // namespace stridefuzz::oracle

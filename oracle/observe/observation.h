@@ -92,7 +92,7 @@ struct Observation {
   std::map<std::string, PlainValue> state;  // By path, after the call.
   Allowance number_allowance;
   std::vector<TensorObservation> yielded;  // By the iterators that it returns.
-  std::vector<std::string> unchecked;
+  std::vector<Omission> omissions;
 
   std::size_t handles() const { return tensors.size() / 2; }
   const TensorObservation& base_of(std::size_t place) const { return tensors[handles() + place]; }

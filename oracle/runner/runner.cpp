@@ -112,7 +112,7 @@ Verdict Runner::judge(Json request) {
   Verdict verdict = verdict_in(std::get<Json>(second));
   if (death->step != Step::Target) return verdict;
   // The change may keep state from case to case, and the gate looks for the case that sets it off.
-  if (options_.is_gate() && verdict.status == Status::Agreed) return verdict_on(*death);
+  if (options_.is_gate() && verdict.shows_no_difference()) return verdict_on(*death);
   verdict.notes.emplace_back(kDeathDidNotRepeat);
   return verdict;
 }

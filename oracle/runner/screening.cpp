@@ -1,6 +1,7 @@
 #include "oracle/runner/screening.h"
 
 #include "corpus/format/constructs.h"
+#include "oracle/checks/evidence.h"
 
 namespace stridefuzz::oracle {
 
@@ -31,7 +32,8 @@ std::vector<Verdict> Screening::check(std::span<const Case> batch, const Familia
     if (goes_to_the_screen(batch[i])) {
       Verdict& verdict = verdicts[i] =
           screen_->check(batch[i]);  // NOLINT(bugprone-unchecked-optional-access)
-      if (verdict.status == Status::Agreed) verdict.unchecked.emplace_back(kOnlyScreened);
+      verdict.is_screened = true;
+      verdict = decided(std::move(verdict));
       if (!verdict.failed() || (is_familiar && is_familiar(batch[i], verdict.worst()))) continue;
     }
     rest.push_back(batch[i]);

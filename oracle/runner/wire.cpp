@@ -8,16 +8,9 @@ namespace stridefuzz::oracle {
 
 static_assert(kFeatureNames.size() <= 64, "a verdict's features travel as one 64-bit number");
 
-void to_json(Json& json, const Verdict& verdict) {
-  json = Json::array({verdict.status, verdict.reason, verdict.mismatches, verdict.notes,
-                      verdict.features.bits.to_ullong(), verdict.feedback, verdict.flaw, verdict.calls,
-                      verdict.work, verdict.unchecked, verdict.operators, verdict.generated});
-}
+void to_json(Json& json, const Features& features) { json = features.bits.to_ullong(); }
 
-void from_json(const Json& json, Verdict& verdict) {
-  verdict = {json[0], json[1], json[2],  json[3], {json[4].get<std::uint64_t>()}, json[5], json[6], json[7],
-             json[8], json[9], json[10], json[11]};
-}
+void from_json(const Json& json, Features& features) { features.bits = json.get<std::uint64_t>(); }
 
 Json encode_case(const Case& program) {
   std::vector<int> lines;

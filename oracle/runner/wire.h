@@ -15,8 +15,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device, watched)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Blame, stage, grain, is_before_the_backend, cures, location, graphs,
                                    first_difference)
 
-void to_json(Json& json, const Verdict& verdict);
-void from_json(const Json& json, Verdict& verdict);
+void to_json(Json& json, const Features& features);
+void from_json(const Json& json, Features& features);
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Omission, subject, reason, share, is_harmless)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Compared, tensors, elements)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Verdict, status, reason, mismatches, notes, features, feedback, flaw,
+                                   calls, work, compared, omissions, is_screened, operators, generated)
 
 /// Statements keep the positions that they had in the user's file.
 Json encode_case(const Case& program);

@@ -9,7 +9,7 @@ namespace stridefuzz::oracle {
 namespace {
 
 std::ptrdiff_t uncompiled_calls(const Verdict& verdict) {
-  return std::ranges::count(verdict.unchecked, kNotCompiled);
+  return std::ranges::count(verdict.omissions, Reason::NotCompiled, &Omission::reason);
 }
 
 }  // namespace
@@ -23,7 +23,7 @@ Verdict catching_refusals(const std::function<Verdict()>& judge) {
 }
 
 std::optional<Verdict> Gate::excuse_for(const Verdict& before) {
-  if (before.status == Status::Agreed) return std::nullopt;
+  if (before.shows_no_difference()) return std::nullopt;
   return before.failed() ? Verdict{.status = Status::Refused, .reason = std::string(kFailsWithoutTheChange)}
                          : before;
 }
@@ -36,10 +36,10 @@ Verdict Gate::held_to_baseline(const std::function<Verdict()>& with,
                                const std::function<Verdict()>& without) {
   Verdict verdict = catching_refusals(with);
   const bool is_refused = verdict.status == Status::Refused && verdict.reason != kErrorsAreSkipped;
-  if (is_refused || (verdict.status == Status::Agreed && uncompiled_calls(verdict) > 0)) {
+  if (is_refused || (verdict.shows_no_difference() && uncompiled_calls(verdict) > 0)) {
     const StepScope step(Step::Baseline);
     const Verdict before = catching_refusals(without);
-    if (before.status == Status::Agreed &&
+    if (before.shows_no_difference() &&
         (is_refused || uncompiled_calls(before) < uncompiled_calls(verdict))) {
       const std::string reason = is_refused ? "refused: " + verdict.reason : "not compiled in every call";
       verdict.status = Status::Failed;

@@ -5,9 +5,57 @@
 #include <algorithm>
 #include <regex>
 
+#include "support/errors.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Calls `visit(flag, member)` for each option that the command line can set.
+template <typename Visit>
+void for_each_flag(const Visit& visit) {
+  visit("--target", &TargetOptions::name);
+  visit("--python", &TargetOptions::python);
+  visit("--pass", &TargetOptions::pass);
+  visit("--stage", &TargetOptions::stage);
+  visit("--baseline-python", &TargetOptions::baseline_python);
+  visit("--timeout", &TargetOptions::timeout);
+  visit("--memory", &TargetOptions::megabytes);
+  visit("--device", &TargetOptions::device);
+  visit("--mode", &TargetOptions::mode);
+  visit("--option", &TargetOptions::compile_options);
+  visit("--rtol", &TargetOptions::rtol);
+  visit("--atol", &TargetOptions::atol);
+  visit("--library", &TargetOptions::libraries);
+  visit("--skip-check", &TargetOptions::skipped_checks);
+  visit("--accept", &TargetOptions::accepted);
+  visit("--disable-pass", &TargetOptions::disabled_passes);
+  visit("--strict", &TargetOptions::strict);
+  visit("--compiled-autograd", &TargetOptions::compiled_autograd);
+  visit("--drop-lone-base", &TargetOptions::drop_lone_base);
+  visit("--no-recompute", &TargetOptions::no_recompute);
+  visit("--no-donation", &TargetOptions::no_donation);
+}
+
+void write_flag(Words& words, const char* flag, const std::string& value) {
+  if (!value.empty()) words.insert(words.end(), {flag, value});
+}
+void write_flag(Words& words, const char* flag, double value) {
+  write_flag(words, flag, fmt::to_string(value));
+}
+void write_flag(Words& words, const char* flag, bool /*is_on*/) { words.emplace_back(flag); }
+void write_flag(Words& words, const char* flag, const Words& values) {
+  for (const std::string& value : values) write_flag(words, flag, value);
+}
+
+void read_flag(const Words& words, std::size_t& at, std::string& value) { value = words.at(++at); }
+void read_flag(const Words& words, std::size_t& at, double& value) { value = std::stod(words.at(++at)); }
+void read_flag(const Words& /*words*/, std::size_t& /*at*/, bool& is_on) { is_on = true; }
+void read_flag(const Words& words, std::size_t& at, Words& values) { values.push_back(words.at(++at)); }
+
+}  // namespace
 
 bool TargetOptions::has_fx_pass() const {
   return contains(pass, ":") &&
@@ -31,34 +79,29 @@ TargetOptions TargetOptions::only_what_names_code() const {
 }
 
 std::vector<std::string> TargetOptions::arguments() const {
-  const TargetOptions usual;
-  std::vector<std::string> words;
-  const auto add = [&](const char* flag, const std::string& value) {
-    if (!value.empty()) words.insert(words.end(), {flag, value});
-  };
-  add("--target", name);
-  add("--python", python);
-  add("--pass", pass);
-  add("--stage", stage);
-  add("--baseline-python", baseline_python);
-  if (timeout != usual.timeout) add("--timeout", fmt::to_string(timeout));
-  if (megabytes != usual.megabytes) add("--memory", fmt::to_string(megabytes));
-  if (device != usual.device) add("--device", device);
-  add("--mode", mode);
-  for (const std::string& option : compile_options) add("--option", option);
-  if (rtol >= 0) add("--rtol", fmt::to_string(rtol));
-  if (atol >= 0) add("--atol", fmt::to_string(atol));
-  for (const std::string& library : libraries) add("--library", library);
-  for (const std::string& check : skipped_checks) add("--skip-check", check);
-  for (const std::string& disabled : disabled_passes) add("--disable-pass", disabled);
-  for (const auto& [on, flag] : {std::pair{strict, "--strict"},
-                                 {compiled_autograd, "--compiled-autograd"},
-                                 {drop_lone_base, "--drop-lone-base"},
-                                 {no_recompute, "--no-recompute"},
-                                 {no_donation, "--no-donation"}}) {
-    if (on) words.emplace_back(flag);
-  }
+  const TargetOptions usual{.name = ""};
+  Words words;
+  for_each_flag([&](const char* flag, auto member) {
+    if (this->*member != usual.*member) write_flag(words, flag, this->*member);
+  });
   return words;
+}
+
+TargetOptions TargetOptions::from_flags(std::string_view flags) try {
+  const Words words = shell_words(flags);
+  TargetOptions options;
+  for (std::size_t at = 0; at < words.size(); ++at) {
+    bool is_known = false;
+    for_each_flag([&, word = words[at]](const char* flag, auto member) {
+      if (word != flag) return;
+      is_known = true;
+      read_flag(words, at, options.*member);
+    });
+    if (!is_known) throw InputError("'{}' is no flag of a target", words[at]);
+  }
+  return options;
+} catch (const std::logic_error&) {
+  throw InputError("a flag has no value that fits it, in: {}", flags);
 }
 
 std::string TargetOptions::flags() const {

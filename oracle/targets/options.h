@@ -13,6 +13,7 @@ struct TargetOptions {
   std::string name = "engine";
   bool strict = false;
   std::vector<std::string> skipped_checks;
+  std::vector<std::string> accepted;   // What may go without a comparison.
   std::vector<std::string> libraries;  // With a user's operators. The caller has loaded them.
   double timeout = 0;                  // CPU seconds for one case; 0 for the target's own limit.
   double megabytes = 4000;             // How far the target's process may grow.
@@ -61,13 +62,15 @@ struct TargetOptions {
   std::vector<std::string> arguments() const;
   /// Likewise, for a shell.
   std::string flags() const;
+  /// The reverse of `flags`. Throws InputError for any other text.
+  static TargetOptions from_flags(std::string_view flags);
 };
 
 // A folder of pending failures stores this. A missing key gets its default.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, skipped_checks, libraries,
-                                                timeout, megabytes, disabled_passes, drop_lone_base,
-                                                no_recompute, no_donation, python, device, compiled_autograd,
-                                                pass, baseline_python, mode, compile_options, rtol, atol,
-                                                stage, self_descriptions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TargetOptions, name, strict, skipped_checks, accepted,
+                                                libraries, timeout, megabytes, disabled_passes,
+                                                drop_lone_base, no_recompute, no_donation, python, device,
+                                                compiled_autograd, pass, baseline_python, mode,
+                                                compile_options, rtol, atol, stage, self_descriptions)
 
 }  // namespace stridefuzz::oracle

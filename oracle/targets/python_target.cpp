@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "oracle/checks/refusals.h"
+#include "oracle/client/readings.h"
 #include "oracle/targets/gate.h"
 #include "support/activity.h"
 #include "support/errors.h"
@@ -21,6 +22,11 @@ std::vector<WatchedLine> watched_lines(const Json& lines) {
   std::vector<WatchedLine> watched;
   for (const Json& line : lines) watched.push_back({line.at("file"), line.at("line"), line.at("feedback")});
   return watched;
+}
+
+Reference forgiving_layouts(Reference reference) {
+  forgive_layouts(reference.run);
+  return reference;
 }
 
 class PythonTarget : public Target {
@@ -60,9 +66,9 @@ class PythonTarget : public Target {
       if (declined_.bits[i] && reference.features.bits[i])
         return {.status = Status::Refused, .reason = fmt::format("{}{}", kUnsupported, kFeatureNames[i])};
     }
-    Verdict verdict = client_.judge(printed(program), reference, program.fn, with_pass);
-    if (options_.strict || reference.layout_dependence.empty()) return verdict;
-    return with_layouts_as_a_best_effort(std::move(verdict));
+    if (options_.strict || reference.layout_dependence.empty())
+      return client_.judge(printed(program), reference, program.fn, with_pass);
+    return client_.judge(printed(program), forgiving_layouts(reference), program.fn, with_pass);
   }
 
   Verdict judge_python(const PythonProgram& program) override { return judge_python(program, true); }
@@ -73,8 +79,9 @@ class PythonTarget : public Target {
   Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) override {
     std::vector<std::string> neighbours;
     for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(printed(neighbour).source);
-    return client_.locate(printed(program), observe_reference(program, subnormals()), failure, inquiry,
-                          neighbours);
+    const Reference reference = observe_reference(program, subnormals());
+    return client_.locate(printed(program), options_.strict ? reference : forgiving_layouts(reference),
+                          failure, inquiry, neighbours);
   }
 
   auto graphs_of(const Case& program) { return client_.graphs_of(printed(program)); }

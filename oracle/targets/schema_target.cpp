@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "corpus/format/edit.h"
+#include "oracle/checks/evidence.h"
 #include "oracle/client/library.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/schema/trial.h"
@@ -56,9 +57,7 @@ class SchemaTarget : public Target, Watcher {
       return Verdict::invalid(flaw_in(error), message_of(error));
     }
     std::ranges::stable_sort(found_, {}, &Mismatch::kind);
-    return {.status = found_.empty() ? Status::Agreed : Status::Failed,
-            .mismatches = found_,
-            .calls = program.calls.size()};
+    return decided({.mismatches = found_, .calls = program.calls.size()});
   }
 
  private:

@@ -73,6 +73,7 @@ std::optional<Verdict> check_spare_call(Target& target, const Case& alone, const
 Contract adjusted(Contract contract, const TargetOptions& options) {
   if (options.strict) contract.tighten();
   contract.drop(options.skipped_checks);
+  contract.accepted = options.accepted;
   return contract;
 }
 

@@ -147,6 +147,11 @@ struct Description {
   std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
   ReproRecipe repro;
   std::string known_bugs = "pytorch/";  // The folder of corpus/ that has them.
+
+  /// Whether nothing differed, but only on a stand-in for generated code.
+  bool leaves_real_code_open(const Verdict& verdict) const {
+    return verdict.status == Status::Screened || (verdict.agreed() && with_real_code);
+  }
 };
 
 /// When a gate runs its baseline. A hunt saves half of the time by doing so only after a failure. A case that

@@ -24,11 +24,12 @@ TargetOptions with_backend(const TargetOptions& options, std::string_view backen
 
 /// docs/oracle.md says why the other checks are left out.
 Contract promises(const TargetOptions& options) {
-  return adjusted({.promised = {"values", "input-storages", "later-values", "state", "gradients", "dtypes",
-                                "sizes", "shared-storage", "write-through", "returned-inputs", "input-bases",
-                                "common-bases", "requires-grad", "errors", "version-moves", "input-layouts"},
-                   .best_effort = {"output-identity", "is-leaf", "version-stays", "significant-strides"}},
-                  options);
+  return adjusted(
+      {.promised = {"values", "input-storages", "later-values", "state", "gradients", "dtypes", "sizes",
+                    "shared-storage", "write-through", "returned-inputs", "input-bases", "common-bases",
+                    "requires-grad", "errors", "version-moves", "input-layouts", "rejections"},
+       .best_effort = {"output-identity", "is-leaf", "version-stays", "significant-strides"}},
+      options);
 }
 
 WorkerSettings settings_for(const TargetOptions& options) {

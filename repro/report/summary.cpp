@@ -7,6 +7,7 @@
 #include <numeric>
 #include <set>
 
+#include "oracle/checks/evidence.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "support/usage.h"
@@ -65,8 +66,8 @@ void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   if (verdict.status == Status::Invalid) return bump(invalid_codes, format_as(verdict.flaw));
   for (const std::string& code : verdict.generated) bump(generated, code);
   calls += verdict.calls;
-  for (const std::string& what : std::set(verdict.unchecked.begin(), verdict.unchecked.end()))
-    bump(unchecked, what);
+  compared.add(verdict.compared);
+  for (const std::string& what : oracle::unchecked_in(verdict)) bump(unchecked, what);
   for (const std::string& note : std::set(verdict.notes.begin(), verdict.notes.end())) {
     if (!is_refused) bump(notes, note);
   }
@@ -104,6 +105,7 @@ void Summary::merge(const Summary& other) {
     for (const auto& [key, count] : other.*counts) (this->*counts)[key] += count;
   }
   calls += other.calls;
+  compared.add(other.compared);
   samples.insert(samples.end(), other.samples.begin(), other.samples.end());
   pending += other.pending;
   has_new_pending = has_new_pending || other.has_new_pending;
@@ -131,6 +133,7 @@ Json report_json(const Summary& summary) {
             {"generated", summary.generated},
             {"invalid_codes", summary.invalid_codes},
             {"calls", summary.calls},
+            {"compared", summary.compared},
             {"unchecked", summary.unchecked},
             {"dropped", summary.dropped},
             {"notes", summary.notes}};

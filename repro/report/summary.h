@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "oracle/runner/wire.h"
 #include "repro/report/finding.h"
 #include "support/json.h"
 
@@ -13,8 +14,8 @@ namespace stridefuzz::repro {
 struct Summary {
   using Counts = std::map<std::string, std::uint64_t, std::less<>>;
 
-  std::array<std::uint64_t, 4> statuses{};  // Indexed by oracle::Status.
-  Counts operators;                         // Checked cases whose `fn` has each.
+  std::array<std::uint64_t, oracle::kStatusNames.size()> statuses{};  // Indexed by oracle::Status.
+  Counts operators;                                                   // Checked cases whose `fn` has each.
   Counts features;
   Counts refused_operators;  // And refused cases likewise.
   Counts refused_features;
@@ -23,8 +24,9 @@ struct Summary {
   Counts unchecked;  // Cases in which something was not checked, by what that was.
   Counts dropped;    // Statements that the generator tried and left out, by reason.
   Counts notes;
-  Counts generated;                 // Cases for which Inductor has generated each kind of code.
-  std::uint64_t calls = 0;          // Those that were compared.
+  Counts generated;         // Cases for which Inductor has generated each kind of code.
+  std::uint64_t calls = 0;  // Those that were compared.
+  oracle::Compared compared;
   std::set<std::uint64_t> reached;  // Feedback that a campaign had not had before.
   std::vector<Finding> findings;
   std::vector<std::string> samples;  // In a gate, a few of the cases that have met the change and agreed.
@@ -33,7 +35,10 @@ struct Summary {
 
   std::uint64_t count(oracle::Status status) const { return statuses[static_cast<int>(status)]; }
   std::uint64_t cases() const;
-  std::uint64_t checked() const { return count(oracle::Status::Agreed) + count(oracle::Status::Failed); }
+  std::uint64_t agreed() const { return count(oracle::Status::Agreed); }
+  std::uint64_t checked() const {
+    return agreed() + count(oracle::Status::Screened) + count(oracle::Status::Failed);
+  }
   /// Whether the command exits with 1.
   bool has_news() const;
   /// The most harmful first.
@@ -41,6 +46,12 @@ struct Summary {
 
   /// `fn` is null for a Python program that did not import.
   void record(const oracle::Verdict& verdict, const Block* fn);
+  /// For a case that has been recorded as screened, or else as agreed, and then checked with real code.
+  void revise(bool was_screened, const oracle::Verdict& verdict) {
+    --statuses[static_cast<int>(was_screened ? oracle::Status::Screened : oracle::Status::Agreed)];
+    ++statuses[static_cast<int>(verdict.status)];
+    for (const std::string& code : verdict.generated) ++generated[code];
+  }
   /// A finding whose id is there already adds its count, and its details if it has any. A flaky one gives
   /// way.
   void add(const Finding& finding);
@@ -68,6 +79,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, st
                                    is_python, case_file, python_file, location, upstream, harm)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
                                    refused_features, refusals, generated, invalid_codes, unchecked, dropped,
-                                   calls, notes, reached, findings, samples, pending, has_new_pending)
+                                   calls, compared, notes, reached, findings, samples, pending,
+                                   has_new_pending)
 
 }  // namespace stridefuzz::repro

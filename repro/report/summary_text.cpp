@@ -69,13 +69,23 @@ std::string unsupported_text(const Summary& summary, std::size_t most) {
 }  // namespace
 
 std::string verdicts_text(const Summary& summary) {
-  return fmt::format("{} agreed, {} failed, {} refused, {} invalid", summary.count(Status::Agreed),
-                     summary.count(Status::Failed), summary.count(Status::Refused),
-                     summary.count(Status::Invalid));
+  std::string text = fmt::format("{} agreed, {} failed, {} refused, {} invalid", summary.agreed(),
+                                 summary.count(Status::Failed), summary.count(Status::Refused),
+                                 summary.count(Status::Invalid));
+  for (const Status status : {Status::Inconclusive, Status::Screened}) {
+    if (summary.count(status) > 0) text += fmt::format(", {} {}", summary.count(status), status);
+  }
+  return text;
 }
 
 std::string caveats_text(const Summary& summary) {
   std::string text;
+  if (summary.compared.tensors > 0)
+    text += fmt::format("Equal to eager: {} of {}, in {}.\n", counted(summary.compared.elements, "element"),
+                        counted(summary.compared.tensors, "tensor"), counted(summary.calls, "call"));
+  if (summary.count(Status::Screened) > 0)
+    text += fmt::format("Screened in {}: only Inductor's FX passes ran, and no code was generated.\n",
+                        counted(summary.count(Status::Screened), "case"));
   for (const auto& [code, count] : summary.generated)
     text += fmt::format("Generated in {}: {}.\n", counted(count, "case"), code);
   for (const auto& [what, count] : summary.unchecked)

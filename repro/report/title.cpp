@@ -104,6 +104,7 @@ std::string symptom_of(const oracle::Mismatch& mismatch) {
     case Kind::RequiresGrad: return "wrong requires_grad";
     case Kind::Version: return "wrong version counter";
     case Kind::Strides: return "wrong strides or offset";
+    case Kind::Accepts: return "a result where eager raises";
     case Kind::Timeout: return "hang";
     case Kind::Crash: return "crash";
     case Kind::Error: break;
@@ -165,6 +166,7 @@ Harm harm_of(const Failure& failure) {
 }
 
 Harm ordinary_harm_of(Kind kind) {
+  if (kind == Kind::Accepts) return Harm::LoudAndExotic;  // The mildest.
   return oracle::is_silent(kind) ? Harm::SilentAndOrdinary : Harm::LoudAndOrdinary;
 }
 

@@ -8,8 +8,8 @@
 
 #include "corpus/format/edit.h"
 #include "oracle/targets/registry.h"
+#include "repro/translate/named_elements.h"
 #include "repro/translate/script.h"
-#include "repro/translate/undefined.h"
 #include "support/text.h"
 
 namespace stridefuzz::repro {
@@ -279,7 +279,8 @@ std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::
   const bool eager_stops = std::ranges::any_of(
       reference.run, [](const oracle::Observation& call) { return !call.stopped.empty(); });
   if (failure.call >= reference.run.size() || (comparison->goes_on && eager_stops) ||
-      (comparison->is_a_tensor && !undefined_elements(reference.run).empty()))
+      (comparison->is_a_tensor &&
+       (!undefined_elements(reference.run).empty() || !reference.layout_dependence.empty())))
     return std::nullopt;
   return BriefExporter(program, options, failure, reference, *comparison)
       .write(recipe.define_compiled(program, reference));

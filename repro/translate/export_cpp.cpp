@@ -8,7 +8,7 @@
 #include "oracle/eager/initial_data.h"
 #include "oracle/eager/schema.h"
 #include "repro/translate/export.h"
-#include "repro/translate/undefined.h"
+#include "repro/translate/named_elements.h"
 #include "support/errors.h"
 #include "support/text.h"
 

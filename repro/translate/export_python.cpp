@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "oracle/client/readings.h"
 #include "oracle/targets/registry.h"
 #include "repro/translate/export.h"
+#include "repro/translate/named_elements.h"
 #include "repro/translate/script.h"
-#include "repro/translate/undefined.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -90,7 +91,7 @@ constexpr std::string_view kBackward =
 constexpr std::string_view kGradients =
     R"(    for name, t in [*tensors.items(), *((f"leaf {i}", leaf) for i, leaf in enumerate(leaves))]:
         if t.requires_grad and not has_history(t) and t.grad is not None and t.grad.any():
-            yield f"gradient of {name}", t.grad.tolist()
+            yield f"gradient of {name}WHEN", t.grad.tolist()
 )";
 
 constexpr std::string_view kAtEnd = R"(    for name, t in tensors.items():
@@ -100,6 +101,16 @@ constexpr std::string_view kAtEnd = R"(    for name, t in tensors.items():
 constexpr std::string_view kWriteThrough = R"(    for i, (name, t) in enumerate(tensors.items()):
         t.data.fill_(100 + i if t.dtype != torch.bool else i % 2)
         yield f"all, once {name} is filled", [other.tolist() for other in tensors.values()]
+)";
+
+constexpr std::string_view kElementwise =
+    R"(    bounds = {{  # None: any value will do. -1: the sign of a zero counts.
+{}    }}.get(name)
+    if bounds:
+        want, got = (torch.tensor([0.0] * len(bounds) if v is None else v, dtype=torch.complex128).flatten().tolist() for v in (want, got))
+        return len(want) == len(got) and all(
+            most is None or str(a) == str(b) or (most >= 0 and abs(a - b) <= most) for a, b, most in zip(want, got, bounds)
+        )
 )";
 
 constexpr auto kHelpers = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -133,6 +144,7 @@ class Exporter {
                                                  : std::nullopt),
         reference_(oracle::observe_untried(program)) {
     if (!reference_.invalid.empty()) throw InputError("the case is not valid: {}", reference_.invalid);
+    if (!options.strict) oracle::forgive_layouts(reference_.run);
     if (failure != nullptr) {
       checks_ = {failure->check};
     } else {
@@ -155,12 +167,6 @@ class Exporter {
     const bool multi_output = std::ranges::any_of(reference_.run, [](const oracle::Observation& call) {
       return std::ranges::any_of(call.tensors, &oracle::TensorObservation::is_multi_output_view);
     });
-    const auto has_no_bound = [](const oracle::Gradient& gradient) {
-      return gradient.values && std::ranges::count(gradient.values->tolerance, INFINITY) > 0;
-    };
-    for (const oracle::Observation& call : reference_.run) {
-      if (std::ranges::any_of(call.gradients, has_no_bound)) std::erase(checks_, "gradients");
-    }
     if (multi_output || !has_gradients()) std::erase(checks_, "common-bases");
     if (!undefined_elements(reference_.run).empty()) std::erase(checks_, "write-through");
   }
@@ -195,8 +201,13 @@ class Exporter {
                    ? "    if f is not fn:\n        after(args, outputs)\n"
                    : "    " + step + "        yield f\"result {i} of after\", t.tolist()\n";
     }
+    const bool after_differentiates =
+        program_.after && std::ranges::any_of(program_.after->statements,
+                                              [](const Statement& one) { return one.op == "backward"; });
+    if (wants(" gradients ") && after_differentiates && !eager_stops(oracle::stopped_by_write))
+      add(kFindLeaves, replace_all(kGradients, "WHEN", " by after"));
     if (goes_on && has_gradients() && !eager_stops(oracle::stopped_by_earlier_backward)) add("", kBackward);
-    if (wants(" gradients ") && has_gradients()) add(kFindLeaves, kGradients);
+    if (wants(" gradients ") && has_gradients()) add(kFindLeaves, replace_all(kGradients, "WHEN", ""));
     if (wants(" later-values ") && (program_.after || has_gradients()) &&
         !eager_stops(oracle::stopped_by_write))
       add("", kAtEnd);
@@ -237,22 +248,45 @@ class Exporter {
     return found;
   }
 
+  /// For each tensor that is not simply equal, how far each element may be off. None is for one that is not
+  /// compared, and -1 for a zero whose sign counts.
+  std::string bounds_table() const {
+    std::string table;
+    for (const auto& [name, elements] : named_elements(reference_.run)) {
+      std::vector<std::string> bounds;
+      for (std::size_t i = 0; i < elements->size(); ++i) bounds.push_back(bound_of(*elements, i));
+      if (std::ranges::count(bounds, "0") < std::ssize(bounds))
+        table += fmt::format("        \"{}\": [{}],\n", name, fmt::join(bounds, ", "));
+    }
+    return table;
+  }
+
+  std::string bound_of(const oracle::Elements& elements, std::size_t index) const {
+    const std::size_t parts = oracle::parts_of(elements.dtype);
+    double bound = 0;
+    for (std::size_t part = 0; part < parts && !elements.tolerance.empty(); ++part)
+      bound += elements.tolerance[index * parts + part];
+    if (given_tolerance_ && oracle::is_float_or_complex(elements.dtype))
+      bound = given_tolerance_->relative * std::abs(elements[index]) + given_tolerance_->absolute;
+    if (elements.is_undefined(index) || elements.excuse_of(index) != oracle::Reason::None ||
+        !std::isfinite(bound))
+      return "None";
+    const bool has_a_sign = parts == 1 && !elements.has_fixed_sign.empty() && elements.has_fixed_sign[index];
+    return bound == 0 && has_a_sign && elements[index] == 0.0 && !given_tolerance_
+               ? "-1"
+               : fmt::format("{:.7g}", bound);
+  }
+
   std::string agree_function() const {
     std::string text = "def agree(name, want, got):\n";
-    std::vector<std::string> entries;
-    for (const auto& [name, elements] : undefined_elements(reference_.run))
-      entries.push_back(fmt::format("\"{}\": {}", name, elements));
-    if (!entries.empty()) {
-      text += fmt::format("    undefined = {{{}}}.get(name)\n", fmt::join(entries, ", "));
-      text +=
-          "    if undefined and got is not None:\n"
-          "        want, got = ([x for i, x in enumerate(torch.tensor(v).flatten().tolist()) if i not in "
-          "undefined] for v in (want, got))\n";
-    }
-    if (const auto [relative, absolute] = tolerance(); relative + absolute > 0) {
+    if (const std::string table = bounds_table(); !table.empty()) text += fmt::format(kElementwise, table);
+    // The rest have no name in the reference: the leaves behind an input, and all tensors once one is filled.
+    const auto [relative, absolute] = tolerance();
+    if (relative + absolute > 0 && wants(" gradients write-through ")) {
       // A tenth more, since they are printed with two digits.
       text += fmt::format(
-          "    if isinstance(want, list) and isinstance(got, list):\n"
+          "    is_rough = name is None or \"leaf\" in name or \"filled\" in name\n"
+          "    if is_rough and isinstance(want, list) and isinstance(got, list):\n"
           "        return len(want) == len(got) and all(agree(None, *pair) for pair in zip(want, got))\n"
           "    if isinstance(want, (float, complex)) and isinstance(got, type(want)):\n"
           "        if abs(want - got) <= {:.2g} * abs(want) + {:.2g} < float(\"inf\"):  # Rounding.\n"

@@ -20,13 +20,33 @@ Programs::Checked Programs::check(const PythonProgram& program) {
     if (!imported.invalid.empty()) return {Verdict::invalid(imported.flaw, imported.invalid)};
     Verdict verdict = runner().check(imported.program);
     for (const std::string& caveat : imported.caveats)
-      verdict.unchecked.push_back("what the import loses: " + caveat);
+      verdict.omissions.push_back({caveat, oracle::Reason::Import});
     return {std::move(verdict), std::move(imported.program)};
   } catch (const RejectedByEager& rejection) {
     return {Verdict::invalid(oracle::Flaw::Rejected, rejection.what())};
   } catch (const Refusal& refusal) {
     return {{.status = oracle::Status::Refused, .reason = refusal.what()}};
   }
+}
+
+std::optional<ProgramFailure> Programs::accepted_although_rejected(const Case& program, const Path& file) {
+  const oracle::Description target = oracle::describe(target_);
+  if (!target.takes_python_programs || !target.contract.promises("rejections")) return std::nullopt;
+  const auto flaw = oracle::run_once(oracle::limits_of(target_),
+                                     [&] { return Json(oracle::observe_untried(program).flaw); });
+  if (const Json* found = std::get_if<Json>(&flaw); found == nullptr || *found != oracle::Flaw::Rejected)
+    return std::nullopt;
+  try {
+    const PythonProgram printed{oracle::print_python(program, target_.device), file};
+    const Verdict verdict = runner().check(printed);
+    if (verdict.failed() && verdict.worst().kind == oracle::Kind::Accepts)
+      return ProgramFailure{printed, verdict.worst()};
+  } catch (const InputError& error) {
+    console::explain("Its arguments cannot be made: {}", error.what());
+  } catch (const Refusal& refusal) {
+    console::explain("Python cannot say it: {}", refusal.what());
+  }
+  return std::nullopt;
 }
 
 std::vector<PythonProgram> Programs::variations(const PythonProgram& program, std::uint64_t count,

@@ -28,6 +28,10 @@ class Programs {
   /// Throws InputError if it is no program.
   Checked check(const oracle::PythonProgram& program);
 
+  /// A case that eager rejects has no reference, so it goes to the target as a program. Empty unless the
+  /// target then returns a result.
+  std::optional<ProgramFailure> accepted_although_rejected(const Case& program, const Path& file);
+
   /// At most `count` other ways to call it.
   std::vector<oracle::PythonProgram> variations(const oracle::PythonProgram& program, std::uint64_t count,
                                                 std::uint64_t seed) const;

@@ -34,7 +34,7 @@ inline rc::Gen<Case> valid_cases(const Policy& policy = Policy()) {
 
 /// Empty only if it agreed. A target that refuses everything must not pass.
 inline std::string complaint(const oracle::Verdict& verdict) {
-  if (verdict.status == oracle::Status::Agreed) return "";
+  if (verdict.agreed()) return "";
   return verdict.failed() ? verdict.worst().message : fmt::format("{}: {}", verdict.status, verdict.reason);
 }
 
@@ -49,7 +49,7 @@ class NearlyAllAgree {
   void add(const oracle::Verdict& verdict) {
     RC_ASSERT((verdict.failed() ? complaint(verdict) : "") == "");
     ++cases_;
-    if (verdict.status == oracle::Status::Agreed) {
+    if (verdict.agreed()) {
       ++agreed_;
     } else {
       last_complaint_ = complaint(verdict);

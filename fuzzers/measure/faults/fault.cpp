@@ -63,8 +63,7 @@ Hunt hunt(const Fault& fault, CampaignOptions budget) {
   for (const repro::Finding& finding : summary.findings_that_are(repro::Finding::Status::New)) {
     result.finding = finding;
     result.reduced = read_file(finding.case_file);
-    result.is_the_fault = check_case(*oracle::make_target({}), repro::read_case(finding.case_file)).status ==
-                          oracle::Status::Agreed;
+    result.is_the_fault = check_case(*oracle::make_target({}), repro::read_case(finding.case_file)).agreed();
   }
   return result;
 }

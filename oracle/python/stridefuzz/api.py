@@ -8,11 +8,13 @@ from typing import Any, Callable, Mapping, Sequence
 
 
 class NotCheckedError(AssertionError):
-    """There is no verdict: eager rejects the call, it is ill-defined, or the compiler declines it on purpose."""
+    """There is no verdict: eager rejects the call, it is ill-defined, the compiler declines it on purpose, or
+    something that it returns or writes could not really be compared.
+    """
 
 
 class UncheckedWarning(UserWarning):
-    """All that was compared agrees, but something could not be compared."""
+    """It agrees, but for something that has no right value, or that you have accepted."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,7 @@ def assert_matches_eager(
     seed: int = 1,
     strict: bool = False,
     skip_checks: Sequence[str] = (),
+    accept: Sequence[str] = (),
 ) -> Report:
     """Asserts that `torch.compile(fn_or_module)` does what eager does.
 
@@ -64,6 +67,7 @@ def assert_matches_eager(
         seed: Chooses those.
         strict: Also demand what torch.compile does only as a best effort, such as equal strides.
         skip_checks: The names of checks to switch off.
+        accept: Paths and reasons that may go without a comparison, as a NotCheckedError names them.
 
     Raises:
         AssertionError: Says what differs, and where.
@@ -78,6 +82,7 @@ def assert_matches_eager(
     calls += [dict(call) if isinstance(call, Mapping) else tuple(call) for call in later_calls]
     flags = [f"--vary={vary}", f"--seed={seed}", *(f"--skip-check={check}" for check in skip_checks)]
     flags += [f"--{name}={value}" for name, value in (("rtol", rtol), ("atol", atol)) if value is not None]
+    flags += [f"--accept={name}" for name in ([accept] if isinstance(accept, str) else accept)]
     flags += ["--strict"] if strict else []
     settings = [f"{key}={value!r}" for key, value in (options or {}).items()]
     verdicts = judge(fn_or_module, calls, {"DYNAMIC": dynamic, "FULLGRAPH": fullgraph}, backend, mode, settings, flags)
@@ -87,6 +92,9 @@ def assert_matches_eager(
     failures = [_failure_text(verdict) for verdict in verdicts if verdict["status"] == "failed"]
     if failures:
         raise AssertionError("\n".join(failures))
+    for verdict in verdicts:
+        if verdict["status"] == "inconclusive":
+            raise NotCheckedError(f"it is inconclusive{_varied(verdict)}: {verdict['reason']}")
     agreed = [verdict for verdict in verdicts if verdict["status"] == "agreed"]
     unchecked = tuple(sorted({what for verdict in agreed for what in verdict["unchecked"]}))
     if unchecked:
@@ -94,7 +102,10 @@ def assert_matches_eager(
     return Report(sum(verdict["calls"] for verdict in agreed), len(agreed) - 1, unchecked)
 
 
+def _varied(verdict: dict[str, Any]) -> str:
+    return f", with {verdict['variation']['description']}" if verdict["variation"] else ""
+
+
 def _failure_text(verdict: dict[str, Any]) -> str:
-    varied = f", with {verdict['variation']['description']}" if verdict["variation"] else ""
     lines = [f"  {mismatch['check']}: {mismatch['message']}" for mismatch in verdict["mismatches"]]
-    return "\n".join([f"torch.compile differs from eager{varied}:", *lines])
+    return "\n".join([f"torch.compile differs from eager{_varied(verdict)}:", *lines])

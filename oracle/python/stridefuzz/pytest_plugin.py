@@ -17,7 +17,7 @@ import pytest
 
 from ._command import find_stridefuzz
 
-STATUSES = {"agreed", "refused", "invalid"}
+STATUSES = {"agreed", "refused", "invalid", "inconclusive"}
 VERDICTS = pytest.StashKey["dict[str, dict[str, Any]]"]()
 
 
@@ -45,6 +45,7 @@ class CaseFile(pytest.File):
             item = CaseItem.from_parent(self, name=target)
             note = re.search(rf"^#\s*Expect:(?:.*,)?\s*{re.escape(target)} ([\w|-]+)", text, re.MULTILINE)
             expected = set(note[1].split("|")) if note else set()
+            item.expected = expected
             if expected - STATUSES or (is_listed and not expected):
                 is_sure = expected.isdisjoint(STATUSES)
                 item.add_marker(pytest.mark.xfail(reason="a known bug", strict=is_sure, raises=Mismatch))
@@ -55,20 +56,37 @@ class Mismatch(AssertionError):
     pass
 
 
+def _complaint(verdict: dict[str, Any]) -> str:
+    lines = [f"{m['check']}: {m['message']}" for m in verdict["mismatches"]] or [
+        f"{verdict['status']}: {verdict['reason']}"
+    ]
+    varied = [f"with {verdict['variation']['description']}:"] if verdict["variation"] else []
+    return "\n".join(varied + lines)
+
+
 class CaseItem(pytest.Item):
+    expected: set[str]  # By its note.
+
     def runtest(self) -> None:
-        verdicts = self.config.stash.setdefault(VERDICTS, {})
-        if self.name not in verdicts:
-            verdicts[self.name] = self._replay_all()
-        result = verdicts[self.name]
-        verdict = next((file for file in result["files"] if file["path"] == str(self.path)), None)
-        if verdict is None:
+        results = self.config.stash.setdefault(VERDICTS, {})
+        if self.name not in results:
+            results[self.name] = self._replay_all()
+        result = results[self.name]
+        verdicts = [file for file in result["files"] if file["path"] == str(self.path)]  # With its variations.
+        if not verdicts:
             own = [error for error in result["errors"] if str(self.path) in error]
             pytest.fail("\n".join(own or result["errors"]), pytrace=False)
-        if verdict["status"] == "failed":
-            raise Mismatch("\n".join(f"{m['check']}: {m['message']}" for m in verdict["mismatches"]))
-        if verdict["status"] != "agreed":
-            pytest.skip(f"{verdict['status']}: {verdict['reason']}")
+        if failures := [_complaint(verdict) for verdict in verdicts if verdict["status"] == "failed"]:
+            raise Mismatch("\n".join(failures))
+        if verdicts[0]["status"] != "agreed" and verdicts[0]["status"] in self.expected:
+            pytest.skip(_complaint(verdicts[0]))
+        for verdict in verdicts:
+            if verdict["status"] == "inconclusive":
+                pytest.fail(_complaint(verdict), pytrace=False)
+        if result["agreed"] + result["failed"] == 0:
+            pytest.fail(f"{self.name} has checked no case at all. This one is {_complaint(verdicts[0])}", pytrace=False)
+        if verdicts[0]["status"] != "agreed":
+            pytest.skip(_complaint(verdicts[0]))
 
     def _replay_all(self) -> dict[str, Any]:
         """One process checks all of this target's cases, since starting PyTorch takes longer than most do."""

@@ -107,7 +107,7 @@ def measure(tensor: Tensor | None, read: Read) -> dict[str, Any] | None:
     }
 
 
-def _addresses(tensor: Tensor) -> Tensor:
+def addresses_of(tensor: Tensor) -> Tensor:
     """Of each element's first byte. They are absolute: two storage objects can wrongly hold one memory."""
     addresses = torch.tensor(tensor.storage_offset())
     for size, stride in zip(tensor.shape, tensor.stride()):
@@ -137,7 +137,7 @@ def _pairs_that_may_meet(handles: list[Tensor]) -> list[tuple[int, int]] | None:
 
 def _reaches(handles: list[Tensor], pairs: list[tuple[int, int]]) -> list[list[Any]]:
     """For each tensor, the elements of the others that a write through it changes."""
-    addresses = {place: _addresses(handles[place]) for place in {writer for writer, _ in pairs}}
+    addresses = {place: addresses_of(handles[place]) for place in {writer for writer, _ in pairs}}
     in_order = {place: starts.sort().values for place, starts in addresses.items()}
     reaches: list[list[Any]] = [[] for _ in handles]
     for writer, reader in pairs:

@@ -14,7 +14,7 @@ import os
 import random
 import sys
 import zlib
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 import torch
 from torch import Tensor
@@ -23,7 +23,7 @@ from .._program.program import Arguments, Program
 from .._program.state import State, is_array, is_wrapper
 from .after import nodes_behind
 from .errors import describe
-from .measure import Read, dtype_name, element_bytes, has_history, is_strided
+from .measure import Read, dtype_name, element_bytes, has_history, is_readable, is_strided
 from .observe import Leaves, Observation, Observer
 
 LARGEST_INLINE = 1024
@@ -63,7 +63,9 @@ def generators_digest() -> int:
 
 
 def roots_of(program: Program, args: Arguments) -> list[tuple[str, object]]:
-    return [*program.named(args), ("self" if isinstance(program.fn, torch.nn.Module) else "fn", program.fn)]
+    roots = [*program.named(args), ("self" if isinstance(program.fn, torch.nn.Module) else "fn", program.fn)]
+    roots += [] if program.caller is None else [("CALLER", program.caller)]
+    return roots + [(path, getattr(owner, name, None)) for path, owner, name in program.package_state]
 
 
 def _results_of(returned: object) -> list[tuple[str, object]]:
@@ -72,19 +74,45 @@ def _results_of(returned: object) -> list[tuple[str, object]]:
     return [("output 0" if isinstance(returned, Tensor) else "output", returned)]
 
 
+class _Reseeding:
+    """Stands for a function or a module, and runs each call of it in a context."""
+
+    def __init__(self, fn: Any, context: Callable[[], ContextManager[object]]) -> None:
+        vars(self).update(_fn=fn, _context=context)
+
+    def __call__(self, *args: object, **keywords: object) -> object:
+        with self._context():
+            return self._fn(*args, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fn, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._fn, name, value)
+
+
 class StateObserver(Observer):
     def __init__(self, program: Program, fn: Callable[..., object], read: Read, seed: int = 0) -> None:
-        super().__init__(program, fn, read)
+        super().__init__(program, fn if program.caller is None else _Reseeding(fn, self._drawing_alike), read)
+        self._draws: list[int] = []  # The generators' state as each call of `fn` by a CALLER returns.
         self._seed = seed
         self._before = State()
         self._after = State()
-        self._unchecked: set[str] = set()
+        self._omissions: set[tuple[str, str]] = set()  # Each is a subject, and the name of a reason.
         self._yielding: list[Iterator[object]] = []
         self._generators_on_entry = 0
         self._generators_on_return = 0
         self._spent: set[Any] = set()  # Nodes whose saved tensors our own backward has freed.
 
-    def _measurable(self, value: Any) -> Tensor:
+    @contextlib.contextmanager
+    def _drawing_alike(self) -> Iterator[None]:
+        """A CALLER may run a backward, in which a compiler may draw for a dead copy of a dropout."""
+        if self._draws:
+            seed_all(self._seed * 100_003 + len(self._draws))
+        yield
+        self._draws.append(generators_digest())
+
+    def _measurable(self, value: Any, path: str = "") -> Tensor:
         """The tensor itself if it is a plain one, and otherwise a plain copy of its elements."""
         if is_array(value):
             return self._measurable(torch.from_numpy(sys.modules["numpy"].array(value, order="C")))
@@ -95,7 +123,8 @@ class StateObserver(Observer):
             return torch.tensor(value.shape)
         if is_strided(value) and dtype_name(value) in COMPARABLE:
             return value
-        self._unchecked.add("the aliasing and gradients of a tensor that is not strided, or has a rare dtype")
+        if path and value.requires_grad:
+            self._omissions.add((f"{path}.grad", "unreached-gradient"))
         if value.is_nested:
             return torch.cat([part.detach().flatten() for part in value.unbind()])
         if value.is_quantized:
@@ -109,7 +138,8 @@ class StateObserver(Observer):
         return [path for path in self.plan.setdefault(key, paths) if path in state]
 
     def find_inputs(self, args: Arguments) -> list[Tensor]:
-        self._unchecked = set()
+        self._omissions = set()
+        self._draws = []
         self._before = state = State().add(roots_of(self.program, args))
         labels = {name: f"input {place} ({name})" for place, (name, _) in enumerate(self.program.named(args))}
         distinct = [
@@ -122,7 +152,7 @@ class StateObserver(Observer):
         self._seed += 1
         seed_all(self._seed)
         self._generators_on_entry = generators_digest()
-        return [self._measurable(state.tensors[path]) for path in paths]
+        return [self._measurable(state.tensors[path], path) for path in paths]
 
     def find_leaves(self, arguments: list[Tensor]) -> Leaves:
         wrappers = self._before.wrappers
@@ -136,9 +166,7 @@ class StateObserver(Observer):
         held = set(state.iterators)
         state.add(_results_of(returned))
         self._yielding = [iterator for path, iterator in state.iterators.items() if path not in held]
-        self._unchecked |= {f"{what}, which cannot be observed" for what in state.unobserved}
-        if held:
-            self._unchecked.add("the position of an iterator, which cannot be observed")
+        self._omissions |= {(path, "unobservable") for path in state.unobserved | held}
 
         found = {**state.tensors, **state.gradients}
         bound = [path for path, tensor in found.items() if tensor is not before.get(path) or is_array(tensor)]
@@ -151,7 +179,7 @@ class StateObserver(Observer):
         for path, gradient in state.gradients.items():
             if self._measurable(gradient).any():  # A compiler may give zeros for None.
                 state.values[path] = "a gradient"
-        outputs = [self._measurable(found[path]) for path in paths]
+        outputs = [self._measurable(found[path], path) for path in paths]
         # Whether gradients share memory depends on who else holds them.
         return [self.copy_of(tensor) if path in state.gradients else tensor for path, tensor in zip(paths, outputs)]
 
@@ -170,7 +198,7 @@ class StateObserver(Observer):
         with self.running():
             items = [list(itertools.islice(iterator, MOST_YIELDED)) for iterator in self._yielding]
         if any(len(yielded) == MOST_YIELDED for yielded in items):
-            self._unchecked.add(f"what an iterator yields after {MOST_YIELDED} items")
+            self._omissions.add((f"what an iterator yields after {MOST_YIELDED} items", "unobservable"))
         state = State().add((f"what iterator {place} yields", yielded) for place, yielded in enumerate(items))
         self._after.values.update(state.values)
         return self.measure_all(list(state.tensors.values()))
@@ -191,36 +219,41 @@ class StateObserver(Observer):
             self.plan["roots"] = []
             if "a second time" in str(error):  # The program has run its own, and `.grad` has the result.
                 return observation
-            self._unchecked.add("gradients that eager does not give, since its backward raises")
+            self._omissions.add(("the gradients", "no-backward"))
             return {**observation, "backward_error": describe(error)}
 
     def _choose_roots(self, places: list[Tensor | None], leaves: Leaves) -> None:
         roots = {place: t for place, t in enumerate(places) if t is not None and has_history(t)}
+        if roots and not all(is_readable(t) for t in places if t is not None and not is_wrapper(t)):
+            # The program has freed a storage, as FSDP does, and eager's backward would read it unchecked.
+            self._omissions.add(("the gradients", "no-backward"))
+            roots = {}
         if self._spent:
             fresh = {place: t for place, t in roots.items() if self._spent.isdisjoint(nodes_behind([t]))}
             if len(fresh) < len(roots):
-                self._unchecked.add("gradients through the history of an earlier call")
+                self._omissions.add(("the history of an earlier call", "unreached-gradient"))
             roots = fresh
         self.plan["roots"] = list(roots)
         nodes = list(nodes_behind(roots.values()))
         self._spent.update(node for node in nodes if not hasattr(node, "variable"))
         known = {leaf._cdata for _, leaf in leaves} | {t._cdata for t in places if t is not None}
         if any(node.variable._cdata not in known for node in nodes if hasattr(node, "variable")):
-            self._unchecked.add("the gradient of a leaf that no path leads to")
+            self._omissions.add(("a leaf that no path leads to", "unreached-gradient"))
 
     def finish(self, places: list[Tensor | None], observation: Observation) -> None:
         """It leaves the version counters alone, since the next call may need them."""
-        generators = generators_digest()
+        now = generators_digest()
+        states = self._draws or [self._generators_on_return]
         # A backward that draws where eager's does not, as for a dead copy of a dropout, excuses nothing.
-        if not self.plan.setdefault("draws_later", generators != self._generators_on_return):
-            generators = self._generators_on_return
+        if self.plan.setdefault("draws_later", now != states[-1]):
+            states = [*states, now]
         if not all(name.startswith(("input ", "output")) for name in self.names):
             observation["after_only_wrote"] = False  # With state, a second run without `after` is another run.
         observation.update(
             names=self.names,
             state=self._after.values,
-            unchecked=sorted(self._unchecked),
-            draws=generators if generators != self._generators_on_entry else 0,
+            omissions=sorted(self._omissions),
+            draws=0 if states == [self._generators_on_entry] else zlib.crc32(repr(states).encode()),
         )
 
 

@@ -15,6 +15,8 @@ from typing import Any, Callable, ContextManager, Dict, Tuple, Union
 
 import torch
 
+from .state import Holder
+
 # In a dict, numbers are the places of positional arguments, and strings are keywords.
 Arguments = Union[Tuple[Any, ...], Dict[Any, Any]]
 
@@ -126,6 +128,7 @@ class Program:
         self.spare_calls: int = names.get("SPARE_CALLS", 0) if self.is_a_case else 0
         self.caller: Callable[..., object] | None = names.get("CALLER")
         self._after = names.get("after")
+        self.package_state: list[Holder] = []  # Whoever loads a user's program fills it in.
 
     def call(self, fn: Callable[..., object], args: Arguments) -> object:
         return invoke(fn if self.caller is None else functools.partial(self.caller, fn), args)

@@ -2,30 +2,46 @@
 
 The walk is breadth first, so that an object has its shortest path. It goes into containers, objects, modules,
 optimizers and wrapper subclasses. Of functions, classes and Python modules, it goes only into the user's own.
+Installed packages are too large for that, so `tensors_of_packages` finds the globals in them that hold tensors.
 """
 
 from __future__ import annotations
 
 import collections
+import contextlib
+import contextvars
+import dis
 import enum
 import functools
+import itertools
 import math
 import os
 import random
 import sys
 import sysconfig
+import threading
 import types
 import zlib
-from typing import Any, Iterable, Iterator, Tuple
+from typing import Any, Iterable, Iterator, NamedTuple, Tuple
 
 import torch
 from torch import Tensor
 
 Edges = Iterable[Tuple[str, object]]
 
+
+class Holder(NamedTuple):
+    path: str
+    owner: object  # A Python module or a class.
+    name: str
+
+
 MOST_VALUES = 200_000
 LONGEST_TEXT = 80
-LIBRARY_FOLDERS = (sysconfig.get_path("stdlib") + os.sep, os.path.dirname(torch.__file__) + os.sep)
+LONG_CONTAINER = 1000  # In a longer one, the items that must be exactly equal are one value together.
+PACKAGE_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
+STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+PYTORCH = os.path.dirname(torch.__file__) + os.sep
 # What these hold is about the process, and not about the computation.
 PLUMBING = {"_abc", "_io", "_pytest", "_thread", "logging", "re", "threading", "typing", "unittest", "weakref"}
 NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, type(...))
@@ -33,8 +49,17 @@ TORCH_VALUES = (torch.device, torch.dtype, torch.layout, torch.memory_format)
 MODULE_INTERNALS = set(vars(torch.nn.Module())) - {"training"} | {"_compiled_call_impl"}
 
 
+def _is_installed(file: str) -> bool:
+    return any(folder in file for folder in PACKAGE_FOLDERS)
+
+
+def is_foundation_file(file: str) -> bool:
+    """Of Python itself, or of PyTorch."""
+    return file.startswith(PYTORCH) or (file.startswith(STANDARD_LIBRARY) and not _is_installed(file))
+
+
 def is_library_file(file: str) -> bool:
-    return file.startswith(LIBRARY_FOLDERS) or "-packages" + os.sep in file
+    return is_foundation_file(file) or _is_installed(file)
 
 
 def is_wrapper(tensor: Tensor) -> bool:
@@ -87,6 +112,39 @@ def _names_in(code: types.CodeType) -> Iterator[str]:
             yield from _names_in(constant)
 
 
+def _assigned_globals(code: types.CodeType) -> list[str]:
+    return [step.argval for step in dis.get_instructions(code) if step.opname == "STORE_GLOBAL"]
+
+
+def _holds_a_tensor(value: Any, depth: int = 3) -> bool:
+    kind = type(value)  # Unlike isinstance, this asks a lazy proxy nothing.
+    if issubclass(kind, (Tensor, torch.nn.Module)):
+        return True
+    if depth == 0 or issubclass(kind, (types.ModuleType, types.FunctionType, type, str)):
+        return False
+    members: Iterable[object] = ()
+    if issubclass(kind, (dict, list, tuple)):
+        members = dict.values(value) if issubclass(kind, dict) else value
+    elif kind.__dictoffset__ or issubclass(kind, threading.local):
+        members = object.__getattribute__(value, "__dict__").values() if kind.__dictoffset__ else vars(value).values()
+    return any(_holds_a_tensor(member, depth - 1) for member in itertools.islice(members, LONG_CONTAINER))
+
+
+def tensors_of_packages() -> list[Holder]:
+    """The globals and class attributes that hold a tensor now, in the installed packages that use PyTorch."""
+    found = []
+    for name, module in list(sys.modules.items()):
+        names = getattr(module, "__dict__", {}) if issubclass(type(module), types.ModuleType) else {}
+        file = names.get("__file__") or ""
+        if "torch" not in names or not _is_installed(file) or is_foundation_file(file):
+            continue
+        classes = [value for value in names.values() if issubclass(type(value), type) and value.__module__ == name]
+        for path, owner in [(name, module), *((f"{name}.{kind.__name__}", kind) for kind in classes)]:
+            held = [key for key, value in vars(owner).items() if not key.startswith("__") and _holds_a_tensor(value)]
+            found += [Holder(f"{path}.{key}", owner, key) for key in held]
+    return found
+
+
 def _attributes(path: str, value: object, hidden: Iterable[str] = ()) -> Edges:
     found = {name: getattr(value, name) for name in slot_names(value) if hasattr(value, name)}
     found.update(getattr(value, "__dict__", {}))
@@ -103,7 +161,7 @@ class State:
         self.gradients: dict[str, Tensor] = {}
         self.values: dict[str, str | float] = {}
         self.iterators: dict[str, Iterator[object]] = {}
-        self.unobserved: set[str] = set()
+        self.unobserved: set[str] = set()  # Paths.
         self.globals: dict[tuple[int, str], tuple[dict[str, Any], str]] = {}
         self.objects: dict[int, tuple[str, Any]] = {}  # All that was visited and can change, with its first path.
 
@@ -113,17 +171,16 @@ class State:
         while pending or optimizers:
             is_late = not pending
             path, value = optimizers.pop(0) if is_late else pending.popleft()
-            if len(self.values) > MOST_VALUES:
-                self.unobserved.add(f"state beyond the first {MOST_VALUES} values")
-                break
-            if issubclass(type(value), torch.optim.Optimizer) and not is_late:
+            if len(self.values) > MOST_VALUES and _plain(value) is not None:
+                self.unobserved.add(path.rpartition("[")[0] or path)
+            elif issubclass(type(value), torch.optim.Optimizer) and not is_late:
                 optimizers.append((path, value))
             else:
                 pending.extend(self._visit(path, value))
         return self
 
     def _visit(self, path: str, value: Any) -> Edges:
-        if type(value).__module__.partition(".")[0] in PLUMBING:
+        if type(value).__module__.partition(".")[0] in PLUMBING and not isinstance(value, threading.local):
             return ()
         while path in self.values:  # A global with the name of a parameter.
             path += "'"
@@ -149,13 +206,18 @@ class State:
         if is_first and isinstance(tensor, Tensor) and tensor.requires_grad and tensor.grad is not None:
             self.gradients[f"{path}.grad"] = tensor.grad
         if is_array(tensor) and tensor.dtype.kind not in "biufc":
-            self.unobserved.add(f"an array of dtype {tensor.dtype}")
+            self.unobserved.add(path)
         elif is_array(tensor) or not is_wrapper(tensor):
             self.tensors[path] = tensor
         else:
             self.wrappers[path] = tensor
-            return _attributes(path, tensor) if is_first else ()
-        return ()
+        return self._inside_tensor(path, tensor) if is_first and isinstance(tensor, Tensor) else ()
+
+    @staticmethod
+    def _inside_tensor(path: str, tensor: Tensor) -> Edges:
+        yield from _attributes(path, tensor)
+        for hooks in (tensor._backward_hooks, getattr(tensor, "_post_accumulate_grad_hooks", None)):
+            yield from ((f"{path}.hook", hook) for hook in (hooks or {}).values())
 
     def _inside_code(self, path: str, value: Any) -> Edges:
         if isinstance(value, types.MethodType):
@@ -171,18 +233,21 @@ class State:
     def _inside_function(self, path: str, function: types.FunctionType) -> Edges:
         if hasattr(function, "__wrapped__"):
             yield path, function.__wrapped__
-        if not is_users(function):
+        if is_foundation_file(function.__code__.co_filename):
             return
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-            try:
-                yield name, cell.cell_contents
-            except ValueError:  # Nothing has been assigned to it yet.
-                continue
-        for name in dict.fromkeys(_names_in(function.__code__)):
+        # Following all that a package's function names would lead through the whole package.
+        names = _names_in(function.__code__) if is_users(function) else _assigned_globals(function.__code__)
+        for name in dict.fromkeys(names):
             variable = (id(function.__globals__), name)
             if name in function.__globals__ and variable not in self.globals:
                 self.globals[variable] = (function.__globals__, name)
                 yield name, function.__globals__[name]
+        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+            with contextlib.suppress(ValueError):  # Nothing has been assigned to it yet.
+                if is_users(function) or _holds_a_tensor(cell.cell_contents):
+                    yield name, cell.cell_contents
+        if not is_users(function):
+            return
         for place, default in enumerate(function.__defaults__ or ()):
             if _plain(default) is None:
                 yield f"{function.__name__}.__defaults__[{place}]", default
@@ -194,8 +259,10 @@ class State:
             yield path, value.__func__
         elif isinstance(value, (list, tuple, collections.deque, dict)):
             self.values[path] = f"a container of length {len(value)}"
-            yield from self._items(path, value)
+            yield from self._items(path, value) if len(value) <= LONG_CONTAINER else self._long_items(path, value)
             yield from _attributes(path, value, value.keys() if isinstance(value, dict) else ())
+        elif isinstance(value, contextvars.ContextVar):
+            yield f"{path}.get()", value.get(None)
         elif isinstance(value, collections.abc.Iterator):
             self.values[path] = "an iterator"
             self.iterators[path] = value
@@ -211,7 +278,7 @@ class State:
             self.values[path] = "an object"
             yield from _attributes(path, value)
         elif not callable(value) and not hasattr(value, "__get__"):
-            self.unobserved.add(f"state of type {kind.__qualname__}")
+            self.unobserved.add(path)
         if is_users(kind):
             yield kind.__name__, kind
 
@@ -227,11 +294,25 @@ class State:
             else:
                 yield f"{path}[{self.objects.get(id(key), (f'key {place}',))[0]}]", item
 
+    def _long_items(self, path: str, container: Any) -> Edges:
+        digest = 0
+        for item_path, item in self._items(path, container):
+            if item is None or type(item) in (bool, int, str, bytes):
+                digest = zlib.crc32(ascii((item_path, item)).encode(), digest)
+            else:
+                yield item_path, item
+        self.values[path] = f"{self.values[path]}, whose integers and strings have the hash {digest:08x}"
+
     @staticmethod
     def _inside_module(path: str, module: Any) -> Edges:
         for members in (module._parameters, module._buffers, module._modules):
             for name, item in members.items():
                 yield f"{path}[{name}]" if name.isdigit() else f"{path}.{name}", item
         yield from _attributes(path, module, MODULE_INTERNALS)
-        for hooks in (module._forward_pre_hooks, module._forward_hooks, module._backward_hooks):
+        for hooks in (
+            module._forward_pre_hooks,
+            module._forward_hooks,
+            module._backward_hooks,
+            module._backward_pre_hooks,
+        ):
             yield from ((f"{path}.hook", hook) for hook in hooks.values())

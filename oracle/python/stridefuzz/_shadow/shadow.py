@@ -11,6 +11,7 @@ value that had to be rounded by a few more roundings. What is exact stays exact,
 from __future__ import annotations
 
 import contextlib
+import weakref
 from typing import Any, Callable, Iterator
 
 import torch
@@ -68,6 +69,7 @@ class Shadows:
         self.number_error = 0.0  # The largest relative error of a float that Python got.
         self._memories: dict[int, tuple[Any, dict[torch.dtype, Tensor]]] = {}
         self._sweep_at = 256
+        self._just_narrowed: weakref.ref[Tensor] | None = None  # By the last operator.
         self._sign = (-1) ** noise if noise else 0
         self._generator = torch.Generator().manual_seed((noise + 1) // 2)
 
@@ -103,6 +105,8 @@ class Shadows:
         if moves_no_data or not all(_can_shadow(tensor) for tensor in tensors):
             return func(*args, **kwargs)
 
+        if name == "_to_copy" and torch._C._current_graph_task_id() < 0:
+            self._note_cast(args[0], kwargs.get("dtype") or args[0].dtype)
         wide = tree_map(self._widen, (args, kwargs))
         generators = generators_digest() if torch.Tag.nondeterministic_seeded in func.tags else None
         returned = func(*args, **kwargs)
@@ -119,7 +123,18 @@ class Shadows:
             precise = self._precise(func, name, (args, kwargs), wide, written, real)
         for one, other in zip(real, precise):
             self._store(one, other)
+        is_narrowed = (
+            name == "_to_copy" and returned.is_floating_point() and returned.element_size() < args[0].element_size()
+        )
+        self._just_narrowed = weakref.ref(returned) if is_narrowed else None
         return returned
+
+    def _note_cast(self, source: Tensor, dtype: torch.dtype) -> None:
+        """A cast that is cast straight back is there to round, so the shadow must be rounded too."""
+        narrowed = None if self._just_narrowed is None else self._just_narrowed()
+        if narrowed is not None and narrowed.is_set_to(source) and dtype.is_floating_point and dtype != source.dtype:
+            shadow = self.of(source)
+            shadow.copy_(shadow.to(source.dtype))
 
     def _widen(self, value: Any) -> Any:
         return self.of(value) if isinstance(value, Tensor) else _widened(value) if type(value) is torch.dtype else value

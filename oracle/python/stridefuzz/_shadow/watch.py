@@ -19,9 +19,11 @@ from .._observe.measure import dtype_name, element_bytes, is_readable, is_stride
 from .._observe.observe import Leaves, Observation
 from .._observe.state_observer import StateObserver, packed
 from .._program.program import Program, leaves_of, tensors_in
-from .._program.state import LIBRARY_FOLDERS, is_wrapper
+from .._program.state import is_foundation_file, is_wrapper
 from .._to_case.case_text import Block, CannotKeep, Text, constant, operator_name
 from .._to_case.import_arguments import literal
+from .distance import LAYOUT, error_of, excuses_of
+from .reach import Reach
 from .shadow import Shadows
 
 OUR_PACKAGE = __name__.partition(".")[0] + "."
@@ -36,7 +38,7 @@ def _users_line() -> str:
         if frame.f_globals.get("__name__", "").startswith(OUR_PACKAGE):
             if frame.f_code.co_name in ("invoke", "observe"):
                 break
-        elif not file.startswith(LIBRARY_FOLDERS) or ("-packages" in file and not file.startswith(LIBRARY_FOLDERS[1])):
+        elif not is_foundation_file(file):
             return f"{os.path.basename(file)}:{frame.f_lineno}"
         frame = frame.f_back
     return ""
@@ -44,6 +46,10 @@ def _users_line() -> str:
 
 def _storage_of(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
+
+
+def _is_in_a_backward() -> bool:
+    return bool(torch._C._current_graph_task_id() >= 0)
 
 
 def _is_dense(tensor: Tensor) -> bool:
@@ -85,10 +91,9 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         self.shadows = Shadows(noise)
         self.suspects: dict[str, str] = {}  # From a case to the line of its call.
         self.operators: set[str] = set()
-        self.exposes_a_layout = False
+        self.reach = Reach()
         self._lines: dict[int, tuple[Any, str]] = {}
         self._first_uses: dict[int, tuple[Any, str]] = {}  # Of the storages that no operator has made.
-        self._laid_out: dict[int, Any] = {}  # The storages for which eager chose another layout than the usual one.
 
     def line_of(self, tensor: Tensor) -> str:
         return self._lines.get(_storage_of(tensor), (None, ""))[1]
@@ -122,20 +127,21 @@ class Watch(TorchDispatchMode):  # type: ignore[misc]
         for tensor in written + made:
             copied_from = self.line_of(read[0]) if read else ""
             self._lines[_storage_of(tensor)] = (StorageWeakRef(tensor.untyped_storage()), line or copied_from)
-        for tensor in made:
-            if not tensor.is_contiguous():
-                self._laid_out[_storage_of(tensor)] = StorageWeakRef(tensor.untyped_storage())
+        name = func._schema.name.partition("::")[2]
+        if name.startswith("as_strided") and name != "as_strided_" and line and not _is_in_a_backward():
+            geometry = {key: given[key] for key in ("size", "stride", "storage_offset") if key in given}
+            self.reach.note_view(args[0], args[0].as_strided(**geometry))
+        self.reach.note_call(name, read, written + made, returned, _is_in_a_backward())
         return returned
 
     def _note_call(
         self, func: Any, args: Any, kwargs: Any, written: list[Tensor], read: list[Tensor], line: str
     ) -> None:
         name = operator_name(func).partition(".")[0]
-        if torch._C._current_graph_task_id() >= 0:  # Autograd's own formulas.
+        if _is_in_a_backward():  # Autograd's own formulas.
             return
         self.operators.add(name)
         names_addresses = name.startswith("as_strided") and name != "as_strided_"
-        self.exposes_a_layout |= names_addresses and _storage_of(args[0]) in self._laid_out
         storages = [_storage_of(tensor) for tensor in read]
         may_overlap = any(storages.count(_storage_of(tensor)) > 1 or not _is_dense(tensor) for tensor in written)
         is_suspect = may_overlap or names_addresses or name.rstrip("_") in INDEXED_WRITES
@@ -154,6 +160,13 @@ class WatchingObserver(StateObserver):
         super().__init__(program, program.fn, self._distance)
         self.watch = Watch(noise)
         self._folder = folder
+        self._first_steered_call: int | None = None  # In which rounding decides a size, or a branch in Python.
+
+    def observe(self, number: int, *arguments: Any, **keywords: Any) -> Observation:
+        observation = super().observe(number, *arguments, **keywords)
+        if self.watch.shadows.has_decided and self._first_steered_call is None:
+            self._first_steered_call = number
+        return observation
 
     def running(self) -> ContextManager[object]:
         return self.watch
@@ -164,22 +177,15 @@ class WatchingObserver(StateObserver):
             return found
         shadow = self.watch.shadows.of(tensor)
         real = tensor.detach().to(shadow.dtype)
-        undecided = real != shadow
+        excuses = excuses_of(real, shadow)
+        if self.watch.reach.of_a_layout.has_any(tensor):
+            excuses = excuses.where(excuses != 0, LAYOUT)
+        if excuses.any():
+            found["excuses"] = packed(element_bytes(excuses.to(torch.uint8)), self._folder)
         if tensor.is_floating_point() or tensor.is_complex():
-            are_finite = real.isfinite() & shadow.isfinite()
-            undecided &= ~are_finite & ~(real.isnan() & shadow.isnan())
-            sizes = real.abs().where(are_finite, 0)
-            errors = (real - shadow).abs().where(are_finite, 0)
-            # Errors up to this share of their own element say nothing about smaller elements.
-            relative = torch.finfo(tensor.dtype).eps ** 0.5 / 8
-            found["error"] = {
-                "largest_value": sizes.max().item(),
-                "largest": errors.max().item(),
-                "relative": relative,
-                "absolute": (errors - relative * sizes).max().clamp(min=0).item(),
-            }
-        if undecided.any():
-            found["undecided"] = packed(element_bytes(undecided), self._folder)
+            found["error"] = error_of(real, shadow, tensor.dtype, self._folder)
+            if not self.watch.reach.of_open_signs.has_any(tensor) and (real == 0).any():
+                found["has_fixed_signs"] = True
         return found
 
     def read_gradients(self, leaves: Leaves) -> list[Any]:
@@ -192,7 +198,6 @@ class WatchingObserver(StateObserver):
         return {
             "suspects": list(self.watch.suspects.items()),
             "operators": sorted(self.watch.operators),
-            "exposes_a_layout": self.watch.exposes_a_layout,
-            "has_decided": self.watch.shadows.has_decided,
+            "first_steered_call": self._first_steered_call,
             "number_error": self.watch.shadows.number_error,
         }

@@ -17,7 +17,7 @@ from .._command import find_stridefuzz
 from .._compilers.compiler import Compiler
 from .._observe.state_observer import roots_of
 from .._program.program import BadProgram, BadUsage, Program, guarded
-from .._program.state import State
+from .._program.state import State, tensors_of_packages
 from . import sides
 from .replicas import Replicas, generators_kept
 
@@ -33,20 +33,23 @@ class LiveFunction:
         self._fn = fn._orig_mod if hasattr(fn, "_orig_mod") else getattr(fn, "_torchdynamo_orig_callable", fn)
         self._calls = calls
         self._settings = settings
+        self._package_state = tensors_of_packages()  # Before a compiler has imported more.
         code = getattr(inspect.unwrap(getattr(self._fn, "forward", self._fn)), "__code__", None)
         self._file = code.co_filename if code is not None else "the function"
 
     def _program(self, fn: Any, calls: Sequence[Any], variation: str = "") -> Program:
         names = {"fn": fn, "calls": lambda: list(calls), **self._settings}
         exec(variation, names)
-        return _GivenCalls(names, self._file, "cpu")
+        program = _GivenCalls(names, self._file, "cpu")
+        program.package_state = self._package_state
+        return program
 
     def apart(
         self, task: Callable[[Program], sides.Answer], variation: str = "", may_die: bool = False
     ) -> sides.Answer:
         given = self._program(self._fn, self._calls)
         state = State().add(root for call in self._calls for root in roots_of(given, call))
-        with Replicas(state) as replicas:
+        with Replicas(state, self._package_state) as replicas:
             calls = [
                 {k: replicas.of(v) for k, v in c.items()} if isinstance(c, dict) else replicas.of(c)
                 for c in self._calls

@@ -24,6 +24,7 @@ from .._observe.errors import describe
 from .._observe.state_observer import seed_all
 from .._program.graphs import as_program
 from .._program.program import BadProgram, Program, load, look_for_modules_beside
+from .._program.state import tensors_of_packages
 
 Answer = Dict[str, Any]
 
@@ -111,6 +112,7 @@ class ProgramFile:
                 with ZeroedMemory():
                     program = load(self.source + variation, self.file, self.device)
                 program.around_calls = ZeroedMemory
+                program.package_state = tensors_of_packages()
                 return task(program)
             except BadProgram as error:
                 return {"bad_program": str(error)}

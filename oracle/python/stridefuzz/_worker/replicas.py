@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import contextvars
 import copy
 import functools
 import random
@@ -19,7 +20,7 @@ import torch
 from torch import Tensor
 
 from .._observe.measure import has_history, is_strided
-from .._program.state import State, is_array, is_users, is_wrapper, slot_names
+from .._program.state import Holder, State, is_array, is_foundation_file, is_users, is_wrapper, slot_names
 
 
 @contextlib.contextmanager
@@ -47,15 +48,18 @@ def _refill(container: Any, items: list[Any]) -> None:
 
 
 class Replicas(contextlib.ExitStack):
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, package_state: list[Holder]) -> None:
         super().__init__()
         self._state = state
+        self._package_state = package_state
         self._tensors: dict[int, tuple[Tensor, Tensor]] = {}
         self._storages: dict[int, torch.UntypedStorage] = {}
         self._holders: set[int] = set()
 
     def __enter__(self) -> Replicas:
         try:
+            for _, owner, name in self._package_state:
+                self._replace(functools.partial(setattr, owner, name), getattr(owner, name))
             for _, value in self._state.objects.values():
                 self._take_over(value)
         except BaseException:
@@ -75,6 +79,8 @@ class Replicas(contextlib.ExitStack):
                         else self._replica(value)
                     )
                 self._tensors.update({id(value): (value, replica), id(replica): (replica, replica)})
+                if not is_lazy:  # Only now, since these may lead back to the tensor.
+                    self._furnish(value, replica)
             return self._tensors[id(value)][1]
         if not isinstance(value, tuple):
             return value
@@ -93,16 +99,21 @@ class Replicas(contextlib.ExitStack):
                 if is_wrapper(tensor)
                 else Tensor._make_subclass(type(tensor), replica)
             )
-        if is_plain:
-            vars(replica).update({name: self.of(value) for name, value in vars(tensor).items()})
         if has_history(tensor):  # The caller's own graph must outlive our backward.
             return replica.copy_(replica.clone().requires_grad_())
-        if tensor.requires_grad:
-            replica.requires_grad_()
-            replica.grad = None if tensor.grad is None else tensor.grad.detach().clone()
-            for hook in (tensor._backward_hooks or {}).values():
-                replica.register_hook(hook)
-        return replica
+        return replica.requires_grad_(tensor.requires_grad)
+
+    def _furnish(self, tensor: Tensor, replica: Tensor) -> None:
+        """Gives it the attributes, the gradient and the hooks."""
+        if not is_wrapper(tensor):
+            vars(replica).update({name: self.of(value) for name, value in vars(tensor).items()})
+        if not tensor.requires_grad or has_history(tensor) is not False or not replica.is_leaf:
+            return
+        replica.grad = self.of(tensor.grad)
+        for hook in (tensor._backward_hooks or {}).values():
+            replica.register_hook(hook)
+        for hook in (getattr(tensor, "_post_accumulate_grad_hooks", None) or {}).values():
+            replica.register_post_accumulate_grad_hook(hook)
 
     @staticmethod
     def _view(tensor: Tensor, base: Tensor) -> Tensor:
@@ -131,6 +142,9 @@ class Replicas(contextlib.ExitStack):
             self.callback(value.set_state, value.get_state())
         elif isinstance(value, random.Random):
             self.callback(value.setstate, value.getstate())
+        elif isinstance(value, contextvars.ContextVar):
+            if value.get(None) is not None:
+                self._replace(value.set, value.get())
         elif is_array(value):
             if value.flags.writeable:
                 self.callback(value.__setitem__, Ellipsis, value.copy())
@@ -160,7 +174,7 @@ class Replicas(contextlib.ExitStack):
                 self._replace(functools.partial(object.__setattr__, value, name), getattr(value, name))
 
     def _take_over_function(self, function: types.FunctionType) -> None:
-        if not is_users(function):
+        if is_foundation_file(function.__code__.co_filename):
             return
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):

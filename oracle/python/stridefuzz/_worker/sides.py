@@ -6,6 +6,7 @@ from typing import Any, Callable, Dict, Protocol
 
 from .._compilers.compiler import Compiler
 from .._compilers.settings import private_graph_caches
+from .._observe.draws import ExtremeDraws
 from .._observe.state_observer import StateObserver, reading_into
 from .._program.program import Program
 from .._program.really_eager import really_eager
@@ -23,10 +24,13 @@ class Subject(Protocol):
 
 @really_eager()
 def _eager(request: Answer, program: Program) -> Answer:
-    seed = OTHER_SEED if request.get("draws_anew") else 0
-    return {
-        "eager": StateObserver(program, program.fn, reading_into(request["folder"]), seed).run(request.get("plans"))
-    }
+    draws = request.get("draws")
+    observer = StateObserver(
+        program, program.fn, reading_into(request["folder"]), OTHER_SEED if draws == "other" else 0
+    )
+    if draws in ("lowest", "highest"):
+        observer.running = lambda: ExtremeDraws(draws == "highest")  # type: ignore[method-assign]
+    return {"eager": observer.run(request.get("plans")), "is_varied": bool(request.get("variation"))}
 
 
 @really_eager()
@@ -56,4 +60,4 @@ def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answ
     if action == "observe_float64":
         return subject.apart(lambda program: _float64(request, program), variation, may_die=True)
     assert action == "observe_target" and compiler is not None
-    return subject.apart(lambda program: _target(request, program, compiler), variation)
+    return subject.apart(lambda program: _target(request, program, compiler), variation, request["may_die"])
