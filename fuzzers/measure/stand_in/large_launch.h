@@ -41,21 +41,31 @@ static void take_turns(const Body& body) {
 }
 )";
 
-/// The same CUDA text, with a coroutine as the body of each kernel that has barriers.
+/// `kernel` lacks its closing brace, and so does the result. The coroutine is no lambda, since g++ 12 cannot
+/// name the parts of one inside an extern "C" function.
+inline std::string as_a_coroutine(const std::string& kernel) {
+  const auto replaced = [](const std::string& text, const char* pattern, const char* by) {
+    return std::regex_replace(text, std::regex(pattern), by);
+  };
+  std::smatch head;
+  std::regex_search(kernel, head, std::regex(R"((\w+)\((.*)\) \{)"));
+  const std::string thread = "thread_of_" + head.str(1);
+  const std::string arguments = replaced(head.str(2), R"([^,]* (\w+))", "$1");
+  const std::string body = replaced(replaced(head.suffix(), "return;", "co_return;"), R"(__syncthreads\(\))",
+                                    "co_await std::suspend_always()");
+  return "static Turns " + thread + "(" + head.str(2) + ") {" + body + "}\n" + head.prefix().str() +
+         head.str() + "take_turns([=] { return " + thread + "(" + arguments + "); });";
+}
+
+/// The same CUDA text, with a coroutine for each kernel that has barriers.
 inline std::string with_coroutines(std::string_view cuda) {
-  constexpr std::string_view kKernel = "__global__ void ";
   std::string text(kTakingTurns);
-  for (std::size_t start = 0; (start = cuda.find(kKernel)) != std::string_view::npos;) {
-    const std::size_t first = cuda.find("{\n", start) + 1;
-    const std::size_t last = cuda.find("\n}", first);
-    std::string body(cuda.substr(first, last - first));
-    if (stridefuzz::contains(body, "__syncthreads")) {
-      body = std::regex_replace(body, std::regex(R"(__syncthreads\(\))"), "co_await std::suspend_always()");
-      body = "take_turns([=]() -> Turns {" + std::regex_replace(body, std::regex("return;"), "co_return;") +
-             "});";
-    }
-    text.append(cuda.substr(0, first)).append(body);
-    cuda.remove_prefix(last);
+  for (std::size_t start = 0; (start = cuda.find("extern \"C\" __global__")) != std::string_view::npos;) {
+    const std::size_t end = cuda.find("\n}", start);
+    const std::string kernel(cuda.substr(start, end - start));
+    text.append(cuda.substr(0, start))
+        .append(stridefuzz::contains(kernel, "__syncthreads") ? as_a_coroutine(kernel) : kernel);
+    cuda.remove_prefix(end);
   }
   return text.append(cuda);
 }
