@@ -127,7 +127,8 @@ stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
 set(command_tests
-  commands compilers corpus docs gate hosts marks nightly programs real_compiler release safety sweep torch triage verdicts)
+  commands compilers corpus docs evidence gate hosts marks nightly programs real_compiler release safety sweep
+  torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()
@@ -138,7 +139,7 @@ target_compile_options(bad_pass PRIVATE -O0)
 set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
   set_tests_properties(programs PROPERTIES COST 2)  # The longest start first.
-  set_tests_properties(compilers docs gate nightly real_compiler torch verdicts PROPERTIES COST 1)
+  set_tests_properties(compilers docs evidence gate nightly real_compiler torch verdicts PROPERTIES COST 1)
 
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)

@@ -42,7 +42,7 @@ TEST_F(Gate, AWrongPassIsExplainedAndReported) {
   const Outcome outcome = run(std::string("FAULT=values") + kBadPass + " --out 'a <b> &c'");
   ASSERT_EQ(outcome.status, 1) << outcome.err;
   for (const char* part :
-       {"FAILED", "stridefuzz case 1", "Before the pass:", "After the pass:", "What differs: "})
+       {"FAILED", "stridefuzz case 2", "Before the pass:", "After the pass:", "What differs: "})
     EXPECT_THAT(outcome.err, HasSubstr(part));
   expect(1, "FAULT=values " + outcome.json().value("replay", ""), "1 failed");
   expect(0, "FAULT=none " + outcome.json().value("replay", ""), "1 agreed");

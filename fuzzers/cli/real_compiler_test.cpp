@@ -10,7 +10,7 @@ constexpr const char* kAotEager = " --target torch:aot_eager";
 
 class RealCompiler : public Shell {
  protected:
-  void SetUp() override { expect(0, "cp $ROOT/fuzzers/cli/testdata/real_compiler/* ."); }
+  void SetUp() override { expect(0, "cp $ROOT/fuzzers/cli/testdata/{real_compiler/*,gelu_backends.py} ."); }
 
   bool is_the_pinned_release() const { return contains(run("stridefuzz --version").out, "PyTorch 2.14.1"); }
 };

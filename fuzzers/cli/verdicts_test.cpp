@@ -43,6 +43,7 @@ def calls():
 )");
   const Json result = run("stridefuzz replay p.py --target torch:eager --json").json();
   EXPECT_EQ(result["calls"], 1);
+  EXPECT_EQ(result["inconclusive"], 1);
   EXPECT_EQ(result["unchecked"], (Json{{"a call that was not compiled", 1}}));
 }
 
@@ -61,12 +62,12 @@ TEST_F(Verdicts, ABackwardMayRaiseOnlyForWhatAfterHasDone) {
   EXPECT_EQ(outcomes("c.case --target torch:backends.py:ignores_retain_graph"), "error");
 }
 
-TEST_F(Verdicts, AClearMarginIsCheckedAndALayoutIsABestEffort) {
+TEST_F(Verdicts, AClearMarginIsCheckedAndALayoutLeavesAResultOpen) {
   const Json files =
       run("stridefuzz replay argmax_of_a_pool.py as_strided_past_a_slice.py --target torch:inductor --json")
           .json()["files"];
   EXPECT_EQ(files[0]["status"], "failed");
-  EXPECT_EQ(files[1]["status"], "agreed");
+  EXPECT_EQ(files[1]["status"], "inconclusive");
   EXPECT_THAT(files[1]["unchecked"].dump(), HasSubstr("layout of an intermediate"));
 }
 
@@ -105,8 +106,10 @@ TEST_F(Verdicts, AReproFindsItsBackendsHelperAndExitsWithTwoIfItCannotRun) {
 }
 
 TEST_F(Verdicts, FilesMayBeNamedInCapitalsOrLikeFlags) {
-  expect(0, "mkdir d; cp rounded_gradient.case d/A.CASE; cp cache_first.py d/B.PY; cp d/A.CASE ./-a.case");
-  EXPECT_EQ(outcomes("d -- -a.case"), "agreed agreed agreed");
+  expect(
+      0,
+      "mkdir d; cp rounded_gradient.case d/A.CASE; mkdir e; cp cache_first.py e/B.PY; cp d/A.CASE ./-a.case");
+  EXPECT_EQ(outcomes("d e -- -a.case"), "agreed agreed agreed");
 }
 
 TEST_F(Verdicts, TheGateFindsTheCaseThatSetsAFailureOff) {

@@ -82,7 +82,7 @@ Difference differs(const Elements& want, const Elements& got, const Name& name) 
   const std::optional<double> excess = excessive_distance(want, got);
   if (!excess) return std::nullopt;
   return fmt::format(
-      "{} is {:.2g}% away from eager as a whole, which is more than rounding explains: eager has {}, the "
+      "{} is {:.3g}% away from eager as a whole, which is more than rounding explains: eager has {}, the "
       "target {}",
       name(), 100 * *excess, excerpt(want, 0), excerpt(got, 0));
 }

@@ -1,0 +1,15 @@
+"""A small network in float64."""
+
+from typing import Any
+
+import torch
+
+net = torch.nn.Sequential(torch.nn.Linear(8, 16), torch.nn.GELU(), torch.nn.Linear(16, 8)).double()
+
+
+def fn(x: Any) -> Any:
+    return net(x) + x
+
+
+def calls() -> list[tuple[Any, ...]]:
+    return [(torch.randn(4, 8).double(),) for _ in range(2)]
