@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "support/process.h"
+#include "support/warnings.h"
 
 namespace stridefuzz::console {
 namespace {
@@ -30,6 +31,7 @@ void set_step(std::string_view step) {
 
 void open(bool verbose) {
   step_name = make_shared_with_children<StepName>();
+  open_warnings();
   if (verbose) verbose_output = share_with_children(STDERR_FILENO);
 }
 
