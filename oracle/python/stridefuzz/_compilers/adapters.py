@@ -5,13 +5,12 @@ An adapter turns an ExportedProgram into a function, and exported.py does the re
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.util
 import re
 import shlex
 import sys
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 import torch
 
@@ -67,7 +66,7 @@ def self_description(target: str) -> dict[str, Any]:
 
 
 class AdapterCompiler(Compiler):
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any]) -> None:
         self.name = options["adapter"]
         self.adapter = find_adapter(self.name)
         devices = _words(self.adapter, "devices")
@@ -76,9 +75,15 @@ class AdapterCompiler(Compiler):
         self.stages = {**STAGES_OF_EXPORT, **dict(getattr(self.adapter, "stages", ()))}
         self.last_stage = getattr(self.adapter, "last_stage", self.name.rpartition(":")[2])
         super().__init__(options, self.adapter)
-        if options["hunting"]:
-            with contextlib.suppress(ImportError, AttributeError):  # They use private interfaces, if it has any.
+        self._lacks: list[str] = []
+        if options["hunting"] and hasattr(self.adapter, "take_shortcuts"):
+            try:
                 self.adapter.take_shortcuts()
+            except (ImportError, AttributeError) as error:  # They use private interfaces.
+                self._lacks.append(f"{self.name} cannot take its shortcuts ({error}), so a hunt is slower")
+
+    def lacks(self) -> list[str]:
+        return super().lacks() + self._lacks
 
     def prove(self) -> None:
         missing = [name for name in getattr(self.adapter, "needs", ()) if importlib.util.find_spec(name) is None]

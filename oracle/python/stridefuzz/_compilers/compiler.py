@@ -5,11 +5,8 @@ from __future__ import annotations
 import contextlib
 import difflib
 import gc
-import importlib
-import sys
 import traceback
-from typing import Any, Callable, ContextManager, Iterator
-from unittest import mock
+from typing import Any, Callable, ContextManager, Iterator, Mapping
 
 import torch
 
@@ -18,7 +15,20 @@ from .._observe.observe import Observation, Observer
 from .._passes.fx_pass import FxPass
 from .._program.loading import load_named
 from .._program.program import Arguments, BadUsage, Program
+from .._torch_internals import (
+    COMPILED_AUTOGRAD,
+    DYNAMO,
+    GRAPH_CACHES,
+    INDUCTOR_PASSES,
+    KERNEL_BATCHES,
+    MODES,
+    OUTPUT_STRIDES,
+    SHORTCUTS,
+    STANCE,
+    lacking,
+)
 from . import inductor_passes
+from .exported import Unsupported
 from .generated_code import GeneratedCode, probe_vector_instructions
 from .settings import GraphRuns, Settings, private_graph_caches
 
@@ -31,16 +41,17 @@ proven_backends: set[str] = set()  # They have compiled in this process, or in t
 def find_backend(spec: str) -> object:
     """A registered name, FILE.py:NAME or module:NAME."""
     if spec == inductor_passes.NAME:
-        return inductor_passes.backend if inductor_passes.is_available() else "inductor"
+        return inductor_passes.backend if INDUCTOR_PASSES.is_present() else "inductor"
     if ":" in spec:
         backend = load_named(spec, "backend")
         if not callable(backend):
             raise BadUsage(f"{spec} is no function")
         return backend
+    lookup_backend = DYNAMO.lookup_backend
     try:
-        torch._dynamo.backends.registry.lookup_backend(spec)
+        lookup_backend(spec)
     except Exception:
-        nearest = difflib.get_close_matches(spec, torch._dynamo.list_backends(exclude_tags=()), 1, 0)
+        nearest = difflib.get_close_matches(spec, DYNAMO.list_backends(exclude_tags=()), 1, 0)
         raise BadUsage(f"PyTorch has no backend '{spec}'; the nearest is '{nearest[0]}'") from None
     return spec
 
@@ -51,21 +62,25 @@ def _plain_frame(_: object, frame: traceback.FrameSummary, **__: object) -> str:
 
 def _take_shortcuts() -> None:
     """These save a third of the time and use private interfaces, so findings are confirmed without."""
-    guards = sys.modules["torch._dynamo.guards"]
-    if hasattr(guards, "profile_guard_manager"):
-        vars(guards)["profile_guard_manager"] = lambda *_: 0.0  # It flushes the CPU's cache, to log a time.
-    metrics = getattr(torch._dynamo.utils, "get_metrics_context", lambda: None)()
-    if hasattr(metrics, "_on_exit"):
-        metrics._on_exit = lambda *_: None  # type: ignore[union-attr]
-    philox = getattr(sys.modules.get("torch._decomp.decompositions_for_rng"), "PhiloxStateTracker", None)
-    if philox is not None and not getattr(sys.modules["torch._functorch.config"], "functionalize_rng_ops", True):
-        philox.reset()
-        philox.reset = lambda: None  # It makes six fake tensors, which only that setting reads.
+    if SHORTCUTS.find("profile_guards"):
+        SHORTCUTS.replace_for_good("profile_guards", lambda *_: 0.0)  # It flushes the CPU's cache, to log a time.
+    if SHORTCUTS.find("log_metrics"):
+        SHORTCUTS.replace_for_good("log_metrics", lambda *_: None)
+    if SHORTCUTS.find("reset_philox") and SHORTCUTS.find("uses_philox") and not SHORTCUTS.uses_philox:
+        SHORTCUTS.reset_philox()
+        SHORTCUTS.replace_for_good("reset_philox", lambda: None)  # It makes six fake tensors, which nothing reads.
     # Python parses each line of a traceback to underline a part of it, and Dynamo formats many.
     traceback.StackSummary.format_frame_summary = _plain_frame  # type: ignore[assignment]
     gc.collect()
     gc.freeze()
     gc.set_threshold(50_000)  # Nearly all that a compilation allocates lives until its end.
+
+
+def _refusing(reason: str) -> Callable[..., object]:
+    def refuse(*_: object, **__: object) -> object:
+        raise Unsupported(reason)
+
+    return refuse
 
 
 class Trial:
@@ -85,7 +100,7 @@ class Trial:
 
     def advance(self) -> None:
         """If a call is stopped from outside, the next `advance` begins again, since calls may share state."""
-        counters = torch._dynamo.utils.counters
+        counters = DYNAMO.counters
         counters.clear()
         program = self.observer.program
         self.compiler.settings.apply(program.is_a_case)
@@ -95,7 +110,7 @@ class Trial:
                 if "error" in reference or (self.calls and "error" in self.calls[-1]):
                     break
                 if program.warms_the_cache or self.compiler.compiles_each_call:
-                    torch._dynamo.reset()
+                    DYNAMO.reset()
                 runs_before = self.compiler.graph_runs.count
                 is_spare = number >= len(self.eager) - program.spare_calls and not self.compiler.compiles_each_call
                 call = (self._observe_if_compiled if is_spare else self._observe)(number, args, reference)
@@ -108,9 +123,9 @@ class Trial:
 
     def _observe_if_compiled(self, number: int, args: Arguments, reference: Observation) -> Observation:
         """A call costs a hundredth of a compilation, so it is made only if the guards accept it."""
-        if not hasattr(getattr(torch, "compiler", None), "set_stance"):
+        if not STANCE.is_present():
             return {"skipped": True}
-        with torch.compiler.set_stance("fail_on_recompile"):
+        with STANCE.set("fail_on_recompile"):
             call = self._observe(number, args, reference)
         is_rejected = "fail_on_recompile" in str(call.get("error") or call.get("stopped")).partition("\n")[0]
         return {"skipped": True} if is_rejected else call
@@ -132,8 +147,9 @@ class Trial:
 
 
 class Compiler:
-    def __init__(self, options: dict[str, Any], backend: object = None) -> None:
+    def __init__(self, options: Mapping[str, Any], backend: object = None) -> None:
         """`backend` stands in for the one that the options name."""
+        DYNAMO.require()
         self.backend = backend or find_backend(options["backend"])
         self.settings = Settings(options["backend"], options["mode"], options["options"])
         self.settings.apply()
@@ -142,7 +158,8 @@ class Compiler:
         self.compiles_each_call = False  # Afresh, so that no guard and no cache has a say.
         self.device = options["device"]
         self.compiled_autograd = options["compiled_autograd"]
-        self._enable_compiled_autograd = self._find_compiled_autograd() if self.compiled_autograd else None
+        if self.compiled_autograd and not COMPILED_AUTOGRAD.is_present():
+            raise BadUsage(f"PyTorch {torch.__version__} has no compiled autograd")
         try:
             self._probe = torch.ones(2, device=torch.device(options["device"]))
         except Exception as error:
@@ -151,8 +168,17 @@ class Compiler:
         self.fx_pass = FxPass(options["pass"]) if options["pass"] else None
         if self.fx_pass is not None:
             self.backend = self.fx_pass.in_backend(self.backend, options["stage"])
-        if options["hunting"]:
+        self._is_inductor = options["backend"] in ("inductor", inductor_passes.NAME)
+        self._is_hunting = options["hunting"]
+        if self._is_hunting:
             _take_shortcuts()
+
+    def lacks(self) -> list[str]:
+        """What it works without, for the worker's greeting."""
+        interfaces = [MODES] if "mode" in self.settings.keywords else []
+        if self._is_inductor:
+            interfaces += [GRAPH_CACHES, INDUCTOR_PASSES, OUTPUT_STRIDES, KERNEL_BATCHES]
+        return lacking(interfaces + ([STANCE, SHORTCUTS] if self._is_hunting else []))
 
     def prove(self) -> None:
         """A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes."""
@@ -168,10 +194,13 @@ class Compiler:
         """Another backend gets none of the keywords of torch.compile that are meant for this one."""
         own = ("mode", "options") if backend != self.backend else ()
         kept = {key: value for key, value in self.settings.keywords.items() if key not in own}
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(mock.patch.multiple(self, backend=backend, compiles_each_call=compiles_each_call))
-            stack.enter_context(mock.patch.object(self.settings, "keywords", {**kept, **keywords}))
+        outer = self.backend, self.compiles_each_call, self.settings.keywords
+        self.backend, self.compiles_each_call = backend, compiles_each_call
+        self.settings.keywords = {**kept, **keywords}
+        try:
             yield
+        finally:
+            self.backend, self.compiles_each_call, self.settings.keywords = outer
 
     def close(self) -> None:
         self.graph_runs.stop()
@@ -179,18 +208,10 @@ class Compiler:
             self.generated_code.stop()
         self.settings.undo()
 
-    @staticmethod
-    def _find_compiled_autograd() -> Any:
-        try:
-            module = importlib.import_module("torch._dynamo.compiled_autograd")
-        except ImportError:
-            raise BadUsage(f"PyTorch {torch.__version__} has no compiled autograd") from None
-        return getattr(module, "_enable", None) or module.enable
-
     def _around_backward(self) -> ContextManager[object]:
-        if self._enable_compiled_autograd is None:
+        if not self.compiled_autograd:
             return contextlib.nullcontext()
-        context: ContextManager[object] = self._enable_compiled_autograd(torch.compile(backend=self.backend))
+        context: ContextManager[object] = COMPILED_AUTOGRAD.enable(torch.compile(backend=self.backend))
         return context
 
     def versions(self) -> list[str]:
@@ -202,18 +223,33 @@ class Compiler:
         compiled: Callable[..., object] = torch.compile(program.fn, backend=self.backend, **keywords)
         return compiled
 
+    def _reason_to_refuse(self, program: Program) -> str:
+        """Without these interfaces it would agree, and what it is there to test would not have run."""
+        lacks_caches = self.settings.wants_graph_caches and not GRAPH_CACHES.is_present()
+        if lacks_caches and (program.warms_the_cache or GRAPH_CACHES.has_gone()):
+            return "the graph caches, which are out of reach in this PyTorch"
+        if program.spare_calls and not self.compiles_each_call and STANCE.has_gone():
+            return "spare calls, since this PyTorch lacks set_stance"
+        return ""
+
     def begin(self, program: Program, eager: list[Observation], make_observer: MakeObserver = Observer) -> Trial:
         self.settings.apply(program.is_a_case)
-        observer = make_observer(program, self.compile(program))
+        reason = self._reason_to_refuse(program)
+        observer = make_observer(program, _refusing(reason) if reason else self.compile(program))
         observer.around_backward = self._around_backward
         return Trial(observer, eager, self)
 
     def run(
-        self, program: Program, eager: list[Observation], with_pass: bool = True, make_observer: MakeObserver = Observer
+        self,
+        program: Program,
+        eager: list[Observation],
+        with_pass: bool = True,
+        make_observer: MakeObserver = Observer,
+        only_rebuilds: bool = False,
     ) -> Trial:
         if self.fx_pass is not None:
-            self.fx_pass.begin(with_pass)
-        torch._dynamo.reset()
+            self.fx_pass.begin(with_pass, only_rebuilds)
+        DYNAMO.reset()
         has_caches = program.warms_the_cache and self.backend == "inductor" and not self.compiles_each_call
         with private_graph_caches(self.settings, has_caches):
             trial = self.begin(program, eager, make_observer)
@@ -225,8 +261,7 @@ class Compiler:
         trial = self.run(program, eager, with_pass=False)
         if self.fx_pass is None or not self.fx_pass.is_in_inductor or trial.has_raised:
             return trial
-        with mock.patch.object(self.fx_pass, "only_rebuilds", True):
-            rebuilt = self.run(program, eager, with_pass=False)
+        rebuilt = self.run(program, eager, with_pass=False, only_rebuilds=True)
         return rebuilt if rebuilt.has_raised else trial
 
     def answer(self, trial: Trial) -> dict[str, object]:

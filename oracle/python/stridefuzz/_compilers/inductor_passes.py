@@ -6,28 +6,16 @@ only once it fails in the real Inductor. It uses private interfaces, which PyTor
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import functools
-import importlib
 from typing import Any, Callable, Sequence
-from unittest import mock
 
 import torch
 from torch.fx import GraphModule
 
+from .._torch_internals import INDUCTOR_PASSES, OUTPUT_STRIDES, is_inductors
+
 NAME = "inductor_passes"
-
-
-def _inductor(module: str) -> Any:
-    return importlib.import_module(f"torch._inductor.{module}")
-
-
-def is_available() -> bool:
-    try:
-        return hasattr(_inductor("output_code"), "OutputCode")
-    except ImportError:
-        return False
 
 
 class _Interpreter(torch.fx.Interpreter):  # type: ignore[misc]
@@ -45,7 +33,7 @@ def interpret(module: GraphModule, inputs: list[Any]) -> Any:
 
 def _as_kernels_would(module: GraphModule, inputs: list[Any]) -> Any:
     """They make no views that autograd knows of, and move no version counters."""
-    with torch._C._AutoDispatchBelowADInplaceOrView():
+    with INDUCTOR_PASSES.below_autograd():
         return interpret(module, inputs)
 
 
@@ -57,9 +45,7 @@ def _output_code_class() -> Any:
         return self.run(arguments)
 
     members = {"__call__": call, "post_compile": lambda *_: None}
-    return dataclasses.make_dataclass(
-        "Interpreted", ["run"], bases=(_inductor("output_code").OutputCode,), namespace=members
-    )
+    return dataclasses.make_dataclass("Interpreted", ["run"], bases=(INDUCTOR_PASSES.OutputCode,), namespace=members)
 
 
 def output_code(run: Callable[[list[Any]], Any]) -> Any:
@@ -69,28 +55,23 @@ def output_code(run: Callable[[list[Any]], Any]) -> Any:
 
 
 def run_post_grad_passes(module: GraphModule, inputs: Sequence[Any], is_inference: bool) -> None:
-    compile_fx = _inductor("compile_fx")
-    lowering_entry = _inductor("pattern_matcher").LoweringPatternEntry
-    apply = lowering_entry.apply
-
-    def unless_inductors(entry: Any, *match: object) -> None:
+    def unless_inductors(apply: Callable[..., object], entry: Any, *match: object) -> None:
         """What these put into the graph can only be lowered."""
-        if not entry.handler.__module__.startswith("torch._inductor"):
+        if not is_inductors(entry.handler):
             apply(entry, *match)
 
-    compile_fx.view_to_reshape(module)
+    INDUCTOR_PASSES.view_to_reshape(module)
     with torch.no_grad():
-        fake_mode = compile_fx.fake_tensor_prop(module, inputs)
-    getattr(compile_fx, "_recursive_record_original_output_strides", lambda _: None)(module)
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(_inductor("virtualized").V.set_fake_mode(fake_mode))
-        stack.enter_context(mock.patch.object(lowering_entry, "apply", unless_inductors))
-        compile_fx._recursive_post_grad_passes(module, is_inference=is_inference)
+        fake_mode = INDUCTOR_PASSES.propagate_fake_tensors(module, inputs)
+    if OUTPUT_STRIDES.is_present():
+        OUTPUT_STRIDES.record(module)
+    with INDUCTOR_PASSES.set_fake_mode(fake_mode), INDUCTOR_PASSES.wrap("apply_lowering", unless_inductors):
+        INDUCTOR_PASSES.run_post_grad(module, is_inference=is_inference)
 
 
 def backend_with(inner_compile: Callable[..., Any]) -> Callable[..., Any]:
     """`inner_compile` gets each forward and backward graph, as the joint passes and the partitioner leave it."""
-    return lambda module, inputs: _inductor("compile_fx").compile_fx(module, inputs, inner_compile=inner_compile)
+    return lambda module, inputs: INDUCTOR_PASSES.compile_fx(module, inputs, inner_compile=inner_compile)
 
 
 def _inner_compile(module: GraphModule, inputs: Sequence[Any], is_inference: bool = False, **_: object) -> Any:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import importlib
 import re
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, ContextManager, Sequence
+
+from .._torch_internals import KERNEL_BATCHES
 
 ENTRY = re.compile(r'extern "C"\s+void\s+kernel\(')
 INCLUDES = re.compile(r"\s*(#include [^\n]*\s*)*")
@@ -53,12 +54,10 @@ def _joined(kernels: list[Kernel]) -> str:
 
 
 class KernelBatch:
-    """It uses a private interface. Where that is missing or a kernel is unusual, Inductor builds as ever."""
+    """Where the interface is missing or a kernel is unusual, Inductor builds as ever."""
 
     def __init__(self) -> None:
-        self._cache = getattr(importlib.import_module("torch._inductor.codecache"), "CppPythonBindingsCodeCache", None)
-        self._load: Any = getattr(self._cache, "load_pybinding", None)
-        self._config = importlib.import_module("torch._inductor.config")
+        self._load: Any = KERNEL_BATCHES.load if KERNEL_BATCHES.is_present() else None
         # By the vector width, which decides the compiler's flags, and then by the source.
         self._kernels: dict[int | None, dict[str, Kernel]] = {}
 
@@ -67,19 +66,10 @@ class KernelBatch:
         includes = INCLUDES.match(source)
         if more or options or not is_plain or includes is None or not ENTRY.match(source, includes.end()):
             return self._load(types, source, *more, **options)
-        return self._kernels.setdefault(self._config.cpp.simdlen, {}).setdefault(source, Kernel(types, source))
+        return self._kernels.setdefault(KERNEL_BATCHES.vector_width, {}).setdefault(source, Kernel(types, source))
 
-    @contextlib.contextmanager
-    def deferring(self) -> Iterator[None]:
-        if self._cache is None or self._load is None:
-            yield
-            return
-        own = vars(self._cache)["load_pybinding"]
-        self._cache.load_pybinding = self._defer
-        try:
-            yield
-        finally:
-            self._cache.load_pybinding = own
+    def deferring(self) -> ContextManager[object]:
+        return contextlib.nullcontext() if self._load is None else KERNEL_BATCHES.patch("load", self._defer)
 
     def build(self) -> bool:
         """False if nothing compiles. Why a kernel does not is for Inductor to say, of the program that has it."""
@@ -90,7 +80,7 @@ class KernelBatch:
                 continue
             for number, kernel in enumerate(waiting):
                 kernel.number = number
-            with contextlib.suppress(Exception), self._config.patch({"cpp.simdlen": width}):
+            with contextlib.suppress(Exception), KERNEL_BATCHES.configured({"cpp.simdlen": width}):
                 entry = self._load(["int64_t", "int64_t"], _joined(waiting))
                 for kernel in waiting:
                     kernel.entry = entry

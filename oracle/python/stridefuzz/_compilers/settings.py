@@ -5,20 +5,28 @@ from __future__ import annotations
 import ast
 import contextlib
 import difflib
-import importlib
 import operator
 import tempfile
-from typing import Any, Iterator
-from unittest import mock
+from typing import Any, Callable, Iterator, Mapping
 
 import torch
 
 from .._program.program import BadUsage
+from .._torch_internals import (
+    CACHING,
+    CAPTURING,
+    CONFIGS,
+    DRAWING_AS_EAGER,
+    DYNAMO,
+    FAKE_TENSOR_CACHE,
+    GRAPH_CACHES,
+    MODES,
+    PINNED,
+    PINNED_BY_FORMER_NAMES,
+    find_setting,
+    names_of_settings,
+)
 
-CONFIGS = {name: f"torch._{name}.config" for name in ("inductor", "dynamo", "functorch")}
-OUT_OF_REACH = 1_000_000
-# Each is set only in the releases that have it.
-CAPTURING = {"dynamo": {"capture_scalar_outputs": True, "capture_dynamic_output_shape_ops": True}}
 # On a GPU these are on by default, and round far more than the bounds allow.
 COARSE_ARITHMETIC = (
     ("cudnn", "allow_tf32"),
@@ -26,23 +34,6 @@ COARSE_ARITHMETIC = (
     ("cuda.matmul", "allow_fp16_reduced_precision_reduction"),
     ("cuda.matmul", "allow_bf16_reduced_precision_reduction"),
 )
-CACHING = {"functorch": {"enable_autograd_cache": True}, "inductor": {"fx_graph_cache": True}}
-DRAWING_AS_EAGER = {"inductor": {"fallback_random": True}}
-PINNED: dict[str, dict[str, Any]] = {
-    "dynamo": {
-        "suppress_errors": False,
-        "disable": False,
-        "cache_size_limit": OUT_OF_REACH,
-        "accumulated_cache_size_limit": OUT_OF_REACH,
-        "recompile_limit": OUT_OF_REACH,
-        "accumulated_recompile_limit": OUT_OF_REACH,
-        "automatic_dynamic_local_pgo": False,
-        "automatic_dynamic_remote_pgo": False,
-        "caching_precompile": False,
-    },
-    "functorch": {"enable_autograd_cache": False, "enable_remote_autograd_cache": False},
-    "inductor": {"fx_graph_cache": False, "fx_graph_remote_cache": False},
-}
 
 
 def _literal(text: str) -> object:
@@ -52,30 +43,20 @@ def _literal(text: str) -> object:
         return text
 
 
-def _names_in(config: Any) -> list[str]:
-    return list(getattr(config, "_config", vars(config)))
-
-
-def owner_of(config: str, key: str) -> tuple[Any, str] | None:
-    """The object that has the setting, and its name there. A key may have dots, as `cpp.threads` has."""
-    owner: Any = importlib.import_module(CONFIGS[config])
-    *groups, name = key.split(".")
-    for group in groups:
-        owner = getattr(owner, group, None)
-    return (owner, name) if hasattr(owner, name) else None
-
-
 class Settings:
     def __init__(self, backend: str, mode: str, options: list[str]) -> None:
+        for interface in (PINNED, CAPTURING, DRAWING_AS_EAGER, FAKE_TENSOR_CACHE):
+            if interface.has_gone():
+                interface.require()
         self.keywords: dict[str, Any] = {}  # Of torch.compile.
         self.draws = False
-        self.has_private_caches = False
+        self.wants_graph_caches = False
         self._configs: dict[str, dict[str, Any]] = {config: {} for config in CONFIGS}
         self._replaced: dict[tuple[str, str], Any] = {}
         for option in ([f"mode={mode}"] if mode else []) + options:
             key, _, value = option.partition("=")
             self._take(key.strip(), _literal(value.strip()))
-        modes: dict[str, object] = getattr(importlib.import_module("torch._inductor"), "list_mode_options", dict)()
+        modes: dict[str, object] = MODES.options() if MODES.is_present() else {}
         if modes and self.keywords.get("mode", "default") not in modes:
             raise BadUsage(f"torch.compile has no mode '{self.keywords['mode']}'; it has {', '.join(modes)}")
         if backend in ("eager", "aot_eager", "inductor_passes"):  # They are tried for blame, and take none.
@@ -92,17 +73,17 @@ class Settings:
             return
         for config, module in CONFIGS.items():
             prefix = next((p for p in (f"{module}.", f"{config}.") if key.startswith(p)), "")
-            if owner_of(config, key[len(prefix) :]) is not None:
+            if find_setting(config, key[len(prefix) :]) is not None:
                 self._configs[config][key[len(prefix) :]] = value
                 return
-        known = [name for module in CONFIGS.values() for name in _names_in(importlib.import_module(module))]
-        nearest = difflib.get_close_matches(key, [*known, "dynamic", "fullgraph"], 1, 0)[0]
+        nearest = difflib.get_close_matches(key, [*names_of_settings(), "dynamic", "fullgraph"], 1, 0)[0]
         raise BadUsage(f"PyTorch has no setting '{key}'; the nearest is '{nearest}'")
 
-    def _set(self, configs: dict[str, dict[str, Any]]) -> None:
+    def _set(self, configs: Mapping[str, Mapping[str, object]]) -> None:
+        """Each is set only in the releases that have it."""
         for config, values in configs.items():
             for key, value in values.items():
-                found = owner_of(config, key)
+                found = find_setting(config, key)
                 if found is not None and getattr(*found) != value:
                     self._replaced.setdefault((config, key), getattr(*found))
                     setattr(*found, value)
@@ -112,12 +93,13 @@ class Settings:
 
         A user's program keeps torch.compile's defaults. A case is to reach the compiler whole.
         """
-        for configs in (CAPTURING if for_a_case else {}, DRAWING_AS_EAGER if self.draws else {}, self._configs, PINNED):
+        self._set(CAPTURING.configs if for_a_case else {})
+        self._set(DRAWING_AS_EAGER.configs if self.draws else {})
+        for configs in (self._configs, PINNED_BY_FORMER_NAMES, PINNED.configs):
             self._set(configs)
-        self._set(CACHING if self.has_private_caches else {})
-        fake_mode = torch._subclasses.fake_tensor.FakeTensorMode
-        if hasattr(fake_mode, "cache_clear"):
-            fake_mode.cache_clear()
+        self._set(CACHING.configs if self.wants_graph_caches and GRAPH_CACHES.is_present() else {})
+        if FAKE_TENSOR_CACHE.is_present():
+            FAKE_TENSOR_CACHE.clear()
 
     def undo(self) -> None:
         for (config, key), value in list(self._replaced.items()):
@@ -132,22 +114,19 @@ def compute_in_full_precision() -> None:
 
 @contextlib.contextmanager
 def private_graph_caches(settings: Settings, is_wanted: bool) -> Iterator[None]:
-    """Users have these caches on, and one call of a program can leave a wrong graph in them for the next."""
+    """Users have these caches on, and one call of a program can leave a wrong graph in them for the next.
+
+    Where they are out of reach they stay off, and the Compiler decides whether it can check the program without them.
+    """
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(ImportError, AttributeError):
-            if is_wanted:
-                folder = stack.enter_context(tempfile.TemporaryDirectory())
-                for module, cache in (
-                    ("torch._inductor.codecache", "FxGraphCache"),
-                    ("torch._functorch._aot_autograd.autograd_cache", "AOTAutogradCache"),
-                ):
-                    owner = getattr(importlib.import_module(module), cache)
-                    place = staticmethod(lambda cache=cache: f"{folder}/{cache}")
-                    stack.enter_context(mock.patch.object(owner, "_get_tmp_dir", place))
-                for config, [key] in CACHING.items():
-                    entry = importlib.import_module(CONFIGS[config])._config[key]
-                    stack.enter_context(mock.patch.object(entry, "env_value_force", True))  # It outranks the setting.
-                stack.enter_context(mock.patch.object(settings, "has_private_caches", True))
+        stack.callback(setattr, settings, "wants_graph_caches", settings.wants_graph_caches)
+        settings.wants_graph_caches |= is_wanted
+        if is_wanted and GRAPH_CACHES.is_present():
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            for cache in ("inductor", "aot_autograd"):
+                place = staticmethod(lambda cache=cache: f"{folder}/{cache}")
+                stack.enter_context(GRAPH_CACHES.patch(f"folder_of_{cache}", place))
+                stack.enter_context(GRAPH_CACHES.patch(f"forced_in_{cache}", True))
         yield
 
 
@@ -156,20 +135,17 @@ class GraphRuns:
 
     def __init__(self) -> None:
         self.count = 0
-        output_graph = importlib.import_module("torch._dynamo.output_graph").OutputGraph
-        call_backend = output_graph.call_user_compiler
+        self._patches = contextlib.ExitStack()
+        self._patches.enter_context(DYNAMO.wrap("call_user_compiler", self._counting))
 
-        def call_user_compiler(*args: object, **kwargs: object) -> object:
-            compiled = call_backend(*args, **kwargs)
+    def _counting(self, call_backend: Callable[..., Any], *args: object, **kwargs: object) -> object:
+        compiled = call_backend(*args, **kwargs)
 
-            def counted(*inputs: object) -> object:
-                self.count += 1
-                return compiled(*inputs)
+        def counted(*inputs: object) -> object:
+            self.count += 1
+            return compiled(*inputs)
 
-            return counted
-
-        self._patch = mock.patch.object(output_graph, "call_user_compiler", call_user_compiler)
-        self._patch.start()
+        return counted
 
     def stop(self) -> None:
-        self._patch.stop()
+        self._patches.close()

@@ -9,15 +9,13 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
-import functools
-import importlib
 from typing import Any, Callable, Iterator, Sequence
-from unittest import mock
 
 from torch.fx import GraphModule
 
 from .._compilers import inductor_passes
 from .._observe.places import Place, place_of
+from .._torch_internals import INDUCTOR_PASSES, PASS_HOOKS
 
 # It keeps some decisions in `node.meta`, and they take effect in the passes after it.
 REINPLACING = "reinplace_inplaceable_ops"
@@ -55,11 +53,14 @@ class Ladder:
         self._present: Pass | None = None
 
     def _inner_compile(self, module: GraphModule, inputs: Sequence[Any], is_inference: bool = False, **_: Any) -> Any:
-        importlib.import_module("torch._inductor.compile_fx").view_to_reshape(module)
+        INDUCTOR_PASSES.view_to_reshape(module)
         copies = [(-1, _copy_of(module))]
-        with mock.patch.object(self, "_post_grad", (module, copies)):
-            if self._allowed is None:
+        if self._allowed is None:
+            outer, self._post_grad = self._post_grad, (module, copies)
+            try:
                 inductor_passes.run_post_grad_passes(module, inputs, is_inference)
+            finally:
+                self._post_grad = outer
 
         def run(arguments: list[Any]) -> Any:
             return inductor_passes.interpret([twin for rung, twin in copies if rung <= self.rung][-1], arguments)
@@ -77,13 +78,15 @@ class Ladder:
         watched = self.passes.setdefault(key, Pass(name, self._post_grad is not None, [place] if place else []))
         whole, copies = self._post_grad or (module, [])
         before = text_of(whole)
-        with mock.patch.object(self, "_present", watched):
-            try:
-                result = run()
-            except Exception:
-                watched.has_raised = True
-                watched.changes.append((before, ""))
-                raise
+        self._present = watched
+        try:
+            result = run()
+        except Exception:
+            watched.has_raised = True
+            watched.changes.append((before, ""))
+            raise
+        finally:
+            self._present = None
         if (after := text_of(whole)) != before:
             watched.changes.append((before, after))
             copies.append((list(self.passes).index(key), _copy_of(whole)))
@@ -102,9 +105,6 @@ class Ladder:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        observer = importlib.import_module("torch.fx.passes.graph_transform_observer").GraphTransformObserver
-        matcher = importlib.import_module("torch._inductor.pattern_matcher")
-
         def observed(apply: Any, it: Any, function: Any) -> Any:
             return self._watch(f"{it.subsystem} {it.passname}", it.gm, function, lambda: apply(it, function))
 
@@ -121,14 +121,11 @@ class Ladder:
                     self._name_the_pattern(entry)
 
         with contextlib.ExitStack() as stack:
-            for owner, method, around in (
-                (observer, "apply_graph_pass", observed),
-                (observer, "apply_gm_pass", observed),
-                (matcher.PatternMatcherPass, "apply", matched),
-                (matcher.GraphPatternEntry, "apply", fired),
-                (matcher.ReplacementPatternEntry, "apply", fired),
-            ):
-                stack.enter_context(mock.patch.object(owner, method, _wrapped(getattr(owner, method), around)))
+            stack.enter_context(PASS_HOOKS.wrap("apply_graph_pass", observed))
+            stack.enter_context(PASS_HOOKS.wrap("apply_module_pass", observed))
+            stack.enter_context(PASS_HOOKS.wrap("apply_patterns", matched))
+            stack.enter_context(PASS_HOOKS.wrap("apply_handler", fired))
+            stack.enter_context(PASS_HOOKS.wrap("apply_replacement", fired))
             yield
 
     def answerable_for(self, shown_by: Pass) -> Pass:
@@ -138,7 +135,3 @@ class Ladder:
             if earlier.name == REINPLACING and not shown_by.has_raised:
                 return dataclasses.replace(shown_by, name=REINPLACING, places=earlier.places + shown_by.places)
         return shown_by
-
-
-def _wrapped(method: Callable[..., Any], around: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.wraps(method)(lambda *arguments: around(method, *arguments))

@@ -14,6 +14,7 @@ import contextlib
 import dataclasses
 from typing import Any, Callable, Sequence
 
+from .. import _torch_internals
 from .._compilers import inductor_passes
 from .._compilers.adapters import STAGES_OF_EXPORT, AdapterCompiler
 from .._compilers.compiler import Compiler
@@ -22,6 +23,7 @@ from .._observe.observe import Observation, eager_run
 from .._observe.places import Place
 from .._passes.builds import Changes, is_one_edit
 from .._program.program import Program
+from .._torch_internals import INDUCTOR_PASSES
 from . import cures, spectrum
 from .ladder import REINPLACING, Ladder, Pass, text_of
 
@@ -123,10 +125,10 @@ class Locator:
             return self._guards("aot_eager") or Stage("AOTAutograd", "aot_eager", AOT_AUTOGRAD, cures.OF_AOT_AUTOGRAD)
         if own != "inductor":
             return Stage("AOTAutograd", own, AOT_AUTOGRAD) if is_aot_autograd else Stage("", own)
-        in_passes = self._first_wrong_pass() if inductor_passes.is_available() else None
+        in_passes = self._first_wrong_pass() if INDUCTOR_PASSES.is_present() else None
         if in_passes is not None:
             return self._guards(inductor_passes.backend) or in_passes
-        name = "Inductor (lowering and code generation)" if inductor_passes.is_available() else "Inductor"
+        name = "Inductor (lowering and code generation)" if INDUCTOR_PASSES.is_present() else "Inductor"
         return self._guards(own) or Stage(name, own, CODE_GENERATION, cures.OF_CODE_GENERATION)
 
     def _first_wrong_stage(self, compiler: AdapterCompiler) -> Stage:
@@ -210,7 +212,6 @@ class Locator:
 def graphs_of(compiler: Compiler, program: Program) -> list[tuple[str, str]]:
     """What each stage makes of the program, by the stage's name."""
     import functorch.compile
-    from torch._dynamo.backends.common import aot_autograd
 
     if isinstance(compiler, AdapterCompiler):
         return []
@@ -220,7 +221,7 @@ def graphs_of(compiler: Compiler, program: Program) -> list[tuple[str, str]]:
         graphs[stage] += text_of(module)
         return module
 
-    after_aot_autograd = aot_autograd(
+    after_aot_autograd = _torch_internals.AOT_AUTOGRAD.as_backend(
         fw_compiler=lambda module, _: functorch.compile.make_boxed_func(keep("AOTAutograd", module).forward),
         partition_fn=functorch.compile.min_cut_rematerialization_partition,
         keep_inference_input_mutations=True,
@@ -228,7 +229,7 @@ def graphs_of(compiler: Compiler, program: Program) -> list[tuple[str, str]]:
     eager = eager_run(program)
     with compiler.using(lambda module, inputs: after_aot_autograd(keep("Dynamo", module), inputs)):
         compiler.run(program, eager)
-    if compiler.backend == "inductor" and inductor_passes.is_available():
+    if compiler.backend == "inductor" and INDUCTOR_PASSES.is_present():
         ladder = Ladder()
         with compiler.using(ladder.backend), ladder.watching():
             compiler.run(program, eager)

@@ -30,17 +30,18 @@ class FxPass:
         self.adapted = load_pass(spec)
         self.misuse = ""  # It has turned out to be of no known form after all.
         self.is_in_inductor = False
-        self.only_rebuilds = False  # While it is off, each node is replaced by its own copy.
         self.begin(enabled=False)
 
-    def begin(self, enabled: bool) -> None:
+    def begin(self, enabled: bool, only_rebuilds: bool = False) -> None:
+        """With `only_rebuilds`, a pass that is off replaces each node by its own copy."""
         self._enabled = enabled
+        self._only_rebuilds = only_rebuilds
         self.changed_graphs = 0
         self.graph_log = ""  # The graphs that it changed or raised on, before and after.
 
     def __call__(self, graph: torch.fx.Graph, is_inference: bool) -> None:
         if not self._enabled:
-            for node in [node for node in graph.nodes if self.only_rebuilds and node.op == "call_function"]:
+            for node in [node for node in graph.nodes if self._only_rebuilds and node.op == "call_function"]:
                 with graph.inserting_before(node):
                     node.replace_all_uses_with(graph.node_copy(node))
                 graph.erase_node(node)

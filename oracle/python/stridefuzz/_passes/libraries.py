@@ -8,9 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
-from typing import Any, Callable
-from unittest import mock
+from typing import Any, Callable, Mapping
 
 import torch
 from torch import Tensor
@@ -19,6 +17,7 @@ from .._observe.measure import dtype_name, element_bytes, whole_storage
 from .._program.loading import names_in
 from .._program.program import BadProgram, BadUsage, guarded
 from .._to_case.case_text import CannotKeep, constant
+from .._torch_internals import ALIASING_CHECKS, CORE, CUSTOM_OPERATORS
 from .fx_pass import load_pass
 
 LAYOUTS = (torch.strided,)
@@ -37,17 +36,17 @@ def _name_of(op: Any) -> str:
 
 
 def _has_fake_kernel(name: str) -> bool:
-    defined = getattr(sys.modules.get("torch._library.custom_ops"), "OPDEFS", {}).get(name)
+    defined = CUSTOM_OPERATORS.defined.get(name) if CUSTOM_OPERATORS.is_present() else None
     if defined is not None:
         return defined._abstract_fn is not None
-    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(name, "Meta"))
+    return bool(CORE.has_kernel(name, "Meta"))
 
 
 class Library:
     """A shared library, a Python file, a module's name, or a pass that defines operators as it is made."""
 
     def __init__(self, name: str) -> None:
-        before = set(torch._C._dispatch_get_all_op_names())
+        before = set(CORE.operator_names())
         self._name = name
         self._names: dict[str, Any] = {}
         try:
@@ -59,7 +58,7 @@ class Library:
                 torch.ops.load_library(name)
         except BadProgram as error:
             raise BadUsage(f"cannot load the library: {error}") from None
-        self._operators = sorted(set(torch._C._dispatch_get_all_op_names()) - before)
+        self._operators = sorted(set(CORE.operator_names()) - before)
 
     def description(self) -> dict[str, Any]:
         # Whatever else it imports may bring more of PyTorch's own along.
@@ -103,7 +102,7 @@ def _sample(op: Any, args: tuple[Any, ...], keywords: dict[str, Any] | None = No
 
 
 class _Call:
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: Mapping[str, Any]) -> None:
         self.is_fake = request["is_fake"]
         self.storages = [self._storage(memory) for memory in request["storages"]]
         self.tensors = [self._tensor(layout) for layout in request["tensors"]]
@@ -172,17 +171,16 @@ class _Call:
         return {"storages": storages, "tensors": layouts, "results": results}
 
 
-def call_operator(request: dict[str, Any]) -> dict[str, Any]:
+def call_operator(request: Mapping[str, Any]) -> dict[str, Any]:
     op = _operator(request["op"])
     call = _Call(request)
     with contextlib.ExitStack() as stack:
         # PyTorch would raise for an undeclared alias, which is for the sweep to find.
-        for check in ("_c_check_aliasing_constraint", "check_aliasing_constraint"):
-            if hasattr(sys.modules.get("torch._library.utils"), check):
-                stack.enter_context(mock.patch(f"torch._library.utils.{check}", lambda *_, **__: None))
+        for check in filter(ALIASING_CHECKS.find, ALIASING_CHECKS.paths):
+            stack.enter_context(ALIASING_CHECKS.patch(check, lambda *_, **__: None))
         try:
             if call.is_fake:
-                mode = torch._subclasses.FakeTensorMode()
+                mode = CORE.FakeTensorMode()
                 call.tensors = [mode.from_tensor(tensor) for tensor in call.tensors]
                 stack.enter_context(mode)
             values = list(zip(op._schema.arguments, call.decode(request["arguments"])))

@@ -9,18 +9,17 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import importlib
 import inspect
 import operator
 import random
 from typing import Any, Callable, Iterator
-from unittest import mock
 
 import torch
 from torch import Tensor
 
 from .._program.loading import load_named
 from .._to_case.graph_cases import case_of_call, case_of_pattern
+from .._torch_internals import CORE, REPLACEMENTS, TRACING, TRACING_AS_INDUCTOR
 from .fx_pass import FxPass
 from .libraries import is_pytorchs
 from .pass_forms import is_a
@@ -36,15 +35,12 @@ SHAPES = ([3, 3], [3, 3], [3, 3], [2, 3], [2, 3, 3], [3], [1, 3])
 @contextlib.contextmanager
 def _noting_replacements() -> Iterator[list[dict[str, Any]]]:
     calls: list[dict[str, Any]] = []
-    matcher = importlib.import_module("torch._inductor.pattern_matcher")
-    register = getattr(matcher, "register_replacement", None)
 
-    def noted(*args: object, **keywords: object) -> object:
-        assert register is not None
+    def noted(register: Callable[..., object], *args: object, **keywords: object) -> object:
         calls.append(dict(inspect.signature(register).bind(*args, **keywords).arguments))
         return register(*args, **keywords)
 
-    with mock.patch.object(matcher, "register_replacement", noted, create=True):
+    with REPLACEMENTS.wrap("register", noted) if REPLACEMENTS.is_present() else contextlib.nullcontext():
         yield calls
 
 
@@ -192,7 +188,7 @@ def _as_dynamo_would_write(module: torch.fx.GraphModule, inputs: list[Tensor], p
     interpreter.run(*(tensor.clone() for tensor in inputs))
     for node in written.graph.nodes:
         node.meta["example_value"] = interpreter.env[node]
-        name = node.target._opname if isinstance(node.target, torch._ops.OpOverload) else ""
+        name = node.target._opname if isinstance(node.target, CORE.Overload) else ""
         function = getattr(torch, name, None) or getattr(torch.nn.functional, name, None)
         if hasattr(Tensor, name) and (prefers_methods or function is None):
             node.op, node.target = "call_method", name
@@ -203,12 +199,15 @@ def _as_dynamo_would_write(module: torch.fx.GraphModule, inputs: list[Tensor], p
 
 class SeedSearch:
     def __init__(self, spec: str, stage: str) -> None:
-        known = set(torch._C._dispatch_get_all_op_names())
+        TRACING.require()  # The search takes any error for a bad guess.
+        if stage != "pre-grad":
+            TRACING_AS_INDUCTOR.require()
+        known = set(CORE.operator_names())
         with _noting_replacements() as self._replacements:
             load_named(spec, "pass")
-            loaded = set(torch._C._dispatch_get_all_op_names())
+            loaded = set(CORE.operator_names())
             self._pass = FxPass(spec)
-        self._defined = {op for op in torch._C._dispatch_get_all_op_names() if op not in known and not is_pytorchs(op)}
+        self._defined = {op for op in CORE.operator_names() if op not in known and not is_pytorchs(op)}
         self._library = spec.rpartition(":")[0] if self._defined <= loaded else spec
         self._stage = stage
         self._survey = Survey(spec, self._pass.adapted.instances)
@@ -222,18 +221,17 @@ class SeedSearch:
             return not isinstance(function, torch.fx.GraphModule) or any(
                 self._changes(_as_dynamo_would_write(function, inputs, methods).graph) for methods in (False, True)
             )
-        make_fx = importlib.import_module("torch.fx.experimental.proxy_tensor").make_fx
-        table = importlib.import_module("torch._inductor.decomposition").select_decomp_table() if self._stage else {}
-        module = make_fx(torch.func.functionalize(function), table, tracing_mode="fake")(*inputs)
+        table = TRACING_AS_INDUCTOR.decompositions() if self._stage else {}
+        module = TRACING.make_fx(torch.func.functionalize(function), table, tracing_mode="fake")(*inputs)
         if self._stage == "post-grad":
-            importlib.import_module("torch._inductor.fx_passes.post_grad").view_to_reshape(module)
+            TRACING_AS_INDUCTOR.view_to_reshape(module)
         before = {node.target for node in module.graph.nodes}
         fake_mode = next(iter(module.graph.nodes)).meta["val"].fake_mode
-        with importlib.import_module("torch._inductor.virtualized").V.set_fake_mode(fake_mode):
+        with TRACING_AS_INDUCTOR.set_fake_mode(fake_mode):
             has_fired = self._changes(module.graph)
         for node in module.graph.nodes:
             for op in (node.target, *node.args[:1]):  # One that writes is the operand of auto_functionalized.
-                if isinstance(op, torch._ops.OpOverload) and op not in before and op.name() in self._defined:
+                if isinstance(op, CORE.Overload) and op not in before and op.name() in self._defined:
                     self._inserted.add(op.name())
         return has_fired
 

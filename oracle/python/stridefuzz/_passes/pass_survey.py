@@ -14,11 +14,12 @@ import torch
 
 from .._observe.places import TORCH
 from .._program.loading import names_in
+from .._torch_internals import CORE
 from .builds import lines_of, with_nested
 from .pass_forms import is_a
 
 MOST_PARTS = 20_000
-NAMESPACES = (ModuleType, torch._ops.OpOverloadPacket)
+NAMESPACES = (ModuleType, CORE.OverloadPacket)
 
 
 def _named_by(function: FunctionType) -> Iterator[object]:
@@ -62,7 +63,7 @@ class Survey:
 
     def _read(self, part: Any) -> list[Any]:
         """Notes what it is, and returns what it holds."""
-        if isinstance(part, (torch._ops.OpOverload, torch._ops.OpOverloadPacket)):
+        if isinstance(part, (CORE.Overload, CORE.OverloadPacket)):
             self.operators.append(part)
         elif type(part) in (int, float):
             self.numbers.append(part)

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 
+from .._torch_internals import IMPORT_OF_INPUT_READER, IMPORTS_FOR_GRAPHS, LINES_THAT_CAPTURE
 from .program import BadProgram
 
 COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -26,33 +27,30 @@ CLASS = re.compile(r"^(.*?)\bclass (<lambda>|[\w.]+)\(torch\.nn\.Module\):")
 ANNOTATED = re.compile(r"""def forward\(\s*self(,\s*\w+\s*:\s*["']?(Sym\(|[a-z]+\d+\w*\[)|\s*\):[\s\S]*torch\.ops\.)""")
 ANNOTATION = re.compile(r"(\w+)\[([^\]]*)\](?:\[([^\]]*)\])?")
 SYMBOL = re.compile(r"\b[su]\d+\b")
-# A graph with sizes from data was captured so.
-CAPTURING = [f"torch._dynamo.config.capture_{what} = True" for what in ("scalar_outputs", "dynamic_output_shape_ops")]
 DTYPES = {"f": "float", "bf": "bfloat", "i": "int", "u": "uint", "c": "complex"}
 
-FOR_A_RUNNABLE = """
+FOR_A_RUNNABLE = f"""
 
 def fn(*args):
     return mod(*args)
 
 
 def calls():
-    from torch._dynamo.debug_utils import InputReader
+    {IMPORT_OF_INPUT_READER}
 
     reader = InputReader(save_dir=None)
     load_args(reader)
     return [tuple(reader.args)]
 """
 
-FOR_GRAPHS = """
+FOR_GRAPHS = f"""
 
 import math
 import operator
 from math import inf, nan
 
 import torch
-import torch._dynamo
-import torch._inductor.inductor_prims
+{IMPORTS_FOR_GRAPHS}
 
 DEVICE = torch.empty(0).device
 
@@ -156,7 +154,7 @@ def _program_of_graphs(text: str) -> str:
             "(" + "".join(f"{item}, " for item in ([f"graph{number}"] if len(graphs) > 1 else []) + arguments) + ")"
         )
     lines += [f"DYNAMIC = {bool(inputs.symbols)}"]
-    lines += CAPTURING if re.search(r"\bu\d+\b", text) else []
+    lines += LINES_THAT_CAPTURE if re.search(r"\bu\d+\b", text) else []  # It has sizes from data.
     lines += ["fn = graph1"] if len(graphs) == 1 else ["\n\ndef fn(graph, *args):\n    return graph(*args)"]
     return text + FOR_GRAPHS + "\n".join(lines) + f"\n\n\ndef calls():\n    return [{', '.join(calls)}]\n"
 

@@ -8,13 +8,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import importlib
 import itertools
 import json
 import os
-import sys
-import types
-import unittest
 import zlib
 from pathlib import Path
 from typing import Any, Callable
@@ -22,13 +18,13 @@ from unittest import mock
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._program.program import leaves_of, tensors_in
+from .._torch_internals import CORE, PATTERNS, lacking, load_op_db
 from .case_text import Block, CannotKeep, Text, constant, operator_name
 from .patterns import registered_patterns
 
-FORMAT = 2  # Of the cached file. It rises with each change to what is harvested.
+FORMAT = 3  # Of the cached file. It rises with each change to what is harvested.
 SAMPLES_TRIED = 10
 CALLS_KEPT = 6  # For each overload.
 MOST_ELEMENTS = 400
@@ -67,7 +63,7 @@ class Call:
         return f"stridefuzz case 1\n{fn.text(heading, seen)}{self._literals.text('call:', self._inputs)}"
 
 
-class Recording(TorchDispatchMode):  # type: ignore[misc]
+class Recording(CORE.DispatchMode):  # type: ignore[misc, name-defined]
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[Call] = []
@@ -93,17 +89,9 @@ def _calls_of(function: Callable[..., object], sample: Any) -> list[tuple[str, s
     return [(call.op, call.text(tensors_in(returned))) for call in recording.calls]
 
 
-def _load_database() -> Any:
-    # Only PyTorch's test runner uses that package.
-    stand_in: Any = types.ModuleType("expecttest")
-    stand_in.TestCase = unittest.TestCase
-    sys.modules.setdefault("expecttest", stand_in)
-    return importlib.import_module("torch.testing._internal.common_methods_invocations").op_db
-
-
 def _harvest() -> list[dict[str, object]]:
     found: dict[str, dict[str, bool]] = collections.defaultdict(dict)
-    for info in _load_database():
+    for info in load_op_db():
         dtype = next((dtype for dtype in DTYPES if info.supports_dtype(dtype, "cpu")), None)
         torch.manual_seed(0)
         with contextlib.suppress(Exception):  # Some samples need packages or libraries that are absent.
@@ -120,23 +108,25 @@ def _harvest() -> list[dict[str, object]]:
 
 
 def harvested_calls() -> dict[str, object]:
+    """What the harvest lacks is cached with it, so that each command that uses it says so."""
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     folder = Path(os.environ.get("STRIDEFUZZ_CACHE") or home / "stridefuzz")
     file = folder / f"calls-{FORMAT}-{torch.__version__}-{torch.version.git_version[:12]}.json"
     with contextlib.suppress(OSError, ValueError):
-        return {"calls": json.loads(file.read_text())}
+        return dict(json.loads(file.read_text()))
     try:
-        calls: list[dict[str, object]] = [
-            {"name": name, "text": text, "is_differentiable": True} for name, text in registered_patterns().items()
-        ]
+        patterns = registered_patterns()
+        calls = [{"name": name, "text": text, "is_differentiable": True} for name, text in patterns.items()]
         # The database searches the stack for a test, which for the worker's frames takes ten times as long as the rest.
         with mock.patch("inspect.stack", list):
             calls += _harvest()
     except Exception as error:
         return {"cannot": f"its op_db does not load: {type(error).__name__}: {error}"}
+    lacks = lacking([PATTERNS]) or ([] if patterns else ["none of Inductor's own patterns could be harvested"])
+    harvest: dict[str, object] = {"calls": calls, "lacks": lacks}
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
         partial = file.with_suffix(f".{os.getpid()}")
-        partial.write_text(json.dumps(calls))
+        partial.write_text(json.dumps(harvest))
         partial.replace(file)
-    return {"calls": calls}
+    return harvest

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .._observe.measure import has_history
+from .._torch_internals import CORE, VERSION_COUNTERS
 from .case_text import Block, CannotKeep, Text
 
 MOST_LITERAL_ELEMENTS = 200_000
@@ -16,15 +17,14 @@ def shares_counter(a: Tensor, b: Tensor) -> bool:
     before = (a._version, b._version)
     if before[0] != before[1]:
         return False
-    set_version = getattr(torch._C._autograd, "_unsafe_set_version_counter", None)
-    if set_version is None:
+    if not VERSION_COUNTERS.find("set"):
         return True
 
     def set_counter_of_a(version: int) -> None:
         try:
-            set_version((a,), (version,))
+            VERSION_COUNTERS.set((a,), (version,))
         except TypeError:  # Older releases take one tensor.
-            set_version(a, version)
+            VERSION_COUNTERS.set(a, version)
 
     set_counter_of_a(before[0] + 1)
     moved = bool(b._version != before[1])
@@ -69,7 +69,7 @@ def _flip_signs(block: Block, name: Text, tensor: Tensor) -> Text:
 
 def _as_in_memory(tensor: Tensor) -> Tensor:
     plain = tensor.detach().conj() if tensor.is_conj() else tensor.detach()
-    return torch._neg_view(plain) if tensor.is_neg() else plain
+    return CORE.negated_view(plain) if tensor.is_neg() else plain
 
 
 def _view_of(block: Block, parent: Text, whole: Tensor, part: Tensor) -> Text:

@@ -9,13 +9,13 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
-import importlib
 from typing import Any, Callable, Iterator
 
 import torch
 from torch import Tensor
 
 from .._program.program import tensors_in
+from .._torch_internals import REGIONS
 from .case_text import Block, CannotKeep, Text
 from .trace import Recorder
 
@@ -116,25 +116,20 @@ class Regions:
     @contextlib.contextmanager
     def standing_in(self, names: dict[str, Any]) -> Iterator[None]:
         """`names` are the program's globals. A call in a form that a stand-in lacks raises TypeError."""
-        stand_ins: list[tuple[str, str, Function]] = [
-            ("torch.utils.checkpoint", "checkpoint", self._checkpoint),
-            ("torch._higher_order_ops.cond", "cond", self._cond),
-            ("torch._higher_order_ops.while_loop", "while_loop", self._while_loop),
-            ("torch._higher_order_ops.scan", "scan", self._scan),
-            ("torch.func", "vmap", lambda function: functools.partial(self._vmap, function)),
-            (
-                "torch._higher_order_ops.invoke_subgraph",
-                "invoke_subgraph_placeholder",
-                functools.partial(self._invoke, "nested_compile_region"),
-            ),
-        ]
+        stand_ins: dict[str, Function] = {
+            "checkpoint": self._checkpoint,
+            "cond": self._cond,
+            "while_loop": self._while_loop,
+            "scan": self._scan,
+            "vmap": lambda function: functools.partial(self._vmap, function),
+            "nested_compile_region": functools.partial(self._invoke, "nested_compile_region"),
+        }
         with contextlib.ExitStack() as stack:
-            for module, name, stand_in in stand_ins:
-                with contextlib.suppress(ImportError, KeyError):  # An old release lacks it.
-                    home = vars(importlib.import_module(module))
-                    original = home[name]
-                    for namespace in (home, vars(torch), names):
-                        for key in [key for key, value in namespace.items() if value is original]:
-                            namespace[key] = stand_in
-                            stack.callback(namespace.__setitem__, key, original)
+            for region in filter(REGIONS.find, stand_ins):
+                home, name = REGIONS.place_of(region)
+                original = getattr(home, name)
+                for namespace in (vars(home), vars(torch), names):
+                    for key in [key for key, value in namespace.items() if value is original]:
+                        namespace[key] = stand_ins[region]
+                        stack.callback(namespace.__setitem__, key, original)
             yield

@@ -3,28 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import inspect
 import itertools
 import unittest
 from typing import Any, Callable, Iterator
-from unittest import mock
 
 import torch
 
 from .._program.loading import names_in
+from .._torch_internals import CORE, TRACING
 from .graph_cases import case_of_call
 
 MOST_SEEDS = 50
 
 
 def _case_of(function: Callable[..., object], args: Any, keywords: dict[str, Any]) -> str:
-    leaves, shape = torch.utils._pytree.tree_flatten((args, keywords))
+    leaves, shape = CORE.flatten((args, keywords))
     places = [place for place, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
 
     def of_tensors(*tensors: torch.Tensor) -> object:
         given = dict(zip(places, tensors))
-        args, keywords = torch.utils._pytree.tree_unflatten([given.get(*pair) for pair in enumerate(leaves)], shape)
+        args, keywords = CORE.unflatten([given.get(*pair) for pair in enumerate(leaves)], shape)
         return function(*args, **keywords)
 
     return case_of_call(of_tensors, [leaves[place] for place in places])
@@ -69,13 +68,10 @@ def seeds_in(file: str) -> list[str]:
     def compile_nothing(function: Any = None, **_: object) -> object:
         return compile_nothing if function is None else noting(function, function)
 
-    proxy_tensor = importlib.import_module("torch.fx.experimental.proxy_tensor")
-    make_fx = proxy_tensor.make_fx
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(mock.patch.object(torch, "compile", compile_nothing))
-        stack.enter_context(
-            mock.patch.object(proxy_tensor, "make_fx", lambda f, *a, **k: noting(f, make_fx(f, *a, **k)))
-        )
+    def make_fx(original: Callable[..., Any], f: Any, *args: object, **keywords: object) -> object:
+        return noting(f, original(f, *args, **keywords))
+
+    with TRACING.patch("compile", compile_nothing), TRACING.wrap("make_fx", make_fx):
         _run_tests(names_in(file))
     seeds = []
     for call in calls[:MOST_SEEDS]:

@@ -9,14 +9,13 @@ from __future__ import annotations
 import contextlib
 import sys
 from typing import Any, Callable, Iterator
-from unittest import mock
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from .._program.program import leaves_of, tensors_in
+from .._torch_internals import CORE, DYNAMO, VERSION_COUNTERS
 from .case_text import Block, CannotKeep, Text, constant, operator_name
 from .import_arguments import literal, shares_counter
 from .traced_int import TracedInt, text_of
@@ -172,7 +171,7 @@ class Recorder:
         if self._paused:
             return func(*args, **kwargs)
         name = _name_of(func)
-        self.block.python = not isinstance(func, (torch._ops.OpOverload, torch._ops.OpOverloadPacket))
+        self.block.python = not isinstance(func, (CORE.Overload, CORE.OverloadPacket))
         special = self._special(name, args, kwargs) if tensors_in(args[:1]) else None
         if special is not None:
             with self.pause():
@@ -283,15 +282,12 @@ class Recorder:
             def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Keywords = None) -> Any:
                 return recorder.function(func, args, kwargs or {})
 
-        class Operators(TorchDispatchMode):  # type: ignore[misc]
+        class Operators(CORE.DispatchMode):  # type: ignore[misc, name-defined]
             def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Keywords = None) -> Any:
                 return recorder.dispatch(func, args, kwargs or {})
 
-        original = getattr(torch.autograd, "_unsafe_preserve_version_counter", None)
-
         @contextlib.contextmanager
-        def preserving(tensors: Any) -> Iterator[None]:
-            assert original is not None
+        def preserving(original: Callable[[Any], Any], tensors: Any) -> Iterator[None]:
             outer = self._preserved
             with original(tensors):
                 self._preserved = outer + [self.name(tensor) for tensor in tensors_in(tensors)]
@@ -301,11 +297,9 @@ class Recorder:
                     self._preserved = outer
 
         with contextlib.ExitStack() as stack:
-            for module in (torch.autograd, torch.autograd.grad_mode) if original is not None else ():
-                stack.enter_context(mock.patch.object(module, "_unsafe_preserve_version_counter", preserving))
-            stack.enter_context(
-                mock.patch.object(torch._dynamo, "graph_break", lambda *_, **__: self.block.break_graph())
-            )
+            for name in filter(VERSION_COUNTERS.find, ("preserve", "preserve_in_grad_mode")):
+                stack.enter_context(VERSION_COUNTERS.wrap(name, preserving))
+            stack.enter_context(DYNAMO.patch("graph_break", lambda *_, **__: self.block.break_graph()))
             stack.enter_context(Operators())
             stack.enter_context(Functions())
             yield

@@ -12,6 +12,7 @@ import torch
 
 from .._compilers.compiler import proven_backends
 from .._compilers.generated_code import probe_vector_instructions
+from .._torch_internals import CORE, DYNAMO
 from . import serve  # noqa: F401  (so that no worker has to load it)
 from .isolation import can_fork
 
@@ -26,7 +27,7 @@ def _autograd_starts_threads() -> bool:
     child = os.fork()
     if child == 0:
         try:
-            with torch._subclasses.FakeTensorMode():
+            with CORE.FakeTensorMode():
                 torch.ones(1, requires_grad=True).sum().backward()
         finally:
             os._exit(0 if can_fork() else 1)
@@ -40,7 +41,7 @@ def _compile_once(backend: str) -> None:
     result = compiled(torch.ones(64), torch.ones(64, requires_grad=not _autograd_starts_threads()))
     if result.requires_grad:
         result.sum().backward()
-    torch._dynamo.reset()
+    DYNAMO.reset()
 
 
 def _export_once(adapter: str) -> None:
@@ -56,7 +57,7 @@ def get_ready(backend: str) -> bool:
         torch.set_num_threads(1)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            importlib.import_module("torch._dynamo")
+            DYNAMO.is_present()  # Which loads it. The worker says what is missing.
             if backend.startswith("export:"):
                 _export_once(backend.partition(":")[2])
             elif backend:
