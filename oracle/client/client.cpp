@@ -8,6 +8,11 @@
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
+namespace {
+
+bool has_lost_its_device(const Json& answer) { return !answer.at("device_error").get<std::string>().empty(); }
+
+}  // namespace
 
 CompilerClient::CompilerClient(const WorkerSettings& settings, Standard standard)
     : worker_(settings), standard_(std::move(standard)) {}
@@ -19,7 +24,7 @@ void CompilerClient::prepare(const std::vector<std::string>& sources) {
   // The answer is null for a program that has to be checked alone.
   for (std::size_t i = 0; i < sources.size(); ++i) {
     if (answers.at(i).is_null()) continue;
-    if (!answers[i].value("device_error", "").empty()) die_with_helper("lost its device");
+    if (has_lost_its_device(answers[i])) die_with_helper("lost its device");
     prepared_[sources[i]] = answers[i];
   }
 }
@@ -52,7 +57,7 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
     return Verdict::invalid(Flaw::Rejected,
                             fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
   }
-  is_spent_ = is_spent_ || !answer.value("device_error", "").empty();
+  is_spent_ = is_spent_ || has_lost_its_device(answer);
   if (std::string error = eager_error_in(answer.at("eager")); !error.empty())
     return Verdict::invalid(Flaw::Rejected, std::move(error));
   return with_circumstances(compare_sides(answer, reference, &fn), answer);
@@ -70,15 +75,17 @@ Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
 Blame CompilerClient::locate(const PythonProgram& program, const Reference& reference,
                              const Mismatch& failure, const Inquiry& inquiry,
                              const std::vector<std::string>& neighbours) {
-  Json answer = worker_.ask_about(program, {{"do", "locate"},
-                                            {"wants_cures", inquiry.wants_cures},
-                                            {"wants_places", inquiry.wants_places},
-                                            {"neighbours", neighbours},
-                                            {"blamed", inquiry.blamed}});
+  const Json first = worker_.ask_about(program, {{"do", "locate"},
+                                                 {"wants_cures", inquiry.wants_cures},
+                                                 {"wants_places", inquiry.wants_places},
+                                                 {"neighbours", neighbours},
+                                                 {"blamed", inquiry.blamed}});
+  Json answer;
   while (true) {
     const StepScope step(Step::Target);  // Each trial has the whole limit.
-    answer.update(worker_.reply());
+    answer = worker_.reply();
     if (answer.contains("stage")) break;
+    answer["eager"] = first.at("eager");
     const Verdict verdict = compare_sides(answer, reference, nullptr);
     worker_.send(verdict.shows(failure) ? "same" : verdict.status == Status::Agreed ? "agreed" : "other");
   }

@@ -6,8 +6,18 @@
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "support/warnings.h"
 
 namespace stridefuzz::oracle {
+namespace {
+
+std::string text_at(const Json& message, const char* key) { return message.at(key); }
+
+void warn_of_lacking_interfaces(const Json& message) {
+  for (const Json& line : message.at("lacks")) warn_once(line.get<std::string>());
+}
+
+}  // namespace
 
 Json with_program(Json request, const PythonProgram& program) {
   request.update({{"source", program.source}, {"file", program.file}, {"variation", program.variation.code}});
@@ -51,14 +61,15 @@ PythonWorker::PythonWorker(const WorkerSettings& settings) : connection_(setting
         {"options", settings.options}});
   const console::Announcement announcement("starting Python");
   about_ = reply();
-  if (about_.contains("bad_usage")) throw InputError("{}", about_.value("bad_usage", ""));
+  if (about_.contains("bad_usage")) throw InputError("{}", text_at(about_, "bad_usage"));
   if (about_.contains("cannot_start")) {
     throw EnvironmentError("{} cannot run {}: {}", python_or_default(settings.python),
                            !settings.adapter.empty()  ? settings.adapter
                            : settings.backend.empty() ? "PyTorch"
                                                       : "the backend " + settings.backend,
-                           first_line(about_.value("cannot_start", "")));
+                           first_line(text_at(about_, "cannot_start")));
   }
+  warn_of_lacking_interfaces(about_);
 }
 
 void PythonWorker::ask(std::string_view action, const PythonProgram& program) {
@@ -72,9 +83,13 @@ Json PythonWorker::ask_about(const PythonProgram& program, Json request) {
 
 Json PythonWorker::reply() {
   Json message = connection_.receive();
+  for (; message.contains("notice"); message = connection_.receive())
+    warn_of_lacking_interfaces(message.at("notice"));
   if (message.contains("ended")) die_with_helper(ending_of(message.at("ended")));
-  if (message.contains("bad_program")) throw InputError("{}", message.value("bad_program", ""));
-  if (message.contains("internal_error")) throw InternalError(message.value("internal_error", ""));
+  if (message.contains("bad_program")) throw InputError("{}", text_at(message, "bad_program"));
+  if (message.contains("internal_error")) throw InternalError(text_at(message, "internal_error"));
+  if (message.contains("missing_interface"))
+    throw EnvironmentError("{}", text_at(message, "missing_interface"));
   return message;
 }
 

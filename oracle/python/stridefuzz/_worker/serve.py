@@ -8,7 +8,7 @@ import json
 import platform
 import sys
 import warnings
-from typing import Any, TextIO
+from typing import Any, Callable, Mapping, NamedTuple, Sequence, TextIO, Union
 
 import torch
 
@@ -26,24 +26,54 @@ from .._passes.pass_seeds import SeedSearch
 from .._passes.pass_survey import Survey
 from .._program.program import BadProgram, BadUsage, Program, guarded, load
 from .._to_case import harvest, importer, lifting, seed_files
-from . import reduction, sides
+from .._torch_internals import (
+    ALIASING_CHECKS,
+    CORE,
+    CURING,
+    CUSTOM_OPERATORS,
+    DYNAMO,
+    REGIONS,
+    REPLACEMENTS,
+    VERSION_COUNTERS,
+    Interface,
+    MissingInterface,
+    lacking,
+    release,
+)
+from . import protocol, reduction, sides
 from .isolation import ProgramFile
+from .protocol import ProtocolError, checked
+
+Reply = Mapping[str, object]
+Unusable = Union[protocol.CannotKeep, protocol.Failure]
+
+
+def _send(replies: TextIO, message: Reply) -> None:
+    replies.write(json.dumps(message, ensure_ascii=False) + "\n")
+    replies.flush()
 
 
 class Server:
-    def __init__(self, options: dict[str, Any], requests: TextIO, replies: TextIO) -> None:
+    def __init__(self, options: protocol.Options, requests: TextIO, replies: TextIO) -> None:
+        CORE.require()
         self.requests = requests
         self.replies = replies
         self.device = options["device"]
         self.libraries = [libraries.Library(name) for name in options["libraries"]]
         make_compiler = AdapterCompiler if options["adapter"] else Compiler
-        self.compiler = make_compiler(options) if options["backend"] or options["adapter"] else None
-        if self.compiler is not None:
-            self.compiler.prove()
+        self._compiler = make_compiler(options) if options["backend"] or options["adapter"] else None
+        if self._compiler is not None:
+            self._compiler.prove()
         self.coverage = Coverage(options["hunting"])
         self.changes: builds.Changes | None = None  # From a baseline build.
         self._numbers = itertools.count()
         self._loaded: list[str] = []
+
+    @property
+    def compiler(self) -> Compiler:
+        if self._compiler is None:
+            raise ProtocolError("the request needs a worker with a backend or an adapter")
+        return self._compiler
 
     def load_case(self, source: str, file: str) -> Program:
         """Each gets a new name, since Dynamo remembers the module that a name has once had."""
@@ -52,111 +82,77 @@ class Server:
         self._loaded.append(f"stridefuzz_case{next(self._numbers)}")
         return load(source, file, self.device, self._loaded[-1])
 
-    def send(self, **message: object) -> None:
-        self.replies.write(json.dumps(message, ensure_ascii=False) + "\n")
-        self.replies.flush()
+    def _file_of(self, request: protocol.AboutACase) -> ProgramFile:
+        return ProgramFile(request["source"], request["file"], self.device)
+
+    def send(self, message: Reply) -> None:
+        _send(self.replies, message)
+
+    def _give_notice(self, lacks: list[str]) -> None:
+        if lacks:
+            self.send(protocol.Notice(notice={"lacks": lacks}))
+
+    def greeting(self) -> protocol.Greeting:
+        compiler = self._compiler
+        gated = compiler.fx_pass if compiler else None
+        versions = [*(compiler.versions() if compiler else []), f"PyTorch {torch.__version__}"]
+        return {
+            "release": f"{', '.join(versions)} on Python {platform.python_version()}",
+            "device": torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device,
+            "watched": self.coverage.watch(Survey(gated.spec, gated.adapted.instances).lines()) if gated else [],
+            "lacks": compiler.lacks() if compiler else [],
+        }
 
     def run(self) -> None:
-        device = torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device
-        gated = self.compiler and self.compiler.fx_pass
-        watched = self.coverage.watch(Survey(gated.spec, gated.adapted.instances).lines()) if gated else []
-        versions = [*(self.compiler.versions() if self.compiler else []), f"PyTorch {torch.__version__}"]
-        self.send(
-            release=f"{', '.join(versions)} on Python {platform.python_version()}", device=device, watched=watched
-        )
+        self.send(self.greeting())
         for line in self.requests:
-            request = json.loads(line)
             try:
-                self.handle(request)
+                self.send(self.answer(json.loads(line)))
             except (BadProgram, BadUsage) as error:
-                self.send(bad_program=str(error))
+                self.send(protocol.Failure(bad_program=str(error)))
+            except MissingInterface as error:
+                self.send(protocol.Failure(missing_interface=str(error)))
             except Exception as error:
-                self.send(internal_error=describe(error, is_ours=True))
+                self.send(protocol.Failure(internal_error=describe(error, is_ours=True)))
             while self._loaded:
                 sys.modules.pop(self._loaded.pop(), None)
 
-    def handle(self, request: dict[str, Any]) -> None:
-        action = request["do"]
-        if action == "check_all":
-            self.check_all(request["sources"], request["file"])
-        elif action == "describe_library":
-            self.send(**self.libraries[-1].description())
-        elif action == "describe_compiler":
-            self.send(**self_description(request["target"]))
-        elif action == "harvest":
-            self.send(**harvest.harvested_calls())
-        elif action == "call_operator":
-            self.send(**libraries.call_operator(request))
-        elif action == "locate":
-            self.locate(request)
-        elif action == "save_code":
-            builds.save(request["to"])
-            self.send()
-        elif action == "compare_code":
-            self.changes = builds.Changes(request["with"])
-            self.send(watched=self.coverage.watch(self.changes.lines()))
-        elif action == "form_of_pass":
-            self.send(is_inductors=FxPass(request["pass"]).adapted.is_inductors)
-        elif action == "seeds_of_pass":
-            self.send(**SeedSearch(request["pass"], request["stage"]).run())
-        elif action == "seeds_in_file":
-            self.send(seeds=guarded(request["file"], lambda: seed_files.seeds_in(request["file"])))
-        elif hasattr(self, "do_" + action):
-            getattr(self, "do_" + action)(self.load_case(request["source"], request["file"]))
-        else:
-            self.send(**self.about_a_file(request, ProgramFile(request["source"], request["file"], self.device)))
+    def answer(self, request: object) -> Reply:
+        """The last reply to it. A handler sends any earlier ones itself."""
+        name = checked(protocol.Request, request)["do"]
+        if name not in ROUTES:
+            raise ProtocolError(f"there is no request '{name}'")
+        route = ROUTES[name]
+        self._give_notice(lacking(route.works_without))
+        return route.handler(self, checked(route.request, request))
 
-    def about_a_file(self, request: dict[str, Any], file: ProgramFile) -> dict[str, Any]:
-        if request["do"] == "import":
-            return self.import_file(file, request["variation"])
-        if request["do"] == "plain_eager":
-            return file.apart(lambda program: lifting.run_as_its_case(program, request["state"]), request["variation"])
-        if request["do"] == "smaller":
-            return {"source": reduction.smaller(file, request["step"], request["index"])}
-        if request["do"] == "spell_out":
-            return {"source": reduction.spelled_out(file, request["variation"], request["folder"])}
-        return sides.answer(request, file, self.compiler)
+    def eager(self, request: protocol.AboutACase) -> protocol.Eager:
+        return {"eager": observe.eager_run(self.load_case(request["source"], request["file"]))}
 
-    @staticmethod
-    def import_file(file: ProgramFile, variation: Any) -> dict[str, Any]:
-        """A region may hold what a helper cannot, so the candidates with only its operators come along."""
-        in_use = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, variation)
-        if "paths" not in in_use:
-            return in_use  # It says what is wrong with the file.
-        state = in_use["paths"]
-        whole = file.apart(lambda program: importer.import_program(program, state, with_helpers=True), variation)
-        candidates = whole.get("candidates", [])
-        if candidates and "\ndef " not in candidates[0]["text"]:
-            return {**whole, "state": state}
-        flat = file.apart(lambda program: importer.import_program(program, state, with_helpers=False), variation)
-        if not candidates:
-            return {**flat, "state": state}
-        return {**whole, "candidates": candidates + flat.get("candidates", []), "state": state}
-
-    def do_eager(self, program: Program) -> None:
-        self.send(eager=observe.eager_run(program))
-
-    def do_check_without_pass(self, program: Program) -> None:
-        self.do_check(program, with_pass=False)
-
-    def do_check(self, program: Program, with_pass: bool = True) -> None:
+    def check(self, request: protocol.AboutACase, with_pass: bool = True) -> protocol.Compiled:
         """Two replies, so that a crash is known to be the target's."""
-        assert self.compiler is not None
+        run = self.compiler.run if with_pass else self.compiler.run_as_a_baseline
+        program = self.load_case(request["source"], request["file"])
         eager = observe.eager_run(program)
-        self.send(eager=eager)
-        trial = (self.compiler.run if with_pass else self.compiler.run_as_a_baseline)(program, eager)
-        self.send(**self.coverage.report(self.coverage.take_new()), **self.compiler.answer(trial))
+        self.send(protocol.Eager(eager=eager))
+        trial = run(program, eager)
+        return checked(
+            protocol.Compiled, {**self.coverage.report(self.coverage.take_new()), **self.compiler.answer(trial)}
+        )
 
-    def check_all(self, sources: list[str], file: str) -> None:
+    def check_without_pass(self, request: protocol.AboutACase) -> protocol.Compiled:
+        return self.check(request, with_pass=False)
+
+    def check_all(self, request: protocol.CheckAll) -> protocol.Answers:
         """Each program runs until it needs a kernel. Then all those are built, and the programs go on."""
-        assert self.compiler is not None
-        torch._dynamo.reset()
+        DYNAMO.reset()
+        sources = request["sources"]
         answers: list[dict[str, object] | None] = [None] * len(sources)
         coverage: list[list[int]] = [[] for _ in sources]
         trials = {}
         for index, source in enumerate(sources):
             with contextlib.suppress(BadProgram):
-                program = self.load_case(source, f"{file}{index}")
+                program = self.load_case(source, f"{request['file']}{index}")
                 if not program.warms_the_cache:  # That resets what all the others have compiled.
                     trials[index] = self.compiler.begin(program, observe.eager_run(program))
         kernels = KernelBatch()
@@ -165,57 +161,164 @@ class Server:
                 with kernels.deferring(), contextlib.suppress(NotBuilt):
                     with contextlib.suppress(BadProgram):
                         trial.advance()
-                        answers[index] = {
-                            "eager": trial.eager,
-                            **self.compiler.answer(trial),
-                        }
+                        answers[index] = {"eager": trial.eager, **self.compiler.answer(trial)}
                     del trials[index]
                 coverage[index] += self.coverage.take_new()
             if trials and not kernels.build():
                 break
-        self.send(answers=[a and {**a, **self.coverage.report(reached)} for a, reached in zip(answers, coverage)])
+        return {
+            "answers": [
+                checked(protocol.BothSides, {**answer, **self.coverage.report(reached)}) if answer else None
+                for answer, reached in zip(answers, coverage)
+            ]
+        }
 
-    def do_graphs(self, program: Program) -> None:
-        assert self.compiler is not None
-        self.send(graphs=locate.graphs_of(self.compiler, program))
+    def graphs(self, request: protocol.AboutACase) -> protocol.Graphs:
+        return {"graphs": locate.graphs_of(self.compiler, self.load_case(request["source"], request["file"]))}
 
-    def locate(self, request: dict[str, Any]) -> None:
+    def _judge(self, calls: list[observe.Observation]) -> str:
+        self.send(protocol.Trial(target=calls))
+        judgement = json.loads(self.requests.readline())
+        if judgement not in protocol.JUDGEMENTS:
+            raise ProtocolError(f"there is no judgement {judgement!r}")
+        return str(judgement)
+
+    def locate(self, request: protocol.Locate) -> protocol.Blame:
         """The harness says of each trial whether it fails in the same way."""
-        assert self.compiler is not None
         program = self.load_case(request["source"], request["file"])
         eager = observe.eager_run(program)
-        self.send(eager=eager)
-
-        def judge(calls: list[observe.Observation]) -> str:
-            self.send(target=calls)
-            return str(json.loads(self.requests.readline()))
-
-        locator = locate.Locator(self.compiler, program, eager, judge)
+        self.send(protocol.Eager(eager=eager))
+        locator = locate.Locator(self.compiler, program, eager, self._judge)
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
         neighbours = [self.load_case(source, request["file"]) for source in request["neighbours"]]
         places = locator.places_in(stage, neighbours) if request["wants_places"] else []
-        self.send(
-            stage=stage.name,
-            grain=stage.grain,
-            is_before_the_backend=stage.is_before_the_backend,
-            cures=locator.cures_in(stage) if request["wants_cures"] else [],
-            location=[place._asdict() for place in places],
-            graphs=stage.graphs,
-        )
+        cures = locator.cures_in(stage) if request["wants_cures"] else []
         self.coverage.take_new()  # None of it is the next case's.
+        return {
+            "stage": stage.name,
+            "grain": stage.grain,
+            "is_before_the_backend": stage.is_before_the_backend,
+            "cures": cures,
+            "location": [place._asdict() for place in places],
+            "graphs": stage.graphs,
+        }
+
+    def save_code(self, request: protocol.SaveCode) -> protocol.Done:
+        builds.save(request["to"])
+        return {}
+
+    def compare_code(self, request: protocol.CompareCode) -> protocol.Watched:
+        self.changes = builds.Changes(request["with"])
+        return {"watched": self.coverage.watch(self.changes.lines())}
+
+    def describe_compiler(self, request: protocol.DescribeCompiler) -> protocol.CompilerDescription:
+        return checked(protocol.CompilerDescription, self_description(request["target"]))
+
+    def describe_library(self, _: protocol.Request) -> protocol.LibraryDescription:
+        return checked(protocol.LibraryDescription, self.libraries[-1].description())
+
+    def call_operator(self, request: protocol.CallOperator) -> protocol.OperatorOutcome | protocol.OperatorRaised:
+        outcome = libraries.call_operator(request)
+        if "raised" in outcome:
+            return checked(protocol.OperatorRaised, outcome)
+        return checked(protocol.OperatorOutcome, outcome)
+
+    def harvest(self, _: protocol.Request) -> protocol.Harvest | protocol.CannotHarvest:
+        found = harvest.harvested_calls()
+        if "cannot" in found:
+            return checked(protocol.CannotHarvest, found)
+        harvested = checked(protocol.Harvest, found)
+        self._give_notice(harvested["lacks"])
+        return harvested
+
+    def form_of_pass(self, request: protocol.AboutAPass) -> protocol.FormOfPass:
+        return {"is_inductors": FxPass(request["pass"]).adapted.is_inductors}
+
+    def seeds_of_pass(self, request: protocol.AboutAPassAtAStage) -> protocol.SeedsOfPass:
+        return checked(protocol.SeedsOfPass, SeedSearch(request["pass"], request["stage"]).run())
+
+    def seeds_in_file(self, request: protocol.AboutAFile) -> protocol.Seeds:
+        return {"seeds": guarded(request["file"], lambda: seed_files.seeds_in(request["file"]))}
+
+    def import_file(self, request: protocol.AboutAProgram) -> protocol.Candidates | Unusable:
+        """A region may hold what a helper cannot, so the candidates with only its operators come along."""
+        file, variation = self._file_of(request), request["variation"]
+        in_use = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, variation)
+        if "paths" not in in_use:
+            return _why_unusable(in_use)
+        state = in_use["paths"]
+        found = file.apart(lambda program: importer.import_program(program, state, with_helpers=True), variation)
+        candidates = found.get("candidates", [])
+        if not candidates or "\ndef " in candidates[0]["text"]:
+            flat = file.apart(lambda program: importer.import_program(program, state, with_helpers=False), variation)
+            found = {**found, "candidates": candidates + flat.get("candidates", [])} if candidates else flat
+        found = {**found, "state": state}
+        return checked(protocol.Candidates, found) if "candidates" in found else _why_unusable(found)
+
+    def plain_eager(self, request: protocol.PlainEager) -> protocol.Eager | Unusable:
+        file = self._file_of(request)
+        found = file.apart(lambda program: lifting.run_as_its_case(program, request["state"]), request["variation"])
+        return checked(protocol.Eager, found) if "eager" in found else _why_unusable(found)
+
+    def smaller(self, request: protocol.Smaller) -> protocol.Source:
+        return {"source": reduction.smaller(self._file_of(request), request["step"], request["index"])}
+
+    def spell_out(self, request: protocol.SpellOut) -> protocol.Source:
+        return {"source": reduction.spelled_out(self._file_of(request), request["variation"], request["folder"])}
+
+    def observe_a_side(self, request: protocol.AboutAProgram) -> Reply:
+        return sides.answer(dict(request), self._file_of(request), self._compiler)
 
 
-def serve(options: dict[str, Any], requests: TextIO, replies: TextIO) -> None:
+def _why_unusable(answer: Reply) -> Unusable:
+    return checked(protocol.CannotKeep, answer) if "cannot_keep" in answer else checked(protocol.Failure, answer)
+
+
+class Route(NamedTuple):
+    request: type[Reply]
+    handler: Callable[[Server, Any], Reply]
+    works_without: Sequence[Interface] = ()  # Beyond those that the greeting has covered.
+
+
+ROUTES = {
+    "eager": Route(protocol.AboutACase, Server.eager),
+    "check": Route(protocol.AboutACase, Server.check),
+    "check_without_pass": Route(protocol.AboutACase, Server.check_without_pass),
+    "check_all": Route(protocol.CheckAll, Server.check_all),
+    "graphs": Route(protocol.AboutACase, Server.graphs),
+    "locate": Route(protocol.Locate, Server.locate, [CURING]),
+    "save_code": Route(protocol.SaveCode, Server.save_code),
+    "compare_code": Route(protocol.CompareCode, Server.compare_code),
+    "describe_compiler": Route(protocol.DescribeCompiler, Server.describe_compiler),
+    "describe_library": Route(protocol.Request, Server.describe_library, [CUSTOM_OPERATORS, ALIASING_CHECKS]),
+    "call_operator": Route(protocol.CallOperator, Server.call_operator),
+    "harvest": Route(protocol.Request, Server.harvest),
+    "form_of_pass": Route(protocol.AboutAPass, Server.form_of_pass),
+    "seeds_of_pass": Route(protocol.AboutAPassAtAStage, Server.seeds_of_pass, [REPLACEMENTS]),
+    "seeds_in_file": Route(protocol.AboutAFile, Server.seeds_in_file),
+    "import": Route(protocol.AboutAProgram, Server.import_file, [REGIONS, VERSION_COUNTERS]),
+    "plain_eager": Route(protocol.PlainEager, Server.plain_eager),
+    "smaller": Route(protocol.Smaller, Server.smaller),
+    "spell_out": Route(protocol.SpellOut, Server.spell_out),
+    "variations": Route(protocol.AboutAProgram, Server.observe_a_side),
+    "observe_eager": Route(protocol.AboutAProgram, Server.observe_a_side),
+    "observe_float64": Route(protocol.AboutAProgram, Server.observe_a_side),
+    "observe_target": Route(protocol.AboutAProgram, Server.observe_a_side),
+}
+
+
+def serve(options: object, requests: TextIO, replies: TextIO) -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     try:
-        if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 0):
+        if release() < (2, 0):
             raise RuntimeError(f"PyTorch {torch.__version__} has no torch.compile")
-        server = Server(options, requests, replies)
+        server = Server(checked(protocol.Options, options), requests, replies)
     except (BadUsage, BadProgram) as error:
-        replies.write(json.dumps({"bad_usage": str(error)}, ensure_ascii=False) + "\n")
+        _send(replies, protocol.Failure(bad_usage=str(error)))
+    except MissingInterface as error:
+        _send(replies, protocol.Failure(missing_interface=str(error)))
     except Exception as error:
-        replies.write(json.dumps({"cannot_start": describe(error)}, ensure_ascii=False) + "\n")
+        _send(replies, protocol.Failure(cannot_start=describe(error)))
     else:
         server.run()
-    replies.flush()
