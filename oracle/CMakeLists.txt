@@ -45,3 +45,9 @@ stridefuzz_library(runner COLD
 
 stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
 stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)
+
+if(STRIDEFUZZ_TESTS)
+  # pytest is among the test packages, which scripts/test fetches.
+  add_test(NAME python_package WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    COMMAND sh -c "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES exec \"$0\" -B -m pytest -q oracle/python/tests" ${Python3_EXECUTABLE})
+endif()

@@ -1,0 +1,1 @@
+"""The package's own tests. They need pytest and PyTorch, and no build."""
