@@ -1,8 +1,12 @@
 // Each case in corpus/ has a note such as "Expect: engine agreed, torch:inductor values". Where a bug shows
 // in more than one way, as when it reads memory that nobody wrote, "values|agreed" lists them.
+//
+// The notes are those of the pinned PyTorch, and corpus/releases.txt says where another release differs.
+// STRIDEFUZZ_CORPUS_PYTHON names another Python for the targets that run in one.
 
 #include <cstdlib>
 #include <map>
+#include <sstream>
 
 #include "corpus/format/parse.h"
 #include "fuzzers/cli/testing.h"
@@ -23,31 +27,83 @@ std::string expectation_of(const Path& file, const std::string& target) {
   return "";
 }
 
+struct Difference {
+  std::string release;
+  std::string target;
+  std::string file;  // Below corpus/.
+  std::string expectation;
+};
+
+std::vector<Difference> differences_of_releases() {
+  std::vector<Difference> differences;
+  std::istringstream lines(read_file("corpus/releases.txt"));
+  for (std::string line; std::getline(lines, line);) {
+    if (line.empty() || line.starts_with('#')) continue;
+    Difference& difference = differences.emplace_back();
+    std::istringstream words(line);
+    EXPECT_TRUE(words >> difference.release >> difference.target >> difference.file >> difference.expectation)
+        << line;
+  }
+  return differences;
+}
+
 class Corpus : public Shell {
  protected:
+  /// For a target that uses the build's own LibTorch.
+  void check(const std::string& target) const {
+    expect_verdicts("stridefuzz replay --json --target " + target,
+                    expectations(target, release_in("python")));
+  }
+
   /// Checks the cases whose number leaves `turn` when divided by `turns`.
-  void check(const std::string& target, std::uint64_t turn = 0, std::uint64_t turns = 1) const {
+  void check_in_python(const std::string& target, std::uint64_t turn = 0, std::uint64_t turns = 1) const {
+    const char* other = std::getenv("STRIDEFUZZ_CORPUS_PYTHON");
+    Expectations expected = expectations(target, release_in(other != nullptr ? other : "python"));
+    std::erase_if(expected, [&](const auto& entry) {
+      return stable_hash(Path(entry.first).filename().string()) % turns != turn;
+    });
+    const std::string replay = "stridefuzz replay --json --target " + target;
+    // The test packages are built for the build's own Python.
+    expect_verdicts(other != nullptr ? replay + " --python " + shell_word(other)
+                                     : "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES " + replay,
+                    expected);
+  }
+
+ private:
+  using Expectations = std::map<std::string, std::string>;  // By path.
+
+  std::string release_in(const std::string& python) const {
+    const Outcome outcome = run(shell_word(python) + " -c 'import torch; print(torch.__version__)'");
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.out.substr(0, outcome.out.find_first_of("+\n"));
+  }
+
+  static Expectations expectations(const std::string& target, const std::string& release) {
+    const Path corpus = std::filesystem::absolute("corpus");
     const std::string own = "/compilers/" + target + "/";
     const bool has_its_own = exists(Path("corpus" + own));
-    std::map<std::string, std::string> expected;
-    for (const Path& file :
-         std::filesystem::recursive_directory_iterator(std::filesystem::absolute("corpus"))) {
+    Expectations expected;
+    for (const Path& file : std::filesystem::recursive_directory_iterator(corpus)) {
       const bool is_for_it =
           has_its_own ? contains(file.native(), own) : !contains(file.native(), "/corpus/compilers/");
       if (file.extension() != ".case" || !is_for_it) continue;
-      const std::string expectation = expectation_of(file, target);
-      EXPECT_NE(expectation, "") << file << " does not say what it expects of " << target;
-      if (stable_hash(file.filename().string()) % turns == turn) expected[file] = expectation;
+      expected[file] = expectation_of(file, target);
+      EXPECT_NE(expected[file], "") << file << " does not say what it expects of " << target;
     }
-    std::string command = "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES stridefuzz replay --json --target " + target;
+    for (const Difference& difference : differences_of_releases()) {
+      if (difference.release == release && difference.target == target)
+        expected[corpus / difference.file] = difference.expectation;
+    }
+    return expected;
+  }
+
+  void expect_verdicts(std::string command, const Expectations& expected) const {
     for (const auto& [file, expectation] : expected) command += " " + shell_word(file);
     const Json files = run(command).json()["files"];
     ASSERT_EQ(files.size(), expected.size());
     for (const Json& file : files)
       EXPECT_THAT(split(expected.at(file["path"]), "|"), testing::Contains(outcome_of(file))) << file.dump(2);
   }
-
-  bool has_the_pinned_pytorch() const { return contains(run("stridefuzz --version").out, "PyTorch 2.14.1"); }
 };
 
 TEST_F(Corpus, EachCaseGetsItsVerdictOnTheEngine) {
@@ -55,16 +111,23 @@ TEST_F(Corpus, EachCaseGetsItsVerdictOnTheEngine) {
   check("engine:host");
 }
 
-TEST_F(Corpus, EachCaseGetsItsVerdictOnFunctionalizeAndAotEager) {
-  if (!has_the_pinned_pytorch()) GTEST_SKIP() << "the verdicts are those of PyTorch 2.14.1";
-  check("functionalize");
-  check("torch:aot_eager");
-}
+TEST_F(Corpus, EachCaseGetsItsVerdictOnFunctionalize) { check("functionalize"); }
+
+TEST_F(Corpus, EachCaseGetsItsVerdictOnAotEager) { check_in_python("torch:aot_eager"); }
 
 TEST_F(Corpus, TheBugsOfOtherCompilersGetTheirVerdicts) {
-  if (!has_the_pinned_pytorch()) GTEST_SKIP() << "the verdicts are those of PyTorch 2.14.1";
-  check("export");
-  if (std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr) check("onnx");
+  check_in_python("export");
+  if (std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr) check_in_python("onnx");
+}
+
+TEST_F(Corpus, EachDifferenceOfAReleaseDiffersFromItsCase) {
+  const std::vector<Difference> differences = differences_of_releases();
+  ASSERT_FALSE(differences.empty());
+  for (const Difference& difference : differences) {
+    EXPECT_THAT(expectation_of("corpus/" + difference.file, difference.target),
+                testing::Not(testing::AnyOf("", difference.expectation)))
+        << difference.file;
+  }
 }
 
 TEST_F(Corpus, TheListOfBugsIsCurrent) {
@@ -73,9 +136,8 @@ TEST_F(Corpus, TheListOfBugsIsCurrent) {
 
 /// The commit chooses the sample, so it moves on with the project, and a run can be repeated.
 TEST_F(Corpus, ASampleGetsItsVerdictOnInductor) {
-  if (!has_the_pinned_pytorch()) GTEST_SKIP() << "the verdicts are those of PyTorch 2.14.1";
   const std::uint64_t turns = std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr ? 1 : 8;
-  check("torch:inductor", stable_hash(run("git -C $ROOT rev-parse HEAD").out) % turns, turns);
+  check_in_python("torch:inductor", stable_hash(run("git -C $ROOT rev-parse HEAD").out) % turns, turns);
 }
 
 }  // namespace
