@@ -325,5 +325,5 @@ def is_inductors(function: Callable[..., object]) -> bool:
 
 # Lines for the programs that are made of printed graphs. If a name has gone, such a program does not load.
 IMPORT_OF_INPUT_READER = "from torch._dynamo.debug_utils import InputReader"
-IMPORTS_FOR_GRAPHS = "import torch._dynamo\nimport torch._inductor.inductor_prims"
+IMPORTS_FOR_GRAPHS = 'import torch._dynamo\n\nif torch.__version__ >= "2.1":\n    import torch._inductor.inductor_prims'
 LINES_THAT_CAPTURE = [f"{CONFIGS['dynamo']}.{key} = {value}" for key, value in CAPTURING.values.items()]
