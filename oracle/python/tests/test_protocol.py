@@ -62,7 +62,7 @@ def test_a_bad_request_is_an_error_and_the_next_is_answered(options, request_, s
 
 def test_a_reply_that_lacks_a_key_is_not_sent(options, monkeypatch):
     monkeypatch.setattr(Compiler, "answer", lambda _, trial: {"target": trial.calls})
-    assert "lacks 'breaks'" in replies_to(options, {"do": "check", **CASE})[-1]["internal_error"]
+    assert "lacks 'bad_usage', 'breaks'" in replies_to(options, {"do": "check", **CASE})[-1]["internal_error"]
 
 
 def test_a_worker_does_not_start_without_an_option(options):

@@ -21,7 +21,7 @@ def checked(kind: type[Message], message: object) -> Message:
     """The message as that kind, once it is known to have all the keys."""
     if not isinstance(message, dict):
         raise ProtocolError(f"a message of the kind {kind.__name__} is no object: {message!r:.100}")
-    missing = [key for key in kind.__annotations__ if key not in message and vars(kind)["__total__"]]
+    missing = [key for key in sorted(kind.__annotations__) if key not in message and vars(kind)["__total__"]]
     if missing:
         raise ProtocolError(f"a message of the kind {kind.__name__} lacks {', '.join(map(repr, missing))}")
     return cast(Message, message)
