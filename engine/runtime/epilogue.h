@@ -12,7 +12,7 @@ namespace stridefuzz::engine {
 struct CallContext {
   Executor executor;
   std::shared_ptr<const Compilation> compilation;
-  std::shared_ptr<LateValuation> late;  // Only if there is a backward.
+  std::shared_ptr<Valuation> late;  // With the facts that a backward learns. Only if there is one.
 };
 
 /// Rebuilds what the caller can see, once the kernels have run: the inputs' metadata, the

@@ -60,7 +60,7 @@ std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tenso
   call.compilation = lookup(inputs, facts);
   const Compilation& compiled = *call.compilation;
   const Valuation values(compiled.shapes, facts);
-  if (!compiled.backwards.empty()) call.late = std::make_shared<LateValuation>(values);
+  if (!compiled.backwards.empty()) call.late = std::make_shared<Valuation>(values);
 
   std::vector<c10::Storage> storages = std::move(inputs.storages);
   storages.resize(compiled.storages.size());

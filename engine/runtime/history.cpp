@@ -78,7 +78,7 @@ class BackwardNode : public autograd::Node {
         compiled_.donating && !autograd::get_current_graph_task_keep_graph() &&
         std::ranges::all_of(buffers_, [](const c10::Storage& buffer) { return buffer.unique(); });
     for (std::size_t i = 0; i < buffers_.size(); ++i) storages[backward_.buffers[i].backward] = buffers_[i];
-    const Valuation& values = call_.late->values();
+    const Valuation& values = *call_.late;
     if (!call_.late->settle()) throw Error("the backward was compiled for other strides");
     call_.executor.run(donates ? *compiled_.donating : compiled_.keeping, values, storages);
 
@@ -105,7 +105,7 @@ class BackwardNode : public autograd::Node {
 
   /// An undefined tangent stands for zeros.
   void bind(const LateBoundTensor& bound, at::Tensor tensor, std::vector<c10::Storage>& storages) const {
-    const Valuation& values = call_.late->values();
+    const Valuation& values = *call_.late;
     const Shape& shape = bound.ref.shape();
     const bool was_sent = tensor.defined();
     if (!was_sent) {

@@ -41,6 +41,12 @@ SymInt Shapes::symbol(std::string name, std::size_t fact, std::int64_t hint, std
 }
 
 SymInt Shapes::add_atom(Atom atom, std::int64_t hint) {
+  if (atom.fact) {
+    atom_of_fact_.resize(std::max(atom_of_fact_.size(), *atom.fact + 1));
+    atom_of_fact_[*atom.fact] = atoms_.size();
+  } else {
+    quotient_atoms_.push_back(atoms_.size());
+  }
   atom.self = intern({Term{intern(Monomial{static_cast<int>(atoms_.size())}), 1}}, hint);
   return atoms_.emplace_back(std::move(atom)).self;
 }
@@ -259,6 +265,10 @@ bool Valuation::satisfies_guards(std::size_t count) const {
     const Shapes::Atom& atom = shapes_->atoms_[i];
     if (atom.fact && atoms_[i] < atom.minimum) return false;
   }
+  return first_guards_hold(count);
+}
+
+bool Valuation::first_guards_hold(std::size_t count) const {
   return std::ranges::all_of(std::span(shapes_->guards_).first(count),
                              [&](const Condition& guard) { return guard.holds_for((*this)(guard.value)); });
 }
@@ -275,22 +285,9 @@ std::int64_t Valuation::operator()(SymInt value) const {
   return sum;
 }
 
-LateValuation::LateValuation(Valuation values) : values_(std::move(values)) {
-  for (std::size_t atom = 0; atom < values_.atoms_.size(); ++atom) {
-    if (const std::optional<std::size_t> fact = values_.shapes_->atoms_[atom].fact) {
-      atom_of_fact_.resize(std::max(atom_of_fact_.size(), *fact + 1));
-      atom_of_fact_[*fact] = atom;
-    } else {
-      quotients_.push_back(atom);
-    }
-  }
-}
-
-bool LateValuation::settle() {
-  const Shapes& shapes = *values_.shapes_;
-  for (const std::size_t atom : quotients_) values_.atoms_[atom] = values_.quotient_of(shapes.atoms_[atom]);
-  return std::ranges::all_of(shapes.guards_,
-                             [&](const Condition& guard) { return guard.holds_for(values_(guard.value)); });
+bool Valuation::settle() {
+  for (const std::size_t atom : shapes_->quotient_atoms_) atoms_[atom] = quotient_of(shapes_->atoms_[atom]);
+  return first_guards_hold(shapes_->guards_.size());
 }
 
 }  // namespace stridefuzz::engine

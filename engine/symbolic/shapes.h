@@ -65,7 +65,6 @@ class Shapes {
 
  private:
   friend class Valuation;
-  friend class LateValuation;
 
   /// A symbol, or a quotient that does not divide out.
   struct Atom {
@@ -89,6 +88,8 @@ class Shapes {
   void eliminate_symbol(SymInt zero);
 
   std::vector<Atom> atoms_;
+  std::vector<std::size_t> atom_of_fact_;
+  std::vector<std::size_t> quotient_atoms_;
   std::vector<const Monomial*> monomials_;
   std::map<Monomial, int> monomial_ids_;
   std::unordered_map<std::vector<Term>, Polynomial, TermsHash> polynomials_;
@@ -109,31 +110,18 @@ class Valuation {
   bool satisfies_guards(std::size_t count) const;
   std::int64_t operator()(SymInt value) const;
 
- private:
-  friend class LateValuation;
+  /// For a fact that only a backward learns, whose symbol may be as low as 0. A call may have thousands of
+  /// backwards, so each pays only for its own.
+  void set(std::size_t fact, std::int64_t value) { atoms_[shapes_->atom_of_fact_.at(fact)] = value; }
+  /// Brings the quotients up to date after `set`, and says whether the guards still hold.
+  bool settle();
 
+ private:
   std::int64_t quotient_of(const Shapes::Atom& atom) const;
+  bool first_guards_hold(std::size_t count) const;
 
   const Shapes* shapes_;
   std::vector<std::int64_t> atoms_;
-};
-
-/// For the facts that only a backward learns. A call may have thousands of backwards, so each pays only for
-/// its own.
-class LateValuation {
- public:
-  explicit LateValuation(Valuation values);
-
-  /// For a fact whose symbol may be as low as 0.
-  void set(std::size_t fact, std::int64_t value) { values_.atoms_[atom_of_fact_.at(fact)] = value; }
-  /// Brings the quotients up to date, and says whether the guards still hold.
-  bool settle();
-  const Valuation& values() const { return values_; }
-
- private:
-  Valuation values_;
-  std::vector<std::size_t> atom_of_fact_;
-  std::vector<std::size_t> quotients_;
 };
 
 }  // namespace stridefuzz::engine
