@@ -51,7 +51,8 @@ Array rounds_up(X x) {
   return map(Math::Xor, is_negative(x.a), is_negative(x.b)) & (x.a % x.b).to(DType::Bool);
 }
 Array floor_quotient(X x) {
-  return rounded(Math::Rint, (x.a - x.a % x.b) / x.b) - rounds_up(x).to(x.a.dtype());
+  const Array quotient = rounded(Math::Rint, (x.a - x.a % x.b) / x.b) - rounds_up(x).to(x.a.dtype());
+  return is_floating(x.a.dtype()) ? select(equals(x.b, 0), x.a / x.b, quotient) : quotient;
 }
 
 /// Eager takes a square root where it can, except in float16. That differs from pow at -0 and -infinity.

@@ -8,14 +8,21 @@ namespace {
 
 using Kind = Node::Kind;
 
+/// Among floats, adding +0 or subtracting -0 turns -0 into +0, so only the other zero changes nothing.
+bool is_neutral_zero(const Node& term, Math math) {
+  if (math == Math::Subtract || !is_floating(term.dtype)) return is_constant(term, 0);
+  return term.kind == Kind::Constant && term.constant == Number::of_real(-0.0);
+}
+
 /// These work on arrays, which have no address, so `x*1` still gets a storage of its own.
-/// `x*0` is not here because of NaN. `x+0` only loses the sign of a zero, which is unspecified.
+/// `x*0` is not here because of NaN.
 NodeId unchanged_operand(const Nodes& nodes, const Node& map) {
   const auto& [a, b, c] = map.slots;
   switch (map.math) {
-    case Math::Add: return is_constant(nodes[b], 0) ? a : is_constant(nodes[a], 0) ? b : kNone;
+    case Math::Add:
+      return is_neutral_zero(nodes[b], map.math) ? a : is_neutral_zero(nodes[a], map.math) ? b : kNone;
     case Math::Multiply: return is_constant(nodes[b], 1) ? a : is_constant(nodes[a], 1) ? b : kNone;
-    case Math::Subtract: return is_constant(nodes[b], 0) ? a : kNone;
+    case Math::Subtract: return is_neutral_zero(nodes[b], map.math) ? a : kNone;
     case Math::Divide: return is_constant(nodes[b], 1) ? a : kNone;
     case Math::Max:
     case Math::Min: return a == b ? a : kNone;
