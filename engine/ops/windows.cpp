@@ -207,6 +207,8 @@ Value convolution(Tracer& tracer, const Arguments& args) {
   recording.attach({result}, [op, is_transposed](BackwardStep& step, std::size_t of) {
     Emitter& emit = step.emit;
     const Ref &grad = step.grads[0], &given = step.saved[0], &weights = step.saved[1];
+    // All of it is padding then, whose zeros would turn an infinity into NaN.
+    if (of < 2 && grad.layout.empty()) return emit.zeros(grad.dtype, step.saved[of].shape());
     if (of == 0)
       return is_transposed ? op.response_to(emit, grad, weights) : op.image_from(emit, grad, weights);
     if (of == 1)
