@@ -11,6 +11,7 @@
 #include "oracle/eager/tensors.h"
 #include "oracle/observe/observe.h"
 #include "oracle/validity/eager_bugs.h"
+#include "oracle/validity/overflows.h"
 #include "support/activity.h"
 
 namespace stridefuzz::oracle {
@@ -55,15 +56,6 @@ bool accumulates_another_shape(autograd::Node& node, Ranks& ranks) {
       ranks.try_emplace(accumulator->variable.unsafeGetTensorImpl(), given.size()).first->second ==
       given.size();
   return present != given || !is_only_rank;
-}
-
-/// An infinity, or a complex number that is not finite.
-bool has_open_sign(const Elements& elements) {
-  for (std::size_t i = 0; i < elements.size(); ++i) {
-    if (is_complex(elements.dtype) ? !std::isfinite(std::abs(elements[i])) : std::isinf(elements[i].real()))
-      return true;
-  }
-  return false;
 }
 
 /// It applies the forward's offset to whatever storage its gradient happens to lie in.
@@ -126,7 +118,6 @@ void GradientProbe::measure_history() {
     if (!node.post_hooks().empty()) return;
     const auto measure = [seen = seen_, &node](const Tensors& outgoing, const Tensors& incoming) {
       seen->has_run = true;
-      std::array<bool, 2> is_infinite{};
       for (const Tensors* gradients : {&outgoing, &incoming}) {
         for (const at::Tensor& gradient : *gradients) {
           if (!gradient.defined() || gradient.layout() != c10::kStrided || !is_within_its_storage(gradient))
@@ -134,15 +125,10 @@ void GradientProbe::measure_history() {
           const Elements elements = elements_of(gradient);
           seen->extent.include(elements);
           seen->precision = std::min(seen->precision, precision_of(elements.dtype));
-          is_infinite[gradients == &incoming ? 1 : 0] |= !seen->extent.all_finite && has_open_sign(elements);
+          for (std::size_t i = 0; !seen->extent.all_finite && i < elements.size(); ++i)
+            seen->has_an_infinity |= is_infinite(elements, i);
         }
       }
-      if (is_infinite[0] && !is_infinite[1])
-        seen->flaw = {Flaw::Pole,
-                      "its backward overflows or divides by zero, and the sign of zero is unspecified"};
-      // No node has made this one: the sum of several gradients did, which a compiler may keep in float32.
-      if (is_infinite[1] && !seen->flaw && seen->precision <= precision_of(DType::Float16))
-        seen->flaw = {Flaw::OutOfRange, "its backward leaves the range of half precision"};
       if (reads_before_its_gradient(node, incoming)) seen->flaw = meets(EagerBug::AsStridedScatterOffset);
       // For the backwards in `after`, which nothing looks at beforehand.
       if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->flaw = another_shape();
@@ -200,7 +186,8 @@ void GradientProbe::backward(const Ints& roots) {
 bool GradientProbe::may_have_rounded() const {
   // Six spare bits leave room for sums that the other side orders differently.
   return seen_ && seen_->has_run &&
-         (validity_->errors().has_rounded() || !seen_->extent.fits(seen_->precision - 6));
+         (validity_->errors().has_rounded() || seen_->has_an_infinity ||
+          !seen_->extent.fits(seen_->precision - 6));
 }
 
 std::vector<Gradient> GradientProbe::gradients() const {
@@ -216,6 +203,7 @@ std::vector<Gradient> GradientProbe::gradients() const {
     values.tolerance = errors.rounding_decides_a_gradient()
                            ? std::vector<double>(values.size() * parts_of(values.dtype), INFINITY)
                            : errors.bounds().of(meta->grad_);
+    values.excuses = excuses_in(errors.marks_of_gradient(meta->grad_));
   }
   return found;
 }

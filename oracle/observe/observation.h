@@ -113,7 +113,10 @@ struct Reference {
   Run run;
   Features features;
   std::vector<std::uint64_t> situations;
+  /// Why some elements have `Reason::Layout`, or why the layout decides a size.
   std::string layout_dependence;
+  /// A size, an index, a number or a branch depends on it too, and no mark can follow that.
+  bool layout_decides_a_size = false;
   double work = 0;  // Of an average call. See Validity::work.
 };
 

@@ -6,6 +6,7 @@
 #include "corpus/format/print.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/hazards.h"
+#include "oracle/validity/zero_signs.h"
 #include "support/activity.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -135,6 +136,7 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
                               validity.situations.end());
   reference.work += validity.work / static_cast<double>(program.calls.size());
   if (reference.layout_dependence.empty()) reference.layout_dependence = validity.layout_dependence;
+  reference.layout_decides_a_size |= validity.layout_decides_a_size();
 
   if (observation.stopped.empty()) return observation;
   if (after == nullptr || reference.features.has(Feature::KeptState) ||
@@ -207,9 +209,14 @@ Reference observe_without_allowances(const Case& program) {
   for (std::size_t call = 0; call < program.calls.size() && reference.invalid.empty(); ++call) {
     reference.invalid = error_of(
         [&] {
-          const Observation& seen =
+          Observation& seen =
               reference.run.emplace_back(observe_call(program, call, nullptr, fn, nullptr, nullptr));
           if (!seen.error.empty()) throw IllDefined(Flaw::Rejected, "{}", seen.error);
+          // Which signs are open is not known here, so all count.
+          for (TensorObservation& tensor : seen.tensors)
+            tensor.values.has_fixed_sign = fixed_signs(tensor.values, {});
+          for (InputObservation& input : seen.inputs)
+            input.storage.has_fixed_sign = fixed_signs(input.storage, {});
         },
         &reference.flaw);
   }

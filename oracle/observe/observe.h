@@ -18,7 +18,7 @@ Run observe(const Case& program, const Callable& fn, const Reference& reference,
 /// Remembers the inputs as they were before the call, and measures everything after it.
 class Snapshot {
  public:
-  /// With a `validity`, values are marked as undefined or rounded.
+  /// With a `validity`, values are marked as undefined, rounded or excused.
   Snapshot(const Tensors& arguments, const Validity* validity);
 
   /// Sets `inputs` and `tensors`, and returns the tensors in their places. It disturbs nothing.
@@ -60,7 +60,7 @@ class GradientProbe {
   /// Each root gets a tangent of small integers that differ from their neighbours.
   void backward(const Ints& roots);
   std::vector<Gradient> gradients() const;
-  /// Whether a backward has run that another implementation may round differently.
+  /// Whether a backward has run that another implementation may round differently, or overflow elsewhere.
   bool may_have_rounded() const;
 
  private:
@@ -69,6 +69,7 @@ class GradientProbe {
     Extent extent;
     int precision = precision_of(DType::Float64);
     bool has_run = false;
+    bool has_an_infinity = false;
     std::optional<IllDefined> flaw;
   };
 

@@ -139,8 +139,7 @@ TensorObservation Snapshot::measure(const at::Tensor& tensor) const {
                                   autograd::CreationMeta::MULTI_OUTPUT_NODE,
   };
   if (const std::optional<bool> has_history = has_grad_fn(tensor)) observed.is_leaf = !*has_history;
-  if (validity_ != nullptr)
-    validity_->qualify(observed.values, tensor.storage(), [&] { return addresses_of(tensor); });
+  if (validity_ != nullptr) validity_->qualify(observed.values, tensor);
   return observed;
 }
 
@@ -165,9 +164,7 @@ InputObservation Snapshot::measure_input(std::size_t index) const {
       });
   if (observed.storage_on_entry != -1 - static_cast<int>(index)) return observed;
   observed.storage.bytes = Bytes::copy_of(memory);
-  if (validity_ != nullptr)
-    validity_->qualify(observed.storage, entry.storage,
-                       [&] { return addresses_of({std::ssize(observed.storage)}, {1}, 0); });
+  if (validity_ != nullptr) validity_->qualify(observed.storage, entry.storage);
   return observed;
 }
 

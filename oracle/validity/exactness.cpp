@@ -61,57 +61,6 @@ std::optional<Extent> exact_quotient(const Operands& operands) {
   return product(hull(operands), inverse);
 }
 
-/// A bound on every value that computing the operator can pass through, if it needs no rounding.
-std::optional<Extent> exact_bound(std::string_view family, const Operands& operands, const Operand& result) {
-  const double terms = most_terms(operands);
-  const double terms_each = terms / std::max(result.elements, 1.0);
-  if (only_moves(family, operands)) return hull(operands);
-  if (family == "arange") return times(hull(operands), 2);
-  if (family == "mul") return product(operands);
-  if (family == "addcmul") return times(product(operands), 2);
-  if (family == "square")
-    return times(product(operands[0].extent, operands[0].extent), is_complex(operands[0].dtype) ? 4 : 1);
-  if (family == "div") return exact_quotient(operands);
-  if (family == "mean") {
-    // Any count but a power of two leaves more digits than a dtype has.
-    Extent total = times(hull(operands), terms_each);
-    total.fraction_bits += std::has_single_bit(static_cast<std::uint64_t>(terms_each))
-                               ? std::ilogb(terms_each)
-                               : precision_of(DType::Float64);
-    return total;
-  }
-  switch (arithmetic_of(family)) {
-    case Arithmetic::Sum: return sum_of_two(operands);
-    case Arithmetic::LongSum:
-    case Arithmetic::Scatter:
-      return times(product(hull(operands), alpha_of(operands)), family == "sum" ? terms_each : terms + 1);
-    case Arithmetic::Contraction: return times(product(operands), terms + 1);
-    default: return std::nullopt;
-  }
-}
-
-bool all_finite(const Operands& operands) {
-  return std::ranges::all_of(operands, [](const Operand& operand) { return operand.extent.all_finite; });
-}
-
-double range_of(DType integer) { return std::ldexp(1, precision_of(integer)); }
-
-void check_integer_range(std::string_view family, const Operands& operands, const Operand& result) {
-  const bool divides = std::ranges::any_of(operands, [&](const Operand& operand) {
-    return is_divisor(family, operand.name) && operand.extent.any_negative && operand.extent.smallest == 1;
-  });
-  if (divides && operands[0].extent.largest >= range_of(result.dtype))
-    throw IllDefined(Flaw::OutOfRange, "it may divide the least integer by -1, which traps");
-
-  const bool converts =
-      std::ranges::any_of(operands, is_float_or_complex, &Operand::dtype) || family == "arange";
-  const std::optional<Extent> bound = converts ? exact_bound(family, operands, result) : std::nullopt;
-  if (!bound) return;
-  if (!all_finite(operands)) throw IllDefined(Flaw::OutOfRange, "it converts NaN or infinity to an integer");
-  if (bound->largest >= range_of(result.dtype))
-    throw IllDefined(Flaw::OutOfRange, "it may convert a number to an integer type that cannot hold it");
-}
-
 bool scales_an_integer_out_of_range(const Operands& operands) {
   const Extent& scale = operands.back().extent;
   return std::ranges::any_of(operands, [&](const Operand& factor) {
@@ -121,25 +70,18 @@ bool scales_an_integer_out_of_range(const Operands& operands) {
   });
 }
 
-void check_moments(std::string_view family, const Operand& input) {
-  if (input.dtype != DType::Float64 && input.extent.largest > std::sqrt(FLT_MAX))
-    throw IllDefined(Flaw::OutOfRange,
-                     "its squares overflow, and the formula then decides between zero and NaN");
-  if (family.starts_with("native_") && !input.extent.all_finite &&
-      input.tensor.tensor_data().isinf().any().item<bool>())
-    throw IllDefined(Flaw::OutOfRange,
-                     "it returns the mean of an infinity, which a running mean turns into NaN");
-}
-
-/// Only where it meets an infinite `self`, of which it could then make a NaN.
-bool has_a_product_that_overflows(const Operands& operands, DType dtype) {
-  if (operands.empty() || operands[0].extent.all_finite) return false;
-  double product = 1;
-  for (const Operand& operand : operands) product *= operand.name == "self" ? 1 : operand.extent.largest;
-  return product > (dtype == DType::Float64 ? DBL_MAX : FLT_MAX);
-}
-
 }  // namespace
+
+void Operand::add(Mark mark, std::size_t element) {
+  marks.resize(values.size());
+  marks[element] |= mark;
+}
+
+void Operand::add_to_all(Mark mark) {
+  if (mark == 0) return;
+  marks.resize(values.size());
+  for (Mark& each : marks) each |= mark;
+}
 
 Operand measured(std::string_view name, const at::Tensor& tensor) {
   Operand operand{.name = name,
@@ -150,6 +92,11 @@ Operand measured(std::string_view name, const at::Tensor& tensor) {
                   .values = elements_of(tensor)};
   operand.extent.include(operand.values);
   return operand;
+}
+
+bool is_index(const Operand& operand) {
+  return operand.name == "index" || operand.name == "indices" ||
+         (operand.name == "target" && is_integer(operand.dtype));
 }
 
 bool only_moves(std::string_view family, const Operands& operands) {
@@ -187,6 +134,34 @@ int working_precision(std::string_view family, const Operands& operands, const O
   return precision;
 }
 
+std::optional<Extent> exact_bound(std::string_view family, const Operands& operands, const Operand& result) {
+  const double terms = most_terms(operands);
+  const double terms_each = terms / std::max(result.elements, 1.0);
+  if (only_moves(family, operands)) return hull(operands);
+  if (family == "arange") return times(hull(operands), 2);
+  if (family == "mul") return product(operands);
+  if (family == "addcmul") return times(product(operands), 2);
+  if (family == "square")
+    return times(product(operands[0].extent, operands[0].extent), is_complex(operands[0].dtype) ? 4 : 1);
+  if (family == "div") return exact_quotient(operands);
+  if (family == "mean") {
+    // Any count but a power of two leaves more digits than a dtype has.
+    Extent total = times(hull(operands), terms_each);
+    total.fraction_bits += std::has_single_bit(static_cast<std::uint64_t>(terms_each))
+                               ? std::ilogb(terms_each)
+                               : precision_of(DType::Float64);
+    return total;
+  }
+  switch (arithmetic_of(family)) {
+    case Arithmetic::Sum: return sum_of_two(operands);
+    case Arithmetic::LongSum:
+    case Arithmetic::Scatter:
+      return times(product(hull(operands), alpha_of(operands)), family == "sum" ? terms_each : terms + 1);
+    case Arithmetic::Contraction: return times(product(operands), terms + 1);
+    default: return std::nullopt;
+  }
+}
+
 bool is_exact(std::string_view family, const Operands& operands, const Operand& result) {
   const bool is_foreach = without_foreach(family) != family;
   family = without_foreach(family);
@@ -208,29 +183,29 @@ bool is_exact(std::string_view family, const Operands& operands, const Operand& 
   return bound && bound->fits(precision);
 }
 
-void check_range(std::string_view family, const Operands& operands, const Operand& result) {
+double largest_of(DType floating) {
+  constexpr double kLargestFloat16 = 65504;
+  if (floating == DType::Float16) return kLargestFloat16;
+  return part_of(floating) == DType::Float64 ? DBL_MAX : FLT_MAX;
+}
+
+double largest_while_computing(DType floating) {
+  return largest_of(floating == DType::Float16 ? DType::Float32 : floating);
+}
+
+double range_of(DType integer) { return std::ldexp(1, precision_of(integer)); }
+
+void check_integer_range(std::string_view family, const Operands& operands, const Operand& result) {
   family = without_foreach(family);
-  for (const Operand& operand : operands) {
-    if (operand.extent.smallest == 0 && !is_complex(operand.dtype) && is_divisor(family, operand.name))
-      throw IllDefined(Flaw::Pole, "a zero reaches a divisor, and the sign of zero is unspecified");
-  }
   if ((family == "addcmul" || family == "addcdiv") && result.tensor.requires_grad() &&
       scales_an_integer_out_of_range(operands))
     throw meets(EagerBug::IntegerFactorWraps);
-  if (is_integer(result.dtype) && !operands.empty()) check_integer_range(family, operands, result);
-  if (is_among(family, " layer_norm native_layer_norm group_norm native_group_norm ") && !operands.empty())
-    check_moments(family, operands[0]);
-  if (is_among(family, " addcmul add sub ") && has_a_product_that_overflows(operands, result.dtype))
-    throw IllDefined(Flaw::OutOfRange, "its product overflows, unless it is fused with the sum");
-  if (all_finite(operands) && result.extent.all_finite) return;
-
-  if (is_complex(result.dtype) || std::ranges::any_of(operands, is_complex, &Operand::dtype)) {
-    throw IllDefined(Flaw::OutOfRange,
-                     "a complex number is not finite, and the formula then decides which part is NaN");
-  }
-  // A compiler may keep it in float32.
-  if (all_finite(operands) && working_precision(family, operands, result) <= precision_of(DType::Float16))
-    throw IllDefined(Flaw::OutOfRange, "it leaves the range of half precision");
+  const auto may_be_minus_one = [&](const Operand& operand) {
+    return is_divisor(family, operand.name) && operand.extent.any_negative && operand.extent.smallest == 1;
+  };
+  if (is_integer(result.dtype) && std::ranges::any_of(operands, may_be_minus_one) &&
+      operands[0].extent.largest >= range_of(result.dtype))
+    throw IllDefined(Flaw::OutOfRange, "it may divide the least integer by -1, which traps");
 }
 
 }  // namespace stridefuzz::oracle

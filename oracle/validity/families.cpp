@@ -73,4 +73,45 @@ bool is_divisor(std::string_view family, std::string_view argument) {
   return argument != "self" && is_among(family, " div true_divide floor_divide remainder fmod ");
 }
 
+bool saves_a_rounded_intermediate(std::string_view family) { return family == "cross_entropy_loss"; }
+
+bool is_cast(std::string_view family) { return is_among(family, " to _to_copy type_as copy "); }
+
+bool is_untagged_pointwise(std::string_view family) {
+  return is_cast(family) ||
+         is_among(family,
+                  " clone contiguous fill masked_fill where floor_divide rsub gelu leaky_relu _conj_physical"
+                  " gelu_backward leaky_relu_backward silu_backward threshold_backward ");
+}
+
+bool passes_nan_on(std::string_view family) {
+  switch (arithmetic_of(family)) {
+    case Arithmetic::Move: return !works_on_rows(family) && family != "nonzero";
+    case Arithmetic::LongSum:
+    case Arithmetic::Scatter:
+    case Arithmetic::Contraction: return true;
+    default: break;
+  }
+  return is_among(family,
+                  " var std linear softmax _softmax log_softmax _log_softmax avg_pool2d nll_loss_forward"
+                  " cross_entropy_loss rms_norm layer_norm group_norm batch_norm native_layer_norm"
+                  " native_group_norm native_batch_norm _fused_adam _fused_adamw _softmax_backward_data"
+                  " _log_softmax_backward_data avg_pool2d_backward max_pool2d_with_indices_backward"
+                  " nll_loss_backward convolution_backward native_layer_norm_backward"
+                  " native_group_norm_backward native_batch_norm_backward ");
+}
+
+bool works_on_rows(std::string_view family) {
+  return is_among(family, " any all count_nonzero argmax argmin sort argsort topk ");
+}
+
+bool chooses_by_size(std::string_view family) {
+  return returns_indices(family) ||
+         is_among(family, " maximum minimum amax amin clamp clamp_min clamp_max relu ");
+}
+
+bool returns_indices(std::string_view family) {
+  return is_among(family, " max min sort topk max_pool2d_with_indices ");
+}
+
 }  // namespace stridefuzz::oracle

@@ -30,4 +30,18 @@ bool has_a_formula_that_cancels(std::string_view family);
 
 bool is_divisor(std::string_view family, std::string_view argument);
 
+/// Whether it is a composite whose backward reads a rounded intermediate, which must get a bound too.
+bool saves_a_rounded_intermediate(std::string_view family);
+bool is_cast(std::string_view family);
+/// Whether it works element by element, though PyTorch may not tag it so.
+bool is_untagged_pointwise(std::string_view family);
+/// Whether a NaN in an operand shows in every element that depends on it.
+bool passes_nan_on(std::string_view family);
+/// Whether each row along its `dim` gives its own part of the results.
+bool works_on_rows(std::string_view family);
+/// Whether it picks the larger or the smaller of some values.
+bool chooses_by_size(std::string_view family);
+/// Whether its first result is values, and a second one says where they were.
+bool returns_indices(std::string_view family);
+
 }  // namespace stridefuzz::oracle

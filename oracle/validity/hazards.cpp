@@ -144,19 +144,6 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
   return ByteSet(Ints(first, first + numbers.numel()), 1).has_repeat();
 }
 
-/// Batch and group norms may compute x * scale - mean * scale, and eager does so for some layouts.
-bool has_an_infinite_scale(const Operator& op, const Stack& arguments) {
-  if (!is_among(op.family, " batch_norm native_batch_norm group_norm native_group_norm instance_norm "))
-    return false;
-  const auto holds = [&](std::string_view name, double value) {
-    const c10::IValue given = argument_named(op, arguments, name);
-    return given.isTensor() && given.toTensor().defined() &&
-           given.toTensor().tensor_data().eq(value).any().item<bool>();
-  };
-  return holds("weight", HUGE_VAL) || holds("weight", -HUGE_VAL) ||
-         holds("running_var", -argument_named(op, arguments, "eps").toDouble());
-}
-
 bool orders_ties(const Operator& op, const Stack& arguments) {
   if (op.family != "sort" && op.family != "topk" && op.family != "argsort") return false;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -184,11 +171,6 @@ bool makes_a_sparse_gradient(const Operator& op, const Stack& arguments, const S
     const c10::IValue flag = argument_named(op, arguments, name);
     return flag.isBool() && flag.toBool();
   });
-}
-
-bool is_padded(const Operator& op, const Stack& arguments) {
-  return std::ranges::any_of(argument_named(op, arguments, "padding").toIntVector(),
-                             [](std::int64_t size) { return size > 0; });
 }
 
 }  // namespace
@@ -243,7 +225,9 @@ bool lies_within(const at::Tensor& part, const Ints& whole_addresses, std::size_
 bool repeats_along(const at::Tensor& tensor, std::int64_t dim) {
   if (dim >= tensor.dim() || dim < -tensor.dim()) return false;
   const at::Tensor keys = std::get<0>(tensor.detach().sort(dim));
-  return keys.slice(dim, 1).eq(keys.slice(dim, 0, -1)).any().item<bool>();
+  // NaNs come last, and tie with each other.
+  const at::Tensor earlier = keys.slice(dim, 0, -1);
+  return keys.slice(dim, 1).eq(earlier).logical_or(earlier.isnan()).any().item<bool>();
 }
 
 bool are_finite(std::span<const c10::IValue> arguments) {
@@ -266,9 +250,6 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   avoid_eager_bugs(op, arguments);
   if (has_too_high_a_degree(op, arguments))
     throw IllDefined(Flaw::Limit, "past the limit of {} for the degree of a polynomial", kHighestDegree);
-  if (op.family == "convolution" && is_padded(op, arguments) && !are_finite(std::span(arguments).first(2)))
-    throw IllDefined(Flaw::OutOfRange,
-                     "only some kernels multiply the padding by a number that is not finite");
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
@@ -310,9 +291,6 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
     throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
   if (makes_a_sparse_gradient(op, arguments, results))
     throw IllDefined(Flaw::UnsupportedTensor, "its gradient is a sparse tensor");
-  if (has_an_infinite_scale(op, arguments))
-    throw IllDefined(Flaw::OutOfRange,
-                     "its scale is infinite, and the formula then decides between infinity and NaN");
   if (orders_ties(op, arguments)) throw IllDefined(Flaw::Tie, "it orders equal keys");
 }
 

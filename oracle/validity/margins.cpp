@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "oracle/eager/flaw.h"
 #include "oracle/validity/families.h"
+#include "oracle/validity/reach.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -42,27 +44,11 @@ bool any_element(const Operands& operands, const Test& test) {
   });
 }
 
-Ints sizes_of(const Operand& operand) {
-  return operand.tensor.defined() ? operand.tensor.sizes().vec() : Ints();
-}
-
-/// The strides that give the logical index of an operand's element, once it is broadcast to `rank` dims.
-Ints logical_strides(const Ints& sizes, std::size_t rank) {
-  Ints strides(rank, 0);
-  std::int64_t stride = 1;
-  for (std::size_t back = 1; back <= sizes.size(); ++back) {
-    const std::int64_t size = sizes[sizes.size() - back];
-    if (size != 1) strides[rank - back] = stride;
-    stride *= size;
-  }
-  return strides;
-}
-
 template <typename Test>
 bool any_pair(const Operand& a, const Operand& b, const Test& test) {
   const Ints sizes = at::infer_size(sizes_of(a), sizes_of(b));
-  const Ints from_a = addresses_of(sizes, logical_strides(sizes_of(a), sizes.size()), 0);
-  const Ints from_b = addresses_of(sizes, logical_strides(sizes_of(b), sizes.size()), 0);
+  const Ints from_a = broadcast_indices(sizes_of(a), sizes);
+  const Ints from_b = broadcast_indices(sizes_of(b), sizes);
   for (std::size_t i = 0; i < from_a.size(); ++i) {
     if (test(interval_at(a, from_a[i]), interval_at(b, from_b[i]))) return true;
   }
@@ -74,22 +60,14 @@ bool any_pair(const Operand& a, const Operand& b, const Test& test) {
 bool may_reorder(const Operator& op, const Stack& arguments, const Operand& operand, bool largest_first,
                  std::size_t count) {
   const Ints sizes = sizes_of(operand);
-  const c10::IValue named = argument_named(op, arguments, "dim");
-  const Ints dims = named.isInt() ? Ints{named.toInt()} : named.isIntList() ? named.toIntVector() : Ints();
-  Ints row_sizes(sizes.size(), 1);
-  Ints other_sizes = sizes;
-  for (std::int64_t dim = 0; dim < std::ssize(sizes); ++dim) {
-    if (dims.empty() || std::ranges::count(dims, dim) + std::ranges::count(dims, dim - std::ssize(sizes)) > 0)
-      std::swap(row_sizes[dim], other_sizes[dim]);
+  const Ints row_of = broadcast_indices(sizes_across_rows(op, arguments, sizes), sizes);
+  std::map<std::int64_t, std::vector<Interval>> rows;
+  for (std::size_t index = 0; index < row_of.size(); ++index) {
+    const Interval element = interval_at(operand, index);
+    if (!std::isnan(element.value.real()))
+      rows[row_of[index]].push_back({largest_first ? -element.value : element.value, element.error});
   }
-  const Ints strides = logical_strides(sizes, sizes.size());
-  for (const std::int64_t first : addresses_of(other_sizes, strides, 0)) {
-    std::vector<Interval> row;
-    for (const std::int64_t index : addresses_of(row_sizes, strides, first)) {
-      const Interval element = interval_at(operand, index);
-      if (!std::isnan(element.value.real()))
-        row.push_back({largest_first ? -element.value : element.value, element.error});
-    }
+  for (auto& [number, row] : rows) {
     std::ranges::sort(row, {}, [](const Interval& element) { return element.value.real(); });
     // From the back, so that it knows how low any later element may be, and any that is rounded.
     double lowest = INFINITY;

@@ -15,11 +15,6 @@
 namespace stridefuzz::oracle {
 namespace {
 
-c10::ScalarType widest(c10::ScalarType type) {
-  if (c10::isComplexType(type)) return at::kComplexDouble;
-  return c10::isFloatingType(type) ? at::kDouble : type;
-}
-
 bool is_a_tensor(const Operand& operand) { return operand.tensor.defined() && !operand.is_number; }
 
 /// The items of a list are written in turn, so a later one may read what an earlier one wrote.
@@ -69,7 +64,7 @@ Tensors outcome_of(const Operator& op, const Stack& arguments, const Stack& resu
   return outcome;
 }
 
-Operands storages_behind(const Operator& op, const Operands& operands, const ErrorBounds& bounds) {
+Operands storages_behind(const Operator& op, const Operands& operands) {
   Operands storages;
   if (!op.family.starts_with("as_strided") && !has_items_that_alias(op, operands)) return storages;
   for (const Operand& operand : operands) {
@@ -79,9 +74,14 @@ Operands storages_behind(const Operator& op, const Operands& operands, const Err
     Operand& storage = storages.emplace_back(
         measured(operand.name, operand.tensor.tensor_data().as_strided({elements}, {1}, 0)));
     storage.slot = operand.slot;
-    storage.errors = bounds.of(storage.tensor);
   }
   return storages;
+}
+
+bool is_padded_convolution(const Operator& op, const Stack& arguments) {
+  return (op.family == "convolution" || op.family == "convolution_backward") &&
+         std::ranges::any_of(argument_named(op, arguments, "padding").toIntVector(),
+                             [](std::int64_t size) { return size > 0; });
 }
 
 struct PreciseRun::Copies {
@@ -90,9 +90,16 @@ struct PreciseRun::Copies {
   std::map<const Operand*, at::Tensor> of_storages;
 };
 
+c10::ScalarType PreciseRun::widest(c10::ScalarType type) const {
+  if (c10::isComplexType(type)) return at::kComplexDouble;
+  return c10::isFloatingType(type) || widening_ == Widening::AllData ? at::kDouble : type;
+}
+
 bool PreciseRun::is_widened(const Operand& operand) const {
-  return is_float_or_complex(operand.dtype) || (widens_integers_ && operand.dtype != DType::Bool &&
-                                                operand.name != "index" && operand.name != "indices");
+  if (is_float_or_complex(operand.dtype)) return true;
+  if (widening_ == Widening::Floats || is_index(operand)) return false;
+  return operand.dtype != DType::Bool ||
+         (widening_ == Widening::AllData && operand.name != "mask" && operand.name != "condition");
 }
 
 at::Tensor PreciseRun::copy_of(const Operand& operand, const Change& change) const {

@@ -90,40 +90,51 @@ double snapped(const Operand& operand, std::size_t index, double value) {
   return std::abs(value - std::round(value)) <= error ? std::round(value) : value;
 }
 
+bool are_same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
 class Analysis {
  public:
-  Analysis(const Operator& op, const Stack& arguments, const Operands& operands, const Operands& storages,
-           const Operands& results, Subnormals subnormals)
-      : op_(op),
+  Analysis(const Invocation& call, Operands& results, Subnormals subnormals)
+      : op_(call.op),
         subnormals_(subnormals),
-        family_(without_foreach(op.family)),
-        operands_(operands),
+        family_(without_foreach(op_.family)),
+        operands_(call.operands),
+        sources_(call.sources()),
         results_(results),
-        has_complex_(std::ranges::any_of(operands, is_complex, &Operand::dtype)),
-        is_pointwise_(op.pointwise || family_ != op.family || family_.starts_with("_fused_")),
+        has_complex_(std::ranges::any_of(operands_, is_complex, &Operand::dtype)),
+        is_pointwise_(op_.pointwise || family_ != op_.family || family_.starts_with("_fused_")),
         arithmetic_(choose_arithmetic()),
-        repeats_(storages.empty() ? 1 : static_cast<double>(results.size())),
-        run_(op, arguments, operands, storages, is_linear() || arithmetic_ == Arithmetic::Sum) {}
+        repeats_(call.storages.empty() ? 1 : static_cast<double>(results.size())),
+        run_(call, is_linear() || arithmetic_ == Arithmetic::Sum ? Widening::Numbers : Widening::Floats) {}
 
-  std::vector<Parts> bounds() {
+  void bound() {
     Parts eager;
-    for (const Operand& result : results_)
+    for (const Operand& result : results_) {
       std::ranges::copy(parts_in(result.values), std::back_inserter(eager));
+      for (std::size_t i = 0; i < result.values.size(); ++i)
+        is_excused_.insert(is_excused_.end(), parts_of(result.dtype), result.has(kOverflow, i));
+    }
     // A user's operator is never run behind their back.
     if (!op_.is_custom)
       centre_ = run_([](const Operand&, std::size_t, double value) { return value; }).value_or(Parts());
-    if (centre_.size() != eager.size()) return blanket_bounds();
+    if (centre_.size() != eager.size()) return set_blanket_bounds();
 
     const Parts inherited = inherited_errors();
     const Parts terms = size_of_terms();
-    std::vector<Parts> all;
     std::size_t at = 0;
-    for (const Operand& result : results_) {
-      Parts& bounds = all.emplace_back(result.values.size() * parts_of(result.dtype));
+    for (Operand& result : results_) {
+      result.errors.assign(result.values.size() * parts_of(result.dtype), 0);
       const Roundoff roundoff(working_precision(family_, operands_, result), subnormals_);
-      const double largest = part_of(result.dtype) == DType::Float64 ? DBL_MAX : FLT_MAX;
-      for (std::size_t i = 0; i < bounds.size(); ++i, ++at) {
-        if (!is_float_or_complex(result.dtype) || !std::isfinite(centre_[at])) continue;
+      const bool is_in_half = is_in_half_precision(result);
+      for (std::size_t i = 0; i < result.errors.size(); ++i, ++at) {
+        if (!is_float_or_complex(result.dtype)) continue;
+        const std::size_t element = i / parts_of(result.dtype);
+        // Eager's own kernels may disagree, as those of gelu do on an infinity.
+        const bool has_two_outcomes = !std::isfinite(eager[at]) && !are_same(eager[at], centre_[at]) &&
+                                      (is_in_half || !std::isfinite(centre_[at]));
+        if (is_excused_[at] || has_two_outcomes || order_decides_an_overflow(result, centre_[at], terms[at]))
+          result.add(kOverflow, element);
+        if (!std::isfinite(centre_[at])) continue;
         const double other_part = is_complex(result.dtype) ? centre_[i % 2 == 0 ? at + 1 : at - 1] : 0;
         const double eagers_error = std::isfinite(eager[at]) ? std::abs(eager[at] - centre_[at]) : 0;
         double own = 0;
@@ -132,12 +143,11 @@ class Analysis {
         // Among the subnormals of float64, `own` itself underflows.
         const bool rounds = own > 0 || (arithmetic_ != Arithmetic::Move && centre_[at] != 0);
         const double bound = repeats_ * (inherited[at] + 2 * own) + (rounds ? roundoff.underflow : 0);
-        if (own + inherited[at] > 0 && std::abs(std::abs(centre_[at]) - largest) <= bound)
-          throw IllDefined(Flaw::OutOfRange, "rounding decides whether it overflows");
-        if (std::isfinite(eager[at])) bounds[i] = bound;
+        if (own + inherited[at] > 0 && std::abs(std::abs(centre_[at]) - largest_of(result.dtype)) <= bound)
+          result.add(kOverflow, element);
+        if (std::isfinite(eager[at])) result.errors[i] = bound;
       }
     }
-    return all;
   }
 
  private:
@@ -155,6 +165,17 @@ class Analysis {
   bool is_linear() const {
     return arithmetic_ == Arithmetic::LongSum || arithmetic_ == Arithmetic::Scatter ||
            arithmetic_ == Arithmetic::Contraction;
+  }
+
+  /// A compiler may keep it in float32, where it does not overflow.
+  bool is_in_half_precision(const Operand& result) const {
+    return working_precision(family_, operands_, result) <= precision_of(DType::Float16);
+  }
+
+  /// Terms of both signs that are too large give an infinity, a NaN or a number, by how they are added.
+  bool order_decides_an_overflow(const Operand& result, double sum, double terms) const {
+    const bool have_one_sign = std::isfinite(sum) && std::abs(sum) == terms;
+    return is_linear() && terms > largest_while_computing(result.dtype) && !have_one_sign;
   }
 
   bool narrows(const Operand& result) const {
@@ -175,44 +196,49 @@ class Analysis {
     });
   }
 
-  /// Raises `farthest` to the distance of that run from the centre. False if one is finite where the other is
-  /// not.
-  bool widen(Parts& farthest, const PreciseRun::Change& change) const {
-    const Parts moved = run(change);
-    bool is_regular = true;
+  /// Raises `farthest` to the distance of a run from the centre.
+  void widen(Parts& farthest, const Parts& moved) const {
     for (std::size_t i = 0; i < moved.size(); ++i) {
-      is_regular = is_regular && std::isfinite(moved[i]) == std::isfinite(centre_[i]);
       if (std::isfinite(moved[i] - centre_[i]))
         farthest[i] = std::max(farthest[i], std::abs(moved[i] - centre_[i]));
     }
-    return is_regular;
   }
 
-  Parts inherited_errors() const {
+  /// For a run on operands that lie within their bounds.
+  void inherit(Parts& errors, const PreciseRun::Change& change) {
+    const Parts moved = run(change);
+    widen(errors, moved);
+    for (std::size_t i = 0; i < moved.size(); ++i) {
+      if (is_excused_[i]) continue;
+      if (std::isfinite(moved[i]) != std::isfinite(centre_[i]))
+        throw IllDefined(Flaw::Pole, "a rounded value lies at a singularity");
+      // As when a value that may have either sign is multiplied by an infinity.
+      is_excused_[i] = !std::isfinite(moved[i]) && !are_same(moved[i], centre_[i]);
+    }
+  }
+
+  Parts inherited_errors() {
     Parts errors(centre_.size());
     // On a branch cut the sign of a zero decides, so a complex operand always moves a little.
     const double least = has_complex_ && arithmetic_ == Arithmetic::Other ? 1e-300 : 0;
     const auto is_moved = [&](const Operand& operand) {
       return operand.is_rounded() || (least > 0 && is_complex(operand.dtype) && !operand.is_number);
     };
-    if (std::ranges::none_of(run_.sources(), is_moved)) return errors;
+    if (std::ranges::none_of(sources_, is_moved)) return errors;
     if (is_linear()) {
       std::ranges::transform(on_magnitudes(1), on_magnitudes(0), errors.begin(), std::minus());
       return errors;
     }
 
     const bool is_monotone = is_pointwise_ || arithmetic_ == Arithmetic::Move;
-    bool is_regular =
-        arithmetic_ == Arithmetic::Move || arithmetic_ == Arithmetic::Sum || widen(errors, snapped);
-    for (const Direction& direction :
-         is_monotone ? corners(run_.sources(), is_moved) : scattered_directions()) {
-      is_regular &= widen(errors, [&](const Operand& operand, std::size_t index, double value) {
+    if (arithmetic_ != Arithmetic::Move && arithmetic_ != Arithmetic::Sum) inherit(errors, snapped);
+    for (const Direction& direction : is_monotone ? corners(sources_, is_moved) : scattered_directions()) {
+      inherit(errors, [&](const Operand& operand, std::size_t index, double value) {
         return is_moved(operand)
                    ? value + direction(operand, index, value) * std::max(error_at(operand, index), least)
                    : value;
       });
     }
-    if (!is_regular) throw IllDefined(Flaw::Pole, "a rounded value lies at a singularity");
     // A few directions fall short of the worst one. And the ends of a wide interval say nothing of a wave.
     const bool is_wave = is_among(family_, " sin cos ") && !has_complex_ && operands_.size() == 1;
     for (std::size_t i = 0; i < errors.size(); ++i) {
@@ -244,12 +270,12 @@ class Analysis {
       return terms;
 
     constexpr double kStep = 0x1p-30;
-    const Operands& sources = arithmetic_ == Arithmetic::Sum ? operands_ : run_.sources();
+    const Operands& sources = arithmetic_ == Arithmetic::Sum ? operands_ : sources_;
     for (const Direction& direction : is_pointwise_ ? corners(sources, is_moved) : scattered_directions()) {
-      widen(terms, [&](const Operand& operand, std::size_t index, double value) {
-        const bool moves = is_moved(operand) && operand.name != "alpha";
-        return moves ? value + direction(operand, index, value) * std::abs(value) * kStep : value;
-      });
+      widen(terms, run([&](const Operand& operand, std::size_t index, double value) {
+              const bool moves = is_moved(operand) && operand.name != "alpha";
+              return moves ? value + direction(operand, index, value) * std::abs(value) * kStep : value;
+            }));
     }
     for (double& term : terms) term /= kStep;
     return terms;
@@ -280,40 +306,45 @@ class Analysis {
   }
 
   /// One bound for all, where the operator cannot be run in float64.
-  std::vector<Parts> blanket_bounds() const {
+  void set_blanket_bounds() {
     double inherited = 0;
-    for (const Operand& operand : run_.sources())
+    for (const Operand& operand : sources_)
       inherited += operand.is_rounded() ? std::ranges::max(operand.errors) : 0;
-    std::vector<Parts> all;
-    for (const Operand& result : results_) {
+    for (Operand& result : results_) {
+      if (!is_float_or_complex(result.dtype)) continue;
       const double magnitude = std::max({hull(operands_).largest, result.extent.largest, 1.0});
       const double slope = arithmetic_ == Arithmetic::Move ? 1 : magnitude;
       const double bound = inherited * slope +
                            4 * Roundoff::unit_of(working_precision(family_, operands_, result)) * magnitude;
-      all.emplace_back(result.values.size() * parts_of(result.dtype),
-                       is_float_or_complex(result.dtype) ? bound : 0);
+      result.errors.assign(result.values.size() * parts_of(result.dtype), bound);
+      for (std::size_t i = 0; is_in_half_precision(result) && i < result.values.size(); ++i) {
+        if (!std::isfinite(std::abs(result.values[i]))) result.add(kOverflow, i);
+      }
     }
-    return all;
   }
 
   const Operator& op_;
   Subnormals subnormals_;
   std::string_view family_;
   const Operands& operands_;
-  const Operands& results_;
+  const Operands& sources_;
+  Operands& results_;
   bool has_complex_;
   bool is_pointwise_;
   Arithmetic arithmetic_;
   double repeats_;  // How often one element may be written.
   PreciseRun run_;
   Parts centre_;
+  std::vector<bool> is_excused_;  // By part, like `centre_`.
 };
 
 }  // namespace
 
-std::vector<Parts> bound_errors(const Operator& op, const Stack& arguments, const Operands& operands,
-                                const Operands& storages, const Operands& results, Subnormals subnormals) {
-  return Analysis(op, arguments, operands, storages, results, subnormals).bounds();
+void bound_errors(const Invocation& call, Operands& results, Subnormals subnormals) {
+  Analysis(call, results, subnormals).bound();
+  for (Operand& result : results) {
+    if (std::ranges::count(result.errors, 0.0) == std::ssize(result.errors)) result.errors.clear();
+  }
 }
 
 }  // namespace stridefuzz::oracle

@@ -12,8 +12,8 @@
 // So it needs no derivative, and no rule for a new operator.
 namespace stridefuzz::oracle {
 
-/// One Parts for each result. Throws IllDefined if an operand's bound takes in a pole.
-std::vector<Parts> bound_errors(const Operator& op, const Stack& arguments, const Operands& operands,
-                                const Operands& storages, const Operands& results, Subnormals subnormals);
+/// Sets the `errors` of each result. It gives kOverflow to an element where the digits that are kept decide
+/// whether it is finite. Throws IllDefined if an operand's bound takes in a pole.
+void bound_errors(const Invocation& call, Operands& results, Subnormals subnormals);
 
 }  // namespace stridefuzz::oracle

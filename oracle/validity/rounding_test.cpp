@@ -92,6 +92,7 @@ TEST(Rounding, ARoundedValueDecidesOnlyWithAMargin) {
   EXPECT_EQ(flaw_of(input, "s = div.Tensor(a, 7);b = floor(s)"), Flaw::None);
   EXPECT_EQ(flaw_of(input, "s = sin(a);b = argmax(s)"), Flaw::None);
   EXPECT_EQ(flaw_of("float32, [2], [1, 1]", "s = sin(a);b = argmax(s)"), Flaw::Margin);
+  EXPECT_EQ(flaw_of("float32, [1]", "s = sin(a);z = sub.Tensor(s, s);b = nonzero(z)"), Flaw::Margin);
 }
 
 TEST(Rounding, APoleCountsOnlyWithinTheBound) {

@@ -12,6 +12,7 @@
 #include "oracle/validity/eager_bugs.h"
 #include "oracle/validity/families.h"
 #include "oracle/validity/hazards.h"
+#include "oracle/validity/zero_signs.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -20,6 +21,13 @@ namespace {
 void check_bools(const at::Tensor& tensor) {
   if (tensor.scalar_type() == at::kBool && measured("", tensor).extent.largest > 1)
     throw IllDefined(Flaw::UndefinedMemory, "it makes a bool that is neither 0 nor 1");
+}
+
+Marks marks_of_bools_above_one(const at::Tensor& bools) {
+  const Elements elements = elements_of(bools);
+  Marks marks;
+  for (std::size_t i = 0; i < elements.size(); ++i) marks.push_back(elements[i].real() > 1 ? kOverflow : 0);
+  return marks;
 }
 
 bool resizes(const Operator& op) { return op.family == "resize" || op.family == "resize_as"; }
@@ -74,9 +82,10 @@ std::function<bool(std::size_t)> Validity::undefined_test(const StorageState& st
       for (std::size_t byte = first / step * step;
            byte < first + width && byte + step <= state.storage.nbytes(); byte += step) {
         const double value = decode(static_cast<const char*>(state.storage.data()) + byte, computed).real();
-        const bool is_rounded =
-            !errors_.bounds().of(state.storage, computed, {static_cast<std::int64_t>(byte / step)}).empty();
-        if ((value == 0 && state.has_met_signs) || std::isnan(value) || is_rounded) return true;
+        const Ints place{static_cast<std::int64_t>(byte / step)};
+        if (std::isnan(value) || !errors_.bounds().of(state.storage, computed, place).empty() ||
+            (value == 0 && (union_of(errors_.marks().of(state.storage, computed, place)) & kOpenSign) != 0))
+          return true;
       }
     }
     return false;
@@ -94,13 +103,7 @@ void Validity::note_computed(const Operator& op, const Operands& operands, const
   features.add(Feature::Inexact, result.is_rounded());
   const bool is_constant =
       !result.is_rounded() && !uses_autograd(op.family) && std::ranges::all_of(operands, &Operand::is_number);
-  const auto is_signed = [](const Operand& operand) { return operand.extent.any_negative; };
-  // Complex arithmetic has minus signs of its own.
-  has_met_signs_ = has_met_signs_ || (op.pointwise && is_complex(result.dtype)) || is_signed(result) ||
-                   std::ranges::any_of(operands, is_signed);
-  StorageState& state = state_of(result.tensor.storage());
-  state.has_met_signs = has_met_signs_;
-  std::vector<DType>& types = state.computed_as;
+  std::vector<DType>& types = state_of(result.tensor.storage()).computed_as;
   const bool has_open_bits = (in_fn_ && !is_constant) || result.is_rounded();
   if (has_open_bits && is_float_or_complex(result.dtype) &&
       std::ranges::count(types, part_of(result.dtype)) == 0)
@@ -115,8 +118,25 @@ void Validity::define(const at::Tensor& tensor) {
     std::fill_n(state.undefined.begin() + address * width, width, false);
 }
 
-void Validity::qualify(Elements& elements, const c10::Storage& storage,
-                       const std::function<Ints()>& addresses) const {
+void Validity::qualify(Elements& elements, const at::Tensor& tensor) const {
+  if (elements.size() == 0) return;
+  add_bounds_and_undefined(elements, tensor.storage(), [&] { return addresses_of(tensor); });
+  const Marks marks = errors_.marks_of(tensor);
+  elements.excuses = excuses_in(marks);
+  if (!is_lazy(tensor)) elements.has_fixed_sign = fixed_signs(elements, marks);
+}
+
+void Validity::qualify(Elements& elements, const c10::Storage& storage) const {
+  const auto addresses = [&] { return addresses_of({std::ssize(elements)}, {1}, 0); };
+  add_bounds_and_undefined(elements, storage, addresses);
+  const Marks marks =
+      errors_.marks().has_any(storage) ? errors_.marks().of(storage, elements.dtype, addresses()) : Marks();
+  elements.excuses = excuses_in(marks);
+  elements.has_fixed_sign = fixed_signs(elements, marks);
+}
+
+void Validity::add_bounds_and_undefined(Elements& elements, const c10::Storage& storage,
+                                        const std::function<Ints()>& addresses) const {
   if (errors_.bounds().has_any(storage, elements.dtype))
     elements.tolerance = errors_.bounds().of(storage, elements.dtype, addresses());
   const auto found = storages_.find(storage.unsafeGetStorageImpl());
@@ -138,11 +158,7 @@ void Validity::before(const Operator& op, const Stack& arguments) {
 
 void Validity::call(const Operator& op, Stack& stack) {
   if (uses_autograd(op.family)) return run_backward([&] { op.call(stack); });
-  std::optional<ErrorAnalysis::FollowingScope> scope;
-  if (has_met_gradients_ && !op.schema.is_pure() && !op.is_custom &&
-      std::ranges::any_of(reading_.operands, &Operand::is_rounded))
-    scope.emplace(errors_, ErrorAnalysis::Following::Clones);
-  op.call(stack);
+  has_met_gradients_ ? errors_.call_and_follow(op, stack, reading_) : op.call(stack);
 }
 
 void Validity::after(const Operator& op, const Stack& arguments, const Stack& results) {
@@ -167,7 +183,9 @@ void Validity::run_backward(const std::function<void()>& backward) {
                        "it gives a sort's backward repeated indices, and hides that from autograd");
   }
   std::optional<ErrorAnalysis::FollowingScope> scope;
-  if (follows_backward_ || in_fn_) scope.emplace(errors_, ErrorAnalysis::Following::Backward);
+  const bool bounds_too = follows_backward_ || in_fn_;
+  if (bounds_too || errors_.has_excuses())
+    scope.emplace(errors_, ErrorAnalysis::Following::Backward, bounds_too);
   backward();
 }
 
@@ -204,7 +222,7 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
 }
 
 void Validity::look_after(const Operator& op, const Stack& arguments, const Stack& results) {
-  const ErrorAnalysis::Reading reading = std::move(reading_);
+  ErrorAnalysis::Reading reading = std::move(reading_);
   if (op.seeded && !random_state_.equal(at::detail::getDefaultCPUGenerator().get_state()))
     throw IllDefined(Flaw::Random, "it draws random numbers");
   constexpr double kElementsForAnOperator = 24;
@@ -249,7 +267,11 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   if ((op.family == "sort" || op.family == "topk") && results[0].toTensor().requires_grad())
     saved_orders_.push_back({results[1].toTensor(), argument_named(op, arguments, "dim").toInt(),
                              results[1].toTensor()._version()});
-  if (in_fn_) check_exposure(op, arguments, results);
+  errors_.exposure().follow_views(op, arguments, results);
+  if (in_fn_ && check_exposure(op, arguments, results)) {
+    errors_.exposure().expose(arguments[0].toTensor(), results[0].toTensor());
+    reading.of_all_results = kLayout;
+  }
 
   for (const at::Tensor& result : made) {
     const bool layout_is_fixed = !in_fn_ || has_fixed_layout(op, arguments, result);
@@ -261,6 +283,7 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   }
   for (const at::Tensor& destination : written) {
     define(destination);
+    errors_.exposure().note_write(destination);
     if (in_fn_) note_write(destination);
   }
   for (const Operand& result : errors_.bound(op, arguments, reading, results)) {
@@ -289,25 +312,32 @@ bool Validity::has_fixed_layout(const Operator& op, const Stack& arguments, cons
          });
 }
 
-void Validity::check_exposure(const Operator& op, const Stack& arguments, const Stack& results) {
+bool Validity::check_exposure(const Operator& op, const Stack& arguments, const Stack& results) {
   const auto depends = [&](std::string_view on) {
     if (layout_dependence.empty()) layout_dependence = fmt::format("{} {}", op.family, on);
   };
   const bool sets_addresses =
       op.family == "set" && arguments.size() > 1 && (arguments.size() > 2 || arguments[1].isStorage());
   const bool reads_layout = op.family == "sym_stride" || op.family == "sym_storage_offset";
-  if (!names_addresses(op) && !sets_addresses && !reads_layout) return;
+  if (!names_addresses(op) && !sets_addresses && !reads_layout) return false;
 
   const at::Tensor& self = arguments[0].toTensor();
   const StorageState& state = state_of(self.storage());
   const bool insignificant = reads_layout && state.arguments == 0 &&
                              std::ranges::any_of(self.sizes(), [](std::int64_t size) { return size <= 1; });
-  if (!state.layout_is_fixed || insignificant)
+  if (!state.layout_is_fixed || insignificant) {
     depends("exposes the layout that eager chose for an intermediate");
-  if (!op.family.starts_with("as_strided") && !(resizes(op) && state.undefined.empty())) return;
+    reads_a_layout_ = reads_a_layout_ || reads_layout;
+    return !reads_layout;
+  }
+  // The offset of a view that reaches outside its argument is as doubtful as its elements.
+  if (reads_layout && errors_.exposure().is_exposing(self)) reads_a_layout_ = true;
+  if (!op.family.starts_with("as_strided") && !(resizes(op) && state.undefined.empty())) return false;
   const at::Tensor& result = results[0].toTensor();
-  if (storage_id(result) == storage_id(self) && !lies_within(result, self_addresses_, self.itemsize()))
-    depends("reaches outside its argument");
+  if (storage_id(result) != storage_id(self) || lies_within(result, self_addresses_, self.itemsize()))
+    return false;
+  depends("reaches outside its argument");
+  return true;
 }
 
 void Validity::note_situation(const Operator& op, const at::Tensor& subject) {
@@ -367,7 +397,7 @@ void Validity::leave_fn(const Tensors& arguments, const Tensors& outputs) {
     inputs.insert(input.unsafeGetTensorImpl());
     // A compiler may copy an input back, which turns every true into 1.
     if (input.scalar_type() == at::kBool && is_within_its_storage(input) && !has_undefined(input))
-      check_bools(input);
+      errors_.marks().add(input, marks_of_bools_above_one(input));
   }
   for (auto output = outputs.begin(); output != outputs.end(); ++output) {
     const bool is_input = inputs.contains(output->unsafeGetTensorImpl());

@@ -10,10 +10,10 @@
 namespace stridefuzz::oracle {
 
 /// Watches one call in eager, from the making of its arguments on. It throws IllDefined at the first
-/// ill-defined statement, and learns which elements are undefined or rounded.
+/// ill-defined statement, and learns which elements are undefined, rounded or excused.
 class Validity : public Watcher {
  public:
-  /// Following a backward is slow, and is needed only where that rounds.
+  /// Bounding a backward is slow, and is needed only where that rounds or overflows.
   explicit Validity(bool follows_backward = false, Subnormals subnormals = Subnormals::Kept)
       : follows_backward_(follows_backward), errors_(subnormals) {}
   /// Cuts the tensors that it saw off from their histories, which can otherwise hold themselves alive.
@@ -31,8 +31,10 @@ class Validity : public Watcher {
   void enter_fn(const Tensors& arguments, bool dynamic);
   void leave_fn(const Tensors& arguments, const Tensors& outputs);
 
-  /// Fills in `tolerance` and `undefined`, for the elements at `addresses` of `storage`.
-  void qualify(Elements& elements, const c10::Storage& storage, const std::function<Ints()>& addresses) const;
+  /// Fills in what only the reference knows of the elements of a tensor, or of a whole storage.
+  void qualify(Elements& elements, const at::Tensor& tensor) const;
+  void qualify(Elements& elements, const c10::Storage& storage) const;
+  bool layout_decides_a_size() const { return reads_a_layout_ || errors_.layout_decides_a_size(); }
   const ErrorAnalysis& errors() const { return errors_; }
 
   Features features;
@@ -48,10 +50,9 @@ class Validity : public Watcher {
     c10::Storage storage;  // Held, so that its address is not used again.
     std::size_t bytes = 0;
     std::vector<bool> undefined;  // By byte; empty when all are defined.
-    /// The floating dtypes in which `fn` has computed into it. Their zeros, NaNs and rounded values have
-    /// no certain bits, and so are undefined to any other dtype.
+    /// The floating dtypes in which `fn` has computed into it. Their NaNs, rounded values and zeros of open
+    /// sign have no certain bits, and so are undefined to any other dtype.
     std::vector<DType> computed_as;
-    bool has_met_signs = false;  // Else its zeros are certain after all.
 
     bool layout_is_fixed = true;  // By the program, and not by eager's choice of strides.
     int arguments = 0;            // How many arguments of `fn` are on it.
@@ -70,6 +71,8 @@ class Validity : public Watcher {
   bool has_undefined(const at::Tensor& tensor);
   /// Null when every element of that dtype is defined.
   std::function<bool(std::size_t address)> undefined_test(const StorageState& state, DType dtype) const;
+  void add_bounds_and_undefined(Elements& elements, const c10::Storage& storage,
+                                const std::function<Ints()>& addresses) const;
   void look_before(const Operator& op, const Stack& arguments);
   void look_after(const Operator& op, const Stack& arguments, const Stack& results);
   void note_computed(const Operator& op, const Operands& operands, const Operand& result);
@@ -77,7 +80,8 @@ class Validity : public Watcher {
   void note_situation(const Operator& op, const at::Tensor& subject);
   void note_write(const at::Tensor& destination);
   void check_rebinding(const at::Tensor& self);
-  void check_exposure(const Operator& op, const Stack& arguments, const Stack& results);
+  /// Whether its result exposes a layout that compilers need not keep.
+  bool check_exposure(const Operator& op, const Stack& arguments, const Stack& results);
   bool has_fixed_layout(const Operator& op, const Stack& arguments, const at::Tensor& result);
 
   std::unordered_map<const void*, StorageState> storages_;
@@ -85,7 +89,7 @@ class Validity : public Watcher {
   std::vector<SavedOrder> saved_orders_;
   bool has_met_gradients_ = false;
   bool in_fn_ = false;
-  bool has_met_signs_ = false;
+  bool reads_a_layout_ = false;
   bool follows_backward_;
   ErrorAnalysis errors_;
 

@@ -96,8 +96,6 @@ TEST(Validity, RecognisesWhatEagerRunsAlthoughItIsIllDefined) {
   EXPECT_THAT(why_invalid("e = empty_like(a);b = neg(e)"), HasSubstr("undefined memory"));
   EXPECT_THAT(why_invalid("resize_(a, [6]);b = sum(a)"), HasSubstr("undefined memory"));
   EXPECT_THAT(why_invalid("z = ones_like(a);v, i = sort(z)"), HasSubstr("equal keys"));
-  EXPECT_THAT(why_invalid("n = full_like(a, nan);i = to.dtype(n, int32)"), HasSubstr("NaN"));
-  EXPECT_THAT(why_invalid("b = div.Tensor(a, 0)"), HasSubstr("divisor"));
   EXPECT_THAT(why_invalid("s = div.Tensor(a, 3);b = gt.Scalar(s, 1)"), HasSubstr("rounded value decides"));
   EXPECT_THAT(
       why_invalid(
@@ -143,13 +141,10 @@ TEST(Validity, AMaskMustAgreeOnAnElementOnlyIfTheBackwardWritesIt) {
   EXPECT_EQ(why("neg_(a)", 1), "");
 }
 
-TEST(Validity, RecognisesValuesWhoseBitsOrRangeAreOpen) {
-  EXPECT_THAT(why_invalid("z = mul.Tensor(a, -0.0);b = view.dtype(z, int32);c = clone(b)"),
+TEST(Validity, RecognisesValuesWhoseBitsAreOpen) {
+  EXPECT_THAT(why_invalid("z = mul.Tensor(a, -0.0);r = relu(z);b = view.dtype(r, int32);c = clone(b)"),
               HasSubstr("undefined memory"));
   EXPECT_THAT(why_invalid("s = sin(a);b = view.dtype(s, int32);c = clone(b)"), HasSubstr("undefined memory"));
-  EXPECT_THAT(why_invalid("h = to.dtype(a, float16);b = mul.Tensor(h, 30000)"),
-              HasSubstr("range of half precision"));
-  EXPECT_THAT(why_invalid("z = to.dtype(a, complex64);b = mul.Tensor(z, inf)"), HasSubstr("not finite"));
   EXPECT_THAT(why_invalid("s = sin(a);z = sub.Tensor(s, s);b = sqrt(z)"), HasSubstr("singularity"));
   EXPECT_THAT(why_invalid("n = full_like(a, 8, dtype=complex64);t = tanh(n);z = sub.Tensor(t, 1);b = log(z)"),
               HasSubstr("singularity"));
@@ -160,8 +155,6 @@ TEST(Validity, RecognisesValuesWhoseBitsOrRangeAreOpen) {
 }
 
 TEST(Validity, RecognisesABackwardThatEagerLeavesOpen) {
-  EXPECT_THAT(why_invalid("requires_grad_(a);z = sub.Tensor(a, 1);b = sqrt(z);return b"),
-              HasSubstr("divides by zero"));
   EXPECT_THAT(why_invalid("requires_grad_(a);s = slice.Tensor(a, 0, 3);v = as_strided_scatter(a, s, [1], "
                           "[1], 1);b = cat([a, v]);return b"),
               HasSubstr("outside its gradient"));
@@ -177,7 +170,6 @@ TEST(Validity, RecognisesWhatTheOperandsAndTheResultDoNotShow) {
   EXPECT_THAT(
       why_invalid("e = empty_like(a);s = slice.Tensor(e, 0, 0, 2);zero_(s);b = as_strided_copy(s, [2], [2])"),
       HasSubstr("undefined memory"));
-  EXPECT_THAT(why_invalid("h = full([4], 12, dtype=float16);exp.out(h, out=a)"), HasSubstr("range of half"));
   EXPECT_THAT(why_invalid("v = view.dtype(a, float64);_foreach_sqrt_([v, a])"), HasSubstr("another dtype"));
   EXPECT_THAT(why_invalid("s = view(a, [2, 2]);b = as_strided_scatter(a, s, [2, 2], [1, 1])"),
               HasSubstr("overlaps itself"));
@@ -190,7 +182,7 @@ TEST(Validity, RecognisesWhatTheOperandsAndTheResultDoNotShow) {
 }
 
 TEST(Validity, AcceptsWhatOnlyLooksIllDefined) {
-  EXPECT_EQ(why_invalid("z = mul.Tensor(a, 0);b = view.dtype(z, int32);c = clone(b)"), "");
+  EXPECT_EQ(why_invalid("z = mul.Tensor(a, -0.0);b = view.dtype(z, int32);c = clone(b)"), "");
   EXPECT_EQ(why_invalid("v = expand(a, [2, 4]);fill_.Scalar(v, 7)"), "");
   EXPECT_EQ(why_invalid("add_.Tensor(a, a)"), "");
   EXPECT_EQ(why_invalid("e = slice.Tensor(a, 0, 0, 4, 2);o = slice.Tensor(a, 0, 1, 4, 2);add_.Tensor(e, o)"),
