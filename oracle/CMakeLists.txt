@@ -4,7 +4,8 @@ stridefuzz_library(reference TORCH
     eager/devices.cpp eager/elements.cpp eager/frame.cpp eager/helper_run.cpp eager/initial_data.cpp
     eager/libraries.cpp eager/operators.cpp eager/proxy.cpp eager/schema.cpp eager/tensors.cpp
     validity/eager_bugs.cpp validity/error_analysis.cpp validity/error_bounds.cpp validity/exactness.cpp validity/families.cpp
-    validity/features.cpp
+    validity/features.cpp validity/layout_exposure.cpp validity/marks.cpp validity/overflows.cpp validity/reach.cpp
+    validity/round_trips.cpp validity/zero_signs.cpp
     validity/hazards.cpp validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
     observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
   USES stridefuzz_format)
@@ -43,5 +44,5 @@ stridefuzz_library(runner COLD
   SOURCES runner/harvest.cpp runner/runner.cpp runner/screening.cpp runner/supervised.cpp runner/wire.cpp
   USES stridefuzz_targets)
 
-stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
+stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/marks_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
 stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)
