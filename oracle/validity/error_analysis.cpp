@@ -155,6 +155,7 @@ ErrorAnalysis::Reading ErrorAnalysis::read(const Operator& op, const Stack& argu
       } else {
         continue;
       }
+      if (numbers_have_open_signs_ && operands.back().is_number) operands.back().add_to_all(kOpenSign);
       operands.back().slot = i;
       if (arguments[i].isList()) operands.back().item = items++;
     }
@@ -250,8 +251,10 @@ Operands ErrorAnalysis::bound(const Operator& op, const Stack& arguments, const 
   if ((deciding & kOverflow) != 0)
     throw IllDefined(Flaw::OutOfRange, "what comes of an overflow decides a size, an index or a number");
   layout_decides_a_size_ = layout_decides_a_size_ || deciding != 0;
-  if (!results.empty() && results[0].isScalar() && is_rounded(reading))
-    check_margins(op, arguments, operands, DType::Bool);
+  if (!results.empty() && results[0].isScalar()) {
+    if (is_rounded(reading)) check_margins(op, arguments, operands, DType::Bool);
+    numbers_have_open_signs_ |= std::ranges::any_of(operands, has_a_zero_of_open_sign);
+  }
   Operands values = new_values(op, arguments, results);
   if (op.leaves_undefined()) return values;
   if (uses_autograd(op.family)) {

@@ -91,8 +91,9 @@ class ErrorAnalysis {
   MarkedMemory marks_;
   LayoutExposure exposure_;
   RoundTrips round_trips_;
-  Mark excuses_of_every_gradient_ = 0;  // A backward has taken a branch on an excused value.
-  Mark excuses_of_saved_ = 0;           // Those of the operands of the operator that is followed inside.
+  Mark excuses_of_every_gradient_ = 0;    // A backward has taken a branch on an excused value.
+  Mark excuses_of_saved_ = 0;             // Those of the operands of the operator that is followed inside.
+  bool numbers_have_open_signs_ = false;  // `item` has read such a zero, and a number carries no mark.
   bool follows_bounds_ = false;
   bool layout_decides_a_size_ = false;
   bool has_rounded_ = false;

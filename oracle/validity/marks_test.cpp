@@ -219,6 +219,9 @@ TEST(ZeroSign, IsOpenWhereAChoiceOrAnOrderDecidesIt) {
   EXPECT_FALSE(is_caught(kZeros, "b = relu(a);return b", positive));
   EXPECT_FALSE(is_caught(kZeros, "r = relu(a);b = mul.Tensor(r, 2);return b", positive));
   EXPECT_FALSE(is_caught(kZeros, "b = cumsum(a, 0);return b", "b = clone(a);return b"));
+  const std::string as_a_number = "m = amin(a);n = item(m);b = full([1], n);return b";
+  EXPECT_FALSE(is_caught(kZeros, as_a_number, "b = full([1], 0.0);return b"));
+  EXPECT_FALSE(is_caught(kZeros, as_a_number, "b = full([1], -0.0);return b"));
   // Only the first element has a choice.
   EXPECT_TRUE(is_caught(kZeros, "b = relu(a);return b", "b = neg(a);return b"));
 }

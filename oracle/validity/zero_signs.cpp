@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/families.h"
@@ -106,6 +107,11 @@ void mark_open_signs(const Invocation& call, Operands& results) {
   for (Operand& result : results) {
     if (has_a_zero(result)) result.add_to_all(kOpenSign);
   }
+}
+
+bool has_a_zero_of_open_sign(const Operand& operand) {
+  return std::ranges::any_of(std::views::iota(std::size_t{0}, operand.values.size()),
+                             [&](std::size_t i) { return has_an_open_sign(operand, i); });
 }
 
 void check_signs_of_divisors(const Invocation& call) {

@@ -10,6 +10,8 @@ namespace stridefuzz::oracle {
 /// Gives kOpenSign to the results' zeros whose sign is not fixed.
 void mark_open_signs(const Invocation& call, Operands& results);
 
+bool has_a_zero_of_open_sign(const Operand& operand);
+
 /// Throws IllDefined if a divisor is a zero of open sign.
 void check_signs_of_divisors(const Invocation& call);
 
