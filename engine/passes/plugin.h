@@ -9,7 +9,7 @@
 namespace stridefuzz::engine {
 
 /// It goes up whenever these headers change in a way that a built plugin would notice.
-inline constexpr int kPluginInterface = 1;
+inline constexpr int kPluginInterface = 2;
 
 struct Plugin {
   int interface;

@@ -68,6 +68,7 @@ class PythonTarget : public Target {
     }
     if (options_.strict || reference.layout_dependence.empty())
       return client_.judge(printed(program), reference, program.fn, with_pass);
+    if (reference.layout_decides_a_size) return layout_dependent(reference);
     return client_.judge(printed(program), forgiving_layouts(reference), program.fn, with_pass);
   }
 

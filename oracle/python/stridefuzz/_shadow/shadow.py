@@ -69,7 +69,8 @@ class Shadows:
         self.number_error = 0.0  # The largest relative error of a float that Python got.
         self._memories: dict[int, tuple[Any, dict[torch.dtype, Tensor]]] = {}
         self._sweep_at = 256
-        self._just_narrowed: weakref.ref[Tensor] | None = None  # By the last operator.
+        # What the last operator cast down, if it did: its result, and the shadow of its operand.
+        self._just_narrowed: tuple[weakref.ref[Tensor], Tensor] | None = None
         self._sign = (-1) ** noise if noise else 0
         self._generator = torch.Generator().manual_seed((noise + 1) // 2)
 
@@ -126,15 +127,16 @@ class Shadows:
         is_narrowed = (
             name == "_to_copy" and returned.is_floating_point() and returned.element_size() < args[0].element_size()
         )
-        self._just_narrowed = weakref.ref(returned) if is_narrowed else None
+        self._just_narrowed = (weakref.ref(returned), wide[0][0]) if is_narrowed else None
         return returned
 
     def _note_cast(self, source: Tensor, dtype: torch.dtype) -> None:
         """A cast that is cast straight back is there to round, so the shadow must be rounded too."""
-        narrowed = None if self._just_narrowed is None else self._just_narrowed()
-        if narrowed is not None and narrowed.is_set_to(source) and dtype.is_floating_point and dtype != source.dtype:
-            shadow = self.of(source)
-            shadow.copy_(shadow.to(source.dtype))
+        if self._just_narrowed is None or not dtype.is_floating_point or dtype == source.dtype:
+            return
+        narrowed, operand = self._just_narrowed[0](), self._just_narrowed[1]
+        if narrowed is not None and narrowed.is_set_to(source):
+            self.of(source).copy_(operand.to(source.dtype))
 
     def _widen(self, value: Any) -> Any:
         return self.of(value) if isinstance(value, Tensor) else _widened(value) if type(value) is torch.dtype else value
