@@ -48,7 +48,7 @@ TEST_P(EitherLoop, ACrashCostsOneCaseAndIsReduced) {
   });
   const std::vector<repro::Finding> findings = campaign.run();
   EXPECT_EQ(campaign.summary.cases(), 300);
-  ASSERT_EQ(findings.size(), 1) << repro::closing_text(campaign.summary, {}, true);
+  ASSERT_EQ(findings.size(), 1) << repro::closing_text(campaign.summary, {}, "", true);
   EXPECT_EQ(findings[0].kind, Kind::Crash);
   EXPECT_EQ(findings[0].statements, 1);
   EXPECT_GT(findings[0].count, 1);

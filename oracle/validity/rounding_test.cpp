@@ -78,10 +78,10 @@ TEST(Rounding, AGradientIsBoundedAsTightlyAsAValue) {
   }
 }
 
-TEST(Rounding, ABoundThatIsTooWideIsCountedAsUnchecked) {
+TEST(Rounding, ABoundThatIsTooWideIsInconclusive) {
   const std::string cancels = "e = exp(a);f = exp(a);b = sub.Tensor(e, f);return b";
-  EXPECT_THAT(verdict_on("bfloat16, [2], [8, 9]", cancels, cancels).unchecked, ElementsAre(kValuesTooLoose));
-  EXPECT_THAT(verdict_on("float32, [2], [8, 9]", cancels, cancels).unchecked, ElementsAre());
+  EXPECT_EQ(verdict_on("bfloat16, [2], [8, 9]", cancels, cancels).status, Status::Inconclusive);
+  EXPECT_TRUE(verdict_on("float32, [2], [8, 9]", cancels, cancels).agreed());
 }
 
 TEST(Rounding, ARoundedValueDecidesOnlyWithAMargin) {

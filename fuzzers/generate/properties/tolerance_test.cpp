@@ -42,7 +42,7 @@ double share_caught(const std::string& dtype) {
     oracle::Run scaled = reference.run;
     if (!reference.invalid.empty() || !scale_gradients(scaled, 0.9)) continue;
     const oracle::Verdict verdict = compare(reference.run, scaled, {.promised = {"gradients"}}, &program.fn);
-    EXPECT_TRUE(verdict.failed() || !verdict.unchecked.empty()) << print_case(program);
+    EXPECT_TRUE(verdict.failed() || !verdict.omissions.empty()) << print_case(program);
     ++cases;
     caught += verdict.failed() ? 1 : 0;
   }
