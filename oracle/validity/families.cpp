@@ -73,7 +73,9 @@ bool is_divisor(std::string_view family, std::string_view argument) {
   return argument != "self" && is_among(family, " div true_divide floor_divide remainder fmod ");
 }
 
-bool saves_a_rounded_intermediate(std::string_view family) { return family == "cross_entropy_loss"; }
+bool saves_a_rounded_intermediate(std::string_view family) {
+  return is_among(family, " cross_entropy_loss rms_norm _fused_rms_norm ");
+}
 
 bool is_cast(std::string_view family) { return is_among(family, " to _to_copy type_as copy "); }
 
