@@ -2,6 +2,8 @@
 
 #include "engine/ops/products.h"
 
+#include <algorithm>
+
 #include "engine/ops/registry.h"
 #include "support/errors.h"
 
@@ -57,6 +59,21 @@ Trace matrix_product(Vectors both = {}) {
   };
 }
 
+/// Of two lazily conjugated vectors, eager gives a lazily conjugated number.
+Value dot(Tracer& tracer, const Arguments& args) {
+  const bool is_lazy = std::ranges::all_of(args.values(), [&](const Value& vector) {
+    const std::optional<Ref>& given = tracer[vector.tensor()].unresolved;
+    return given && given->signs == kConjugation;
+  });
+  Value result = matrix_product({.row = true, .column = true})(tracer, args);
+  if (!is_lazy) return result;
+  const Ref plain = tracer[result.tensor()].ref;
+  const Ref lazy = plain.flipped(kConjugation);
+  tracer.store(lazy, tracer.load(plain));
+  tracer[result.tensor()].ref = lazy;
+  return result;
+}
+
 Value addmm(Tracer& tracer, const Arguments& args) {
   const Value product = call(tracer, "mm", {args["mat1"], args["mat2"]});
   call(tracer, "mul_.Scalar", {product, args["alpha"]});
@@ -65,7 +82,19 @@ Value addmm(Tracer& tracer, const Arguments& args) {
   // With a beta of 0 not even a NaN gets through.
   const bool ignores_self = complex_beta != nullptr ? *complex_beta == 0.0 : beta.real() == 0;
   const Value term = ignores_self ? call(tracer, "fill.Scalar", {args["self"], beta}) : args["self"];
-  return {tracer.make_opaque(call(tracer, "add_.Tensor", {product, term, beta}).tensor())};
+  const TensorId sum = call(tracer, "add_.Tensor", {product, term, beta}).tensor();
+  // Those steps give the history. But eager rounds only the sum, and the product may be beyond half
+  // precision.
+  if (const Ref result = tracer[sum].ref; is_half(result.dtype)) {
+    const auto times = [&](const Value& factor, const Ref& ref) {
+      return tracer.load(ref, result.shape()) * factor.number(tracer, DType::Float32, result.shape());
+    };
+    const Ref wide = product_of(tracer, {tracer[args["mat1"].tensor()].ref},
+                                {tracer[args["mat2"].tensor()].ref}, DType::Float32);
+    const Array scaled = times(args["alpha"], wide);
+    tracer.store(result, scaled + times(beta, tracer[term.tensor()].ref));
+  }
+  return {tracer.make_opaque(sum)};
 }
 
 }  // namespace
@@ -91,7 +120,7 @@ void add_products(Registry& ops) {
   ops.add("mm(self, mat2)", matrix_product());
   ops.add("bmm(self, mat2)", matrix_product());
   ops.add("mv(self, vec)", matrix_product({.column = true}));
-  ops.add("dot(self, tensor)", matrix_product({.row = true, .column = true}));
+  ops.add("dot(self, tensor)", dot);
   ops.add("addmm(self, mat1, mat2, beta=1, alpha=1)", addmm);
   ops.add_out_form("mm.out", "mm");
 }
