@@ -182,6 +182,12 @@ void Validity::run_backward(const std::function<void()>& backward) {
       throw IllDefined(Flaw::RepeatedIndex,
                        "it gives a sort's backward repeated indices, and hides that from autograd");
   }
+  for (const auto& [indices, plane, version] : saved_winners_) {
+    if (indices._version() == version && is_within_its_storage(indices) &&
+        indices.ge(plane).logical_or(indices.lt(0)).any().item<bool>())
+      throw IllDefined(Flaw::UndefinedMemory,
+                       "it gives a pool's backward an index outside its plane, and hides that from autograd");
+  }
   std::optional<ErrorAnalysis::FollowingScope> scope;
   const bool bounds_too = follows_backward_ || in_fn_;
   if (bounds_too || errors_.has_excuses())
@@ -267,6 +273,11 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   if ((op.family == "sort" || op.family == "topk") && results[0].toTensor().requires_grad())
     saved_orders_.push_back({results[1].toTensor(), argument_named(op, arguments, "dim").toInt(),
                              results[1].toTensor()._version()});
+  if (op.family == "max_pool2d_with_indices" && results[0].toTensor().requires_grad()) {
+    const at::Tensor& input = arguments[0].toTensor();
+    saved_winners_.push_back(
+        {results[1].toTensor(), input.size(-2) * input.size(-1), results[1].toTensor()._version()});
+  }
   errors_.exposure().follow_views(op, arguments, results);
   if (in_fn_ && check_exposure(op, arguments, results)) {
     errors_.exposure().expose(arguments[0].toTensor(), results[0].toTensor());

@@ -66,6 +66,13 @@ class Validity : public Watcher {
     std::int64_t version;
   };
 
+  /// Those that the backward of a max pool adds through. It does not check them.
+  struct SavedWinners {
+    at::Tensor indices;
+    std::int64_t plane;  // Its number of elements.
+    std::int64_t version;
+  };
+
   void expect_history(const at::Tensor& tensor);
   StorageState& state_of(const c10::Storage& storage);
   bool has_undefined(const at::Tensor& tensor);
@@ -87,6 +94,7 @@ class Validity : public Watcher {
   std::unordered_map<const void*, StorageState> storages_;
   std::vector<c10::weak_intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>> may_have_history_;
   std::vector<SavedOrder> saved_orders_;
+  std::vector<SavedWinners> saved_winners_;
   bool has_met_gradients_ = false;
   bool in_fn_ = false;
   bool reads_a_layout_ = false;
