@@ -135,6 +135,7 @@ TEST_F(Nightly, AnotherWayToMeetABuiltinBugIsNoNews) {
                                                         {"original", variant},
                                                         {"smallest", variant},
                                                         {"traits", Json::array()},
+                                                        {"fails_earlier", false},
                                                         {"kind", "shape"},
                                                         {"check", "sizes"},
                                                         {"message", ""},
@@ -186,7 +187,8 @@ TEST_F(Nightly, AFullDiskEndsTheRunAndLosesNothing) {
 TEST_F(Nightly, TheCorpusIsPrunedAndABrokenFileIsSetAside) {
   expect(0, "stridefuzz generate --count 20 --seed 1 --out s/corpus/engine");
   expect(0,
-         "cd s/corpus/engine; for i in $(seq 200); do (cat 1-000000.case; echo \"# $i\") >copy$i.case; done; "
+         "cd s/corpus/engine; for i in $(seq 200); do (cat 1-000000.case; echo \"# $i\") >$(printf %016d "
+         "$i).case; done; "
          "head -c 30 1-000001.case >cut.case");
   const Json result = night(0, "stridefuzz nightly --state s --target engine --runs 400 --json");
   EXPECT_THAT(result["warnings"].dump(), HasSubstr("cut.case"));
@@ -195,7 +197,7 @@ TEST_F(Nightly, TheCorpusIsPrunedAndABrokenFileIsSetAside) {
   EXPECT_GT(result["targets"][0]["progress"].back()["coverage"], 0);
   if (contains(run("stridefuzz --version").out, "without libFuzzer"))
     GTEST_SKIP() << "pruning needs libFuzzer";
-  EXPECT_LE(std::stoi(run("ls s/corpus/engine | grep -c copy").out), 1);
+  EXPECT_LE(std::stoi(run("ls s/corpus/engine | grep -c ^000000").out), 1);
 }
 
 TEST_F(Nightly, ADamagedOrLaterDatabaseIsRefusedAndTheFindingsDoWithoutIt) {

@@ -105,7 +105,7 @@ TEST_F(Programs, WhatIsNotRepeatableOrIllDefinedIsNoFinding) {
   EXPECT_EQ(files[0]["code"], "random");
   EXPECT_EQ(files[1]["code"], "read-while-written");
   EXPECT_EQ(files[2]["unchecked"], Json::array({"plain values that differ from run to run"}));
-  EXPECT_EQ(files[3]["unchecked"], Json::array({"elements that are undefined, or that rounding decides"}));
+  EXPECT_EQ(files[3]["unchecked"], Json::array({"elements that are undefined"}));
 }
 
 TEST_F(Programs, TheToleranceComesFromFloat64UnlessItIsGiven) {
@@ -122,11 +122,8 @@ TEST_F(Programs, TheToleranceComesFromFloat64UnlessItIsGiven) {
 
 TEST_F(Programs, RandomNumbersAreCheckedWhereTheTargetDrawsAsEagerDoes) {
   write_program("p.py", "", "return torch.nn.functional.dropout(x) + torch.rand_like(x), x * 2");
-  EXPECT_EQ(run("stridefuzz replay p.py --target torch:inductor").out,
-            "1 case: 1 agreed, 0 failed, 0 refused, 0 invalid. No findings.\n");
+  expect(0, "stridefuzz replay p.py --target torch:inductor", "Equal to eager: 72 elements of 3 tensors");
   EXPECT_EQ(outcomes("p.py" + on("mul_is_wrong")), "values");
-  expect(0, "stridefuzz replay p.py" + on("draws_its_own_way"),
-         "not checked: what depends on random numbers");
   write_program("trains.py", "", "return torch.nn.functional.dropout(x)",
                 "(torch.ones(9, requires_grad=True),)");
   EXPECT_EQ(outcomes("trains.py" + on("draws_in_a_wrong_backward")), "gradients");

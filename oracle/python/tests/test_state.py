@@ -1,9 +1,11 @@
+import sys
 import threading
 import types
+import typing
 
 import pytest
 import torch
-from stridefuzz._program.state import LONG_CONTAINER, State
+from stridefuzz._program.state import LONG_CONTAINER, State, tensors_of_packages
 from stridefuzz._worker.replicas import Replicas
 
 
@@ -56,6 +58,15 @@ def test_a_write_reaches_only_the_replica(hide):
     assert replica.tolist() == [2, 2, 2]
     assert tensor.tolist() == [1, 1, 1]
     assert any(found is tensor for found in tensors_in(holder))
+
+
+def test_a_package_is_searched_past_objects_without_attributes(monkeypatch):
+    package = types.ModuleType("package")
+    vars(package).update(
+        __file__="/site-packages/package.py", torch=torch, T=typing.TypeVar("T"), cache=[torch.ones(1)]
+    )
+    monkeypatch.setitem(sys.modules, "package", package)
+    assert [holder.name for holder in tensors_of_packages() if holder.owner is package] == ["cache"]
 
 
 def test_a_change_in_a_long_list_shows():

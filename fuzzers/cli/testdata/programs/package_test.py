@@ -95,7 +95,10 @@ def test_a_result_object_and_a_tolerance():
 def test_what_is_not_checked_does_not_pass_quietly():
     with pytest.raises(stridefuzz.NotCheckedError, match="eager rejects"):
         assert_matches_eager(lambda x: x.view(7), torch.ones(2), backend=all_wrong)
-    with pytest.warns(stridefuzz.UncheckedWarning, match="bytearray"):
-        assert_matches_eager(lambda x, _: x + 1, (torch.ones(2), bytearray(1)), backend="eager")
+    opaque = (torch.ones(2), bytearray(1))
+    with pytest.raises(stridefuzz.NotCheckedError, match="cannot be observed"):
+        assert_matches_eager(lambda x, _: x + 1, opaque, backend="eager")
+    with pytest.warns(stridefuzz.UncheckedWarning, match="cannot be observed"):
+        assert_matches_eager(lambda x, _: x + 1, opaque, backend="eager", accept=["unobservable"])
     with pytest.raises(ValueError, match="the nearest is 'values'"):
         assert_matches_eager(torch.neg, torch.ones(2), backend="eager", skip_checks=["valeus"])

@@ -125,8 +125,11 @@ def _holds_a_tensor(value: Any, depth: int = 3) -> bool:
     members: Iterable[object] = ()
     if issubclass(kind, (dict, list, tuple)):
         members = dict.values(value) if issubclass(kind, dict) else value
-    elif kind.__dictoffset__ or issubclass(kind, threading.local):
-        members = object.__getattribute__(value, "__dict__").values() if kind.__dictoffset__ else vars(value).values()
+    elif issubclass(kind, threading.local):
+        members = vars(value).values()
+    else:
+        with contextlib.suppress(AttributeError):
+            members = object.__getattribute__(value, "__dict__").values()
     return any(_holds_a_tensor(member, depth - 1) for member in itertools.islice(members, LONG_CONTAINER))
 
 
