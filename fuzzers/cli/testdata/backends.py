@@ -170,14 +170,6 @@ def slightly_off(module, _inputs):
     return lambda *args: tuple(output * 1.001 for output in module(*args))
 
 
-def draws_its_own_way(module, _inputs):
-    def run(*args):
-        torch.rand(1)
-        return module(*args)
-
-    return run
-
-
 def draws_in_a_wrong_backward(module, _inputs):
     def run(*args):
         outputs = module(*args)
