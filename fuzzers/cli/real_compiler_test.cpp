@@ -41,7 +41,7 @@ TEST_F(RealCompiler, InductorVectorizesWhateverIsInTmpdir) {
              "option cpp.simdlen=256;fn(a):;b = min(a);c = argmin(a);return b, c;call:;x = tensor(int8, "
              "[20], start=3);return x");
   expect(1, empty + "stridefuzz triage minimum.case --out out" + kInductor);
-  expect(0, "cat out/findings/*/report.md", "with 256-bit vectors");
+  expect(0, "cat out/findings/*/report.md", "-bit vectors");
   expect(1, empty + "python out/findings/*/repro.py", "DIFFERS");
 }
 

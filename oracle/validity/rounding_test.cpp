@@ -79,9 +79,12 @@ TEST(Rounding, AGradientIsBoundedAsTightlyAsAValue) {
 }
 
 TEST(Rounding, ABoundThatIsTooWideIsInconclusive) {
-  const std::string cancels = "e = exp(a);f = exp(a);b = sub.Tensor(e, f);return b";
-  EXPECT_EQ(verdict_on("bfloat16, [2], [8, 9]", cancels, cancels).status, Status::Inconclusive);
-  EXPECT_TRUE(verdict_on("float32, [2], [8, 9]", cancels, cancels).agreed());
+  const std::string cancels = "e = exp(a);f = add.Tensor(e, 40);b = sub.Tensor(f, e);";
+  const std::string right = cancels + "return b";
+  const std::string halved = cancels + "c = div.Tensor(b, 2);return c";
+  EXPECT_EQ(verdict_on("bfloat16, [2], [8, 9]", right, halved).status, Status::Inconclusive);
+  EXPECT_TRUE(verdict_on("bfloat16, [2], [8, 9]", right, right).agreed());
+  EXPECT_TRUE(verdict_on("float32, [2], [8, 9]", right, halved).failed());
 }
 
 TEST(Rounding, ARoundedValueDecidesOnlyWithAMargin) {
