@@ -12,6 +12,14 @@ namespace {
 
 bool has_lost_its_device(const Json& answer) { return !answer.at("device_error").get<std::string>().empty(); }
 
+Json with_inquiry(Json request, const Mismatch& failure, const Inquiry& inquiry) {
+  request.update({{"check", failure.check},
+                  {"wants_cures", inquiry.wants_cures},
+                  {"wants_places", inquiry.wants_places},
+                  {"blamed", inquiry.blamed}});
+  return request;
+}
+
 }  // namespace
 
 CompilerClient::CompilerClient(const WorkerSettings& settings, Standard standard)
@@ -63,30 +71,45 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
   return with_circumstances(compare_sides(answer, reference, &fn), answer);
 }
 
-Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
-  const auto ask = [&](Json request) {
+AskAboutProgram CompilerClient::asking_about(const PythonProgram& program) {
+  return [this, &program](Json request) {
     Json answer = worker_.ask_about(program, std::move(request));
     is_spent_ = is_spent_ || answer.contains("is_spent");
     return answer;
   };
-  return check_program(ask, standard_, with_pass);
+}
+
+Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
+  return check_program(asking_about(program), standard_, with_pass);
 }
 
 Blame CompilerClient::locate(const PythonProgram& program, const Reference& reference,
                              const Mismatch& failure, const Inquiry& inquiry,
                              const std::vector<std::string>& neighbours) {
-  const Json first = worker_.ask_about(program, {{"do", "locate"},
-                                                 {"wants_cures", inquiry.wants_cures},
-                                                 {"wants_places", inquiry.wants_places},
-                                                 {"neighbours", neighbours},
-                                                 {"blamed", inquiry.blamed}});
+  const Json first = worker_.ask_about(
+      program, with_inquiry({{"do", "locate"}, {"neighbours", neighbours}}, failure, inquiry));
+  return judge_trials(failure, [&](const Json& calls) {
+    return compare_sides({{"eager", first.at("eager")}, {"target", calls}}, reference, nullptr);
+  });
+}
+
+Blame CompilerClient::locate(const PythonProgram& program, const Mismatch& failure, const Inquiry& inquiry) {
+  Blame blame;
+  examine_failure(asking_about(program), standard_, [&](Json request, const JudgeTrial& verdict_on) {
+    request["do"] = "locate_program";
+    worker_.send(with_program(with_inquiry(std::move(request), failure, inquiry), program));
+    blame = judge_trials(failure, verdict_on);
+  });
+  return blame;
+}
+
+Blame CompilerClient::judge_trials(const Mismatch& failure, const JudgeTrial& verdict_on) {
   Json answer;
   while (true) {
     const StepScope step(Step::Target);  // Each trial has the whole limit.
     answer = worker_.reply();
     if (answer.contains("stage")) break;
-    answer["eager"] = first.at("eager");
-    const Verdict verdict = compare_sides(answer, reference, nullptr);
+    const Verdict verdict = verdict_on(answer.at("target"));
     worker_.send(verdict.shows(failure) ? "same" : verdict.shows_no_difference() ? "agreed" : "other");
   }
   const std::map<std::string, Grain> grains{

@@ -29,6 +29,8 @@ class CompilerClient {
   /// Judges each trial of stridefuzz/_locate/locate.py. `neighbours` are the inquiry's, printed.
   Blame locate(const PythonProgram& program, const Reference& reference, const Mismatch& failure,
                const Inquiry& inquiry, const std::vector<std::string>& neighbours);
+  /// Likewise for a user's program. It finds nothing if that no longer fails.
+  Blame locate(const PythonProgram& program, const Mismatch& failure, const Inquiry& inquiry);
   /// The name of each stage, and the text of the graphs that it makes.
   std::vector<std::pair<std::string, std::string>> graphs_of(const PythonProgram& program);
   /// Has it learn which of its functions are not the baseline's. Returns the lines that it now watches.
@@ -38,6 +40,8 @@ class CompilerClient {
   /// The eager side and the compiled side, in one object.
   Json ask_about(const PythonProgram& program, bool with_pass);
   Verdict compare_sides(const Json& answer, const Reference& reference, const Block* fn) const;
+  AskAboutProgram asking_about(const PythonProgram& program);
+  Blame judge_trials(const Mismatch& failure, const JudgeTrial& verdict_on);
 
   PythonWorker worker_;
   Standard standard_;

@@ -67,6 +67,31 @@ class ProgramCheck {
     return with_circumstances(std::move(verdict), answer);
   }
 
+  Json request_for_a_target() const {
+    Json plans = Json::array();
+    for (const Json& call : calls_) {
+      plans.push_back({{"plan", call.value("plan", Json::object())}});
+      if (call.contains("undisturbed")) plans.back()["undisturbed"]["plan"] = call["undisturbed"].at("plan");
+      if (call.contains("error")) break;
+    }
+    const bool draws =
+        std::ranges::any_of(calls_, [](const Json& call) { return call.value("draws", 0.0) != 0; });
+    return {{"eager", plans}, {"draws", draws}, {"folder", folder_.path().string()}};
+  }
+
+  /// Only after `run` has found a failure.
+  Verdict judge_trial(const Json& calls) {
+    if (const std::size_t call = first_rejected_call(); call < calls_.size()) {
+      if (calls.size() > call && calls[call].contains("error")) return {.status = Status::Inconclusive};
+      return verdict_if_accepted(calls).value_or(Verdict{.status = Status::Refused});
+    }
+    target_ = without_what_is_left_out(run_from(calls));
+    Verdict verdict = compare_sides();
+    const bool is_steered = verdict.failed() && verdict.worst().kind != Kind::Error &&
+                            verdict.worst().call >= first_call_that_rounding_steers_;
+    return is_steered ? up_to_where_rounding_steers() : verdict;
+  }
+
  private:
   Json observe(const std::string& side, Step step, Json request = Json::object()) const {
     const console::Announcement announcement("running " + (side == "target" ? "the target" : side));
@@ -76,39 +101,41 @@ class ProgramCheck {
   }
 
   Json observe_target(bool with_pass, bool may_die) const {
-    Json plans = Json::array();
-    for (const Json& call : calls_) {
-      plans.push_back({{"plan", call.value("plan", Json::object())}});
-      if (call.contains("undisturbed")) plans.back()["undisturbed"]["plan"] = call["undisturbed"].at("plan");
-      if (call.contains("error")) break;
-    }
-    const bool draws =
-        std::ranges::any_of(calls_, [](const Json& call) { return call.value("draws", 0.0) != 0; });
-    return observe("target", Step::Target,
-                   {{"eager", plans}, {"draws", draws}, {"with_pass", with_pass}, {"may_die", may_die}});
+    Json request = request_for_a_target();
+    request.update({{"with_pass", with_pass}, {"may_die", may_die}});
+    return observe("target", Step::Target, std::move(request));
+  }
+
+  /// The number of calls, if eager rejects none.
+  std::size_t first_rejected_call() const {
+    return std::ranges::find_if(calls_, [](const Json& call) { return call.contains("error"); }) -
+           calls_.begin();
   }
 
   /// A failure, if the target returns a result from the first call that eager rejects.
   std::optional<Verdict> try_what_eager_rejects(bool with_pass) const {
-    const auto rejected =
-        std::ranges::find_if(calls_, [](const Json& call) { return call.contains("error"); });
-    if (rejected == calls_.end() || !standard_.contract.promises("rejections")) return std::nullopt;
-    const std::string error = rejected->at("error");
+    const std::size_t call = first_rejected_call();
+    if (call == calls_.size() || !standard_.contract.promises("rejections")) return std::nullopt;
     // Such a write has no right result, and eager itself notices only the plainest.
-    if (contains(error, "single memory location")) return std::nullopt;
-    const auto call = static_cast<std::size_t>(rejected - calls_.begin());
+    if (contains(calls_[call].value("error", ""), "single memory location")) return std::nullopt;
     const Json answer = observe_target(with_pass, /*may_die=*/true);
-    const Json calls = answer.value("target", Json::array());
+    std::optional<Verdict> verdict = verdict_if_accepted(answer.value("target", Json::array()));
+    if (!verdict) return std::nullopt;
+    return with_circumstances(std::move(*verdict), answer);
+  }
+
+  std::optional<Verdict> verdict_if_accepted(const Json& calls) const {
+    const std::size_t call = first_rejected_call();
     if (calls.size() <= call || calls[call].contains("error") || !calls[call].at("ran_compiled_code"))
       return std::nullopt;
+    const std::string error = calls_[call].at("error");
     const std::string message = fmt::format("the target returns a result, where {}", eager_error_in(calls_));
-    return with_circumstances(decided({.mismatches = {{.kind = Kind::Accepts,
-                                                       .check = "rejections",
-                                                       .message = message,
-                                                       .gist = gist_of(error),
-                                                       .log = error,
-                                                       .call = call}}}),
-                              answer);
+    return decided({.mismatches = {{.kind = Kind::Accepts,
+                                    .check = "rejections",
+                                    .message = message,
+                                    .gist = gist_of(error),
+                                    .log = error,
+                                    .call = call}}});
   }
 
   Json plans() const {
@@ -281,6 +308,13 @@ class ProgramCheck {
 
 Verdict check_program(const AskAboutProgram& ask, const Standard& standard, bool with_pass) {
   return ProgramCheck(ask, standard).run(with_pass);
+}
+
+void examine_failure(const AskAboutProgram& ask, const Standard& standard,
+                     const std::function<void(Json request, const JudgeTrial&)>& examine) {
+  ProgramCheck check(ask, standard);
+  if (!check.run(/*with_pass=*/true).failed()) return;
+  examine(check.request_for_a_target(), [&](const Json& calls) { return check.judge_trial(calls); });
 }
 
 std::vector<PythonProgram::Variation> variations_of(const AskAboutProgram& ask, std::uint64_t count,

@@ -30,6 +30,14 @@ using AskAboutProgram = std::function<Json(Json request)>;
 
 Verdict check_program(const AskAboutProgram& ask, const Standard& standard, bool with_pass = true);
 
+/// The verdict on the calls of one more run on a target.
+using JudgeTrial = std::function<Verdict(const Json& calls)>;
+
+/// Checks the program, and if it fails, calls `examine`. That gets the keys that a request for another run
+/// needs, and a judge with all the allowances that the check has measured.
+void examine_failure(const AskAboutProgram& ask, const Standard& standard,
+                     const std::function<void(Json request, const JudgeTrial&)>& examine);
+
 std::vector<PythonProgram::Variation> variations_of(const AskAboutProgram& ask, std::uint64_t count,
                                                     std::uint64_t seed);
 

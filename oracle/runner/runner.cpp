@@ -44,6 +44,8 @@ Json answer(Target& target, const Json& request, bool hunting) {
     Inquiry inquiry{request.at("wants_cures"), request.at("wants_places"), {}, request.at("blamed")};
     for (const Json& neighbour : request.at("neighbours"))
       inquiry.neighbours.push_back(decode_case(neighbour));
+    if (!request.contains("case"))
+      return target.inspect_python(program_in(request), request.at("failure"), inquiry);
     return target.inspect(decode_case(request.at("case")), request.at("failure"), inquiry);
   }
   if (action == "check_python") return check_python(target, request);
@@ -157,19 +159,29 @@ Verdict Runner::check(const PythonProgram& program) {
   return judge(with_program({{"do", "check_python"}}, program));
 }
 
-Blame Runner::inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) {
+Blame Runner::find_blame(Json request, const Mismatch& failure, const Inquiry& inquiry) {
   if (!target_.locates_its_faults || failure.kind == Kind::Crash || failure.kind == Kind::Timeout) return {};
-  switch_to_file("");
+  switch_to_file(request.value("file", ""));
   Json neighbours = Json::array();
   for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(encode_case(neighbour));
-  const std::variant<Json, Death> outcome = ask({{"do", "inspect"},
-                                                 {"case", encode_case(program)},
-                                                 {"failure", failure},
-                                                 {"wants_cures", inquiry.wants_cures},
-                                                 {"wants_places", inquiry.wants_places},
-                                                 {"neighbours", neighbours},
-                                                 {"blamed", inquiry.blamed}});
+  request.update({{"do", "inspect"},
+                  {"failure", failure},
+                  {"wants_cures", inquiry.wants_cures},
+                  {"wants_places", inquiry.wants_places},
+                  {"neighbours", neighbours},
+                  {"blamed", inquiry.blamed}});
+  const std::variant<Json, Death> outcome = ask(request);
   return std::holds_alternative<Json>(outcome) ? std::get<Json>(outcome).get<Blame>() : Blame();
+}
+
+Blame Runner::inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) {
+  return find_blame({{"case", encode_case(program)}}, failure, inquiry);
+}
+
+Blame Runner::inspect(const PythonProgram& program, const Mismatch& failure, const Inquiry& inquiry) {
+  Blame blame = find_blame(with_program(Json::object(), program), failure, inquiry);
+  process_.stop();  // Where it cannot fork, the trials have run in the worker itself.
+  return blame;
 }
 
 PythonHelper::PythonHelper(const TargetOptions& options)

@@ -25,6 +25,7 @@ class Runner {
 
   /// Target::inspect. It finds nothing if the target does not locate its faults, or crashes at it.
   Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry = {});
+  Blame inspect(const PythonProgram& program, const Mismatch& failure, const Inquiry& inquiry = {});
 
   const TargetOptions& options() const { return options_; }
   const Description& target() const { return target_; }
@@ -35,6 +36,7 @@ class Runner {
   void start();
   std::variant<Json, Death> ask(const Json& request);
   Verdict judge(Json request);
+  Blame find_blame(Json request, const Mismatch& failure, const Inquiry& inquiry);
   /// Stops a process that has run another file, or cases. `file` is "" for a case.
   void switch_to_file(const std::string& file);
   /// How many cases from the front are ready.

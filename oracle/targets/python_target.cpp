@@ -85,6 +85,11 @@ class PythonTarget : public Target {
                           failure, inquiry, neighbours);
   }
 
+  Blame inspect_python(const PythonProgram& program, const Mismatch& failure,
+                       const Inquiry& inquiry) override {
+    return client_.locate(program, failure, inquiry);
+  }
+
   auto graphs_of(const Case& program) { return client_.graphs_of(printed(program)); }
   std::vector<WatchedLine> compare_code_with(PythonTarget& baseline) {
     return watched_lines(client_.compare_code_with(baseline.client_));
@@ -138,6 +143,11 @@ class PythonGate : public Gate {
       break;
     }
     return blame;
+  }
+
+  Blame inspect_python(const PythonProgram& program, const Mismatch& failure,
+                       const Inquiry& inquiry) override {
+    return changed_.inspect_python(program, failure, inquiry);
   }
 
   bool is_spent() const override { return changed_.is_spent() || (other_build_ && other_build_->is_spent()); }

@@ -61,6 +61,10 @@ class Target {
   virtual Blame inspect(const Case& /*program*/, const Mismatch& /*failure*/, const Inquiry& /*inquiry*/) {
     return {};
   }
+  virtual Blame inspect_python(const PythonProgram& /*program*/, const Mismatch& /*failure*/,
+                               const Inquiry& /*inquiry*/) {
+    return {};
+  }
 
   /// Whether it can give no more verdicts, as after its device has failed. The runner then replaces it.
   virtual bool is_spent() const { return false; }
@@ -102,6 +106,8 @@ struct Experiments {
 struct ReproRecipe {
   /// Python statements that define `compiled`, which the script then compares with `fn`.
   std::function<std::string(const Case&, const Reference&)> define_compiled;
+  /// Likewise for a Python program. They may use `fn`, `dynamic` and `fullgraph`.
+  std::function<std::string()> compile_a_program;
   std::string around_compiled;  // A context manager for each call of `compiled` and its backward, or "".
   /// Or else all that the script does once `fn` and `calls` are defined, or "" if Python cannot show this
   /// failure.

@@ -71,35 +71,49 @@ std::string backend_of(const TargetOptions& options) {
   return options.name.substr(options.name.find(':') + 1);
 }
 
-std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
+namespace {
+
+/// `settings` are statements, and `dynamic` and `more` go into the call of torch.compile.
+std::string compiling(const TargetOptions& options, std::string_view settings, std::string_view dynamic,
+                      std::string_view more = "") {
   std::vector<std::string> libraries = options.libraries;
   if (options.has_fx_pass()) {
     std::erase(libraries, library_name(options.source_of_pass()));
     std::erase(libraries, library_name(options.pass));
   }
-  std::string text = statements_that_load(libraries);
-  if (reference.features.has(Feature::SizesFromData) || has_constructs(program)) {
-    text += "torch._dynamo.config.capture_scalar_outputs = True\n";
-    text += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
-  }
-  if (options.device != "cpu") text += kFullPrecision;
-  constexpr std::size_t kUsualRecompileLimit = 8;
-  if (program.calls.size() > kUsualRecompileLimit)
-    text += fmt::format("torch._dynamo.config.cache_size_limit = {}\n", program.calls.size());
-
+  std::string text = fmt::format("{}{}", statements_that_load(libraries), settings);
   const std::string name = backend_of(options);
   if (options.has_fx_pass()) text += define_backend_with_pass(options);
   if (contains(name, ":")) text += load_named("backend", name);
   const bool is_a_variable = contains(name, ":") || options.has_fx_pass();
   const std::string backend = is_a_variable ? "backend" : quoted_literal(name);
-  const std::string dynamic = program.dynamic ? "DYNAMIC" : "False";
   const std::string keywords = keywords_of(options);
   if (keywords.empty())
-    return text + fmt::format("compiled = torch.compile(fn, backend={}, dynamic={})\n", backend, dynamic);
+    return text +
+           fmt::format("compiled = torch.compile(fn, backend={}, dynamic={}{})\n", backend, dynamic, more);
   return text + fmt::format(
-                    "\n{}\nkeywords = {{\"dynamic\": {}, **keywords_for([{}])}}\n"
+                    "\n{}\nkeywords = dict(dynamic={}{})\nkeywords.update(keywords_for([{}]))\n"
                     "compiled = torch.compile(fn, backend={}, **keywords)\n",
-                    kSetOptions, dynamic, keywords, backend);
+                    kSetOptions, dynamic, more, keywords, backend);
+}
+
+}  // namespace
+
+std::string define_compiled(const TargetOptions& options, const Case& program, const Reference& reference) {
+  std::string settings;
+  if (reference.features.has(Feature::SizesFromData) || has_constructs(program)) {
+    settings += "torch._dynamo.config.capture_scalar_outputs = True\n";
+    settings += "torch._dynamo.config.capture_dynamic_output_shape_ops = True\n";
+  }
+  if (options.device != "cpu") settings += kFullPrecision;
+  constexpr std::size_t kUsualRecompileLimit = 8;
+  if (program.calls.size() > kUsualRecompileLimit)
+    settings += fmt::format("torch._dynamo.config.cache_size_limit = {}\n", program.calls.size());
+  return compiling(options, settings, program.dynamic ? "DYNAMIC" : "False");
+}
+
+std::string compile_a_program(const TargetOptions& options) {
+  return compiling(options, "", "dynamic", ", fullgraph=fullgraph");
 }
 
 }  // namespace stridefuzz::oracle

@@ -42,7 +42,7 @@ WorkerSettings settings_for(const TargetOptions& options) {
       .compiled_autograd = options.compiled_autograd};
 }
 
-/// Where the worker has found no stage, as for a crash, a user's backend or a Python program, this tries
+/// Where the worker has found no stage, as for a crash or a user's backend, this tries
 /// PyTorch's own backends in turn. Each has all the stages of the one before.
 Blame locate(const TargetOptions& options, const Experiments& experiments) {
   const std::string backend = backend_of(options);
@@ -118,7 +118,8 @@ Description describe_torch(const TargetOptions& options) {
       .seconds_per_case = 180,
       .locates_its_faults = !options.compiled_autograd,
       .locate = std::bind_front(locate, options),
-      .repro = {.define_compiled = std::bind_front(define_compiled, options)}};
+      .repro = {.define_compiled = std::bind_front(define_compiled, options),
+                .compile_a_program = std::bind_front(compile_a_program, options)}};
   if (options.compiled_autograd)
     target.repro.around_compiled =
         "torch._dynamo.compiled_autograd._enable(torch.compile(backend=" +

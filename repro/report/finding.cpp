@@ -17,10 +17,13 @@ namespace {
 
 std::string earlier_name(std::size_t index) { return fmt::format("earlier-{}.case", index + 1); }
 
-std::string replay_command(const Path& folder, std::size_t earlier, const std::string& flags) {
+std::string reduced_name(bool is_python) { return is_python ? "reduced.py" : "reduced.case"; }
+
+std::string replay_command(const Path& folder, std::size_t earlier, bool is_python,
+                           const std::string& flags) {
   std::string command = "stridefuzz replay ";
   for (std::size_t i = 0; i < earlier; ++i) command += shell_word((folder / earlier_name(i)).string()) + " ";
-  return fmt::format("{}{} {}", command, shell_word((folder / "reduced.case").string()), flags);
+  return fmt::format("{}{} {}", command, shell_word((folder / reduced_name(is_python)).string()), flags);
 }
 
 std::string description_of(const Finding& finding, const oracle::Mismatch& mismatch,
@@ -79,46 +82,46 @@ std::vector<Path> earlier_cases_in(const Path& folder) {
 }
 
 std::string replay_command(const Path& folder, const std::string& flags) {
-  if (exists(folder / "reduced.py"))
-    return fmt::format("stridefuzz replay {} {}", shell_word((folder / "reduced.py").string()), flags);
-  return replay_command(folder, earlier_cases_in(folder).size(), flags);
+  return replay_command(folder, earlier_cases_in(folder).size(), exists(folder / "reduced.py"), flags);
 }
 
 Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle::TargetOptions& target) {
   const auto& [program, mismatch] = evidence.reduced;
+  const auto& in_python = evidence.in_python;
   Finding finding{.id = wanted.filename(),
                   .status = evidence.is_confirmed ? Finding::Status::New : Finding::Status::Flaky,
                   .kind = mismatch.kind,
                   .title = evidence.title,
                   .message = mismatch.message,
                   .stage = evidence.blame.stage,
-                  .statements = program.fn.statements.size(),
+                  .statements = in_python ? lines_of_code(in_python->reduced) : program.fn.statements.size(),
+                  .is_python = in_python.has_value(),
                   .location = evidence.blame.location,
                   .upstream = evidence.upstream,
                   .harm = evidence.harm};
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
-  const Report report{evidence.title,
-                      mismatch,
-                      evidence.blame,
-                      shows_python ? fenced(evidence.python, "python") : fenced(print_case(program)),
-                      replay_command("", evidence.earlier.size(), target.flags()),
-                      &evidence};
+  const std::string reduced = in_python ? in_python->reduced.source : print_case(program);
+  const std::string shown = in_python      ? fenced(reduced, "python")
+                            : shows_python ? fenced(evidence.python, "python")
+                                           : fenced(reduced);
+  const std::string replay = replay_command("", evidence.earlier.size(), finding.is_python, target.flags());
   Files files = evidence.more_files;
   files.insert({{"finding.json", description_of(finding, mismatch, evidence.blame, target)},
-                {"original.case", print_case(evidence.original)},
-                {"reduced.case", print_case(program)},
+                {in_python ? "original.py" : "original.case",
+                 in_python ? in_python->original.source : print_case(evidence.original)},
+                {reduced_name(finding.is_python), reduced},
                 {"repro.py", evidence.python},
-                {"report.md", markdown_of(report)}});
+                {"report.md", markdown_of(evidence, shown, replay)}});
   for (std::size_t i = 0; i < evidence.earlier.size(); ++i)
     files[earlier_name(i)] = print_case(evidence.earlier[i]);
-  if (recipe.has_cpp && has_cpp_spelling(program)) files["repro.cpp"] = export_cpp(program);
+  if (recipe.has_cpp && !in_python && has_cpp_spelling(program)) files["repro.cpp"] = export_cpp(program);
   // After a crash there is only what was printed on the way.
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!evidence.blame.graphs.empty()) files["graphs.txt"] = evidence.blame.graphs;
   if (!mismatch.picture.empty()) files["picture.json"] = mismatch.picture;
   const Path folder = store(wanted, files, finding.status);
-  finding.case_file = folder / "reduced.case";
+  finding.case_file = folder / reduced_name(finding.is_python);
   finding.python_file = folder / "repro.py";
   return finding;
 }
@@ -128,32 +131,6 @@ std::size_t lines_of_code(const oracle::PythonProgram& program) {
     const std::size_t start = line.find_first_not_of(" \t\r");
     return start != std::string_view::npos && line[start] != '#';
   });
-}
-
-Finding write_finding(const Path& wanted, const ProgramEvidence& evidence,
-                      const oracle::TargetOptions& target) {
-  const auto& [original, reduced, mismatch, blame] = evidence;
-  Finding finding{.id = wanted.filename(),
-                  .kind = mismatch.kind,
-                  .title = title_of(mismatch, original.file, target),
-                  .message = mismatch.message,
-                  .stage = blame.stage,
-                  .statements = lines_of_code(reduced),
-                  .is_python = true,
-                  .location = blame.location,
-                  .harm = ordinary_harm_of(mismatch.kind)};
-  const Report report{finding.title, mismatch, blame, fenced(reduced.source, "python"),
-                      "stridefuzz replay reduced.py " + target.flags()};
-  const Path folder = store(wanted,
-                            {{"finding.json", description_of(finding, mismatch, blame, target)},
-                             {"original.py", original.source},
-                             {"reduced.py", reduced.source},
-                             {"repro.py", export_replay(reduced, target)},
-                             {"report.md", markdown_of(report)}},
-                            finding.status);
-  finding.case_file = folder / "reduced.py";
-  finding.python_file = folder / "repro.py";
-  return finding;
 }
 
 }  // namespace stridefuzz::repro

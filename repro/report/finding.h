@@ -53,6 +53,13 @@ struct Evidence {
   std::vector<std::string> affects;
   /// The caller sets it, since `harm_of` runs the case, which only a supervised process may do.
   Harm harm = Harm::LoudAndOrdinary;
+
+  /// Of a program that fails only as it is. These stand in for the two cases.
+  struct InPython {
+    oracle::PythonProgram original;
+    oracle::PythonProgram reduced;
+  };
+  std::optional<InPython> in_python;
 };
 
 /// Creates the folder of --out. Throws InputError if findings cannot be written there, or would land
@@ -68,18 +75,7 @@ std::string replay_command(const Path& folder, const std::string& flags);
 /// name.
 Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle::TargetOptions& target);
 
-/// Likewise for a Python program that fails only as it is.
-struct ProgramEvidence {
-  oracle::PythonProgram original;
-  oracle::PythonProgram reduced;
-  oracle::Mismatch mismatch;
-  oracle::Blame blame;
-};
-
 /// Those that are neither blank nor comments.
 std::size_t lines_of_code(const oracle::PythonProgram& program);
-
-Finding write_finding(const Path& wanted, const ProgramEvidence& evidence,
-                      const oracle::TargetOptions& target);
 
 }  // namespace stridefuzz::repro

@@ -73,24 +73,23 @@ std::string releases_text(const Evidence& evidence, const oracle::Mismatch& mism
 
 }  // namespace
 
-std::string markdown_of(const Report& report) {
+std::string markdown_of(const Evidence& evidence, const std::string& program, const std::string& replay) {
   using fmt::arg;
-  const Evidence none;
-  const Evidence& evidence = report.evidence != nullptr ? *report.evidence : none;
-  const oracle::Mismatch& mismatch = report.mismatch;
+  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   const bool is_silent = oracle::is_silent(mismatch.kind);
   const std::string both_sides = is_silent ? comparison(evidence) : "";
   const std::string& log =
       evidence.python_output.empty() || !both_sides.empty() ? mismatch.log : evidence.python_output;
   return fmt::format(
-      fmt::runtime(kTemplate), arg("title", markdown_text(report.title)),
+      fmt::runtime(kTemplate), arg("title", markdown_text(evidence.title)),
       arg("expected", is_silent ? "what eager gives." : "it runs, as it does in eager."),
       arg("actual", markdown_text(mismatch.message)), arg("comparison", both_sides),
-      arg("preconditions", preconditions(evidence)), arg("program", report.program),
-      arg("stage", stage_text(report.blame)), arg("releases", releases_text(evidence, mismatch)),
-      arg("graphs", folded("The graphs", report.blame.graphs.empty() ? mismatch.graphs : report.blame.graphs,
-                           "python")),
-      arg("replay", fenced(report.replay, "sh")),
+      arg("preconditions", preconditions(evidence)), arg("program", program),
+      arg("stage", stage_text(evidence.blame)), arg("releases", releases_text(evidence, mismatch)),
+      arg("graphs",
+          folded("The graphs", evidence.blame.graphs.empty() ? mismatch.graphs : evidence.blame.graphs,
+                 "python")),
+      arg("replay", fenced(replay, "sh")),
       arg("test", section("Regression test", folded("For pytest", evidence.test, "python"))),
       arg("logs", section("Error logs", folded("The whole log", log))),
       arg("versions", section("Versions", folded("From torch.utils.collect_env", evidence.environment))));

@@ -4,16 +4,8 @@
 
 namespace stridefuzz::repro {
 
-/// All that report.md says. Its headings are those of PyTorch's issue template for torch.compile.
-struct Report {
-  std::string title;
-  oracle::Mismatch mismatch;
-  oracle::Blame blame;
-  std::string program;  // As a block of Markdown.
-  std::string replay;
-  const Evidence* evidence = nullptr;  // Of a case.
-};
-
-std::string markdown_of(const Report& report);
+/// report.md. Its headings are those of PyTorch's issue template for torch.compile. `program` is a block of
+/// Markdown, and `replay` a command.
+std::string markdown_of(const Evidence& evidence, const std::string& program, const std::string& replay);
 
 }  // namespace stridefuzz::repro

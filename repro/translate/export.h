@@ -14,8 +14,14 @@ std::string export_repro(const Case& program, const oracle::TargetOptions& targe
 /// Likewise, by having stridefuzz replay the cases in turn. Only the last is the script's `fn`.
 std::string export_replay(std::span<const Case> cases, const oracle::TargetOptions& target);
 
-/// Likewise for a Python program, whose state only stridefuzz can compare.
+/// Likewise for a Python program, where no script of `standalone_scripts` shows its failure.
 std::string export_replay(const oracle::PythonProgram& program, const oracle::TargetOptions& target);
+
+/// Scripts that may show a Python program's failure, and need only torch and the program's own imports. They
+/// see less of its state than the harness does, so each has to be tried. The likeliest is first.
+std::vector<std::string> standalone_scripts(const oracle::PythonProgram& program,
+                                            const oracle::TargetOptions& target,
+                                            const oracle::Mismatch& failure);
 
 /// For a target whose recipe defines `compiled`. The script needs only torch, and prints eager beside
 /// compiled. It looks for `failure`, or if that is null, at all that the target promises.

@@ -19,6 +19,12 @@ constexpr std::string_view kPreamble =
 constexpr std::string_view kReplay =
 #include "repro/translate/templates/replay.py.inc"
     ;
+constexpr std::string_view kObserveProgram =
+#include "repro/translate/templates/observe_program.py.inc"
+    ;
+constexpr std::string_view kProgramScript =
+#include "repro/translate/templates/program_script.txt.inc"
+    ;
 
 std::string replay_statements(const std::vector<std::string>& texts, std::string_view suffix,
                               const oracle::TargetOptions& target) {
@@ -95,6 +101,38 @@ std::string export_replay(std::span<const Case> cases, const oracle::TargetOptio
 
 std::string export_replay(const oracle::PythonProgram& program, const oracle::TargetOptions& target) {
   return fmt::format("{}\n{}", kPreamble, main_block(replay_statements({program.source}, ".py", target)));
+}
+
+std::vector<std::string> standalone_scripts(const oracle::PythonProgram& program,
+                                            const oracle::TargetOptions& target,
+                                            const oracle::Mismatch& failure) {
+  using fmt::arg;
+  const oracle::ReproRecipe recipe = oracle::describe(target).repro;
+  // A hang would only take its time once more.
+  if (!recipe.compile_a_program || !recipe.around_compiled.empty() || failure.kind == oracle::Kind::Timeout)
+    return {};
+  std::string future;  // Python takes these only at the top of a file.
+  std::string source;
+  for (const std::string_view line : split(program.source, "\n"))
+    (line.starts_with("from __future__ import ") ? future : source) += fmt::format("{}\n", line);
+  source.pop_back();
+  const std::string tolerance =
+      target.has_tolerance() ? fmt::format("({}, {})", std::max(target.rtol, 0.0), std::max(target.atol, 0.0))
+                             : "None";
+  const auto script = [&](std::string_view caches) {
+    const std::string main = fmt::format(
+        fmt::runtime(kProgramScript), arg("observer", kObserveProgram),
+        arg("compile", indented(recipe.compile_a_program())), arg("check", quoted_literal(failure.check)),
+        arg("call", failure.call), arg("message", quoted_literal(failure.message)),
+        arg("raises", quoted_literal(exception_type_of(failure))), arg("tolerance", tolerance),
+        arg("device", quoted_literal(target.device)), arg("caches", caches));
+    return fmt::format(
+        "# The program is at the end of this file. What comes first compares it with eager.\n{}{}\n{}\n\n{}",
+        future, kPreamble, main_block(main), source);
+  };
+  // One call can leave a wrong graph in the caches for the next. With empty ones, every kernel is built anew.
+  if (failure.call == 0) return {script("False")};
+  return {script("False"), script("True")};
 }
 
 }  // namespace stridefuzz::repro

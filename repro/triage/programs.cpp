@@ -3,6 +3,7 @@
 #include <set>
 
 #include "oracle/client/program_check.h"
+#include "repro/translate/export.h"
 #include "support/console.h"
 #include "support/text.h"
 
@@ -11,7 +12,8 @@ namespace stridefuzz::repro {
 using oracle::PythonProgram;
 using oracle::Verdict;
 
-Programs::Programs(const oracle::TargetOptions& target) : target_(target), importer_(target) {}
+Programs::Programs(const oracle::TargetOptions& target)
+    : target_(target), importer_(target), trials_(target, {}) {}
 
 Programs::Checked Programs::check(const PythonProgram& program) {
   if (runner().target().takes_python_programs) return {runner().check(program)};
@@ -122,14 +124,27 @@ Finding Programs::write_finding(const ProgramFailure& failure, const Path& out, 
   prepare_out_folder(out);
   const PythonProgram original = spelled_out(failure.program, out / "findings");
   const ProgramFailure reduced = reduce(failure, seconds, out / "findings");
-  const auto fails_on = [&](const oracle::TargetOptions& other) {
-    return Programs(other).check(reduced.program).verdict.shows(reduced.mismatch);
-  };
-  const oracle::Blame blame = runner().target().locate({fails_on});
-  const std::string id = fmt::format("{}-{:06x}", reduced.mismatch.kind,
-                                     stable_hash(target_.name + reduced.program.source) >> 40);
-  return repro::write_finding(out / "findings" / id, {original, reduced.program, reduced.mismatch, blame},
-                              target_);
+  const auto& [program, mismatch] = reduced;
+  Evidence evidence{.reduced = {.mismatch = mismatch},
+                    .title = title_of(mismatch, original.file, target_),
+                    .python = export_replay(program, target_),
+                    .environment = trials_.environment(),
+                    .release = runner().about().release,
+                    .harm = ordinary_harm_of(mismatch.kind),
+                    .in_python = {{original, program}}};
+  // A target that takes only cases has been given the import, and repro.py does the same.
+  evidence.is_confirmed = !runner().target().takes_python_programs || trials_.confirm(evidence);
+  if (evidence.is_confirmed) {
+    const console::Announcement announcement("locating the fault");
+    const auto fails_on = [&](const oracle::TargetOptions& other) {
+      return Programs(other).check(program).verdict.shows(mismatch);
+    };
+    evidence.blame = runner().target().locate(
+        {fails_on, runner().inspect(program, mismatch, {.wants_cures = true, .wants_places = true})});
+  }
+  const std::string id =
+      fmt::format("{}-{:06x}", mismatch.kind, stable_hash(target_.name + program.source) >> 40);
+  return repro::write_finding(out / (evidence.is_confirmed ? "findings" : "flaky") / id, evidence, target_);
 }
 
 }  // namespace stridefuzz::repro

@@ -3,6 +3,7 @@
 #include "oracle/runner/runner.h"
 #include "repro/report/finding.h"
 #include "repro/translate/import.h"
+#include "repro/triage/trials.h"
 
 // A Python program is the user's, and opaque. It is checked, varied and reduced as it is. Import is for a
 // target that takes only cases, and never a condition for the rest. Every command asks this class whether a
@@ -46,7 +47,7 @@ class Programs {
   /// until none does, for at most `seconds`, or until Ctrl-C. The result is spelled out for `folder`.
   ProgramFailure reduce(ProgramFailure failure, double seconds, const Path& folder);
 
-  /// Reduces it, blames a stage, and writes it below `out`.
+  /// Reduces it, confirms it, locates its fault, and writes it below `out`.
   Finding write_finding(const ProgramFailure& failure, const Path& out, double seconds);
 
  private:
@@ -54,6 +55,7 @@ class Programs {
 
   oracle::TargetOptions target_;
   Importer importer_;
+  Trials trials_;
   std::optional<oracle::Runner> runner_;
 };
 

@@ -1,6 +1,7 @@
 #include "repro/triage/trials.h"
 
 #include "repro/translate/brief_repro.h"
+#include "repro/translate/export.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -11,11 +12,15 @@ oracle::Runner& Trials::runner_for(const oracle::TargetOptions& other) {
   return runners_.try_emplace(other.flags(), other, should_stop_).first->second;
 }
 
-oracle::Verdict Trials::check_in_turn(std::span<const Case> cases) const {
+oracle::Runner Trials::clean_runner() const {
   if (should_stop_ && should_stop_()) throw Cancelled();
   oracle::TargetOptions untouched = target_;
   untouched.hunting = false;
-  return oracle::Runner(untouched, should_stop_).check(cases).back();
+  return oracle::Runner(untouched, should_stop_);
+}
+
+oracle::Verdict Trials::check_in_turn(std::span<const Case> cases) const {
+  return clean_runner().check(cases).back();
 }
 
 bool Trials::is_shown_by(const std::string& script, Evidence& evidence) const {
@@ -33,6 +38,10 @@ bool Trials::is_shown_by(const std::string& script, Evidence& evidence) const {
 
 bool Trials::is_shown_by_a_script(Evidence& evidence) const {
   const auto& [program, mismatch] = evidence.reduced;
+  if (evidence.in_python) {
+    return std::ranges::any_of(standalone_scripts(evidence.in_python->reduced, target_, mismatch),
+                               [&](const std::string& script) { return is_shown_by(script, evidence); });
+  }
   // A hang would only take its time once more.
   if (!oracle::describe(target_).repro.define_compiled || mismatch.kind == oracle::Kind::Timeout)
     return false;
@@ -48,7 +57,8 @@ bool Trials::confirm(Evidence& evidence) const {
   oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   // A script says nothing of a gate's baseline.
   if (is_shown_by_a_script(evidence) && !target_.is_gate()) return true;
-  const oracle::Verdict verdict = check_cleanly(evidence.reduced.program);
+  const oracle::Verdict verdict = evidence.in_python ? clean_runner().check(evidence.in_python->reduced)
+                                                     : check_cleanly(evidence.reduced.program);
   if (!verdict.fails_as(mismatch)) return false;
   mismatch = verdict.worst();
   return true;

@@ -22,8 +22,8 @@ class Trials {
   /// Likewise. The verdict is on the last.
   oracle::Verdict check_in_turn(std::span<const Case> cases) const;
 
-  /// Whether the reduced case fails in a clean process. Where repro.py runs the target itself, that is what
-  /// is run, and it becomes a brief one if that shows the failure.
+  /// Whether the reduced case or program fails in a clean process. Where repro.py runs the target itself,
+  /// that is what is run, and it becomes a brief or a standalone one if that shows the failure.
   bool confirm(Evidence& evidence) const;
 
   /// `runner` is the target's, and `blamed` is as in an Inquiry.
@@ -33,6 +33,7 @@ class Trials {
   const std::string& environment();
 
  private:
+  oracle::Runner clean_runner() const;
   bool is_shown_by(const std::string& script, Evidence& evidence) const;
   bool is_shown_by_a_script(Evidence& evidence) const;
 

@@ -286,6 +286,36 @@ CURING = Configuration(
         "disabled_passes": "reinplace_inplaceable_ops",
     },
 )
+DECOMPOSING = Interface(
+    "no failure is traced to a decomposition",
+    tables="torch._decomp:global_decomposition_table",
+    composite="torch._C:DispatchKey.CompositeImplicitAutograd",
+    autograd="torch._C:DispatchKey.Autograd",
+    kernels="torch:ops.aten.add.Tensor.py_kernels",
+    chosen_kernels="torch:ops.aten.add.Tensor._dispatch_cache",
+)
+FALLING_BACK = Interface(
+    "no failure is traced to a lowering",
+    call_function="torch._inductor.graph:GraphLowering.call_function",
+    lowerings="torch._inductor.lowering:lowerings",
+    handler="torch._inductor.lowering:fallback_handler",
+)
+KERNELS = Interface(
+    "no failure is traced to a code generator",
+    enter="torch._inductor.codegen.common:Kernel.__enter__",
+    Vectorized="torch._inductor.codegen.cpp:CppVecKernel",
+    configured="torch._inductor.config:patch",
+)
+TRACING_CALLS = Interface(
+    "no failure is traced to Dynamo's model of a call",
+    call_function="torch._dynamo.symbolic_convert:InstructionTranslatorBase.call_function",
+    break_graph="torch._dynamo.exc:unimplemented_v2 torch._dynamo.exc:unimplemented",
+)
+SIDE_EFFECTS = Interface(
+    "no failure is traced to Dynamo's side effects",
+    repeat="torch._dynamo.side_effects:SideEffects.codegen_update_mutated",
+    modified="torch._dynamo.side_effects:SideEffects._get_modified_vars",
+)
 PATTERNS = Interface(
     "Inductor's own patterns are not harvested",
     register_all="torch._inductor.fx_passes.joint_graph:lazy_init",

@@ -16,6 +16,7 @@ from torch.fx import GraphModule
 from .._compilers import inductor_passes
 from .._observe.places import Place, place_of
 from .._torch_internals import INDUCTOR_PASSES, PASS_HOOKS
+from .parts import place_of_pattern
 
 # It keeps some decisions in `node.meta`, and they take effect in the passes after it.
 REINPLACING = "reinplace_inplaceable_ops"
@@ -28,6 +29,7 @@ class Pass:
     places: list[Place]
     changes: list[tuple[str, str]] = dataclasses.field(default_factory=list)  # A graph before and after.
     has_raised: bool = False
+    patterns: int = 0  # How many different ones have fired.
 
 
 def text_of(module: GraphModule) -> str:
@@ -43,14 +45,30 @@ def _copy_of(module: GraphModule) -> GraphModule:
 
 
 class Ladder:
-    def __init__(self, early_passes: int | None = None, known: Sequence[str] = ()) -> None:
+    def __init__(self, early_passes: int | None = None, known: Sequence[str] = (), rung: int = -1) -> None:
         """Of the `known` passes before the partitioner, only the first `early_passes` run."""
         self.passes: dict[str, Pass] = {}  # In their order.
-        self.rung = -1  # The graphs run as that pass has left them, or with -1 as they were before any post-grad pass.
+        self.rung = rung  # The graphs run as that pass has left them, or with -1 as before any post-grad pass.
         self.backend = inductor_passes.backend_with(self._inner_compile)
         self._allowed = None if early_passes is None else set(known[:early_passes])
         self._post_grad: tuple[GraphModule, list[tuple[int, GraphModule]]] | None = None
         self._present: Pass | None = None
+        self._matchers: dict[int, int] = {}  # Their names repeat, and their addresses differ between processes.
+
+    def rungs(self) -> list[int]:
+        return [rung for rung, one in enumerate(self.passes.values()) if one.is_post_grad and one.changes]
+
+    def raising(self) -> Pass | None:
+        return next((one for one in self.passes.values() if one.has_raised), None)
+
+    def as_json(self) -> dict[str, dict[str, Any]]:
+        return {key: vars(one) for key, one in self.passes.items()}
+
+    def take_passes_from(self, json: dict[str, dict[str, Any]]) -> None:
+        """A ladder may have been climbed in another process."""
+        self.passes = {key: Pass(**one) for key, one in json.items()}
+        for one in self.passes.values():
+            one.places = [Place(*place) for place in one.places]
 
     def _inner_compile(self, module: GraphModule, inputs: Sequence[Any], is_inference: bool = False, **_: Any) -> Any:
         INDUCTOR_PASSES.view_to_reshape(module)
@@ -96,12 +114,15 @@ class Ladder:
         """A pass of patterns is known by the one that fires."""
         if self._present is None:
             return
-        place = place_of(getattr(entry, "handler", None))
-        if place is None:  # It replaces one traced graph by another.
-            self._present.name = getattr(entry, "pattern_name", None) or self._present.name
-        elif place not in self._present.places:
-            self._present.name = place.function
+        place = place_of_pattern(entry)
+        is_new = place is not None and place not in self._present.places
+        if place is not None and is_new:
             self._present.places.insert(0, place)
+            self._present.patterns += 1
+        if not hasattr(entry, "handler"):  # It replaces one traced graph by another.
+            self._present.name = getattr(entry, "pattern_name", None) or self._present.name
+        elif place is not None and is_new:
+            self._present.name = place.function
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -110,12 +131,17 @@ class Ladder:
 
         def matched(apply: Any, it: Any, graph: Any) -> Any:
             module = getattr(graph, "owning_module", graph)
-            return self._watch(f"{id(it)} {it.pass_name or 'patterns'}", module, None, lambda: apply(it, graph))
+            number = self._matchers.setdefault(id(it), len(self._matchers)) if self._present is None else -1
+            return self._watch(f"{number} {it.pass_name or 'patterns'}", module, None, lambda: apply(it, graph))
 
         def fired(apply: Any, entry: Any, match: Any, graph: Any, node: Any) -> None:
             before = str(graph)
             try:
                 apply(entry, match, graph, node)
+            except Exception:
+                if self._present is not None and str(graph) == before:  # It is a place, but gives no name.
+                    self._present.places[:0] = filter(None, [place_of_pattern(entry)])
+                raise
             finally:
                 if str(graph) != before:
                     self._name_the_pattern(entry)

@@ -4,7 +4,7 @@
    first that is wrong of Dynamo, AOTAutograd and each of Inductor's passes, unless each call is right when compiled
    alone, which blames the guards. An adapter names its own stages.
 2. The switches that cure it, where the stage is too large to tell causes apart.
-3. For a report, the files and functions to look at.
+3. For a report, the files and functions to look at: those that raised, and those without which it agrees.
 """
 
 from __future__ import annotations
@@ -23,14 +23,14 @@ from .._observe.observe import Observation, eager_run
 from .._observe.places import Place
 from .._passes.builds import Changes, is_one_edit
 from .._program.program import Program
-from .._torch_internals import INDUCTOR_PASSES
-from . import cures, spectrum
+from .._torch_internals import DYNAMO, INDUCTOR_PASSES
+from . import cures, parts, spectrum
+from .experiments import AGREED, SAME, Experiments, Judge
 from .ladder import REINPLACING, Ladder, Pass, text_of
+from .subjects import Answer, Subject
 
-# The harness's word on a trial.
-SAME, AGREED = "same", "agreed"
-Judge = Callable[["list[Observation]"], str]
 MOST_PLACES = 5
+MOST_WITH_HINTS = 3  # Further down, coverage is seldom right.
 
 AOT_AUTOGRAD = ("_functorch/", "_higher_order_ops/", "_subclasses/functional_tensor.py")
 GUARDS = (
@@ -53,6 +53,7 @@ CODE_GENERATION = tuple(
         "kernel/",
     )
 )
+FX_GRAPH_CACHE = Place("torch/_inductor/codecache.py", "FxGraphCache")
 # Eager refuses a write that overlaps what it reads, where a kernel would silently go wrong.
 OVERLAP = "input tensor and the written-to tensor refer to a single memory location"
 
@@ -66,6 +67,7 @@ class Stage:
     grain: str = "stage"  # Or "pass", or "function".
     places: Sequence[Place] = ()
     graphs: str = ""
+    made_of: Sequence[parts.Parts] = ()  # What it can be narrowed to. The first that cures it is blamed.
 
     @property
     def is_before_the_backend(self) -> bool:
@@ -79,23 +81,35 @@ def _before_and_after(blamed: Pass) -> str:
     )
 
 
-class Locator:
-    def __init__(self, compiler: Compiler, program: Program, eager: list[Observation], judge: Judge) -> None:
-        self._compiler = compiler
-        self._program = program
-        self._eager = eager
-        self._judge = judge
-        self._calls: list[Observation] = []  # Of the latest trial that failed in the same way.
+def _is_wrong(verdict: str, calls: list[Observation]) -> bool:
+    return verdict == SAME or any(OVERLAP in call.get("innermost_message", "") for call in calls)
 
-    def _verdict(self, calls: list[Observation]) -> str:
-        verdict = self._judge(calls)
-        if verdict == SAME:
-            self._calls = calls
-        return verdict
+
+def _stage_of(ladder: Ladder, shown_by: Pass) -> Stage:
+    blamed = ladder.answerable_for(shown_by)
+    files = [place.file[len("torch/") :] for place in blamed.places] or ["_inductor/fx_passes/"]
+    name = f"Inductor ({blamed.name})"
+    grain = "stage" if blamed.name == REINPLACING else "pass"  # That one has many ways to go wrong.
+    made_of = [parts.PATTERNS] if blamed.patterns > 1 else []
+    places = [place for place in blamed.places if place.function != "PatternMatcherPass.apply"] or blamed.places
+    return Stage(name, inductor_passes.backend, files, (), grain, places, _before_and_after(blamed), made_of)
+
+
+def _cache_that_was_hit() -> Place:
+    """That of AOTAutograd is asked first, and has the graphs of Inductor's inside."""
+    if DYNAMO.counters["aot_autograd"]["autograd_cache_hit"]:
+        return Place("torch/_functorch/_aot_autograd/autograd_cache.py", "AOTAutogradCache")
+    return FX_GRAPH_CACHE
+
+
+class Locator:
+    def __init__(self, compiler: Compiler, subject: Subject, judge: Judge) -> None:
+        self._compiler = compiler
+        self._subject = subject
+        self._experiments = Experiments(compiler, subject, judge)
 
     def _run(self, backend: object, **how: Any) -> str:
-        with self._compiler.using(backend, **how):
-            return self._verdict(self._compiler.run(self._program, self._eager).calls)
+        return self._experiments.run(backend, **how).verdict
 
     def changed_function(self, changes: Changes, blamed: Sequence[str]) -> Stage | None:
         """Puts ever more of the baseline's functions back, by bisection, up to the first that cures it.
@@ -121,74 +135,118 @@ class Locator:
         is_aot_autograd = isinstance(own, str) and own.startswith("aot_")
         if own == "eager" or own == "aot_eager" or self._run("aot_eager") == SAME:
             if own == "eager" or self._run("eager") == SAME:
-                return self._guards("eager") or Stage("Dynamo", "eager", ["_dynamo/"])
-            return self._guards("aot_eager") or Stage("AOTAutograd", "aot_eager", AOT_AUTOGRAD, cures.OF_AOT_AUTOGRAD)
+                return self._guards("eager") or Stage("Dynamo", "eager", ["_dynamo/"], made_of=[parts.TRACED_CALLS])
+            return self._guards("aot_eager") or Stage(
+                "AOTAutograd", "aot_eager", AOT_AUTOGRAD, cures.OF_AOT_AUTOGRAD, made_of=[parts.DECOMPOSITIONS]
+            )
         if own != "inductor":
             return Stage("AOTAutograd", own, AOT_AUTOGRAD) if is_aot_autograd else Stage("", own)
         in_passes = self._first_wrong_pass() if INDUCTOR_PASSES.is_present() else None
         if in_passes is not None:
             return self._guards(inductor_passes.backend) or in_passes
         name = "Inductor (lowering and code generation)" if INDUCTOR_PASSES.is_present() else "Inductor"
-        return self._guards(own) or Stage(name, own, CODE_GENERATION, cures.OF_CODE_GENERATION)
+        return self._guards(own) or Stage(
+            name, own, CODE_GENERATION, cures.OF_CODE_GENERATION, made_of=[parts.PATTERNS, parts.LOWERINGS]
+        )
 
     def _first_wrong_stage(self, compiler: AdapterCompiler) -> Stage:
         wrong = (Stage(name, stage) for name, stage in compiler.stages.items() if self._run(stage) == SAME)
         return next(wrong, Stage(compiler.last_stage, compiler.backend))
 
     def _guards(self, backend: object) -> Stage | None:
-        if len(self._eager) < 2 or self._run(backend, compiles_each_call=True) != AGREED:
+        if self._subject.calls < 2 or self._run(backend, compiles_each_call=True, with_caches=False) != AGREED:
             return None
-        if self._program.warms_the_cache:
-            return Stage("the graph caches", backend, places=[Place("torch/_inductor/codecache.py", "FxGraphCache")])
+        about = self._subject.apart(lambda one: {"warms": one.warms_the_cache, "dynamic": one.dynamic})
+        has_caches = backend == "inductor" and not self._subject.is_a_case
+        if about["warms"] or (has_caches and self._run(backend, with_caches=False) == AGREED):
+            hit = self._experiments.run(backend, notes=_cache_that_was_hit).notes or FX_GRAPH_CACHE
+            return Stage("the graph caches", backend, places=[Place(*hit), FX_GRAPH_CACHE])
         # A call that is compiled alone has no automatic dynamic shapes.
-        if self._program.dynamic is None and self._run(backend, compiles_each_call=True, dynamic=True) != AGREED:
+        is_automatic = about["dynamic"] is None
+        if is_automatic and self._run(backend, compiles_each_call=True, with_caches=False, dynamic=True) != AGREED:
             return None
-        return Stage("the guards", backend, GUARDS, places=[Place("torch/_dynamo/guards.py", "GuardBuilder")])
+        places = [Place("torch/_dynamo/guards.py", "GuardBuilder")]
+        made_of = [parts.TRACED_CALLS] if backend == "eager" else []
+        return Stage("the guards", backend, GUARDS, places=places, made_of=made_of)
+
+    def _is_wrong_on(self, ladder: Ladder) -> bool:
+        outcome = self._experiments.run(ladder.backend, ladder.watching)
+        return _is_wrong(outcome.verdict, outcome.calls)
 
     def _first_wrong_pass(self) -> Stage | None:
-        def blame(ladder: Ladder, shown_by: Pass) -> Stage:
-            blamed = ladder.answerable_for(shown_by)
-            files = [place.file[len("torch/") :] for place in blamed.places] or ["_inductor/fx_passes/"]
-            name = f"Inductor ({blamed.name})"
-            grain = "stage" if blamed.name == REINPLACING else "pass"  # That one has many ways to go wrong.
-            return Stage(name, inductor_passes.backend, files, (), grain, blamed.places, _before_and_after(blamed))
-
-        def is_wrong(calls: list[Observation]) -> bool:
-            return self._verdict(calls) == SAME or any(OVERLAP in call.get("innermost_message", "") for call in calls)
-
         ladder = Ladder()
-        with self._compiler.using(ladder.backend), ladder.watching():
-            trial = self._compiler.run(self._program, self._eager)
-            raising = [one for one in ladder.passes.values() if one.has_raised]
-            if raising:
-                return blame(ladder, raising[0]) if self._verdict(trial.calls) == SAME else None
-            if not is_wrong(trial.calls):
-                for rung, one in enumerate(list(ladder.passes.values())):
-                    if one.is_post_grad and one.changes:
-                        ladder.rung = rung
-                        trial.advance()
-                        if is_wrong(trial.calls):
-                            return blame(ladder, one)
-                return None
+
+        def climb(program: Program) -> Answer:
+            """A case needs only this compilation for all the rungs."""
+            with self._compiler.using(ladder.backend), ladder.watching():
+                trial = self._subject.run(program, False)
+                runs = {"-1": trial.calls}
+                for rung in ladder.rungs() if self._subject.is_a_case and not ladder.raising() else ():
+                    ladder.rung = rung
+                    trial.advance()
+                    runs[str(rung)] = trial.calls
+            return {"runs": runs, "passes": ladder.as_json()}
+
+        def is_wrong_at(rung: int) -> bool:
+            calls = climbed["runs"].get(str(rung))
+            if calls is None:
+                return self._is_wrong_on(Ladder(rung=rung))
+            return _is_wrong(self._experiments.verdict_on(calls), calls)
+
+        climbed = self._subject.apart(climb)
+        if "passes" not in climbed:
+            return None
+        ladder.take_passes_from(climbed["passes"])
+        if (raising := ladder.raising()) is not None:
+            return _stage_of(ladder, raising) if self._experiments.verdict_on(climbed["runs"]["-1"]) == SAME else None
+        if not is_wrong_at(-1):
+            wrong = next(filter(is_wrong_at, ladder.rungs()), None)
+            return None if wrong is None else _stage_of(ladder, list(ladder.passes.values())[wrong])
         early = {key: one for key, one in ladder.passes.items() if not one.is_post_grad and one.changes}
         for count in reversed(range(len(early))):
-            fewer = Ladder(count, list(early))
-            with self._compiler.using(fewer.backend), fewer.watching():
-                if not is_wrong(self._compiler.run(self._program, self._eager).calls):
-                    return blame(ladder, list(early.values())[count])
-        return Stage("Inductor (decompositions and partitioning)", inductor_passes.backend, DECOMPOSITIONS)
+            if not self._is_wrong_on(Ladder(count, list(early))):
+                return _stage_of(ladder, list(early.values())[count])
+        name = "Inductor (decompositions and partitioning)"
+        return Stage(name, inductor_passes.backend, DECOMPOSITIONS, made_of=[parts.DECOMPOSITIONS])
 
     def cures_in(self, stage: Stage) -> list[str]:
-        found = []
-        for switch in stage.switches:
-            with switch.turn():
-                if switch.needs in self._program.source and self._run(stage.backend) == AGREED:
-                    found.append(switch.name)
-        return found
+        switches = [switch for switch in stage.switches if switch.needs in self._subject.source]
+        return [switch.name for switch in switches if self._run(stage.backend, within=switch.turn) == AGREED]
 
-    def places_in(self, stage: Stage, neighbours: Sequence[Program]) -> list[Place]:
-        """The stage's own, those that raised, and then those that only the failing case reaches."""
+    def places_in(self, stage: Stage, check: str, neighbours: Sequence[Program]) -> list[Place]:
+        """Each has evidence: it raised, the failure goes away without it, or only the failing case reaches it."""
+        if not self._experiments.failing_calls:
+            self._run(stage.backend)
+        calls = self._experiments.failing_calls
+        raisers = [Place(*place) for call in calls for place in call.get("raised_by", [])]
+        if any("error" in call and not call["ran_compiled_code"] for call in calls):  # It raised as it compiled.
+            found = [*stage.places, *raisers]
+        else:
+            culprits, is_settled = self._narrow(stage, check)
+            found = list(dict.fromkeys([*culprits, *stage.places, *raisers]))
+            if not is_settled and len(found) < MOST_WITH_HINTS:
+                found = list(dict.fromkeys([*found, *self._hints(stage, neighbours, found)]))[:MOST_WITH_HINTS]
+        return list(dict.fromkeys(found))[:MOST_PLACES]
 
+    def _narrow(self, stage: Stage, check: str) -> tuple[list[Place], bool]:
+        """The places that experiments point to, and whether that leaves no doubt."""
+        experiments, backend = self._experiments, stage.backend
+        places: list[Place] = []
+        for kind in stage.made_of:
+            places = experiments.culprit(kind, backend)
+            if places and kind in (parts.DECOMPOSITIONS, parts.PATTERNS):
+                return places, True
+        if parts.LOWERINGS in stage.made_of:
+            # An operator that falls back takes its code with it, so whatever wrote that code is suspect too.
+            kernels = experiments.used(parts.CODE_GENERATORS, backend)
+            if parts.VECTORS in kernels and experiments.is_cured_without(parts.CODE_GENERATORS, parts.VECTORS, backend):
+                return [kernels[parts.VECTORS][-1], *places], True
+            places = [*places, *kernels.get("others", [])[-1:]] if places else []
+        if stage.name == "Dynamo" and check == "state":
+            places += [place for found in experiments.used(parts.REPEATED_EFFECTS, backend).values() for place in found]
+        return places, False
+
+    def _hints(self, stage: Stage, neighbours: Sequence[Program], found: list[Place]) -> list[Place]:
         def run_of(program: Program) -> Callable[[], None]:
             eager = eager_run(program)
 
@@ -198,15 +256,14 @@ class Locator:
 
             return run
 
-        if not self._calls:
-            self._run(stage.backend)
-        raisers = [Place(*place) for call in self._calls for place in call.get("raised_by", [])]
-        hints = []
-        if stage.folders:
-            hints = spectrum.suspects(run_of(self._program), [run_of(other) for other in neighbours], stage.folders)
-        if stage.backend == "inductor":  # Among so many functions the ranking knows only the file.
-            hints = [Place(place.file, "") for place in hints]
-        return list(dict.fromkeys([*stage.places, *raisers, *hints]))[:MOST_PLACES]
+        def rank(program: Program) -> Answer:
+            return {"hints": spectrum.suspects(run_of(program), [run_of(one) for one in neighbours], stage.folders)}
+
+        hints = [Place(*place) for place in self._subject.apart(rank)["hints"]] if stage.folders and neighbours else []
+        if stage.backend != "inductor":
+            return hints
+        # Among so many functions the ranking knows only the file.
+        return [Place(hint.file, "") for hint in hints if all(hint.file != place.file for place in found)]
 
 
 def graphs_of(compiler: Compiler, program: Program) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Ranks PyTorch's functions by the lines and branches that a failing program reaches and its passing neighbours miss.
+"""Ranks PyTorch's functions by the lines and branches that a failing program reaches and no passing neighbour does.
 
 It is only a hint: within the right stage, the file is mostly among the first three, and the function half the time.
 It needs Python 3.12.
@@ -65,13 +65,9 @@ def suspects(
     if not hasattr(sys, "monitoring") or not passing:
         return []
     paths = tuple(TORCH + folder for folder in folders)
-    excuses = collections.Counter(point for run in passing for point in _reached_by(run, paths))
-    by_function: dict[Place, list[int]] = collections.defaultdict(list)
-    for point in _reached_by(failing, paths):
-        if excuses[point] < len(passing):
-            by_function[place_in(point[0])].append(excuses[point])
-    # The fewest neighbours that reach any one point, and then the most such points.
-    ranked = sorted(by_function, key=lambda p: (min(by_function[p]), -by_function[p].count(min(by_function[p])), p))
+    excused = {point for run in passing for point in _reached_by(run, paths)}
+    points = collections.Counter(place_in(code) for code, _ in _reached_by(failing, paths) - excused)
+    ranked = sorted(points, key=lambda place: (-points[place], place))
     best: dict[str, Place] = {}
     for place in ranked:
         best.setdefault(place.file, place)

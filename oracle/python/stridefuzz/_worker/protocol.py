@@ -70,13 +70,26 @@ class CheckAll(AboutAFile):
     sources: list[str]
 
 
-class Locate(AboutACase):
-    """It is answered by `Eager`, by a `Trial` for each thing that is tried, and by `Blame`."""
-
+class Inquiry(AboutACase):
+    check: str  # The one that fails.
     wants_cures: bool
     wants_places: bool
-    neighbours: list[str]
     blamed: list[str]
+
+
+class Locate(Inquiry):
+    """It is answered by `Eager`, by a `Trial` for each thing that is tried, and by `Blame`."""
+
+    neighbours: list[str]
+
+
+class LocateProgram(Inquiry):
+    """Likewise, but without `Eager`. The keys are those of `observe_target`."""
+
+    variation: str
+    eager: list[Observation]
+    draws: bool
+    folder: str
 
 
 class PlainEager(AboutAProgram):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import json
 import platform
@@ -13,11 +14,12 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence, TextIO, Union
 import torch
 
 from .._compilers.adapters import AdapterCompiler, self_description
-from .._compilers.compiler import Compiler
+from .._compilers.compiler import Compiler, Trial
 from .._compilers.kernels import KernelBatch, NotBuilt
 from .._compilers.settings import compute_in_full_precision
-from .._locate import locate
+from .._locate import locate, parts
 from .._locate.coverage import Coverage
+from .._locate.subjects import Subject, case_as_a_subject
 from .._observe import observe
 from .._observe.errors import describe
 from .._passes import builds, libraries
@@ -188,10 +190,24 @@ class Server:
         program = self.load_case(request["source"], request["file"])
         eager = observe.eager_run(program)
         self.send(protocol.Eager(eager=eager))
-        locator = locate.Locator(self.compiler, program, eager, self._judge)
-        stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
         neighbours = [self.load_case(source, request["file"]) for source in request["neighbours"]]
-        places = locator.places_in(stage, neighbours) if request["wants_places"] else []
+        return self._blame(request, case_as_a_subject(self.compiler, program, eager), neighbours)
+
+    def locate_program(self, request: protocol.LocateProgram) -> protocol.Blame:
+        """Each trial has a fresh load of it."""
+        file = self._file_of(request)
+
+        def run(program: Program, with_caches: bool) -> Trial:
+            return sides.run_on_target(dict(request), program, self.compiler, with_caches)
+
+        apart = functools.partial(file.apart, variation=request["variation"], may_die=True)
+        return self._blame(request, Subject(file.source, len(request["eager"]), apart, run), [])
+
+    def _blame(self, request: protocol.Inquiry, subject: Subject, neighbours: list[Program]) -> protocol.Blame:
+        self._give_notice(lacking(parts.INTERFACES if request["wants_places"] else []))
+        locator = locate.Locator(self.compiler, subject, self._judge)
+        stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
+        places = locator.places_in(stage, request["check"], neighbours) if request["wants_places"] else []
         cures = locator.cures_in(stage) if request["wants_cures"] else []
         self.coverage.take_new()  # None of it is the next case's.
         return {
@@ -287,6 +303,7 @@ ROUTES = {
     "check_all": Route(protocol.CheckAll, Server.check_all),
     "graphs": Route(protocol.AboutACase, Server.graphs),
     "locate": Route(protocol.Locate, Server.locate, [CURING]),
+    "locate_program": Route(protocol.LocateProgram, Server.locate_program, [CURING]),
     "save_code": Route(protocol.SaveCode, Server.save_code),
     "compare_code": Route(protocol.CompareCode, Server.compare_code),
     "describe_compiler": Route(protocol.DescribeCompiler, Server.describe_compiler),

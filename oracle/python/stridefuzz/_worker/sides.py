@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Dict, Protocol
 
-from .._compilers.compiler import Compiler
+from .._compilers.compiler import Compiler, Trial
 from .._compilers.settings import private_graph_caches
 from .._observe.draws import ExtremeDraws
 from .._observe.state_observer import StateObserver, reading_into
@@ -42,13 +42,14 @@ def _float64(request: Answer, program: Program) -> Answer:
         return {}
 
 
-def _target(request: Answer, program: Program, compiler: Compiler) -> Answer:
+def run_on_target(request: Answer, program: Program, compiler: Compiler, with_caches: bool = True) -> Trial:
     def observer(program: Program, compiled: Callable[..., object]) -> StateObserver:
         return StateObserver(program, compiled, reading_into(request["folder"]))
 
     compiler.settings.draws = request["draws"]
-    with private_graph_caches(compiler.settings, compiler.backend == "inductor" and compiler.fx_pass is None):
-        return compiler.answer(compiler.run(program, request["eager"], request["with_pass"], observer))
+    has_caches = with_caches and compiler.backend == "inductor" and compiler.fx_pass is None
+    with private_graph_caches(compiler.settings, has_caches):
+        return compiler.run(program, request["eager"], request.get("with_pass", True), observer)
 
 
 def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answer:
@@ -60,4 +61,6 @@ def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answ
     if action == "observe_float64":
         return subject.apart(lambda program: _float64(request, program), variation, may_die=True)
     assert action == "observe_target" and compiler is not None
-    return subject.apart(lambda program: _target(request, program, compiler), variation, request["may_die"])
+    return subject.apart(
+        lambda program: compiler.answer(run_on_target(request, program, compiler)), variation, request["may_die"]
+    )
