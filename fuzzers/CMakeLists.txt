@@ -127,7 +127,7 @@ stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
 set(command_tests
-  commands compilers corpus docs evidence gate hosts marks nightly programs real_compiler release safety sweep
+  commands compilers corpus docs evidence gate hosts locations marks nightly programs real_compiler release safety sweep
   torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)

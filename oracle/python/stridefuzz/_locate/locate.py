@@ -12,7 +12,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import dataclasses
-from typing import Any, Callable, Sequence
+from typing import Any, Iterable, Sequence
 
 from .. import _torch_internals
 from .._compilers import inductor_passes
@@ -213,7 +213,7 @@ class Locator:
         switches = [switch for switch in stage.switches if switch.needs in self._subject.source]
         return [switch.name for switch in switches if self._run(stage.backend, within=switch.turn) == AGREED]
 
-    def places_in(self, stage: Stage, check: str, neighbours: Sequence[Program]) -> list[Place]:
+    def places_in(self, stage: Stage, check: str, neighbours: Iterable[Subject]) -> list[Place]:
         """Each has evidence: it raised, the failure goes away without it, or only the failing case reaches it."""
         if not self._experiments.failing_calls:
             self._run(stage.backend)
@@ -223,7 +223,7 @@ class Locator:
             found = [*stage.places, *raisers]
         else:
             culprits, is_settled = self._narrow(stage, check)
-            found = list(dict.fromkeys([*culprits, *stage.places, *raisers]))
+            found = list(dict.fromkeys([*culprits, *([] if is_settled else stage.places), *raisers]))
             if not is_settled and len(found) < MOST_WITH_HINTS:
                 found = list(dict.fromkeys([*found, *self._hints(stage, neighbours, found)]))[:MOST_WITH_HINTS]
         return list(dict.fromkeys(found))[:MOST_PLACES]
@@ -246,20 +246,21 @@ class Locator:
             places += [place for found in experiments.used(parts.REPEATED_EFFECTS, backend).values() for place in found]
         return places, False
 
-    def _hints(self, stage: Stage, neighbours: Sequence[Program], found: list[Place]) -> list[Place]:
-        def run_of(program: Program) -> Callable[[], None]:
-            eager = eager_run(program)
+    def _hints(self, stage: Stage, neighbours: Iterable[Subject], found: list[Place]) -> list[Place]:
+        def reached_by(subject: Subject) -> list[spectrum.Point]:
+            def task(program: Program) -> Answer:
+                def run() -> None:
+                    with self._compiler.using(stage.backend), KernelBatch().deferring(), contextlib.suppress(NotBuilt):
+                        subject.run(program, False)
 
-            def run() -> None:
-                with self._compiler.using(stage.backend), KernelBatch().deferring(), contextlib.suppress(NotBuilt):
-                    self._compiler.run(program, eager)
+                return {"points": spectrum.reached_by(run, stage.folders)}
 
-            return run
+            return list(subject.apart(task).get("points", []))
 
-        def rank(program: Program) -> Answer:
-            return {"hints": spectrum.suspects(run_of(program), [run_of(one) for one in neighbours], stage.folders)}
-
-        hints = [Place(*place) for place in self._subject.apart(rank)["hints"]] if stage.folders and neighbours else []
+        if not stage.folders or not spectrum.IS_POSSIBLE:
+            return []
+        passing = [point for neighbour in neighbours for point in reached_by(neighbour)]
+        hints = spectrum.suspects(reached_by(self._subject), passing) if passing else []
         if stage.backend != "inductor":
             return hints
         # Among so many functions the ranking knows only the file.

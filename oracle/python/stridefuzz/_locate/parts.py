@@ -136,8 +136,8 @@ def _kernels(used: Used, without: str) -> Iterator[None]:
         yield
 
 
-# These only pass a call on, or put it into the graph as it is.
-NO_MODELS = ("base.py", "lazy.py", "functions.py", "tensor.py", "torch.py", "nn_module.py")
+PASS_A_CALL_ON = ("base.py", "lazy.py", "nn_module.py")
+PUT_A_CALL_INTO_THE_GRAPH = ("tensor.py", "torch.py")
 
 
 def _traced_calls(used: Used, without: str) -> ContextManager[object]:
@@ -145,13 +145,20 @@ def _traced_calls(used: Used, without: str) -> ContextManager[object]:
     running: list[str] = []
 
     def profile(frame: FrameType, event: str, _: object) -> None:
-        """The model is the last `call_*` on the way down, and a call's later work is on behalf of that."""
+        """The model is the last `call_*` on the way down."""
         folder, _, file = frame.f_code.co_filename.rpartition("/")
-        if frame.f_code.co_name.startswith("call_") and folder.endswith("/variables") and file not in NO_MODELS:
-            if event == "call":
-                used[running[-1]] = [place_in(frame.f_code)]
-            elif event == "return":
-                sys.setprofile(None)
+        if not frame.f_code.co_name.startswith("call_") or not folder.endswith("/variables"):
+            return
+        is_inlining = file == "functions.py" and "User" in type(frame.f_locals.get("self")).__name__
+        if is_inlining or file in PASS_A_CALL_ON:
+            return
+        if event == "call" and file in PUT_A_CALL_INTO_THE_GRAPH:
+            used.pop(running[-1], None)
+            sys.setprofile(None)
+        elif event == "call":
+            used[running[-1]] = [place_in(frame.f_code)]
+        elif event == "return":
+            sys.setprofile(None)
 
     def trace(call_function: Callable[..., object], translator: Any, *call: object) -> object:
         code = translator.f_code

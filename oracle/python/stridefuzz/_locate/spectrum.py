@@ -9,27 +9,28 @@ from __future__ import annotations
 import collections
 import sys
 from types import CodeType
-from typing import Any, Callable, Sequence, Set, Tuple
+from typing import Any, Callable, Iterable, Sequence, Tuple
 
 from .._observe.places import TORCH, Place, place_in
 
-Reached = Set[Tuple[CodeType, Tuple[int, ...]]]
+IS_POSSIBLE = hasattr(sys, "monitoring")
+Point = Tuple[str, str, str]  # A file, a function, and a line or a branch in it.
 # What these do depends on what was compiled before, or only keeps books.
 NOISE = ("cache", "logging", "debug", "metrics", "utils.py", "descriptors.py", "schemas.py", "codegen.py")
 
 
-def _reached_by(run: Callable[[], object], folders: tuple[str, ...]) -> Reached:
+def reached_by(run: Callable[[], object], folders: Sequence[str]) -> list[Point]:
+    """Below those folders of torch/."""
+    paths = tuple(TORCH + folder for folder in folders)
     monitoring: Any = vars(sys)["monitoring"]
     tool, events = monitoring.PROFILER_ID, monitoring.events
-    reached: Reached = set()
+    reached: set[tuple[CodeType, tuple[int, ...]]] = set()
     entered: list[CodeType] = []
     arms: dict[tuple[CodeType, int], set[int]] = collections.defaultdict(set)
 
     def enter(code: CodeType, _: int) -> object:
         name = code.co_filename.rpartition("/")[2]
-        if code.co_filename.startswith(folders) and (
-            name == "functional_utils.py" or not any(n in name for n in NOISE)
-        ):
+        if code.co_filename.startswith(paths) and (name == "functional_utils.py" or not any(n in name for n in NOISE)):
             entered.append(code)
             monitoring.set_local_events(tool, code, events.LINE | events.BRANCH)
         return monitoring.DISABLE
@@ -55,18 +56,13 @@ def _reached_by(run: Callable[[], object], folders: tuple[str, ...]) -> Reached:
         for code in entered:
             monitoring.set_local_events(tool, code, 0)
         monitoring.free_tool_id(tool)
-    return reached
+    return [(*place_in(code), f"{code.co_firstlineno} {point}") for code, point in reached]
 
 
-def suspects(
-    failing: Callable[[], object], passing: Sequence[Callable[[], object]], folders: Sequence[str]
-) -> list[Place]:
-    """The best function of each file below those folders of torch/, the best first."""
-    if not hasattr(sys, "monitoring") or not passing:
-        return []
-    paths = tuple(TORCH + folder for folder in folders)
-    excused = {point for run in passing for point in _reached_by(run, paths)}
-    points = collections.Counter(place_in(code) for code, _ in _reached_by(failing, paths) - excused)
+def suspects(failing: Iterable[Point], passing: Iterable[Point]) -> list[Place]:
+    """The best function of each file, the best first."""
+    only_failing = set(map(tuple, failing)) - set(map(tuple, passing))
+    points = collections.Counter(Place(file, function) for file, function, _ in only_failing)
     ranked = sorted(points, key=lambda place: (-points[place], place))
     best: dict[str, Place] = {}
     for place in ranked:

@@ -9,7 +9,7 @@ import json
 import platform
 import sys
 import warnings
-from typing import Any, Callable, Mapping, NamedTuple, Sequence, TextIO, Union
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, TextIO, Union
 
 import torch
 
@@ -46,6 +46,7 @@ from . import protocol, reduction, sides
 from .isolation import ProgramFile
 from .protocol import ProtocolError, checked
 
+MOST_NEIGHBOURS = 5
 Reply = Mapping[str, object]
 Unusable = Union[protocol.CannotKeep, protocol.Failure]
 
@@ -190,20 +191,31 @@ class Server:
         program = self.load_case(request["source"], request["file"])
         eager = observe.eager_run(program)
         self.send(protocol.Eager(eager=eager))
-        neighbours = [self.load_case(source, request["file"]) for source in request["neighbours"]]
+        cases = (self.load_case(source, request["file"]) for source in request["neighbours"])
+        neighbours = (case_as_a_subject(self.compiler, case, observe.eager_run(case)) for case in cases)
         return self._blame(request, case_as_a_subject(self.compiler, program, eager), neighbours)
 
     def locate_program(self, request: protocol.LocateProgram) -> protocol.Blame:
-        """Each trial has a fresh load of it."""
-        file = self._file_of(request)
+        """Each trial has a fresh load of it. Once it is reduced, whatever is smaller and runs is a neighbour."""
 
-        def run(program: Program, with_caches: bool) -> Trial:
-            return sides.run_on_target(dict(request), program, self.compiler, with_caches)
+        def subject_of(file: ProgramFile, eager: list[observe.Observation]) -> Subject:
+            def run(program: Program, with_caches: bool) -> Trial:
+                return sides.run_on_target({**request, "eager": eager}, program, self.compiler, with_caches)
 
-        apart = functools.partial(file.apart, variation=request["variation"], may_die=True)
-        return self._blame(request, Subject(file.source, len(request["eager"]), apart, run), [])
+            return Subject(file.source, len(eager), functools.partial(file.apart, may_die=True), run)
 
-    def _blame(self, request: protocol.Inquiry, subject: Subject, neighbours: list[Program]) -> protocol.Blame:
+        def neighbours() -> Iterator[Subject]:
+            for index, step in itertools.product(range(MOST_NEIGHBOURS), range(len(reduction.TEXT_STEPS))):
+                source = reduction.smaller(file, step, index)
+                if source and source != file.source:
+                    other = ProgramFile(source, file.file, self.device)
+                    eager = sides.eager_unless_rejected(other, request["folder"])
+                    yield from [subject_of(other, eager)] if eager else []
+
+        file = ProgramFile(request["source"] + request["variation"], request["file"], self.device)
+        return self._blame(request, subject_of(file, request["eager"]), itertools.islice(neighbours(), MOST_NEIGHBOURS))
+
+    def _blame(self, request: protocol.Inquiry, subject: Subject, neighbours: Iterable[Subject]) -> protocol.Blame:
         self._give_notice(lacking(parts.INTERFACES if request["wants_places"] else []))
         locator = locate.Locator(self.compiler, subject, self._judge)
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()

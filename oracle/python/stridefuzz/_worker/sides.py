@@ -52,6 +52,11 @@ def run_on_target(request: Answer, program: Program, compiler: Compiler, with_ca
         return compiler.run(program, request["eager"], request.get("with_pass", True), observer)
 
 
+def eager_unless_rejected(subject: Subject, folder: str) -> list[Answer]:
+    calls = subject.apart(lambda program: _eager({"folder": folder}, program), may_die=True).get("eager", [])
+    return [] if any("error" in call for call in calls) else list(calls)
+
+
 def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answer:
     action, variation = request["do"], request.get("variation", "")
     if action == "variations":
