@@ -36,7 +36,7 @@ TEST_F(Locations, PublicBugsGetTheirFunctionsAndScriptsThatNeedOnlyTorch) {
   EXPECT_EQ(finding_at(findings, "torch/_decomp/decompositions.py", "upsample_nearest")["location"].size(),
             1);
   // A script is kept only if it has shown the failure.
-  EXPECT_EQ(run("grep -L stridefuzz stridefuzz-out/findings/*/repro.py | wc -l").out, "4\n");
+  EXPECT_EQ(run("grep -L 'needs stridefuzz' stridefuzz-out/findings/*/repro.py | wc -l").out, "4\n");
 }
 
 TEST_F(Locations, AScriptSeesStateAndExitsWithZeroOnceTheBugIsGone) {
@@ -54,7 +54,7 @@ def calls():
     return [(torch.ones(1),)]
 )");
   expect(1, "stridefuzz triage p.py --target torch:backend.py:compile --out o", "reduced.py");
-  expect(1, "grep -c stridefuzz o/findings/*/repro.py");
+  expect(1, "grep 'needs stridefuzz' o/findings/*/repro.py");
   expect(0, "MENDED=1 python o/findings/*/repro.py");
   expect(0, "cat o/findings/*/report.md", "kept['{it}\"'] DIFFERS");
 }
