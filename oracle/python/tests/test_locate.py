@@ -126,14 +126,15 @@ def test_a_lost_write_to_python_state_points_to_the_side_effects(locate):
         assert locate("eager", text, "state") == ("Dynamo", ["forgets"])
 
 
-def test_a_fault_that_no_experiment_narrows_gets_no_place(locate):
+def test_a_fault_that_no_experiment_narrows_gets_no_place(monkeypatch, locate):
+    """The compiler wraps the same function, so the patch has to outlast it."""
     from torch._dynamo.output_graph import OutputGraph
 
     def doubles(self, module, *_):
         return lambda *inputs: [result * 2 for result in module(*inputs)]
 
-    with mock.patch.object(OutputGraph, "call_user_compiler", doubles):
-        assert locate("eager", "def fn(x): return x.sin()" + CALLS) == ("Dynamo", [])
+    monkeypatch.setattr(OutputGraph, "call_user_compiler", doubles)
+    assert locate("eager", "def fn(x): return x.sin()" + CALLS) == ("Dynamo", [])
 
 
 def test_the_decompositions_are_put_back():
@@ -142,3 +143,8 @@ def test_the_decompositions_are_put_back():
     with parts.DECOMPOSITIONS.watching({}, "aten.upsample_nearest2d"):
         assert len(operator.py_kernels) < len(before)
     assert operator.py_kernels == before
+
+
+def test_a_result_that_generated_code_rejects_points_to_its_fake_kernel():
+    message = "expected size 3==3, stride 2==1 at dim=0\nError in op: torch.ops.aten.mm.default\nThis error most often"
+    assert parts.fake_kernels_named_in(message) == [("torch/_meta_registrations.py", "meta_mm")]

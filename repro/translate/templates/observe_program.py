@@ -139,15 +139,18 @@ def observe(program: dict, fn: Callable, failure: Failure, calls: list, with_bac
     return copies_of({**later, **tensors}) if failure.check == "later-values" else facts
 
 
-def agree(want: Any, got: Any, tolerance: Any) -> bool:
+def agree(want: Any, got: Any, failure: Failure) -> bool:
     if isinstance(want, float) and isinstance(got, float):
         want, got = torch.tensor([want, got])
     if not isinstance(want, torch.Tensor) or not isinstance(got, torch.Tensor):
         return repr(want) == repr(got)
     if want.shape != got.shape or want.dtype not in ROUNDING:
         return want.tolist() == got.tolist()
+    has_a_negative_zero = re.search(r"-0[,\]]", failure.message) and not want.is_complex()
+    if has_a_negative_zero and ((want == got) & (want.signbit() != got.signbit())).any():
+        return False
     finite = want[want.isfinite()].abs()
-    rtol, atol = tolerance or (0, ROUNDING[want.dtype] * float(finite.max()) if finite.numel() else 0)
+    rtol, atol = failure.tolerance or (0, ROUNDING[want.dtype] * float(finite.max()) if finite.numel() else 0)
     wide = torch.complex128 if want.is_complex() else torch.float64
     return torch.allclose(got.to(wide), want.to(wide), rtol, atol, equal_nan=True)
 
@@ -248,9 +251,9 @@ def compare(file: str, compile_it: Callable, failure: Failure, device: str, with
         return 1
 
     # What differs between two eager runs, as a clock does, says nothing about the compiler.
-    facts = {name: want for name, want in eager["facts"].items() if agree(want, again.get(name), failure.tolerance)}
+    facts = {name: want for name, want in eager["facts"].items() if agree(want, again.get(name), failure)}
     named = [name for name in facts if re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", failure.message)]
-    different = [name for name in named or facts if not agree(facts[name], seen.get(name), failure.tolerance)]
+    different = [name for name in named or facts if not agree(facts[name], seen.get(name), failure)]
     torch.set_printoptions(precision=7)
     for name in different:
         print(f"call {failure.call + 1}, {failure.check}: {name} DIFFERS")

@@ -53,6 +53,8 @@ CODE_GENERATION = tuple(
         "kernel/",
     )
 )
+RUNS_GENERATED_CODE = "_inductor/output_code.py"
+TRACERS = ("fx/experimental/proxy_tensor.py", "fx/_symbolic_trace.py")
 FX_GRAPH_CACHE = Place("torch/_inductor/codecache.py", "FxGraphCache")
 # Eager refuses a write that overlaps what it reads, where a kernel would silently go wrong.
 OVERLAP = "input tensor and the written-to tensor refer to a single memory location"
@@ -93,6 +95,14 @@ def _stage_of(ladder: Ladder, shown_by: Pass) -> Stage:
     made_of = [parts.PATTERNS] if blamed.patterns > 1 else []
     places = [place for place in blamed.places if place.function != "PatternMatcherPass.apply"] or blamed.places
     return Stage(name, inductor_passes.backend, files, (), grain, places, _before_and_after(blamed), made_of)
+
+
+def _raisers_in(calls: list[Observation]) -> list[Place]:
+    """The innermost first, without frames that were only on the way, or whose code PyTorch has generated."""
+    frames = [Place(*place) for call in calls for place in call.get("raised_by", []) if place[0].endswith(".py")]
+    if frames and frames[0].file.endswith(RUNS_GENERATED_CODE):
+        return [place for call in calls for place in parts.fake_kernels_named_in(call.get("innermost_message", ""))]
+    return frames[:1] + [place for place in frames[1:] if not place.file.endswith(TRACERS)]
 
 
 def _cache_that_was_hit() -> Place:
@@ -218,7 +228,7 @@ class Locator:
         if not self._experiments.failing_calls:
             self._run(stage.backend)
         calls = self._experiments.failing_calls
-        raisers = [Place(*place) for call in calls for place in call.get("raised_by", [])]
+        raisers = _raisers_in(calls)
         if any("error" in call and not call["ran_compiled_code"] for call in calls):  # It raised as it compiled.
             found = [*stage.places, *raisers]
         else:

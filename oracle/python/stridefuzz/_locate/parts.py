@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import re
 import sys
 from types import FrameType
 from typing import Any, Callable, ContextManager, Dict, Iterator, List, NamedTuple
@@ -78,6 +79,15 @@ def _decompositions(used: Used, without: str) -> Iterator[None]:
         yield
 
 
+def fake_kernels_named_in(message: str) -> list[Place]:
+    """Generated code checks the result of an ATen kernel against what its fake kernel has promised."""
+    names = re.findall(r"^Error in op: torch\.ops\.(\S+)", message, re.MULTILINE) if DECOMPOSING.is_present() else []
+    kernels = [
+        kernel for name in names for operator, kernel in DECOMPOSING.tables["meta"].items() if str(operator) == name
+    ]
+    return [place for place in map(place_of, kernels) if place is not None]
+
+
 def place_of_pattern(entry: Any) -> Place | None:
     """Its handler, or else the function from which its replacement was traced."""
     if hasattr(entry, "handler"):
@@ -143,12 +153,16 @@ PUT_A_CALL_INTO_THE_GRAPH = ("tensor.py", "torch.py")
 def _traced_calls(used: Used, without: str) -> ContextManager[object]:
     """Dynamo has its own model of much that a program calls. A graph break leaves one call to Python instead."""
     running: list[str] = []
+    method: list[object] = [None]
 
     def profile(frame: FrameType, event: str, _: object) -> None:
-        """The model is the last `call_*` on the way down."""
+        """The model is the last `call_*` on the way down, or the function that has the name of the method."""
         folder, _, file = frame.f_code.co_filename.rpartition("/")
-        if not frame.f_code.co_name.startswith("call_") or not folder.endswith("/variables"):
+        function = frame.f_code.co_name
+        if not folder.endswith("/variables") or not (function.startswith("call_") or function == method[0]):
             return
+        if function == "call_method":
+            method[0] = frame.f_locals.get("name")
         is_inlining = file == "functions.py" and "User" in type(frame.f_locals.get("self")).__name__
         if is_inlining or file in PASS_A_CALL_ON:
             return
@@ -168,6 +182,7 @@ def _traced_calls(used: Used, without: str) -> ContextManager[object]:
         if name == without:
             TRACING_CALLS.break_graph(gb_type="An experiment", context="", explanation="It runs in eager.", hints=[])
         running.append(name)
+        method[0] = None
         sys.setprofile(None if without else profile)
         try:
             return call_function(translator, *call)
