@@ -252,9 +252,10 @@ class Locator:
             if parts.VECTORS in kernels and experiments.is_cured_without(parts.CODE_GENERATORS, parts.VECTORS, backend):
                 return [kernels[parts.VECTORS][-1], *places], True
             places = [*places, *kernels.get("others", [])[-1:]] if places else []
-        if stage.name == "Dynamo" and check == "state":
+        is_dynamos = stage.name == "Dynamo"
+        if is_dynamos and check == "state":
             places += [place for found in experiments.used(parts.REPEATED_EFFECTS, backend).values() for place in found]
-        return places, False
+        return places, is_dynamos and bool(places)
 
     def _hints(self, stage: Stage, neighbours: Iterable[Subject], found: list[Place]) -> list[Place]:
         def reached_by(subject: Subject) -> list[spectrum.Point]:

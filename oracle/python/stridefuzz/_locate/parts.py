@@ -175,6 +175,7 @@ def _traced_calls(used: Used, without: str) -> ContextManager[object]:
             sys.setprofile(None)
 
     def trace(call_function: Callable[..., object], translator: Any, *call: object) -> object:
+        sys.setprofile(None)  # An outer call is being inlined, so its model is known.
         code = translator.f_code
         if code.co_filename.startswith(TORCH):
             return call_function(translator, *call)
