@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import json
 import platform
 import sys
 import warnings
-from typing import Any, Callable, Mapping, NamedTuple, Sequence, TextIO, Union
+from typing import Any, Callable, Iterable, Iterator, Mapping, NamedTuple, Sequence, TextIO, Union
 
 import torch
 
 from .._compilers.adapters import AdapterCompiler, self_description
-from .._compilers.compiler import Compiler
+from .._compilers.compiler import Compiler, Trial
 from .._compilers.kernels import KernelBatch, NotBuilt
 from .._compilers.settings import compute_in_full_precision
-from .._locate import locate
+from .._locate import locate, parts
 from .._locate.coverage import Coverage
+from .._locate.subjects import Subject, case_as_a_subject
 from .._observe import observe
 from .._observe.errors import describe
 from .._passes import builds, libraries
@@ -44,6 +46,7 @@ from . import protocol, reduction, sides
 from .isolation import ProgramFile
 from .protocol import ProtocolError, checked
 
+MOST_NEIGHBOURS = 5
 Reply = Mapping[str, object]
 Unusable = Union[protocol.CannotKeep, protocol.Failure]
 
@@ -188,10 +191,35 @@ class Server:
         program = self.load_case(request["source"], request["file"])
         eager = observe.eager_run(program)
         self.send(protocol.Eager(eager=eager))
-        locator = locate.Locator(self.compiler, program, eager, self._judge)
+        cases = (self.load_case(source, request["file"]) for source in request["neighbours"])
+        neighbours = (case_as_a_subject(self.compiler, case, observe.eager_run(case)) for case in cases)
+        return self._blame(request, case_as_a_subject(self.compiler, program, eager), neighbours)
+
+    def locate_program(self, request: protocol.LocateProgram) -> protocol.Blame:
+        """Each trial has a fresh load of it. Once it is reduced, whatever is smaller and runs is a neighbour."""
+
+        def subject_of(file: ProgramFile, eager: list[observe.Observation]) -> Subject:
+            def run(program: Program, with_caches: bool) -> Trial:
+                return sides.run_on_target({**request, "eager": eager}, program, self.compiler, with_caches)
+
+            return Subject(file.source, len(eager), functools.partial(file.apart, may_die=True), run)
+
+        def neighbours() -> Iterator[Subject]:
+            for index, step in itertools.product(range(MOST_NEIGHBOURS), range(len(reduction.TEXT_STEPS))):
+                source = reduction.smaller(file, step, index)
+                if source and source != file.source:
+                    other = ProgramFile(source, file.file, self.device)
+                    eager = sides.eager_unless_rejected(other, request["folder"])
+                    yield from [subject_of(other, eager)] if eager else []
+
+        file = ProgramFile(request["source"] + request["variation"], request["file"], self.device)
+        return self._blame(request, subject_of(file, request["eager"]), itertools.islice(neighbours(), MOST_NEIGHBOURS))
+
+    def _blame(self, request: protocol.Inquiry, subject: Subject, neighbours: Iterable[Subject]) -> protocol.Blame:
+        self._give_notice(lacking(parts.INTERFACES if request["wants_places"] else []))
+        locator = locate.Locator(self.compiler, subject, self._judge)
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
-        neighbours = [self.load_case(source, request["file"]) for source in request["neighbours"]]
-        places = locator.places_in(stage, neighbours) if request["wants_places"] else []
+        places = locator.places_in(stage, request["check"], neighbours) if request["wants_places"] else []
         cures = locator.cures_in(stage) if request["wants_cures"] else []
         self.coverage.take_new()  # None of it is the next case's.
         return {
@@ -287,6 +315,7 @@ ROUTES = {
     "check_all": Route(protocol.CheckAll, Server.check_all),
     "graphs": Route(protocol.AboutACase, Server.graphs),
     "locate": Route(protocol.Locate, Server.locate, [CURING]),
+    "locate_program": Route(protocol.LocateProgram, Server.locate_program, [CURING]),
     "save_code": Route(protocol.SaveCode, Server.save_code),
     "compare_code": Route(protocol.CompareCode, Server.compare_code),
     "describe_compiler": Route(protocol.DescribeCompiler, Server.describe_compiler),
