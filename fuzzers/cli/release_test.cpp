@@ -12,7 +12,7 @@ class Stored : public Shell, public testing::WithParamInterface<std::string> {
 
   Json night(const std::string& flags) const {
     const Outcome outcome =
-        run("stridefuzz nightly --state state --runs 1 --seed 1 --allow-op add_ --json " + flags);
+        run("stridefuzz nightly --state state --runs 5 --seed 1 --allow-op add_ --json " + flags);
     EXPECT_LE(outcome.status, 1) << outcome.err;
     return outcome.json();
   }
@@ -65,7 +65,8 @@ TEST_P(StoredWithAQueue, ItsPendingFailuresAreFinished) {
 }
 
 TEST_P(StoredWithAQueue, ItsMarksAndItsFindingInPythonStillApply) {
-  expect(0, "stridefuzz replay state/findings/*/reduced.case --target functionalize --known state/marks");
+  expect(1, "stridefuzz replay state/findings/*/reduced.case --target functionalize --known state/marks",
+         "1 finding, besides 3 known");
   const Json report = night("--target torch:aot_eager");
   EXPECT_EQ(report["warnings"], Json::array());
   EXPECT_EQ(std::ranges::count_if(report["findings"], [](const Json& one) { return !one["mark"].is_null(); }),

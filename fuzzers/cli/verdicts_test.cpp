@@ -62,13 +62,13 @@ TEST_F(Verdicts, ABackwardMayRaiseOnlyForWhatAfterHasDone) {
   EXPECT_EQ(outcomes("c.case --target torch:backends.py:ignores_retain_graph"), "error");
 }
 
-TEST_F(Verdicts, AClearMarginIsCheckedAndALayoutLeavesAResultOpen) {
+TEST_F(Verdicts, AClearMarginIsCheckedAndNoLayoutExcusesATensorOutsideItsStorage) {
   const Json files =
       run("stridefuzz replay argmax_of_a_pool.py as_strided_past_a_slice.py --target torch:inductor --json")
           .json()["files"];
   EXPECT_EQ(files[0]["status"], "failed");
-  EXPECT_EQ(files[1]["status"], "inconclusive");
-  EXPECT_THAT(files[1]["unchecked"].dump(), HasSubstr("layout of an intermediate"));
+  EXPECT_EQ(files[1]["status"], "failed");
+  EXPECT_THAT(files[1].dump(), HasSubstr("reaches outside its storage"));
 }
 
 TEST_F(Verdicts, IntegersWrapAsInEager) {

@@ -1,5 +1,7 @@
 import torch
 
+DYNAMIC = False
+
 
 def fn(a):
     return a + 1
