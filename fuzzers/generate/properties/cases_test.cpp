@@ -61,12 +61,18 @@ bool fills_a_new_tensor(const Case& program) {
   });
 }
 
+oracle::Run eager_as_the_target(oracle::PythonWorker& worker, const Case& program) {
+  worker.ask("eager", {oracle::print_python(program)});
+  oracle::Run run = oracle::run_from(worker.reply().at("eager"));
+  for (oracle::Observation& call : run) call.circumstances.ran_compiled_code = true;
+  return run;
+}
+
 RC_GTEST_PROP(Oracle, ThePythonObserverSeesWhatTheCppObserverSees, ()) {
   static oracle::PythonWorker worker({});
   const Case program = *valid_cases(
       Policy({.name = *rc::gen::element<std::string>("engine", "torch:eager")}, {.constructs = 0}));
-  worker.ask("eager", {oracle::print_python(program)});
-  const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
+  const oracle::Run in_python = eager_as_the_target(worker, program);
   const oracle::Run in_cpp = oracle::observe_reference(program).run;
   RC_ASSERT(in_python.size() == in_cpp.size());
   // `x[0] = 2` rejects a destination with stride 0, which fill_ takes. Then there is nothing to observe.
@@ -94,8 +100,7 @@ RC_GTEST_PROP(Oracle, ConstructsMeanInPythonWhatTheyMeanInTheReference, ()) {
   RC_PRE(!reference.features.has(oracle::Feature::AutogradFunction) ||
          !reference.features.has(oracle::Feature::MetadataMutation) ||
          std::ranges::none_of(program.fn.helpers, returns_a_parameter));
-  worker.ask("eager", {oracle::print_python(program)});
-  const oracle::Run in_python = oracle::run_from(worker.reply().at("eager"));
+  const oracle::Run in_python = eager_as_the_target(worker, program);
   RC_PRE(std::ranges::all_of(in_python,
                              [](const auto& call) { return call.error.empty() && call.stopped.empty(); }));
   // A leaf that a Function returns as it is becomes a view with a history, and so a root of the backward.
