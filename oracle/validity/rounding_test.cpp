@@ -5,8 +5,6 @@
 namespace stridefuzz::oracle {
 namespace {
 
-using testing::ElementsAre;
-
 Case on(const std::string& input, const std::string& body) {
   return brief_case("fn(a):;" + body + ";call:;x = tensor(" + input + ");return x");
 }
