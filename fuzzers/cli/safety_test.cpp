@@ -169,7 +169,7 @@ TEST_F(Safety, NoProcessOutlivesARun) {
 
 TEST_F(Safety, AMessageThatIsNotUtf8IsAnError) {
   expect(1, "stridefuzz replay neg.case --target torch:unruly.py:raises_a_latin1_name --timeout 20",
-         "errors: the target raises");
+         "the target raises: RuntimeError: cannot open caf");
 }
 
 TEST_F(Safety, ALogFromCiLoadsAndUtf16IsNamed) {

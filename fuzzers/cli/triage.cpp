@@ -31,7 +31,7 @@ std::set<std::pair<std::string, std::string>> code_named_by(const oracle::Target
     const std::size_t start = words[i] == "--target" ? value.find(':') + 1 : 0;
     const bool is_a_file = contains(value, "/") || contains(value, ".py:") || has_extension(value, ".so");
     if (is_a_file && words[i] != "--option")
-      value = value.substr(0, start) + (folder / value.substr(start)).lexically_normal().string();
+      value = value.substr(0, start) + fs::absolute(folder / value.substr(start)).lexically_normal().string();
     named.emplace(words[i], value);
   }
   return named;

@@ -15,9 +15,9 @@ using Complex = std::complex<double>;
 class Likeness {
  public:
   void add(Complex right, Complex given) {
-    squares_ += std::norm(right);
-    squared_errors_ += std::norm(given - right);
-    products_ += (given * std::conj(right)).real();
+    squares_ += product(right, right);
+    squared_errors_ += product(given - right, given - right);
+    products_ += product(given, right);
     largest_ = std::max(largest_, std::abs(right));
     largest_error_ = std::max(largest_error_, std::abs(given - right));
   }
@@ -31,9 +31,14 @@ class Likeness {
   double largest() const { return largest_; }
 
  private:
-  double squares_ = 0;
-  double squared_errors_ = 0;
-  double products_ = 0;
+  /// The square of a huge or tiny float64 is no float64.
+  static long double product(Complex a, Complex b) {
+    return static_cast<long double>(a.real()) * b.real() + static_cast<long double>(a.imag()) * b.imag();
+  }
+
+  long double squares_ = 0;
+  long double squared_errors_ = 0;
+  long double products_ = 0;
   double largest_ = 0;
   double largest_error_ = 0;
 };
