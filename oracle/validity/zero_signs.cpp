@@ -51,6 +51,13 @@ SignRule sign_rule_of(const Invocation& call, const Operands& results) {
   const auto argument = [&](std::string_view name) { return argument_named(call.op, call.arguments, name); };
   if (std::ranges::any_of(results, has_a_lazy_sign)) return SignRule::Open;
   if (call.op.is_custom) return SignRule::Follows;  // It runs the same code on both sides.
+  // A lazy sign may be resolved after the cast, and then it reaches the imaginary zero too.
+  const auto is_a_lazy_real = [](const Operand& one) {
+    return has_a_lazy_sign(one) && !is_complex(one.dtype);
+  };
+  if (std::ranges::any_of(results, is_complex, &Operand::dtype) &&
+      std::ranges::any_of(call.operands, is_a_lazy_real))
+    return SignRule::Open;
   // Complex arithmetic has minus signs of its own.
   if ((std::ranges::any_of(results, is_complex, &Operand::dtype) ||
        std::ranges::any_of(call.operands, is_complex, &Operand::dtype)) &&
