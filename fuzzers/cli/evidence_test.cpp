@@ -47,8 +47,12 @@ TEST_F(Evidence, HalfPrecisionIsReallyCompared) {
   EXPECT_THAT(outcomes("bf16_rope.py" + on("negated")), testing::AnyOf("values", "inconclusive"));
   EXPECT_EQ(outcomes("bf16_model.py" + on("times_1_1")), "values");
   EXPECT_EQ(outcomes("bf16_softmax.py" + on("flushes_small")), "values");
-  EXPECT_EQ(outcomes(std::string("bf16_rope.py bf16_model.py bf16_softmax.py") + kInductor),
-            "agreed agreed agreed");
+}
+
+TEST_F(Evidence, InductorsOwnRoundingIsNoFailure) {
+  EXPECT_EQ(
+      outcomes(std::string("bf16_rope.py bf16_model.py bf16_softmax.py cancelling_float64.py") + kInductor),
+      "agreed agreed agreed agreed");
 }
 
 TEST_F(Evidence, ALayoutExcusesNoOtherTensor) {

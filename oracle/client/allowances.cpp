@@ -55,6 +55,8 @@ void allow_as_measured(Run& eager, const Run& distances, double number_error, bo
     allowed.largest_value = distance->allowance->largest_value;
     if (is_noisy) {
       allowed.distance = std::max(allowed.distance, kTimesTheNoise * distance->allowance->distance);
+      if (part_of(elements.dtype) == DType::Float64)
+        allowed.is_all_noise |= distance->allowance->is_all_noise;
     } else {
       allowed.distance = kTimesEagersError * distance->allowance->distance;
       allowed.is_all_noise = distance->allowance->is_all_noise;

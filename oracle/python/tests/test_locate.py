@@ -112,7 +112,8 @@ def test_dynamos_model_of_a_call_is_found_by_a_graph_break(locate):
     call_method = ListVariable.call_method
     text = "def fn(x):\n    sizes = [max(1, 2), 3]\n    sizes.reverse()\n    return x * len(sizes)" + CALLS
     with mock.patch.object(ListVariable, "call_method", wrong_order):
-        assert locate("eager", text) == ("Dynamo", ["call_method"])
+        model = "list_clear" if hasattr(ListVariable, "list_clear") else "call_method"
+        assert locate("eager", text) == ("Dynamo", [model])
 
 
 def test_a_lost_write_to_python_state_points_to_the_side_effects(locate):

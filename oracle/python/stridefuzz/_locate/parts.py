@@ -156,10 +156,11 @@ def _traced_calls(used: Used, without: str) -> ContextManager[object]:
     method: list[object] = [None]
 
     def profile(frame: FrameType, event: str, _: object) -> None:
-        """The model is the last `call_*` on the way down, or the function that has the name of the method."""
+        """The model is the last `call_*` on the way down, or the function that is named after the method."""
         folder, _, file = frame.f_code.co_filename.rpartition("/")
         function = frame.f_code.co_name
-        if not folder.endswith("/variables") or not (function.startswith("call_") or function == method[0]):
+        is_named_so = function == method[0] or function.endswith(f"_{method[0]}")
+        if not folder.endswith("/variables") or not (function.startswith("call_") or is_named_so):
             return
         if function == "call_method":
             method[0] = frame.f_locals.get("name")

@@ -38,6 +38,7 @@ def error_of(real: Tensor, shadow: Tensor, dtype: torch.dtype, folder: str) -> d
         "relative": relative,
         "absolute": (errors - relative * sizes).max().clamp(min=0).item(),
         "distance": distance,
-        "is_all_noise": norm <= distance / 8,
+        # A shadow of float64 has no more digits than its tensor, so there only a run with noise can tell.
+        "is_all_noise": sizes.norm().item() <= distance if dtype == shadow.dtype else norm <= distance / 8,
         "precise": packed(element_bytes(shadow.where(are_finite, 0)) if is_far else b"", folder),
     }

@@ -25,7 +25,7 @@ from .._program.program import leaves_of
 
 PART_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 # A relative noise. Half precision has no digits to spare, and compilers round it less often than eager does.
-NOISE = {torch.float32: 2.0**-20, torch.float16: 2.0**-11, torch.bfloat16: 2.0**-8}
+NOISE = {torch.float64: 2.0**-49, torch.float32: 2.0**-20, torch.float16: 2.0**-11, torch.bfloat16: 2.0**-8}
 # Terms can cancel in these, and then a result looks exact although its order matters.
 ACCUMULATING = ("sum", "mean", "mm", "dot", "mv", "convolution", "var", "norm", "index_add", "avg_pool")
 SORTING = {"sort": 1, "topk": 2}  # The place of `dim` among the arguments.
