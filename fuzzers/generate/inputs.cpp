@@ -17,6 +17,7 @@ using History = InputKind::History;
 struct Parent {
   Var var;
   InputKind kind;
+  bool may_be_negated = false;  // Lazily, and then it cannot be viewed as another dtype.
 };
 
 /// Writes one call block. It needs no rehearsal, since it only makes views that are known to fit.
@@ -29,11 +30,11 @@ class CallWriter {
     const double sharing = random_.one_of({0.0, 0.0, 0.5, 1.0, 1.0});
     for (const InputKind& kind : kinds) {
       random_ = Random(seed_ + block_.returns.size() + 1);  // So that one input's sizes leave the next alone.
-      const std::optional<Var> alias = random_.chance(sharing) ? alias_of_earlier(kind) : std::nullopt;
-      const Var input = alias                                ? *alias
+      const std::optional<Parent> alias = random_.chance(sharing) ? alias_of_earlier(kind) : std::nullopt;
+      const Var input = alias                                ? alias->var
                         : random_.chance(0.15 + sharing / 2) ? cut_from_new_pool(kind, kinds)
                                                              : standalone(kind);
-      parents_.push_back({input, kind});
+      parents_.push_back({input, kind, alias && alias->may_be_negated});
       const bool is_conj = is_complex(kind.dtype) && random_.chance(0.15);
       block_.returns.push_back(is_conj ? block_.append("conj", {input}) : input);
     }
@@ -158,21 +159,26 @@ class CallWriter {
     return view;
   }
 
-  std::optional<Var> alias_of_earlier(const InputKind& kind) {
+  std::optional<Parent> alias_of_earlier(const InputKind& kind) {
     std::vector<Parent> fitting;
     std::ranges::copy_if(parents_, std::back_inserter(fitting), [&](const Parent& parent) {
       const bool same_history = parent.kind.history == kind.history || kind.history == History::None;
       const bool same_width = kind.history == History::None && kind.dtype != DType::Bool &&
-                              parent.kind.dtype != DType::Bool &&
+                              parent.kind.dtype != DType::Bool && !parent.may_be_negated &&
                               element_size(parent.kind.dtype) == element_size(kind.dtype);
       return (parent.kind.dtype == kind.dtype || same_width || is_part_of(parent.kind, kind)) &&
              same_history && fits_in(parent.kind.sizes, kind.sizes);
     });
     if (fitting.empty()) return std::nullopt;
     const Parent& parent = random_.chance(0.5) ? fitting.front() : random_.pick(fitting);
+    const bool is_conj = is_part_of(parent.kind, kind) && random_.chance(0.2);
+    return Parent{view_of(parent, kind, is_conj), kind, is_conj || parent.may_be_negated};
+  }
+
+  Var view_of(const Parent& parent, const InputKind& kind, bool is_conj) {
     Var view = cut(parent, kind.sizes);
     if (is_part_of(parent.kind, kind)) {
-      if (random_.chance(0.2)) view = block_.append("conj", {view});
+      if (is_conj) view = block_.append("conj", {view});
       view = block_.append(random_.chance(0.5) ? "real" : "imag", {view});
     } else if (parent.kind.dtype != kind.dtype) {
       return block_.append("view.dtype", {view, kind.dtype});

@@ -45,6 +45,12 @@ TEST(Generator, MakesValidCallsForEmptyInputsThatAreLongInDifferentDims) {
     ASSERT_EQ(input_kinds_of(make_call(seed, kinds)).size(), kinds.size()) << "seed " << seed;
 }
 
+TEST(Generator, ViewsNoLazilyNegatedInputAsAnotherDtype) {
+  const InputKinds kinds{{DType::Complex64, {4}}, {DType::Float32, {2}}, {DType::Int32, {2}}};
+  for (std::uint64_t seed = 0; seed < 500; ++seed)
+    ASSERT_EQ(input_kinds_of(make_call(seed, kinds)).size(), kinds.size()) << "seed " << seed;
+}
+
 RC_GTEST_PROP(Oracle, EagerAgainstEagerRaisesNoAlarm, ()) {
   const Case program = *valid_cases();
   const oracle::Run again = oracle::observe_reference(program).run;

@@ -118,8 +118,9 @@ def main() -> int:
     chosen = parser.parse_args()
     programs = [{program.stem: program for program in PROGRAMS}[name] for name in chosen.programs]
     if importlib.util.find_spec("timm") is None:
-        print("The two models from timm are left out, since it is not installed.")
-        programs = [program for program in programs if "timm" not in program.read_text()]
+        for program in [program for program in programs if "timm" in program.read_text()]:
+            print(f"{program.stem} is left out, since timm is not installed.")
+            programs.remove(program)
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as folder, multiprocessing.Pool(maxtasksperchild=1) as pool:
         jobs = [pool.apply_async(by_replay, (backend, programs)) for backend in chosen.backends]
