@@ -171,14 +171,14 @@ class CallWriter {
     });
     if (fitting.empty()) return std::nullopt;
     const Parent& parent = random_.chance(0.5) ? fitting.front() : random_.pick(fitting);
+    const Var view = cut(parent, kind.sizes);
     const bool is_conj = is_part_of(parent.kind, kind) && random_.chance(0.2);
-    return Parent{view_of(parent, kind, is_conj), kind, is_conj || parent.may_be_negated};
+    return Parent{as_kind(is_conj ? block_.append("conj", {view}) : view, parent, kind), kind,
+                  is_conj || parent.may_be_negated};
   }
 
-  Var view_of(const Parent& parent, const InputKind& kind, bool is_conj) {
-    Var view = cut(parent, kind.sizes);
+  Var as_kind(Var view, const Parent& parent, const InputKind& kind) {
     if (is_part_of(parent.kind, kind)) {
-      if (is_conj) view = block_.append("conj", {view});
       view = block_.append(random_.chance(0.5) ? "real" : "imag", {view});
     } else if (parent.kind.dtype != kind.dtype) {
       return block_.append("view.dtype", {view, kind.dtype});
