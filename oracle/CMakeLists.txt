@@ -7,7 +7,7 @@ stridefuzz_library(reference TORCH
     validity/features.cpp validity/layout_exposure.cpp validity/marks.cpp validity/overflows.cpp validity/reach.cpp
     validity/round_trips.cpp validity/zero_signs.cpp
     validity/hazards.cpp validity/margins.cpp validity/precise_run.cpp validity/rehearsal.cpp validity/rounding.cpp validity/validity.cpp
-    observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
+    observe/distances.cpp observe/gradients.cpp observe/observe.cpp observe/snapshot.cpp
   USES stridefuzz_format)
 
 stridefuzz_library(checks

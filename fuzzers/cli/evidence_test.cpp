@@ -49,6 +49,22 @@ TEST_F(Evidence, HalfPrecisionIsReallyCompared) {
   EXPECT_EQ(outcomes("bf16_softmax.py" + on("flushes_small")), "values");
 }
 
+TEST_F(Evidence, ADeepCaseIsHeldToItsDistanceFromFloat64) {
+  expect(0, "stridefuzz import $ROOT/fuzzers/measure/saboteurs/programs/deep_bfloat16.py -o deep.case");
+  EXPECT_EQ(outcomes("deep.case"), "agreed");
+  expect(1, "stridefuzz replay deep.case" + on("times_1_1"), "away from eager as a whole");
+  expect(1, "stridefuzz export deep.case --to python -o script.py" + on("times_1_1") + " && python script.py",
+         "DIFFERS");
+}
+
+TEST_F(Evidence, WhatAnImportLeavesOutIsNotAgreed) {
+  write("p.py",
+        "import torch\nlog = []\ndef fn(x):\n    log.append(1)\n    return x + 1\ndef calls():\n    return "
+        "[(torch.ones(3),)]\n");
+  expect(4, "stridefuzz replay p.py", "log");
+  expect(0, "stridefuzz replay p.py --accept not-imported", "1 agreed");
+}
+
 TEST_F(Evidence, InductorsOwnRoundingIsNoFailure) {
   EXPECT_EQ(
       outcomes(std::string("bf16_rope.py bf16_model.py bf16_softmax.py cancelling_float64.py") + kInductor),

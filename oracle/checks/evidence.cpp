@@ -30,6 +30,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {"unreached-gradient", "gradients that the oracle's backward cannot reach",
      "Keep each leaf in the state, and detach what one call leaves for the next"},
     {"refused-backward", "a backward that was refused", "Check it under no_grad"},
+    {"not-imported", "what the program writes or returns, and its case does not",
+     "Use a target that takes Python programs, such as torch:inductor"},
     {"undefined", "elements that are undefined"},
     {"no-backward", "gradients that eager does not give, since its backward cannot run"},
     {"import", "what the import loses"},
@@ -76,10 +78,13 @@ bool is_open(const Omission& omission) {
   return !omission.is_harmless && !row_of(omission.reason).advice.empty();
 }
 
-bool is_accepted_by(const Omission& omission, std::string_view name) {
+void omit(Omission omission, const std::vector<std::string>& accepted, Verdict& verdict) {
   const std::string& path = omission.subject;
-  const bool is_below = path.starts_with(name) && (path[name.size()] == '.' || path[name.size()] == '[');
-  return name == format_as(omission.reason) || name == path || is_below;
+  omission.is_harmless |= std::ranges::any_of(accepted, [&](const std::string& name) {
+    const bool is_below = path.starts_with(name) && (path[name.size()] == '.' || path[name.size()] == '[');
+    return name == format_as(omission.reason) || name == path || is_below;
+  });
+  if (std::ranges::count(verdict.omissions, omission) == 0) verdict.omissions.push_back(std::move(omission));
 }
 
 std::set<std::string> unchecked_in(const Verdict& verdict) {

@@ -16,8 +16,9 @@ std::string_view format_as(Reason reason);
 std::optional<Reason> reason_named(std::string_view name);
 
 bool is_open(const Omission& omission);
-/// Whether `name`, from --accept, is its reason, its subject, or a path that its subject lies below.
-bool is_accepted_by(const Omission& omission, std::string_view name);
+/// Records it. It is harmless if --accept names its reason, its subject, or a path that its subject lies
+/// below.
+void omit(Omission omission, const std::vector<std::string>& accepted, Verdict& verdict);
 
 /// In words, each kind of thing that the verdict has not compared, open or not.
 std::set<std::string> unchecked_in(const Verdict& verdict);

@@ -141,12 +141,7 @@ class Recorder {
     }
   }
 
-  void omit(Omission omission) {
-    const auto accepts = [&](const std::string& name) { return is_accepted_by(omission, name); };
-    omission.is_harmless = omission.is_harmless || std::ranges::any_of(contract_.accepted, accepts);
-    if (std::ranges::count(verdict_.omissions, omission) == 0)
-      verdict_.omissions.push_back(std::move(omission));
-  }
+  void omit(Omission omission) { oracle::omit(std::move(omission), contract_.accepted, verdict_); }
 
  private:
   /// "input 0" for "input 0 (x), written at model.py:3,".

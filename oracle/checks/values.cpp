@@ -36,7 +36,7 @@ std::string excerpt(const Elements& elements, std::size_t focus) {
   std::vector<std::string> shown(first > 0 ? 1 : 0, "...");
   for (std::size_t i = first; i < std::min(elements.size(), first + kShown); ++i) {
     const std::complex<double> value = elements[i];
-    if (elements.is_undefined(i) || elements.excuse_of(i) != Reason::None) {
+    if (!elements.has_a_right_value(i)) {
       shown.emplace_back("?");
     } else {
       shown.push_back(is_complex(elements.dtype) ? fmt::format("{}{:+}j", value.real(), value.imag())
@@ -51,21 +51,15 @@ std::string excerpt(const Elements& elements, std::size_t focus) {
 /// Deep in a half-precision model each element's bound is wide, but most errors are far smaller than the
 /// largest. Returns the distance as a share of the norm.
 std::optional<double> excessive_distance(const Elements& want, const Elements& got) {
-  constexpr std::size_t kFewest = 16;  // In fewer elements, eager's error may be small by luck.
-  constexpr double kLeastShare = 1.0 / 64;
-  if (!want.allowance || std::isinf(want.allowance->distance) || want.size() != got.size() ||
-      want.size() < kFewest)
-    return std::nullopt;
+  const double allowed = want.most_distance();
+  if (std::isinf(allowed) || want.size() != got.size()) return std::nullopt;
   double squares = 0;
   double squared_errors = 0;
   for (std::size_t i = 0; i < want.size(); ++i) {
-    if (want.is_undefined(i) || want.excuse_of(i) != Reason::None || !std::isfinite(std::abs(want[i])))
-      continue;
+    if (!want.has_a_right_value(i) || !std::isfinite(std::abs(want[i]))) continue;
     squares += std::norm(want[i]);
     squared_errors += std::norm(got[i] - want[i]);
   }
-  const double allowed = want.allowance->distance + kLeastShare * std::sqrt(squares) +
-                         want.allowance->least_absolute * std::sqrt(want.size());
   return std::sqrt(squared_errors) > allowed ? std::optional(std::sqrt(squared_errors / squares))
                                              : std::nullopt;
 }
@@ -141,7 +135,7 @@ Difference first_gradient(const Sides& sides, const At& at) {
 }  // namespace
 
 bool agree(const Elements& want, const Elements& got, std::size_t index) {
-  if (want.is_undefined(index) || want.excuse_of(index) != Reason::None) return true;
+  if (!want.has_a_right_value(index)) return true;
   if (has_a_zero_of_the_wrong_sign(want, got, index)) return false;
   if (want.dtype == got.dtype && want.dtype <= DType::Int64)
     return std::equal(want.data(index), want.data(index + 1), got.data(index));

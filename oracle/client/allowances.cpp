@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oracle/client/readings.h"
+#include "oracle/observe/distances.h"
 
 namespace stridefuzz::oracle {
 namespace {
 
-// PyTorch's own accuracy checks let a compiler be three times as far from float64 as eager is. It may err to
-// the other side, which makes four.
-constexpr double kTimesEagersError = 4;
 // A run with noise is already further off than a compiler, and over a whole tensor little is left to luck.
 constexpr double kTimesTheNoise = 2;
 // Python computes in float64, and a compiler may do that in float32.
@@ -54,11 +51,11 @@ void allow_as_measured(Run& eager, const Run& distances, double number_error, bo
       allowed.*part = std::max(allowed.*part, kTimesEagersError * (*distance->allowance).*part);
     allowed.largest_value = distance->allowance->largest_value;
     if (is_noisy) {
-      allowed.distance = std::max(allowed.distance, kTimesTheNoise * distance->allowance->distance);
+      elements.distance = std::max(elements.distance, kTimesTheNoise * distance->distance);
       if (part_of(elements.dtype) == DType::Float64)
         allowed.is_all_noise |= distance->allowance->is_all_noise;
     } else {
-      allowed.distance = kTimesEagersError * distance->allowance->distance;
+      elements.distance = kTimesEagersError * distance->distance;
       allowed.is_all_noise = distance->allowance->is_all_noise;
       allowed.precise = distance->allowance->precise;
     }
@@ -91,6 +88,7 @@ void allow_only(Run& eager, const Tolerance& tolerance) {
       .least_relative = tolerance.relative, .least_absolute = tolerance.absolute, .is_given = true};
   for_each_elements(eager, {}, [&](Elements& elements, const Elements*) {
     elements.has_fixed_sign.clear();
+    elements.distance = INFINITY;
     if (is_float_or_complex(elements.dtype)) elements.allowance = allowance;
   });
   for (Observation& call : eager) call.number_allowance = allowance;

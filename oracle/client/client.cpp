@@ -23,7 +23,7 @@ Json with_inquiry(Json request, const Mismatch& failure, const Inquiry& inquiry)
 }  // namespace
 
 CompilerClient::CompilerClient(const WorkerSettings& settings, Standard standard)
-    : worker_(settings), standard_(std::move(standard)) {}
+    : worker_(settings), standard_(std::move(standard)), is_on_the_cpu_(settings.device == "cpu") {}
 
 void CompilerClient::prepare(const std::vector<std::string>& sources) {
   prepared_.clear();
@@ -68,6 +68,9 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
   is_spent_ = is_spent_ || has_lost_its_device(answer);
   if (std::string error = eager_error_in(answer.at("eager")); !error.empty())
     return Verdict::invalid(Flaw::Rejected, std::move(error));
+  if (const std::string how = is_on_the_cpu_ ? "" : difference_from_the_cpu(answer.at("eager"), reference);
+      !how.empty())
+    return Verdict::invalid(Flaw::Device, unlike_the_cpu(how));
   return with_circumstances(compare_sides(answer, reference, &fn), answer);
 }
 

@@ -45,6 +45,7 @@ class CompilerClient {
 
   PythonWorker worker_;
   Standard standard_;
+  bool is_on_the_cpu_;
   std::map<std::string, Json> prepared_;  // By source.
   bool is_spent_ = false;
 };

@@ -235,7 +235,7 @@ class ProgramCheck {
     Verdict verdict = compare_sides();
     const std::string subject = fmt::format("call {}, where it decides a size or a branch in Python",
                                             first_call_that_rounding_steers_ + 1);
-    verdict.omissions.push_back({subject, Reason::Rounding});
+    omit({subject, Reason::Rounding}, standard_.contract.accepted, verdict);
     verdict.calls = std::max<std::size_t>(verdict.calls, 1);  // It was compiled, and so is no refusal.
     return decided(std::move(verdict));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "oracle/checks/checks.h"
 #include "oracle/checks/evidence.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -31,8 +32,8 @@ Elements elements_from(const Json& json, FileContents& files) {
                                                                .absolute = error->at("absolute"),
                                                                .most = error->at("largest"),
                                                                .largest_value = error->at("largest_value"),
-                                                               .distance = error->at("distance"),
                                                                .is_all_noise = error->at("is_all_noise")});
+    elements.distance = error->at("distance");
     const Elements precise{DType::Float64, bytes_from(error->at("precise"), files)};
     for (std::size_t i = 0; i < precise.size(); ++i) measured.precise.push_back(precise[i].real());
   }
@@ -80,28 +81,6 @@ std::vector<Gradient> gradients_from(const Json& list, FileContents& files) {
 }
 
 }  // namespace
-
-void for_each_elements(Run& run, const Run& other,
-                       const std::function<void(Elements&, const Elements*)>& visit) {
-  const auto pairwise = [&](auto& mine, const auto& theirs, const auto& elements_of) {
-    for (std::size_t i = 0; i < mine.size(); ++i) {
-      if (auto* elements = elements_of(mine[i]))
-        visit(*elements, i < theirs.size() ? elements_of(theirs[i]) : nullptr);
-    }
-  };
-  const Observation none;
-  for (std::size_t i = 0; i < run.size(); ++i) {
-    const Observation& theirs = i < other.size() ? other[i] : none;
-    pairwise(run[i].inputs, theirs.inputs, [](auto& input) { return &input.storage; });
-    for (const auto list :
-         {&Observation::tensors, &Observation::extras, &Observation::at_end, &Observation::yielded})
-      pairwise(run[i].*list, theirs.*list, [](auto& tensor) { return &tensor.values; });
-    for (const auto list : {&Observation::gradients, &Observation::gradients_by_after}) {
-      pairwise(run[i].*list, theirs.*list,
-               [](auto& gradient) { return gradient.values ? &*gradient.values : nullptr; });
-    }
-  }
-}
 
 Run run_from(const Json& calls) {
   Run run;
@@ -171,6 +150,12 @@ Run eager_run_from(const Json& calls, const Reference& reference) {
   return eager;
 }
 
+std::string difference_from_the_cpu(const Json& calls, const Reference& reference) {
+  const Contract values{.promised = {"sizes", "values", "input-storages", "gradients"}};
+  const Verdict verdict = compare(reference.run, run_from(calls), values, nullptr);
+  return verdict.failed() ? verdict.worst().message : "";
+}
+
 Verdict with_circumstances(Verdict verdict, const Json& answer) {
   if (const std::string misuse = answer.value("bad_usage", ""); !misuse.empty())
     throw InputError("{}", misuse);
@@ -206,6 +191,7 @@ void qualify(Run& run, const Run& reference) {
     if (known == nullptr) return;
     if (known->size() == elements.size() && known->dtype == elements.dtype) {
       elements.tolerance = known->tolerance;
+      elements.distance = known->distance;
       elements.undefined = known->undefined;
       elements.excuses = known->excuses;
       elements.has_fixed_sign = known->has_fixed_sign;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "oracle/checks/verdict.h"
 #include "oracle/observe/observation.h"
 #include "support/json.h"
@@ -17,12 +15,11 @@ std::string eager_error_in(const Json& calls);
 /// With what `reference` knows of its rounding.
 Run eager_run_from(const Json& calls, const Reference& reference);
 
+/// The reference's bounds hold for eager on another device only if this is "".
+std::string difference_from_the_cpu(const Json& calls, const Reference& reference);
+
 /// Adds what the worker says of the compilation to a verdict on its calls.
 Verdict with_circumstances(Verdict verdict, const Json& answer);
-
-/// Calls `visit(elements, the same of the other run or null)` for all values in a run.
-void for_each_elements(Run& run, const Run& other,
-                       const std::function<void(Elements&, const Elements*)>& visit);
 
 /// For a target that need not lay out intermediates as eager does.
 void forgive_layouts(Run& eager);

@@ -134,6 +134,18 @@ DType part_of(DType dtype) {
   return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
 }
 
+double Elements::most_distance() const {
+  constexpr std::size_t kFewest = 16;  // In fewer elements, eager's error may be small by luck.
+  constexpr double kLeastShare = 1.0 / 64;
+  if (std::isinf(distance) || size() < kFewest) return INFINITY;
+  double squares = 0;
+  for (std::size_t i = 0; i < size(); ++i) {
+    if (has_a_right_value(i) && std::isfinite(std::abs((*this)[i]))) squares += std::norm((*this)[i]);
+  }
+  return distance + kLeastShare * std::sqrt(squares) +
+         (allowance ? allowance->least_absolute * std::sqrt(size()) : 0);
+}
+
 bool Elements::is_too_loosely_bounded() const {
   if (tolerance.empty()) return false;
   Extent extent;

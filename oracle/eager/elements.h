@@ -56,11 +56,8 @@ struct Allowance {
 
   double largest_value = 0;
 
-  /// How far the whole tensor may be off, by the Euclidean norm. It is infinite where that is not known.
-  double distance = INFINITY;
-  bool is_given = false;  // By the user, who then answers for how wide it is.
-  bool is_all_noise =
-      false;  // In float64 the tensor is zero, and eager's values are only its rounding errors.
+  bool is_given = false;        // By the user, who then answers for how wide it is.
+  bool is_all_noise = false;    // In float64 the tensor is zero, so eager's values are only rounding errors.
   std::vector<double> precise;  // The float64 run's values, only where eager's are far from them.
 
   double at(double size) const {
@@ -76,6 +73,8 @@ struct Elements {
   std::vector<double> tolerance;       // How far rounding may move each part. Empty when all are exact.
   std::vector<bool> undefined;         // Empty when all are defined.
   std::optional<Allowance> allowance;  // It stands in for `tolerance`.
+  /// How far the whole tensor may be off, by the Euclidean norm. It is infinite where that is not known.
+  double distance = INFINITY;
   /// Why a right compiler may give any other value there. Empty when no element has such an excuse.
   std::vector<Reason> excuses;
   /// For each part, whether IEEE 754 fixes its sign if it is zero. Empty when no zero's sign counts.
@@ -87,6 +86,11 @@ struct Elements {
   std::complex<double> operator[](std::size_t index) const { return decode(data(index), dtype); }
   /// Whether any of `tolerance` is above a sixteenth of the largest value, or of 1 if all values are zero.
   bool is_too_loosely_bounded() const;
+  /// `distance` with its floor, for the elements that have a right value. Infinite if it says nothing.
+  double most_distance() const;
+  bool has_a_right_value(std::size_t index) const {
+    return !is_undefined(index) && excuse_of(index) == Reason::None;
+  }
   bool is_undefined(std::size_t index) const { return index < undefined.size() && undefined[index]; }
   bool depends_on_a_layout() const {
     return forgives_layout && std::ranges::count(excuses, Reason::Layout) > 0;

@@ -31,6 +31,11 @@ enum class Flaw : std::uint8_t {
   Device,
 };
 
+/// The reason for Flaw::Device.
+inline std::string unlike_the_cpu(std::string_view how) {
+  return fmt::format("CUDA eager, taken as the target, fails against eager on the CPU: {:.300}", how);
+}
+
 inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Device) + 1> kFlawCodes{
     "",
     "rejected",

@@ -20,6 +20,7 @@ enum class Reason : std::uint8_t {
   TooManyAliases,
   UnreachedGradient,
   RefusedBackward,
+  NotInItsCase,
   // These leave nothing open: there is no right result to compare with, or it is not the target's to give.
   Undefined,
   NoBackward,

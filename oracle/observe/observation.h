@@ -100,6 +100,10 @@ struct Observation {
 
 using Run = std::vector<Observation>;
 
+/// Calls `visit(elements, the same of the other run or null)` for all values in a run.
+void for_each_elements(Run& run, const Run& other,
+                       const std::function<void(Elements&, const Elements*)>& visit);
+
 /// Whether a backward stopped because a saved tensor was written, or because an earlier one freed it.
 bool stopped_by_write(std::string_view message);
 bool stopped_by_earlier_backward(std::string_view message);

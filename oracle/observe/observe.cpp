@@ -5,6 +5,7 @@
 
 #include "corpus/format/print.h"
 #include "oracle/eager/tensors.h"
+#include "oracle/observe/distances.h"
 #include "oracle/validity/hazards.h"
 #include "oracle/validity/zero_signs.h"
 #include "support/activity.h"
@@ -155,6 +156,28 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
 
 }  // namespace
 
+void for_each_elements(Run& run, const Run& other,
+                       const std::function<void(Elements&, const Elements*)>& visit) {
+  const auto pairwise = [&](auto& mine, const auto& theirs, const auto& elements_of) {
+    for (std::size_t i = 0; i < mine.size(); ++i) {
+      if (auto* elements = elements_of(mine[i]))
+        visit(*elements, i < theirs.size() ? elements_of(theirs[i]) : nullptr);
+    }
+  };
+  const Observation none;
+  for (std::size_t i = 0; i < run.size(); ++i) {
+    const Observation& theirs = i < other.size() ? other[i] : none;
+    pairwise(run[i].inputs, theirs.inputs, [](auto& input) { return &input.storage; });
+    for (const auto list :
+         {&Observation::tensors, &Observation::extras, &Observation::at_end, &Observation::yielded})
+      pairwise(run[i].*list, theirs.*list, [](auto& tensor) { return &tensor.values; });
+    for (const auto list : {&Observation::gradients, &Observation::gradients_by_after}) {
+      pairwise(run[i].*list, theirs.*list,
+               [](auto& gradient) { return gradient.values ? &*gradient.values : nullptr; });
+    }
+  }
+}
+
 bool stopped_by_write(std::string_view message) {
   return contains(message, "modified by an inplace operation");
 }
@@ -181,6 +204,7 @@ Reference observe_reference(const Case& program, Subnormals subnormals) {
       throw EnvironmentError("{}, in call {} of:\n{}", error.what(), call + 1, print_case(program));
     }
   }
+  limit_distances(program, reference);
   return reference;
 }
 

@@ -7,6 +7,7 @@
 #include <ctime>
 #include <fstream>
 
+#include "oracle/client/client.h"
 #include "oracle/targets/testing.h"
 #include "support/files.h"
 
@@ -38,6 +39,16 @@ void burn(double cpu_seconds) {
   const std::clock_t start = std::clock();
   while (static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC < cpu_seconds) {
   }
+}
+
+TEST(AnotherDevice, HasNoReferenceWhereItsEagerIsNotTheCpus) {
+  const auto verdict_if_eager_runs = [](const std::string& op) {
+    const Case program = case_of("sin");
+    CompilerClient client({.device = "cpu:0", .backend = "eager"}, {.contract = {.promised = {"values"}}});
+    return client.judge({print_python(case_of(op))}, observe_reference(program), program.fn, true);
+  };
+  EXPECT_TRUE(verdict_if_eager_runs("sin").agreed());
+  EXPECT_EQ(verdict_if_eager_runs("cos").flaw, Flaw::Device);
 }
 
 TEST(Supervised, ACrashInOurCodeIsOursAtOnceOrWhereEagerMayHaveDamagedTheHeapTheSecondTime) {

@@ -46,20 +46,15 @@ Reference observe_on_the_gpu(const Case& program, const Reference& on_the_cpu, c
   const StepScope step(Step::Eager);
   OnTheGpu placement;
   const auto fn = [&](const Tensors& arguments) { return Frame(arguments, &placement).run(program.fn); };
-  const auto unlike_the_cpu = [](std::string_view how) {
-    return Reference{
-        fmt::format("CUDA eager, taken as the target, fails against eager on the CPU: {:.300}", how),
-        Flaw::Device};
-  };
   Run run;
   try {
     run = run_on_the_gpu(program, fn, on_the_cpu);
   } catch (const IllDefined& error) {
-    return unlike_the_cpu(message_of(error));
+    return {unlike_the_cpu(message_of(error)), Flaw::Device};
   }
-  if (!run.back().error.empty()) return unlike_the_cpu(run.back().error);
+  if (!run.back().error.empty()) return {unlike_the_cpu(run.back().error), Flaw::Device};
   const Verdict verdict = compare(on_the_cpu.run, run, contract, &program.fn);
-  if (verdict.failed()) return unlike_the_cpu(verdict.worst().message);
+  if (verdict.failed()) return {unlike_the_cpu(verdict.worst().message), Flaw::Device};
 
   Reference reference = on_the_cpu;
   for (std::size_t call = 0; call < run.size(); ++call) {

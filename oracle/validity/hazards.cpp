@@ -265,6 +265,9 @@ void check_before_running(const Operator& op, const Stack& arguments) {
 void check_result(const at::Tensor& result) {
   if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
     throw IllDefined(Flaw::UnsupportedTensor, "a result is not a strided CPU tensor");
+  // LibTorch takes a stride or an offset that has overflowed for a symbol.
+  if (result.unsafeGetTensorImpl()->has_symbolic_sizes_strides())
+    throw IllDefined(Flaw::Limit, "a stride or an offset overflows 64 bits");
   // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
   if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
     throw meets(EagerBug::IntegerRequiresGrad);

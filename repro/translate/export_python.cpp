@@ -104,11 +104,12 @@ constexpr std::string_view kWriteThrough = R"(    for i, (name, t) in enumerate(
 )";
 
 constexpr std::string_view kElementwise =
-    R"(    bounds = {{  # None: any value will do. -1: the sign of a zero counts.
-{}    }}.get(name)
+    R"(    distance, bounds = {{  # For all elements, and for each. None: any value will do. -1: the sign of a zero counts.
+{}    }}.get(name, (None, None))
     if bounds:
         want, got = (torch.tensor([0.0] * len(bounds) if v is None else v, dtype=torch.complex128).flatten().tolist() for v in (want, got))
-        return len(want) == len(got) and all(
+        errors = [abs(a - b) for a, b, most in zip(want, got, bounds) if most is not None and str(a) != str(b)]
+        return len(want) == len(got) and (distance is None or sum(e * e for e in errors) ** 0.5 <= distance) and all(
             most is None or str(a) == str(b) or (most >= 0 and abs(a - b) <= most) for a, b, most in zip(want, got, bounds)
         )
 )";
@@ -255,8 +256,11 @@ class Exporter {
     for (const auto& [name, elements] : named_elements(reference_.run)) {
       std::vector<std::string> bounds;
       for (std::size_t i = 0; i < elements->size(); ++i) bounds.push_back(bound_of(*elements, i));
+      const double distance = given_tolerance_ ? INFINITY : elements->most_distance();
       if (std::ranges::count(bounds, "0") < std::ssize(bounds))
-        table += fmt::format("        \"{}\": [{}],\n", name, fmt::join(bounds, ", "));
+        table +=
+            fmt::format("        \"{}\": ({}, [{}]),\n", name,
+                        std::isinf(distance) ? "None" : fmt::to_string(distance), fmt::join(bounds, ", "));
     }
     return table;
   }
@@ -268,9 +272,7 @@ class Exporter {
       bound += elements.tolerance[index * parts + part];
     if (given_tolerance_ && oracle::is_float_or_complex(elements.dtype))
       bound = given_tolerance_->relative * std::abs(elements[index]) + given_tolerance_->absolute;
-    if (elements.is_undefined(index) || elements.excuse_of(index) != oracle::Reason::None ||
-        !std::isfinite(bound))
-      return "None";
+    if (!elements.has_a_right_value(index) || !std::isfinite(bound)) return "None";
     const bool has_a_sign = parts == 1 && !elements.has_fixed_sign.empty() && elements.has_fixed_sign[index];
     return bound == 0 && has_a_sign && elements[index] == 0.0 && !given_tolerance_
                ? "-1"

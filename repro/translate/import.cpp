@@ -55,7 +55,7 @@ Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker
 
   std::string first_difference;
   for (const Json& candidate : traced.at("candidates")) {
-    Import imported{.caveats = candidate.at("caveats")};
+    Import imported{.caveats = candidate.at("caveats"), .unseen = candidate.at("unseen")};
     std::string found;
     try {
       imported.program = parse_case(candidate.value("text", ""), "its trace");
@@ -97,6 +97,7 @@ Json import_here(const oracle::PythonProgram& program, const oracle::TargetOptio
     return {{"case", oracle::encode_case(imported.program)},
             {"invalid", imported.invalid},
             {"caveats", imported.caveats},
+            {"unseen", imported.unseen},
             {"flaw", imported.flaw}};
   } catch (const RejectedByEager& rejection) {
     return {{"rejected", rejection.what()}};
@@ -121,7 +122,7 @@ Import Importer::import(const oracle::PythonProgram& program) {
   if (result.contains("rejected")) throw RejectedByEager("{}", result.value("rejected", ""));
   if (result.contains("unknown")) throw UnknownOperator("{}", result.value("unknown", ""));
   return {oracle::decode_case(result.at("case")), result.at("invalid"), result.at("caveats"),
-          result.at("flaw")};
+          result.at("unseen"), result.at("flaw")};
 }
 
 }  // namespace stridefuzz::repro

@@ -21,6 +21,7 @@ struct Import {
   Case program;
   std::string invalid;               // Why the program is ill-defined, if it is. The case is then unchecked.
   std::vector<std::string> caveats;  // What the case does not keep, although it agrees on these calls.
+  std::vector<std::string> unseen;   // The paths that the program writes or returns, and the case does not.
   oracle::Flaw flaw = oracle::Flaw::None;  // Behind `invalid`.
 };
 

@@ -43,8 +43,7 @@ inline std::map<std::string, Ints> undefined_elements(const oracle::Run& run) {
   std::map<std::string, Ints> found;
   for (const auto& [name, elements] : named_elements(run)) {
     for (std::size_t i = 0; i < elements->size(); ++i) {
-      if (elements->is_undefined(i) || elements->excuse_of(i) != oracle::Reason::None)
-        found[name].push_back(static_cast<std::int64_t>(i));
+      if (!elements->has_a_right_value(i)) found[name].push_back(static_cast<std::int64_t>(i));
     }
   }
   return found;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "oracle/checks/evidence.h"
 #include "oracle/client/program_check.h"
 #include "repro/translate/export.h"
 #include "support/console.h"
@@ -23,7 +24,9 @@ Programs::Checked Programs::check(const PythonProgram& program) {
     Verdict verdict = runner().check(imported.program);
     for (const std::string& caveat : imported.caveats)
       verdict.omissions.push_back({caveat, oracle::Reason::Import});
-    return {std::move(verdict), std::move(imported.program)};
+    for (const std::string& path : imported.unseen)
+      oracle::omit({path, oracle::Reason::NotInItsCase}, target_.accepted, verdict);
+    return {oracle::decided(std::move(verdict)), std::move(imported.program)};
   } catch (const RejectedByEager& rejection) {
     return {Verdict::invalid(oracle::Flaw::Rejected, rejection.what())};
   } catch (const Refusal& refusal) {

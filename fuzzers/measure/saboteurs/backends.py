@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.fx import GraphModule
 
+aten = torch.ops.aten
 Backend = Callable[[GraphModule, Any], Callable[..., Any]]
 
 
@@ -42,8 +43,9 @@ def _changing_only_values(change: Callable[[Tensor], Tensor]) -> Backend:
 def _swapping(substitutes: dict[object, Callable[..., Any]]) -> Backend:
     def backend(graph: GraphModule, _inputs: Any) -> Callable[..., Any]:
         for node in graph.graph.nodes:
-            if node.op == "call_function" and node.target in substitutes:
-                node.target = substitutes[node.target]
+            called = getattr(node.target, "overloadpacket", node.target)
+            if node.op == "call_function" and called in substitutes:
+                node.target = substitutes[called]
         graph.recompile()
         run: Callable[..., Any] = graph.forward
         return run
@@ -108,8 +110,8 @@ zeroes_half = _changing_only_values(lambda out: _zero_the_last(out, (out.numel()
 zeroes_a_tail = _changing_only_values(lambda out: _zero_the_last(out, out.numel() // 8))
 flushes_small = _changing_only_values(lambda out: out * (out.abs() > out.abs().max() / 8) if out.numel() else out)
 shifts_by_one = _changing_only_values(lambda out: out.roll(1))
-gelu_as_relu = _swapping({F.gelu: _as_relu, F.silu: _as_relu, torch.tanh: _as_relu})
-add_as_sub = _swapping({operator.add: operator.sub})
+gelu_as_relu = _swapping(dict.fromkeys([F.gelu, F.silu, torch.tanh, aten.gelu, aten.silu, aten.tanh], _as_relu))
+add_as_sub = _swapping({operator.add: operator.sub, aten.add: aten.sub})
 no_dropout = _swapping({F.dropout: _as_it_is})
 loses_writes = _losing_writes(lambda _: True)
 loses_integer_writes = _losing_writes(lambda arg: not arg.is_floating_point())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import collections
 import contextlib
+import functools
 import importlib.util
 import json
 import multiprocessing
@@ -41,7 +42,7 @@ def by_replay(backend: str, programs: list[Path]) -> Verdicts:
 
 
 def by_pytest(backend: str, cases: list[Path]) -> Verdicts:
-    """The plugin takes cases, so it gets the programs that a case can hold whole."""
+    """The plugin takes only cases."""
     with tempfile.NamedTemporaryFile(suffix=".xml") as report:
         flags = ["-p", "stridefuzz.pytest_plugin", "--stridefuzz-target", target_of(backend), "--junitxml", report.name]
         subprocess.run(
@@ -51,9 +52,10 @@ def by_pytest(backend: str, cases: list[Path]) -> Verdicts:
     verdicts = {}
     for case, test in zip(cases, tests):
         failure = test.find("failure")
-        is_unchecked = failure is not None and "inconclusive" in (failure.text or "")
+        text = "" if failure is None else failure.text or ""
+        is_unchecked = test.find("skipped") is not None or "inconclusive" in text or "checked no case" in text
         verdicts["pytest", backend, case.stem] = (
-            "agreed" if failure is None else "inconclusive" if is_unchecked else "failed"
+            "inconclusive" if is_unchecked else "agreed" if failure is None else "failed"
         )
     return verdicts
 
@@ -69,7 +71,7 @@ def _by_the_function(program: Path, backend: str | Callable[..., object]) -> str
     return "agreed"
 
 
-def in_this_process(program: Path, names: list[str]) -> Verdicts:
+def in_this_process(program: Path, names: list[str], with_the_function: bool = True) -> Verdicts:
     """The truth, and the verdicts of the Python function, which has nothing like CALLER."""
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
@@ -78,18 +80,26 @@ def in_this_process(program: Path, names: list[str]) -> Verdicts:
         backend = name if name in SOUND else getattr(backends, name)
         if name not in SOUND:
             verdicts["truth", name, program.stem] = plain_comparison.difference(str(program), backend)
-        if "CALLER" not in program.read_text():
+        if with_the_function and "CALLER" not in program.read_text():
             verdicts["function", name, program.stem] = _by_the_function(program, backend)
     return verdicts
 
 
 def import_cases(programs: list[Path], folder: Path) -> list[Path]:
+    """A case has data of its own, so the truth about it comes from its own script, which lies beside it."""
     for program in programs:
-        case = folder / f"{program.stem}.case"
-        done = subprocess.run(["stridefuzz", "import", program, "-o", case], capture_output=True, text=True)
-        if "note:" in done.stderr:
-            case.unlink()
+        case = folder / f"{program.stem}_case.case"
+        importing = ["stridefuzz", "import", str(program), "-o", str(case)]
+        exporting = ["stridefuzz", "export", str(case), "--to", "python", "-o", str(case.with_suffix(".py"))]
+        if any(subprocess.run(command, capture_output=True).returncode for command in (importing, exporting)):
+            print(f"pytest goes without {program.stem}, which makes no valid case.")
+            case.unlink(missing_ok=True)
     return sorted(folder.glob("*.case"))
+
+
+def show_progress(verdicts: Verdicts) -> None:
+    for key, status in verdicts.items():
+        print(*key, status, file=sys.stderr, flush=True)
 
 
 def report(verdicts: Verdicts) -> bool:
@@ -115,6 +125,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", nargs="+", default=[program.stem for program in PROGRAMS], metavar="NAME")
     parser.add_argument("--backends", nargs="+", default=backends.WRONG + SOUND, metavar="NAME")
+    parser.add_argument("--jobs", type=int)
     chosen = parser.parse_args()
     programs = [{program.stem: program for program in PROGRAMS}[name] for name in chosen.programs]
     if importlib.util.find_spec("timm") is None:
@@ -122,11 +133,13 @@ def main() -> int:
             print(f"{program.stem} is left out, since timm is not installed.")
             programs.remove(program)
     os.environ["OMP_NUM_THREADS"] = "1"
-    with tempfile.TemporaryDirectory() as folder, multiprocessing.Pool(maxtasksperchild=1) as pool:
-        jobs = [pool.apply_async(by_replay, (backend, programs)) for backend in chosen.backends]
-        jobs += [pool.apply_async(in_this_process, (program, chosen.backends)) for program in programs]
+    with tempfile.TemporaryDirectory() as folder, multiprocessing.Pool(chosen.jobs, maxtasksperchild=1) as pool:
+        start = functools.partial(pool.apply_async, callback=show_progress)
+        jobs = [start(in_this_process, (program, chosen.backends)) for program in programs]
+        jobs += [start(by_replay, (backend, programs)) for backend in chosen.backends]
         if cases := import_cases([program for program in programs if HERE in program.parents], Path(folder)):
-            jobs += [pool.apply_async(by_pytest, (backend, cases)) for backend in chosen.backends]
+            jobs += [start(in_this_process, (case.with_suffix(".py"), chosen.backends, False)) for case in cases]
+            jobs += [start(by_pytest, (backend, cases)) for backend in chosen.backends]
         return 0 if report({key: status for job in jobs for key, status in job.get().items()}) else 1
 
 

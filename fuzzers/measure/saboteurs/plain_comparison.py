@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import runpy
 import threading
 from typing import Any, Iterator
@@ -68,9 +69,14 @@ def _difference(want: Any, got: Any) -> str:
     return "slight" if distance <= CLEARLY.get(want.dtype, 1e-3) * want.double().norm() else "clear"
 
 
+@functools.cache
+def _in_eager(path: str) -> list[Any]:
+    return _observe(path, None)
+
+
 def difference(path: str, backend: object) -> str:
     """ "none" if every bit is equal, "clear" if no rounding could explain it, and else "slight"."""
-    eager = _observe(path, None)
+    eager = _in_eager(path)
     try:
         compiled = _observe(path, backend)
     except Exception:

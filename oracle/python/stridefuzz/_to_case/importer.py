@@ -64,7 +64,8 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str], wi
     standing_in = regions.standing_in(program.names) if with_helpers else contextlib.nullcontext()
     with standing_in, recorder.recording(), noting_regions(program.file, recorder.caveats, with_helpers):
         returned = program.call(program.fn, args)
-    recorder.caveats += effects.notes(returned)
+    unseen = effects.unseen(returned)
+    recorder.caveats += effects.notes(unseen)
     recorder.caveats += [f"{name} is left out" for name in LEFT_OUT if program.names.get(name)]
     results = _results(recorder, returned)
     replaced = rebound(program, args, held)
@@ -73,6 +74,7 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str], wi
         "fn": regions.definitions() + recorder.block.text(f"fn({', '.join(parameters)}):", results),
         "after": "",
         "caveats": recorder.caveats,
+        "unseen": unseen,
         "ambiguous": recorder.has_repeated_parameter,
     }
     if program.has_after:
@@ -121,5 +123,8 @@ def import_program(program: Program, paths: list[str], with_helpers: bool) -> di
     automatic = "dynamic auto\n" if len(layouts) > 1 else ""
     head = "stridefuzz case 2\n" + {True: "dynamic\n", None: automatic, False: ""}[program.dynamic]
     head += "warm_cache\n" if program.warms_the_cache else ""
-    candidates = [{"text": f"{head}\n{t['fn']}{calls}\n{t['after']}", "caveats": t["caveats"]} for t in traces]
+    candidates = [
+        {"text": f"{head}\n{t['fn']}{calls}\n{t['after']}", "caveats": t["caveats"], "unseen": t["unseen"]}
+        for t in traces
+    ]
     return {"candidates": candidates, "replaced_history": replaced_history}

@@ -70,20 +70,25 @@ class SideEffects:
         self._versions = {path: version_of(tensor) for path, tensor in self._others.items()}
         self._numbers = [name for name, value in program.named(args) if type(value) in (int, float, bool)]
 
-    def notes(self, returned: Any) -> Iterator[str]:
+    def unseen(self, returned: Any) -> list[str]:
+        """The paths of what the call writes or returns, and its case does not."""
         before, after = self._before, State().add(self._roots)
         changed = [
             path for path in {**before.values, **after.values} if before.values.get(path) != after.values.get(path)
         ]
         changed += [path for path, tensor in before.tensors.items() if after.tensors.get(path, tensor) is not tensor]
         changed += [path for path, tensor in self._others.items() if version_of(tensor) != self._versions[path]]
-        changed = [path for path in changed if path not in self._lifted]
-        if changed:
+        results = State().add([("its result", returned)])
+        plain = {id(tensor) for leaf in leaves_of(returned) for tensor in tensors_in(leaf)}
+        inside = [*results.iterators, *(path for path, tensor in results.tensors.items() if id(tensor) not in plain)]
+        return [path for path in changed if path not in self._lifted] + inside
+
+    def notes(self, unseen: list[str]) -> Iterator[str]:
+        if changed := [path for path in unseen if not path.startswith("its result")]:
             yield f"the side effect on {_listed(changed)} is left out"
         if self._others:
             yield f"the state {_listed(list(self._others))} is no longer compared"
         if self._numbers:
             yield f"the argument {_listed(self._numbers)} is fixed at its value in the traced call"
-        results = State().add([("its result", returned)])
-        if results.iterators or len(results.tensors) > len([t for t in leaves_of(returned) if tensors_in(t)]):
+        if len(changed) < len(unseen):
             yield "results inside an object or an iterator are left out"
