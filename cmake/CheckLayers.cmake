@@ -7,7 +7,7 @@ set(layers
   support corpus
   engine/symbolic engine/ir engine/trace engine/ops engine/analysis engine/functionalize engine/autograd
   engine/passes engine/codegen engine/driver engine/runtime
-  oracle/eager oracle/validity oracle/observe oracle/checks oracle/schema oracle/printer oracle/client
+  oracle/eager oracle/validity oracle/observe oracle/checks oracle/signature oracle/schema oracle/printer oracle/client
   oracle/targets oracle/runner
   repro/translate repro/reduce repro/report repro/triage
   fuzzers/generate fuzzers/campaign fuzzers/sweep fuzzers/gate fuzzers/nightly fuzzers/cli fuzzers/measure)
@@ -27,7 +27,7 @@ foreach(layer IN LISTS layers)
   list(APPEND earlier ${layer})
   # The reference and the checks share no meaning with the engine.
   set(allowed ${earlier})
-  if(layer MATCHES "^oracle/(eager|validity|observe|checks|schema|printer|client)")
+  if(layer MATCHES "^oracle/(eager|validity|observe|checks|signature|schema|printer|client)")
     list(FILTER allowed EXCLUDE REGEX "^engine")
   endif()
   list(JOIN allowed "|" allowed)

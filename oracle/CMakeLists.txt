@@ -16,6 +16,8 @@ stridefuzz_library(checks
     checks/relations.cpp checks/values.cpp
   USES stridefuzz_reference)
 
+stridefuzz_library(signature SOURCES signature/traits.cpp USES stridefuzz_checks)
+
 stridefuzz_library(printer COLD
   SOURCES printer/block_writer.cpp printer/construct_spelling.cpp printer/printer.cpp printer/spelling.cpp
   USES stridefuzz_reference)
@@ -43,7 +45,7 @@ stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
 stridefuzz_library(runner COLD
   SOURCES runner/harvest.cpp runner/runner.cpp runner/screening.cpp runner/supervised.cpp runner/wire.cpp
-  USES stridefuzz_targets)
+  USES stridefuzz_signature stridefuzz_targets)
 
 stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/marks_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)
 stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)

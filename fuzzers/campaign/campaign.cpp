@@ -24,6 +24,8 @@ class Supervisor {
         causes_file_(options.causes.empty() ? scratch_.path() / "causes" : options.causes),
         queue_(queue_for(options), {options.target, options.known}) {
     repro::learn_known_causes(options.target, options.known, causes_file_);
+    repro::Causes causes(causes_file_);
+    for (const repro::Evidence& failure : options.failures) repro::Queue(queue_, 0, causes).push(failure, {});
     start_ = now_seconds();
     if (options.harvests()) policy_.harvest(options.target);
     for (int index = 0; index < options.jobs; ++index) {
@@ -53,7 +55,7 @@ class Supervisor {
     std::shared_ptr<WorkerSlot> slot = make_shared_with_children<WorkerSlot>();
     slot->index = index;
     slot->runs = options_.is_timed() ? UINT64_MAX : runs / jobs + (number < runs % jobs ? 1 : 0);
-    slot->schedule.deadline = options_.is_timed() ? start_ + options_.seconds : INFINITY;
+    slot->schedule.deadline = options_.runs == 0 ? start_ + options_.seconds : INFINITY;
     slot->seed = Random(options_.seed + Random(number).next()).next();
     return slot;
   }

@@ -16,12 +16,14 @@ struct CampaignOptions {
   std::uint64_t seed = 0;
   int jobs = 1;
   std::size_t most_findings = 0;  // Stops after so many, if set.
-  bool guided = true;     // Otherwise every case is generated afresh, and none is chosen over another.
-  bool generates = true;  // Otherwise it only checks the seeds, and finishes the queue.
+  bool guided = true;        // Otherwise every case is generated afresh, and none is chosen over another.
+  bool generates = true;     // Otherwise it only checks the seeds, and finishes the queue.
+  bool is_thorough = false;  // It reduces every failure, and keeps time for that, even once it has a finding.
 
   Path out = "stridefuzz-out";
   Path queue;  // If set, a queue to go on with. Otherwise a new one below `out`.
   std::vector<Case> seeds;
+  std::vector<repro::Evidence> failures;  // Python programs that are known to fail, for the queue.
   std::vector<Case> parents;  // Seeds that have been checked already, and are there to be mutated.
   Path corpus;  // If set, cases that reached something new are read from and added to this folder.
   std::vector<Path> known;

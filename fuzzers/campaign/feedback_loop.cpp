@@ -28,7 +28,7 @@ class FeedbackLoop {
   }
 
   void run() {
-    worker_.triage_while_due();
+    take_turns();
     while (worker_.budget() > 0) {
       const double begun = now_seconds();
       const std::size_t size = next_batch_size();
@@ -44,18 +44,22 @@ class FeedbackLoop {
       seconds_per_case_ = (now_seconds() - begun) / static_cast<double>(batch.size());
       for (std::size_t i = 0; i < batch.size() && !worker_.has_enough(); ++i) {
         learn(batch[i], verdicts[i], are_seeds);
-        if (options_.drains()) worker_.triage_while_due();
+        if (options_.drains()) take_turns();
       }
-      worker_.triage_while_due();
+      take_turns();
     }
   }
 
  private:
+  /// Given failures are all queued first, so that their order does not change the findings.
+  void take_turns() {
+    if (options_.generates) worker_.triage_while_due();
+  }
+
   /// In a gate, triage must get only what is really wrong with the change.
   bool is_familiar(const Case& program, const oracle::Mismatch& mismatch) {
     return !options_.target.is_gate() &&
-           worker_.causes.likely_explanation(
-               {mismatch.kind, mismatch.gist, false, repro::traits_of(program)});
+           worker_.causes.likely_cause_of({mismatch.kind, mismatch.gist, oracle::observe_traits(program)});
   }
 
   /// Batches grow, so that a short run is not held up by a whole one, and the last is cut to the time that is
@@ -92,12 +96,12 @@ class FeedbackLoop {
     const StepScope step(Step::Generating);
     // Some cases go unchosen, so that no judgement of worth can shut a kind of case out for good.
     if (candidates_ == 1 || random_.chance(0.1)) return any_case();
-    const std::vector<repro::Pattern>& patterns = worker_.causes.patterns();
+    const std::vector<repro::Cause>& causes = worker_.causes.all();
     std::pair<double, Case> best{-1, {}};
     for (int i = 0; i < candidates_; ++i) {
       Case candidate = any_case();
-      const repro::Traits traits = repro::traits_of(candidate);
-      double worth = selector_.usefulness(traits, patterns);
+      const repro::Traits traits = oracle::observe_traits(candidate);
+      double worth = selector_.usefulness(traits, causes);
       if (follows_feedback()) {
         worth *= selector_.promise(traits);
       } else if (random_.chance(worth)) {
@@ -113,7 +117,7 @@ class FeedbackLoop {
     const std::string cause = worker_.record(program, verdict);
     if (!options_.guided) return;
     if (candidates_ > 1)
-      selector_.learn(repro::traits_of(program), worker_.causes.patterns(), verdict, cause);
+      selector_.learn(oracle::observe_traits(program), worker_.causes.all(), verdict, cause);
 
     // The mutants of a failing case mostly fail the same way.
     if (worker_.reached.size() == reached_before || !verdict.shows_no_difference()) return;

@@ -59,10 +59,7 @@ class Replayer {
     if (batch_.empty()) return;
     const std::vector<Verdict> verdicts = runner().check(batch_);
     for (std::size_t i = 0; i < batch_.size(); ++i) {
-      const auto accepted = verdicts[i].flaw == oracle::Flaw::Rejected
-                                ? programs_.accepted_although_rejected(batch_[i], paths_[i])
-                                : std::nullopt;
-      if (accepted) {
+      if (const auto accepted = programs_.accepted_although_rejected(batch_[i], verdicts[i], paths_[i])) {
         check(accepted->program);
       } else {
         record({paths_[i], verdicts[i]}, &batch_[i]);
@@ -110,14 +107,15 @@ class Replayer {
     }
   }
 
-  /// A known program explains itself. Only as a case can it be compared with other causes.
+  /// A known program explains itself.
   std::string known_cause_of(const repro::ProgramFailure& failure) {
     if (std::string copy = repro::known_copy_of(failure.program, known_); !copy.empty()) return copy;
     const std::optional<repro::Failure> imported = programs_.as_a_case(failure);
-    return imported ? known_cause_of(*imported) : "";
+    return known_cause_of(imported ? repro::evidence_of(*imported)
+                                   : repro::evidence_of(failure.program, failure.mismatch));
   }
 
-  std::string known_cause_of(const repro::Failure& failure) {
+  std::string known_cause_of(const repro::Evidence& failure) {
     const Path causes = scratch_.path() / "causes";
     if (!std::exchange(has_learned_, true)) repro::learn_known_causes(target_, known_, causes);
     return repro::triage_apart(target_, causes,
@@ -131,7 +129,7 @@ class Replayer {
     replay_.summary.record(verdict, program != nullptr ? &program->fn : nullptr);
     if (verdict.failed()) {
       if (!known_.empty() && program != nullptr)
-        file.known_as = known_cause_of(repro::Failure{*program, verdict.worst()});
+        file.known_as = known_cause_of(repro::evidence_of({*program, verdict.worst()}));
       replay_.summary.add(
           {.id = path,
            .status = file.known_as.empty() ? repro::Finding::Status::New : repro::Finding::Status::Known,

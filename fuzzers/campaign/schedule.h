@@ -4,8 +4,7 @@
 
 namespace stridefuzz::fuzzers {
 
-/// Shares one worker's time between the hunt and triage, which gets at most its share. All times are of
-/// `now_seconds`.
+/// Shares one worker's time between the hunt and triage. All times are of `now_seconds`.
 struct Schedule {
   /// In seconds past the deadline. A hunt without a finding may triage until the first, and may check until
   /// the second whether a pending failure is new. So it ends within 30 seconds of --time.
@@ -16,6 +15,13 @@ struct Schedule {
   double deadline = 0;
   double triage_seconds = 0;
   double triage_share = 0.5;
+  double failures_triaged = 0;
+
+  /// Whether so many failures need all the time that is left.
+  bool is_behind(double failures, double now) const {
+    constexpr double kSecondsAtFirst = 5;
+    return failures * (triage_seconds + kSecondsAtFirst) / (failures_triaged + 1) >= deadline - now;
+  }
 
   bool is_triage_due(double now) const {
     return triage_seconds <= triage_share * (now - began) && end_of_triage(now) > now;

@@ -29,6 +29,12 @@ TEST(Schedule, TriageGetsNearlyHalfOfTheTimeAndNeverMore) {
   }
 }
 
+TEST(Schedule, ItIsBehindOnceTheQueueNeedsAllTheTimeThatIsLeft) {
+  const Schedule schedule{.deadline = 300, .triage_seconds = 95, .failures_triaged = 49};
+  EXPECT_FALSE(schedule.is_behind(49, 200));
+  EXPECT_TRUE(schedule.is_behind(50, 200));
+}
+
 TEST(Schedule, ATargetThatTookAllTheTimeToStartLeavesTriageNone) {
   EXPECT_FALSE((Schedule{.began = 20, .deadline = 5}.is_triage_due(21)));
 }

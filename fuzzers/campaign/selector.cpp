@@ -9,7 +9,7 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 /// Each trait with itself too.
-std::vector<std::uint64_t> pairs_of(const repro::Traits& traits) {
+std::vector<std::uint64_t> pairs_of(const oracle::Traits& traits) {
   std::vector<std::uint64_t> hashes;
   std::vector<std::uint64_t> pairs;
   for (const std::string& trait : traits) {
@@ -28,7 +28,7 @@ bool is_called_unsupported(std::string_view trait, const oracle::Verdict& verdic
 
 }  // namespace
 
-double Selector::promise(const repro::Traits& traits) const {
+double Selector::promise(const oracle::Traits& traits) const {
   // The mean, since a sum would always choose the longest case, which is slow to check and to reduce.
   const std::vector<std::uint64_t> pairs = pairs_of(traits);
   double novelty = 0;
@@ -46,15 +46,15 @@ double Selector::promise(const repro::Traits& traits) const {
   return novelty * firing * firing;
 }
 
-double Selector::usefulness(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const {
+double Selector::usefulness(const oracle::Traits& traits, const std::vector<repro::Cause>& causes) const {
   double waste = 0;
   for (const std::string& trait : traits) {
     if (const auto rate = refusals_.find(trait); rate != refusals_.end())
       waste = std::max(waste, rate->second.wasted / (rate->second.tries + 4));
   }
   double useful = 1 - waste;
-  for (std::size_t i = 0; i < patterns.size(); ++i) {
-    if (!patterns[i].may_strike(traits)) continue;
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    if (!std::ranges::includes(traits, causes[i].signature.traits)) continue;
     const auto found = repeats_.find(i);
     const Rate rate = found == repeats_.end() ? Rate() : found->second;
     useful *= std::pow(1 - (rate.wasted + 0.5) / (rate.tries + 1), 2);
@@ -62,7 +62,7 @@ double Selector::usefulness(const repro::Traits& traits, const std::vector<repro
   return useful;
 }
 
-void Selector::learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
+void Selector::learn(const oracle::Traits& traits, const std::vector<repro::Cause>& causes,
                      const oracle::Verdict& verdict, const std::string& cause) {
   const oracle::Status status = verdict.status;
   const auto note = [](Rate& rate, bool wasted) { rate = {rate.tries + 1, rate.wasted + (wasted ? 1 : 0)}; };
@@ -77,8 +77,8 @@ void Selector::learn(const repro::Traits& traits, const std::vector<repro::Patte
     for (int i = 0; i < kWeightOfUnsupported && is_called_unsupported(trait, verdict); ++i)
       note(refusals_[trait], true);
   }
-  for (std::size_t i = 0; i < patterns.size(); ++i) {
-    if (patterns[i].may_strike(traits)) note(repeats_[i], patterns[i].cause == cause);
+  for (std::size_t i = 0; i < causes.size(); ++i) {
+    if (std::ranges::includes(traits, causes[i].signature.traits)) note(repeats_[i], causes[i].id == cause);
   }
 }
 

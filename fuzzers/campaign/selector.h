@@ -12,13 +12,13 @@ class Selector {
  public:
   /// From 0 to 1. The traits of known causes and of refusals lower it, each by how often they have in fact
   /// wasted a check.
-  double usefulness(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns) const;
+  double usefulness(const oracle::Traits& traits, const std::vector<repro::Cause>& causes) const;
   /// Higher for rare pairs of traits, and for traits with which a gate has met its change.
-  double promise(const repro::Traits& traits) const;
+  double promise(const oracle::Traits& traits) const;
   bool has_met_the_change() const { return has_met_the_change_; }
 
   /// `cause` is that of a failed case.
-  void learn(const repro::Traits& traits, const std::vector<repro::Pattern>& patterns,
+  void learn(const oracle::Traits& traits, const std::vector<repro::Cause>& causes,
              const oracle::Verdict& verdict, const std::string& cause);
 
  private:
@@ -31,7 +31,7 @@ class Selector {
   std::map<std::string, Rate> refusals_;  // By trait.
   std::map<std::string, Rate> misses_;    // By trait: checks in which a gated pass changed nothing.
   bool has_met_the_change_ = false;
-  std::map<std::size_t, Rate> repeats_;  // By pattern: checks that only met its cause again.
+  std::map<std::size_t, Rate> repeats_;  // By cause: checks that only met it again.
 };
 
 }  // namespace stridefuzz::fuzzers

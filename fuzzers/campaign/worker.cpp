@@ -61,7 +61,7 @@ std::uint64_t Worker::budget() const {
   std::uint64_t done = 0;
   for (const auto& count : slot.statuses) done += count;
   // A target that took all the time to start still gets one case.
-  const bool is_late = done > 0 && now_seconds() >= slot.schedule.deadline;
+  const bool is_late = options.generates && done > 0 && now_seconds() >= slot.schedule.deadline;
   return has_enough() || slot.interrupted || is_late ? 0 : slot.runs - std::min(done, slot.runs);
 }
 
@@ -74,9 +74,10 @@ const Case* Worker::next_seed() {
   return &options.seeds[place];
 }
 
-bool Worker::fails_earlier(const repro::Failure& failure) {
+bool Worker::fails_earlier(const repro::Evidence& evidence) {
   try {
-    return failure.mismatch.kind != oracle::Kind::Timeout && triage_.fails_on_the_earlier_stage(failure);
+    return evidence.reduced.mismatch.kind != oracle::Kind::Timeout &&
+           triage_.fails_on_the_earlier_stage(evidence);
   } catch (const Cancelled&) {
     return false;  // It must still get into the queue.
   }
@@ -92,18 +93,17 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
   if (runner_.target().leaves_real_code_open(verdict) && verdict.meets_the_change() &&
       std::has_single_bit(++met_the_change_))
     unsent_.samples.push_back(print_case(program));
-  std::optional<repro::Pattern> cause;
+  std::optional<repro::Cause> cause;
   if (verdict.failed()) {
     const oracle::Mismatch& mismatch = verdict.worst();
-    const repro::Traits traits = repro::traits_of(program);
-    cause = causes.likely_explanation({mismatch.kind, mismatch.gist, false, traits});
-    const bool is_earlier = !cause && !options.drains() && fails_earlier({program, mismatch});
-    if (!queue_.push({program, mismatch}, traits, is_earlier) && cause)
-      unsent_.add(repro::sighting_of(*cause, mismatch));
+    const repro::Traits traits = oracle::observe_traits(program);
+    const repro::Evidence evidence = repro::evidence_of({program, mismatch});
+    cause = causes.likely_cause_of({mismatch.kind, mismatch.gist, traits});
+    queue_.push(evidence, traits, !cause && !options.drains() && fails_earlier(evidence));
     next_look_at_the_queue_ = 0;
   }
   if (now_seconds() - sent_at_ > 0.25) send();
-  return cause ? cause->cause : "";
+  return cause ? cause->id : "";
 }
 
 void Worker::send(Json message) {
@@ -115,37 +115,37 @@ void Worker::send(Json message) {
 }
 
 bool Worker::recheck(repro::Pending& pending) {
-  oracle::Verdict verdict = runner_.check(pending.smallest.program);
-  if (!verdict.failed() && pending.smallest.program != pending.original) {
-    pending.smallest.program = pending.original;
-    verdict = runner_.check(pending.original);
-  }
+  repro::Evidence& evidence = pending.evidence;
+  const auto& python = evidence.in_python;
+  oracle::Verdict verdict = python ? runner_.check(python->reduced) : runner_.check(evidence.reduced.program);
+  if (!verdict.failed() && evidence.reduced.program != evidence.original)
+    verdict = runner_.check(evidence.reduced.program = evidence.original);
   if (verdict.failed()) {
-    pending.smallest.mismatch = verdict.worst();
+    evidence.reduced.mismatch = verdict.worst();
   } else {
     console::explain("triage: {} fails no more", pending.name);
     verdict.notes.emplace_back("a pending failure fails no more");
   }
-  unsent_.record(verdict, &pending.original.fn);
+  unsent_.record(verdict, python ? nullptr : &evidence.original.fn);
   ++slot.rechecked[static_cast<int>(verdict.status)];
   return verdict.failed();
 }
 
-bool Worker::triage_next(Choice choice, double until) {
+bool Worker::triage_next(double until) {
   const double begun = now_seconds();
-  std::optional<repro::Pending> pending =
-      begun < until && !slot.interrupted ? queue_.take(choice) : std::nullopt;
+  std::optional<repro::Pending> pending = begun < until && !slot.interrupted ? queue_.take() : std::nullopt;
   if (!pending) return false;
   bool is_done = true;
   stop_at_ = until;
   try {
     if (!pending->is_left_over || recheck(*pending)) {
       const repro::Finding finding =
-          triage_.see_through(pending->original, pending->smallest, options.out, checked_);
+          triage_.see_through(pending->evidence, options.out, checked_, /*may_guess=*/!options.is_thorough);
       unsent_.add(finding);
       if (finding.status == repro::Finding::Status::New && !finding.title.empty()) ++own_findings_;
     }
     queue_.close(*pending);
+    ++slot.schedule.failures_triaged;
     send({{"closed", pending->name}});
   } catch (const Cancelled&) {
     queue_.put_back(*pending);
@@ -162,9 +162,18 @@ void Worker::triage_while_due() {
   // Other workers add to the queue too, but listing it after each case would slow a quick target down.
   if (now_seconds() < next_look_at_the_queue_) return;
   const Schedule& schedule = slot.schedule;
-  while (!has_enough() && (options.drains() || schedule.is_triage_due(now_seconds()))) {
-    if (triage_next(Choice::Any, options.drains() ? INFINITY : schedule.end_of_triage(now_seconds())))
-      continue;
+  constexpr std::size_t kMostWaiting = 500;
+  while (!has_enough()) {
+    const double now = now_seconds();
+    const double each = static_cast<double>(queue_.size()) / options.jobs;
+    const bool must_catch_up =
+        queue_.size() >= kMostWaiting || (needs_an_empty_queue() && schedule.is_behind(each, now));
+    if (!options.drains() && !must_catch_up && !schedule.is_triage_due(now)) return;
+    const double until = !options.generates ? schedule.deadline
+                         : options.drains() ? INFINITY
+                         : must_catch_up    ? schedule.deadline + Schedule::kGrace
+                                            : schedule.end_of_triage(now);
+    if (triage_next(until)) continue;
     next_look_at_the_queue_ = now_seconds() + 1;
     return;
   }
@@ -177,9 +186,9 @@ bool Worker::is_a_pending_failure_new(double until) {
   bool is_new = false;
   try {
     while (!is_new) {
-      std::optional<repro::Pending> pending = queue_.take(Choice::Unfamiliar);
+      std::optional<repro::Pending> pending = queue_.take();
       if (!pending) break;
-      is_new = triage_.is_new(taken.emplace_back(std::move(*pending)).smallest);
+      is_new = triage_.repeats_cleanly(taken.emplace_back(std::move(*pending)).evidence);
     }
   } catch (const Cancelled&) {
     console::explain("triage: there is no time to see whether {} repeats", taken.back().name);
@@ -191,14 +200,18 @@ bool Worker::is_a_pending_failure_new(double until) {
 void Worker::finish() {
   next_look_at_the_queue_ = 0;
   triage_while_due();
+  if (!options.generates) return send();
   // A check that ran long may have ended well past the deadline.
   const double end = slot.interrupted
                          ? now_seconds()
                          : std::max(slot.schedule.deadline, now_seconds() - Schedule::kGrace / 3);
-  // A finding says more than a pending failure, so the first is worth running over for.
-  while (!has_a_finding() && triage_next(Choice::Unfamiliar, end + Schedule::kGrace)) {
+  // Only a reduced failure can be known. With nothing known, one that repeats is new.
+  const bool is_anything_known =
+      options.is_thorough || !causes.all().empty() || causes.excuses_builtin_bugs();
+  const double grace = is_anything_known ? Schedule::kGraceForTheStatus : Schedule::kGrace;
+  while (needs_an_empty_queue() && triage_next(end + grace)) {
   }
-  if (!has_a_finding())
+  if (!has_a_finding() && !is_anything_known)
     unsent_.has_new_pending = is_a_pending_failure_new(end + Schedule::kGraceForTheStatus);
   send();
 }

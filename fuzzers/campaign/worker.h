@@ -65,15 +65,15 @@ class Worker {
   void finish();
 
  private:
-  using Choice = repro::Queue::Choice;
-
   bool should_stop() const;
   bool has_a_finding() const { return slot.findings > 0 || own_findings_ > 0; }
+  /// A pending failure is never taken for known, so the exit status waits for each.
+  bool needs_an_empty_queue() const { return options.is_thorough || !has_a_finding(); }
   /// False if there was no failure to take, or no time to see it through.
-  bool triage_next(Choice choice, double until);
+  bool triage_next(double until);
   /// Whether one that an earlier run has left still fails.
   bool recheck(repro::Pending& pending);
-  bool fails_earlier(const repro::Failure& failure);
+  bool fails_earlier(const repro::Evidence& evidence);
   bool is_a_pending_failure_new(double until);
   void send(Json message = Json::object());
 

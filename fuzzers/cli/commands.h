@@ -16,7 +16,6 @@ inline constexpr int kBisectSkip = 125;
 inline constexpr int kBisectAbort = 128;
 
 /// How long the reduction of a Python program may take, unless --time says otherwise.
-inline constexpr double kSecondsToReduceAProgram = 600;
 
 /// The flags of all commands.
 struct Flags {

@@ -344,6 +344,8 @@ void describe_nightly(CLI::App& command, Flags& flags) {
       ->type_name("EXE");
   add_budget(command, flags, "How long to run, over all targets; an hour by default",
              "How many cases to check on each target, instead of --time");
+  command.add_flag("--trust-state", night.trusts_the_state,
+                   "Also replay findings in Python that this user has not made");
   add_seconds(command, "--shard-time", night.shard_seconds,
               "How long one shard may fuzz; ten minutes by default");
   add_jobs(command, flags.jobs,
@@ -403,6 +405,7 @@ void describe_triage(CLI::App& command, Flags& flags) {
       .add_option("--out", flags.campaign.out,
                   "Where findings go; by default the hunt's folder, or stridefuzz-out")
       ->type_name("DIR");
+  add_seconds(command, "--time", flags.seconds, "Stop after so long, and leave the rest pending");
   add_checking_flags(command, flags);
   add_jobs(command, flags.campaign.jobs, "How many workers");
   add_known(command, flags);

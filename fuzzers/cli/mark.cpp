@@ -36,9 +36,8 @@ int mark(const Flags& flags) {
   if (flags.mark) {
     fuzzers::Mark mark = *flags.mark;
     if (mark.kind == fuzzers::Mark::Kind::Duplicate) mark.text = id_in(mark.text);
-    fuzzers::write_mark(state, id, mark);
     fmt::print("{} is marked. The mark is {}, which you can commit.\n", id,
-               (state / "marks" / (id + ".case")).string());
+               fuzzers::write_mark(state, id, mark).string());
   } else {
     fuzzers::reopen(state, id);
     fmt::print("{} is open again, and fails the next night that sees it.\n", id);

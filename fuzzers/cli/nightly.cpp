@@ -67,7 +67,7 @@ int nightly(const Flags& flags) {
     throw EnvironmentError("{}", night.at("errors").front().get<std::string>());
   if (night.at("agreed") == 0 && night.at("failed") == 0 && night.at("screened") == 0)
     throw EnvironmentError("no case was checked");
-  return 0;
+  return night.at("pending") > 0 ? kInconclusive : 0;
 }
 
 int shard(const Flags& /*flags*/) {

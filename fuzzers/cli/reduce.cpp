@@ -29,7 +29,8 @@ Reduced reduce_case(const Flags& flags, const repro::Failure& failure) {
   const Json reduced =
       repro::triage_apart(flags.target(), scratch.path() / "causes", [&](repro::Triage& triage) {
         repro::Failure smallest = triage.reduce(failure);
-        const std::string title = repro::title_of(smallest, flags.target());
+        const std::string title =
+            repro::title_of(smallest, oracle::observe_traits(smallest.program), flags.target());
         smallest.program.notes.lines = {repro::note_on(title, flags.target())};
         const repro::Finding finding{.kind = smallest.mismatch.kind,
                                      .title = title,
@@ -75,9 +76,10 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
       fmt::print(stderr, "A case cannot keep this failure, so it is reduced as Python, to {}.\n",
                  flags.output.string());
     }
-    const auto [smallest, mismatch] =
-        programs.reduce(failure, flags.seconds.value_or(kSecondsToReduceAProgram),
-                        std::filesystem::absolute(flags.output).parent_path());
+    auto [smallest, mismatch] = failure;
+    const Interrupts interrupts;
+    programs.reduce(smallest, mismatch, flags.seconds.value_or(repro::kSecondsToReduceAProgram),
+                    std::filesystem::absolute(flags.output).parent_path());
     reduced = {smallest.source,
                {.kind = mismatch.kind,
                 .title = repro::title_of(mismatch, smallest.file, flags.target()),
@@ -100,9 +102,9 @@ Reduced reduce_file(Flags& flags) {
   if (repro::is_python(path)) return reduce_program(flags, programs, repro::read_python(path));
 
   const Case program = repro::read_case(path);
-  if (const auto accepted = programs.accepted_although_rejected(program, path))
-    return reduce_program(flags, programs, accepted->program);
   const oracle::Verdict verdict = programs.runner().check(program);
+  if (const auto accepted = programs.accepted_although_rejected(program, verdict, path))
+    return reduce_program(flags, programs, accepted->program);
   if (verdict.agreed() && flags.variations > 0)
     return reduce_program(flags, programs,
                           {oracle::print_python(program, oracle::device_in_python(flags.target())), path});

@@ -92,7 +92,7 @@ int fuzz(const Flags& flags) {
   progress.clear();
   print_summary(flags, summary, options.out, {{"target", options.target.name}, {"seed", options.seed}});
   if (summary.checked() == 0) throw EnvironmentError("no case was checked");
-  return summary.has_news() ? 1 : 0;
+  return summary.has_news() ? 1 : summary.pending > 0 ? kInconclusive : 0;
 }
 
 int generate(const Flags& flags) {

@@ -51,7 +51,10 @@ std::string flags_that_are_missing(const QueueFolder::Hunt& hunt, const oracle::
 
 class TriageCommand {
  public:
-  explicit TriageCommand(const Flags& flags) : flags_(flags), python_(flags.target()) {}
+  explicit TriageCommand(const Flags& flags)
+      : flags_(flags),
+        deadline_(now_seconds() + flags.seconds.value_or(INFINITY)),
+        python_(flags.target(), [] { return Interrupts::count() > 0; }) {}
 
   void add_hunt(const Path& folder) {
     refuse_links_out_of(folder, {"pending"});
@@ -82,28 +85,42 @@ class TriageCommand {
     try {
       if (repro::is_python(path)) return add_python(repro::read_python(path));
       const Case program = repro::read_case(path);
-      if (const auto accepted = python_.accepted_although_rejected(program, path))
-        return add_python(accepted->program);
       programs_.push_back(program);
+      files_.emplace_back(path, program);
     } catch (const InputError& error) {
       errors.emplace_back(error.what());
     }
   }
 
   void triage_programs() {
-    if (programs_.empty()) return;
-    fuzzers::CampaignOptions options = flags_.campaign;
-    options.seeds = std::move(programs_);
-    run(options, {options.out});
+    run_on_programs();
+    if (!summary.invalid_codes.contains(format_as(oracle::Flaw::Rejected))) return;
+    // The target may return a result where eager raises.
+    for (const auto& [path, program] : files_) {
+      const auto accepted =
+          python_.accepted_although_rejected(program, python_.runner().check(program), path);
+      if (!accepted) continue;
+      --summary.statuses[static_cast<int>(oracle::Status::Invalid)];
+      add_python(accepted->program);
+    }
+    run_on_programs();
   }
 
+  bool has_left_some = false;
   repro::Summary summary;
   std::vector<std::string> errors;
   std::string target;
   Path out;
 
  private:
-  /// Only a case can be grouped with others, so it becomes one if that keeps its failure.
+  void run_on_programs() {
+    fuzzers::CampaignOptions options = flags_.campaign;
+    options.seeds = std::exchange(programs_, {});
+    options.failures = std::exchange(failures_, {});
+    if (!options.seeds.empty() || !options.failures.empty()) run(options, {options.out});
+  }
+
+  /// A case reduces further and faster, so it becomes one if that keeps its failure.
   void add_python(const oracle::PythonProgram& program) {
     const oracle::Verdict verdict = python_.check(program).verdict;
     const std::optional<repro::Failure> imported =
@@ -112,12 +129,9 @@ class TriageCommand {
     summary.record(verdict, nullptr);
     out = flags_.campaign.out;
     if (!verdict.failed()) return;
-    const oracle::Mismatch& mismatch = verdict.worst();
     const std::string known = repro::known_copy_of(program, flags_.campaign.known);
-    summary.add(
-        known.empty()
-            ? python_.write_finding({program, mismatch}, out, kSecondsToReduceAProgram)
-            : repro::sighting_of({.cause = known, .symptom = {mismatch.kind}, .known_as = known}, mismatch));
+    if (known.empty()) return failures_.push_back(repro::evidence_of(program, verdict.worst()));
+    summary.add(repro::sighting_of({known, {verdict.worst().kind}, known}, verdict.worst()));
   }
 
   /// As it was hunted, but for the flags that suit it to this machine.
@@ -148,6 +162,7 @@ class TriageCommand {
   void run(fuzzers::CampaignOptions options, const std::set<Path>& earlier) {
     const TemporaryFolder scratch;
     options.generates = false;
+    options.is_thorough = true;
     options.target.hunting = true;
     options.causes = scratch.path() / "causes";
     options.on_progress = std::ref(progress_);
@@ -156,15 +171,21 @@ class TriageCommand {
       if (fs::exists(folder / "findings"))
         repro::learn_known_causes(options.target, {folder / "findings"}, options.causes);
     }
-    summary.merge(fuzzers::run_campaign(options));
+    options.seconds = deadline_ - now_seconds();
+    const repro::Summary done = fuzzers::run_campaign(options);
+    summary.merge(done);
+    has_left_some |= done.pending > 0;
     target = options.target.name;
     out = options.out;
   }
 
   const Flags& flags_;
+  double deadline_;
   Progress progress_;
   repro::Programs python_;
   std::vector<Case> programs_;
+  std::vector<std::pair<Path, Case>> files_;
+  std::vector<repro::Evidence> failures_;
 };
 
 }  // namespace
@@ -173,16 +194,17 @@ int triage(const Flags& flags) {
   oracle::describe(flags.target());
   std::optional<TriageCommand> command(flags);
   std::vector<Path> files;
-  for (const Path& path : flags.paths) {
-    if (is_a_hunts_folder(path)) {
-      command->add_hunt(path);
-      continue;
-    }
-    files.push_back(path);
+  const Interrupts interrupts;
+  try {
+    for (const Path& path : flags.paths)
+      is_a_hunts_folder(path) ? command->add_hunt(path) : files.push_back(path);
+    const auto withhold = [&](const std::string& message) { command->errors.push_back(message); };
+    for (const Path& program : repro::programs_in(files, withhold)) command->add_program(program);
+    command->triage_programs();
+  } catch (const Cancelled&) {
+    fmt::print(stderr, "It was stopped before all had been checked.\n");
   }
-  const auto withhold = [&](const std::string& message) { command->errors.push_back(message); };
-  for (const Path& program : repro::programs_in(files, withhold)) command->add_program(program);
-  command->triage_programs();
+  const bool is_unfinished = command->has_left_some || Interrupts::count() > 0;
   const repro::Summary summary = command->summary;
   const std::vector<std::string> errors = command->errors;
   const Json more{{"target", command->target.empty() ? flags.target().name : command->target},
@@ -191,11 +213,12 @@ int triage(const Flags& flags) {
   command.reset();  // Its progress ends, and its Python's time is counted.
 
   for (const std::string& error : errors) fmt::print(stderr, "stridefuzz: {}\n", error);
-  if (files.empty() && summary.cases() == 0 && summary.pending == 0)
+  if (files.empty() && summary.cases() == 0 && summary.pending == 0 && !is_unfinished)
     fmt::print(stderr, "Nothing is pending.\n");
   print_summary(flags, summary, out, more);
   if (!errors.empty()) return 2;
-  if (!summary.has_news() && summary.count(oracle::Status::Inconclusive) > 0 && !files.empty())
+  if (!summary.has_news() &&
+      (is_unfinished || (summary.count(oracle::Status::Inconclusive) > 0 && !files.empty())))
     return kInconclusive;
   if (!files.empty() && summary.checked() == 0)
     throw InputError("nothing was checked: there is no case or program there that the target takes");

@@ -268,8 +268,8 @@ repro::Finding triage_for_the_gate(const CampaignOptions& options, const oracle:
   return repro::triage_apart(
       target, options.causes,
       [&](repro::Triage& triage) {
-        repro::Failure smallest = failure;
-        return triage.see_through(failure.program, smallest, options.out, earlier);
+        repro::Evidence evidence = repro::evidence_of(failure);
+        return triage.see_through(evidence, options.out, earlier, /*may_guess=*/true);
       },
       is_interrupted);
 }

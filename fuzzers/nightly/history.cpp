@@ -7,7 +7,7 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-constexpr int kSchemaVersion = 1;
+constexpr int kSchemaVersion = 2;
 constexpr const char* kSchema =
 #include "fuzzers/nightly/schema.sql.inc"
     ;
@@ -67,7 +67,7 @@ FindingStatus History::status_of(const std::string& finding) {
 }
 
 void History::note_new(const std::string& finding) {
-  for (const char* table : {"sightings", "verdicts", "symptoms", "places"})
+  for (const char* table : {"sightings", "verdicts"})
     database_.query(fmt::format("DELETE FROM {} WHERE finding = ?", table), {finding});
   database_.query("INSERT INTO sightings VALUES (?, ?, 'new', 0)", {finding, run_});
 }
@@ -121,33 +121,6 @@ Json History::story_of(const std::string& finding) {
     story["releases"][row.value("release", "")] = row.at("verdict");
   if (story["releases"].empty()) story["checked"] = false;
   return story;
-}
-
-void History::note_symptom(const std::string& finding, const repro::Symptom& symptom) {
-  database_.query(
-      "INSERT OR IGNORE INTO symptoms VALUES (?, ?, ?, ?, ?)",
-      {finding, format_as(symptom.kind), symptom.gist, symptom.in_earlier_stage, dump(symptom.traits)});
-}
-
-void History::note_place(const std::string& finding, const repro::Symptom& symptom) {
-  database_.query("INSERT OR REPLACE INTO places VALUES (?, ?, ?, ?)",
-                  {finding, symptom.stage, symptom.cures, symptom.grain});
-}
-
-std::vector<repro::Symptom> History::symptoms_of(const std::string& finding) {
-  std::vector<repro::Symptom> symptoms;
-  for (const Json& row : database_.query("SELECT * FROM symptoms LEFT JOIN places USING (finding) WHERE "
-                                         "finding = ? ORDER BY symptoms.rowid",
-                                         {finding})) {
-    symptoms.push_back({static_cast<oracle::Kind>(index_among(oracle::kKindNames, row.at("kind"))),
-                        row.at("gist"), row.at("before_inductor") != 0,
-                        Json::parse(row.value("traits", ""))});
-    if (row.at("stage").is_null()) continue;
-    symptoms.back().stage = row.at("stage");
-    symptoms.back().cures = row.at("cures");
-    symptoms.back().grain = row.at("grain");
-  }
-  return symptoms;
 }
 
 void History::note_coverage(const std::string& target, const std::set<std::uint64_t>& points) {

@@ -2,17 +2,17 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <string>
 #include "fuzzers/nightly/database.h"
 #include "oracle/targets/target.h"
-#include "repro/triage/causes.h"
 
 namespace stridefuzz::fuzzers {
 
-/// In the order of the report.
-enum class FindingStatus : std::uint8_t { New, Returned, StillFailing, Fixed };
-inline constexpr std::array<std::string_view, 4> kFindingStatusNames{"new", "returned", "still-failing",
-                                                                     "fixed"};
+/// In the order of the report. Only the report calls a finding known, if it is a built-in bug.
+enum class FindingStatus : std::uint8_t { New, Returned, StillFailing, Known, Fixed };
+inline constexpr std::array<std::string_view, 5> kFindingStatusNames{"new", "returned", "still-failing",
+                                                                     "known", "fixed"};
 inline std::string_view format_as(FindingStatus status) {
   return kFindingStatusNames[static_cast<int>(status)];
 }
@@ -41,11 +41,6 @@ class History {
   /// `count`, `total_count`, `checked`, `first_seen`, `last_seen`, `history` and `releases`, as the report
   /// has them.
   Json story_of(const std::string& finding);
-
-  void note_symptom(const std::string& finding, const repro::Symptom& symptom);
-  /// Where its reduced case fails: the stage, and the switches that cure it.
-  void note_place(const std::string& finding, const repro::Symptom& symptom);
-  std::vector<repro::Symptom> symptoms_of(const std::string& finding);
 
   void note_coverage(const std::string& target, const std::set<std::uint64_t>& points);
   std::vector<std::uint64_t> coverage_of(const std::string& target);

@@ -5,9 +5,9 @@
 
 #include "support/files.h"
 
-// What a team has decided about its findings. A mark is `marks/ID.case` in the state: the finding's reduced
-// case, with the decision among its notes. So it can be committed, and it still knows its cause when the
-// findings are grouped in another way, or the rest of the state is lost.
+// What a team has decided about its findings. A mark is `marks/ID.case` or `.py` in the state: the finding's
+// reduced program, with the decision among its notes. So it can be committed, and it still knows its cause
+// when the findings are grouped in another way, or the rest of the state is lost.
 namespace stridefuzz::fuzzers {
 
 struct Mark {
@@ -27,8 +27,8 @@ using Marks = std::map<std::string, Mark>;
 /// A file that cannot be read is left out, with a warning.
 Marks read_marks(const Path& state, std::vector<std::string>& warnings);
 
-/// Both throw InputError if the state has no such finding.
-void write_mark(const Path& state, const std::string& id, Mark mark);
+/// Both throw InputError if the state has no such finding. This one returns the mark's file.
+Path write_mark(const Path& state, const std::string& id, Mark mark);
 /// Takes its mark away. The next night that sees it fail calls it returned.
 void reopen(const Path& state, const std::string& id);
 

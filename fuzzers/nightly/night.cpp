@@ -10,8 +10,9 @@
 #include "fuzzers/nightly/report.h"
 #include "oracle/targets/registry.h"
 #include "repro/translate/load.h"
-#include "repro/triage/builtin_bugs.h"
+#include "repro/translate/own_programs.h"
 #include "repro/triage/queue.h"
+#include "repro/triage/triage.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/process.h"
@@ -27,16 +28,6 @@ constexpr std::size_t kMostErrors = 3;  // Then a target is given up for the nig
 bool is_earlier_stage_of(const NightTarget& earlier, const NightTarget& later) {
   const std::optional<oracle::TargetOptions> stage = oracle::describe(later.options).earlier_stage;
   return stage && key_of(stage->name, stage->device) == earlier.key;
-}
-
-/// How a failure on `found_on` would show on `target`, if at all. A target includes its earlier stage.
-std::optional<repro::Symptom> as_seen_on(const NightTarget& target, const NightTarget& found_on,
-                                         repro::Symptom symptom) {
-  if (target.key == found_on.key) return symptom;
-  const bool is_below = is_earlier_stage_of(found_on, target);
-  const bool is_above = is_earlier_stage_of(target, found_on) && symptom.in_earlier_stage;
-  symptom.in_earlier_stage = is_below;
-  return is_below || is_above ? std::optional(symptom) : std::nullopt;
 }
 
 /// The flags with which a finding was found. Its file may be a stranger's, so what they name as code must be
@@ -114,8 +105,7 @@ class Night {
     Json report = describe_night(folder_, history_, targets_);
     report["run"].update(
         {{"seconds", std::lround(now_seconds() - start_)}, {"interrupted", Interrupts::count() > 0}});
-    for (Json& finding : report["findings"])
-      finding["marked_as"] = mark_for(finding.at("id"), finding.at("target"));
+    for (Json& finding : report["findings"]) finding["marked_as"] = mark_for(finding.at("id"));
     apply_marks(report, folder_.root());
     write_report(report, folder_.root() / "report");
     history_.finish_run();
@@ -165,20 +155,11 @@ class Night {
     return std::nullopt;
   }
 
-  /// The title on `target` of the built-in bug that a finding is, or "".
-  std::string builtin_title_of(const StoredFinding& finding, const NightTarget& target) const {
-    const auto recognised = builtin_titles_.find(finding.id);
-    return repro::builtin_title_on(target.options, recognised != builtin_titles_.end()
-                                                       ? recognised->second
-                                                       : finding.description.value("title", ""));
-  }
-
   /// Adds the reduced case of each of the target's findings to `shard`, and returns their ids.
   std::vector<std::string> add_findings(const NightTarget& target, Shard& shard) {
     std::vector<std::string> ids;
     for (const StoredFinding& finding : folder_.findings()) {
-      // A state may be a stranger's, so its Python does not run.
-      if (finding.target != target.key || finding.is_python()) continue;
+      if (finding.target != target.key) continue;
       try {
         const std::optional<oracle::TargetOptions> own = own_options_of(finding, shard.target);
         if (!own) {
@@ -186,12 +167,17 @@ class Night {
                           finding.id));
           continue;
         }
-        Shard::Replay replay{print_case(repro::read_case(finding.folder / "reduced.case")), *own};
-        const bool decides_status = shard.target.python == target.options.python;
-        if (decides_status) {
-          replay.failed_before = history_.status_of(finding.id) == FindingStatus::Fixed ? 0 : 1;
-          replay.wants_builtin_title = builtin_title_of(finding, target).empty();
+        Shard::Replay replay{.target = *own, .is_python = finding.is_python()};
+        replay.text = replay.is_python ? repro::read_python(finding.reduced()).source
+                                       : print_case(repro::read_case(finding.reduced()));
+        if (replay.is_python && !options_.trusts_the_state && !repro::is_own(replay.text)) {
+          say(fmt::format("{} is Python that was edited or made elsewhere, so only --trust-state replays it",
+                          finding.id));
+          continue;
         }
+        const bool decides_status = shard.target.python == target.options.python;
+        if (decides_status)
+          replay.failed_before = history_.status_of(finding.id) == FindingStatus::Fixed ? 0 : 1;
         for (const Path& path : repro::earlier_cases_in(finding.folder))
           replay.earlier.push_back(print_case(repro::read_case(path)));
         shard.replays.push_back(std::move(replay));
@@ -207,14 +193,16 @@ class Night {
 
   Path reopening(const std::string& id) const { return reopening_of(folder_.root() / "findings" / id); }
 
-  /// The cases of marks whose finding is gone, or has another id in this state.
-  std::vector<std::pair<Path, Case>> cases_of_orphaned_marks(const NightTarget& target) {
+  /// The cases of marks whose finding is gone, or has another id in this state. A mark in Python has its
+  /// signature.
+  std::vector<std::pair<Path, Case>> cases_of_orphaned_marks(NightTarget& target) {
     std::vector<std::pair<Path, Case>> cases;
     for (const auto& [id, mark] : marks_) {
       const bool is_for_this_target = mark.target.empty() || mark.target == target.key;
       if (!is_for_this_target || std::ranges::count(folder_.findings(), id, &StoredFinding::id) > 0) continue;
       try {
-        cases.emplace_back(mark.file, repro::read_case(mark.file));
+        std::ranges::copy(repro::causes_in_python(mark.file), std::back_inserter(target.marked));
+        if (!repro::is_python(mark.file)) cases.emplace_back(mark.file, repro::read_case(mark.file));
       } catch (const InputError& error) {
         say(folder_.warnings.emplace_back(fmt::format("a mark is left out: {}", error.what())));
       }
@@ -223,45 +211,51 @@ class Night {
   }
 
   /// The id of an orphaned mark that has the cause of this finding, or else `id`.
-  std::string mark_for(const std::string& id, const std::string& key) {
-    const auto target = std::ranges::find(targets_, key, &NightTarget::key);
-    if (target == targets_.end()) return id;
-    for (const repro::Symptom& symptom : history_.symptoms_of(id)) {
-      for (const repro::Pattern& marked : target->marked) {
-        if (repro::Pattern{.symptom = symptom}.repeats(marked)) return Path(marked.cause).stem();
-      }
-    }
-    return id;
+  std::string mark_for(const std::string& id) {
+    const StoredFinding& finding = *stored(id);
+    const NightTarget* target = target_of(finding);
+    const repro::Cause* marked = target != nullptr && finding.signature
+                                     ? repro::explanation_among(target->marked, *finding.signature)
+                                     : nullptr;
+    return marked != nullptr ? Path(marked->id).stem().string() : id;
+  }
+
+  /// Null if the state has none of that name.
+  StoredFinding* stored(const std::string& id) {
+    const auto found = std::ranges::find(folder_.findings(), id, &StoredFinding::id);
+    return found == folder_.findings().end() ? nullptr : &*found;
   }
 
   void replay(NightTarget& target) {
     Shard shard{target.options};
     const std::vector<std::string> ids = add_findings(target, shard);
     std::vector<std::pair<Path, Case>> known;
-    for (const Path& folder : options_.known)
+    for (const Path& folder : options_.known) {
       std::ranges::move(repro::known_cases(folder, target.options), std::back_inserter(known));
+      std::ranges::copy(repro::causes_in_python(folder), std::back_inserter(target.known));
+    }
     const std::size_t before_the_marks = ids.size() + known.size();
     std::ranges::move(cases_of_orphaned_marks(target), std::back_inserter(known));
-    for (const auto& [path, program] : known) shard.replays.push_back({print_case(program), shard.target});
+    for (const auto& [path, program] : known)
+      shard.replays.push_back({.text = print_case(program), .target = shard.target, .is_reduced = false});
     const std::optional<ShardResult> result = run_replays(target, shard);
     if (!result) return;
     target.about = result->about;
     target.summary.merge(result->summary);
     history_.transaction([&] {
       for (std::size_t i = 0; i < result->replayed.size(); ++i) {
-        const auto& [status, agrees, symptom, builtin_title] = result->replayed[i];
+        const auto& [status, agrees, signature, upstream] = result->replayed[i];
         const bool fails = status == oracle::Status::Failed;
         if (i >= ids.size()) {
           const Path& path = known[i - ids.size()].first;
-          if (fails) (i < before_the_marks ? target.known : target.marked).push_back({path, symptom, path});
+          if (fails) (i < before_the_marks ? target.known : target.marked).push_back({path, signature, path});
           continue;
         }
         history_.note_verdict(ids[i], target.about.release, status);
         if (fails || agrees) history_.note_replay(ids[i], fails, exists(reopening(ids[i])));
         if (!fails) continue;
-        history_.note_symptom(ids[i], symptom);
-        history_.note_place(ids[i], symptom);
-        if (!builtin_title.empty()) builtin_titles_[ids[i]] = builtin_title;
+        stored(ids[i])->signature = signature;
+        stored(ids[i])->upstream = upstream;
       }
     });
     for (const std::string& id : std::span(ids).first(std::min(ids.size(), result->replayed.size())))
@@ -291,19 +285,19 @@ class Night {
   }
 
   /// What is fixed explains nothing: a failure that looks like it is another bug, or a fix that fell short.
-  std::vector<repro::Pattern> patterns_for(const NightTarget& target) {
-    std::vector<repro::Pattern> patterns = target.known;
+  std::vector<repro::Cause> causes_for(const NightTarget& target) {
+    std::vector<repro::Cause> causes = target.known;
     for (const StoredFinding& finding : folder_.findings()) {
       const NightTarget* found_on = target_of(finding);
-      if (found_on == nullptr || history_.status_of(finding.id) == FindingStatus::Fixed) continue;
-      const std::string builtin = builtin_title_of(finding, target);
-      for (const repro::Symptom& symptom : history_.symptoms_of(finding.id)) {
-        if (const auto seen = as_seen_on(target, *found_on, symptom))
-          patterns.push_back({finding.id, *seen, finding.id, builtin});
-      }
+      if (found_on == nullptr || !finding.signature || history_.status_of(finding.id) == FindingStatus::Fixed)
+        continue;
+      // A target includes its earlier stage.
+      if (found_on == &target || is_earlier_stage_of(*found_on, target) ||
+          (is_earlier_stage_of(target, *found_on) && finding.signature->is_early))
+        causes.push_back({finding.id, *finding.signature, finding.id});
     }
-    patterns.insert(patterns.end(), target.marked.begin(), target.marked.end());
-    return patterns;
+    causes.insert(causes.end(), target.marked.begin(), target.marked.end());
+    return causes;
   }
 
   /// Stores a shard's finding, unless an earlier one has its cause. Returns the id that it counts under.
@@ -315,42 +309,25 @@ class Night {
       target.summary.add(flaky);
       return "";
     }
-    const repro::Pattern pattern{.symptom = found.symptom,
-                                 .title = repro::builtin_title_on(target.options, found.finding.title)};
-    for (const repro::Pattern& earlier : patterns_for(target)) {
-      if (pattern.repeats(earlier)) return earlier.cause;
-    }
-    const StoredFinding& stored = folder_.keep(found);
+    const std::vector<repro::Cause> causes = causes_for(target);
+    if (const repro::Cause* earlier = repro::explanation_among(causes, found.signature)) return earlier->id;
+    const StoredFinding& kept = folder_.keep(found);
     history_.transaction([&] {
-      history_.note_new(stored.id);
-      history_.note_symptom(stored.id, found.symptom);
-      history_.note_place(stored.id, found.symptom);
-      history_.note_verdict(stored.id, target.about.release, oracle::Status::Failed);
+      history_.note_new(kept.id);
+      history_.note_verdict(kept.id, target.about.release, oracle::Status::Failed);
     });
-    say(fmt::format("{}: found {}: {}", target.key, (stored.folder / "reduced.case").string(),
+    say(fmt::format("{}: found {}{}: {}", target.key,
+                    found.signature.builtin.empty() ? "" : "a built-in bug, ", kept.reduced().string(),
                     found.finding.title));
-    return stored.id;
+    return kept.id;
   }
 
   /// `names` maps a shard's ids of findings to those in the state.
   void merge(NightTarget& target, ShardResult result, const std::map<std::string, std::string>& names) {
-    const auto finding_for = [&](const std::string& cause) {
-      const auto stored = std::ranges::find(
-          folder_.findings(), names.contains(cause) ? names.at(cause) : cause, &StoredFinding::id);
-      return stored == folder_.findings().end() ? nullptr : &*stored;
-    };
     history_.transaction([&] {
       history_.note_coverage(target.key, result.summary.reached);
-      for (const repro::Pattern& pattern : result.patterns) {
-        const StoredFinding* finding = finding_for(pattern.cause);
-        if (finding == nullptr || target_of(*finding) == nullptr ||
-            (pattern.known_as.empty() && !names.contains(pattern.cause)))
-          continue;
-        if (const auto seen = as_seen_on(*target_of(*finding), target, pattern.symptom))
-          history_.note_symptom(finding->id, *seen);
-      }
       for (const repro::Finding& seen : std::exchange(result.summary.findings, {})) {
-        if (const StoredFinding* finding = finding_for(seen.id)) {
+        if (const StoredFinding* finding = stored(names.contains(seen.id) ? names.at(seen.id) : seen.id)) {
           history_.count_sightings(finding->id, seen.count);
         } else if (seen.status == repro::Finding::Status::Known) {
           target.summary.add(seen);
@@ -368,7 +345,7 @@ class Night {
                       .filter = options_.filter,
                       .corpus = folder_.corpus_of(target.key),
                       .queue = folder_.queue_of(target.key),
-                      .known = patterns_for(target),
+                      .known = causes_for(target),
                       .reached = history_.coverage_of(target.key),
                       .excuses_builtin_bugs = std::ranges::any_of(options_.known, repro::is_builtin)};
     std::vector<Shard> shards(capacity, first);
@@ -376,7 +353,6 @@ class Night {
       shard.seed = random_.next();
       shard.runs = (options_.runs + capacity - 1) / capacity;
     }
-    target.summary.has_new_pending = false;  // This round triages what is pending.
 
     const double begun = now_seconds();
     const double spent = history_.seconds_spent_on(target.key);
@@ -446,7 +422,6 @@ class Night {
   Marks marks_;
   std::unique_ptr<Cluster> cluster_;
   std::vector<NightTarget> targets_;
-  std::map<std::string, std::string> builtin_titles_;  // Of findings that are older than their built-in bug.
 };
 
 }  // namespace

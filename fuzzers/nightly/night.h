@@ -13,6 +13,7 @@ struct NightOptions {
   std::vector<std::string> other_pythons;  // The findings of torch targets are replayed with these too.
   Filter filter;
   std::vector<Path> known;
+  bool trusts_the_state = false;  // To have only Python that may run.
   double seconds = 3600;
   std::uint64_t runs = 0;  // For each target. If set, it replaces `seconds`.
   double shard_seconds = 600;

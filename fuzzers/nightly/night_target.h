@@ -12,9 +12,9 @@ struct NightTarget {
   oracle::TargetOptions options;
   std::string key;  // From `key_of`.
   oracle::About about;
-  std::vector<repro::Pattern> known;  // From --known.
-  /// From marks whose finding is not in the state. The `cause` of each is the mark's file.
-  std::vector<repro::Pattern> marked;
+  std::vector<repro::Cause> known;  // From --known.
+  /// From marks whose finding is not in the state. The `id` of each is the mark's file.
+  std::vector<repro::Cause> marked;
   repro::Summary summary;  // Of its findings, only those that are known from --known, or flaky.
   double seconds = 0;
   int lost_shards = 0;

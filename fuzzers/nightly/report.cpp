@@ -47,15 +47,20 @@ Json describe(const NightTarget& target, const StateFolder& folder, History& his
 
 Json describe(const StoredFinding& finding, History& history) {
   Json json = history.story_of(finding.id);
-  for (const char* key : {"kind", "title", "message", "stage", "statements", "upstream", "harm"})
+  for (const char* key : {"kind", "title", "message", "stage", "statements", "harm"})
     json[key] = finding.description.value(key, Json());
   json["location"] = finding.description.value("location", Json::array());
   const Path python = finding.folder / "repro.py";
-  const Path reduced = finding.folder / (finding.is_python() ? "reduced.py" : "reduced.case");
+  const std::string builtin = finding.signature ? finding.signature->builtin : "";
+  FindingStatus status = history.status_of(finding.id);
+  if (!builtin.empty() && (status == FindingStatus::New || status == FindingStatus::StillFailing))
+    status = FindingStatus::Known;
   json.update({{"id", finding.id},
-               {"status", format_as(history.status_of(finding.id))},
+               {"status", format_as(status)},
+               {"builtin", builtin.empty() ? Json() : Json(builtin)},
+               {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)},
                {"target", finding.target},
-               {"case", reduced.string()},
+               {"case", finding.reduced().string()},
                {"python", exists(python) ? Json(python.string()) : Json()},
                {"replay", repro::replay_command(finding.folder, finding.description.value("flags", ""))}});
   return json;
@@ -66,7 +71,7 @@ auto rank_of(const Json& finding) {
       std::ranges::find(kFindingStatusNames, finding.value("status", "")) - kFindingStatusNames.begin();
   const auto kind = kind_of(finding);
   // An older finding.json has no `harm`.
-  const Json harm = finding.at("harm").is_number() ? finding.at("harm") : Json(repro::ordinary_harm_of(kind));
+  const Json harm = finding.at("harm").is_number() ? finding.at("harm") : Json(repro::harm_of(kind));
   return std::tuple(status, harm.get<int>(), kind);
 }
 
@@ -134,9 +139,7 @@ void apply_marks(Json& night, const Path& state) {
   }
 }
 
-bool has_news(const Json& night) {
-  return night.at("has_new_pending") || std::ranges::any_of(night.at("findings"), is_news);
-}
+bool has_news(const Json& night) { return std::ranges::any_of(night.at("findings"), is_news); }
 
 std::string headline_of(const Json& night) {
   std::vector<std::string> parts;
@@ -150,8 +153,8 @@ std::string headline_of(const Json& night) {
     parts.push_back(fmt::format("{} marked", count));
   if (night.at("pending") > 0) parts.push_back(night.at("pending").dump() + " pending");
   if (night.at("unreadable") > 0) parts.push_back(night.at("unreadable").dump() + " unreadable");
-  if (night.at("has_new_pending")) parts.insert(parts.begin(), "a new failure");
-  if (!has_news(night)) parts.insert(parts.begin(), "nothing new");
+  if (!has_news(night))
+    parts.insert(parts.begin(), night.at("pending") > 0 ? "nothing new so far" : "nothing new");
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
@@ -173,7 +176,7 @@ Json describe_night(const StateFolder& folder, History& history, const std::vect
                 {"run", history.run()},
                 {"report", (folder.root() / "report/index.html").string()},
                 {"findings", findings},
-                {"has_new_pending", total.has_new_pending},
+                {"has_new_pending", false},
                 {"targets", described},
                 {"errors", errors},
                 {"unreadable", folder.unreadable_findings},

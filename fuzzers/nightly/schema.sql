@@ -1,4 +1,4 @@
--- Version 1 of state.sqlite. The findings themselves are the folders beside it.
+-- Version 2 of state.sqlite. The findings themselves are the folders beside it.
 -- A "target" is its name, with " on DEVICE" unless that is the CPU.
 -- A table may be added within a version, since this runs on each opening.
 
@@ -25,22 +25,13 @@ CREATE TABLE IF NOT EXISTS sightings (
 -- The latest verdict on a finding in each release.
 CREATE TABLE IF NOT EXISTS verdicts (finding TEXT, release TEXT, verdict TEXT NOT NULL, PRIMARY KEY (finding, release));
 
--- By these a failure is known as a finding without being reduced again.
-CREATE TABLE IF NOT EXISTS symptoms (
-  finding TEXT,
-  kind TEXT,
-  gist TEXT,
-  before_inductor INTEGER,
-  traits TEXT,  -- A JSON list.
-  PRIMARY KEY (finding, kind, gist, before_inductor, traits)
-);
-
--- Where all symptoms of a finding lie, on a target that can tell.
-CREATE TABLE IF NOT EXISTS places (finding TEXT PRIMARY KEY, stage TEXT, cures TEXT, grain INTEGER);
+-- Version 1 kept each finding's cause in these. A night now signs each finding as it replays it.
+DROP TABLE IF EXISTS symptoms;
+DROP TABLE IF EXISTS places;
 
 CREATE TABLE IF NOT EXISTS coverage (target TEXT, point INTEGER, PRIMARY KEY (target, point)) WITHOUT ROWID;
 
 -- `seconds` is all the time that has gone into fuzzing the target so far.
 CREATE TABLE IF NOT EXISTS progress (target TEXT, run INTEGER, seconds REAL, coverage INTEGER, causes INTEGER);
 
-PRAGMA user_version = 1;
+PRAGMA user_version = 2;

@@ -26,18 +26,23 @@ class Replayer {
   ShardResult::Replayed replay(const Shard::Replay& wanted, repro::Summary& summary) {
     std::vector<Case> cases;
     for (const std::string& one : wanted.earlier) cases.push_back(parse_case(one));
-    const Case& program = cases.emplace_back(parse_case(wanted.text));
-    oracle::Verdict verdict = runner.check(program);
-    if (!wanted.earlier.empty() || wanted.failed_before == (verdict.failed() ? 0 : 1))
-      verdict = oracle::Runner(wanted.target).check(cases).back();
-    summary.record(verdict, &program.fn);
-    ShardResult::Replayed replayed{verdict.status, verdict.agreed()};
-    if (!verdict.failed()) return replayed;
-    replayed.symptom = triage_.symptom({program, verdict.worst()});
-    if (const auto match =
-            wanted.wants_builtin_title ? triage_.builtin_bug_with(replayed.symptom) : std::nullopt)
-      replayed.builtin_title = match->bug->title;
-    return replayed;
+    if (!wanted.is_python) cases.push_back(parse_case(wanted.text));
+    // Its own folder is not the state's, from which it would import.
+    const oracle::PythonProgram python{wanted.text, scratch_.path() / "reduced.py"};
+    const auto check_on = [&](oracle::Runner& one) {
+      return wanted.is_python ? one.check(python) : one.check(cases).back();
+    };
+    oracle::Verdict verdict = wanted.earlier.empty() ? check_on(runner) : oracle::Verdict();
+    if (!wanted.earlier.empty() || wanted.failed_before == (verdict.failed() ? 0 : 1)) {
+      oracle::Runner fresh(wanted.target);
+      verdict = check_on(fresh);
+    }
+    summary.record(verdict, wanted.is_python ? nullptr : &cases.back().fn);
+    if (!verdict.failed()) return {verdict.status, verdict.agreed()};
+    repro::Evidence evidence = wanted.is_python ? repro::evidence_of(python, verdict.worst())
+                                                : repro::evidence_of({cases.back(), verdict.worst()});
+    wanted.is_reduced ? triage_.sign(evidence) : triage_.reduce_and_sign(evidence);
+    return {verdict.status, false, evidence.signature, evidence.upstream};
   }
 
   oracle::Runner runner;
@@ -73,6 +78,7 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
                           .runs = shard.runs,
                           .seed = shard.seed,
                           .jobs = shard.jobs,
+                          .is_thorough = true,
                           .out = scratch.path(),
                           .queue = shard.queue,
                           .corpus = shard.corpus,
@@ -82,7 +88,7 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
   if (oracle::describe(shard.target).intake.starts_from_seeds && !shard.filter.is_narrowed())
     options.seeds = repro::project_cases("seeds/");
   repro::Causes causes(options.causes);
-  for (const repro::Pattern& pattern : shard.known) causes.add(pattern);
+  for (const repro::Cause& cause : shard.known) causes.add(cause);
   if (shard.excuses_builtin_bugs) causes.excuse_builtin_bugs();
 
   std::set<std::pair<std::string, repro::Finding::Status>> told;
@@ -91,9 +97,9 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
       if (finding.status == repro::Finding::Status::Known || finding.title.empty() ||
           !told.emplace(finding.id, finding.status).second)
         continue;
-      const auto pattern = std::ranges::find(causes.patterns(), finding.id, &repro::Pattern::cause);
-      const bool is_flaky = pattern == causes.patterns().end();
-      listener.on_found({finding, is_flaky ? repro::Symptom{} : pattern->symptom,
+      const auto cause = std::ranges::find(causes.all(), finding.id, &repro::Cause::id);
+      const bool is_flaky = cause == causes.all().end();
+      listener.on_found({finding, is_flaky ? repro::Signature() : cause->signature,
                          read_folder(Path(finding.case_file).parent_path())});
     }
   };
@@ -103,7 +109,6 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
   };
   result.summary = run_campaign(options);
   tell(result.summary);
-  result.patterns = causes.patterns();
 }
 
 }  // namespace

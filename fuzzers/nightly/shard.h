@@ -18,7 +18,8 @@ struct Shard {
     oracle::TargetOptions target;  // As it was found.
     int failed_before = -1;        // 1 or 0 if that is known. The other result is then checked a second time.
     std::vector<std::string> earlier;  // The cases that set it off.
-    bool wants_builtin_title = false;
+    bool is_reduced = true;
+    bool is_python = false;
   };
 
   oracle::TargetOptions target;
@@ -31,7 +32,7 @@ struct Shard {
   Filter filter;
   Path corpus;
   Path queue;
-  std::vector<repro::Pattern> known;
+  std::vector<repro::Cause> known;
   std::vector<std::uint64_t> reached;
   bool excuses_builtin_bugs = false;
 };
@@ -39,7 +40,7 @@ struct Shard {
 /// A finding with its whole folder, since the machine that made it may be another.
 struct Found {
   repro::Finding finding;
-  repro::Symptom symptom;
+  repro::Signature signature;
   Files files;
 };
 
@@ -47,8 +48,9 @@ struct ShardResult {
   struct Replayed {
     oracle::Status status = oracle::Status::Invalid;
     bool agrees = false;
-    repro::Symptom symptom{};   // Of a failure.
-    std::string builtin_title;  // If it was asked for, and a built-in bug has that symptom.
+    // Of a failure.
+    repro::Signature signature;
+    std::string upstream;
   };
   enum class Ending : std::uint8_t { Done, Lost, Failed, BadUsage };
 
@@ -57,7 +59,6 @@ struct ShardResult {
   oracle::About about;
   std::vector<Replayed> replayed;
   repro::Summary summary;
-  std::vector<repro::Pattern> patterns;  // Those that it was given, and those that it has learned.
 };
 
 struct ShardListener {

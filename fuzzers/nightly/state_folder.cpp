@@ -57,8 +57,13 @@ StoredFinding read_finding(const Path& folder) try {
   for (const char* key : {"kind", "title", "message", "stage"})
     description.at(key).get_ref<const std::string&>();
   description.value("location", std::vector<oracle::Place>());
-  return {folder.filename(), key_of(description.at("target"), description.value("device", "cpu")), folder,
-          description};
+  StoredFinding finding{folder.filename(),
+                        key_of(description.at("target"), description.value("device", "cpu")), folder,
+                        description};
+  if (description.contains("signature"))
+    finding.signature = description.at("signature").get<repro::Signature>();
+  if (description.value("upstream", Json()).is_string()) finding.upstream = description.at("upstream");
+  return finding;
 } catch (const Json::exception& error) {
   throw InputError("its finding.json is damaged: {}", error.what());
 }

@@ -14,8 +14,12 @@ struct StoredFinding {
   std::string target;  // As `key_of` gives it.
   Path folder;
   Json description;  // Its finding.json.
+  // From there, until a replay finds them anew.
+  std::optional<repro::Signature> signature;
+  std::string upstream;
 
   bool is_python() const { return !exists(folder / "reduced.case") && exists(folder / "reduced.py"); }
+  Path reduced() const { return folder / (is_python() ? "reduced.py" : "reduced.case"); }
 };
 
 /// Of all that a night writes. It only reads `marks/`, which may be a link into a repository.
@@ -36,6 +40,7 @@ class StateFolder {
   Path corpus_of(const std::string& target) const;
   Path queue_of(const std::string& target) const { return root_ / "pending" / corpus_of(target).filename(); }
   const std::vector<StoredFinding>& findings() const { return findings_; }
+  std::vector<StoredFinding>& findings() { return findings_; }
 
   /// It is on the disk when this returns, under a name that no other has.
   const StoredFinding& keep(const Found& found);

@@ -94,7 +94,7 @@ repro::Finding write_group(const std::string& key, const Group& group, const Swe
                            .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
                            .blame = oracle::describe(options.target).locate({}),
                            .python = repro::export_repro(first, options.target, mismatch),
-                           .harm = repro::ordinary_harm_of(mismatch.kind)};
+                           .signature = {mismatch.kind, mismatch.gist}};
   for (const auto& [op, failure] : group)
     evidence.more_files["overloads/" + replace_all(op, "::", ".") + ".case"] = print_case(noted(failure));
   const std::string id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40);

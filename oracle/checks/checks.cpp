@@ -111,8 +111,8 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
 /// its node, as in "output _ of Fill_".
 std::string without_symbols_and_nodes(const std::string& gist) {
   static const std::regex size(R"(\b[su]?_(( ?(\*\*|//|[*+%]) ?| _ )[su]?_)*(?!\w))");
-  static const std::regex node(R"(is output _ of [\w:]+)");
-  return std::regex_replace(std::regex_replace(gist, size, "_"), node, "is output _ of _");
+  static const std::regex node(R"((is output _ of|Output _ of|Node) [\w:]+)");
+  return std::regex_replace(std::regex_replace(gist, size, "_"), node, "$1 _");
 }
 
 }  // namespace

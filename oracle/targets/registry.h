@@ -30,4 +30,7 @@ std::vector<std::string> targets_for_a_night();
 /// The one of PyTorch's own backends that a finding's first note names, or else its default.
 std::string target_for_export(const Case& program);
 
+/// Such as "2.14.1".
+std::string_view libtorch_release();
+
 }  // namespace stridefuzz::oracle

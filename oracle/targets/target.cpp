@@ -2,6 +2,7 @@
 
 #include <torch/version.h>
 
+#include "oracle/targets/registry.h"
 #include "support/activity.h"
 #include "support/errors.h"
 
@@ -24,6 +25,8 @@ Verdict verdict_of(Target& target, const Case& program, const Reference& referen
 }
 
 }  // namespace
+
+std::string_view libtorch_release() { return TORCH_VERSION; }
 
 About Target::about() const { return {"LibTorch " TORCH_VERSION}; }
 

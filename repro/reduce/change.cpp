@@ -6,7 +6,7 @@
 
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
-#include "repro/reduce/traits.h"
+#include "oracle/signature/traits.h"
 
 namespace stridefuzz::repro {
 namespace {
@@ -55,7 +55,8 @@ Change change_between(const Case& from, const Case& to) {
   if (std::string edit = difference(parts_outside_the_calls(from), parts_outside_the_calls(to));
       !edit.empty())
     return {std::move(edit)};
-  if (const std::vector<std::string> lost = only_in(traits_of(from), traits_of(to)); !lost.empty())
+  if (const std::vector<std::string> lost = only_in(oracle::observe_traits(from), oracle::observe_traits(to));
+      !lost.empty())
     return {fmt::format("without {}", lost), true};
   return {difference(parts_of_the_calls(from), parts_of_the_calls(to))};
 }

@@ -1,7 +1,7 @@
 #include "repro/reduce/reduce.h"
 
+#include "oracle/signature/traits.h"
 #include "oracle/targets/testing.h"
-#include "repro/reduce/traits.h"
 
 namespace stridefuzz::repro {
 namespace {
@@ -47,7 +47,8 @@ Judge judge_by(const std::function<std::optional<Kind>(const Case&)>& kind_of) {
 
 Judge failing_with(const Traits& needed) {
   return judge_by([needed](const Case& program) {
-    return std::ranges::includes(traits_of(program), needed) ? std::optional(Kind::Values) : std::nullopt;
+    return std::ranges::includes(oracle::observe_traits(program), needed) ? std::optional(Kind::Values)
+                                                                          : std::nullopt;
   });
 }
 
@@ -80,7 +81,7 @@ TEST(Reduction, AViewThatOnlyUsesItsArgumentLeavesNoTraitOfAView) {
                         return uses_it ? std::optional(Kind::Values) : std::nullopt;
                       }));
   reduction.run_all();
-  EXPECT_EQ(traits_of(reduction.best().program), Traits{"a computation"});
+  EXPECT_EQ(oracle::observe_traits(reduction.best().program), Traits{"a computation"});
 }
 
 TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
@@ -88,7 +89,7 @@ TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
   EXPECT_EQ(small.fn.statements.size(), 2);
   EXPECT_EQ(small.fn.parameters, 1);
   EXPECT_EQ(small.calls.size(), 1);
-  EXPECT_THAT(traits_of(small),
+  EXPECT_THAT(oracle::observe_traits(small),
               ElementsAre("a view", "a write", "unfold", "write through a view", "write through unfold"));
 }
 
@@ -129,7 +130,8 @@ call:
 }
 
 TEST(Reduction, KeepsTheAliasingAndTheCallsThatItNeeds) {
-  const Traits traits = traits_of(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"})));
+  const Traits traits =
+      oracle::observe_traits(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"})));
   EXPECT_THAT(traits, ElementsAre("a write", "aliased-inputs", "inputs come apart", "one input becomes two",
                                   "repeated-calls"));
 }

@@ -131,18 +131,4 @@ void drop_unused_statements(Block& block) {
   }
 }
 
-std::optional<Var> subject_of(const Statement& statement) {
-  const oracle::Schema& schema = *oracle::find_schema(statement.op);
-  const std::vector<const Expr*> given = schema.bind(statement);
-  std::optional<Var> first;
-  for (std::size_t i = 0; i < given.size(); ++i) {
-    if (given[i] == nullptr || schema.arguments[i].type != oracle::Schema::Type::Tensor) continue;
-    const Expr& tensor = given[i]->items.empty() ? *given[i] : given[i]->items[0];
-    if (tensor.kind != Expr::Kind::Variable) continue;
-    if (schema.arguments[i].written) return tensor.var();
-    if (!first) first = tensor.var();
-  }
-  return first;
-}
-
 }  // namespace stridefuzz::repro

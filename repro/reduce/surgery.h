@@ -3,8 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "corpus/format/case.h"
-#include "oracle/eager/schema.h"
+#include "oracle/signature/traits.h"
 
 // Edits that keep a case in one piece: what depended on a removed part goes with it.
 namespace stridefuzz::repro {
@@ -26,11 +25,8 @@ void forget_unused_results(Block& block);
 /// It spares a statement that names no result: a compiler can fail on dead code too.
 void drop_unused_statements(Block& block);
 
-inline oracle::Schema::Effect effect_of(const Statement& statement) {
-  return oracle::find_schema(statement.op)->effect;
-}
-
-/// What it writes, or else the first tensor that it reads.
-std::optional<Var> subject_of(const Statement& statement);
+using oracle::effect_of;
+using oracle::subject_of;
+using oracle::Traits;
 
 }  // namespace stridefuzz::repro

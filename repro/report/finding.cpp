@@ -8,6 +8,7 @@
 #include "oracle/targets/registry.h"
 #include "repro/report/markdown.h"
 #include "repro/translate/export.h"
+#include "repro/translate/own_programs.h"
 #include "support/json.h"
 #include "support/markup.h"
 #include "support/text.h"
@@ -26,8 +27,10 @@ std::string replay_command(const Path& folder, std::size_t earlier, bool is_pyth
   return fmt::format("{}{} {}", command, shell_word((folder / reduced_name(is_python)).string()), flags);
 }
 
-std::string description_of(const Finding& finding, const oracle::Mismatch& mismatch,
-                           const oracle::Blame& blame, const oracle::TargetOptions& target) {
+std::string description_of(const Finding& finding, const Evidence& evidence,
+                           const oracle::TargetOptions& target) {
+  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
+  const oracle::Blame& blame = evidence.blame;
   Json json{{"version", kFindingVersion},
             {"id", finding.id},
             {"target", target.name},
@@ -43,6 +46,7 @@ std::string description_of(const Finding& finding, const oracle::Mismatch& misma
             {"cures", blame.cures},
             {"generated", mismatch.generated},
             {"harm", finding.harm},
+            {"signature", evidence.signature},
             {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}};
   if (!blame.first_difference.empty()) json["first_difference"] = blame.first_difference;
   if (blame.stock_fails_too) json["stock_fails_too"] = *blame.stock_fails_too;
@@ -98,7 +102,8 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
                   .is_python = in_python.has_value(),
                   .location = evidence.blame.location,
                   .upstream = evidence.upstream,
-                  .harm = evidence.harm};
+                  .harm = harm_of(mismatch.kind, evidence.signature.traits),
+                  .builtin = evidence.signature.builtin};
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
   const std::string reduced = in_python ? in_python->reduced.source : print_case(program);
@@ -107,7 +112,7 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
                                            : fenced(reduced);
   const std::string replay = replay_command("", evidence.earlier.size(), finding.is_python, target.flags());
   Files files = evidence.more_files;
-  files.insert({{"finding.json", description_of(finding, mismatch, evidence.blame, target)},
+  files.insert({{"finding.json", description_of(finding, evidence, target)},
                 {in_python ? "original.py" : "original.case",
                  in_python ? in_python->original.source : print_case(evidence.original)},
                 {reduced_name(finding.is_python), reduced},
@@ -120,6 +125,7 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!evidence.blame.graphs.empty()) files["graphs.txt"] = evidence.blame.graphs;
   if (!mismatch.picture.empty()) files["picture.json"] = mismatch.picture;
+  if (in_python) remember_as_own(reduced);
   const Path folder = store(wanted, files, finding.status);
   finding.case_file = folder / reduced_name(finding.is_python);
   finding.python_file = folder / "repro.py";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/signature/signature.h"
 #include "oracle/targets/target.h"
 #include "repro/reduce/reduce.h"
 #include "repro/report/title.h"
@@ -28,9 +29,10 @@ struct Finding {
   std::vector<oracle::Place> location;
   std::string upstream;  // The URL of a public report with its cause.
   Harm harm = Harm::SilentAndOrdinary;
+  std::string builtin;  // The title of the built-in bug with its cause.
 };
 
-/// All that goes into a finding's folder.
+/// All that goes into a finding's folder. A failure in the queue has only its programs and its mismatch.
 struct Evidence {
   Case original;
   Failure reduced;
@@ -48,11 +50,10 @@ struct Evidence {
   std::string float64;
 
   std::string release;  // On which it was seen.
-  // Of a bug that is built in.
+  oracle::Signature signature;
+  // Of the built-in bug that it is.
   std::string upstream;
   std::vector<std::string> affects;
-  /// The caller sets it, since `harm_of` runs the case, which only a supervised process may do.
-  Harm harm = Harm::LoudAndOrdinary;
 
   /// Of a program that fails only as it is. These stand in for the two cases.
   struct InPython {

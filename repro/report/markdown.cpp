@@ -65,6 +65,8 @@ std::string releases_text(const Evidence& evidence, const oracle::Mismatch& mism
       evidence.release.empty() ? "" : fmt::format("- Seen on {}.\n", markdown_text(evidence.release));
   for (const std::string& code : mismatch.generated)
     text += fmt::format("- Inductor generated {}.\n", markdown_text(code));
+  if (!evidence.signature.builtin.empty())
+    text += fmt::format("- stridefuzz lists this bug: {}.\n", markdown_text(evidence.signature.builtin));
   for (const std::string& line : evidence.affects) text += fmt::format("- {}\n", markdown_text(line));
   if (!evidence.upstream.empty()) text += fmt::format("- It has the cause of <{}>.\n", evidence.upstream);
   if (!evidence.environment.empty()) text += "- A fuzzer found it, so it takes the label `topic: fuzzer`.\n";

@@ -36,6 +36,7 @@ Json findings_json(const Summary& summary, Finding::Status status) {
                     {"case", finding.case_file},
                     {"python", finding.python_file.empty() ? Json() : Json(finding.python_file)},
                     {"location", finding.location},
+                    {"builtin", finding.builtin.empty() ? Json() : Json(finding.builtin)},
                     {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}});
   }
   return list;

@@ -50,6 +50,7 @@ std::string listing(std::string_view heading, const std::vector<Finding>& findin
     text += fmt::format("  {:.150}{}\n    seen {}x{}{}: {}\n", finding.title,
                         finding.upstream.empty() ? "" : " (" + finding.upstream + ")", finding.count,
                         finding.stage.empty() ? "" : ", in ", finding.stage, finding.case_file);
+    if (!finding.builtin.empty()) text += fmt::format("    a built-in bug: {}\n", finding.builtin);
   }
   return text;
 }
@@ -108,7 +109,7 @@ std::string counts_text(const Summary& summary) {
 }
 
 std::string closing_text(const Summary& summary, const Path& out, const std::string& flags, bool verbose) {
-  constexpr std::size_t kMostOnAScreen = 6;
+  constexpr std::size_t kMostOnAScreen = 5;
   const std::size_t most = verbose ? SIZE_MAX : kMostOnAScreen;
   const std::vector<Finding> flaky = summary.findings_that_are(Finding::Status::Flaky);
   std::string text;

@@ -7,7 +7,6 @@
 
 #include "corpus/format/edit.h"
 #include "oracle/targets/registry.h"
-#include "repro/reduce/traits.h"
 #include "repro/translate/script.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -123,18 +122,12 @@ std::string labelled(std::string_view text, const oracle::TargetOptions& target)
   return fmt::format("[{}] {}", oracle::describe(target).label, text);
 }
 
-std::string_view without_label(std::string_view title) {
-  const std::size_t end = title.starts_with('[') ? title.find("] ") : std::string_view::npos;
-  return end == std::string_view::npos ? title : title.substr(end + 2);
-}
-
 std::string note_on(const std::string& title, const oracle::TargetOptions& target) {
-  return fmt::format("{}: {}", target.name, without_label(title));
+  return fmt::format("{}: {}", target.name, title.substr(labelled("", target).size()));
 }
 
-std::string title_of(const Failure& failure, const oracle::TargetOptions& target) {
+std::string title_of(const Failure& failure, Traits traits, const oracle::TargetOptions& target) {
   constexpr std::size_t kMostCircumstances = 3;
-  Traits traits = traits_of(failure.program);
   if (traits.contains("inputs come together") || traits.contains("inputs come apart")) {
     traits.erase("aliased-inputs");
     traits.erase("repeated-calls");
@@ -156,18 +149,14 @@ std::string title_of(const oracle::Mismatch& mismatch, const Path& file,
       fmt::format("{} in {}{}", symptom_of(mismatch), file.filename().string(), detail_of(mismatch)), target);
 }
 
-Harm harm_of(const Failure& failure) {
-  const Traits traits = traits_of(failure.program);
-  const bool is_exotic = std::ranges::any_of(kCircumstances, [&](const Circumstance& one) {
-    return one.is_exotic && traits.contains(std::string(one.trait));
-  });
-  if (!is_exotic) return ordinary_harm_of(failure.mismatch.kind);
-  return oracle::is_silent(failure.mismatch.kind) ? Harm::SilentAndExotic : Harm::LoudAndExotic;
-}
-
-Harm ordinary_harm_of(Kind kind) {
-  if (kind == Kind::Accepts) return Harm::LoudAndExotic;  // The mildest.
-  return oracle::is_silent(kind) ? Harm::SilentAndOrdinary : Harm::LoudAndOrdinary;
+Harm harm_of(Kind kind, const Traits& traits) {
+  const bool is_exotic =
+      kind == Kind::Accepts || std::ranges::any_of(kCircumstances, [&](const Circumstance& one) {
+        return one.is_exotic && traits.contains(std::string(one.trait));
+      });
+  if (oracle::is_silent(kind) && kind != Kind::Accepts)
+    return is_exotic ? Harm::SilentAndExotic : Harm::SilentAndOrdinary;
+  return is_exotic ? Harm::LoudAndExotic : Harm::LoudAndOrdinary;
 }
 
 }  // namespace stridefuzz::repro

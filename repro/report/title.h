@@ -9,20 +9,17 @@
 namespace stridefuzz::repro {
 
 /// Such as "[inductor] wrong values from flip and add_, with aliased inputs".
-std::string title_of(const Failure& failure, const oracle::TargetOptions& target);
+std::string title_of(const Failure& failure, Traits traits, const oracle::TargetOptions& target);
 /// Such as "[inductor] wrong values in model.py".
 std::string title_of(const oracle::Mismatch& mismatch, const Path& file, const oracle::TargetOptions& target);
 /// The compiler's name, and then `text`.
 std::string labelled(std::string_view text, const oracle::TargetOptions& target);
-std::string_view without_label(std::string_view title);
 /// A title as the first note of its case, where the target's whole name stands for the label.
 std::string note_on(const std::string& title, const oracle::TargetOptions& target);
 
 /// The worst first.
 enum class Harm : std::uint8_t { SilentAndOrdinary, SilentAndExotic, LoudAndOrdinary, LoudAndExotic };
 
-Harm harm_of(const Failure& failure);
-/// For a failure whose traits are not known. It counts as ordinary.
-Harm ordinary_harm_of(oracle::Kind kind);
+Harm harm_of(oracle::Kind kind, const Traits& traits = {});
 
 }  // namespace stridefuzz::repro

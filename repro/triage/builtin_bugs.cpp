@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "repro/report/title.h"
 #include "repro/translate/project_corpus.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -10,25 +9,16 @@
 namespace stridefuzz::repro {
 namespace {
 
-/// Its kind is the one on the first compiler that fails.
 void read_expectations(std::string_view note, BuiltinBug& bug) {
-  bug.needs_inductor = contains(note, "torch:aot_eager agreed") && !contains(note, "torch:inductor agreed");
-  if (contains(note, "torch:")) note.remove_prefix(note.find("torch:"));
+  bool has_a_kind = false;
   for (const std::string_view entry : split(note, ", ")) {
-    const std::optional<oracle::Kind> kind = oracle::kind_named(split(split(entry, " ").back(), "|").front());
-    if (!kind) continue;
-    bug.kind = *kind;
-    return;
+    for (const std::string_view name : split(split(entry, " ").back(), "|")) {
+      const std::optional<oracle::Kind> kind = oracle::kind_named(name);
+      if (!kind) continue;
+      bug.failures.emplace(split(entry, " ").front(), *kind);
+      if (!entry.starts_with("functionalize") && !std::exchange(has_a_kind, true)) bug.kind = *kind;
+    }
   }
-}
-
-/// An error is known by its message, so a reduced case need only be like the bug's: the same operators, and
-/// inputs or settings that differ in little.
-bool are_close(const Traits& failure, const Traits& bug) {
-  constexpr std::size_t kMostDifferences = 3;
-  std::vector<std::string> differences;
-  std::ranges::set_symmetric_difference(failure, bug, std::back_inserter(differences));
-  return differences.size() <= kMostDifferences && std::ranges::none_of(differences, is_an_operator);
 }
 
 }  // namespace
@@ -49,10 +39,9 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
       if (note.starts_with("Recipe: ")) bug.recipe = value;
       if (note.starts_with("Affects ")) bug.affects.push_back(note);
       if (note.starts_with("Expect: ")) read_expectations(value, bug);
-      if (note.starts_with("Kind: ")) bug.kind = oracle::kind_named(value).value_or(bug.kind);
+      if (note.starts_with("Kind: ")) read_expectations(" " + value, bug);
       if (note.starts_with("Variant: ")) originals[bugs.size() - 1] = "/" + value + ".case";
     }
-    bug.needs_inductor |= bug.location.starts_with("Inductor");
   }
   for (const auto& [place, name] : originals) {
     const auto original =
@@ -65,49 +54,45 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
   return bugs;
 }
 
-std::string builtin_title_on(const oracle::TargetOptions& target, std::string_view title) {
-  static const std::set<std::string, std::less<>> titles = [] {
-    std::set<std::string, std::less<>> all;
-    for (const char* folder : {"pytorch/", "compilers/"}) {
-      for (const BuiltinBug& bug : builtin_bugs(folder)) all.insert(bug.title);
-    }
-    return all;
-  }();
-  const auto found = titles.find(without_label(title));
-  return found == titles.end() ? "" : labelled(*found, target);
-}
-
-BuiltinBugs::BuiltinBugs(const oracle::Description& target) : folders_{target.known_bugs} {
+BuiltinBugs::BuiltinBugs(const oracle::Description& target, std::string release)
+    : folders_{target.known_bugs}, release_(std::move(release)) {
   if (target.earlier_stage) folders_.insert(oracle::describe(*target.earlier_stage).known_bugs);
 }
 
-std::optional<BuiltinBugs::Match> BuiltinBugs::explanation(const Symptom& failure, const Trial& trial) {
-  if (entries_.empty()) {
-    std::vector<Entry> all;
-    for (const std::string& folder : folders_) {
-      for (const BuiltinBug& bug : builtin_bugs(folder)) all.push_back({bug, traits_of(bug.program)});
+/// Its case may fail for another reason, such as the very fault that is new.
+bool BuiltinBugs::counts(const BuiltinBug& bug, const Signature& signature) const {
+  const auto is_expected = [&](const auto& failure) {
+    return failure.second == signature.kind && (signature.is_located || failure.first == signature.place);
+  };
+  const bool is_pinned = contains(release_, oracle::libtorch_release());
+  return std::ranges::any_of(bug.failures, is_expected) || (signature.is_located && !is_pinned);
+}
+
+const BuiltinBug* BuiltinBugs::explanation(const Signature& failure,
+                                           const std::function<std::optional<Signature>(const Case&)>& sign) {
+  for (const std::string& folder : std::exchange(folders_, {})) {
+    for (const BuiltinBug& bug : builtin_bugs(folder)) {
+      bugs_[bug.file] = bug;
+      unsigned_[bug.file] = oracle::observe_traits(bug.program);
     }
-    std::ranges::stable_sort(all, std::greater(), [](const Entry& entry) { return entry.traits.size(); });
-    entries_ = std::move(all);
   }
-  for (Entry& entry : entries_) {
-    // The guards and the graph caches can be wrong for any backend.
-    const bool is_in_its_stage = failure.stage.empty() || failure.stage.starts_with("the ") ||
-                                 entry.bug.needs_inductor == failure.stage.starts_with("Inductor");
-    const bool raises = failure.kind == oracle::Kind::Error;
-    const bool may_fit = is_in_its_stage && (entry.bug.kind == oracle::Kind::Error) == raises &&
-                         (std::ranges::includes(failure.traits, entry.traits) ||
-                          (raises && are_close(failure.traits, entry.traits)));
-    if (may_fit && !entry.is_tried) {
-      entry.symptom = trial.quickly(entry.bug.program);
-      entry.is_tried = true;
-    }
-    if (!entry.symptom || !Pattern{.symptom = *entry.symptom}.explains(failure)) continue;
-    entry.is_confirmed = entry.is_confirmed || trial.fails_on_the_target(entry.bug.program);
-    if (entry.is_confirmed) return Match{&entry.bug, *entry.symptom};
-    entry.symptom.reset();
-  }
-  return std::nullopt;
+  std::erase_if(unsigned_, [&](const auto& waiting) {
+    const BuiltinBug& bug = bugs_.at(waiting.first);
+    Signature supposed = failure;
+    supposed.traits = waiting.second;
+    const auto could_explain = [&](oracle::Kind kind) {
+      supposed.kind = kind;
+      return counts(bug, supposed) && distance_to(supposed, failure);
+    };
+    if (!could_explain(bug.kind) &&
+        std::ranges::none_of(bug.failures, could_explain, [](const auto& one) { return one.second; }))
+      return false;
+    const std::optional<Signature> signature = sign(bug.program);
+    if (signature && counts(bug, *signature)) signed_.push_back({bug.file, *signature});
+    return true;
+  });
+  const Cause* cause = explanation_among(signed_, failure);
+  return cause == nullptr ? nullptr : &bugs_.at(cause->id);
 }
 
 }  // namespace stridefuzz::repro

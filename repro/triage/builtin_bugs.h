@@ -1,7 +1,8 @@
 #pragma once
 
+#include <functional>
+
 #include "oracle/targets/registry.h"
-#include "repro/reduce/reduce.h"
 #include "repro/triage/causes.h"
 
 namespace stridefuzz::repro {
@@ -17,44 +18,32 @@ struct BuiltinBug {
   std::string recipe;       // The generator's, if one tells this bug's story.
   std::string caveat;       // What PyTorch warns against, if the case does that.
   bool is_variant = false;  // Another way to meet a listed bug, whose title and report it has.
-  // In the pinned release, by the note "Expect". A later note "Kind" is for a bug that only others have.
-  oracle::Kind kind = oracle::Kind::Values;
-  bool needs_inductor = false;
+  /// How it fails on each target of the pinned release, by the note "Expect". The note "Kind" is for a bug
+  /// that only other releases have, and stands under "".
+  std::multimap<std::string, oracle::Kind> failures;
+  oracle::Kind kind = oracle::Kind::Values;  // On the first compiler that has it.
 };
 
 std::vector<BuiltinBug> builtin_bugs(std::string_view folder);
 
-/// If a finding with this title, of any target, is a built-in bug: its title on `target`. Otherwise "".
-std::string builtin_title_on(const oracle::TargetOptions& target, std::string_view title);
-
-/// Recognises a failure as one of those. A bug explains nothing unless it fails on this target. Checking them
-/// all would take a minute, so each waits until a failure has its traits.
+/// Recognises a reduced failure as one of those. Signing them all would take minutes, so each waits for a
+/// failure that its traits could explain.
 class BuiltinBugs {
  public:
-  explicit BuiltinBugs(const oracle::Description& target);
+  BuiltinBugs(const oracle::Description& target, std::string release);
 
-  struct Trial {
-    std::function<std::optional<Symptom>(const Case&)> quickly;  // How it fails, perhaps on an earlier stage.
-    std::function<bool(const Case&)> fails_on_the_target;
-  };
-
-  struct Match {
-    const BuiltinBug* bug;
-    Symptom symptom;
-  };
-  /// The most specific one that explains it.
-  std::optional<Match> explanation(const Symptom& failure, const Trial& trial);
+  /// `sign` gives a case's signature on the target, or nothing if it does not fail there.
+  const BuiltinBug* explanation(const Signature& failure,
+                                const std::function<std::optional<Signature>(const Case&)>& sign);
 
  private:
-  struct Entry {
-    BuiltinBug bug;
-    Traits traits;
-    bool is_tried = false;
-    bool is_confirmed = false;
-    std::optional<Symptom> symptom;
-  };
+  bool counts(const BuiltinBug& bug, const Signature& signature) const;
+
   std::set<std::string> folders_;
-  std::vector<Entry> entries_;
+  std::string release_;
+  std::map<std::string, BuiltinBug> bugs_;          // By file.
+  std::map<std::string, oracle::Traits> unsigned_;  // Likewise.
+  std::vector<Cause> signed_;
 };
 
 }  // namespace stridefuzz::repro

@@ -4,7 +4,6 @@
 
 #include "oracle/checks/evidence.h"
 #include "oracle/client/program_check.h"
-#include "repro/translate/export.h"
 #include "support/console.h"
 #include "support/text.h"
 
@@ -13,8 +12,10 @@ namespace stridefuzz::repro {
 using oracle::PythonProgram;
 using oracle::Verdict;
 
-Programs::Programs(const oracle::TargetOptions& target)
-    : target_(target), importer_(target), trials_(target, {}) {}
+Programs::Programs(const oracle::TargetOptions& target, std::function<bool()> should_stop)
+    : target_(target), importer_(target), should_stop_(std::move(should_stop)) {
+  target_.hunting = false;
+}
 
 Programs::Checked Programs::check(const PythonProgram& program) {
   if (runner().target().takes_python_programs) return {runner().check(program)};
@@ -34,18 +35,17 @@ Programs::Checked Programs::check(const PythonProgram& program) {
   }
 }
 
-std::optional<ProgramFailure> Programs::accepted_although_rejected(const Case& program, const Path& file) {
-  const oracle::Description target = oracle::describe(target_);
-  if (!target.takes_python_programs || !target.contract.promises("rejections")) return std::nullopt;
-  const auto flaw = oracle::run_once(oracle::limits_of(target_),
-                                     [&] { return Json(oracle::observe_untried(program).flaw); });
-  if (const Json* found = std::get_if<Json>(&flaw); found == nullptr || *found != oracle::Flaw::Rejected)
+std::optional<ProgramFailure> Programs::accepted_although_rejected(const Case& program,
+                                                                   const Verdict& verdict, const Path& file) {
+  const oracle::Description& target = runner().target();
+  if (verdict.flaw != oracle::Flaw::Rejected || !target.takes_python_programs ||
+      !target.contract.promises("rejections"))
     return std::nullopt;
   try {
     const PythonProgram printed{oracle::print_python(program, target_.device), file};
-    const Verdict verdict = runner().check(printed);
-    if (verdict.failed() && verdict.worst().kind == oracle::Kind::Accepts)
-      return ProgramFailure{printed, verdict.worst()};
+    const Verdict as_a_program = runner().check(printed);
+    if (as_a_program.failed() && as_a_program.worst().kind == oracle::Kind::Accepts)
+      return ProgramFailure{printed, as_a_program.worst()};
   } catch (const InputError& error) {
     console::explain("Its arguments cannot be made: {}", error.what());
   } catch (const Refusal& refusal) {
@@ -82,72 +82,42 @@ PythonProgram Programs::spelled_out(const PythonProgram& program, const Path& fo
   return {answer.at("source"), program.file};
 }
 
-bool Programs::try_candidate(ProgramFailure& best, const std::string& source) {
-  const PythonProgram candidate{source, best.program.file};
-  try {
-    const Verdict verdict = check(candidate).verdict;
-    if (!verdict.fails_as(best.mismatch) || verdict.worst().check != best.mismatch.check) return false;
-    best = {candidate, verdict.worst()};
-    console::explain("reduce: it still fails with {} lines", lines_of_code(candidate));
-    return true;
-  } catch (const InputError&) {
-    return false;  // The edit has broken it.
-  }
-}
-
-ProgramFailure Programs::reduce(ProgramFailure failure, double seconds, const Path& folder) {
-  failure.program = spelled_out(failure.program, Path(failure.program.file).parent_path());
+void Programs::reduce(PythonProgram& program, oracle::Mismatch& mismatch, double seconds,
+                      const Path& folder) {
+  program = spelled_out(program, Path(program.file).parent_path());
   const console::Announcement announcement("reducing");
-  const Interrupts interrupts;
   const double deadline = now_seconds() + seconds;
   oracle::PythonHelper helper(target_);
-  std::set<std::uint64_t> tried{stable_hash(failure.program.source)};
+  std::set<std::uint64_t> tried{stable_hash(program.source)};
+  const auto try_candidate = [&](const PythonProgram& candidate) {
+    try {
+      const Verdict verdict = check(candidate).verdict;
+      if (!verdict.fails_as(mismatch) || verdict.worst().check != mismatch.check) return false;
+      std::tie(program, mismatch) = std::pair(candidate, verdict.worst());
+      console::explain("reduce: it still fails with {} lines", lines_of_code(candidate));
+      return true;
+    } catch (const InputError&) {
+      return false;  // The edit has broken it.
+    }
+  };
   // Runs one step to its end, and says whether there is such a step.
   const auto run_step = [&](const Json& step) {
     for (int index = 0; now_seconds() < deadline && Interrupts::count() == 0;) {
       const Json answer =
-          helper.ask(failure.program, {{"do", "smaller"}, {"step", step}, {"index", index}}).at("source");
+          helper.ask(program, {{"do", "smaller"}, {"step", step}, {"index", index}}).at("source");
       if (answer.is_null()) return false;
       const std::string source = answer;
       if (source.empty()) return true;
       const bool is_new = tried.insert(stable_hash(source)).second;
-      if (!is_new || !try_candidate(failure, source)) ++index;
+      if (!is_new || !try_candidate({source, program.file})) ++index;
     }
     return false;
   };
-  for (std::string before; std::exchange(before, failure.program.source) != failure.program.source;) {
+  for (std::string before; std::exchange(before, program.source) != program.source;) {
     for (int step = 0; run_step(step);) ++step;
   }
   run_step("parts");  // It adds lines, which the others would take away again.
-  failure.program = spelled_out(failure.program, folder);
-  return failure;
-}
-
-Finding Programs::write_finding(const ProgramFailure& failure, const Path& out, double seconds) {
-  prepare_out_folder(out);
-  const PythonProgram original = spelled_out(failure.program, out / "findings");
-  const ProgramFailure reduced = reduce(failure, seconds, out / "findings");
-  const auto& [program, mismatch] = reduced;
-  Evidence evidence{.reduced = {.mismatch = mismatch},
-                    .title = title_of(mismatch, original.file, target_),
-                    .python = export_replay(program, target_),
-                    .environment = trials_.environment(),
-                    .release = runner().about().release,
-                    .harm = ordinary_harm_of(mismatch.kind),
-                    .in_python = {{original, program}}};
-  // A target that takes only cases has been given the import, and repro.py does the same.
-  evidence.is_confirmed = !runner().target().takes_python_programs || trials_.confirm(evidence);
-  if (evidence.is_confirmed) {
-    const console::Announcement announcement("locating the fault");
-    const auto fails_on = [&](const oracle::TargetOptions& other) {
-      return Programs(other).check(program).verdict.shows(mismatch);
-    };
-    evidence.blame = runner().target().locate(
-        {fails_on, runner().inspect(program, mismatch, {.wants_cures = true, .wants_places = true})});
-  }
-  const std::string id =
-      fmt::format("{}-{:06x}", mismatch.kind, stable_hash(target_.name + program.source) >> 40);
-  return repro::write_finding(out / (evidence.is_confirmed ? "findings" : "flaky") / id, evidence, target_);
+  program = spelled_out(program, folder);
 }
 
 }  // namespace stridefuzz::repro

@@ -3,12 +3,13 @@
 #include "oracle/runner/runner.h"
 #include "repro/report/finding.h"
 #include "repro/translate/import.h"
-#include "repro/triage/trials.h"
 
 // A Python program is the user's, and opaque. It is checked, varied and reduced as it is. Import is for a
 // target that takes only cases, and never a condition for the rest. Every command asks this class whether a
 // program fails, so no two can disagree.
 namespace stridefuzz::repro {
+
+inline constexpr double kSecondsToReduceAProgram = 600;
 
 struct ProgramFailure {
   oracle::PythonProgram program;
@@ -17,10 +18,11 @@ struct ProgramFailure {
 
 class Programs {
  public:
-  explicit Programs(const oracle::TargetOptions& target);
+  /// Once `should_stop` says so, a check throws Cancelled.
+  explicit Programs(const oracle::TargetOptions& target, std::function<bool()> should_stop = {});
 
   /// It starts on first use.
-  oracle::Runner& runner() { return runner_ ? *runner_ : runner_.emplace(target_); }
+  oracle::Runner& runner() { return runner_ ? *runner_ : runner_.emplace(target_, should_stop_); }
 
   struct Checked {
     oracle::Verdict verdict;
@@ -29,9 +31,10 @@ class Programs {
   /// Throws InputError if it is no program.
   Checked check(const oracle::PythonProgram& program);
 
-  /// A case that eager rejects has no reference, so it goes to the target as a program. Empty unless the
-  /// target then returns a result.
-  std::optional<ProgramFailure> accepted_although_rejected(const Case& program, const Path& file);
+  /// A case that eager rejects, as its verdict says, has no reference. So it goes to the target as a program.
+  /// Empty unless the target then returns a result.
+  std::optional<ProgramFailure> accepted_although_rejected(const Case& program,
+                                                           const oracle::Verdict& verdict, const Path& file);
 
   /// At most `count` other ways to call it.
   std::vector<oracle::PythonProgram> variations(const oracle::PythonProgram& program, std::uint64_t count,
@@ -45,17 +48,12 @@ class Programs {
 
   /// Keeps each edit of stridefuzz/_worker/reduction.py after which it fails in the same way. It goes on
   /// until none does, for at most `seconds`, or until Ctrl-C. The result is spelled out for `folder`.
-  ProgramFailure reduce(ProgramFailure failure, double seconds, const Path& folder);
-
-  /// Reduces it, confirms it, locates its fault, and writes it below `out`.
-  Finding write_finding(const ProgramFailure& failure, const Path& out, double seconds);
+  void reduce(oracle::PythonProgram& program, oracle::Mismatch& mismatch, double seconds, const Path& folder);
 
  private:
-  bool try_candidate(ProgramFailure& best, const std::string& source);
-
   oracle::TargetOptions target_;
   Importer importer_;
-  Trials trials_;
+  std::function<bool()> should_stop_;
   std::optional<oracle::Runner> runner_;
 };
 

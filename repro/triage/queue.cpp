@@ -6,6 +6,7 @@
 #include "corpus/format/print.h"
 #include "oracle/eager/schema.h"
 #include "repro/translate/load.h"
+#include "repro/translate/own_programs.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -30,20 +31,22 @@ Json read_versioned(const Path& file) {
   return json;
 }
 
-std::string text_of(const Pending& pending, const Traits& traits) {
-  const oracle::Mismatch& mismatch = pending.smallest.mismatch;
-  return dump({{"version", kQueueVersion},
-               {"original", print_case(pending.original)},
-               {"smallest", print_case(pending.smallest.program)},
-               {"traits", traits},
-               {"fails_earlier", pending.fails_earlier},
-               {"kind", format_as(mismatch.kind)},
-               {"check", mismatch.check},
-               {"message", mismatch.message},
-               {"gist", mismatch.gist},
-               {"log", mismatch.log}},
-              2) +
-         "\n";
+std::string text_of(const Evidence& evidence, const Traits& traits, bool fails_earlier) {
+  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
+  Json json{{"version", kQueueVersion},       {"traits", traits},
+            {"fails_earlier", fails_earlier}, {"kind", format_as(mismatch.kind)},
+            {"check", mismatch.check},        {"message", mismatch.message},
+            {"gist", mismatch.gist},          {"log", mismatch.log}};
+  if (const auto& python = evidence.in_python) {
+    json["python"] = {{"file", fs::absolute(python->original.file)},
+                      {"original", python->original.source},
+                      {"smallest", python->reduced.source}};
+    remember_as_own(dump(json["python"]));
+  } else {
+    json.update(
+        {{"original", print_case(evidence.original)}, {"smallest", print_case(evidence.reduced.program)}});
+  }
+  return dump(json, 2) + "\n";
 }
 
 oracle::Mismatch mismatch_in(const Json& json) {
@@ -68,17 +71,23 @@ auto reading(const Path& file, const Read& read) {
   }
 }
 
-Symptom symptom_in(const Json& json) {
+Signature signature_in(const Json& json) {
   const oracle::Mismatch mismatch = mismatch_in(json);
-  return {mismatch.kind, mismatch.gist, false, json.at("traits")};
+  return {mismatch.kind, mismatch.gist, json.at("traits")};
 }
 
-bool fails_earlier(const Json& json) { return json.at("fails_earlier"); }
-
 Pending pending_in(const Json& json) {
-  return {.original = case_in(json, "original"),
-          .smallest = {case_in(json, "smallest"), mismatch_in(json)},
-          .fails_earlier = fails_earlier(json)};
+  Pending pending{.fails_earlier = json.at("fails_earlier")};
+  if (const auto python = json.find("python"); python != json.end()) {
+    if (!is_own(dump(*python)))
+      throw InputError("it is Python that somebody else has queued, so it does not run");
+    const std::string file = python->at("file");
+    pending.evidence = {.reduced = {.mismatch = mismatch_in(json)},
+                        .in_python = {{{python->at("original"), file}, {python->at("smallest"), file}}}};
+  } else {
+    pending.evidence = {case_in(json, "original"), {case_in(json, "smallest"), mismatch_in(json)}};
+  }
+  return pending;
 }
 
 }  // namespace
@@ -96,7 +105,7 @@ QueueFolder::QueueFolder(Path folder, const Hunt& hunt)
                                   "\n");
   for (const Path& file : failures_in(folder_)) {
     try {
-      reading(file, [](const Json& json) { return std::pair(symptom_in(json), pending_in(json)); });
+      reading(file, [](const Json& json) { return std::pair(signature_in(json), pending_in(json)); });
       fs::rename(file, Path(file).replace_extension(kWaiting));
       left_over_.insert(file.stem());
     } catch (const InputError& error) {
@@ -154,16 +163,15 @@ Path Queue::taken(const std::string& name) const {
   return folder_.path() / fmt::format("{}{}{}", name, kTaken, worker_);
 }
 
-bool Queue::push(const Failure& failure, const Traits& traits, bool fails_earlier) {
-  // Triage only looks behind these for another cause, and a sample is enough for that.
-  constexpr std::size_t kMostFamiliar = 500;
-  const Symptom symptom{failure.mismatch.kind, failure.mismatch.gist, false, traits};
-  const std::string name = fmt::format("{}-{:016x}", symptom.kind, stable_hash(print_case(failure.program)));
-  if (fs::exists(waiting(name)) || (entries_.size() >= kMostFamiliar && causes_.likely_explanation(symptom)))
-    return false;
-  write_file(waiting(name), text_of({name, failure.program, failure, false, fails_earlier}, traits));
-  entries_.insert({name, {symptom, fails_earlier}});
-  return true;
+void Queue::push(const Evidence& evidence, const Traits& traits, bool fails_earlier) {
+  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
+  const std::string text =
+      evidence.in_python ? evidence.in_python->original.source : print_case(evidence.original);
+  const Path name =
+      unused_name(folder_.path() / fmt::format("{}-{:016x}", mismatch.kind, stable_hash(text)), kWaiting)
+          .stem();
+  write_file(waiting(name), text_of(evidence, traits, fails_earlier));
+  entries_.insert({name, {{mismatch.kind, mismatch.gist, traits}, fails_earlier}});
 }
 
 void Queue::refresh() {
@@ -177,7 +185,7 @@ void Queue::refresh() {
     }
     try {
       present.insert({file.stem(), reading(file, [](const Json& json) {
-                        return Entry{symptom_in(json), fails_earlier(json)};
+                        return Entry{signature_in(json), json.at("fails_earlier")};
                       })});
     } catch (const InputError&) {
       if (fs::exists(file)) throw;  // Otherwise another worker has just taken it.
@@ -185,30 +193,27 @@ void Queue::refresh() {
   }
   entries_ = std::move(present);
 
-  const std::vector<Pattern>& patterns = causes_.patterns();
+  const std::vector<Cause>& causes = causes_.all();
   for (auto& [name, entry] : entries_) {
-    for (; entry.patterns_seen < patterns.size(); ++entry.patterns_seen) {
-      const Pattern& pattern = patterns[entry.patterns_seen];
-      entry.symptom.in_earlier_stage = pattern.symptom.in_earlier_stage;
-      entry.is_explained = entry.is_explained || pattern.explains(entry.symptom);
-      if (pattern.symptom.kind != entry.symptom.kind) continue;
-      const std::size_t shared = std::ranges::count_if(pattern.symptom.traits, [&](const std::string& trait) {
-        return entry.symptom.traits.contains(trait);
-      });
+    for (; entry.causes_seen < causes.size(); ++entry.causes_seen) {
+      const Signature& cause = causes[entry.causes_seen].signature;
+      entry.is_familiar = entry.is_familiar || resembles(cause, entry.signature);
+      if (cause.kind != entry.signature.kind) continue;
+      const std::size_t shared = std::ranges::count_if(
+          cause.traits, [&](const std::string& trait) { return entry.signature.traits.contains(trait); });
       entry.familiarity = std::max(entry.familiarity, shared);
     }
   }
 }
 
-std::optional<Pending> Queue::take(Choice choice) {
+std::optional<Pending> Queue::take() {
   for (refresh(); !entries_.empty();) {
     const auto next = std::ranges::min_element(entries_, {}, [](const auto& named) {
       const Entry& entry = named.second;
       // With fewer traits there is less to reduce.
-      return std::tuple(entry.is_explained, entry.fails_earlier, entry.symptom.kind, entry.familiarity,
-                        entry.symptom.traits.size());
+      return std::tuple(entry.is_familiar, entry.fails_earlier, entry.signature.kind, entry.familiarity,
+                        entry.signature.traits.size());
     });
-    if (choice == Choice::Unfamiliar && next->second.is_explained) break;
     const std::string name = entries_.extract(next).key();
     std::error_code another_worker_has_it;
     fs::rename(waiting(name), taken(name), another_worker_has_it);
@@ -222,7 +227,9 @@ std::optional<Pending> Queue::take(Choice choice) {
 }
 
 void Queue::put_back(const Pending& pending) {
-  write_file(taken(pending.name), text_of(pending, traits_of(pending.smallest.program)));
+  const Evidence& evidence = pending.evidence;
+  const Traits traits = evidence.in_python ? Traits() : oracle::observe_traits(evidence.reduced.program);
+  write_file(taken(pending.name), text_of(evidence, traits, pending.fails_earlier));
   fs::rename(taken(pending.name), waiting(pending.name));
 }
 

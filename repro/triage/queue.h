@@ -3,7 +3,7 @@
 #include <map>
 
 #include "oracle/targets/options.h"
-#include "repro/reduce/reduce.h"
+#include "repro/report/finding.h"
 #include "repro/triage/causes.h"
 
 // The failures that wait for triage. A queue is a folder below OUT/pending/, with `hunt.json` to say what was
@@ -12,12 +12,11 @@
 namespace stridefuzz::repro {
 
 /// Of hunt.json and of a failure's file.
-inline constexpr int kQueueVersion = 1;
+inline constexpr int kQueueVersion = 2;
 
 struct Pending {
   std::string name;
-  Case original;
-  Failure smallest;            // As far as an earlier try has reduced it.
+  Evidence evidence;           // As far as an earlier try has reduced it.
   bool is_left_over = false;   // From an earlier run, so that it may not fail any more.
   bool fails_earlier = false;  // It is known to fail on the target's earlier stage too.
 };
@@ -62,14 +61,13 @@ class Queue {
   /// What the worker of that number had taken before it died is put back.
   Queue(const QueueFolder& folder, int worker, Causes& causes);
 
-  /// False if it is left out: one like it is waiting already, or it looks like a known cause and hundreds
-  /// that do are.
-  bool push(const Failure& failure, const Traits& traits, bool fails_earlier = false);
+  /// Those that wait, as far as this worker has seen.
+  std::size_t size() const { return entries_.size(); }
+  void push(const Evidence& evidence, const Traits& traits, bool fails_earlier = false);
 
-  enum class Choice : std::uint8_t { Any, Unfamiliar };
-  /// First those that no cause seems to explain. Among them the target's own before those of its earlier
-  /// stage, then the worst kind, and then the least familiar.
-  std::optional<Pending> take(Choice choice = Choice::Any);
+  /// First those that resemble no cause. Among them the target's own before those of its earlier stage, then
+  /// the worst kind, and then the least familiar.
+  std::optional<Pending> take();
   /// With the progress that has been made on it.
   void put_back(const Pending& pending);
   /// It stays pending until QueueFolder::finish, but nobody takes it again.
@@ -77,10 +75,10 @@ class Queue {
 
  private:
   struct Entry {
-    Symptom symptom;
+    Signature signature;
     bool fails_earlier = false;
-    std::size_t patterns_seen = 0;
-    bool is_explained = false;
+    std::size_t causes_seen = 0;
+    bool is_familiar = false;
     std::size_t familiarity = 0;  // The most traits that it shares with a cause of its kind.
   };
 

@@ -1,6 +1,7 @@
 #include "repro/triage/queue.h"
 
 #include "oracle/targets/testing.h"
+#include "repro/triage/triage.h"
 
 namespace stridefuzz::repro {
 namespace {
@@ -19,13 +20,13 @@ class Queues : public testing::Test {
   void SetUp() override { open(); }
 
   void push(const std::string& op, Kind kind, const Traits& traits = {}) {
-    EXPECT_TRUE(queue->push({oracle::case_of(op), {kind, "a check", "a message"}}, traits));
+    queue->push(evidence_of({oracle::case_of(op), {kind, "a check", "a message"}}), traits);
   }
 
-  static std::vector<std::string> drain(Queue& from, Queue::Choice choice = Queue::Choice::Any) {
+  static std::vector<std::string> drain(Queue& from) {
     std::vector<std::string> operators;
-    while (const std::optional<Pending> next = from.take(choice))
-      operators.push_back(next->smallest.program.fn.statements[0].op);
+    while (const std::optional<Pending> next = from.take())
+      operators.push_back(next->evidence.reduced.program.fn.statements[0].op);
     return operators;
   }
 
@@ -37,21 +38,20 @@ class Queues : public testing::Test {
 };
 
 TEST_F(Queues, WhatFailsOnTheEarlierStageTooComesAfterTheTargetsOwnAlsoInTheNextRun) {
-  queue->push({oracle::case_of("abs"), {Kind::Values}}, {}, /*fails_earlier=*/true);
+  queue->push(evidence_of({oracle::case_of("abs"), {Kind::Values}}), {}, /*fails_earlier=*/true);
   push("cos", Kind::Error);
   open();
   EXPECT_THAT(drain(*queue), ElementsAre("cos", "abs"));
 }
 
-TEST_F(Queues, TheWorstKindAndTheLeastFamiliarComeFirstAndWhatIsExplainedLast) {
+TEST_F(Queues, TheWorstKindAndTheLeastFamiliarComeFirstAndWhatLooksKnownLast) {
   push("abs", Kind::Values, {"set_", "unfold"});
   push("cos", Kind::Strides);
   push("exp", Kind::Values, {"unfold"});
   push("neg", Kind::Values, {"dynamic", "expand"});
   push("sin", Kind::Crash);
-  causes.add({"known", {Kind::Values, "", true, {"set_", "unfold"}}});
-  EXPECT_THAT(drain(*queue, Queue::Choice::Unfamiliar), ElementsAre("sin", "neg", "exp", "cos"));
-  EXPECT_THAT(drain(*queue), ElementsAre("abs"));
+  causes.add({"known", {Kind::Values, "", {"set_", "unfold"}}});
+  EXPECT_THAT(drain(*queue), ElementsAre("sin", "neg", "exp", "cos", "abs"));
 }
 
 TEST_F(Queues, NoTwoWorkersTakeOneFailureAndADeadWorkersComesBack) {
@@ -73,30 +73,24 @@ TEST_F(Queues, AllThatWasNotFinishedOutlastsARun) {
   queue->take();
   Pending half_reduced = queue->take().value();
   EXPECT_FALSE(half_reduced.is_left_over);
-  half_reduced.smallest.program = oracle::case_of("neg");
+  half_reduced.evidence.reduced.program = oracle::case_of("neg");
   queue->put_back(half_reduced);
 
   open();
   EXPECT_TRUE(QueueFolder::hunt_of(QueueFolder::all_in(out.path()).at(0)).target.strict);
   const Pending next = queue->take().value();
   EXPECT_TRUE(next.is_left_over);
-  EXPECT_EQ(next.smallest.mismatch.kind, Kind::Values);
+  EXPECT_EQ(next.evidence.reduced.mismatch.kind, Kind::Values);
   EXPECT_THAT(drain(*queue), ElementsAre("abs", "neg"));
 }
 
-TEST_F(Queues, OnlyFailuresThatLookKnownAreEverLeftOut) {
-  causes.add({"known", {Kind::Values, "", false, {"unfold"}}});
-  const auto push_many = [&](int first, const Traits& traits) {
-    int kept = 0;
-    for (int number = first; number < first + 600; ++number) {
-      Case program = oracle::case_of("neg");
-      program.notes.lines = {std::to_string(number)};
-      kept += queue->push({program, {Kind::Values}}, traits) ? 1 : 0;
-    }
-    return kept;
-  };
-  EXPECT_EQ(push_many(0, {"unfold"}), 500);
-  EXPECT_EQ(push_many(600, {"expand"}), 600);
+TEST_F(Queues, PythonWaitsLikeACaseUnlessSomebodyElseHasQueuedIt) {
+  queue->push(evidence_of({"mine = 1", "/p.py"}, {Kind::Values}), {});
+  const std::string text = read_file(QueueFolder::failures_in(path).at(0));
+  write_file(path / "theirs.json", replace_all(text, "mine", "theirs"));
+  open();
+  EXPECT_EQ(queue->take().value().evidence.in_python.value().reduced.source, "mine = 1");
+  EXPECT_FALSE(queue->take());
 }
 
 TEST_F(Queues, ADamagedFileIsSetAsideAndKept) {

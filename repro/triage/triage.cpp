@@ -3,13 +3,13 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <bit>
 
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "oracle/checks/picture.h"
 #include "repro/translate/export.h"
 #include "repro/translate/load.h"
+#include "repro/triage/programs.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -19,29 +19,10 @@ namespace {
 
 using oracle::Kind;
 
-/// Another case with that failure, taken to lie in the same place.
-Symptom with_traits_of(const Case& program, Symptom symptom) {
-  symptom.traits = traits_of(program);
-  return symptom;
-}
-
-/// The same cause gets the same folder in every run that reduces it alike.
-std::string id_of(const Symptom& symptom, const oracle::TargetOptions& target) {
-  const Traits traits = symptom.kind == Kind::Error ? Traits() : symptom.traits;
-  const std::string key = fmt::format("{} {} {} {} {} {}", target.name, symptom.stage, symptom.cures,
-                                      symptom.gist, symptom.in_earlier_stage, traits);
-  return fmt::format("{}-{:06x}", symptom.kind, stable_hash(key) >> 40);
-}
-
-/// The operators that a failure had before they were rewritten. Next time those are enough to know `cause`
-/// by.
-Pattern variant_of(Pattern cause, const Traits& before_rewriting) {
-  Traits& traits = cause.symptom.traits;
-  std::erase_if(traits, [&](const std::string& trait) { return !before_rewriting.contains(trait); });
-  std::ranges::copy_if(before_rewriting, std::inserter(traits, traits.end()), [](const std::string& trait) {
-    return std::ranges::count(oracle::kFeatureNames, trait) == 0;
-  });
-  return cause;
+/// The same cause gets the same folder in every run.
+std::string id_of(const Signature& signature, const oracle::TargetOptions& target) {
+  return fmt::format("{}-{:06x}", signature.kind,
+                     stable_hash(target.name + keys_of(signature).front()) >> 40);
 }
 
 }  // namespace
@@ -52,7 +33,7 @@ Triage::Triage(oracle::Runner& runner, Causes& causes, std::function<bool()> sho
       causes_(causes),
       should_stop_(std::move(should_stop)),
       trials_(target_, should_stop_),
-      builtin_bugs_(runner.target()) {}
+      builtin_bugs_(runner.target(), runner.about().release) {}
 
 Judge Triage::judge_on(oracle::Runner& runner) const {
   return [this, &runner](const Case& candidate) {
@@ -61,60 +42,64 @@ Judge Triage::judge_on(oracle::Runner& runner) const {
   };
 }
 
-bool Triage::fails_on_the_earlier_stage(const Failure& failure) {
+bool Triage::fails_on_the_earlier_stage(const Evidence& evidence) {
   const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
-  return earlier && trials_.runner_for(*earlier).check(failure.program).shows(failure.mismatch);
+  return earlier && trials_.check(evidence, trials_.runner_for(*earlier)).shows(evidence.reduced.mismatch);
 }
 
-Symptom Triage::examine(const Failure& failure, bool with_cures) {
-  const auto& [program, mismatch] = failure;
+Signature Triage::examine(const Evidence& evidence, bool with_cures) {
+  const auto& [program, mismatch] = evidence.reduced;
   with_cures = with_cures && oracle::is_silent(mismatch.kind);  // An error has its message.
   const oracle::Blame blame =
-      runner_.inspect(program, mismatch, {.wants_cures = with_cures, .blamed = causes_.stages()});
-  Symptom symptom{mismatch.kind, mismatch.gist, false, traits_of(program), blame.stage, "", blame.grain};
-  if (with_cures && !blame.stage.empty()) symptom.cures = fmt::to_string(blame.cures);
-  symptom.in_earlier_stage = blame.stage.empty()
-                                 ? fails_on_the_earlier_stage(failure)
-                                 : runner_.target().earlier_stage && blame.is_before_the_backend;
-  if (!symptom.stage.empty()) console::explain("triage: it lies in {} {}", symptom.stage, symptom.cures);
-  return symptom;
+      trials_.inspect(evidence, runner_, {.wants_cures = with_cures, .blamed = causes_.places()});
+  const Traits traits = evidence.in_python ? oracle::traits_of_python(evidence.in_python->reduced.source)
+                                           : oracle::observe_traits(program);
+  Signature signature{mismatch.kind,
+                      mismatch.gist,
+                      traits,
+                      blame.stage,
+                      blame.grain,
+                      !blame.stage.empty(),
+                      blame.is_before_the_backend,
+                      blame.cures};
+  if (!signature.is_located) {
+    const bool is_the_earlier_stages = fails_on_the_earlier_stage(evidence);
+    signature.place =
+        is_the_earlier_stages ? runner_.target().earlier_stage.value_or(target_).name : target_.name;
+    signature.is_early = is_the_earlier_stages || !runner_.target().earlier_stage;
+  }
+  console::explain("triage: it lies in {} {}", signature.place, signature.cures);
+  return signature;
 }
 
-std::optional<BuiltinBugs::Match> Triage::builtin_bug_with(const Symptom& symptom) {
+/// What lies before the backend shows on the earlier stage too, which is quicker.
+std::optional<Signature> Triage::signature_of(const Case& program, bool is_early) {
+  const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
+  oracle::Verdict verdict = judge_on(is_early && earlier ? trials_.runner_for(*earlier) : runner_)(program);
+  if (!verdict.failed() && is_early && earlier) verdict = judge_on(runner_)(program);
+  return verdict.failed()
+             ? std::optional(examine(evidence_of({program, verdict.worst()}), /*with_cures=*/true))
+             : std::nullopt;
+}
+
+void Triage::sign(Evidence& evidence) {
+  Signature& signature = evidence.signature = examine(evidence, /*with_cures=*/true);
   // What a gate finds is its change's own.
-  if (target_.is_gate() || (symptom.stage.empty() && !causes_.excuses_builtin_bugs())) return std::nullopt;
-  const auto quickly = [&](const Case& program) -> std::optional<Symptom> {
-    const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
-    const oracle::Verdict verdict =
-        judge_on(symptom.in_earlier_stage && earlier ? trials_.runner_for(*earlier) : runner_)(program);
-    return verdict.failed() ? std::optional(this->symptom({program, verdict.worst()})) : std::nullopt;
-  };
-  return builtin_bugs_.explanation(
-      symptom, {quickly, [&](const Case& program) { return judge_on(runner_)(program).failed(); }});
+  const BuiltinBug* bug =
+      target_.is_gate() ? nullptr : builtin_bugs_.explanation(signature, [&](const Case& program) {
+        return signature_of(program, signature.is_early);
+      });
+  signature.builtin = bug == nullptr ? "" : bug->title;
+  evidence.upstream = bug == nullptr ? "" : bug->upstream;
+  evidence.affects = bug == nullptr ? std::vector<std::string>() : bug->affects;
+  if (bug != nullptr && causes_.excuses_builtin_bugs())
+    causes_.claim({id_of(signature, target_), signature, bug->file, bug->upstream});
 }
 
-std::optional<Triage::Diagnosis> Triage::recognise(const Symptom& symptom) {
-  if (std::optional<Pattern> known = causes_.explanation(symptom)) return Diagnosis{std::move(*known)};
-  const std::optional<BuiltinBugs::Match> match = builtin_bug_with(symptom);
-  if (!match) return std::nullopt;
-  const bool is_excused = causes_.excuses_builtin_bugs();
-  const BuiltinBug& bug = *match->bug;
-  const Pattern pattern{id_of(match->symptom, target_), match->symptom, is_excused ? bug.file : "",
-                        labelled(bug.title, target_), bug.upstream};
-  const auto is_that_bug = [&](const Pattern& earlier) { return earlier.title == pattern.title; };
-  if (std::ranges::any_of(causes_.patterns(), is_that_bug))
-    return Diagnosis{causes_.add_if_repeated(pattern).value_or(pattern)};
-  if (is_excused) causes_.add(pattern);
-  return Diagnosis{pattern, !is_excused, &bug};
-}
-
-/// The 4th failure that it explains, the 16th, and so on.
-bool Triage::is_due_for_a_second_look(const Pattern& cause) {
-  const Symptom& symptom = cause.symptom;
-  if (symptom.stage.empty() || symptom.grain == oracle::Grain::Function || !oracle::is_silent(symptom.kind))
-    return false;
-  const std::uint64_t count = ++explained_[cause.cause];
-  return count > 1 && std::has_single_bit(count) && std::countr_zero(count) % 2 == 0;
+void Triage::reduce_and_sign(Evidence& evidence) {
+  reduce_with(judge_on(quickest_runner_for(evidence.reduced, examine(evidence, /*with_cures=*/false))),
+              evidence.reduced);
+  sign(evidence);
 }
 
 void Triage::learn_known(const std::vector<std::pair<Path, Case>>& cases) {
@@ -124,29 +109,40 @@ void Triage::learn_known(const std::vector<std::pair<Path, Case>>& cases) {
   const std::vector<oracle::Verdict> verdicts = runner_.check(programs);
   for (std::size_t i = 0; i < cases.size(); ++i) {
     const Path& path = cases[i].first;
-    if (verdicts[i].failed()) {
-      causes_.add({path, symptom({programs[i], verdicts[i].worst()}), path});
-    } else {
+    if (!verdicts[i].failed()) {
       console::explain("triage: {} does not fail, so it explains nothing", path.string());
+      continue;
     }
+    Evidence evidence = evidence_of({programs[i], verdicts[i].worst()});
+    path.filename() == "reduced.case" ? sign(evidence) : reduce_and_sign(evidence);
+    causes_.add({path, evidence.signature, path});
   }
 }
 
-std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, const Symptom& symptom,
-                                                   const Pattern& cause) {
-  if (cause.symptom.kind == Kind::Error || symptom.kind == Kind::Timeout ||
-      symptom.grain == oracle::Grain::Function)
+oracle::Runner& Triage::quickest_runner_for(const Failure& failure, const Signature& signature) {
+  const oracle::Description& target = runner_.target();
+  const bool is_earlier = signature.is_early && target.earlier_stage;
+  if (!is_earlier && (!target.screen || failure.mismatch.kind == Kind::Timeout)) return runner_;
+  oracle::Runner& quicker = trials_.runner_for(is_earlier ? *target.earlier_stage : target.screen->options);
+  return quicker.check(failure.program).fails_as(failure.mismatch) ? quicker : runner_;
+}
+
+std::optional<Failure> Triage::part_without(const Traits& cause, const Failure& failure,
+                                            const Signature& at_first) {
+  const Kind kind = failure.mismatch.kind;
+  if (kind == Kind::Error || kind == Kind::Timeout || at_first.grain == oracle::Grain::Function)
     return std::nullopt;
+  Traits present;  // Reduction may have brought in others.
+  std::ranges::set_intersection(cause, oracle::observe_traits(failure.program),
+                                std::inserter(present, present.end()));
   constexpr std::size_t kMostChecks = 3;
   std::vector<Case> parts = smaller_cases(failure.program);
-  std::erase_if(parts, [&](const Case& part) {
-    const Symptom alike = with_traits_of(part, symptom);
-    return cause.explains(alike) || causes_.explanation(alike);
-  });
+  std::erase_if(
+      parts, [&](const Case& part) { return std::ranges::includes(oracle::observe_traits(part), present); });
   std::ranges::stable_sort(parts, std::greater(), [](const Case& part) { return part.fn.statements.size(); });
   parts.resize(std::min(parts.size(), kMostChecks));
   if (parts.empty()) return std::nullopt;
-  const Judge judge = judge_on(quickest_runner_for(failure, symptom));
+  const Judge judge = judge_on(quickest_runner_for(failure, at_first));
   for (Case& part : parts) {
     const oracle::Verdict verdict = judge(part);
     if (verdict.fails_as(failure.mismatch)) return Failure{std::move(part), verdict.worst()};
@@ -154,116 +150,96 @@ std::optional<Failure> Triage::unexplained_part_of(const Failure& failure, const
   return std::nullopt;
 }
 
-oracle::Runner& Triage::quickest_runner_for(const Failure& failure, const Symptom& symptom) {
-  const oracle::Description& target = runner_.target();
-  const bool is_earlier = symptom.in_earlier_stage && target.earlier_stage;
-  if (!is_earlier && (!target.screen || failure.mismatch.kind == Kind::Timeout)) return runner_;
-  oracle::Runner& quicker = trials_.runner_for(is_earlier ? *target.earlier_stage : target.screen->options);
-  // With other promises, its worst mismatch may be another.
-  const bool is_alike = is_earlier && quicker.target().contract.promised == target.contract.promised;
-  return is_alike || quicker.check(failure.program).fails_as(failure.mismatch) ? quicker : runner_;
-}
-
-/// Without `at_first`, no cause stops it.
-std::optional<Pattern> Triage::reduce_until_explained(Failure& failure, const Symptom* at_first,
-                                                      oracle::Runner& runner) {
+void Triage::reduce_with(const Judge& judge, Failure& failure) const {
   const console::Announcement announcement("reducing");
-  // Each candidate that hangs takes the whole limit.
-  constexpr int kMostHangs = 2;
+  constexpr int kMostHangs = 2;  // Each candidate that hangs takes the whole limit.
   int hangs = 0;
   int checks = 0;
-  const Judge judge = [&, unlimited = judge_on(runner)](const Case& candidate) {
-    oracle::Verdict verdict = unlimited(candidate);
+  const auto counting = [&](const Case& candidate) {
+    oracle::Verdict verdict = judge(candidate);
     ++checks;
     if (verdict.failed() && verdict.worst().kind == Kind::Timeout) ++hangs;
     return verdict;
   };
-  std::optional<Pattern> known;
-  Reduction reduction(failure, judge, [&](const Failure& best) {
+  Reduction reduction(failure, counting, [&](const Failure& best) {
     failure = best;
-    if (at_first != nullptr) known = causes_.explanation(with_traits_of(best.program, *at_first));
-    return known || (hangs >= kMostHangs && best.mismatch.kind == Kind::Timeout);
+    return hangs >= kMostHangs && best.mismatch.kind == Kind::Timeout;
   });
-  reduction.run(removing_steps());
-  const Traits before_rewriting = traits_of(reduction.best().program);
   reduction.run_all();
   failure = reduction.best();
-  console::explain("triage: {} checks on {} leave {} statements, with the traits {}", checks,
-                   runner.options().name, failure.program.fn.statements.size(), traits_of(failure.program));
-  if (known) causes_.add(variant_of(*known, before_rewriting));
-  return known;
+  console::explain("triage: {} checks leave {} statements", checks, failure.program.fn.statements.size());
 }
 
-Failure Triage::reduce_within(const std::string& stage, const Failure& failure) {
-  const console::Announcement announcement("reducing");
-  Reduction reduction(failure, [&, judge = judge_on(runner_)](const Case& candidate) {
-    const oracle::Verdict verdict = judge(candidate);
-    const bool has_slipped = verdict.fails_as(failure.mismatch) &&
-                             examine({candidate, verdict.worst()}, /*with_cures=*/false).stage != stage;
-    return has_slipped ? oracle::Verdict() : verdict;
-  });
-  reduction.run_all();
-  return reduction.best();
+std::optional<Cause> Triage::earlier_cause_of(const Evidence& evidence) {
+  const Cause* cause = explanation_among(causes_.all(), evidence.signature);
+  console::explain("triage: with the keys {} it is {}", keys_of(evidence.signature),
+                   cause != nullptr ? cause->id : "a new cause");
+  return cause != nullptr ? std::optional(*cause) : std::nullopt;
 }
 
-Triage::Diagnosis Triage::reduce_and_group(Failure& failure, const Symptom& at_first, bool stops_early) {
+std::optional<Cause> Triage::reduce_and_look_up(Evidence& evidence, const Signature& at_first) {
+  Failure& failure = evidence.reduced;
   const Failure unreduced = failure;
   oracle::Runner& quickest = quickest_runner_for(failure, at_first);
-  std::optional<Pattern> known = reduce_until_explained(failure, stops_early ? &at_first : nullptr, quickest);
-  if (&quickest != &runner_ && !known && !runner_.check(failure.program).fails_as(unreduced.mismatch)) {
+  reduce_with(judge_on(quickest), failure);
+  if (&quickest != &runner_ && !runner_.check(failure.program).fails_as(unreduced.mismatch)) {
     console::explain("triage: that no longer fails on {}, so it is reduced again there", target_.name);
-    failure = unreduced;
-    known = reduce_until_explained(failure, stops_early ? &at_first : nullptr, runner_);
+    reduce_with(judge_on(runner_), failure = unreduced);
   }
-  if (known) return {*known};
-
-  Symptom reduced = at_first.stage.empty() ? with_traits_of(failure.program, at_first) : symptom(failure);
-  if (reduced.stage != at_first.stage && std::ranges::count(causes_.stages(), at_first.stage) == 0 &&
-      causes_.explanation(reduced)) {
-    console::explain("triage: it has slipped to {}, so it is reduced again within {}", reduced.stage,
-                     at_first.stage);
-    failure = reduce_within(at_first.stage, unreduced);
-    reduced = symptom(failure);
-  }
-  const Pattern pattern{id_of(reduced, target_), reduced};
-  if (const std::optional<Pattern> earlier = causes_.add_if_repeated(pattern)) return {*earlier};
-  return recognise(reduced).value_or(Diagnosis{pattern, true});
-}
-
-Triage::Diagnosis Triage::diagnose(Failure& failure) {
-  const console::Announcement announcement("recognising a failure");
-  console::explain("triage: {}: {}", failure.mismatch.kind, failure.mismatch.message);
-  const Symptom symptom = examine(failure, /*with_cures=*/false);
-  bool stops_early = true;
-  if (const std::optional<Diagnosis> known = recognise(symptom)) {
-    std::optional<Failure> part = unexplained_part_of(failure, symptom, known->pattern);
-    console::explain("triage: it has the signs of {}{}", known->pattern.cause,
-                     part ? ", but still fails without them" : "");
-    if (part) failure = std::move(*part);
-    stops_early = part || !is_due_for_a_second_look(known->pattern);
-    if (!part && stops_early) return *known;
-  }
-  Diagnosis diagnosis = reduce_and_group(failure, symptom, stops_early);
-  console::explain("triage: it is {}, {}", diagnosis.pattern.cause,
-                   diagnosis.is_new ? "a new cause" : "again");
-  return diagnosis;
-}
-
-std::string Triage::known_cause_of(Failure failure) {
-  const Diagnosis diagnosis = diagnose(failure);
-  if (!diagnosis.is_new) return diagnosis.pattern.known_as;
-  return causes_.claim(diagnosis.pattern).value_or(diagnosis.pattern).known_as;
-}
-
-bool Triage::is_new(const Failure& failure) {
-  const console::Announcement announcement("confirming");
-  const auto is_explained = [&](const Failure& one) {
-    const std::optional<Diagnosis> known = recognise(examine(one, /*with_cures=*/false));
-    return known && !known->is_new;
+  sign(evidence);
+  std::optional<Cause> cause = earlier_cause_of(evidence);
+  const bool is_spoken_for = cause || !evidence.signature.builtin.empty();
+  if (!is_spoken_for || evidence.signature.place == at_first.place ||
+      std::ranges::count(causes_.places(), at_first.place) > 0)
+    return cause;
+  console::explain("triage: it has slipped, so it is reduced again within {}", at_first.place);
+  const auto staying = [&, judge = judge_on(runner_)](const Case& candidate) {
+    const oracle::Verdict verdict = judge(candidate);
+    const bool has_slipped =
+        verdict.fails_as(unreduced.mismatch) &&
+        examine(evidence_of({candidate, verdict.worst()}), /*with_cures=*/false).place != at_first.place;
+    return has_slipped ? oracle::Verdict() : verdict;
   };
-  if (is_explained(failure)) return false;
-  const oracle::Verdict verdict = trials_.check_cleanly(failure.program);
-  return verdict.failed() && !is_explained({failure.program, verdict.worst()});
+  reduce_with(staying, failure = unreduced);
+  sign(evidence);
+  return earlier_cause_of(evidence);
+}
+
+std::optional<Cause> Triage::diagnose(Evidence& evidence, const Path& out, bool may_guess) {
+  const console::Announcement announcement("recognising a failure");
+  oracle::Mismatch& mismatch = evidence.reduced.mismatch;
+  console::explain("triage: {}: {}", mismatch.kind, mismatch.message);
+  if (auto& python = evidence.in_python) {
+    // The queue keeps only a part of a mismatch.
+    if (const oracle::Verdict again = trials_.check(evidence, runner_); again.failed())
+      mismatch = again.worst();
+    Programs programs(target_, should_stop_);
+    python->original = programs.spelled_out(python->original, out / "findings");
+    programs.reduce(python->reduced, mismatch, kSecondsToReduceAProgram, out / "findings");
+    sign(evidence);
+    return earlier_cause_of(evidence);
+  }
+  constexpr int kMostRounds = 3;
+  Failure whole{evidence.original, mismatch};
+  for (int round = 1;; ++round) {
+    const Signature at_first = examine(evidence, /*with_cures=*/false);
+    std::optional<Cause> cause = may_guess ? causes_.likely_cause_of(at_first) : std::nullopt;
+    const bool is_a_guess = cause && cause->known_as.empty();
+    if (is_a_guess) console::explain("triage: it has the signs of {}", cause->id);
+    if (!is_a_guess) cause = reduce_and_look_up(evidence, at_first);
+    if (!cause) return std::nullopt;
+    const Traits& needed = is_a_guess ? cause->signature.traits : evidence.signature.traits;
+    const std::optional<Failure> part =
+        round < kMostRounds ? part_without(needed, whole, at_first) : std::nullopt;
+    if (!part) return cause;
+    console::explain("triage: it still fails without what {} needs", cause->id);
+    evidence.reduced = whole = *part;
+  }
+}
+
+std::string Triage::known_cause_of(Evidence evidence) {
+  const TemporaryFolder unused;
+  return diagnose(evidence, unused.path(), /*may_guess=*/false).value_or(Cause()).known_as;
 }
 
 Failure Triage::reduce(const Failure& failure) {
@@ -274,91 +250,80 @@ Failure Triage::reduce(const Failure& failure) {
   return reduction.best();
 }
 
-Evidence Triage::describe(const Case& original, Sequence sequence, const SequenceJudge& judge,
-                          const BuiltinBug* builtin) const {
-  auto& [program, mismatch] = sequence.last;
-  const std::string title = builtin != nullptr ? labelled(builtin->title, target_)
-                                               : title_of(sequence.last, target_) +
-                                                     (sequence.earlier.empty() ? "" : ", after another case");
-  program.notes.lines = {note_on(title, target_)};
-  for (Case& earlier : sequence.earlier) earlier.notes.lines = {"It sets off the failure of reduced.case."};
+void Triage::describe(Evidence& evidence, const SequenceJudge& judge) const {
+  auto& [program, mismatch] = evidence.reduced;
+  evidence.title = title_of(evidence.reduced, evidence.signature.traits, target_) +
+                   (evidence.earlier.empty() ? "" : ", after another case");
+  program.notes.lines = {note_on(evidence.title, target_)};
+  for (Case& earlier : evidence.earlier) earlier.notes.lines = {"It sets off the failure of reduced.case."};
   // The message should name the lines of the file that the user will open.
   program = parse_case(print_case(program));
+  const std::vector<Case> cases = Sequence{evidence.earlier, evidence.reduced}.cases();
   if (mismatch.kind != Kind::Timeout) {
-    const oracle::Verdict again = judge(sequence.cases());
-    if (again.fails_as(mismatch) || (builtin != nullptr && again.failed())) mismatch = again.worst();
+    if (const oracle::Verdict again = judge(cases); again.fails_as(mismatch)) mismatch = again.worst();
   }
-  return {.original = original,
-          .reduced = sequence.last,
-          .title = title,
-          .python = sequence.earlier.empty() ? export_repro(program, target_, mismatch)
-                                             : export_replay(sequence.cases(), target_),
-          .earlier = sequence.earlier,
-          .release = runner_.about().release,
-          .upstream = builtin != nullptr ? builtin->upstream : "",
-          .affects = builtin != nullptr ? builtin->affects : std::vector<std::string>()};
+  evidence.python =
+      evidence.earlier.empty() ? export_repro(program, target_, mismatch) : export_replay(cases, target_);
 }
 
-Evidence Triage::gather_evidence(const Case& original, const Failure& reduced, const BuiltinBug* builtin) {
+void Triage::confirm(Evidence& evidence, const CheckedCases& earlier) {
   const console::Announcement announcement("confirming");
-  Reduction reduction(builtin != nullptr ? Failure{builtin->program, reduced.mismatch} : reduced,
-                      judge_on(runner_));
-  if (reduced.mismatch.kind != Kind::Timeout && builtin == nullptr)
-    reduction.respell(runner_.target().intake.spelling);
-  Evidence evidence = describe(
-      original, {.last = reduction.best()},
-      [&](std::span<const Case> cases) { return runner_.check(cases.back()); }, builtin);
+  Failure& failure = evidence.reduced;
+  if (const auto& python = evidence.in_python) {
+    evidence.title = title_of(failure.mismatch, python->original.file, target_);
+    evidence.python = export_replay(python->reduced, target_);
+    evidence.is_confirmed = trials_.confirm(evidence);
+    return;
+  }
+  Reduction reduction(failure, judge_on(runner_));
+  if (failure.mismatch.kind != Kind::Timeout) reduction.respell(runner_.target().intake.spelling);
+  failure = reduction.best();
+  describe(evidence, [&](std::span<const Case> cases) { return runner_.check(cases.back()); });
   evidence.is_confirmed = trials_.confirm(evidence);
-  return evidence;
+  if (evidence.is_confirmed) return;
+  const console::Announcement search("looking for what sets it off");
+  const SequenceJudge judge = std::bind_front(&Trials::check_in_turn, &trials_);
+  const auto sequence = reduce_sequence({earlier.in_order(), {evidence.original, failure.mismatch}}, judge);
+  if (!sequence) return;
+  evidence = {.original = evidence.original, .reduced = sequence->last, .earlier = sequence->earlier};
+  sign(evidence);
+  describe(evidence, judge);
 }
 
-void Triage::complete(Evidence& evidence) {
+Finding Triage::see_through(Evidence& evidence, const Path& out, const CheckedCases& earlier,
+                            bool may_guess) {
   auto& [program, mismatch] = evidence.reduced;
+  if (const std::optional<Cause> cause = diagnose(evidence, out, may_guess))
+    return sighting_of(*cause, mismatch);
+  confirm(evidence, earlier);
+  console::explain("triage: it {} in a clean process", evidence.is_confirmed ? "repeats" : "does not repeat");
   // A crash leaves only eager to draw.
-  if (mismatch.picture.empty()) {
+  if (mismatch.picture.empty() && !evidence.in_python) {
     const oracle::Run eager = oracle::observe_untried(program).run;
     if (!eager.empty()) mismatch.picture = picture_of(eager[0], nullptr, &program.fn, mismatch);
   }
-  if (evidence.is_confirmed) evidence.blame = trials_.locate(evidence.reduced, runner_, causes_.stages());
+  evidence.release = runner_.about().release;
   evidence.environment = trials_.environment();
-  evidence.harm = harm_of(evidence.reduced);
-}
-
-Finding Triage::see_through(const Case& original, Failure& smallest, const Path& out,
-                            const CheckedCases& earlier) {
-  auto [pattern, is_new, builtin] = diagnose(smallest);
-  if (!is_new) return sighting_of(pattern, smallest.mismatch);
-  Evidence evidence = gather_evidence(original, smallest, builtin);
-  if (!evidence.is_confirmed) {
-    const console::Announcement announcement("looking for what sets it off");
-    const SequenceJudge judge = std::bind_front(&Trials::check_in_turn, &trials_);
-    if (const auto sequence = reduce_sequence({earlier.in_order(), {original, smallest.mismatch}}, judge)) {
-      evidence = describe(original, *sequence, judge);
-      const Symptom last = symptom(sequence->last);
-      pattern = {id_of(last, target_), last};
-    }
-  }
-  complete(evidence);
-  console::explain("triage: it {} in a clean process", evidence.is_confirmed ? "repeats" : "does not repeat");
-  const std::string& id = pattern.cause;
+  const std::string id = id_of(evidence.signature, target_);
   if (!evidence.is_confirmed) return write_finding(out / "flaky" / id, evidence, target_);
-
+  evidence.blame = trials_.locate(evidence, runner_, causes_.places());
   // Only now, so that there is no cause without a finding if this is cancelled.
-  if (const std::optional<Pattern> known = causes_.claim(pattern))
-    return sighting_of(*known, smallest.mismatch);
+  if (const std::optional<Cause> cause = causes_.claim({id, evidence.signature}))
+    return sighting_of(*cause, mismatch);
   return write_finding(out / "findings" / id, evidence, target_);
 }
 
-Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch) {
-  Finding finding{.id = cause.cause, .kind = cause.symptom.kind};
-  if (cause.known_as.empty()) return finding;
-  finding.status = Finding::Status::Known;
-  finding.title = cause.title.empty() ? mismatch.message : cause.title;
-  finding.message = mismatch.message;
-  finding.stage = cause.symptom.stage;
-  finding.upstream = cause.upstream;
-  finding.case_file = cause.known_as;
-  return finding;
+Finding sighting_of(const Cause& cause, const oracle::Mismatch& mismatch) {
+  const Signature& signature = cause.signature;
+  if (cause.known_as.empty()) return {.id = cause.id, .kind = signature.kind};
+  return {.id = cause.id,
+          .status = Finding::Status::Known,
+          .kind = signature.kind,
+          .title = signature.builtin.empty() ? mismatch.message : signature.builtin,
+          .message = mismatch.message,
+          .stage = signature.is_located ? signature.place : "",
+          .case_file = cause.known_as,
+          .upstream = cause.upstream};
 }
 
 Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
@@ -375,18 +340,39 @@ Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
       should_stop);
 }
 
+std::vector<Cause> causes_in_python(const Path& folder) {
+  constexpr std::string_view kNote = "\n# Signature: ";
+  std::vector<Cause> causes;
+  for (const Path& path : is_builtin(folder) ? std::vector<Path>() : files_in({folder})) {
+    if (!is_python(path)) continue;
+    const Path description = path.parent_path() / "finding.json";
+    const std::string text = read_file(path);
+    try {
+      if (const std::size_t note = text.rfind(kNote); note != std::string::npos) {
+        causes.push_back({path, Json::parse(first_line(text.substr(note + kNote.size()))), path});
+      } else if (path.filename() == "reduced.py" && exists(description)) {
+        causes.push_back({path, Json::parse(read_file(description)).at("signature"), path});
+      }
+    } catch (const Json::exception& error) {
+      console::explain("{} has no signature, so it explains only itself: {}", path.string(), error.what());
+    }
+  }
+  return causes;
+}
+
 void learn_known_causes(const oracle::TargetOptions& target, const std::vector<Path>& folders,
                         const Path& causes_file) {
   std::vector<std::pair<Path, Case>> cases;
   for (const Path& folder : folders) {
-    if (is_builtin(folder)) Causes(causes_file).excuse_builtin_bugs();
     std::ranges::move(known_cases(folder, target), std::back_inserter(cases));
+    for (const Cause& cause : causes_in_python(folder)) Causes(causes_file).add(cause);
   }
-  if (cases.empty()) return;
-  triage_apart(target, causes_file, [&](Triage& triage) {
+  const auto learn = [&](Triage& triage) {
     triage.learn_known(cases);
     return Json();
-  });
+  };
+  if (!cases.empty()) triage_apart(target, causes_file, learn, [] { return Interrupts::count() > 0; });
+  if (std::ranges::any_of(folders, is_builtin)) Causes(causes_file).excuse_builtin_bugs();
 }
 
 }  // namespace stridefuzz::repro

@@ -2,20 +2,17 @@
 
 #include "repro/reduce/sequence.h"
 #include "repro/triage/builtin_bugs.h"
-#include "repro/triage/causes.h"
 #include "repro/triage/trials.h"
 
-// From a failure to its cause, doing no more than it takes to recognise one:
+// From a failure to its finding, for a case and a Python program alike:
 //
-// 1. Recognise. Find the stage at fault. If a cause in that stage explains it, or a built-in bug does, take
-// that cause's ingredients away and look again, since it may hide another. Now and then go on all the same,
-// to see whether the cause is really one.
-// 2. Reduce, on the quickest target that shows it, and stop as soon as a cause explains what is left. If that
-// slips from a stage without a cause to another, reduce again and keep the stage.
-// 3. Group. What reduces to an earlier cause teaches that cause one more pattern.
-// 4. Only a new cause is confirmed in a clean process, located, and written as a finding. If it does not
-// repeat there, the original is reduced again in clean processes, with the cases that came before it. What
-// fails in none is flaky, and explains nothing.
+// 1. Reduce, on the quickest target that shows it.
+// 2. Sign: find its place, its cures and its traits, and whether it is a built-in bug.
+// 3. Look its keys up. If an earlier cause has them, take that cause's ingredients out of the original and
+// begin again, since they may have hidden another.
+// 4. Confirm a new cause in a clean process, locate it, and write it. If it does not repeat there, the
+// original is reduced again with the cases that came before it. What fails in no clean process is flaky, and
+// explains nothing.
 //
 // It runs eager on cases that nobody has tried, so it belongs in a supervised process.
 namespace stridefuzz::repro {
@@ -28,50 +25,37 @@ class Triage {
   /// Takes each of the cases that fails as a known cause, under the name of its file.
   void learn_known(const std::vector<std::pair<Path, Case>>& cases);
 
-  /// With its stage and its cures, where the target can find those.
-  Symptom symptom(const Failure& failure) { return examine(failure, /*with_cures=*/true); }
+  /// Step 2, for what is reduced already. It sets the signature, and what is known of a built-in bug.
+  void sign(Evidence& evidence);
+  /// For a case that somebody may have written with more than its failure needs.
+  void reduce_and_sign(Evidence& evidence);
 
-  std::optional<BuiltinBugs::Match> builtin_bug_with(const Symptom& symptom);
-
-  bool fails_on_the_earlier_stage(const Failure& failure);
-
-  /// All four steps. A failure with an earlier cause gives a finding that only counts. `smallest` follows the
-  /// reduction, so that none of it is lost if it is cancelled.
-  Finding see_through(const Case& original, Failure& smallest, const Path& out,
-                      const CheckedCases& earlier = {});
+  /// All four steps. A failure with an earlier cause gives a finding that only counts. `evidence` follows the
+  /// reduction, so that none of it is lost if it is cancelled. With `may_guess`, a failure that resembles one
+  /// of this run's own findings is counted there without being reduced.
+  Finding see_through(Evidence& evidence, const Path& out, const CheckedCases& earlier = {},
+                      bool may_guess = false);
 
   /// The first three steps. Returns the file of the known cause that it has, or "".
-  std::string known_cause_of(Failure failure);
+  std::string known_cause_of(Evidence evidence);
 
-  /// For a failure that there is no time to reduce: whether it repeats in a clean process, and no cause
-  /// explains it.
-  bool is_new(const Failure& failure);
+  bool fails_on_the_earlier_stage(const Evidence& evidence);
+  bool repeats_cleanly(const Evidence& evidence) const { return trials_.check_cleanly(evidence).failed(); }
 
-  /// As far as it goes, whatever is known.
+  /// As far as it goes, and spelled as users do.
   Failure reduce(const Failure& failure);
 
  private:
-  struct Diagnosis {
-    Pattern pattern;
-    bool is_new = false;
-    const BuiltinBug* builtin = nullptr;  // Then its case stands for the reduced one.
-  };
-
-  Symptom examine(const Failure& failure, bool with_cures);
-  std::optional<Diagnosis> recognise(const Symptom& symptom);
-  bool is_due_for_a_second_look(const Pattern& cause);
-  Diagnosis diagnose(Failure& failure);
-  Diagnosis reduce_and_group(Failure& failure, const Symptom& at_first, bool stops_early);
-  oracle::Runner& quickest_runner_for(const Failure& failure, const Symptom& symptom);
-  std::optional<Failure> unexplained_part_of(const Failure& failure, const Symptom& symptom,
-                                             const Pattern& cause);
-  std::optional<Pattern> reduce_until_explained(Failure& failure, const Symptom* at_first,
-                                                oracle::Runner& runner);
-  Failure reduce_within(const std::string& stage, const Failure& failure);
-  Evidence gather_evidence(const Case& original, const Failure& reduced, const BuiltinBug* builtin);
-  Evidence describe(const Case& original, Sequence sequence, const SequenceJudge& judge,
-                    const BuiltinBug* builtin = nullptr) const;
-  void complete(Evidence& evidence);
+  Signature examine(const Evidence& evidence, bool with_cures);
+  std::optional<Signature> signature_of(const Case& program, bool is_early);
+  std::optional<Cause> earlier_cause_of(const Evidence& evidence);
+  std::optional<Cause> diagnose(Evidence& evidence, const Path& out, bool may_guess);
+  std::optional<Cause> reduce_and_look_up(Evidence& evidence, const Signature& at_first);
+  oracle::Runner& quickest_runner_for(const Failure& failure, const Signature& signature);
+  std::optional<Failure> part_without(const Traits& cause, const Failure& failure, const Signature& at_first);
+  void reduce_with(const Judge& judge, Failure& failure) const;
+  void describe(Evidence& evidence, const SequenceJudge& judge) const;
+  void confirm(Evidence& evidence, const CheckedCases& earlier);
   Judge judge_on(oracle::Runner& runner) const;
 
   oracle::Runner& runner_;
@@ -80,17 +64,25 @@ class Triage {
   std::function<bool()> should_stop_;
   Trials trials_;
   BuiltinBugs builtin_bugs_;
-  std::map<std::string, std::uint64_t> explained_;  // Failures, by cause.
 };
 
+/// A failure as it was found.
+inline Evidence evidence_of(const Failure& failure) { return {failure.program, failure}; }
+inline Evidence evidence_of(const oracle::PythonProgram& program, const oracle::Mismatch& mismatch) {
+  return {.reduced = {.mismatch = mismatch}, .in_python = {{program, program}}};
+}
+
 /// A finding that only counts one more failure of an earlier cause.
-Finding sighting_of(const Pattern& cause, const oracle::Mismatch& mismatch);
+Finding sighting_of(const Cause& cause, const oracle::Mismatch& mismatch);
 
 /// Runs `work` in a supervised process, on a Triage with a runner of its own and the causes in `causes_file`.
 Json triage_apart(const oracle::TargetOptions& target, const Path& causes_file,
                   const std::function<Json(Triage&)>& work, const std::function<bool()>& should_stop = {});
 
-/// Adds the causes of the cases in `folders`, as --known does, to `causes_file`.
+/// The findings and marks in Python below `folder`, by the signatures that they keep. None of them runs.
+std::vector<Cause> causes_in_python(const Path& folder);
+
+/// Adds the causes in `folders`, as --known does, to `causes_file`.
 void learn_known_causes(const oracle::TargetOptions& target, const std::vector<Path>& folders,
                         const Path& causes_file);
 

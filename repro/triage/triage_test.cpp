@@ -23,8 +23,8 @@ class Triaging : public testing::Test {
   }
 
   Finding see_through(const std::string& body) {
-    Failure failure = failure_of(on_a_vector(body));
-    return triage->see_through(on_a_vector(body), failure, {out.path()}, checked);
+    Evidence evidence = evidence_of(failure_of(on_a_vector(body)));
+    return triage->see_through(evidence, {out.path()}, checked);
   }
 
   TemporaryFolder out;
@@ -52,8 +52,8 @@ TEST_F(Triaging, AKnownCaseExplainsItsCauseAlone) {
   begin(oracle::mistaking({{"floor", "neg"}, {"abs", "neg"}}));
   triage->learn_known({{"floor.case", oracle::case_of("floor")}, {"fine.case", oracle::case_of("ceil")}});
   EXPECT_EQ(see_through("b = ceil(a);c = floor(b);return c").case_file, "floor.case");
-  EXPECT_FALSE(triage->is_new(failure_of(oracle::case_of("floor"))));
-  EXPECT_TRUE(triage->is_new(failure_of(on_a_vector("b = ceil(a);c = abs(b);return c"))));
+  EXPECT_THAT(see_through("b = floor(a);c = abs(a);d = add.Tensor(b, c);return d").title,
+              testing::EndsWith("from abs"));
 }
 
 TEST_F(Triaging, WhatDoesNotRepeatIsNoFindingAndExplainsNothing) {
@@ -61,11 +61,11 @@ TEST_F(Triaging, WhatDoesNotRepeatIsNoFindingAndExplainsNothing) {
     if (!std::exchange(is_first, false)) oracle::mistaking({{"floor", "neg"}}).before_judging(program);
   }});
   runner->check(oracle::case_of("ceil"));
-  EXPECT_FALSE(triage->is_new(failure_of(oracle::case_of("floor"))));
+  EXPECT_FALSE(triage->repeats_cleanly(evidence_of(failure_of(oracle::case_of("floor")))));
   const Finding finding = see_through("b = floor(a);return b");
   EXPECT_EQ(finding.status, Finding::Status::Flaky);
   EXPECT_THAT(finding.case_file, HasSubstr("/flaky/"));
-  EXPECT_TRUE(causes.patterns().empty());
+  EXPECT_TRUE(causes.all().empty());
 }
 
 TEST_F(Triaging, TheEarlierCaseThatSetsAFailureOffIsFoundAndReduced) {
@@ -87,13 +87,14 @@ TEST_F(Triaging, TheEarlierCaseThatSetsAFailureOffIsFoundAndReduced) {
 
 TEST_F(Triaging, ACancelledReductionKeepsItsProgressAndClaimsNoCause) {
   const Case original = on_a_vector("b = mul.Tensor(a, 2);c = floor(b);d = ceil(a);return b, c, d");
-  Failure smallest;
+  Evidence evidence;
+  const Failure& smallest = evidence.reduced;
   begin(oracle::mistaking({{"floor", "neg"}}), [&] { return smallest.program.fn.statements.size() < 3; });
-  smallest = failure_of(original);
-  EXPECT_THROW(triage->see_through(original, smallest, {out.path()}), Cancelled);
+  evidence = evidence_of(failure_of(original));
+  EXPECT_THROW(triage->see_through(evidence, {out.path()}), Cancelled);
   EXPECT_LT(smallest.program.fn.statements.size(), 3);
   EXPECT_TRUE(runner->check(smallest.program).failed());
-  EXPECT_TRUE(causes.patterns().empty());
+  EXPECT_TRUE(causes.all().empty());
 }
 
 }  // namespace

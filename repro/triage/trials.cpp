@@ -9,7 +9,30 @@
 namespace stridefuzz::repro {
 
 oracle::Runner& Trials::runner_for(const oracle::TargetOptions& other) {
-  return runners_.try_emplace(other.flags(), other, should_stop_).first->second;
+  return runners_.try_emplace({other.flags(), other.hunting}, other, should_stop_).first->second;
+}
+
+oracle::Runner& Trials::for_programs(const oracle::Runner& runner) {
+  oracle::TargetOptions options = runner.options();
+  options.hunting = false;
+  return runner_for(options);
+}
+
+oracle::Verdict Trials::check(const Evidence& evidence, oracle::Runner& runner) {
+  return evidence.in_python ? for_programs(runner).check(evidence.in_python->reduced)
+                            : runner.check(evidence.reduced.program);
+}
+
+oracle::Blame Trials::inspect(const Evidence& evidence, oracle::Runner& runner,
+                              const oracle::Inquiry& inquiry) {
+  const auto& [program, mismatch] = evidence.reduced;
+  return evidence.in_python ? for_programs(runner).inspect(evidence.in_python->reduced, mismatch, inquiry)
+                            : runner.inspect(program, mismatch, inquiry);
+}
+
+oracle::Verdict Trials::check_cleanly(const Evidence& evidence) const {
+  return evidence.in_python ? clean_runner().check(evidence.in_python->reduced)
+                            : clean_runner().check(evidence.reduced.program);
 }
 
 oracle::Runner Trials::clean_runner() const {
@@ -57,29 +80,28 @@ bool Trials::confirm(Evidence& evidence) const {
   oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   // A script says nothing of a gate's baseline.
   if (is_shown_by_a_script(evidence) && !target_.is_gate()) return true;
-  const oracle::Verdict verdict = evidence.in_python ? clean_runner().check(evidence.in_python->reduced)
-                                                     : check_cleanly(evidence.reduced.program);
+  const oracle::Verdict verdict = check_cleanly(evidence);
   if (!verdict.fails_as(mismatch)) return false;
   mismatch = verdict.worst();
   return true;
 }
 
-oracle::Blame Trials::locate(const Failure& failure, oracle::Runner& runner,
+oracle::Blame Trials::locate(const Evidence& evidence, oracle::Runner& runner,
                              std::vector<std::string> blamed) {
   const console::Announcement announcement("locating the fault");
   const auto fails_on = [&](const oracle::TargetOptions& other) {
-    const bool fails = runner_for(other).check(failure.program).shows(failure.mismatch);
+    const bool fails = check(evidence, runner_for(other)).shows(evidence.reduced.mismatch);
     console::explain("triage: it {} with {}", fails ? "also fails" : "does not fail", other.flags());
     return fails;
   };
   constexpr std::size_t kMostNeighbours = 5;
   oracle::Inquiry inquiry{.wants_cures = true, .wants_places = true, .blamed = std::move(blamed)};
-  if (runner.target().locates_its_faults) inquiry.neighbours = smaller_cases(failure.program);
+  if (runner.target().locates_its_faults && !evidence.in_python)
+    inquiry.neighbours = smaller_cases(evidence.reduced.program);
   std::erase_if(inquiry.neighbours, [](const Case& program) { return program.fn.statements.empty(); });
   inquiry.neighbours.resize(std::min(inquiry.neighbours.size(), kMostNeighbours));
   const double begun = now_seconds();
-  oracle::Blame blame =
-      runner.target().locate({fails_on, runner.inspect(failure.program, failure.mismatch, inquiry)});
+  oracle::Blame blame = runner.target().locate({fails_on, inspect(evidence, runner, inquiry)});
   console::explain("triage: locating it in {} took {:.2f} s", blame.stage, now_seconds() - begun);
   return blame;
 }

@@ -17,8 +17,12 @@ class Trials {
   /// It starts on first use, and is kept.
   oracle::Runner& runner_for(const oracle::TargetOptions& other);
 
+  /// Of its reduced case or program, on `runner`. A program takes none of a hunt's shortcuts.
+  oracle::Verdict check(const Evidence& evidence, oracle::Runner& runner);
+  oracle::Blame inspect(const Evidence& evidence, oracle::Runner& runner, const oracle::Inquiry& inquiry);
+
   /// In a process that has run nothing, and takes none of a hunt's shortcuts.
-  oracle::Verdict check_cleanly(const Case& program) const { return check_in_turn({&program, 1}); }
+  oracle::Verdict check_cleanly(const Evidence& evidence) const;
   /// Likewise. The verdict is on the last.
   oracle::Verdict check_in_turn(std::span<const Case> cases) const;
 
@@ -27,19 +31,21 @@ class Trials {
   bool confirm(Evidence& evidence) const;
 
   /// `runner` is the target's, and `blamed` is as in an Inquiry.
-  oracle::Blame locate(const Failure& failure, oracle::Runner& runner, std::vector<std::string> blamed = {});
+  oracle::Blame locate(const Evidence& evidence, oracle::Runner& runner,
+                       std::vector<std::string> blamed = {});
 
   /// What PyTorch's issue template asks for, or "" if the finding is not PyTorch's.
   const std::string& environment();
 
  private:
   oracle::Runner clean_runner() const;
+  oracle::Runner& for_programs(const oracle::Runner& runner);
   bool is_shown_by(const std::string& script, Evidence& evidence) const;
   bool is_shown_by_a_script(Evidence& evidence) const;
 
   oracle::TargetOptions target_;
   std::function<bool()> should_stop_;
-  std::map<std::string, oracle::Runner> runners_;  // By their flags.
+  std::map<std::pair<std::string, bool>, oracle::Runner> runners_;  // By their flags, and whether they hunt.
   std::optional<std::string> environment_;
 };
 

@@ -1,19 +1,19 @@
-#include "repro/reduce/traits.h"
+#include "oracle/signature/traits.h"
 
 #include <algorithm>
 #include <map>
+#include <regex>
 
 #include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "oracle/observe/observation.h"
 #include "oracle/validity/rehearsal.h"
-#include "repro/reduce/surgery.h"
 #include "support/text.h"
 
-namespace stridefuzz::repro {
+namespace stridefuzz::oracle {
 namespace {
 
-using Effect = oracle::Schema::Effect;
+using Effect = Schema::Effect;
 
 constexpr std::string_view kNoOp = "arithmetic that changes nothing";
 
@@ -85,7 +85,7 @@ void add_statement_traits(const Block& fn, Traits& traits) {
 /// The text does not say whether an `out=` resizes, or which dtypes a `set_` meets.
 void add_changes_in_place(const Case& program, Traits& traits) {
   if (!traits.contains("out=") && !traits.contains("resize_") && !traits.contains("set_")) return;
-  oracle::Rehearsal rehearsal;
+  Rehearsal rehearsal;
   if (!rehearsal.execute(program.calls[0]) || !rehearsal.enter_fn(program.calls[0].returns, program.fn))
     return;
   for (const Statement& statement : program.fn.statements) {
@@ -96,26 +96,27 @@ void add_changes_in_place(const Case& program, Traits& traits) {
     const bool resizes = common_name(statement) == "resize_" ||
                          (statement.keyword("out") != nullptr &&
                           rehearsal.tensor(*subject).value_or(*before).sizes != before->sizes);
-    if (resizes && traits.contains("a view")) traits.emplace(kResizeBesideAView);
+    if (resizes && traits.contains("a view")) traits.emplace("a resize beside a view");
     const auto has_another_dtype = [&](Var var) {
       return rehearsal.tensor(var).value_or(*before).dtype != before->dtype;
     };
     if (statement.name() == "set_" && std::ranges::any_of(uses_of(statement), has_another_dtype))
-      traits.emplace(kSetFromAnotherDtype);
+      traits.emplace("set_ from another dtype");
   }
 }
 
 /// Each of these is for another guard to catch.
-void add_changes_between_calls(const oracle::Run& run, Traits& traits) {
+void add_changes_between_calls(const Run& run, Traits& traits) {
   for (std::size_t call = 1; call < run.size(); ++call) {
-    const oracle::Observation& before = run[call - 1];
-    const oracle::Observation& now = run[call];
+    const Observation& before = run[call - 1];
+    const Observation& now = run[call];
     for (std::size_t a = 0; a < std::min(before.inputs.size(), now.inputs.size()); ++a) {
+      if (before.tensors[a].offset != now.tensors[a].offset) traits.insert("an input moves");
       for (std::size_t b = 0; b < a; ++b) {
-        const auto are_one = [&](const oracle::Observation& at) {
+        const auto are_one = [&](const Observation& at) {
           return at.tensors[a].object == at.tensors[b].object;
         };
-        const auto share = [&](const oracle::Observation& at) {
+        const auto share = [&](const Observation& at) {
           return at.inputs[a].storage_on_entry == at.inputs[b].storage_on_entry;
         };
         if (are_one(before) && !are_one(now)) traits.insert("one input becomes two");
@@ -128,31 +129,56 @@ void add_changes_between_calls(const oracle::Run& run, Traits& traits) {
 
 }  // namespace
 
+std::optional<Var> subject_of(const Statement& statement) {
+  const Schema& schema = *find_schema(statement.op);
+  const std::vector<const Expr*> given = schema.bind(statement);
+  std::optional<Var> first;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (given[i] == nullptr || schema.arguments[i].type != Schema::Type::Tensor) continue;
+    const Expr& tensor = given[i]->items.empty() ? *given[i] : given[i]->items[0];
+    if (tensor.kind != Expr::Kind::Variable) continue;
+    if (schema.arguments[i].written) return tensor.var();
+    if (!first) first = tensor.var();
+  }
+  return first;
+}
+
+Traits traits_of_python(const std::string& source) {
+  static const std::regex telling(
+      R"(\.[A-Za-z_]\w{0,99}|\b(class|del|for|global|if|lambda|nonlocal|try|while|with|yield)\b)");
+  Traits traits{"in Python"};
+  for (const std::string_view line : split(source, "\n")) {
+    const std::string code(line.substr(0, line.find('#')));
+    traits.insert(std::sregex_token_iterator(code.begin(), code.end(), telling), {});
+  }
+  return traits;
+}
+
 bool is_an_operator(const std::string& trait) {
-  return !contains(trait, " ") ? trait == "set_" || std::ranges::count(oracle::kFeatureNames, trait) == 0
+  return !contains(trait, " ") ? trait == "set_" || std::ranges::count(kFeatureNames, trait) == 0
                                : trait == kNoOp;
 }
 
-Traits traits_of(const Case& program) {
-  using enum oracle::Feature;
+Traits observe_traits(const Case& program) {
+  using enum Feature;
   Traits traits;
   for (const Block* block : functions_of(program)) add_statement_traits(*block, traits);
-  const oracle::Reference reference = oracle::observe_untried(program);
-  const oracle::Features& features = reference.features;
+  const Reference reference = observe_untried(program);
+  const Features& features = reference.features;
   if (reference.invalid.empty()) add_changes_in_place(program, traits);
   add_changes_between_calls(reference.run, traits);
-  for (const oracle::Feature feature :
+  for (const Feature feature :
        {AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput, Dynamic,
         SizesAsNumbers, RepeatedCalls, OverlappingWrite, NoGrad, PreservedVersion, Gradients, StepsAfterCall,
         SeveralDtypes, HalfPrecision, Complex}) {
-    if (features.has(feature)) traits.emplace(oracle::kFeatureNames[static_cast<int>(feature)]);
+    if (features.has(feature)) traits.emplace(kFeatureNames[static_cast<int>(feature)]);
   }
   for (auto i = static_cast<std::size_t>(Module); i < static_cast<std::size_t>(SpareCalls); ++i) {
-    if (features.bits[i]) traits.emplace(oracle::kFeatureNames[i]);
+    if (features.bits[i]) traits.emplace(kFeatureNames[i]);
   }
   // Reduction turns state into a global wherever that will do, so such a cause is one of all state.
   if (std::ranges::any_of(program.fn.passing, is_state)) traits.insert("global");
   return traits;
 }
 
-}  // namespace stridefuzz::repro
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "oracle/checks/blame.h"
+#include "oracle/checks/verdict.h"
+#include "oracle/signature/traits.h"
+
+namespace stridefuzz::oracle {
+
+/// All that tells one cause of failures from another. It is whole only for a failure that has been reduced.
+struct Signature {
+  Kind kind = Kind::Error;
+  std::string gist;  // Of an error: its type, the function that raised it, and its message.
+  Traits traits;
+  /// The stage, pass or changed function at fault. Failing that, the earliest target that shows it.
+  std::string place;
+  Grain grain = Grain::Stage;
+  bool is_located = false;
+  bool is_early = false;  // It lies before the backend, or in the target's earlier stage.
+  std::vector<std::string> cures;
+  std::string builtin;  // The title of the built-in bug that it is.
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, kind, gist, traits, place, grain, is_located, is_early, cures,
+                                   builtin)
+
+}  // namespace stridefuzz::oracle

@@ -1,0 +1,121 @@
+// The listed bugs and their variants, as labelled data. corpus/pytorch/signatures.jsonl has where each lies
+// in the pinned PyTorch, and STRIDEFUZZ_RECORD=1 writes it anew.
+
+#include <random>
+
+#include "oracle/targets/testing.h"
+#include "repro/triage/triage.h"
+
+namespace stridefuzz::repro {
+namespace {
+
+using oracle::Kind;
+
+constexpr const char* kRecords = "corpus/pytorch/signatures.jsonl";
+
+void record_signatures() {
+  const TemporaryFolder folder;
+  Causes causes(folder.path() / "causes");
+  oracle::Runner runner({.name = "torch:inductor"});
+  Triage triage(runner, causes);
+  std::string text;
+  for (const BuiltinBug& bug : builtin_bugs("pytorch/")) {
+    const oracle::Verdict verdict = runner.check(bug.program);
+    if (!verdict.failed()) continue;
+    Evidence evidence = evidence_of({bug.program, verdict.worst()});
+    triage.sign(evidence);
+    evidence.signature.builtin.clear();
+    evidence.signature.traits.clear();
+    text += dump({bug.file, evidence.signature}) + "\n";
+  }
+  write_file(kRecords, text);
+}
+
+class ListedBugs : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (std::getenv("STRIDEFUZZ_RECORD") != nullptr) record_signatures();
+    std::map<std::string, Signature> recorded;
+    const std::string text = read_file(kRecords);
+    for (const std::string_view line : split(text, "\n")) {
+      if (!line.empty()) recorded.insert(Json::parse(line).get<std::pair<std::string, Signature>>());
+    }
+    for (const BuiltinBug& bug : builtin_bugs("pytorch/")) {
+      if (!recorded.contains(bug.file)) continue;
+      Cause cause{bug.file, recorded.at(bug.file), bug.upstream.empty() ? bug.title : bug.upstream};
+      cause.signature.traits = oracle::observe_traits(bug.program);
+      (bug.is_variant ? variants : bugs).push_back(cause);
+    }
+    std::erase_if(variants, [&](const Cause& one) {
+      return std::ranges::count(bugs, one.known_as, &Cause::known_as) == 0;
+    });
+  }
+
+  /// For each variant, the bug that it joins, or "".
+  std::map<std::string, std::string> groups() const {
+    std::map<std::string, std::string> joined;
+    for (const Cause& variant : variants) {
+      const Cause* bug = explanation_among(bugs, variant.signature);
+      joined[variant.id] = bug == nullptr ? "" : bug->known_as;
+    }
+    return joined;
+  }
+
+  std::vector<Cause> bugs;  // `known_as` is the label.
+  std::vector<Cause> variants;
+};
+
+TEST_F(ListedBugs, VariantsJoinTheirOwnBugInAnyOrder) {
+  const auto joined = groups();
+  int own = 0;
+  int others = 0;
+  for (const Cause& variant : variants) {
+    const std::string& bug = joined.at(variant.id);
+    own += bug == variant.known_as ? 1 : 0;
+    others += !bug.empty() && bug != variant.known_as ? 1 : 0;
+    if (bug != variant.known_as) fmt::print("{} joins {}\n", variant.id, bug.empty() ? "none" : bug);
+    // One that needs no help is only test data.
+    EXPECT_EQ(contains(variant.id, "/joined/"), bug == variant.known_as) << variant.id;
+  }
+  fmt::print("Of {} variants, {} join their own bug and {} another.\n", variants.size(), own, others);
+  EXPECT_GE(own, 50);
+  EXPECT_LE(others, 1);
+  for (std::mt19937 random(1); random() % 8 != 0;) {
+    std::ranges::shuffle(bugs, random);
+    EXPECT_EQ(groups(), joined);
+  }
+}
+
+TEST_F(ListedBugs, FewAreTakenForAnother) {
+  const auto merged = std::ranges::count_if(bugs, [&](const Cause& bug) {
+    return std::ranges::any_of(bugs, [&](const Cause& other) {
+      return other.known_as != bug.known_as && distance_to(other.signature, bug.signature);
+    });
+  });
+  fmt::print("Of {} bugs, {} meet another.\n", bugs.size(), merged);
+  EXPECT_LE(merged, 30);
+}
+
+TEST(Keys, AMilderCauseAnotherPlaceOrAnotherMessageExplainsNothing) {
+  const Signature values{Kind::Values, "", {"set_"}, "AOTAutograd"};
+  const Signature aliasing{Kind::Aliasing, "", {"set_"}, "AOTAutograd"};
+  EXPECT_TRUE(distance_to(values, aliasing));
+  EXPECT_FALSE(distance_to(aliasing, values));
+  EXPECT_FALSE(distance_to(values, {Kind::Values, "", {"set_"}, "Dynamo"}));
+  const Signature error{Kind::Error, "KeyError in run_node: _", {"flip"}};
+  EXPECT_TRUE(distance_to(error, {Kind::Error, error.gist, {"neg"}}));
+  EXPECT_FALSE(distance_to(error, {Kind::Error, "TypeError in run_node: _", {"flip"}}));
+}
+
+TEST(SharedCauses, OfTwoWorkersWithOneCauseOnlyTheFirstReportsIt) {
+  const TemporaryFolder folder;
+  Causes mine(folder.path() / "causes");
+  Causes theirs(folder.path() / "causes");
+  EXPECT_FALSE(mine.claim({"first", {Kind::Values, "", {"a write", "unfold"}}}));
+  EXPECT_EQ(theirs.claim({"second", {Kind::Values, "", {"a write", "dynamic", "unfold"}}}).value().id,
+            "first");
+  EXPECT_FALSE(theirs.claim({"third", {Kind::Values, "", {"floor"}}}));
+}
+
+}  // namespace
+}  // namespace stridefuzz::repro

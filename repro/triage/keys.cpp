@@ -1,0 +1,135 @@
+#include "repro/triage/keys.h"
+
+#include <fmt/ranges.h>
+
+#include <map>
+#include <regex>
+
+namespace stridefuzz::repro {
+namespace {
+
+using oracle::Kind;
+using oracle::Traits;
+
+const std::map<std::string, std::string> kSynonyms{{"write through expand", "an overlapping view"},
+                                                   {"self-overlapping-input", "an overlapping view"},
+                                                   {"as_strided_", "resize_"},
+                                                   {"set_data", "set_"},
+                                                   {"while-loop", "cond"},
+                                                   {"offset-input", "strided-input"},
+                                                   {"under-no-grad", "no-grad"},
+                                                   {"marked-dynamic", "dynamic"}};
+/// A compiler that gets one of these wrong does so beside any view, operator or layout.
+const Traits kHazards{"an overlapping view",
+                      "as_strided",
+                      "as_strided_scatter",
+                      "detach_",
+                      "lift_fresh",
+                      "resize_",
+                      "set_",
+                      "set_ by layout",
+                      "set_ from another dtype",
+                      "set_ to nothing",
+                      "unfold",
+                      "unsafe_split",
+                      "_fused_adam_",
+                      "_unsafe_view"};
+const Traits kConstructs{"autograd-function",     "checkpoint", "cond",     "custom-op", "hook",
+                         "nested-compile-region", "scan",       "subclass", "warm-cache"};
+const Traits kChangesBetweenCalls{"an input moves", "inputs come apart", "inputs come together"};
+/// A reduction often gets stuck with these, although the failure does not need them.
+const Traits kIncidental{
+    "a computation",     "buffer",    "complex",        "global",           "half-precision",
+    "overlapping-write", "parameter", "size-one-input", "sizes-as-numbers", "zero-size"};
+
+Traits normalised(Traits traits) {
+  // The graph after the break gets the view and its base as inputs.
+  if (traits.contains("a view") && traits.erase("graph-break") > 0) {
+    traits.erase("a view");
+    traits.insert("aliased-inputs");
+  }
+  if (traits.contains("inputs come apart") || traits.contains("inputs come together"))
+    traits.erase("an input moves");
+  Traits plain;
+  for (const std::string& trait : traits) {
+    const std::string& name = kSynonyms.contains(trait) ? kSynonyms.at(trait) : trait;
+    if (!name.starts_with("write through ")) plain.insert(name);
+  }
+  return plain;
+}
+
+Traits among(const Traits& traits, std::initializer_list<Traits> lists) {
+  Traits found;
+  for (const Traits& list : lists)
+    std::ranges::set_intersection(traits, list, std::inserter(found, found.end()));
+  return found;
+}
+
+Traits without(Traits traits, const Traits& others) {
+  std::erase_if(traits, [&](const std::string& trait) { return others.contains(trait); });
+  return traits;
+}
+
+}  // namespace
+
+std::vector<std::string> keys_of(const Signature& signature) {
+  const auto& [kind, gist, given, whole_place, grain, is_located, is_early, cures, builtin] = signature;
+  // One changed function is one cause, however it shows.
+  if (grain == oracle::Grain::Function) return {"function " + whole_place};
+  static const std::regex number(R"(\d+)");
+  const std::string place =
+      std::regex_replace(whole_place, number, "");  // One pattern comes in numbered forms.
+  const Traits traits = normalised(given);
+  const Traits needed = without(traits, kIncidental);
+  Traits operators;
+  std::ranges::copy_if(without(traits, kConstructs), std::inserter(operators, operators.end()),
+                       oracle::is_an_operator);
+  const bool has_a_hazard = !among(traits, {kHazards}).empty();
+
+  std::vector<std::string> keys;
+  const auto add = [&](std::string_view rule, const auto&... parts) {
+    keys.push_back(fmt::format("{} {}", rule, std::tie(parts...)));
+  };
+  if (!builtin.empty()) add("built-in", builtin);
+  if (kind == Kind::Error) add("message", gist, is_early, among(traits, {kConstructs, kHazards}));
+  if (!among(traits, {kChangesBetweenCalls}).empty()) {
+    add("later call", is_early, among(traits, {kChangesBetweenCalls, kConstructs, kHazards, {"a write"}}));
+  } else if (has_a_hazard) {
+    const std::string beside = traits.contains("set_") ? "a view" : "aliased-inputs";
+    add("hazard", place, among(traits, {kHazards, kConstructs, {"a write", beside}}));
+  } else if (!cures.empty()) {
+    add("cure", place, cures.back(),
+        among(traits, {kConstructs, {"a write", "aliased-inputs", "steps-after-call"}}),
+        is_early ? Traits() : operators);
+  }
+  if (kind == Kind::Error) return keys;
+  // A pass has one rule for an operator, and few ways to lose a relation by it.
+  if (grain == oracle::Grain::Pass || (is_located && !is_early && kind == Kind::Aliasing)) {
+    for (const std::string& op : operators) add("operator", place, kind, gist, op);
+  }
+  if (!among(traits, {kConstructs, {"aliased-inputs", "a relayout"}}).empty() && !has_a_hazard)
+    add("surroundings", place, kind, gist, cures, without(without(needed, operators), {"a view"}));
+  add("traits", place, kind, gist, without(needed, {"no-grad", "steps-after-call"}));
+  return keys;
+}
+
+std::optional<std::tuple<bool, int, std::size_t>> distance_to(const Signature& cause,
+                                                              const Signature& failure) {
+  if (failure.kind < cause.kind || (cause.kind == Kind::Crash) != (failure.kind == Kind::Crash))
+    return std::nullopt;
+  const std::vector<std::string> keys = keys_of(cause);
+  const auto met = std::ranges::count_if(
+      keys_of(failure), [&](const std::string& key) { return std::ranges::count(keys, key) > 0; });
+  if (met == 0) return std::nullopt;
+  const std::size_t differences =
+      without(cause.traits, failure.traits).size() + without(failure.traits, cause.traits).size();
+  return std::tuple(cause.kind != failure.kind, -static_cast<int>(met), differences);
+}
+
+bool resembles(const Signature& cause, const Signature& failure) {
+  const bool is_placed_alike = failure.place.empty() || failure.place == cause.place;
+  return is_placed_alike && cause.kind <= failure.kind && cause.gist == failure.gist &&
+         (cause.kind == Kind::Error || std::ranges::includes(failure.traits, cause.traits));
+}
+
+}  // namespace stridefuzz::repro
