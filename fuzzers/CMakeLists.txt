@@ -25,10 +25,11 @@ stridefuzz_library(sweep COLD
 
 stridefuzz_library(nightly COLD
   SOURCES
-    nightly/drawing.cpp nightly/history.cpp nightly/marks.cpp nightly/night.cpp nightly/page.cpp nightly/page_findings.cpp
+    nightly/drawing.cpp nightly/history.cpp nightly/marks.cpp nightly/night.cpp nightly/page.cpp nightly/report_model.cpp
     nightly/report.cpp nightly/cluster.cpp nightly/shard.cpp nightly/shard_wire.cpp nightly/state_folder.cpp
   USES stridefuzz_campaign)
-foreach(file fuzzers/nightly/page.css fuzzers/nightly/schema.sql scripts/ray_driver.py)
+stridefuzz_embed_folder(stridefuzz_nightly fuzzers/nightly/templates page.*)
+foreach(file fuzzers/nightly/schema.sql scripts/ray_driver.py)
   stridefuzz_embed(stridefuzz_nightly ${file})
 endforeach()
 set(patterns "")
@@ -127,7 +128,7 @@ stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
 set(command_tests
-  commands compilers corpus docs evidence gate hosts locations marks nightly programs real_compiler release safety sweep
+  causes commands compilers corpus docs evidence gate hosts locations marks nightly programs real_compiler release safety sweep
   torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)

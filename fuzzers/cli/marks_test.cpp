@@ -60,7 +60,7 @@ TEST_F(Marks, ADuplicateStandsInsideItsOriginal) {
   expect(0, fmt::format("cp -r s/findings/{} s/findings/twin", id));
   expect(0, "stridefuzz mark twin --state s --duplicate-of " + id);
   expect(0, night("values"));
-  EXPECT_THAT(read("s/report/index.html"), testing::ContainsRegex("id=\"twin\".*</details>\n</details>"));
+  EXPECT_THAT(read("s/report/index.html"), testing::ContainsRegex("id=\"twin\".*</details>\n+</details>"));
   expect(2, mark("--duplicate-of twin"), "a duplicate of itself");
 }
 

@@ -50,24 +50,25 @@ int nightly(const Flags& flags) {
   const Json night = fuzzers::run_night(options);
   progress.clear();
   std::FILE* report = flags.json ? stderr : stdout;
-  for (const Json& finding : night.at("findings")) {
-    if (!fuzzers::is_news(finding)) continue;
-    fmt::print(report, "{} on {}: {}\n  {}\n", in_red(report, finding.value("status", "")),
-               finding.value("target", ""), finding.value("title", ""), finding.value("case", ""));
+  const fuzzers::model::Night shown = fuzzers::model::night_in(night);
+  for (const fuzzers::model::Finding& finding : shown.findings) {
+    if (finding.is_news())
+      fmt::print(report, "{} on {}: {}\n  {}\n", in_red(report, finding.status), finding.target,
+                 finding.title, finding.file);
   }
-  fmt::print(report, "{} cases: {}. The report is {}\n", night.at("cases").dump(),
-             fuzzers::headline_of(night), night.value("report", ""));
+  fmt::print(report, "{} cases: {}. The report is {}\n", shown.cases, shown.headline(),
+             night.value("report", ""));
   if (flags.json) fmt::print("{}\n", dump(night));
 
   const auto has_checked_nothing = [](const Json& target) {
     return target.at("checked") == 0 && !target.at("errors").empty();
   };
-  if (fuzzers::has_news(night) && std::ranges::none_of(night.at("targets"), has_checked_nothing)) return 1;
+  if (shown.has_news() && std::ranges::none_of(night.at("targets"), has_checked_nothing)) return 1;
   if (!night.at("errors").empty())
     throw EnvironmentError("{}", night.at("errors").front().get<std::string>());
   if (night.at("agreed") == 0 && night.at("failed") == 0 && night.at("screened") == 0)
     throw EnvironmentError("no case was checked");
-  return night.at("pending") > 0 ? kInconclusive : 0;
+  return shown.pending > 0 ? kInconclusive : 0;
 }
 
 int shard(const Flags& /*flags*/) {

@@ -128,7 +128,10 @@ TEST_F(Nightly, AnotherWayToMeetABuiltinBugIsNoNews) {
   expect(0, R"(sed -i -E 's/"title": ?"[^"]*"/"title": "an early title"/' s/findings/*/finding.json)");
   const std::string command =
       "stridefuzz nightly --state s --target torch:aot_eager --allow-op abs --runs 1 --seed 1 --json";
-  night(1, command);
+  const Json first = night(0, command)["findings"][0];
+  EXPECT_EQ(first["status"], "known");
+  EXPECT_THAT(read("s/report/index.html"), HasSubstr("def fn("));
+  EXPECT_THAT(read("s/report/index.html"), HasSubstr(first.value("builtin", "?")));
   // This one has wrong sizes, where the first raises.
   const std::string variant = read_file("corpus/pytorch/found/variants/set-to-nothing-4.case");
   write("s/pending/torch-aot_eager/shape-0.json", dump({{"version", 1},
@@ -141,9 +144,7 @@ TEST_F(Nightly, AnotherWayToMeetABuiltinBugIsNoNews) {
                                                         {"message", ""},
                                                         {"gist", ""},
                                                         {"log", ""}}));
-  const Json second = night(0, command);
-  ASSERT_EQ(second["findings"].size(), 1);
-  EXPECT_EQ(second["findings"][0]["count"], 2);
+  EXPECT_EQ(cases_of(night(0, command), "known").size(), 2);
 }
 
 TEST_F(Nightly, WhatAPythonWorkerStartedDiesWithTheNight) {
@@ -205,7 +206,7 @@ TEST_F(Nightly, ADamagedOrLaterDatabaseIsRefusedAndTheFindingsDoWithoutIt) {
   expect(
       2,
       std::string(
-          R"(python -c 'import sqlite3; sqlite3.connect("s/state.sqlite").execute("PRAGMA user_version = 2")';)") +
+          R"(python -c 'import sqlite3; sqlite3.connect("s/state.sqlite").execute("PRAGMA user_version = 3")';)") +
           kBadPass,
       "later stridefuzz");
   expect(2, std::string("yes | head -c 9000 >s/state.sqlite;") + kBadPass, "Move it away");

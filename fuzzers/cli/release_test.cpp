@@ -43,7 +43,7 @@ TEST_P(Stored, ItsStateGoesOnToAnotherNight) {
   ASSERT_EQ(after["findings"].size(), before["findings"].size());
   for (const Json& old : before["findings"]) {
     const Json now = finding_in(after, old["id"]);
-    EXPECT_EQ(now["status"], "still-failing") << old["id"];
+    EXPECT_EQ(now["status"], now["builtin"].is_null() ? "still-failing" : "known") << old["id"];
     EXPECT_EQ(now["first_seen"], old["first_seen"]);
     EXPECT_EQ(now["title"], old["title"]);
     EXPECT_EQ(now["mark"], old.value("mark", Json()));

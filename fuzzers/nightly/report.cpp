@@ -69,63 +69,45 @@ Json describe(const StoredFinding& finding, History& history) {
 auto rank_of(const Json& finding) {
   const auto status =
       std::ranges::find(kFindingStatusNames, finding.value("status", "")) - kFindingStatusNames.begin();
-  const auto kind = kind_of(finding);
+  const auto kind = oracle::kind_named(finding.value("kind", "")).value_or(oracle::Kind::Error);
   // An older finding.json has no `harm`.
   const Json harm = finding.at("harm").is_number() ? finding.at("harm") : Json(repro::harm_of(kind));
   return std::tuple(status, harm.get<int>(), kind);
 }
 
-bool is_set_aside(const Json& finding) {
-  return !finding.value("mark", Json()).is_null() && !is_news(finding) && finding.at("status") != "fixed";
-}
-
-std::string markdown_of(const Json& night) {
+std::string markdown_of(const model::Night& night) {
   constexpr std::size_t kMostLines = 30;
-  std::string text = fmt::format("# stridefuzz: {}\n\n", headline_of(night));
+  std::string text = fmt::format("# stridefuzz: {}\n\n", night.headline());
   std::size_t lines = 0;
-  for (const Json& finding : night.at("findings")) {
-    const bool is_fixed_tonight =
-        finding.at("status") == "fixed" && finding.at("history").back().at("run") == night.at("run").at("id");
-    if ((!is_news(finding) && !is_fixed_tonight) || ++lines > kMostLines) continue;
-    text += fmt::format("- **{}** on {}: {} ({})\n", finding.value("status", ""),
-                        markdown_text(finding.value("target", "")), markdown_text(finding.value("title", "")),
-                        markdown_text("findings/" + finding.value("id", "")));
+  for (const model::Finding& finding : night.findings) {
+    const bool is_fixed_tonight = finding.status == "fixed" && finding.history.back().run == night.run.id;
+    if ((!finding.is_news() && !is_fixed_tonight) || ++lines > kMostLines) continue;
+    text += fmt::format("- **{}** on {}: {} ({})\n", finding.status, markdown_text(finding.target),
+                        markdown_text(finding.title), markdown_text("findings/" + finding.id));
   }
   if (lines > kMostLines) text += fmt::format("- and {} more\n", lines - kMostLines);
   text +=
       "\n| Target | Release | Cases | Agreed | Screened | Failed | Inconclusive | Refused | Invalid |\n"
       "| --- | --- | --: | --: | --: | --: | --: | --: | --: |\n";
-  for (const Json& target : night.at("targets")) {
-    text += fmt::format("| {} | {} |", markdown_text(target.value("target", "")),
-                        markdown_text(target.value("release", "")));
+  for (model::Target target : night.targets) {
+    text += fmt::format("| {} | {} |", markdown_text(target.target), markdown_text(target.release));
     for (const char* key : {"cases", "agreed", "screened", "failed", "inconclusive", "refused", "invalid"})
-      text += fmt::format(" {} |", target.value(key, Json(0)).dump());
+      text += fmt::format(" {} |", target.numbers[key]);
     text += "\n";
   }
-  for (const Json& target : night.at("targets")) {
-    const Json generated = target.value("generated", Json::object());
-    for (const auto& [code, count] : generated.items())
-      text += fmt::format("\nGenerated in {} cases on {}: {}.\n", count.dump(),
-                          markdown_text(target.value("target", "")), markdown_text(code));
+  for (const model::Target& target : night.targets) {
+    for (const auto& [code, count] : target.generated)
+      text += fmt::format("\nGenerated in {} cases on {}: {}.\n", count, markdown_text(target.target),
+                          markdown_text(code));
   }
-  for (const Json& error : night.at("errors"))
-    text += fmt::format("\n**Error:** {}\n", markdown_text(error.get<std::string>()));
-  for (const Json& warning : night.at("warnings"))
-    text += fmt::format("\n**Warning:** {}\n", markdown_text(warning.get<std::string>()));
+  for (const std::string& error : night.errors)
+    text += fmt::format("\n**Error:** {}\n", markdown_text(error));
+  for (const std::string& warning : night.warnings)
+    text += fmt::format("\n**Warning:** {}\n", markdown_text(warning));
   return text;
 }
 
 }  // namespace
-
-oracle::Kind kind_of(const Json& finding) {
-  return oracle::kind_named(finding.value("kind", "")).value_or(oracle::Kind::Error);
-}
-
-bool is_news(const Json& finding) {
-  const Json mark = finding.value("mark", Json());
-  if (mark.is_null()) return finding.at("status") == "new" || finding.at("status") == "returned";
-  return finding.at("status") == "returned" && mark.at("kind") == format_as(Mark::Kind::Issue);
-}
 
 void apply_marks(Json& night, const Path& state) {
   std::vector<std::string> warnings;  // A night has given them as it began.
@@ -137,25 +119,6 @@ void apply_marks(Json& night, const Path& state) {
                           ? Json()
                           : Json{{"kind", format_as(mark->second.kind)}, {"text", mark->second.text}};
   }
-}
-
-bool has_news(const Json& night) { return std::ranges::any_of(night.at("findings"), is_news); }
-
-std::string headline_of(const Json& night) {
-  std::vector<std::string> parts;
-  for (const std::string_view status : kFindingStatusNames) {
-    const auto count = std::ranges::count_if(night.at("findings"), [&](const Json& finding) {
-      return finding.at("status") == status && !is_set_aside(finding);
-    });
-    if (count > 0) parts.push_back(fmt::format("{} {}", count, replace_all(status, "-", " ")));
-  }
-  if (const auto count = std::ranges::count_if(night.at("findings"), is_set_aside); count > 0)
-    parts.push_back(fmt::format("{} marked", count));
-  if (night.at("pending") > 0) parts.push_back(night.at("pending").dump() + " pending");
-  if (night.at("unreadable") > 0) parts.push_back(night.at("unreadable").dump() + " unreadable");
-  if (!has_news(night))
-    parts.insert(parts.begin(), night.at("pending") > 0 ? "nothing new so far" : "nothing new");
-  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 Json describe_night(const StateFolder& folder, History& history, const std::vector<NightTarget>& targets) {
@@ -176,7 +139,8 @@ Json describe_night(const StateFolder& folder, History& history, const std::vect
                 {"run", history.run()},
                 {"report", (folder.root() / "report/index.html").string()},
                 {"findings", findings},
-                {"has_new_pending", false},
+                {"has_new_pending", total.has_new_pending},
+
                 {"targets", described},
                 {"errors", errors},
                 {"unreadable", folder.unreadable_findings},
@@ -185,9 +149,10 @@ Json describe_night(const StateFolder& folder, History& history, const std::vect
 }
 
 void write_report(const Json& night, const Path& folder) {
+  const model::Night shown = model::night_in(night);
   for (const auto& [name, text] : {std::pair{"report.json", dump(night, 1) + "\n"},
-                                   {"summary.md", markdown_of(night)},
-                                   {"index.html", page_of(night)}}) {
+                                   {"summary.md", markdown_of(shown)},
+                                   {"index.html", page_of(shown)}}) {
     write_file(folder / name, text);
     sync_to_disk(folder / name);
   }

@@ -107,9 +107,11 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
   const std::string reduced = in_python ? in_python->reduced.source : print_case(program);
-  const std::string shown = in_python      ? fenced(reduced, "python")
-                            : shows_python ? fenced(evidence.python, "python")
-                                           : fenced(reduced);
+  const std::string shown =
+      in_python ? fenced(reduced, "python")
+      : shows_python
+          ? fenced(evidence.test.empty() ? oracle::print_python(program) : evidence.python, "python")
+          : fenced(reduced);
   const std::string replay = replay_command("", evidence.earlier.size(), finding.is_python, target.flags());
   Files files = evidence.more_files;
   files.insert({{"finding.json", description_of(finding, evidence, target)},

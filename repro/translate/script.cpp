@@ -19,11 +19,11 @@ constexpr std::string_view kPreamble =
 constexpr std::string_view kReplay =
 #include "repro/translate/templates/replay.py.inc"
     ;
-constexpr std::string_view kObserveProgram =
-#include "repro/translate/templates/observe_program.py.inc"
+constexpr std::string_view kObserver =
+#include "repro/translate/templates/observer.py.inc"
     ;
-constexpr std::string_view kProgramScript =
-#include "repro/translate/templates/program_script.txt.inc"
+constexpr std::string_view kComparison =
+#include "repro/translate/templates/comparison.txt.inc"
     ;
 
 std::string replay_statements(const std::vector<std::string>& texts, std::string_view suffix,
@@ -45,13 +45,6 @@ std::string replay_statements(const std::vector<std::string>& texts, std::string
 
 }  // namespace
 
-std::string script_preamble(const Case& program) {
-  std::string text;
-  for (const std::string& line : program.notes.lines)
-    text += line.empty() ? "#\n" : "# " + comment_text(line) + "\n";
-  return fmt::format("{}{}\n", text, kPreamble);
-}
-
 std::string indented(std::string_view statements) {
   std::string text;
   if (statements.ends_with('\n')) statements.remove_suffix(1);
@@ -60,8 +53,27 @@ std::string indented(std::string_view statements) {
   return text;
 }
 
+std::string script_preamble(const Case& program) {
+  std::string text;
+  for (const std::string& line : program.notes.lines)
+    text += line.empty() ? "#\n" : "# " + comment_text(line) + "\n";
+  return fmt::format("{}{}\n", text, kPreamble);
+}
+
 std::string main_block(std::string_view statements) {
   return "if __name__ == \"__main__\":\n" + indented(statements);
+}
+
+std::string main_block(const Observer& observer) {
+  using fmt::arg;
+  const std::string body = fmt::format(
+      fmt::runtime(kComparison), arg("observer", kObserver), arg("compile", indented(observer.compile)),
+      arg("context", observer.context.empty() ? "contextlib.nullcontext()" : observer.context),
+      arg("wanted", observer.wanted), arg("load", observer.load),
+      arg("caches", observer.with_caches ? "True" : "False"));
+  // In a function, so that its names do not meet the program's.
+  return main_block(
+      fmt::format("\ndef compare_with_eager():\n{}\nsys.exit(compare_with_eager())\n", indented(body)));
 }
 
 std::string exception_type_of(const oracle::Mismatch& failure) {
@@ -106,11 +118,9 @@ std::string export_replay(const oracle::PythonProgram& program, const oracle::Ta
 std::vector<std::string> standalone_scripts(const oracle::PythonProgram& program,
                                             const oracle::TargetOptions& target,
                                             const oracle::Mismatch& failure) {
-  using fmt::arg;
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   // A hang would only take its time once more.
-  if (!recipe.compile_a_program || !recipe.around_compiled.empty() || failure.kind == oracle::Kind::Timeout)
-    return {};
+  if (!recipe.compile_a_program || failure.kind == oracle::Kind::Timeout) return {};
   std::string future;  // Python takes these only at the top of a file.
   std::string source;
   for (const std::string_view line : split(program.source, "\n"))
@@ -119,20 +129,19 @@ std::vector<std::string> standalone_scripts(const oracle::PythonProgram& program
   const std::string tolerance =
       target.has_tolerance() ? fmt::format("({}, {})", std::max(target.rtol, 0.0), std::max(target.atol, 0.0))
                              : "None";
-  const auto script = [&](std::string_view caches) {
-    const std::string main = fmt::format(
-        fmt::runtime(kProgramScript), arg("observer", kObserveProgram),
-        arg("compile", indented(recipe.compile_a_program())), arg("check", quoted_literal(failure.check)),
-        arg("call", failure.call), arg("message", quoted_literal(failure.message)),
-        arg("raises", quoted_literal(exception_type_of(failure))), arg("tolerance", tolerance),
-        arg("device", quoted_literal(target.device)), arg("caches", caches));
+  const std::string wanted =
+      fmt::format("[{}], {}, {}, raises={}, tolerance={}", quoted_literal(failure.check), failure.call,
+                  quoted_literal(failure.message), quoted_literal(exception_type_of(failure)), tolerance);
+  const auto script = [&](bool with_caches) {
+    const Observer main{recipe.compile_a_program(), recipe.around_compiled, wanted,
+                        fmt::format("load(__file__, {})", quoted_literal(target.device)), with_caches};
     return fmt::format(
         "# The program is at the end of this file. What comes first compares it with eager.\n{}{}\n{}\n\n{}",
         future, kPreamble, main_block(main), source);
   };
   // One call can leave a wrong graph in the caches for the next. With empty ones, every kernel is built anew.
-  if (failure.call == 0) return {script("False")};
-  return {script("False"), script("True")};
+  if (failure.call == 0) return {script(false)};
+  return {script(false), script(true)};
 }
 
 }  // namespace stridefuzz::repro

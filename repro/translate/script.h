@@ -14,6 +14,16 @@ std::string script_preamble(const Case& program);
 /// `statements` as the block that runs when the file is run, and not when it is loaded as a program.
 std::string main_block(std::string_view statements);
 
+/// How templates/observer.py is to compare a program with eager. All of it is Python.
+struct Observer {
+  std::string compile;  // Statements that define `compiled`.
+  std::string context;  // For its calls, or "".
+  std::string wanted;   // The arguments of `Wanted`.
+  std::string load;     // The program's globals, and its calls.
+  bool with_caches = false;
+};
+std::string main_block(const Observer& observer);
+
 /// Each line that is not empty, one level further in.
 std::string indented(std::string_view statements);
 

@@ -40,7 +40,8 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
       if (note.starts_with("Affects ")) bug.affects.push_back(note);
       if (note.starts_with("Expect: ")) read_expectations(value, bug);
       if (note.starts_with("Kind: ")) read_expectations(" " + value, bug);
-      if (note.starts_with("Variant: ")) originals[bugs.size() - 1] = "/" + value + ".case";
+      bug.joins_unaided |= note.starts_with("Joins: ");
+      if (note.starts_with("Variant: ") || note.starts_with("Joins: ")) originals[bugs.size() - 1] = "/" + value + ".case";
     }
   }
   for (const auto& [place, name] : originals) {
@@ -72,6 +73,7 @@ const BuiltinBug* BuiltinBugs::explanation(const Signature& failure,
                                            const std::function<std::optional<Signature>(const Case&)>& sign) {
   for (const std::string& folder : std::exchange(folders_, {})) {
     for (const BuiltinBug& bug : builtin_bugs(folder)) {
+      if (bug.joins_unaided) continue;
       bugs_[bug.file] = bug;
       unsigned_[bug.file] = oracle::observe_traits(bug.program);
     }

@@ -74,8 +74,7 @@ TEST_F(ListedBugs, VariantsJoinTheirOwnBugInAnyOrder) {
     own += bug == variant.known_as ? 1 : 0;
     others += !bug.empty() && bug != variant.known_as ? 1 : 0;
     if (bug != variant.known_as) fmt::print("{} joins {}\n", variant.id, bug.empty() ? "none" : bug);
-    // One that needs no help is only test data.
-    EXPECT_EQ(contains(variant.id, "/joined/"), bug == variant.known_as) << variant.id;
+    EXPECT_EQ(contains(read_file(variant.id), "# Joins: "), bug == variant.known_as) << variant.id << " needs the other note";
   }
   fmt::print("Of {} variants, {} join their own bug and {} another.\n", variants.size(), own, others);
   EXPECT_GE(own, 50);

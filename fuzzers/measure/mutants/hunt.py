@@ -25,6 +25,9 @@ HERE = Path(__file__).resolve().parent
 BATCH = 10
 # The share of the time for each round. Most mutants die early, and then only make work for triage.
 ROUNDS = (0.25, 0.25, 0.5)
+WITNESS = """{text}
+_, fn, calls = next(one for one in STRAIGHT_LINE + WITH_CONSTRUCTS if one.name == {name!r})
+"""
 
 
 Finding = dict[str, Any]
@@ -51,12 +54,16 @@ def python_with(mutants: list[Mutant], folder: Path) -> Path:
     return python
 
 
-def findings_of(command: list[str], mutants: list[Mutant], folder: Path) -> list[Finding]:
+def result_of(command: list[str], mutants: list[Mutant], folder: Path) -> Any:
     target = [f"--target=torch:{mutants[0].backend}", f"--python={python_with(mutants, folder)}"]
     done = subprocess.run(["stridefuzz", *command, *target, "--json"], capture_output=True, text=True)
     if not done.stdout:
         raise RuntimeError(done.stderr)
-    return list(json.loads(done.stdout)["findings"])
+    return json.loads(done.stdout)
+
+
+def findings_of(command: list[str], mutants: list[Mutant], folder: Path) -> list[Finding]:
+    return list(result_of(command, mutants, folder)["findings"])
 
 
 def search(command: str, seconds: int, seed: int, out: Path) -> list[str]:
@@ -138,20 +145,44 @@ def gate_each(mutants: list[Mutant], options: argparse.Namespace) -> None:
         print(f"| `{mutant}` | {result} |", flush=True)
 
 
+def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
+    """Triages each mutant's witness, with no baseline and with the built-in bugs known."""
+    print("| Mutant | Stage | The first three files | Has its own |\n| --- | --- | --- | --- |")
+    located = hidden = 0
+    for number, (mutant, witness) in enumerate(witnesses.items()):
+        program = out / f"witness{number}.py"
+        program.write_text(WITNESS.format(text=(HERE / "witnesses.py").read_text(), name=witness))
+        command = ["triage", str(program), "--known=builtin", f"--out={out / f'locate{number}'}", "--time=300"]
+        result = result_of(command, [mutant], out)
+        finding = next(iter(result["findings"]), {"stage": "known" if result["known"] else "none", "location": []})
+        files = ", ".join(Path(place["file"]).name for place in finding["location"][:3])
+        print(f"| `{mutant}` | {finding['stage']} | {files} | {names_its_file(finding, mutant)} |", flush=True)
+        located += names_its_file(finding, mutant)
+        hidden += finding["stage"] == "known"
+    print(f"\nOf {len(witnesses)}, {located} have their file among the first three places, and {hidden} pass as known.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seconds", type=int, nargs="?", default=1200)
     parser.add_argument("batches", type=int, nargs="*")
     parser.add_argument("--unguided", action="store_true")
     parser.add_argument("--gate", action="store_true", help="gate every third mutant alone, for that many seconds")
+    parser.add_argument("--locate", action="store_true", help="triage the witness of each mutant")
+    parser.add_argument("--list", type=Path, default=HERE / "mutants.tsv", help="what choose.py has printed")
     parser.add_argument("--out", type=Path, help="where to keep the findings")
     options = parser.parse_args()
-    rows = [line.split("\t") for line in (HERE / "mutants.tsv").read_text().splitlines() if line[0] != "#"]
+    rows = [line.split("\t") for line in options.list.read_text().splitlines() if line[0] != "#"]
     needs = {Mutant.parse(name): need for name, need, _ in rows}
     with tempfile.TemporaryDirectory() as scratch:
         options.out = (options.out or Path(scratch)).resolve()
         options.out.mkdir(parents=True, exist_ok=True)
-        gate_each(list(needs)[::3], options) if options.gate else hunt_batches(needs, options)
+        if options.locate:
+            locate_each({Mutant.parse(name): witness for name, _, witness in rows}, options.out)
+        elif options.gate:
+            gate_each(list(needs)[::3], options)
+        else:
+            hunt_batches(needs, options)
 
 
 if __name__ == "__main__":
