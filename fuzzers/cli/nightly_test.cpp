@@ -107,9 +107,10 @@ TEST_F(Nightly, FiftyKillsLoseNothingAndLeaveNoWorker) {
 }
 
 TEST_F(Nightly, NewsOutlastsARunThatNeverReportedIt) {
-  run(fmt::format("{} --time 600 2>log & until grep -q found log; do sleep 0.05; done; kill -KILL $!; wait",
-                  kFunctionalize));
-  const Json next = night(1, std::string(kFunctionalize) + " --runs 1");
+  const std::string command = std::string("FAULT=values") + kBadPass;
+  run(replace_all(command, "--runs 60", "--time 600") +
+      " 2>log & until grep -q found log; do sleep 0.05; done; kill -KILL $!; wait");
+  const Json next = night(1, replace_all(command, "--runs 60", "--runs 1"));
   EXPECT_EQ(cases_of(next, "new"), cases_of(next));
 }
 
@@ -157,10 +158,11 @@ TEST_F(Nightly, WhatAPythonWorkerStartedDiesWithTheNight) {
 }
 
 TEST_F(Nightly, CtrlCWritesTheReportAndASecondRunIsRefused) {
-  const Json result =
-      night(1, fmt::format("set -m; {0} --time 600 2>log & until grep -q found log; do sleep 0.05; done; "
-                           "{0} 2>second; echo $? >>second; kill -INT $!; wait $!",
-                           kFunctionalize));
+  const Json result = night(
+      1, fmt::format(
+             "set -m; {0} --time 600 2>log & until grep found log | grep -qv built-in; do sleep 0.05; done; "
+             "{0} 2>second; echo $? >>second; kill -INT $!; wait $!",
+             kFunctionalize));
   EXPECT_EQ(read("second"), "stridefuzz: another run is using s\n2\n");
   EXPECT_EQ(result["run"]["interrupted"], true);
   EXPECT_THAT(read("s/report/index.html"), HasSubstr("It was interrupted"));

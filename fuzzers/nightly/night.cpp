@@ -316,9 +316,8 @@ class Night {
       history_.note_new(kept.id);
       history_.note_verdict(kept.id, target.about.release, oracle::Status::Failed);
     });
-    say(fmt::format("{}: found {}{}: {}", target.key,
-                    found.signature.builtin.empty() ? "" : "a built-in bug, ", kept.reduced().string(),
-                    found.finding.title));
+    say(fmt::format("{}: found {}: {}{}", target.key, kept.reduced().string(), found.finding.title,
+                    found.signature.builtin.empty() ? "" : " (a built-in bug)"));
     return kept.id;
   }
 

@@ -80,7 +80,10 @@ std::vector<std::string> keys_of(const Signature& signature) {
   const std::string place =
       std::regex_replace(whole_place, number, "");  // One pattern comes in numbered forms.
   const Traits traits = normalised(given);
-  const Traits needed = without(traits, kIncidental);
+  // Where a tensor lies decides its values, and not which object it is or what autograd knows of it.
+  const bool is_of_objects = kind == Kind::ViewNess || kind == Kind::RequiresGrad || kind == Kind::Version;
+  const Traits needed =
+      without(without(traits, kIncidental), is_of_objects ? Traits{"dynamic", "strided-input"} : Traits());
   Traits operators;
   std::ranges::copy_if(without(traits, kConstructs), std::inserter(operators, operators.end()),
                        oracle::is_an_operator);
