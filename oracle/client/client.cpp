@@ -12,9 +12,8 @@ namespace {
 
 bool has_lost_its_device(const Json& answer) { return !answer.at("device_error").get<std::string>().empty(); }
 
-Json with_inquiry(Json request, const Mismatch& failure, const Inquiry& inquiry) {
-  request.update({{"check", failure.check},
-                  {"wants_cures", inquiry.wants_cures},
+Json with_inquiry(Json request, const Inquiry& inquiry) {
+  request.update({{"wants_cures", inquiry.wants_cures},
                   {"wants_places", inquiry.wants_places},
                   {"blamed", inquiry.blamed}});
   return request;
@@ -89,8 +88,8 @@ Verdict CompilerClient::judge(const PythonProgram& program, bool with_pass) {
 Blame CompilerClient::locate(const PythonProgram& program, const Reference& reference,
                              const Mismatch& failure, const Inquiry& inquiry,
                              const std::vector<std::string>& neighbours) {
-  const Json first = worker_.ask_about(
-      program, with_inquiry({{"do", "locate"}, {"neighbours", neighbours}}, failure, inquiry));
+  const Json first =
+      worker_.ask_about(program, with_inquiry({{"do", "locate"}, {"neighbours", neighbours}}, inquiry));
   return judge_trials(failure, [&](const Json& calls) {
     return compare_sides({{"eager", first.at("eager")}, {"target", calls}}, reference, nullptr);
   });
@@ -100,7 +99,7 @@ Blame CompilerClient::locate(const PythonProgram& program, const Mismatch& failu
   Blame blame;
   examine_failure(asking_about(program), standard_, [&](Json request, const JudgeTrial& verdict_on) {
     request["do"] = "locate_program";
-    worker_.send(with_program(with_inquiry(std::move(request), failure, inquiry), program));
+    worker_.send(with_program(with_inquiry(std::move(request), inquiry), program));
     blame = judge_trials(failure, verdict_on);
   });
   return blame;

@@ -84,11 +84,11 @@ void Reduction::respell(Spelling preferred) {
   for (std::size_t i = 0; i < count; ++i) respelled(i, i + 1);
 }
 
-std::vector<Case> smaller_cases(const Case& program) {
+std::vector<Case> smaller_cases(const Case& program, std::span<const Step> steps) {
   std::vector<Case> cases;
   std::unordered_set<std::string> seen{print_case(program)};
   const std::int64_t complexity = complexity_of(program);
-  for (const Step step : removing_steps()) {
+  for (const Step step : steps) {
     for (const Edit& edit : step(program)) {
       std::optional<Case> smaller = edited(program, edit);
       if (!smaller || !seen.insert(print_case(*smaller)).second || complexity_of(*smaller) >= complexity)

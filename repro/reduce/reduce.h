@@ -55,7 +55,7 @@ class Reduction {
   bool stopped_ = false;
 };
 
-/// The valid cases that are one removal away.
-std::vector<Case> smaller_cases(const Case& program);
+/// The valid cases that are one edit away.
+std::vector<Case> smaller_cases(const Case& program, std::span<const Step> steps = removing_steps());
 
 }  // namespace stridefuzz::repro

@@ -16,17 +16,22 @@ constexpr const char* kRecords = "corpus/pytorch/signatures.jsonl";
 void record_signatures() {
   const TemporaryFolder folder;
   Causes causes(folder.path() / "causes");
-  oracle::Runner runner({.name = "torch:inductor"});
-  Triage triage(runner, causes);
+  std::map<std::string, Signature> signatures;
+  for (const char* target : {"torch:aot_eager", "torch:inductor"}) {
+    oracle::Runner runner({.name = target});
+    Triage triage(runner, causes);
+    for (const BuiltinBug& bug : builtin_bugs("pytorch/")) {
+      const oracle::Verdict verdict =
+          signatures.contains(bug.file) ? oracle::Verdict() : runner.check(bug.program);
+      if (verdict.failed())
+        signatures[bug.file] =
+            triage.examine(evidence_of({bug.program, verdict.worst()}), /*with_cures=*/true);
+    }
+  }
   std::string text;
-  for (const BuiltinBug& bug : builtin_bugs("pytorch/")) {
-    const oracle::Verdict verdict = runner.check(bug.program);
-    if (!verdict.failed()) continue;
-    Evidence evidence = evidence_of({bug.program, verdict.worst()});
-    triage.sign(evidence);
-    evidence.signature.builtin.clear();
-    evidence.signature.traits.clear();
-    text += dump({bug.file, evidence.signature}) + "\n";
+  for (auto& [file, signature] : signatures) {
+    signature.traits.clear();  // The test finds those itself.
+    text += dump({file, signature}) + "\n";
   }
   write_file(kRecords, text);
 }
@@ -74,7 +79,8 @@ TEST_F(ListedBugs, VariantsJoinTheirOwnBugInAnyOrder) {
     own += bug == variant.known_as ? 1 : 0;
     others += !bug.empty() && bug != variant.known_as ? 1 : 0;
     if (bug != variant.known_as) fmt::print("{} joins {}\n", variant.id, bug.empty() ? "none" : bug);
-    EXPECT_EQ(contains(read_file(variant.id), "# Joins: "), bug == variant.known_as) << variant.id << " needs the other note";
+    EXPECT_EQ(contains(read_file(variant.id), "# Joins: "), bug == variant.known_as)
+        << variant.id << " needs the other note";
   }
   fmt::print("Of {} variants, {} join their own bug and {} another.\n", variants.size(), own, others);
   EXPECT_GE(own, 50);

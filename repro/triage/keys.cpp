@@ -36,11 +36,12 @@ const Traits kHazards{"an overlapping view",
                       "_unsafe_view"};
 const Traits kConstructs{"autograd-function",     "checkpoint", "cond",     "custom-op", "hook",
                          "nested-compile-region", "scan",       "subclass", "warm-cache"};
-const Traits kChangesBetweenCalls{"an input moves", "inputs come apart", "inputs come together"};
+const Traits kChangesBetweenCalls{"an input moves", "inputs come apart", "inputs come together",
+                                  "one input becomes two"};
 /// A reduction often gets stuck with these, although the failure does not need them.
-const Traits kIncidental{
-    "a computation",     "buffer",    "complex",        "global",           "half-precision",
-    "overlapping-write", "parameter", "size-one-input", "sizes-as-numbers", "zero-size"};
+const Traits kIncidental{"a computation", "buffer",         "complex",
+                         "global",        "half-precision", "overlapping-write",
+                         "parameter",     "size-one-input", "sizes-as-numbers"};
 
 Traits normalised(Traits traits) {
   // The graph after the break gets the view and its base as inputs.
@@ -102,7 +103,7 @@ std::vector<std::string> keys_of(const Signature& signature) {
     add("hazard", place, among(traits, {kHazards, kConstructs, {"a write", beside}}));
   } else if (!cures.empty()) {
     add("cure", place, cures.back(),
-        among(traits, {kConstructs, {"a write", "aliased-inputs", "steps-after-call"}}),
+        among(traits, {kConstructs, {"a relayout", "a write", "aliased-inputs", "steps-after-call"}}),
         is_early ? Traits() : operators);
   }
   if (kind == Kind::Error) return keys;
@@ -112,7 +113,7 @@ std::vector<std::string> keys_of(const Signature& signature) {
   }
   if (!among(traits, {kConstructs, {"aliased-inputs", "a relayout"}}).empty() && !has_a_hazard)
     add("surroundings", place, kind, gist, cures, without(without(needed, operators), {"a view"}));
-  add("traits", place, kind, gist, without(needed, {"no-grad", "steps-after-call"}));
+  add("traits", place, kind, gist, needed);
   return keys;
 }
 

@@ -25,6 +25,7 @@ class Triage {
   /// Takes each of the cases that fails as a known cause, under the name of its file.
   void learn_known(const std::vector<std::pair<Path, Case>>& cases);
 
+  Signature examine(const Evidence& evidence, bool with_cures);
   /// Step 2, for what is reduced already. It sets the signature, and what is known of a built-in bug.
   void sign(Evidence& evidence);
   /// For a case that somebody may have written with more than its failure needs.
@@ -46,7 +47,6 @@ class Triage {
   Failure reduce(const Failure& failure);
 
  private:
-  Signature examine(const Evidence& evidence, bool with_cures);
   std::optional<Signature> signature_of(const Case& program, bool is_early);
   std::optional<Cause> earlier_cause_of(const Evidence& evidence);
   std::optional<Cause> diagnose(Evidence& evidence, const Path& out, bool may_guess);

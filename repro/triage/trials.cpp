@@ -94,12 +94,15 @@ oracle::Blame Trials::locate(const Evidence& evidence, oracle::Runner& runner,
     console::explain("triage: it {} with {}", fails ? "also fails" : "does not fail", other.flags());
     return fails;
   };
-  constexpr std::size_t kMostNeighbours = 5;
   oracle::Inquiry inquiry{.wants_cures = true, .wants_places = true, .blamed = std::move(blamed)};
-  if (runner.target().locates_its_faults && !evidence.in_python)
-    inquiry.neighbours = smaller_cases(evidence.reduced.program);
-  std::erase_if(inquiry.neighbours, [](const Case& program) { return program.fn.statements.empty(); });
-  inquiry.neighbours.resize(std::min(inquiry.neighbours.size(), kMostNeighbours));
+  for (const std::span<const Step> steps : {removing_steps(), input_steps()}) {
+    constexpr std::size_t kMostOfAKind = 4;
+    if (!runner.target().locates_its_faults || evidence.in_python) break;
+    std::vector<Case> cases = smaller_cases(evidence.reduced.program, steps);
+    std::erase_if(cases, [](const Case& program) { return program.fn.statements.empty(); });
+    cases.resize(std::min(cases.size(), kMostOfAKind));
+    inquiry.neighbours.insert(inquiry.neighbours.end(), cases.begin(), cases.end());
+  }
   const double begun = now_seconds();
   oracle::Blame blame = runner.target().locate({fails_on, inspect(evidence, runner, inquiry)});
   console::explain("triage: locating it in {} took {:.2f} s", blame.stage, now_seconds() - begun);

@@ -68,6 +68,8 @@ def _by_the_function(program: Path, backend: str | Callable[..., object]) -> str
             stridefuzz.assert_matches_eager(names["fn"], first, later_calls=later, backend=backend)
     except AssertionError as error:
         return "inconclusive" if isinstance(error, stridefuzz.NotCheckedError) else "failed"
+    except Exception as error:  # One pair must not cost the whole run.
+        return f"an error: {error!r:.200}"
     return "agreed"
 
 

@@ -51,10 +51,10 @@ def set_up(options, program_of, tmp_path):
 
 @pytest.fixture
 def locate(set_up):
-    def stage_and_functions(backend, text, check="values"):
+    def stage_and_functions(backend, text):
         locator = Locator(*set_up(backend, text))
         stage = locator.stage()
-        return stage.name, [place.function.rpartition(".")[2] for place in locator.places_in(stage, check, [])]
+        return stage.name, [place.function.rpartition(".")[2] for place in locator.places_in(stage, [])]
 
     return stage_and_functions
 
@@ -124,7 +124,7 @@ def test_a_lost_write_to_python_state_points_to_the_side_effects(locate):
 
     text = "count = 0\ndef fn(x):\n    global count\n    count += 1\n    return x + 1" + CALLS
     with mock.patch.object(SideEffects, "codegen_update_mutated", forgets):
-        assert locate("eager", text, "state") == ("Dynamo", ["forgets"])
+        assert locate("eager", text) == ("Dynamo", ["forgets"])
 
 
 def test_a_fault_that_no_experiment_narrows_gets_no_place(monkeypatch, locate):

@@ -1,6 +1,7 @@
 """The Python function finds state wherever it is, and leaves the caller's objects as they were."""
 
 import contextvars
+import enum
 import threading
 
 import backends
@@ -91,3 +92,12 @@ def test_inconclusive_raises_unless_it_is_accepted():
         stridefuzz.assert_matches_eager(fn, torch.ones(9), backend=backends.no_dropout)
     with pytest.warns(stridefuzz.UncheckedWarning):
         stridefuzz.assert_matches_eager(fn, torch.ones(9), backend=backends.no_dropout, accept=["output 0"])
+
+
+class Layout(enum.Enum):
+    ROWS = 0
+
+
+def test_an_enum_is_left_as_it_is():
+    report = stridefuzz.assert_matches_eager(lambda x: x.sum(Layout.ROWS.value), torch.ones(2, 2), backend="eager")
+    assert report.calls == 1

@@ -223,7 +223,7 @@ class Locator:
         switches = [switch for switch in stage.switches if switch.needs in self._subject.source]
         return [switch.name for switch in switches if self._run(stage.backend, within=switch.turn) == AGREED]
 
-    def places_in(self, stage: Stage, check: str, neighbours: Iterable[Subject]) -> list[Place]:
+    def places_in(self, stage: Stage, neighbours: Iterable[Subject]) -> list[Place]:
         """Each has evidence: it raised, the failure goes away without it, or only the failing case reaches it."""
         if not self._experiments.failing_calls:
             self._run(stage.backend)
@@ -232,13 +232,13 @@ class Locator:
         if any("error" in call and not call["ran_compiled_code"] for call in calls):  # It raised as it compiled.
             found = [*stage.places, *raisers]
         else:
-            culprits, is_settled = self._narrow(stage, check)
+            culprits, is_settled = self._narrow(stage)
             found = list(dict.fromkeys([*culprits, *([] if is_settled else stage.places), *raisers]))
             if not is_settled and len(found) < MOST_WITH_HINTS:
                 found = list(dict.fromkeys([*found, *self._hints(stage, neighbours, found)]))[:MOST_WITH_HINTS]
         return list(dict.fromkeys(found))[:MOST_PLACES]
 
-    def _narrow(self, stage: Stage, check: str) -> tuple[list[Place], bool]:
+    def _narrow(self, stage: Stage) -> tuple[list[Place], bool]:
         """The places that experiments point to, and whether that leaves no doubt."""
         experiments, backend = self._experiments, stage.backend
         places: list[Place] = []
@@ -252,10 +252,10 @@ class Locator:
             if parts.VECTORS in kernels and experiments.is_cured_without(parts.CODE_GENERATORS, parts.VECTORS, backend):
                 return [kernels[parts.VECTORS][-1], *places], True
             places = [*places, *kernels.get("others", [])[-1:]] if places else []
-        is_dynamos = stage.name == "Dynamo"
-        if is_dynamos and check == "state":
+        is_settled = stage.name == "Dynamo" and bool(places)
+        if stage.name == "Dynamo":  # A reduced program has side effects only if its failure needs them.
             places += [place for found in experiments.used(parts.REPEATED_EFFECTS, backend).values() for place in found]
-        return places, is_dynamos and bool(places)
+        return places, is_settled
 
     def _hints(self, stage: Stage, neighbours: Iterable[Subject], found: list[Place]) -> list[Place]:
         def reached_by(subject: Subject) -> list[spectrum.Point]:
@@ -270,7 +270,7 @@ class Locator:
 
         if not stage.folders or not spectrum.IS_POSSIBLE:
             return []
-        passing = [point for neighbour in neighbours for point in reached_by(neighbour)]
+        passing = [points for points in map(reached_by, neighbours) if points]
         hints = spectrum.suspects(reached_by(self._subject), passing) if passing else []
         if stage.backend != "inductor":
             return hints

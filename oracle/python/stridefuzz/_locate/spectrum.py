@@ -1,4 +1,4 @@
-"""Ranks PyTorch's functions by the lines and branches that a failing program reaches and no passing neighbour does.
+"""Ranks PyTorch's functions by the lines and branches in which a failing program differs from passing neighbours.
 
 It is only a hint: within the right stage, the file is mostly among the first three, and the function half the time.
 It needs Python 3.12.
@@ -59,12 +59,17 @@ def reached_by(run: Callable[[], object], folders: Sequence[str]) -> list[Point]
     return [(*place_in(code), f"{code.co_firstlineno} {point}") for code, point in reached]
 
 
-def suspects(failing: Iterable[Point], passing: Iterable[Point]) -> list[Place]:
-    """The best function of each file, the best first."""
-    only_failing = set(map(tuple, failing)) - set(map(tuple, passing))
-    points = collections.Counter(Place(file, function) for file, function, _ in only_failing)
-    ranked = sorted(points, key=lambda place: (-points[place], place))
+def suspects(failing: Iterable[Point], passing: Iterable[Iterable[Point]]) -> list[Place]:
+    """The best function of each file, the best file first. A neighbour that differs in little says the most."""
+    reached = set(map(tuple, failing))
+    functions: dict[Place, float] = collections.defaultdict(float)
+    files: dict[str, float] = collections.defaultdict(float)
+    for neighbour in passing:
+        differences = reached ^ set(map(tuple, neighbour))  # A branch that is wrongly not taken shows on their side.
+        for file, function, _ in differences:
+            functions[Place(file, function)] += len(differences) ** -1.5
+            files[file] += len(differences) ** -1.5
     best: dict[str, Place] = {}
-    for place in ranked:
+    for place in sorted(functions, key=lambda one: (-files[one.file], -functions[one], one)):
         best.setdefault(place.file, place)
     return list(best.values())

@@ -71,7 +71,6 @@ class CheckAll(AboutAFile):
 
 
 class Inquiry(AboutACase):
-    check: str  # The one that fails.
     wants_cures: bool
     wants_places: bool
     blamed: list[str]

@@ -47,6 +47,12 @@ def _refill(container: Any, items: list[Any]) -> None:
         (container.update if isinstance(container, set) else container.extend)(items)
 
 
+def _set_member(owner: object, name: str, value: object) -> None:
+    """Only if it has changed, since a class such as an Enum forbids it."""
+    if vars(owner).get(name, owner) is not value:
+        setattr(owner, name, value)
+
+
 class Replicas(contextlib.ExitStack):
     def __init__(self, state: State, package_state: list[Holder]) -> None:
         super().__init__()
@@ -155,7 +161,7 @@ class Replicas(contextlib.ExitStack):
             self._replace(lambda args: value.__setstate__((state[0], args, *state[2:])), value.args)  # type: ignore[attr-defined]
         elif isinstance(value, (type, types.ModuleType)):
             for name in [name for name in vars(value) if not name.startswith("__")] if is_users(value) else ():
-                self._replace(functools.partial(setattr, value, name), vars(value)[name])
+                self._replace(functools.partial(_set_member, value, name), vars(value)[name])
         elif value is not None and not isinstance(value, (Tensor, types.MethodType)):
             self._take_over_object(value)
 

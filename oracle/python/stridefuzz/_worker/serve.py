@@ -219,7 +219,7 @@ class Server:
         self._give_notice(lacking(parts.INTERFACES if request["wants_places"] else []))
         locator = locate.Locator(self.compiler, subject, self._judge)
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
-        places = locator.places_in(stage, request["check"], neighbours) if request["wants_places"] else []
+        places = locator.places_in(stage, neighbours) if request["wants_places"] else []
         cures = locator.cures_in(stage) if request["wants_cures"] else []
         self.coverage.take_new()  # None of it is the next case's.
         return {
