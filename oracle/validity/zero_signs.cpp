@@ -68,7 +68,7 @@ SignRule sign_rule_of(const Invocation& call, const Operands& results) {
   if (family == "arange" || (family == "dropout" && argument("train").toBool()) ||
       argument("reduce").isString())
     return SignRule::Adds;
-  if (contains(family, "index_put") && !argument("accumulate").toBool()) return SignRule::Follows;
+  if (contains(family, "index_put") && argument("accumulate") == c10::IValue(false)) return SignRule::Follows;
   if (is_among(family, " sqrt floor ceil trunc ") || (family == "round" && argument("decimals").isNone()))
     return SignRule::Follows;
   switch (arithmetic_of(family)) {

@@ -83,7 +83,7 @@ TEST_F(ListedBugs, VariantsJoinTheirOwnBugInAnyOrder) {
         << variant.id << " needs the other note";
   }
   fmt::print("Of {} variants, {} join their own bug and {} another.\n", variants.size(), own, others);
-  EXPECT_GE(own, 50);
+  EXPECT_GE(own, 54);
   EXPECT_LE(others, 1);
   for (std::mt19937 random(1); random() % 8 != 0;) {
     std::ranges::shuffle(bugs, random);
