@@ -118,7 +118,7 @@ TEST_F(Torch, AKnownBugIsOneFindingInAllItsVariantsAndWithOtherInputs) {
           "--target torch:aot_eager --json")
           .json()["findings"];
   std::vector<std::string> titles;
-  for (const Json& finding : findings) titles.push_back(finding["title"]);
+  for (const Json& finding : findings) titles.push_back(finding["builtin"]);
   EXPECT_THAT(titles, testing::ElementsAre(HasSubstr("lift_fresh gives a copy"),
                                            HasSubstr("through detach to a view of a leaf")));
 }

@@ -28,6 +28,11 @@ class Likeness {
            largest_error_ <= largest_ / 4;
   }
 
+  /// `distance` is what rounding is known to explain.
+  bool is_within(double distance) const {
+    return std::sqrt(squared_errors_) <= distance + std::sqrt(squares_) / 32;
+  }
+
   double largest() const { return largest_; }
 
  private:
@@ -76,9 +81,9 @@ std::map<Reason, double> excused_shares(const Elements& want, const Elements& go
     to_eager.add(want[i], got[i]);
     if (has_precise) to_float64.add(want.allowance->precise[i], got[i]);
   }
-  const bool is_vouched_for = to_eager.holds() || (has_precise && to_float64.holds()) ||
-                              (want.allowance && want.allowance->is_given) ||
-                              is_zero_but_for_rounding(want, to_eager.largest());
+  const bool is_vouched_for =
+      (to_eager.holds() && to_eager.is_within(want.distance)) || (has_precise && to_float64.holds()) ||
+      (want.allowance && want.allowance->is_given) || is_zero_but_for_rounding(want, to_eager.largest());
   if (!is_vouched_for) shares[Reason::Rounding] = 1;
   return shares;
 }

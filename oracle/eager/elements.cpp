@@ -135,7 +135,7 @@ DType part_of(DType dtype) {
 }
 
 double Elements::most_distance() const {
-  constexpr std::size_t kFewest = 16;  // In fewer elements, eager's error may be small by luck.
+  constexpr std::size_t kFewest = 8;  // In fewer elements, eager's error may be small by luck.
   constexpr double kLeastShare = 1.0 / 64;
   if (std::isinf(distance) || size() < kFewest) return INFINITY;
   double squares = 0;
