@@ -96,7 +96,7 @@ void add_changes_in_place(const Case& program, Traits& traits) {
     const bool resizes = common_name(statement) == "resize_" ||
                          (statement.keyword("out") != nullptr &&
                           rehearsal.tensor(*subject).value_or(*before).sizes != before->sizes);
-    if (resizes && traits.contains("a view")) traits.emplace("a resize beside a view");
+    if (resizes) traits.emplace("a resize");
     const auto has_another_dtype = [&](Var var) {
       return rehearsal.tensor(var).value_or(*before).dtype != before->dtype;
     };

@@ -13,6 +13,8 @@ using oracle::Traits;
 
 const std::map<std::string, std::string> kSynonyms{{"write through expand", "an overlapping view"},
                                                    {"self-overlapping-input", "an overlapping view"},
+                                                   {"overlapping-write", "an overlapping view"},
+                                                   {"a resize", "resize_"},
                                                    {"as_strided_", "resize_"},
                                                    {"set_data", "set_"},
                                                    {"while-loop", "cond"},
@@ -39,9 +41,8 @@ const Traits kConstructs{"autograd-function",     "checkpoint", "cond",     "cus
 const Traits kChangesBetweenCalls{"an input moves", "inputs come apart", "inputs come together",
                                   "one input becomes two"};
 /// A reduction often gets stuck with these, although the failure does not need them.
-const Traits kIncidental{"a computation", "buffer",         "complex",
-                         "global",        "half-precision", "overlapping-write",
-                         "parameter",     "size-one-input", "sizes-as-numbers"};
+const Traits kIncidental{"a computation",  "buffer",    "complex",        "global",
+                         "half-precision", "parameter", "size-one-input", "sizes-as-numbers"};
 
 Traits normalised(Traits traits) {
   // The graph after the break gets the view and its base as inputs.
@@ -55,6 +56,13 @@ Traits normalised(Traits traits) {
   for (const std::string& trait : traits) {
     const std::string& name = kSynonyms.contains(trait) ? kSynonyms.at(trait) : trait;
     if (!name.starts_with("write through ")) plain.insert(name);
+  }
+  // Beside set_, a resize or an overlap, the other hazards are only ways to make a view.
+  for (const std::string_view first : {"set_", "resize_", "an overlapping view"}) {
+    if (!plain.contains(std::string(first))) continue;
+    std::erase_if(plain, [&](const std::string& trait) {
+      return kHazards.contains(trait) && !trait.starts_with(first);
+    });
   }
   return plain;
 }
@@ -95,11 +103,14 @@ std::vector<std::string> keys_of(const Signature& signature) {
     keys.push_back(fmt::format("{} {}", rule, std::tie(parts...)));
   };
   if (!builtin.empty()) add("built-in", builtin);
-  if (kind == Kind::Error) add("message", gist, is_early, among(traits, {kConstructs, kHazards}));
+  if (kind == Kind::Error || (kind == Kind::Crash && has_a_hazard))
+    add("message", gist, is_early, among(traits, {kConstructs, kHazards}));
   if (!among(traits, {kChangesBetweenCalls}).empty()) {
     add("later call", is_early, among(traits, {kChangesBetweenCalls, kConstructs, kHazards, {"a write"}}));
   } else if (has_a_hazard) {
-    const std::string beside = traits.contains("set_") ? "a view" : "aliased-inputs";
+    const std::string beside = traits.contains("set_ from another dtype") ? ""
+                               : traits.contains("set_")                  ? "a view"
+                                                                          : "aliased-inputs";
     add("hazard", place, among(traits, {kHazards, kConstructs, {"a write", beside}}));
   } else if (!cures.empty()) {
     add("cure", place, cures.back(),
