@@ -56,7 +56,7 @@ def calls():
   expect(1, "stridefuzz triage p.py --target torch:backend.py:compile --out o", "reduced.py");
   expect(1, "grep 'needs stridefuzz' o/findings/*/repro.py");
   expect(0, "MENDED=1 python o/findings/*/repro.py");
-  expect(0, "cat o/findings/*/report.md", "kept['{it}\"'] DIFFERS");
+  expect(0, "cat o/findings/*/report.md", "kept['{it}\"']  DIFFERS");
 }
 
 }  // namespace

@@ -119,7 +119,8 @@ std::vector<std::string> keys_of(const Signature& signature) {
   }
   if (kind == Kind::Error) return keys;
   // A pass has one rule for an operator, and few ways to lose a relation by it.
-  if (grain == oracle::Grain::Pass || (is_located && !is_early && kind == Kind::Aliasing)) {
+  if ((grain == oracle::Grain::Pass && kind > Kind::Gradients) ||
+      (is_located && !is_early && kind == Kind::Aliasing)) {
     for (const std::string& op : operators) add("operator", place, kind, gist, op);
   }
   if (!among(traits, {kConstructs, {"aliased-inputs", "a relayout"}}).empty() && !has_a_hazard)

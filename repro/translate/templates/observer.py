@@ -325,6 +325,10 @@ def use_empty_caches(folder: str) -> None:
         config._config[key].env_value_force = True  # The environment has turned it off.
 
 
+def text_of(fact: Any) -> Any:
+    return fact.tolist() if isinstance(fact, torch.Tensor) and fact.numel() <= 1000 else fact
+
+
 def compare(load_it: Callable, compile_it: Callable, wanted: Wanted, with_caches: bool) -> int:
     import torch._inductor.config
 
@@ -368,7 +372,7 @@ def compare(load_it: Callable, compile_it: Callable, wanted: Wanted, with_caches
     names = [name for name in facts if name.partition(", ")[0] + ", raises as eager does" not in seen]
     names = list(filter(is_named, names)) or names
     different = [name for name in names if not agree(name, facts[name], seen.get(name), wanted)]
-    torch.set_printoptions(precision=7)
     for name in different if wanted.bounds is None else names:
-        print(f"{name}{' DIFFERS' * (name in different)}\n  eager:    {facts[name]}\n  compiled: {seen.get(name)}")
+        print(f"{name}{'  DIFFERS' * (name in different)}")
+        print(f"  eager:    {text_of(facts[name])}\n  compiled: {text_of(seen.get(name))}")
     return 1 if different else 0
