@@ -41,7 +41,8 @@ std::vector<BuiltinBug> builtin_bugs(std::string_view folder) {
       if (note.starts_with("Expect: ")) read_expectations(value, bug);
       if (note.starts_with("Kind: ")) read_expectations(" " + value, bug);
       bug.joins_unaided |= note.starts_with("Joins: ");
-      if (note.starts_with("Variant: ") || note.starts_with("Joins: ")) originals[bugs.size() - 1] = "/" + value + ".case";
+      if (note.starts_with("Variant: ") || note.starts_with("Joins: "))
+        originals[bugs.size() - 1] = "/" + value + ".case";
     }
   }
   for (const auto& [place, name] : originals) {

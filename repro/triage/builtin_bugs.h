@@ -15,9 +15,9 @@ struct BuiltinBug {
   std::string upstream;
   std::vector<std::string> affects;
   std::string location;
-  std::string recipe;       // The generator's, if one tells this bug's story.
-  std::string caveat;       // What PyTorch warns against, if the case does that.
-  bool is_variant = false;  // Another way to meet a listed bug, whose title and report it has.
+  std::string recipe;          // The generator's, if one tells this bug's story.
+  std::string caveat;          // What PyTorch warns against, if the case does that.
+  bool is_variant = false;     // Another way to meet a listed bug, whose title and report it has.
   bool joins_unaided = false;  // A variant whose keys meet its bug's, so that it is only test data.
   /// How it fails on each target of the pinned release, by the note "Expect". The note "Kind" is for a bug
   /// that only other releases have, and stands under "".
