@@ -16,7 +16,7 @@ stridefuzz_library(checks
     checks/relations.cpp checks/values.cpp
   USES stridefuzz_reference)
 
-stridefuzz_library(signature SOURCES signature/traits.cpp USES stridefuzz_checks)
+stridefuzz_library(signature SOURCES signature/signature.cpp signature/traits.cpp USES stridefuzz_checks)
 
 stridefuzz_library(printer COLD
   SOURCES printer/block_writer.cpp printer/construct_spelling.cpp printer/printer.cpp printer/spelling.cpp

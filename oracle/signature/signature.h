@@ -20,7 +20,8 @@ struct Signature {
   std::string builtin;  // The title of the built-in bug that it is.
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Signature, kind, gist, traits, place, grain, is_located, is_early, cures,
-                                   builtin)
+// As a finding stores it.
+void to_json(Json& json, const Signature& signature);
+void from_json(const Json& json, Signature& signature);
 
 }  // namespace stridefuzz::oracle

@@ -58,24 +58,25 @@ std::string bounds_and_tolerance(const oracle::Run& eager, const oracle::TargetO
 
 }  // namespace
 
-std::string export_comparison(const Case& program, const oracle::TargetOptions& options,
+std::string export_comparison(const Case& program, const oracle::TargetOptions& target,
                               const oracle::Mismatch* failure) {
-  const oracle::Description target = oracle::describe(options);
+  const oracle::Description described = oracle::describe(target);
   oracle::Reference reference = oracle::observe_untried(program);
   if (!reference.invalid.empty()) throw InputError("the case is not valid: {}", reference.invalid);
-  if (!options.strict) oracle::forgive_layouts(reference.run);
-  std::vector<std::string> checks =
-      failure != nullptr ? std::vector{failure->check} : checks_for(target.contract.promised, reference.run);
+  if (!target.strict) oracle::forgive_layouts(reference.run);
+  std::vector<std::string> checks = failure != nullptr
+                                        ? std::vector{failure->check}
+                                        : checks_for(described.contract.promised, reference.run);
   std::ranges::transform(checks, checks.begin(), quoted_literal);
   const bool after_stops_eager =
       std::ranges::any_of(reference.run, oracle::stopped_by_write, &Observation::stopped);
   const std::string wanted =
       fmt::format("[{}], raises={}, after_stops_eager={}, {}", fmt::join(checks, ", "),
                   quoted_literal(failure != nullptr ? exception_type_of(*failure) : ""),
-                  after_stops_eager ? "True" : "False", bounds_and_tolerance(reference.run, options));
-  const Observer main{target.repro.define_compiled(program, reference), target.repro.around_compiled, wanted,
-                      "(globals(), calls())"};
-  return fmt::format("{}{}\n\n{}", script_preamble(program), oracle::print_python(program, options.device),
+                  after_stops_eager ? "True" : "False", bounds_and_tolerance(reference.run, target));
+  const Observer main{described.repro.define_compiled(program, reference), described.repro.around_compiled,
+                      wanted, "(globals(), calls())"};
+  return fmt::format("{}{}\n\n{}", script_preamble(program), oracle::print_python(program, target.device),
                      main_block(main));
 }
 

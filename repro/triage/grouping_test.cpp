@@ -85,7 +85,8 @@ TEST_F(ListedBugs, VariantsJoinTheirOwnBugInAnyOrder) {
   fmt::print("Of {} variants, {} join their own bug and {} another.\n", variants.size(), own, others);
   EXPECT_GE(own, 54);
   EXPECT_LE(others, 1);
-  for (std::mt19937 random(1); random() % 8 != 0;) {
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    std::mt19937 random(seed);
     std::ranges::shuffle(bugs, random);
     EXPECT_EQ(groups(), joined);
   }

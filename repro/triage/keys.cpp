@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include <map>
 #include <regex>
+#include <span>
 
 namespace stridefuzz::repro {
 namespace {
@@ -11,38 +11,36 @@ namespace {
 using oracle::Kind;
 using oracle::Traits;
 
-const std::map<std::string, std::string> kSynonyms{{"write through expand", "an overlapping view"},
-                                                   {"self-overlapping-input", "an overlapping view"},
-                                                   {"overlapping-write", "an overlapping view"},
-                                                   {"a resize", "resize_"},
-                                                   {"as_strided_", "resize_"},
-                                                   {"set_data", "set_"},
-                                                   {"while-loop", "cond"},
-                                                   {"offset-input", "strided-input"},
-                                                   {"under-no-grad", "no-grad"},
-                                                   {"marked-dynamic", "dynamic"}};
+using Names = std::span<const std::string_view>;
+
+constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"write through expand", "an overlapping view"},
+    {"self-overlapping-input", "an overlapping view"},
+    {"overlapping-write", "an overlapping view"},
+    {"a resize", "resize_"},
+    {"as_strided_", "resize_"},
+    {"set_data", "set_"},
+    {"while-loop", "cond"},
+    {"offset-input", "strided-input"},
+    {"under-no-grad", "no-grad"},
+    {"marked-dynamic", "dynamic"},
+});
 /// A compiler that gets one of these wrong does so beside any view, operator or layout.
-const Traits kHazards{"an overlapping view",
-                      "as_strided",
-                      "as_strided_scatter",
-                      "detach_",
-                      "lift_fresh",
-                      "resize_",
-                      "set_",
-                      "set_ by layout",
-                      "set_ from another dtype",
-                      "set_ to nothing",
-                      "unfold",
-                      "unsafe_split",
-                      "_fused_adam_",
-                      "_unsafe_view"};
-const Traits kConstructs{"autograd-function",     "checkpoint", "cond",     "custom-op", "hook",
-                         "nested-compile-region", "scan",       "subclass", "warm-cache"};
-const Traits kChangesBetweenCalls{"an input moves", "inputs come apart", "inputs come together",
-                                  "one input becomes two"};
+constexpr auto kHazards = std::to_array<std::string_view>(
+    {"an overlapping view", "as_strided", "as_strided_scatter", "detach_", "lift_fresh", "resize_", "set_",
+     "set_ by layout", "set_ from another dtype", "set_ to nothing", "unfold", "unsafe_split", "_fused_adam_",
+     "_unsafe_view"});
+constexpr auto kConstructs =
+    std::to_array<std::string_view>({"autograd-function", "checkpoint", "cond", "custom-op", "hook",
+                                     "nested-compile-region", "scan", "subclass", "warm-cache"});
+constexpr auto kChangesBetweenCalls = std::to_array<std::string_view>(
+    {"an input moves", "inputs come apart", "inputs come together", "one input becomes two"});
 /// A reduction often gets stuck with these, although the failure does not need them.
-const Traits kIncidental{"a computation",  "buffer",    "complex",        "global",
-                         "half-precision", "parameter", "size-one-input", "sizes-as-numbers"};
+constexpr auto kIncidental =
+    std::to_array<std::string_view>({"a computation", "buffer", "complex", "global", "half-precision",
+                                     "parameter", "size-one-input", "sizes-as-numbers"});
+
+Traits set_of(Names names) { return {names.begin(), names.end()}; }
 
 Traits normalised(Traits traits) {
   // The graph after the break gets the view and its base as inputs.
@@ -54,14 +52,15 @@ Traits normalised(Traits traits) {
     traits.erase("an input moves");
   Traits plain;
   for (const std::string& trait : traits) {
-    const std::string& name = kSynonyms.contains(trait) ? kSynonyms.at(trait) : trait;
+    const auto* synonym = std::ranges::find(kSynonyms, trait, [](const auto& pair) { return pair.first; });
+    const std::string name(synonym == kSynonyms.end() ? trait : synonym->second);
     if (!name.starts_with("write through ")) plain.insert(name);
   }
   // Beside set_, a resize or an overlap, the other hazards are only ways to make a view.
   for (const std::string_view first : {"set_", "resize_", "an overlapping view"}) {
     if (!plain.contains(std::string(first))) continue;
     std::erase_if(plain, [&](const std::string& trait) {
-      return kHazards.contains(trait) && !trait.starts_with(first);
+      return std::ranges::count(kHazards, trait) > 0 && !trait.starts_with(first);
     });
   }
   return plain;
@@ -88,15 +87,18 @@ std::vector<std::string> keys_of(const Signature& signature) {
   static const std::regex number(R"(\d+)");
   const std::string place =
       std::regex_replace(whole_place, number, "");  // One pattern comes in numbered forms.
+  const Traits hazards = set_of(kHazards);
+  const Traits constructs = set_of(kConstructs);
+  const Traits changes = set_of(kChangesBetweenCalls);
   const Traits traits = normalised(given);
   // Where a tensor lies decides its values, and not which object it is or what autograd knows of it.
   const bool is_of_objects = kind == Kind::ViewNess || kind == Kind::RequiresGrad || kind == Kind::Version;
-  const Traits needed =
-      without(without(traits, kIncidental), is_of_objects ? Traits{"dynamic", "strided-input"} : Traits());
+  const Traits needed = without(without(traits, set_of(kIncidental)),
+                                is_of_objects ? Traits{"dynamic", "strided-input"} : Traits());
   Traits operators;
-  std::ranges::copy_if(without(traits, kConstructs), std::inserter(operators, operators.end()),
+  std::ranges::copy_if(without(traits, constructs), std::inserter(operators, operators.end()),
                        oracle::is_an_operator);
-  const bool has_a_hazard = !among(traits, {kHazards}).empty();
+  const bool has_a_hazard = !among(traits, {hazards}).empty();
 
   std::vector<std::string> keys;
   const auto add = [&](std::string_view rule, const auto&... parts) {
@@ -104,17 +106,17 @@ std::vector<std::string> keys_of(const Signature& signature) {
   };
   if (!builtin.empty()) add("built-in", builtin);
   if (kind == Kind::Error || (kind == Kind::Crash && has_a_hazard))
-    add("message", gist, is_early, among(traits, {kConstructs, kHazards}));
-  if (!among(traits, {kChangesBetweenCalls}).empty()) {
-    add("later call", is_early, among(traits, {kChangesBetweenCalls, kConstructs, kHazards, {"a write"}}));
+    add("message", gist, is_early, among(traits, {constructs, hazards}));
+  if (!among(traits, {changes}).empty()) {
+    add("later call", is_early, among(traits, {changes, constructs, hazards, {"a write"}}));
   } else if (has_a_hazard) {
     const std::string beside = traits.contains("set_ from another dtype") ? ""
                                : traits.contains("set_")                  ? "a view"
                                                                           : "aliased-inputs";
-    add("hazard", place, among(traits, {kHazards, kConstructs, {"a write", beside}}));
+    add("hazard", place, among(traits, {hazards, constructs, {"a write", beside}}));
   } else if (!cures.empty()) {
     add("cure", place, cures.back(),
-        among(traits, {kConstructs, {"a relayout", "a write", "aliased-inputs", "steps-after-call"}}),
+        among(traits, {constructs, {"a relayout", "a write", "aliased-inputs", "steps-after-call"}}),
         is_early ? Traits() : operators);
   }
   if (kind == Kind::Error) return keys;
@@ -123,7 +125,7 @@ std::vector<std::string> keys_of(const Signature& signature) {
       (is_located && !is_early && kind == Kind::Aliasing)) {
     for (const std::string& op : operators) add("operator", place, kind, gist, op);
   }
-  if (!among(traits, {kConstructs, {"aliased-inputs", "a relayout"}}).empty() && !has_a_hazard)
+  if (!among(traits, {constructs, {"aliased-inputs", "a relayout"}}).empty() && !has_a_hazard)
     add("surroundings", place, kind, gist, cures, without(without(needed, operators), {"a view"}));
   add("traits", place, kind, gist, needed);
   return keys;

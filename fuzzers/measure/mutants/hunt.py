@@ -154,7 +154,8 @@ def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
         program.write_text(WITNESS.format(text=(HERE / "witnesses.py").read_text(), name=witness))
         command = ["triage", str(program), "--known=builtin", f"--out={out / f'locate{number}'}", "--time=300"]
         result = result_of(command, [mutant], out)
-        finding = next(iter(result["findings"]), {"stage": "known" if result["known"] else "none", "location": []})
+        outcome = "known" if result["known"] else "pending" if result["pending"] else "none"
+        finding: Finding = next(iter(result["findings"]), {"stage": outcome, "location": []})
         files = ", ".join(Path(place["file"]).name for place in finding["location"][:3])
         print(f"| `{mutant}` | {finding['stage']} | {files} | {names_its_file(finding, mutant)} |", flush=True)
         located += names_its_file(finding, mutant)

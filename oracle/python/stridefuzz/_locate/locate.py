@@ -253,7 +253,7 @@ class Locator:
                 return [kernels[parts.VECTORS][-1], *places], True
             places = [*places, *kernels.get("others", [])[-1:]] if places else []
         is_settled = stage.name == "Dynamo" and bool(places)
-        if stage.name == "Dynamo":  # A reduced program has side effects only if its failure needs them.
+        if stage.name == "Dynamo" and not is_settled:  # Reduction leaves only side effects that matter.
             places += [place for found in experiments.used(parts.REPEATED_EFFECTS, backend).values() for place in found]
         return places, is_settled
 

@@ -1,0 +1,26 @@
+#include "oracle/signature/signature.h"
+
+namespace stridefuzz::oracle {
+
+void to_json(Json& json, const Signature& signature) {
+  const auto& [kind, gist, traits, place, grain, is_located, is_early, cures, builtin] = signature;
+  json = {{"kind", format_as(kind)}, {"gist", gist},   {"traits", traits},
+          {"place", place},          {"grain", grain}, {"is_located", is_located},
+          {"is_early", is_early},    {"cures", cures}, {"builtin", builtin}};
+}
+
+void from_json(const Json& json, Signature& signature) {
+  // The mildest kind explains the least.
+  const Kind kind = kind_named(json.at("kind").get<std::string>()).value_or(Kind::Accepts);
+  signature = {kind,
+               json.at("gist"),
+               json.at("traits"),
+               json.at("place"),
+               json.at("grain"),
+               json.at("is_located"),
+               json.at("is_early"),
+               json.at("cures"),
+               json.at("builtin")};
+}
+
+}  // namespace stridefuzz::oracle
