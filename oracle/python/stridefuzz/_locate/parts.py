@@ -199,7 +199,7 @@ def _side_effects(used: Used, _: str) -> ContextManager[object]:
     """No program can do without them, so this only notes whether Dynamo has any to repeat after a graph."""
 
     def repeat(original: Callable[..., object], effects: Any, *args: object, **keywords: object) -> object:
-        if SIDE_EFFECTS.modified(effects):
+        if any(variable.source for variable in SIDE_EFFECTS.modified(effects)):  # The others are new objects.
             _note(used, "side effects", place_of(original))
         return original(effects, *args, **keywords)
 
