@@ -14,6 +14,14 @@ namespace {
 
 using Parameters = std::set<std::size_t>;
 
+/// Its result may lie on its first argument, although its schema does not say so.
+bool hides_an_alias(std::string_view name) {
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"_unsafe_view", "broadcast_tensors", "conj_physical", "data", "sum_to_size", "to_dense", "type_as"});
+  return std::ranges::count(kNames, name) > 0 || name.starts_with("atleast_") ||
+         name.starts_with("unsafe_") || (name.ends_with("dropout") && name != "native_dropout");
+}
+
 /// Follows, for each variable of a helper, the parameters whose memory it may lie on.
 class EffectFinder {
  public:
@@ -72,7 +80,8 @@ class EffectFinder {
       effects_.relayouts |= !all.empty();
       return all;
     }
-    if (schema->effect == Schema::Effect::View) return roots_of(*given[0]);
+    if (schema->effect == Schema::Effect::View || hides_an_alias(statement.name()))
+      return roots_of(*given[0]);
     Parameters written;
     for (std::size_t i = 0; i < given.size(); ++i) {
       if (given[i] != nullptr && schema->arguments[i].written) written.merge(roots_of(*given[i]));
