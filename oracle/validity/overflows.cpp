@@ -95,6 +95,19 @@ void mark_overflowing_products(const Invocation& call, Operands& results) {
   spread(call, is_infinite_self, kOverflow, results);
 }
 
+/// A vector kernel divides first, which makes NaN of a remainder whose quotient overflows.
+void mark_huge_quotients(const Invocation& call, Operands& results) {
+  if (!is_among(call.op.family, " fmod remainder ") || call.operands.size() < 2 ||
+      !is_floating(results[0].dtype))
+    return;
+  const double smallest = call.operands[0].extent.largest / largest_while_computing(results[0].dtype);
+  const auto is_tiny_divisor = [&](const Operand& operand, std::size_t i) {
+    const double size = std::abs(operand.values[i]);
+    return operand.name == "other" && size > 0 && size < smallest;
+  };
+  spread(call, is_tiny_divisor, kOverflow, results);
+}
+
 /// Only some kernels multiply the padding, which makes NaN of a number that is not finite.
 void mark_padded_convolutions(const Invocation& call, Operands& results) {
   if (has_only_finite(call.operands) || !is_padded_convolution(call.op, call.arguments)) return;
@@ -118,6 +131,7 @@ void mark_overflows(const Invocation& call, Operands& results) {
   mark_conversions(call, results);
   mark_norms(call, results);
   mark_overflowing_products(call, results);
+  mark_huge_quotients(call, results);
   mark_padded_convolutions(call, results);
 }
 
