@@ -52,7 +52,7 @@ bool assume_equal(const Layout& a, const Layout& b) {
 }
 
 /// The caller's own steps cannot be read, but these lead to the same elements.
-ViewReplay steps_between(const Ref& base, const Ref& view) {
+ViewReplay steps_between(const Ref& base, const Ref& view, bool is_made_by_strides) {
   const bool is_retyped = is_complex(view.dtype) != is_complex(base.dtype);
   if (!is_retyped && view.signs == base.signs) return {};
   ViewReplay steps;
@@ -62,7 +62,7 @@ ViewReplay steps_between(const Ref& base, const Ref& view) {
   // A layout has an absolute offset, which is wrong in a gradient. Eager has no such step unless it is
   // needed.
   const Layout layout = ends_complex ? retyped(view).layout : view.layout;
-  if (!assume_equal(replayed(base, steps).layout, layout)) steps.emplace_back(layout);
+  if (is_made_by_strides || !assume_equal(replayed(base, steps).layout, layout)) steps.emplace_back(layout);
   if (ends_complex) steps.emplace_back(Retyping{});
   if (view.signs != Signs{}) steps.emplace_back(view.signs);
   return steps;
@@ -76,7 +76,7 @@ Ints Signature::structure() const {
   for (const TensorFacts& tensor : tensors) {
     const int flags = (tensor.is_grad_leaf ? 1 : 0) | (tensor.has_grad_fn ? 2 : 0) |
                       (tensor.grad_fn_is_stale ? 4 : 0) | (tensor.signs.is_conj ? 8 : 0) |
-                      (tensor.signs.is_neg ? 16 : 0);
+                      (tensor.signs.is_neg ? 16 : 0) | (tensor.is_made_by_strides ? 32 : 0);
     key.insert(key.end(), {static_cast<int>(tensor.dtype), std::ssize(tensor.sizes), tensor.storage,
                            tensor.counter, tensor.base, static_cast<int>(tensor.origin), flags});
     key.push_back(tensor.as_made ? std::ssize(tensor.as_made->sizes) : -1);
@@ -137,7 +137,7 @@ Shape bind_inputs(const Signature& signature, const std::vector<std::string>& na
       end.layout = {{made->sizes.begin(), made->sizes.end()},
                     {made->strides.begin(), made->strides.end()},
                     made->offset};
-    view.replay = steps_between(tracer[view.base].ref, end);
+    view.replay = steps_between(tracer[view.base].ref, end, signature.tensors[i].is_made_by_strides);
   }
   return expected;
 }

@@ -31,6 +31,8 @@ struct TensorFacts {
   };
   /// Where the steps that made a conjugated or retyped view lead, if set_ has moved it since.
   std::optional<Placement> as_made;
+  /// Those steps read an overlapping base by strides, so that its indices share each gradient.
+  bool is_made_by_strides = false;
 };
 
 /// The arguments of one call. Storages and counters are numbered in order of appearance.

@@ -13,11 +13,15 @@ using Typing = Pointwise::Typing;
 /// The operands of one call, which its derivative keeps.
 struct Operands {
   DType dtype_of(std::size_t i) const { return i == 2 && has_condition ? DType::Bool : dtype; }
+  DType dtype_as_read(std::size_t i) const {
+    return i == 1 && has_a_wide_scalar ? DType::Float32 : dtype_of(i);
+  }
 
   std::array<Value, 3> values;
   Value scale;
   DType dtype = DType::Float32;
   bool has_condition = false;
+  bool has_a_wide_scalar = false;
 };
 
 /// `saves` says what `step.saved` holds.
@@ -36,8 +40,8 @@ Ref partial_gradient(BackwardStep& step, const Partial& partial, const Operands&
   std::array<Array, 4> loaded;
   for (std::size_t i = 0; i < loaded.size(); ++i) {
     if ((partial.saves & (1 << i)) == 0 || (read[i] == nullptr && operands.values[i].is_none())) continue;
-    loaded[i] = read[i] == nullptr ? operands.values[i].number(emit, operands.dtype, shape)
-                                   : emit.load(*read[i], shape).to(operands.dtype_of(i));
+    loaded[i] = read[i] == nullptr ? operands.values[i].number(emit, operands.dtype_as_read(i), shape)
+                                   : emit.load(*read[i], shape).to(operands.dtype_as_read(i));
     loaded[i] = loaded[i].conjugate();
   }
   const Array scale =
@@ -68,6 +72,8 @@ class Call {
     if (op.typing == Typing::Floating && !is_differentiable(operands_.dtype))
       operands_.dtype = DType::Float32;
     shape_ = broadcast_shape(layouts(false));
+    operands_.has_a_wide_scalar =
+        op.keeps_a_scalar_wide && is_half(operands_.dtype) && has_one_value(operands_.values[1]);
   }
 
   TensorId into_new() {
@@ -118,8 +124,14 @@ class Call {
     return result;
   }
 
-  Array number(const Value& operand) const {
-    const DType dtype = operands_.dtype;
+  /// A tensor of the operator's own dtype has nothing to round, and so needs no guard.
+  bool has_one_value(const Value& operand) const {
+    if (!operand.is_tensor()) return true;
+    const Ref& ref = tracer_[operand.tensor()].ref;
+    return ref.dtype != operands_.dtype && ref.layout.elements() == 1;
+  }
+
+  Array number(const Value& operand, DType dtype) const {
     if (!op_.saturates_numbers || !is_integer(dtype) || dtype == DType::Int64)
       return operand.number(tracer_, dtype, shape_);
     const double count = std::ldexp(1, 8 * element_size(dtype));
@@ -133,9 +145,9 @@ class Call {
     for (std::size_t i = 0; i < loaded.size(); ++i) {
       const Value& operand = operands_.values[i];
       if (operand.is_tensor()) {
-        loaded[i] = tracer_.load(tracer_[operand.tensor()].ref, shape_).to(operands_.dtype_of(i));
+        loaded[i] = tracer_.load(tracer_[operand.tensor()].ref, shape_).to(operands_.dtype_as_read(i));
       } else if (!operand.is_none()) {
-        loaded[i] = number(operand);
+        loaded[i] = number(operand, operands_.dtype_as_read(i));
       }
     }
     const Value& scale = operands_.scale;

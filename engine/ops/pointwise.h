@@ -48,9 +48,10 @@ struct Pointwise {
   std::array<Partial, 3> partials;
   /// The parameters that are `a`, `b` and `c`. One that is called `condition` stays a bool.
   std::array<std::string_view, 3> operands{"self", "other"};
-  bool wraps_numbers = true;       // Eager makes a tensor of a number, which then affects the strides.
-  bool saturates_numbers = false;  // One beyond an integer dtype's range stops at its end.
-  bool lacks_derivative = false;   // Autograd records it, and the backward raises.
+  bool wraps_numbers = true;         // Eager makes a tensor of a number, which then affects the strides.
+  bool saturates_numbers = false;    // One beyond an integer dtype's range stops at its end.
+  bool keeps_a_scalar_wide = false;  // In half precision, a `b` of one value is not rounded first.
+  bool lacks_derivative = false;     // Autograd records it, and the backward raises.
 };
 
 /// An overload whose name ends in '_' writes `self`, and one with an `out` parameter writes that.

@@ -163,14 +163,15 @@ void add_arithmetic(Registry& ops) {
   arithmetic("sub", subtract, ", alpha=1");
   add(ops, "rsub", {"{}.Tensor(self, other, alpha=1)", "{}.Scalar(self, other, alpha=1)"},
       {subtract.formula, Typing::Promote, subtract.partials, {"other", "self"}});
-  arithmetic(
-      "mul",
-      {.formula = binary<Math::Multiply>,
-       .partials = {{{[](X x) { return x.grad * x.b; }, kB}, {[](X x) { return x.grad * x.a; }, kA}}}});
-  arithmetic("div", {binary<Math::Divide>,
-                     Typing::Floating,
-                     {{{[](X x) { return x.grad / x.b; }, kB},
-                       {[](X x) { return -x.grad * (x.a / x.b / x.b); }, kA | kB}}}});
+  arithmetic("mul",
+             {.formula = binary<Math::Multiply>,
+              .partials = {{{[](X x) { return x.grad * x.b; }, kB}, {[](X x) { return x.grad * x.a; }, kA}}},
+              .keeps_a_scalar_wide = true});
+  arithmetic("div", {.formula = binary<Math::Divide>,
+                     .typing = Typing::Floating,
+                     .partials = {{{[](X x) { return x.grad / x.b; }, kB},
+                                   {[](X x) { return -x.grad * (x.a / x.b / x.b); }, kA | kB}}},
+                     .keeps_a_scalar_wide = true});
 
   const Partial unless_less{[](X x) { return grad_unless(x, x.a < x.b); }, kA | kB};
   const Partial unless_greater{[](X x) { return grad_unless(x, x.b < x.a); }, kA | kB};
@@ -262,7 +263,10 @@ void add_stepwise(Registry& ops) {
       {.formula = binary<Math::Remainder>,
        .partials = {kGrad, {[](X x) { return -x.grad * truncated(x.a / x.b); }, kA | kB}}});
   add(ops, "floor_divide", {"{}(self, other)", "{}_.Tensor(self, other)"},
-      {.formula = floor_quotient, .partials = {kZero, kZero}, .lacks_derivative = true});
+      {.formula = floor_quotient,
+       .partials = {kZero, kZero},
+       .keeps_a_scalar_wide = true,
+       .lacks_derivative = true});
 }
 
 void add_functions(Registry& ops) {

@@ -72,6 +72,21 @@ std::optional<TensorFacts::Placement> placement_as_made(const at::Tensor& view) 
   }
 }
 
+/// Whether those steps end at the view's strides from a base with other ones too.
+bool is_made_by_strides(const at::Tensor& view) {
+  const autograd::ViewInfo& info = autograd::impl::get_view_autograd_meta(view)->get_backward_view();
+  if (!info.has_view_fn() || info.base_.is_non_overlapping_and_dense()) return false;
+  const at::Tensor& base = info.base_;
+  const auto room = static_cast<std::int64_t>(base.storage().nbytes()) + base.numel();
+  try {
+    const at::Tensor dense =
+        base.tensor_data().new_empty({room}, base.options().device(at::kMeta)).narrow(0, 0, base.numel());
+    return info.view_fn()(dense.view(base.sizes())).strides() == view.strides();
+  } catch (const c10::Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_makes_leaves) {
@@ -107,7 +122,9 @@ CallInputs describe_inputs(const std::vector<at::Tensor>& arguments, bool fn_mak
     facts.sizes = tensor.sizes().vec();
     facts.strides = tensor.strides().vec();
     facts.offset = tensor.storage_offset();
-    if (with_history && tensor.is_view()) facts.as_made = placement_as_made(tensor);
+    if (!with_history || !tensor.is_view()) continue;
+    facts.as_made = placement_as_made(tensor);
+    facts.is_made_by_strides = is_made_by_strides(tensor);
   }
   const std::vector<int> counters = number_counters(inputs.tensors, inputs.counters);
   for (std::size_t i = 0; i < counters.size(); ++i) signature.tensors[i].counter = counters[i];

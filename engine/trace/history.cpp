@@ -29,6 +29,9 @@ Ref strided_gradient(Emitter& emit, const Ref& grad, const Layout& base, const L
 }
 
 Ref fitted_gradient(Emitter& emit, const Ref& grad, const GradNode::Slot& slot) {
+  // Eager gives a reduced scalar a gradient of size 1, which still fits where `out=` has taken that dim away.
+  if (grad.rank() == 0 && slot.shape.size() == 1 && slot.shape[0] == 1)
+    return fitted_gradient(emit, grad.broadcast_to(slot.shape), slot);
   const int added = grad.rank() - static_cast<int>(slot.shape.size());
   if (added < 0) throw Error("a gradient has the wrong shape");
   std::uint32_t summed = (1U << added) - 1;
