@@ -1,5 +1,5 @@
 # cmake -P CheckLayers.cmake, in the root of the project: fails if a file includes what its folder may not,
-# tests which target it has, or says by itself that something agreed.
+# tests which target it has, says by itself that something agreed, or in repro/ runs a program by itself.
 cmake_minimum_required(VERSION 3.25)
 
 # Each folder may include from itself and from those before it.
@@ -45,6 +45,10 @@ foreach(layer IN LISTS layers)
     file(STRINGS ${file} lines REGEX "Status::Agreed|using enum (oracle::)?Status")
     if(lines AND NOT file MATCHES "^(oracle/checks/(evidence.cpp|verdict.h)|repro/report/summary.h)$")
       message(SEND_ERROR "Only decided() may say that something agreed, and ${file} has: ${lines}")
+    endif()
+    file(STRINGS ${file} lines REGEX "observe_(untried|reference|traits|without)|Rehearsal|PlainRun|PythonWorker")
+    if(lines AND layer MATCHES "^repro/")
+      message(SEND_ERROR "${file} runs a program without the runner: ${lines}")
     endif()
     file(STRINGS ${file} lines REGEX "[!=]= \"(engine|functionalize|schema|torch:)|_with\\(\"(engine|torch:)")
     if(lines AND NOT layer STREQUAL "oracle/targets")

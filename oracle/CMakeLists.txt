@@ -44,7 +44,7 @@ stridefuzz_library(targets TORCH COLD
 stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
 stridefuzz_library(runner COLD
-  SOURCES runner/harvest.cpp runner/runner.cpp runner/screening.cpp runner/supervised.cpp runner/wire.cpp
+  SOURCES runner/eager_run.cpp runner/harvest.cpp runner/importer.cpp runner/runner.cpp runner/screening.cpp runner/supervised.cpp runner/wire.cpp
   USES stridefuzz_signature stridefuzz_targets)
 
 stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/marks_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)

@@ -1,6 +1,6 @@
 stridefuzz_library(repro COLD
   SOURCES
-    translate/brief_repro.cpp translate/export_cpp.cpp translate/export_python.cpp translate/import.cpp translate/load.cpp translate/own_programs.cpp
+    translate/brief_repro.cpp translate/export_cpp.cpp translate/export_python.cpp translate/load.cpp translate/own_programs.cpp
     translate/project_corpus.cpp translate/script.cpp
     reduce/change.cpp reduce/complexity.cpp reduce/construct_steps.cpp reduce/input_steps.cpp reduce/operator_steps.cpp
     reduce/reduce.cpp reduce/removing_steps.cpp reduce/sequence.cpp reduce/surgery.cpp

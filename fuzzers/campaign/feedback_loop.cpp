@@ -59,7 +59,8 @@ class FeedbackLoop {
   /// In a gate, triage must get only what is really wrong with the change.
   bool is_familiar(const Case& program, const oracle::Mismatch& mismatch) {
     return !options_.target.is_gate() &&
-           worker_.causes.likely_cause_of({mismatch.kind, mismatch.gist, oracle::observe_traits(program)});
+           worker_.causes.likely_cause_of(
+               {mismatch.kind, mismatch.gist, oracle::run_in_eager(program).traits});
   }
 
   /// Batches grow, so that a short run is not held up by a whole one, and the last is cut to the time that is
@@ -100,7 +101,7 @@ class FeedbackLoop {
     std::pair<double, Case> best{-1, {}};
     for (int i = 0; i < candidates_; ++i) {
       Case candidate = any_case();
-      const repro::Traits traits = oracle::observe_traits(candidate);
+      const repro::Traits traits = oracle::run_in_eager(candidate).traits;
       double worth = selector_.usefulness(traits, causes);
       if (follows_feedback()) {
         worth *= selector_.promise(traits);
@@ -117,7 +118,7 @@ class FeedbackLoop {
     const std::string cause = worker_.record(program, verdict);
     if (!options_.guided) return;
     if (candidates_ > 1)
-      selector_.learn(oracle::observe_traits(program), worker_.causes.all(), verdict, cause);
+      selector_.learn(oracle::run_in_eager(program).traits, worker_.causes.all(), verdict, cause);
 
     // The mutants of a failing case mostly fail the same way.
     if (worker_.reached.size() == reached_before || !verdict.shows_no_difference()) return;

@@ -96,7 +96,7 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
   std::optional<repro::Cause> cause;
   if (verdict.failed()) {
     const oracle::Mismatch& mismatch = verdict.worst();
-    const repro::Traits traits = oracle::observe_traits(program);
+    const repro::Traits traits = oracle::run_in_eager(program).traits;
     const repro::Evidence evidence = repro::evidence_of({program, mismatch});
     cause = causes.likely_cause_of({mismatch.kind, mismatch.gist, traits});
     queue_.push(evidence, traits, !cause && !options.drains() && fails_earlier(evidence));

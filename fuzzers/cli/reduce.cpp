@@ -30,7 +30,7 @@ Reduced reduce_case(const Flags& flags, const repro::Failure& failure) {
       repro::triage_apart(flags.target(), scratch.path() / "causes", [&](repro::Triage& triage) {
         repro::Failure smallest = triage.reduce(failure);
         const std::string title =
-            repro::title_of(smallest, oracle::observe_traits(smallest.program), flags.target());
+            repro::title_of(smallest, oracle::run_in_eager(smallest.program).traits, flags.target());
         smallest.program.notes.lines = {repro::note_on(title, flags.target())};
         const repro::Finding finding{.kind = smallest.mismatch.kind,
                                      .title = title,

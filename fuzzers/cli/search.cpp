@@ -55,7 +55,7 @@ void print_summary(const Flags& flags, const repro::Summary& summary, const Path
 std::uint64_t seed_of(const Flags& flags) { return flags.seed ? *flags.seed : std::random_device()(); }
 
 std::vector<Case> users_seeds(const Flags& flags) {
-  repro::Importer importer(flags.target());
+  oracle::Importer importer(flags.target());
   std::vector<Case> seeds;
   for (const Path& path : repro::programs_in(flags.seed_paths)) {
     if (!fuzzers::holds_several_seeds(path)) {

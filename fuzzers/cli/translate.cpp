@@ -7,6 +7,7 @@
 #include "engine/runtime/backend.h"
 #include "fuzzers/cli/commands.h"
 #include "oracle/client/library.h"
+#include "oracle/runner/eager_run.h"
 #include "oracle/runner/supervised.h"
 #include "oracle/targets/engine_target.h"
 #include "repro/translate/export.h"
@@ -68,13 +69,14 @@ std::string make_in_child_process(const std::function<std::string()>& make_text)
 }
 
 /// A program that defines an operator is its own library.
-repro::Import import_with_its_operators(const oracle::PythonProgram& program, oracle::TargetOptions& target) {
+oracle::Import import_with_its_operators(const oracle::PythonProgram& program,
+                                         oracle::TargetOptions& target) {
   try {
-    return repro::Importer(target).import(program);
-  } catch (const repro::UnknownOperator&) {
+    return oracle::Importer(target).import(program);
+  } catch (const oracle::UnknownOperator&) {
     const std::string library = oracle::library_name(program.file);
     oracle::load_library(library, target.python);
-    repro::Import imported = repro::Importer(target).import(program);
+    oracle::Import imported = oracle::Importer(target).import(program);
     target.libraries.push_back(library);
     const std::string note = "it needs --library " + comment_text(Path(library).filename().string());
     imported.caveats.push_back(note);
@@ -103,7 +105,7 @@ void compare_on_the_target(const oracle::PythonProgram& program, const oracle::V
 
 /// The file of `flags.paths`, imported if it is a Python program.
 Case only_case(const Flags& flags) {
-  repro::Importer importer(flags.target());
+  oracle::Importer importer(flags.target());
   return repro::load_case(flags.paths.front(), importer);
 }
 
@@ -128,7 +130,7 @@ void write_output(const Flags& flags, std::string_view text) {
 }
 
 int compile(const Flags& flags) {
-  repro::Importer importer(flags.target());
+  oracle::Importer importer(flags.target());
   const std::vector<Path> paths = repro::programs_in(flags.paths);
   if (paths.empty())
     throw InputError("there is no case file or Python program in {}", flags.paths.front().string());
@@ -161,7 +163,7 @@ int import_case(const Flags& flags) {
   oracle::TargetOptions target = flags.target();
   oracle::describe(target);
   const std::shared_ptr<oracle::ForkServer> python = oracle::ForkServer::of(target.python);
-  const repro::Import imported = import_with_its_operators(program, target);
+  const oracle::Import imported = import_with_its_operators(program, target);
   for (const std::string& caveat : imported.caveats)
     fmt::print(stderr, "{}: note: {}\n", program.file, caveat);
   if (flags.names_target) {
@@ -187,10 +189,11 @@ int export_case(const Flags& flags) {
     complete_targets(chosen);
   }
   write_output(flags, make_in_child_process([&] {
-                 if (flags.language == "cpp") return repro::export_cpp(program);
+                 const oracle::Reference eager = oracle::run_in_eager(program).reference;
+                 if (flags.language == "cpp") return repro::export_cpp(program, eager);
                  // A script that needs only torch has its caches off.
                  return program.warm_cache ? repro::export_replay({&program, 1}, chosen.target())
-                                           : repro::export_comparison(program, chosen.target());
+                                           : repro::export_comparison(program, eager, chosen.target());
                }));
   return 0;
 }

@@ -159,11 +159,10 @@ bool is_an_operator(const std::string& trait) {
                                : trait == kNoOp;
 }
 
-Traits observe_traits(const Case& program) {
+Traits observe_traits(const Case& program, const Reference& reference) {
   using enum Feature;
   Traits traits;
   for (const Block* block : functions_of(program)) add_statement_traits(*block, traits);
-  const Reference reference = observe_untried(program);
   const Features& features = reference.features;
   if (reference.invalid.empty()) add_changes_in_place(program, traits);
   add_changes_between_calls(reference.run, traits);

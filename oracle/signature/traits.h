@@ -13,8 +13,10 @@ namespace stridefuzz::oracle {
 /// reduced case are what its failure needs, and any case that has them all may meet that failure.
 using Traits = std::set<std::string>;
 
-/// The text does not say how its tensors lie, so this runs the case in eager.
-Traits observe_traits(const Case& program);
+struct Reference;
+
+/// For `run_in_eager`. Neither the text nor the reference says what changes in place, so it may run a call.
+Traits observe_traits(const Case& program, const Reference& reference);
 
 /// Those of a Python program: the attributes and the constructs that its text names.
 Traits traits_of_python(const std::string& source);

@@ -6,7 +6,6 @@
 
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
-#include "oracle/signature/traits.h"
 
 namespace stridefuzz::repro {
 namespace {
@@ -51,12 +50,12 @@ std::string difference(const Parts& from, const Parts& to) {
 
 }  // namespace
 
-Change change_between(const Case& from, const Case& to) {
+Change change_between(const Case& from, const oracle::Traits& had, const Case& to,
+                      const oracle::Traits& has) {
   if (std::string edit = difference(parts_outside_the_calls(from), parts_outside_the_calls(to));
       !edit.empty())
     return {std::move(edit)};
-  if (const std::vector<std::string> lost = only_in(oracle::observe_traits(from), oracle::observe_traits(to));
-      !lost.empty())
+  if (const std::vector<std::string> lost = only_in(had, has); !lost.empty())
     return {fmt::format("without {}", lost), true};
   return {difference(parts_of_the_calls(from), parts_of_the_calls(to))};
 }

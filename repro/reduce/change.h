@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "corpus/format/case.h"
+#include "oracle/signature/traits.h"
 
 namespace stridefuzz::repro {
 
@@ -12,6 +12,6 @@ struct Change {
   bool loses_traits = false;  // It keeps the statements of `fn`, and is named by the traits that go.
 };
 
-Change change_between(const Case& from, const Case& to);
+Change change_between(const Case& from, const oracle::Traits& had, const Case& to, const oracle::Traits& has);
 
 }  // namespace stridefuzz::repro

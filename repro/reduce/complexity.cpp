@@ -3,7 +3,6 @@
 
 #include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
-#include "oracle/observe/observation.h"
 #include "repro/reduce/steps.h"
 
 namespace stridefuzz::repro {
@@ -71,9 +70,8 @@ std::int64_t complexity_of_surroundings(const Case& program) {
 }
 
 /// Whatever could be the cause must go if it can, even where the text grows for it.
-std::int64_t complexity_of_meaning(const Case& program) {
+std::int64_t complexity_of_meaning(const oracle::Reference& reference) {
   using enum oracle::Feature;
-  const oracle::Reference reference = oracle::observe_untried(program);
   std::int64_t total = 0;
   for (const oracle::Feature feature :
        {AliasedInputs, AliasedInputs, SelfOverlappingInput, StridedInput, OffsetInput, ZeroSize, SizeOneInput,
@@ -91,9 +89,9 @@ std::int64_t complexity_of_meaning(const Case& program) {
 
 }  // namespace
 
-std::int64_t complexity_of(const Case& program) {
+std::int64_t complexity_of(const Case& program, const oracle::Reference& reference) {
   std::int64_t total =
-      complexity_of_meaning(program) + 2000 * std::ssize(program.calls) + (program.dynamic ? 300 : 0);
+      complexity_of_meaning(reference) + 2000 * std::ssize(program.calls) + (program.dynamic ? 300 : 0);
   total += 100 * static_cast<std::int64_t>(program.fn.parameters) + 30 * std::ssize(program.fn.returns);
   total += complexity_of_surroundings(program) + complexity_of_function(program.fn);
   for (const Block* block : blocks_of(program)) {

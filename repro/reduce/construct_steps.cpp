@@ -89,7 +89,7 @@ bool uses(const Block& block, Var var) {
 
 }  // namespace
 
-std::vector<Edit> drop_surroundings(const Case& program) {
+std::vector<Edit> drop_surroundings(const Specimen& program) {
   if (!has_constructs(program) && program.options.empty()) return {};
   std::vector<Edit> edits{drop_all_surroundings,
                           [](Case& c) { c.warm_cache = false; },
@@ -127,7 +127,7 @@ std::vector<Edit> drop_surroundings(const Case& program) {
   return edits;
 }
 
-std::vector<Edit> inline_helpers(const Case& program) {
+std::vector<Edit> inline_helpers(const Specimen& program) {
   std::vector<Edit> edits;
   const std::vector<const Block*> functions = functions_of(program);
   for (std::size_t block = 0; block < functions.size(); ++block) {
@@ -144,7 +144,7 @@ std::vector<Edit> inline_helpers(const Case& program) {
 }
 
 /// Places count from the back, where a construct's captured tensors are.
-std::vector<Edit> narrow_helpers(const Case& program) {
+std::vector<Edit> narrow_helpers(const Specimen& program) {
   std::vector<Edit> edits;
   for (const Block& helper : program.fn.helpers) {
     const std::string name = helper.helper_name;

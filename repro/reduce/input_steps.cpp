@@ -5,7 +5,6 @@
 
 #include "corpus/format/edit.h"
 #include "oracle/eager/initial_data.h"
-#include "oracle/validity/rehearsal.h"
 #include "repro/reduce/steps.h"
 
 namespace stridefuzz::repro {
@@ -14,11 +13,10 @@ namespace {
 using oracle::TensorInfo;
 using Arguments = std::vector<TensorInfo>;
 
-Arguments arguments_of(const Block& call) {
-  oracle::Rehearsal rehearsal;
+Arguments arguments_of(const Specimen& program, std::size_t call) {
   Arguments arguments;
-  if (!rehearsal.execute(call)) return {};
-  for (const Var var : call.returns) arguments.push_back(rehearsal.tensor(var).value_or(TensorInfo()));
+  for (std::size_t i = 0; i < program.fn.parameters; ++i)
+    arguments.push_back(program.variables[call][i].tensor.value_or(TensorInfo()));
   return arguments;
 }
 
@@ -56,10 +54,11 @@ Block plain_call(const Arguments& arguments, const std::optional<Ints>& sizes, A
   return call;
 }
 
-std::vector<Edit> rewrite_all_calls(const Case& program) {
+std::vector<Edit> rewrite_all_calls(const Specimen& program) {
   std::vector<Arguments> calls;
   calls.reserve(program.calls.size());
-  for (const Block& call : program.calls) calls.push_back(arguments_of(call));
+  for (std::size_t call = 0; call < program.calls.size(); ++call)
+    calls.push_back(arguments_of(program, call));
   std::vector<Edit> edits;
   for (const Aliasing aliasing : {Aliasing::None, Aliasing::SameObject, Aliasing::Alias, Aliasing::Shifted}) {
     for (const std::optional<Ints>& sizes :
@@ -75,10 +74,10 @@ std::vector<Edit> rewrite_all_calls(const Case& program) {
 }
 
 /// One argument becomes no view, or keeps just one of its oddities.
-std::vector<Edit> rewrite_one_argument(const Case& program) {
+std::vector<Edit> rewrite_one_argument(const Specimen& program) {
   std::vector<Edit> edits;
   for (std::size_t call = 0; call < program.calls.size(); ++call) {
-    const Arguments arguments = arguments_of(program.calls[call]);
+    const Arguments arguments = arguments_of(program, call);
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const TensorInfo& seen = arguments[i];
       const auto becomes = [&](const std::function<Var(Block&)>& make) {
@@ -101,31 +100,16 @@ std::vector<Edit> rewrite_one_argument(const Case& program) {
   return edits;
 }
 
-/// What each variable of `fn` is when it is made, or nothing if eager stops.
-std::vector<std::optional<TensorInfo>> variables_in(const Case& program, const Block& call) {
-  oracle::Rehearsal rehearsal;
-  if (!rehearsal.execute(call) || !rehearsal.enter_fn(call.returns, program.fn)) return {};
-  std::vector<std::optional<TensorInfo>> made(program.fn.names.size());
-  for (const Statement& statement : program.fn.statements) {
-    if (!rehearsal.execute(statement, !statement.results.empty(), program.fn.helpers)) return {};
-    for (const Var var : statement.results) made[index_of(var)] = rehearsal.tensor(var);
-  }
-  return made;
-}
-
 /// For statements that only supply a tensor of the right shape.
-std::vector<Edit> replace_results_by_inputs(const Case& program) {
-  std::vector<std::vector<std::optional<TensorInfo>>> calls;
-  for (const Block& call : program.calls) {
-    if (calls.emplace_back(variables_in(program, call)).empty()) return {};
-  }
+std::vector<Edit> replace_results_by_inputs(const Specimen& program) {
   std::vector<Edit> edits;
   for (std::size_t i = program.fn.statements.size(); i-- > 0;) {
     const std::vector<Var>& results = program.fn.statements[i].results;
-    if (results.size() != 1 || !calls[0][index_of(results[0])]) continue;
-    edits.emplace_back([=, var = index_of(results[0])](Case& c) {
+    const auto is_a_tensor = [&](const auto& call) { return call[index_of(results[0])].tensor.has_value(); };
+    if (results.size() != 1 || !std::ranges::all_of(program.variables, is_a_tensor)) continue;
+    edits.emplace_back([i, calls = program.variables, var = index_of(results[0])](Case& c) {
       make_parameter_of(c, i, [&](Block& call, std::size_t index) {
-        const TensorInfo& seen = calls[index][var].value();
+        const TensorInfo& seen = calls[index][var].tensor.value();
         return fresh(call, seen, seen.sizes);
       });
       drop_unused_statements(c.fn);
@@ -143,7 +127,7 @@ void for_each_literal(Case& program, const std::function<void(Statement&)>& visi
 }
 
 /// In every call at once, since the calls must go on suiting one `fn`.
-std::vector<Edit> simplify_literals(const Case& program) {
+std::vector<Edit> simplify_literals(const Specimen& program) {
   std::vector<Edit> edits;
   const auto change = [&](const std::function<void(Statement&)>& how) {
     edits.emplace_back([=](Case& c) { for_each_literal(c, how); });

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "corpus/format/edit.h"
-#include "oracle/validity/rehearsal.h"
 #include "repro/reduce/steps.h"
 
 namespace stridefuzz::repro {
@@ -60,7 +59,7 @@ std::vector<Call> plainer_calls(const Statement& statement, Var x, const std::se
 using FunctionEdit = std::function<void(Block&)>;
 
 template <std::vector<FunctionEdit> (*kStep)(const Block&)>
-std::vector<Edit> in_each_function(const Case& program) {
+std::vector<Edit> in_each_function(const Specimen& program) {
   std::vector<Edit> edits;
   const std::vector<const Block*> functions = functions_of(program);
   for (std::size_t i = 0; i < functions.size(); ++i) {
@@ -98,15 +97,11 @@ std::vector<FunctionEdit> replace_operators(const Block& function) {
 }
 
 /// What a size, stride or offset is in the first call.
-std::vector<Edit> write_numbers_out(const Case& program) {
-  oracle::Rehearsal rehearsal;
-  if (!rehearsal.execute(program.calls[0]) || !rehearsal.enter_fn(program.calls[0].returns, program.fn) ||
-      !rehearsal.execute(program.fn))
-    return {};
+std::vector<Edit> write_numbers_out(const Specimen& program) {
   std::vector<Edit> edits;
   for (std::size_t i = program.fn.parameters; i < program.fn.names.size(); ++i) {
     const auto var = static_cast<Var>(i);
-    const std::optional<std::int64_t> value = rehearsal.integer(var);
+    const std::optional<std::int64_t> value = program.variables[0][i].integer;
     if (!value) continue;
     edits.emplace_back([var, number = *value](Case& c) {
       for (Statement& statement : c.fn.statements) {

@@ -1,16 +1,17 @@
 #include "repro/reduce/reduce.h"
 
 #include "corpus/format/print.h"
-#include "oracle/observe/observation.h"
 #include "repro/reduce/change.h"
 
 namespace stridefuzz::repro {
 
 Reduction::Reduction(Failure failure, Judge judge, std::function<bool(const Failure&)> should_stop)
-    : best_(std::move(failure)),
-      complexity_(complexity_of(best_.program)),
-      judge_(std::move(judge)),
-      should_stop_(std::move(should_stop)) {}
+    : best_(std::move(failure)), judge_(std::move(judge)), should_stop_(std::move(should_stop)) {
+  const oracle::EagerRun eager = oracle::run_in_eager(best_.program);
+  complexity_ = complexity_of(best_.program, eager.reference);
+  traits_ = eager.traits;
+  specimen_ = {best_.program, oracle::run_for_variables(best_.program)};
+}
 
 Reduction::Outcome Reduction::try_candidate(Case candidate) {
   if (!tried_.insert(print_case(candidate)).second) return Outcome::Unchecked;
@@ -20,6 +21,7 @@ Reduction::Outcome Reduction::try_candidate(Case candidate) {
   if (verdict.status == oracle::Status::Invalid) return Outcome::Unchecked;
   if (!verdict.fails_as(best_.mismatch)) return Outcome::Cured;
   best_ = {std::move(candidate), verdict.worst()};
+  specimen_ = {best_.program, oracle::run_for_variables(best_.program)};
   return Outcome::Kept;
 }
 
@@ -27,9 +29,10 @@ bool Reduction::propose(const Edit& edit) {
   constexpr int kTriesToLoseATrait = 3;  // The first may have changed a size that matters, too.
   std::optional<Case> candidate = edited(best_.program, edit);
   if (!candidate) return false;
-  const std::int64_t complexity = complexity_of(*candidate);
+  const oracle::EagerRun eager = oracle::run_in_eager(*candidate);
+  const std::int64_t complexity = complexity_of(*candidate, eager.reference);
   if (complexity >= complexity_) return false;
-  const Change change = change_between(best_.program, *candidate);
+  const Change change = change_between(best_.program, traits_, *candidate, eager.traits);
   const auto cures = new_cures_.find(change.name);
   const bool is_tried_out =
       change.loses_traits && cures != new_cures_.end() && cures->second >= kTriesToLoseATrait;
@@ -37,15 +40,15 @@ bool Reduction::propose(const Edit& edit) {
 
   const Outcome outcome = try_candidate(std::move(*candidate));
   if (outcome == Outcome::Cured && !change.name.empty()) ++new_cures_[change.name];
-  if (outcome == Outcome::Kept) complexity_ = complexity;
+  if (outcome == Outcome::Kept) std::tie(complexity_, traits_) = std::tie(complexity, eager.traits);
   return outcome == Outcome::Kept;
 }
 
 void Reduction::run_once(Step step) {
-  std::vector<Edit> edits = step(best_.program);
+  std::vector<Edit> edits = step(specimen_);
   for (std::size_t i = 0; i < edits.size() && !stopped_;) {
     if (propose(edits[i])) {
-      edits = step(best_.program);
+      edits = step(specimen_);
     } else {
       ++i;
     }
@@ -87,13 +90,15 @@ void Reduction::respell(Spelling preferred) {
 std::vector<Case> smaller_cases(const Case& program, std::span<const Step> steps) {
   std::vector<Case> cases;
   std::unordered_set<std::string> seen{print_case(program)};
-  const std::int64_t complexity = complexity_of(program);
+  const std::int64_t complexity = complexity_of(program, oracle::run_in_eager(program).reference);
+  const Specimen specimen{program, oracle::run_for_variables(program)};
   for (const Step step : steps) {
-    for (const Edit& edit : step(program)) {
+    for (const Edit& edit : step(specimen)) {
       std::optional<Case> smaller = edited(program, edit);
-      if (!smaller || !seen.insert(print_case(*smaller)).second || complexity_of(*smaller) >= complexity)
-        continue;
-      if (oracle::observe_untried(*smaller).invalid.empty()) cases.push_back(std::move(*smaller));
+      if (!smaller || !seen.insert(print_case(*smaller)).second) continue;
+      const oracle::Reference reference = oracle::run_in_eager(*smaller).reference;
+      if (reference.invalid.empty() && complexity_of(*smaller, reference) < complexity)
+        cases.push_back(std::move(*smaller));
     }
   }
   return cases;

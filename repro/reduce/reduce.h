@@ -46,7 +46,9 @@ class Reduction {
   Outcome try_candidate(Case candidate);
 
   Failure best_;
-  std::int64_t complexity_;
+  Specimen specimen_;
+  oracle::Traits traits_;
+  std::int64_t complexity_ = 0;
   Judge judge_;
   std::function<bool(const Failure&)> should_stop_;
   std::unordered_set<std::string> tried_;

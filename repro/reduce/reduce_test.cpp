@@ -47,8 +47,8 @@ Judge judge_by(const std::function<std::optional<Kind>(const Case&)>& kind_of) {
 
 Judge failing_with(const Traits& needed) {
   return judge_by([needed](const Case& program) {
-    return std::ranges::includes(oracle::observe_traits(program), needed) ? std::optional(Kind::Values)
-                                                                          : std::nullopt;
+    return std::ranges::includes(oracle::run_in_eager(program).traits, needed) ? std::optional(Kind::Values)
+                                                                               : std::nullopt;
   });
 }
 
@@ -81,7 +81,7 @@ TEST(Reduction, AViewThatOnlyUsesItsArgumentLeavesNoTraitOfAView) {
                         return uses_it ? std::optional(Kind::Values) : std::nullopt;
                       }));
   reduction.run_all();
-  EXPECT_EQ(oracle::observe_traits(reduction.best().program), Traits{"a computation"});
+  EXPECT_EQ(oracle::run_in_eager(reduction.best().program).traits, Traits{"a computation"});
 }
 
 TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
@@ -89,7 +89,7 @@ TEST(Reduction, LeavesOnlyWhatTheFailureNeeds) {
   EXPECT_EQ(small.fn.statements.size(), 2);
   EXPECT_EQ(small.fn.parameters, 1);
   EXPECT_EQ(small.calls.size(), 1);
-  EXPECT_THAT(oracle::observe_traits(small),
+  EXPECT_THAT(oracle::run_in_eager(small).traits,
               ElementsAre("a view", "a write", "unfold", "write through a view", "write through unfold"));
 }
 
@@ -131,7 +131,7 @@ call:
 
 TEST(Reduction, KeepsTheAliasingAndTheCallsThatItNeeds) {
   const Traits traits =
-      oracle::observe_traits(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"})));
+      oracle::run_in_eager(reduced(failing_with({"aliased-inputs", "repeated-calls", "a write"}))).traits;
   EXPECT_THAT(traits, ElementsAre("a write", "aliased-inputs", "inputs come apart", "one input becomes two",
                                   "repeated-calls"));
 }
@@ -176,8 +176,10 @@ TEST(Reduction, EachSmallerCaseIsValidAndSimpler) {
   const std::vector<Case> cases = smaller_cases(cluttered());
   EXPECT_GT(cases.size(), 5);
   for (const Case& program : cases) {
-    EXPECT_EQ(oracle::observe_reference(program).invalid, "");
-    EXPECT_LT(complexity_of(program), complexity_of(cluttered()));
+    const oracle::Reference reference = oracle::observe_reference(program);
+    EXPECT_EQ(reference.invalid, "");
+    EXPECT_LT(complexity_of(program, reference),
+              complexity_of(cluttered(), oracle::observe_reference(cluttered())));
   }
 }
 

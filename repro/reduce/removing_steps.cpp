@@ -9,7 +9,7 @@
 namespace stridefuzz::repro {
 namespace {
 
-std::vector<Edit> drop_calls(const Case& program) {
+std::vector<Edit> drop_calls(const Specimen& program) {
   std::vector<Edit> edits;
   const std::ptrdiff_t calls = std::ssize(program.calls);
   edits.emplace_back(
@@ -24,7 +24,7 @@ std::vector<Edit> drop_calls(const Case& program) {
 }
 
 /// Halves, then quarters, and so on, each from the back, so that users go before what they keep alive.
-std::vector<Edit> drop_statement_ranges(const Case& program) {
+std::vector<Edit> drop_statement_ranges(const Specimen& program) {
   std::vector<Edit> edits{[](Case& c) { drop_unused_statements(c.fn); },
                           [](Case& c) { forget_unused_results(c.fn); }};
   const std::size_t size = program.fn.statements.size();
@@ -44,7 +44,7 @@ std::vector<Edit> drop_statement_ranges(const Case& program) {
   return edits;
 }
 
-std::vector<Edit> drop_returns(const Case& program) {
+std::vector<Edit> drop_returns(const Specimen& program) {
   std::vector<Edit> edits;
   for (std::size_t i = program.fn.returns.size(); i-- > 0;) {
     edits.emplace_back([i](Case& c) {
@@ -57,7 +57,7 @@ std::vector<Edit> drop_returns(const Case& program) {
 }
 
 /// Users of a statement's result take one of its operands instead.
-std::vector<Edit> bypass_statements(const Case& program) {
+std::vector<Edit> bypass_statements(const Specimen& program) {
   std::vector<Edit> edits;
   const std::vector<const Block*> blocks = blocks_of(program);
   for (std::size_t block = 0; block < blocks.size(); ++block) {
@@ -77,7 +77,7 @@ std::vector<Edit> bypass_statements(const Case& program) {
 }
 
 /// All at once, which mostly works, and takes what only they needed out of the calls.
-std::vector<Edit> drop_unused_parameters(const Case& /*program*/) {
+std::vector<Edit> drop_unused_parameters(const Specimen& /*program*/) {
   return {[](Case& c) {
     std::set<Var> used(c.fn.returns.begin(), c.fn.returns.end());
     for (const Statement& statement : c.fn.statements) {
@@ -89,7 +89,7 @@ std::vector<Edit> drop_unused_parameters(const Case& /*program*/) {
   }};
 }
 
-std::vector<Edit> drop_parameters(const Case& program) {
+std::vector<Edit> drop_parameters(const Specimen& program) {
   std::vector<Edit> edits;
   for (std::size_t i = program.fn.parameters; program.fn.parameters > 1 && i-- > 0;) {
     edits.emplace_back([i](Case& c) { drop_parameter(c, i); });
@@ -102,7 +102,7 @@ std::vector<Edit> drop_parameters(const Case& program) {
 }
 
 /// Not for a view: as an input, it could trigger another bug.
-std::vector<Edit> compute_in_the_caller(const Case& program) {
+std::vector<Edit> compute_in_the_caller(const Specimen& program) {
   std::vector<Edit> edits;
   for (std::size_t i = 0; i < program.fn.statements.size(); ++i) {
     const Statement& statement = program.fn.statements[i];
@@ -117,7 +117,7 @@ std::vector<Edit> compute_in_the_caller(const Case& program) {
 }
 
 /// The first write may only prepare the data on which the rest fails.
-std::vector<Edit> write_in_the_caller(const Case& program) {
+std::vector<Edit> write_in_the_caller(const Specimen& program) {
   const std::vector<Statement>& statements = program.fn.statements;
   const auto write = std::ranges::find_if(
       statements, [](const Statement& statement) { return !oracle::find_schema(statement.op)->is_pure(); });

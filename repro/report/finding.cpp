@@ -122,7 +122,6 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
                 {"report.md", markdown_of(evidence, shown, replay)}});
   for (std::size_t i = 0; i < evidence.earlier.size(); ++i)
     files[earlier_name(i)] = print_case(evidence.earlier[i]);
-  if (recipe.has_cpp && !in_python && has_cpp_spelling(program)) files["repro.cpp"] = export_cpp(program);
   // After a crash there is only what was printed on the way.
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!evidence.blame.graphs.empty()) files["graphs.txt"] = evidence.blame.graphs;

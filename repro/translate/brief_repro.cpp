@@ -7,6 +7,7 @@
 #include <regex>
 
 #include "corpus/format/edit.h"
+#include "oracle/runner/eager_run.h"
 #include "oracle/targets/registry.h"
 #include "repro/translate/named_elements.h"
 #include "repro/translate/script.h"
@@ -116,7 +117,7 @@ const oracle::Elements* compared_in(const oracle::Run& run, const oracle::Mismat
   return place < tensors.size() ? &tensors[place].values : nullptr;
 }
 
-std::string values_in_float64(Case program, const oracle::Mismatch& failure) {
+std::string run_in_float64(Case program, const oracle::Mismatch& failure) {
   for (Block* block : blocks_of(program)) {
     for (Statement& statement : block->statements) {
       for_each_expr(statement, [](Expr& expr) {
@@ -125,7 +126,7 @@ std::string values_in_float64(Case program, const oracle::Mismatch& failure) {
       });
     }
   }
-  const oracle::Reference precise = oracle::observe_untried(program);
+  const oracle::Reference precise = oracle::run_in_eager(program).reference;
   const oracle::Elements* elements = precise.invalid.empty() ? compared_in(precise.run, failure) : nullptr;
   if (elements == nullptr || elements->dtype != DType::Float64) return "";
   std::vector<double> values;
@@ -165,7 +166,7 @@ class BriefExporter {
                                 contains(define_compiled, "sys.") ? "import sys\n" : "", definitions,
                                 indented(define_compiled + checks)),
             .float64 = measured_tolerance().relative + measured_tolerance().absolute > 0
-                           ? values_in_float64(program_, failure_)
+                           ? run_in_float64(program_, failure_)
                            : ""};
   }
 
@@ -266,7 +267,8 @@ const Comparison* comparison_for(const oracle::Mismatch& failure) {
 
 }  // namespace
 
-std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::TargetOptions& options,
+std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::Reference& reference,
+                                             const oracle::TargetOptions& options,
                                              const oracle::Mismatch& given) {
   const oracle::ReproRecipe recipe = oracle::describe(options).repro;
   oracle::Mismatch failure = given;
@@ -275,7 +277,6 @@ std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::
   if (!recipe.define_compiled || !recipe.around_compiled.empty() || program.warm_cache ||
       comparison == nullptr)
     return std::nullopt;
-  const oracle::Reference reference = oracle::observe_untried(program);
   const bool eager_stops = std::ranges::any_of(
       reference.run, [](const oracle::Observation& call) { return !call.stopped.empty(); });
   if (failure.call >= reference.run.size() || (comparison->goes_on && eager_stops) ||

@@ -12,7 +12,8 @@ struct BriefRepro {
 };
 
 /// Empty if one comparison cannot show the failure, or if the target has no script of its own.
-std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::TargetOptions& options,
+std::optional<BriefRepro> export_brief_repro(const Case& program, const oracle::Reference& reference,
+                                             const oracle::TargetOptions& options,
                                              const oracle::Mismatch& given);
 
 }  // namespace stridefuzz::repro

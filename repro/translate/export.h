@@ -2,14 +2,14 @@
 
 #include "oracle/targets/target.h"
 
-// From a case to a program that shows its failure without the harness. All throw InputError for a case that
-// is not valid in eager.
+// From a case to a program that shows its failure without the harness. Those that take its reference throw
+// InputError if that is not valid.
 namespace stridefuzz::repro {
 
 /// A finding's repro.py, by the target's own recipe. It exits with 1 while the failure is there, and with 2
 /// if it cannot run. It is also a Python program, with `fn` and `calls`.
-std::string export_repro(const Case& program, const oracle::TargetOptions& target,
-                         const oracle::Mismatch& failure);
+std::string export_repro(const Case& program, const oracle::Reference& reference,
+                         const oracle::TargetOptions& target, const oracle::Mismatch& failure);
 
 /// Likewise, by having stridefuzz replay the cases in turn. Only the last is the script's `fn`.
 std::string export_replay(std::span<const Case> cases, const oracle::TargetOptions& target);
@@ -25,12 +25,12 @@ std::vector<std::string> standalone_scripts(const oracle::PythonProgram& program
 
 /// For a target whose recipe defines `compiled`. The script needs only torch, and prints eager beside
 /// compiled. It looks for `failure`, or if that is null, at all that the target promises.
-std::string export_comparison(const Case& program, const oracle::TargetOptions& target,
-                              const oracle::Mismatch* failure = nullptr);
+std::string export_comparison(const Case& program, oracle::Reference reference,
+                              const oracle::TargetOptions& target, const oracle::Mismatch* failure = nullptr);
 
 /// A C++ program that needs only LibTorch. It prints eager beside the Functionalize key, and exits
 /// with 1 while they differ.
-std::string export_cpp(const Case& program);
+std::string export_cpp(const Case& program, const oracle::Reference& reference);
 /// Only ATen's own operators have one.
 bool has_cpp_spelling(const Case& program);
 

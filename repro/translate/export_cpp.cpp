@@ -197,11 +197,10 @@ bool has_cpp_spelling(const Case& program) {
                               [](const Statement& statement) { return contains(statement.op, "::"); });
 }
 
-std::string export_cpp(const Case& program) {
+std::string export_cpp(const Case& program, const oracle::Reference& reference) {
   if (has_constructs(program))
     throw InputError(
         "helpers, state and the other constructs of version 2 have no C++ spelling; use --to python");
-  const oracle::Reference reference = oracle::observe_untried(program);
   if (!reference.invalid.empty()) throw InputError("the case is not valid: {}", reference.invalid);
   const bool functionalize = !reference.features.has(oracle::Feature::Gradients) && !program.after;
 

@@ -58,10 +58,9 @@ std::string bounds_and_tolerance(const oracle::Run& eager, const oracle::TargetO
 
 }  // namespace
 
-std::string export_comparison(const Case& program, const oracle::TargetOptions& target,
-                              const oracle::Mismatch* failure) {
+std::string export_comparison(const Case& program, oracle::Reference reference,
+                              const oracle::TargetOptions& target, const oracle::Mismatch* failure) {
   const oracle::Description described = oracle::describe(target);
-  oracle::Reference reference = oracle::observe_untried(program);
   if (!reference.invalid.empty()) throw InputError("the case is not valid: {}", reference.invalid);
   if (!target.strict) oracle::forgive_layouts(reference.run);
   std::vector<std::string> checks = failure != nullptr

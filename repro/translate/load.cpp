@@ -86,10 +86,10 @@ Case read_case(const Path& path) {
   return program;
 }
 
-Case load_case(const Path& path, Importer& importer) {
+Case load_case(const Path& path, oracle::Importer& importer) {
   if (!is_python(path)) return read_case(path);
   try {
-    Import imported = importer.import(read_python(path));
+    oracle::Import imported = importer.import(read_python(path));
     for (const std::string& caveat : imported.caveats)
       fmt::print(stderr, "{}: note: {}\n", path.string(), caveat);
     return std::move(imported.program);
@@ -114,7 +114,7 @@ std::string known_copy_of(const oracle::PythonProgram& program, const std::vecto
 std::vector<std::pair<Path, Case>> known_cases(const Path& folder, const oracle::TargetOptions& target) {
   check_known(folder);
   if (is_builtin(folder)) return {};
-  Importer importer(target);
+  oracle::Importer importer(target);
   std::vector<std::pair<Path, Case>> cases;
   for (const Path& path : files_in({folder})) {
     if (is_python(path) && path != folder) continue;

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "repro/translate/import.h"
+#include "oracle/runner/importer.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -25,7 +25,7 @@ oracle::PythonProgram read_python(const Path& path);
 Case read_case(const Path& path);
 
 /// A case file as it is, and a Python program imported, with the caveats on stderr.
-Case load_case(const Path& path, Importer& importer);
+Case load_case(const Path& path, oracle::Importer& importer);
 
 /// Whether --known names the bugs that are built in, and not a folder.
 inline bool is_builtin(const Path& known) { return known == "builtin" && !exists(known); }

@@ -92,11 +92,12 @@ void ScriptTolerance::cover(const oracle::Elements& elements) {
   }
 }
 
-std::string export_repro(const Case& program, const oracle::TargetOptions& target,
-                         const oracle::Mismatch& failure) {
+std::string export_repro(const Case& program, const oracle::Reference& reference,
+                         const oracle::TargetOptions& target, const oracle::Mismatch& failure) {
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   // A script that needs only torch has its caches off.
-  if (recipe.define_compiled && !program.warm_cache) return export_comparison(program, target, &failure);
+  if (recipe.define_compiled && !program.warm_cache)
+    return export_comparison(program, reference, target, &failure);
   const std::string own = recipe.main ? recipe.main(program, failure) : "";
   if (own.empty()) return export_replay({&program, 1}, target);
   return fmt::format("{}{}\n\n{}", script_preamble(program), oracle::print_python(program), main_block(own));

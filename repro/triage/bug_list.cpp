@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "oracle/runner/eager_run.h"
 #include "repro/report/title.h"
 #include "repro/triage/builtin_bugs.h"
 #include "support/markup.h"
@@ -30,8 +31,9 @@ std::string table_of(std::string_view compiler, std::string_view folder) {
   std::size_t reported = 0;
   for (const BuiltinBug& bug : builtin_bugs(folder)) {
     if (bug.is_variant) continue;
-    rows.push_back({{!bug.caveat.empty(), harm_of(bug.kind, oracle::observe_traits(bug.program)), bug.kind},
-                    row_of(bug)});
+    rows.push_back(
+        {{!bug.caveat.empty(), harm_of(bug.kind, oracle::run_in_eager(bug.program).traits), bug.kind},
+         row_of(bug)});
     if (!bug.caveat.empty()) {
       ++with_a_caveat;
       continue;

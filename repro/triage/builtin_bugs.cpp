@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "oracle/runner/eager_run.h"
 #include "repro/translate/project_corpus.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -76,7 +77,7 @@ const BuiltinBug* BuiltinBugs::explanation(const Signature& failure,
     for (const BuiltinBug& bug : builtin_bugs(folder)) {
       if (bug.joins_unaided) continue;
       bugs_[bug.file] = bug;
-      unsigned_[bug.file] = oracle::observe_traits(bug.program);
+      unsigned_[bug.file] = oracle::run_in_eager(bug.program).traits;
     }
   }
   std::erase_if(unsigned_, [&](const auto& waiting) {

@@ -48,7 +48,7 @@ class ListedBugs : public testing::Test {
     for (const BuiltinBug& bug : builtin_bugs("pytorch/")) {
       if (!recorded.contains(bug.file)) continue;
       Cause cause{bug.file, recorded.at(bug.file), bug.upstream.empty() ? bug.title : bug.upstream};
-      cause.signature.traits = oracle::observe_traits(bug.program);
+      cause.signature.traits = oracle::run_in_eager(bug.program).traits;
       (bug.is_variant ? variants : bugs).push_back(cause);
     }
     std::erase_if(variants, [&](const Cause& one) {

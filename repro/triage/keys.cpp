@@ -56,8 +56,9 @@ Traits normalised(Traits traits) {
     const std::string name(synonym == kSynonyms.end() ? trait : synonym->second);
     if (!name.starts_with("write through ")) plain.insert(name);
   }
-  // Beside set_, a resize or an overlap, the other hazards are only ways to make a view.
-  for (const std::string_view first : {"set_", "resize_", "an overlapping view"}) {
+  if (plain.contains("set_ by layout")) plain.erase("set_ from another dtype");  // A storage has no dtype.
+  // Beside these, the other hazards are only ways to make a view.
+  for (const std::string_view first : {"set_", "resize_", "an overlapping view", "_fused_adam_"}) {
     if (!plain.contains(std::string(first))) continue;
     std::erase_if(plain, [&](const std::string& trait) {
       return std::ranges::count(kHazards, trait) > 0 && !trait.starts_with(first);
@@ -110,9 +111,10 @@ std::vector<std::string> keys_of(const Signature& signature) {
   if (!among(traits, {changes}).empty()) {
     add("later call", is_early, among(traits, {changes, constructs, hazards, {"a write"}}));
   } else if (has_a_hazard) {
-    const std::string beside = traits.contains("set_ from another dtype") ? ""
-                               : traits.contains("set_")                  ? "a view"
-                                                                          : "aliased-inputs";
+    const std::string beside = traits.contains("set_ from another dtype") || traits.contains("set_ by layout")
+                                   ? ""
+                               : traits.contains("set_") ? "a view"
+                                                         : "aliased-inputs";
     add("hazard", place, among(traits, {hazards, constructs, {"a write", beside}}));
   } else if (!cures.empty()) {
     add("cure", place, cures.back(),

@@ -20,7 +20,7 @@ Programs::Programs(const oracle::TargetOptions& target, std::function<bool()> sh
 Programs::Checked Programs::check(const PythonProgram& program) {
   if (runner().target().takes_python_programs) return {runner().check(program)};
   try {
-    Import imported = importer_.import(program);
+    oracle::Import imported = importer_.import(program);
     if (!imported.invalid.empty()) return {Verdict::invalid(imported.flaw, imported.invalid)};
     Verdict verdict = runner().check(imported.program);
     for (const std::string& caveat : imported.caveats)
@@ -28,7 +28,7 @@ Programs::Checked Programs::check(const PythonProgram& program) {
     for (const std::string& path : imported.unseen)
       oracle::omit({path, oracle::Reason::NotInItsCase}, target_.accepted, verdict);
     return {oracle::decided(std::move(verdict)), std::move(imported.program)};
-  } catch (const RejectedByEager& rejection) {
+  } catch (const oracle::RejectedByEager& rejection) {
     return {Verdict::invalid(oracle::Flaw::Rejected, rejection.what())};
   } catch (const Refusal& refusal) {
     return {{.status = oracle::Status::Refused, .reason = refusal.what()}};

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "oracle/runner/importer.h"
 #include "oracle/runner/runner.h"
 #include "repro/report/finding.h"
-#include "repro/translate/import.h"
 
 // A Python program is the user's, and opaque. It is checked, varied and reduced as it is. Import is for a
 // target that takes only cases, and never a condition for the rest. Every command asks this class whether a
@@ -52,7 +52,7 @@ class Programs {
 
  private:
   oracle::TargetOptions target_;
-  Importer importer_;
+  oracle::Importer importer_;
   std::function<bool()> should_stop_;
   std::optional<oracle::Runner> runner_;
 };

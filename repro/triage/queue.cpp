@@ -228,7 +228,7 @@ std::optional<Pending> Queue::take() {
 
 void Queue::put_back(const Pending& pending) {
   const Evidence& evidence = pending.evidence;
-  const Traits traits = evidence.in_python ? Traits() : oracle::observe_traits(evidence.reduced.program);
+  const Traits traits = evidence.in_python ? Traits() : oracle::run_in_eager(evidence.reduced.program).traits;
   write_file(taken(pending.name), text_of(evidence, traits, pending.fails_earlier));
   fs::rename(taken(pending.name), waiting(pending.name));
 }

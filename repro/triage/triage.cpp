@@ -53,7 +53,7 @@ Signature Triage::examine(const Evidence& evidence, bool with_cures) {
   const oracle::Blame blame =
       trials_.inspect(evidence, runner_, {.wants_cures = with_cures, .blamed = causes_.places()});
   const Traits traits = evidence.in_python ? oracle::traits_of_python(evidence.in_python->reduced.source)
-                                           : oracle::observe_traits(program);
+                                           : oracle::run_in_eager(program).traits;
   Signature signature{mismatch.kind,
                       mismatch.gist,
                       traits,
@@ -133,12 +133,13 @@ std::optional<Failure> Triage::part_without(const Traits& cause, const Failure& 
   if (kind == Kind::Error || kind == Kind::Timeout || at_first.grain == oracle::Grain::Function)
     return std::nullopt;
   Traits present;  // Reduction may have brought in others.
-  std::ranges::set_intersection(cause, oracle::observe_traits(failure.program),
+  std::ranges::set_intersection(cause, oracle::run_in_eager(failure.program).traits,
                                 std::inserter(present, present.end()));
   constexpr std::size_t kMostChecks = 3;
   std::vector<Case> parts = smaller_cases(failure.program);
-  std::erase_if(
-      parts, [&](const Case& part) { return std::ranges::includes(oracle::observe_traits(part), present); });
+  std::erase_if(parts, [&](const Case& part) {
+    return std::ranges::includes(oracle::run_in_eager(part).traits, present);
+  });
   std::ranges::stable_sort(parts, std::greater(), [](const Case& part) { return part.fn.statements.size(); });
   parts.resize(std::min(parts.size(), kMostChecks));
   if (parts.empty()) return std::nullopt;
@@ -219,9 +220,8 @@ std::optional<Cause> Triage::diagnose(Evidence& evidence, const Path& out, bool 
     sign(evidence);
     return earlier_cause_of(evidence);
   }
-  constexpr int kMostRounds = 3;
   Failure whole{evidence.original, mismatch};
-  for (int round = 1;; ++round) {
+  while (true) {
     const Signature at_first = examine(evidence, /*with_cures=*/false);
     std::optional<Cause> cause = may_guess ? causes_.likely_cause_of(at_first) : std::nullopt;
     const bool is_a_guess = cause && cause->known_as.empty();
@@ -229,8 +229,7 @@ std::optional<Cause> Triage::diagnose(Evidence& evidence, const Path& out, bool 
     if (!is_a_guess) cause = reduce_and_look_up(evidence, at_first);
     if (!cause) return std::nullopt;
     const Traits& needed = is_a_guess ? cause->signature.traits : evidence.signature.traits;
-    const std::optional<Failure> part =
-        round < kMostRounds ? part_without(needed, whole, at_first) : std::nullopt;
+    const std::optional<Failure> part = part_without(needed, whole, at_first);
     if (!part) return cause;
     console::explain("triage: it still fails without what {} needs", cause->id);
     evidence.reduced = whole = *part;
@@ -262,8 +261,14 @@ void Triage::describe(Evidence& evidence, const SequenceJudge& judge) const {
   if (mismatch.kind != Kind::Timeout) {
     if (const oracle::Verdict again = judge(cases); again.fails_as(mismatch)) mismatch = again.worst();
   }
-  evidence.python =
-      evidence.earlier.empty() ? export_repro(program, target_, mismatch) : export_replay(cases, target_);
+  const oracle::Reference eager = oracle::run_in_eager(program).reference;
+  evidence.python = evidence.earlier.empty() ? export_repro(program, eager, target_, mismatch)
+                                             : export_replay(cases, target_);
+  if (runner_.target().repro.has_cpp && has_cpp_spelling(program))
+    evidence.more_files["repro.cpp"] = export_cpp(program, eager);
+  // A crash leaves only eager to draw.
+  if (mismatch.picture.empty() && !eager.run.empty())
+    mismatch.picture = picture_of(eager.run[0], nullptr, &program.fn, mismatch);
 }
 
 void Triage::confirm(Evidence& evidence, const CheckedCases& earlier) {
@@ -292,16 +297,11 @@ void Triage::confirm(Evidence& evidence, const CheckedCases& earlier) {
 
 Finding Triage::see_through(Evidence& evidence, const Path& out, const CheckedCases& earlier,
                             bool may_guess) {
-  auto& [program, mismatch] = evidence.reduced;
+  const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   if (const std::optional<Cause> cause = diagnose(evidence, out, may_guess))
     return sighting_of(*cause, mismatch);
   confirm(evidence, earlier);
   console::explain("triage: it {} in a clean process", evidence.is_confirmed ? "repeats" : "does not repeat");
-  // A crash leaves only eager to draw.
-  if (mismatch.picture.empty() && !evidence.in_python) {
-    const oracle::Run eager = oracle::observe_untried(program).run;
-    if (!eager.empty()) mismatch.picture = picture_of(eager[0], nullptr, &program.fn, mismatch);
-  }
   evidence.release = runner_.about().release;
   evidence.environment = trials_.environment();
   const std::string id = id_of(evidence.signature, target_);

@@ -68,7 +68,8 @@ bool Trials::is_shown_by_a_script(Evidence& evidence) const {
   // A hang would only take its time once more.
   if (!oracle::describe(target_).repro.define_compiled || mismatch.kind == oracle::Kind::Timeout)
     return false;
-  const std::optional<BriefRepro> brief = export_brief_repro(program, target_, mismatch);
+  const std::optional<BriefRepro> brief =
+      export_brief_repro(program, oracle::run_in_eager(program).reference, target_, mismatch);
   if (!brief || !is_shown_by(brief->script, evidence)) return is_shown_by(evidence.python, evidence);
   evidence.test = brief->test;
   evidence.float64 = brief->float64;
@@ -82,7 +83,8 @@ bool Trials::confirm(Evidence& evidence) const {
   if (is_shown_by_a_script(evidence) && !target_.is_gate()) return true;
   const oracle::Verdict verdict = check_cleanly(evidence);
   if (!verdict.fails_as(mismatch)) return false;
-  mismatch = verdict.worst();
+  const std::string picture = std::exchange(mismatch, verdict.worst()).picture;
+  if (mismatch.picture.empty()) mismatch.picture = picture;
   return true;
 }
 

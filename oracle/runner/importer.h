@@ -5,7 +5,7 @@
 #include "oracle/targets/options.h"
 #include "support/errors.h"
 
-namespace stridefuzz::repro {
+namespace stridefuzz::oracle {
 
 /// The program raises in eager, so there is nothing to keep.
 class RejectedByEager : public Refusal {
@@ -22,24 +22,24 @@ struct Import {
   std::string invalid;               // Why the program is ill-defined, if it is. The case is then unchecked.
   std::vector<std::string> caveats;  // What the case does not keep, although it agrees on these calls.
   std::vector<std::string> unseen;   // The paths that the program writes or returns, and the case does not.
-  oracle::Flaw flaw = oracle::Flaw::None;  // Behind `invalid`.
+  Flaw flaw = Flaw::None;            // Behind `invalid`.
 };
 
 /// Turns Python programs into cases, each in a process of its own, with the target's Python and libraries.
 class Importer {
  public:
-  explicit Importer(oracle::TargetOptions target) : target_(std::move(target)) {}
+  explicit Importer(TargetOptions target) : target_(std::move(target)) {}
 
   /// Throws InputError for a bad --python. `import` calls it if nobody has.
   void start();
 
   /// Traces the program, and checks the case against it in eager. Throws Refusal, saying what a case
   /// cannot keep, or InputError if the file is no program at all.
-  Import import(const oracle::PythonProgram& program);
+  Import import(const PythonProgram& program);
 
  private:
-  oracle::TargetOptions target_;
-  std::shared_ptr<oracle::ForkServer> server_;
+  TargetOptions target_;
+  std::shared_ptr<ForkServer> server_;
 };
 
-}  // namespace stridefuzz::repro
+}  // namespace stridefuzz::oracle

@@ -1,4 +1,4 @@
-#include "repro/translate/import.h"
+#include "oracle/runner/importer.h"
 
 #include "corpus/format/edit.h"
 #include "corpus/format/parse.h"
@@ -12,19 +12,18 @@
 #include "support/files.h"
 #include "support/text.h"
 
-namespace stridefuzz::repro {
+namespace stridefuzz::oracle {
 namespace {
 
 /// How the imported case differs from the original, or "".
-std::string difference(const Case& program, const oracle::Reference& reference, oracle::Run original,
-                       bool replaced_history) {
-  if (!reference.invalid.empty()) return oracle::runs_unwatched(program) ? "" : reference.invalid;
+std::string difference(const Case& program, const Reference& reference, Run original, bool replaced_history) {
+  if (!reference.invalid.empty()) return runs_unwatched(program) ? "" : reference.invalid;
   // Python's factories start a counter at 0 and the dispatcher's at 1, so only its moves count.
-  oracle::Contract contract = oracle::Contract::everything();
+  Contract contract = Contract::everything();
   contract.drop({"versions", "base-values", "layouts", "gradient-presence"});
   if (replaced_history) contract.drop({"gradients", "later-values"});
-  oracle::qualify(original, reference.run);
-  const oracle::Verdict verdict = oracle::compare(original, reference.run, contract, &program.fn);
+  qualify(original, reference.run);
+  const Verdict verdict = compare(original, reference.run, contract, &program.fn);
   return verdict.failed() ? replace_all(replace_all(verdict.worst().message, "on the target", "in the case"),
                                         "the target", "the case")
                           : "";
@@ -33,13 +32,13 @@ std::string difference(const Case& program, const oracle::Reference& reference, 
 void refuse_unknown_operators(const Case& program, const std::string& file) {
   for (const Block* block : functions_of(program)) {
     for (const Statement& statement : block->statements) {
-      if (contains(statement.op, "::") && oracle::find_schema(statement.op) == nullptr)
+      if (contains(statement.op, "::") && find_schema(statement.op) == nullptr)
         throw UnknownOperator("{}: it calls {}, so a case of it needs --library", file, statement.op);
     }
   }
 }
 
-Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker& worker) {
+Import import_program(const PythonProgram& program, PythonWorker& worker) {
   const Json traced = worker.ask_about(program, {{"do", "import"}});
   if (traced.contains("cannot_keep") && !traced.contains("raised"))
     throw Refusal("{}", first_line(traced.value("cannot_keep", "")));
@@ -60,11 +59,11 @@ Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker
     try {
       imported.program = parse_case(candidate.value("text", ""), "its trace");
       refuse_unknown_operators(imported.program, program.file);
-      oracle::check_operators(imported.program, "its trace");
-      const oracle::Reference reference = oracle::observe_reference(imported.program);
+      check_operators(imported.program, "its trace");
+      const Reference reference = observe_reference(imported.program);
       imported.invalid = reference.invalid;
       imported.flaw = reference.flaw;
-      found = difference(imported.program, reference, oracle::run_from(eager), traced.at("replaced_history"));
+      found = difference(imported.program, reference, run_from(eager), traced.at("replaced_history"));
     } catch (const InputError& error) {
       found = first_line(error.what());
     }
@@ -88,13 +87,13 @@ Import import_program(const oracle::PythonProgram& program, oracle::PythonWorker
 }
 
 /// As JSON, since it runs in another process.
-Json import_here(const oracle::PythonProgram& program, const oracle::TargetOptions& target) {
-  oracle::PythonWorker worker({.python = target.python, .libraries = target.libraries});
+Json import_here(const PythonProgram& program, const TargetOptions& target) {
+  PythonWorker worker({.python = target.python, .libraries = target.libraries});
   const console::Announcement announcement("importing");
   const StepScope step(Step::Eager);
   try {
     const Import imported = import_program(program, worker);
-    return {{"case", oracle::encode_case(imported.program)},
+    return {{"case", encode_case(imported.program)},
             {"invalid", imported.invalid},
             {"caveats", imported.caveats},
             {"unseen", imported.unseen},
@@ -108,21 +107,21 @@ Json import_here(const oracle::PythonProgram& program, const oracle::TargetOptio
 
 }  // namespace
 
-void Importer::start() { server_ = oracle::ForkServer::of(target_.python); }
+void Importer::start() { server_ = ForkServer::of(target_.python); }
 
-Import Importer::import(const oracle::PythonProgram& program) {
+Import Importer::import(const PythonProgram& program) {
   start();
-  oracle::Limits limits{.megabytes = target_.megabytes};
+  Limits limits{.megabytes = target_.megabytes};
   if (target_.timeout > 0) limits.seconds_per_case = target_.timeout;
-  const auto outcome = oracle::run_once(limits, [&] { return import_here(program, target_); });
-  if (const auto* death = std::get_if<oracle::Death>(&outcome))
+  const auto outcome = run_once(limits, [&] { return import_here(program, target_); });
+  if (const auto* death = std::get_if<Death>(&outcome))
     throw Refusal("{}: in eager, {}", program.file,
                   replace_all(death->mismatch.message, "the target", "Python"));
   const Json& result = std::get<Json>(outcome);
   if (result.contains("rejected")) throw RejectedByEager("{}", result.value("rejected", ""));
   if (result.contains("unknown")) throw UnknownOperator("{}", result.value("unknown", ""));
-  return {oracle::decode_case(result.at("case")), result.at("invalid"), result.at("caveats"),
-          result.at("unseen"), result.at("flaw")};
+  return {decode_case(result.at("case")), result.at("invalid"), result.at("caveats"), result.at("unseen"),
+          result.at("flaw")};
 }
 
-}  // namespace stridefuzz::repro
+}  // namespace stridefuzz::oracle
