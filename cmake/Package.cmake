@@ -31,7 +31,7 @@ install(FILES ${PROJECT_BINARY_DIR}/installed/stridefuzzConfig.cmake DESTINATION
 install(FILES corpus/format/case.h corpus/format/dtype.h DESTINATION ${root}include/stridefuzz/corpus/format)
 install(DIRECTORY engine/ir engine/passes engine/symbolic DESTINATION ${root}include/stridefuzz/engine
         FILES_MATCHING PATTERN *.h PATTERN plugin_coverage.cpp)
-install(DIRECTORY examples corpus/compilers corpus/pytorch DESTINATION ${root}share/stridefuzz)
+install(DIRECTORY examples corpus/compilers corpus/python corpus/pytorch DESTINATION ${root}share/stridefuzz)
 install(FILES scripts/ray_driver.py DESTINATION ${root}share/stridefuzz)
 
 if(STRIDEFUZZ_TESTS)

@@ -94,9 +94,10 @@ function(stridefuzz_embed target file)
   target_include_directories(${target} PRIVATE ${PROJECT_BINARY_DIR}/embedded)
 endfunction()
 
-# stridefuzz_embed_folder(TARGET FOLDER PATTERN) makes "FOLDER/files.inc": a {path, text} for each such file below it.
-function(stridefuzz_embed_folder target folder pattern)
-  file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
+# stridefuzz_embed_folder(TARGET FOLDER PATTERN...) makes "FOLDER/files.inc": a {path, text} for each such file below it.
+function(stridefuzz_embed_folder target folder)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/${folder}/ OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files RELATIVE ${PROJECT_SOURCE_DIR}/${folder} ${patterns})
   foreach(file IN LISTS files)
     # A new file changes its folder. A glob with CONFIGURE_DEPENDS would leave Ninja never quite done.
     cmake_path(GET file PARENT_PATH parent)

@@ -5,13 +5,15 @@ stridefuzz_library(generate
     generate/gradient_recipes.cpp generate/harvested_recipe.cpp generate/helper_recipes.cpp generate/index_forms.cpp
     generate/inputs.cpp generate/layer_forms.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
     generate/optimizer_recipes.cpp generate/policy.cpp generate/set_recipes.cpp generate/size_recipes.cpp
+    generate/arithmetic.cpp generate/ingredients.cpp generate/near_misses.cpp generate/plain_calls.cpp generate/plain_inputs.cpp
+    generate/plan.cpp generate/python_writer.cpp generate/special_values.cpp generate/storage_recipes.cpp
     generate/spare_calls.cpp generate/surroundings.cpp generate/view_forms.cpp
   USES stridefuzz_runner)
 
 stridefuzz_library(campaign COLD
   SOURCES
     campaign/campaign.cpp campaign/corpus_folder.cpp campaign/feedback_loop.cpp
-    campaign/replay.cpp campaign/selector.cpp campaign/worker.cpp
+    campaign/replay.cpp campaign/selector.cpp campaign/sweep_loop.cpp campaign/worker.cpp
   USES stridefuzz_generate stridefuzz_repro)
 
 stridefuzz_library(gate COLD
@@ -122,13 +124,13 @@ stridefuzz_use_headers(planted_faults standard)
 stridefuzz_test(faults SOURCES measure/faults/faults_test.cpp USES stridefuzz_faults)
 stridefuzz_test(properties
   SOURCES generate/properties/cases_test.cpp generate/properties/derivatives_test.cpp generate/properties/operators_test.cpp
-    generate/properties/symbolic_test.cpp generate/properties/tolerance_test.cpp
+    generate/properties/plan_test.cpp generate/properties/symbolic_test.cpp generate/properties/tolerance_test.cpp
   USES stridefuzz_generate stridefuzz_repro rapidcheck)
 stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
 set(command_tests
-  causes commands compilers corpus docs evidence gate hosts locations marks nightly programs real_compiler release safety sweep
+  causes commands compilers corpus docs evidence gate generation hosts locations marks nightly programs real_compiler release safety sweep
   torch triage verdicts)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
@@ -140,7 +142,7 @@ target_compile_options(bad_pass PRIVATE -O0)
 set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
   set_tests_properties(programs PROPERTIES COST 2)  # The longest start first.
-  set_tests_properties(compilers docs evidence gate nightly real_compiler torch verdicts PROPERTIES COST 1)
+  set_tests_properties(compilers docs evidence gate generation nightly real_compiler torch verdicts PROPERTIES COST 1)
 
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)

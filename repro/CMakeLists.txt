@@ -11,7 +11,7 @@ foreach(file repro/translate/cpp_runner.h oracle/eager/run_functionalized.h repr
   stridefuzz_embed(stridefuzz_repro ${file})
 endforeach()
 stridefuzz_embed_folder(stridefuzz_repro repro/translate/templates *.*)
-stridefuzz_embed_folder(stridefuzz_repro corpus *.case)
+stridefuzz_embed_folder(stridefuzz_repro corpus *.case *.py)
 
 stridefuzz_test(repro
   SOURCES reduce/reduce_test.cpp triage/grouping_test.cpp triage/queue_test.cpp triage/triage_test.cpp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -92,8 +93,9 @@ struct Scope {
   bool operator==(const Scope&) const = default;
 };
 
-/// How Python says it: `torch.ops.aten.add_.Scalar(x, 1)` or `x.add_(1)`.
-enum class Spelling : std::uint8_t { Aten, Python };
+/// How Python says it: `torch.ops.aten.add_.Scalar(x, 1)`, `x.add_(1)`, `x += 1`, or as in `torch.add(x, 1)`.
+enum class Spelling : std::uint8_t { Aten, Python, Shorthand, Function };
+inline constexpr std::array<std::string_view, 4> kSpellingNames{"", "python", "shorthand", "function"};
 
 struct Statement {
   std::string op;  // "add_.Scalar", "t", "mylib::op.overload", or a built-in such as "tensor".

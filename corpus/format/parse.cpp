@@ -392,11 +392,12 @@ class Parser {
     read.keywords.push_back({std::string(keyword.text), expression()});
   }
 
-  /// `@python`, `@graph_break`, or an annotation such as `@stage="norm"`.
+  /// A spelling, `@graph_break`, or an annotation such as `@stage="norm"`.
   void marker(Statement& read) {
     const Token key = name("'python' or the name of an annotation");
-    if (key.text == "python" && !at("=")) {
-      read.spelling = Spelling::Python;
+    if (const auto* spelling = std::ranges::find(kSpellingNames, key.text);
+        spelling != kSpellingNames.end() && !at("=")) {
+      read.spelling = static_cast<Spelling>(spelling - kSpellingNames.begin());
       return;
     }
     if (key.text == "graph_break" && !at("=")) {

@@ -72,7 +72,8 @@ class Printer {
     statement.op == "invoke" ? list("(", spread(statement.arguments), "")
                              : list("(", statement.arguments, "");
     list(statement.arguments.empty() || statement.keywords.empty() ? "" : ", ", statement.keywords, ")");
-    if (statement.spelling == Spelling::Python) out_ += " @python";
+    if (statement.spelling != Spelling::Aten)
+      (out_ += " @") += kSpellingNames[static_cast<int>(statement.spelling)];
     if (statement.graph_break) out_ += " @graph_break";
     for (const Keyword& annotation : statement.annotations) {
       out_ += " @";

@@ -17,8 +17,8 @@ InputMutation mutation_of(const Analysis& analysis, TensorId input) {
       .in_history = writes.in_grad_mode,
       .metadata = !identical(before.layout, after.layout),  // Changes that cancel out are none.
       .storage = before.storage != after.storage,
-      .storage_resized = !identical(analysis.tracer.graph.storages[before.storage].bytes,
-                                    analysis.expected_facts[before.storage]),
+      .storage_resized =
+          !identical(analysis.tracer.bytes_of(before.storage), analysis.expected_facts[before.storage]),
   };
 }
 

@@ -116,6 +116,10 @@ void add_metadata(Registry& ops) {
   ops.add("detach_(self)", detach_in_place);
   ops.add("set_data(self, new_data)", set_data);
   ops.add("resize_(self, size, memory_format=None)", resize);
+  ops.add("resize_storage(self, bytes)", [](Tracer& tracer, const Arguments& args) {
+    tracer.resize_storage(tracer[args.self()].ref.storage, args["bytes"].integer());
+    return Value();
+  });
 
   ops.add("set_(self)", [](Tracer& tracer, const Arguments& args) {
     const Ref& self = tracer[args.self()].ref;
@@ -131,7 +135,7 @@ void add_metadata(Registry& ops) {
   ops.add("set_.source_Storage(self, source)", [](Tracer& tracer, const Arguments& args) {
     const int storage = tracer[args["source"].tensor()].ref.storage;
     const DType dtype = tracer[args.self()].ref.dtype;
-    const SymInt elements = tracer.graph.storages[storage].bytes / element_size(dtype);
+    const SymInt elements = tracer.bytes_of(storage) / element_size(dtype);
     return set(
         tracer, args.self(), TensorId::None,
         {storage, dtype, {{elements}, default_strides(tracer[args.self()].ref.layout, {elements}), 0}});

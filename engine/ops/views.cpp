@@ -90,8 +90,7 @@ Trace traced_scatter(LayoutRule rule) {
     bool is_expanded = false;
     for (int dim = 0; dim < self.rank() && !self.layout.empty(); ++dim)
       is_expanded = is_expanded || (self.shape()[dim] > 1 && self.layout.strides[dim] == 0);
-    const SymInt bytes =
-        tracer.graph.storages[self.storage].bytes / element_size(self.dtype) * element_size(self.dtype);
+    const SymInt bytes = tracer.bytes_of(self.storage) / element_size(self.dtype) * element_size(self.dtype);
     const Ref ref = is_expanded ? tracer.allocate(self.dtype, layout_like(self.layout))
                                 : Ref{tracer.add_storage(bytes), self.dtype, self.layout};
     tracer.store(ref, tracer.load(self));

@@ -34,7 +34,7 @@ void Executor::run(const Executable& executable, const Valuation& values,
     if (!storage) {
       storage = allocate(bytes);
     } else if (bytes > defined) {
-      grow(storage, bytes);
+      resize(storage, bytes);
     }
     if (storage.device() != device_) throw Refusal("the engine takes tensors on one device only");
     if (!device_.is_cpu() && reinterpret_cast<std::uintptr_t>(storage.data()) % kVectorAlignment != 0)
@@ -56,11 +56,12 @@ void Executor::copy(void* to, const void* from, std::size_t bytes) const {
   if (bytes > 0) std::memcpy(to, from, bytes);
 }
 
-void Executor::grow(const c10::Storage& storage, std::size_t bytes) const {
+void Executor::resize(const c10::Storage& storage, std::size_t bytes) const {
+  if (bytes == storage.nbytes()) return;
   TORCH_CHECK(storage.resizable(), "Trying to resize storage that is not resizable");
-  c10::DataPtr larger = storage.allocator()->allocate(bytes);
-  copy(larger.get(), storage.data(), storage.nbytes());
-  storage.set_data_ptr_noswap(std::move(larger));
+  c10::DataPtr memory = storage.allocator()->allocate(bytes);
+  copy(memory.get(), storage.data(), std::min(bytes, storage.nbytes()));
+  storage.set_data_ptr_noswap(std::move(memory));
   storage.set_nbytes(bytes);
 }
 

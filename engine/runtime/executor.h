@@ -22,9 +22,9 @@ class Executor {
   c10::Storage allocate(std::size_t bytes) const;
   /// Within the device's memory, or between it and the host's.
   void copy(void* to, const void* from, std::size_t bytes) const;
+  void resize(const c10::Storage& storage, std::size_t bytes) const;
 
  private:
-  void grow(const c10::Storage& storage, std::size_t bytes) const;
   void* stream() const;
 
   std::shared_ptr<Backend> backend_;

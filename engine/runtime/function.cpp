@@ -66,11 +66,16 @@ std::vector<at::Tensor> CompiledFunction::operator()(const std::vector<at::Tenso
   storages.resize(compiled.storages.size());
   call.executor.run(compiled.forward, values, storages);
 
+  std::vector<std::pair<c10::Storage, std::size_t>> resized;
+  for (const auto& [storage, bytes] : compiled.analysis.tracer.resized_storages) {
+    if (storages[storage]) resized.emplace_back(storages[storage], values(bytes));
+  }
   Epilogue epilogue(compiled.analysis, values, std::move(inputs), std::move(storages));
   attach_history(call, epilogue);
   std::vector<at::Tensor> outputs;
   outputs.reserve(compiled.analysis.outputs.size());
   for (const TensorId output : compiled.analysis.outputs) outputs.push_back(epilogue.tensor(output));
+  for (const auto& [storage, bytes] : resized) call.executor.resize(storage, bytes);
   return outputs;
 }
 

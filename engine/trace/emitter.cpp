@@ -107,8 +107,19 @@ Ref Emitter::allocate(DType dtype, Layout layout) {
 }
 
 void Emitter::grow(const Ref& ref) {
-  SymInt& bytes = graph.storages[ref.storage].bytes;
-  bytes = max(bytes, ref.layout.extent() * element_size(ref.dtype));
+  const SymInt bytes = max(bytes_of(ref.storage), ref.layout.extent() * element_size(ref.dtype));
+  if (resized_storages.contains(ref.storage)) return resize_storage(ref.storage, bytes);
+  graph.storages[ref.storage].bytes = bytes;
+}
+
+void Emitter::resize_storage(int storage, SymInt bytes) {
+  graph.storages[storage].bytes = max(graph.storages[storage].bytes, bytes);
+  resized_storages[storage] = bytes;
+}
+
+SymInt Emitter::bytes_of(int storage) const {
+  const auto resized = resized_storages.find(storage);
+  return resized == resized_storages.end() ? graph.storages[storage].bytes : resized->second;
 }
 
 Ref Emitter::part_of(const Ref& complex, int part) {

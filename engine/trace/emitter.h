@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "engine/ir/graph.h"
 
 namespace stridefuzz::engine {
@@ -97,13 +99,17 @@ Array checked_index(Array index, SymInt size);
 class Emitter {
  public:
   Graph graph;
-  int statement = kNone;  // Stamped on every node.
+  int statement = kNone;                   // Stamped on every node.
+  std::map<int, SymInt> resized_storages;  // With their present bytes.
 
   int add_storage(SymInt bytes);
   /// A new storage that just holds `layout`.
   Ref allocate(DType dtype, Layout layout);
   /// Makes sure that the storage holds `ref`. What it gains is undefined.
   void grow(const Ref& ref);
+  /// The graph keeps a storage at its largest, so one that shrinks does so only once the call ends.
+  void resize_storage(int storage, SymInt bytes);
+  SymInt bytes_of(int storage) const;
 
   Array load(const Ref& ref);
   Array load(const Ref& ref, const Shape& broadcast) { return load(ref.broadcast_to(broadcast)); }

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "fuzzers/campaign/worker.h"
+#include "fuzzers/generate/plan.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -28,6 +29,10 @@ class Supervisor {
     for (const repro::Evidence& failure : options.failures) repro::Queue(queue_, 0, causes).push(failure, {});
     start_ = now_seconds();
     if (options.harvests()) policy_.harvest(options.target);
+    if (options.sweeps && !policy_.harvested)
+      throw InputError("there is no harvested call of those operators and dtypes");
+    if (options.sweeps) policy_.intake.pairs = 0;
+    if (options.generates) plan_.emplace(policy_, covered_);
     for (int index = 0; index < options.jobs; ++index) {
       WorkerSlot& slot = *slots_.emplace_back(make_slot(index));
       workers_.emplace_back(oracle::limits_of(options.target), [this, &slot](oracle::Link& link) {
@@ -93,12 +98,16 @@ class Supervisor {
       for (std::size_t i = 0; i < summary_.statuses.size(); ++i)
         summary_.statuses[i] += slot->statuses[i] + slot->rechecked[i];
     }
+    covered_.insert(summary_.covered.begin(), summary_.covered.end());
+    if (plan_) summary_.plan = plan_->progress(covered_);
     summary_.pending = repro::QueueFolder::failures_in(queue_.path()).size();
     return summary_;
   }
 
   const CampaignOptions& options_;
   Policy policy_;
+  Covered covered_{options_.covered.begin(), options_.covered.end()};
+  std::optional<Plan> plan_;
   std::shared_ptr<void> shared_;
   TemporaryFolder scratch_;
   Path causes_file_;

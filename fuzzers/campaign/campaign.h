@@ -18,6 +18,7 @@ struct CampaignOptions {
   std::size_t most_findings = 0;  // Stops after so many, if set.
   bool guided = true;        // Otherwise every case is generated afresh, and none is chosen over another.
   bool generates = true;     // Otherwise it only checks the seeds, and finishes the queue.
+  bool sweeps = false;       // It goes through the harvested calls in order, and checks nothing else.
   bool is_thorough = false;  // It reduces every failure, and keeps time for that, even once it has a finding.
 
   Path out = "stridefuzz-out";
@@ -29,6 +30,7 @@ struct CampaignOptions {
   std::vector<Path> known;
   Path causes;  // If set, the file of a repro::Causes that the campaign starts from and adds to.
   std::vector<std::uint64_t> reached;  // Feedback that earlier campaigns have had.
+  std::vector<std::uint64_t> covered;  // The items of the plan that they have checked.
 
   /// About once a second, and for each new finding before its failure leaves the queue.
   std::function<void(const repro::Summary&, double seconds)> on_progress;

@@ -5,6 +5,8 @@
 #include "fuzzers/campaign/selector.h"
 #include "fuzzers/campaign/worker.h"
 #include "fuzzers/generate/generate.h"
+#include "fuzzers/generate/plan.h"
+#include "fuzzers/generate/python_writer.h"
 #include "repro/translate/load.h"
 #include "support/errors.h"
 
@@ -14,7 +16,10 @@ namespace {
 class FeedbackLoop {
  public:
   explicit FeedbackLoop(Worker& worker)
-      : worker_(worker), options_(worker.options), random_(worker.slot.seed) {
+      : worker_(worker),
+        options_(worker.options),
+        random_(worker.slot.seed),
+        plan_(worker.policy, {options_.covered.begin(), options_.covered.end()}) {
     candidates_ = options_.guided ? worker.runner().target().intake.candidates : 1;
     corpus_ = options_.parents;
     if (options_.corpus.empty()) return;
@@ -36,12 +41,26 @@ class FeedbackLoop {
       // target on them.
       std::vector<Case> batch = next_seeds(size);
       const bool are_seeds = !batch.empty();
-      while (!are_seeds && options_.generates && batch.size() < size) batch.push_back(next());
-      if (batch.empty()) return;
+      if (!are_seeds && !options_.generates) return;
+      std::vector<bool> need_code;
+      std::vector<std::uint64_t> covers;
+      for (std::size_t i = 0; !are_seeds && i < size && worker_.budget() > batch.size(); ++i) {
+        if (random_.chance(worker_.policy.intake.python_programs)) {
+          check_a_python_program();
+          continue;
+        }
+        PlannedCase planned = next();
+        batch.push_back(std::move(planned.program));
+        need_code.push_back(planned.needs_code);
+        covers.insert(covers.end(), planned.covers.begin(), planned.covers.end());
+      }
       const std::vector<oracle::Verdict> verdicts =
-          are_seeds ? worker_.runner().check(batch)
-                    : worker_.screening().check(batch, std::bind_front(&FeedbackLoop::is_familiar, this));
-      seconds_per_case_ = (now_seconds() - begun) / static_cast<double>(batch.size());
+          batch.empty() ? std::vector<oracle::Verdict>()
+          : are_seeds   ? worker_.runner().check(batch)
+                        : worker_.screening().check(batch, std::bind_front(&FeedbackLoop::is_familiar, this),
+                                                    need_code);
+      seconds_per_case_ = (now_seconds() - begun) / static_cast<double>(size);
+      worker_.note_covered(covers);
       for (std::size_t i = 0; i < batch.size() && !worker_.has_enough(); ++i) {
         learn(batch[i], verdicts[i], are_seeds);
         if (options_.drains()) take_turns();
@@ -66,7 +85,7 @@ class FeedbackLoop {
   /// Batches grow, so that a short run is not held up by a whole one, and the last is cut to the time that is
   /// left.
   std::size_t next_batch_size() {
-    batch_size_ = std::min(4 * batch_size_, worker_.screening().batch_size());
+    batch_size_ = std::min(4 * batch_size_, worker_.runner().target().batch_size);
     const double fitting = (worker_.slot.schedule.deadline - now_seconds()) / seconds_per_case_;
     const double size = std::clamp(fitting, 1.0, static_cast<double>(batch_size_));
     return std::min<std::uint64_t>(static_cast<std::uint64_t>(size), worker_.budget());
@@ -79,11 +98,32 @@ class FeedbackLoop {
     return batch;
   }
 
-  Case any_case() {
-    if (corpus_.empty() || random_.chance(0.6)) return generate_case(random_, worker_.policy);
+  PlannedCase any_case() {
+    if (corpus_.empty() || random_.chance(follows_feedback() || !options_.seeds.empty() ? 0.6 : 0.9)) {
+      std::optional<PlannedCase> planned = plan_.next(random_);
+      return planned ? std::move(*planned) : PlannedCase{generate_case(random_, worker_.policy)};
+    }
     const Case& parent = random_.pick(corpus_);
-    return random_.chance(0.2) ? cross_cases(random_, worker_.policy, parent, random_.pick(corpus_))
-                               : mutate_case(random_, worker_.policy, parent);
+    return {random_.chance(0.2) ? cross_cases(random_, worker_.policy, parent, random_.pick(corpus_))
+                                : mutate_case(random_, worker_.policy, parent)};
+  }
+
+  void check_a_python_program() {
+    if (const auto rejected = random_.chance(0.05 * worker_.policy.intake.backends_weight)
+                                  ? plan_.next_rejected(random_)
+                                  : std::nullopt) {
+      worker_.check_rejected(rejected->program);
+      return worker_.note_covered(rejected->covers);
+    }
+    if (!writer_) writer_.emplace(options_.target, worker_.policy);
+    for (int tries = 1; const std::optional<WrittenProgram> written = writer_->write(random_); ++tries) {
+      const repro::Traits traits = oracle::traits_of_python(written->program.source);
+      if (tries < candidates_ && !random_.chance(python_selector_.usefulness(traits, worker_.causes.all())))
+        continue;
+      const oracle::Verdict verdict = worker_.screening().check(written->program, written->needs_code);
+      const std::string cause = worker_.record(written->program, verdict);
+      return python_selector_.learn(traits, worker_.causes.all(), verdict, cause);
+    }
   }
 
   /// Whether to prefer promising cases, and to mutate those that reach something new. On torch.compile that
@@ -93,15 +133,15 @@ class FeedbackLoop {
            selector_.has_met_the_change();
   }
 
-  Case next() {
+  PlannedCase next() {
     const StepScope step(Step::Generating);
     // Some cases go unchosen, so that no judgement of worth can shut a kind of case out for good.
     if (candidates_ == 1 || random_.chance(0.1)) return any_case();
     const std::vector<repro::Cause>& causes = worker_.causes.all();
-    std::pair<double, Case> best{-1, {}};
+    std::pair<double, PlannedCase> best{-1, {}};
     for (int i = 0; i < candidates_; ++i) {
-      Case candidate = any_case();
-      const repro::Traits traits = oracle::run_in_eager(candidate).traits;
+      PlannedCase candidate = any_case();
+      const repro::Traits traits = oracle::run_in_eager(candidate.program).traits;
       double worth = selector_.usefulness(traits, causes);
       if (follows_feedback()) {
         worth *= selector_.promise(traits);
@@ -129,10 +169,13 @@ class FeedbackLoop {
   Worker& worker_;
   const CampaignOptions& options_;
   Random random_;
+  Plan plan_;
+  std::optional<PythonWriter> writer_;
   int candidates_;
   std::size_t batch_size_ = 1;
   double seconds_per_case_ = 0.01;
   Selector selector_;
+  Selector python_selector_;
   std::vector<Case> corpus_;
 };
 

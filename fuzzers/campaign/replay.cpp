@@ -134,7 +134,7 @@ class Replayer {
           {.id = path,
            .status = file.known_as.empty() ? repro::Finding::Status::New : repro::Finding::Status::Known,
            .kind = verdict.worst().kind,
-           .title = repro::title_of(verdict.worst(), path, target_),
+           .title = repro::title_of(verdict.worst(), {.file = path}, target_),
            .message = verdict.worst().message,
            .statements = program != nullptr ? program->fn.statements.size()
                                             : repro::lines_of_code(repro::read_python(path)),

@@ -19,14 +19,15 @@ void account_for(const oracle::Death& death, Worker& worker) {
   if (death.is_outside_eager) {
     // If the fault is ours, it ends the campaign here.
     if (!death.subject.empty()) oracle::observe_untried(parse_case(death.subject));
-    worker.record({}, oracle::Verdict::invalid(oracle::Flaw::EagerCrash, "eager may have damaged the heap"));
+    worker.record(Case(),
+                  oracle::Verdict::invalid(oracle::Flaw::EagerCrash, "eager may have damaged the heap"));
   } else if (was_checking && !death.subject.empty()) {
     const Case suspect = parse_case(death.subject);
     oracle::Verdict verdict = worker.runner().check(suspect);
     if (!verdict.failed()) verdict.notes.emplace_back(oracle::kDeathDidNotRepeat);
     worker.record(suspect, verdict);
   } else if (death.step == Step::Generating) {
-    worker.record({}, oracle::verdict_on(death));
+    worker.record(Case(), oracle::verdict_on(death));
   }
 }
 
@@ -104,6 +105,30 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
   }
   if (now_seconds() - sent_at_ > 0.25) send();
   return cause ? cause->id : "";
+}
+
+std::string Worker::record(const oracle::PythonProgram& program, const oracle::Verdict& verdict) {
+  ++slot.statuses[static_cast<int>(verdict.status)];
+  unsent_.record(verdict, nullptr);
+  ++unsent_.notes["a Python program"];
+  if (!verdict.failed()) return "";
+  const repro::Traits traits = oracle::traits_of_python(program.source);
+  queue_.push(repro::evidence_of(program, verdict.worst()), traits);
+  next_look_at_the_queue_ = 0;
+  return causes.likely_cause_of({verdict.worst().kind, verdict.worst().gist, traits})
+      .value_or(repro::Cause())
+      .id;
+}
+
+void Worker::check_rejected(const Case& program) try {
+  if (!runner_.target().takes_python_programs || !runner_.target().contract.promises("rejections")) return;
+  const oracle::PythonProgram printed{oracle::print_python(program, options.target.device),
+                                      oracle::PythonProgram::kGenerated};
+  record(printed, screening_.check(printed, /*needs_code=*/true));
+} catch (const InputError& error) {
+  console::explain("Its arguments cannot be made: {}", error.what());
+} catch (const Refusal& refusal) {
+  console::explain("Python cannot say it: {}", refusal.what());
 }
 
 void Worker::send(Json message) {
@@ -228,6 +253,10 @@ void run_worker(const Campaign& campaign, WorkerSlot& slot, const oracle::Link& 
     const console::Announcement announcement("checking");
     if (link.previous_death) account_for(*link.previous_death, *worker);
     const CampaignOptions& options = campaign.options;
+    if (options.sweeps) {
+      run_sweep_loop(*worker);
+      finish();
+    }
     if (options.guided && options.generates && worker->runner().target().has_edge_counters && has_libfuzzer())
       run_libfuzzer(*worker, finish);
     run_feedback_loop(*worker);

@@ -24,7 +24,7 @@ struct WorkerSlot {
   std::array<std::atomic<std::uint64_t>, oracle::kStatusNames.size()> statuses;
   /// Verdicts on failures that earlier runs have left pending. They do not count toward `runs`.
   std::array<std::atomic<std::uint64_t>, oracle::kStatusNames.size()> rechecked;
-  std::size_t seeds_taken;
+  std::size_t seeds_taken;      // Or in a sweep, harvested calls.
   bool is_checking_in_process;  // Then a death may be the target's.
 };
 
@@ -59,6 +59,12 @@ class Worker {
 
   /// Counts the case, and queues a failure. Returns the cause that the failure seems to have, or "".
   std::string record(const Case& program, const oracle::Verdict& verdict);
+  std::string record(const oracle::PythonProgram& program, const oracle::Verdict& verdict);
+  /// Has the target run a call that eager rejects, if it promises to raise too.
+  void check_rejected(const Case& program);
+  void note_covered(std::span<const std::uint64_t> items) {
+    unsent_.covered.insert(items.begin(), items.end());
+  }
   /// Takes failures from the queue for as long as it is triage's turn.
   void triage_while_due();
   /// Triages as much as the exit status depends on, and sends the last counts.
@@ -97,6 +103,9 @@ void run_worker(const Campaign& campaign, WorkerSlot& slot, const oracle::Link& 
 
 /// For any target, in the worker's runner, guided by what the target reports.
 void run_feedback_loop(Worker& worker);
+
+/// For `CampaignOptions::sweeps`.
+void run_sweep_loop(Worker& worker);
 
 /// For a target with edge counters, in this process, guided by those too. It calls `finish` in place of
 /// returning.

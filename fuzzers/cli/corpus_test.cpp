@@ -1,5 +1,5 @@
-// Each case in corpus/ has a note such as "Expect: engine agreed, torch:inductor values". Where a bug shows
-// in more than one way, as when it reads memory that nobody wrote, "values|agreed" lists them.
+// Each program in corpus/ has a note such as "Expect: engine agreed, torch:inductor values". Where a bug
+// shows in more than one way, as when it reads memory that nobody wrote, "values|agreed" lists them.
 //
 // The notes are those of the pinned PyTorch, and corpus/releases.txt says where another release differs.
 // STRIDEFUZZ_CORPUS_PYTHON names another Python for the targets that run in one.
@@ -8,17 +8,16 @@
 #include <map>
 #include <sstream>
 
-#include "corpus/format/parse.h"
 #include "fuzzers/cli/testing.h"
 
 namespace stridefuzz::cli {
 namespace {
 
-constexpr std::string_view kNote = "Expect: ";
+constexpr std::string_view kNote = "# Expect: ";
 
 std::string expectation_of(const Path& file, const std::string& target) {
-  const Case program = parse_case(read_file(file), file.string());
-  for (const std::string_view note : program.notes.lines) {
+  const std::string text = read_file(file);
+  for (const std::string_view note : split(text, "\n")) {
     if (!note.starts_with(kNote)) continue;
     for (const std::string_view entry : split(note.substr(kNote.size()), ", ")) {
       if (entry.starts_with(target + " ")) return std::string(entry.substr(target.size() + 1));
@@ -86,7 +85,9 @@ class Corpus : public Shell {
     for (const Path& file : std::filesystem::recursive_directory_iterator(corpus)) {
       const bool is_for_it =
           has_its_own ? contains(file.native(), own) : !contains(file.native(), "/corpus/compilers/");
-      if (file.extension() != ".case" || !is_for_it) continue;
+      const bool is_taken =
+          file.extension() == ".case" || (file.extension() == ".py" && target.starts_with("torch:"));
+      if (!is_taken || !is_for_it) continue;
       expected[file] = expectation_of(file, target);
       EXPECT_NE(expected[file], "") << file << " does not say what it expects of " << target;
     }

@@ -201,7 +201,8 @@ void add_generator_flags(CLI::App& command, Flags& flags) {
        {std::tuple{"--gradients", &filter.gradients, "The share of cases with gradients"},
         {"--constructs", &filter.constructs,
          "The share of cases with helpers, state, graph breaks or settings"},
-        {"--harvested", &filter.harvested, "The share of cases built around a call from PyTorch's op_db"}})
+        {"--harvested", &filter.harvested, "The share of cases built around a call from PyTorch's op_db"},
+        {"--python-programs", &filter.python_programs, "The share of Python programs, in place of cases"}})
     command.add_option(name, *share, help)
         ->check(CLI::Range(0.0, 1.0).description(""))
         ->type_name("SHARE")
@@ -308,19 +309,24 @@ void describe_generate(CLI::App& command, Flags& flags) {
       ->type_name("N");
   command.add_option("--out", flags.output, "The folder to write them to")->required()->type_name("DIR");
   add_target_name(command, flags.campaign.target);
+  add_python(command, flags.campaign.target);
   add_generator_flags(command, flags);
 }
 
 void describe_sweep(CLI::App& command, Flags& flags) {
-  add_python(command, flags.campaign.target);
-  add_library(command, flags.campaign.target);
+  add_target_name(command, flags.campaign.target);
+  add_torch_flags(command, flags.campaign.target);
+  add_seconds(command, "--time", flags.seconds,
+              "With --target: stop after so long. The same --out goes on from there");
+  add_known(command, flags);
+  add_list(command, "--allow-dtype", flags.campaign.filter.allowed_dtypes,
+           "With --target: only these dtypes");
   command.add_option("--out", flags.campaign.out, "Where findings go; stridefuzz-out by default")
       ->type_name("DIR");
   add_jobs(command, flags.jobs, "How many workers; one for each core by default");
   add_seed(command, flags, "The same seed gives the same calls; 1 by default");
   add_list(command, "--allow-op", flags.campaign.filter.allowed_operators, "Sweep only these operators");
   add_list(command, "--deny-op", flags.campaign.filter.denied_operators, "Leave these operators out");
-  add_skip_check(command, flags.campaign.target);
   add_ways_to_report(command, flags);
 }
 
@@ -486,8 +492,8 @@ constexpr auto kCommands = std::to_array<Command>({
      [](CLI::App&, Flags&) {}, shard},
     {"judge", "Judge what a Python process observes; stridefuzz.assert_matches_eager calls it",
      "judge --vary 20", describe_judge, judge},
-    {"sweep", "Check each operator that writes or views against its own schema", "sweep --library my_ops.so",
-     describe_sweep, sweep},
+    {"sweep", "Check each operator against its own schema, or with --target on a compiler",
+     "sweep --library my_ops.so", describe_sweep, sweep},
     {"operators", "List the engine's operators", "operators",
      [](CLI::App& command, Flags& flags) { add_output(command, flags); }, operators},
     {"bugs", "List the known bugs that stridefuzz recognises", "bugs -o bugs.md",

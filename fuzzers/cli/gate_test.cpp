@@ -149,8 +149,10 @@ TEST_F(Gate, TwoChangesThatEachBreakACaseGetAFindingEach) {
                    "x = tensor(float32, [2], requires_grad=True);y = tensor(float32, [2]);return x, y");
   }
   const Outcome outcome = run(
-      "chmod +x new/python && MUTANTS=$(grep -E ':(1094|564):' $ROOT/fuzzers/measure/mutants/mutants.tsv | "
-      "cut -f1) "
+      "chmod +x new/python && "
+      "MUTANTS='torch._functorch.partitioners:564:20:flip:_extract_graph_with_inputs_outputs "
+      "torch._functorch._aot_autograd.graph_capture_wrappers:1094:28:skip:create_functionalized_fn._"
+      "functionalized_f_helper' "
       "stridefuzz triage cases --target torch:aot_eager --python new/python --baseline-python python --json");
   const Json result = outcome.json();
   std::set<std::string> files;

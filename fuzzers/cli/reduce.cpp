@@ -82,7 +82,7 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
                     std::filesystem::absolute(flags.output).parent_path());
     reduced = {smallest.source,
                {.kind = mismatch.kind,
-                .title = repro::title_of(mismatch, smallest.file, flags.target()),
+                .title = repro::title_of(mismatch, smallest, flags.target()),
                 .message = mismatch.message,
                 .statements = repro::lines_of_code(smallest),
                 .is_python = true,

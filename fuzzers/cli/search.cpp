@@ -5,7 +5,8 @@
 #include "fuzzers/cli/progress.h"
 #include "fuzzers/gate/pass_seeds.h"
 #include "fuzzers/generate/generate.h"
-#include "oracle/runner/supervised.h"
+#include "fuzzers/generate/plan.h"
+#include "fuzzers/generate/python_writer.h"
 #include "repro/translate/load.h"
 #include "repro/translate/project_corpus.h"
 #include "support/errors.h"
@@ -27,9 +28,17 @@ void write_cases(const Flags& flags, const fuzzers::Policy& policy, std::uint64_
                  std::uint64_t& written, std::size_t deaths) {
   constexpr int kMostMisses = 1000;
   fuzzers::Random random(deaths == 0 ? seed : fuzzers::Random(seed + deaths).next());
+  fuzzers::Plan plan(policy, {});
+  std::optional<fuzzers::PythonWriter> writer;
   for (int misses = 0; written < flags.count;) {
+    if (random.chance(policy.filter.python_programs)) {
+      if (const auto python = (writer ? *writer : writer.emplace(flags.target(), policy)).write(random))
+        write_file(flags.output / fmt::format("{}-{:06}.py", seed, written++), python->program.source);
+      continue;
+    }
     const StepScope step(Step::Generating);
-    const Case program = fuzzers::generate_case(random, policy);
+    const std::optional<fuzzers::PlannedCase> planned = plan.next(random);
+    const Case program = planned ? planned->program : fuzzers::generate_case(random, policy);
     if (program.fn.statements.empty() || !oracle::observe_reference(program).invalid.empty()) {
       if (++misses == kMostMisses)
         throw InputError("no valid case can be made of the operators and dtypes that are allowed");

@@ -29,12 +29,12 @@ constexpr double kShareOfOtherSeeds = 0.15;
 
 bool is_interrupted() { return Interrupts::count() > 0; }
 
-std::vector<Variation> variations_of(const Case& seed) {
+std::vector<Variation> variations_of(const Case& seed, std::span<const double> numbers) {
   const Json made = oracle::run_to_the_end(
       {},
       [&](const oracle::Link&) {
         Json all = Json::array();
-        for (const auto& [kind, program] : surround(seed))
+        for (const auto& [kind, program] : surround(seed, numbers))
           all.push_back(Json::array({kind, print_case(program)}));
         return all;
       },
@@ -82,7 +82,8 @@ class FirstSteps {
       std::vector<std::pair<std::size_t, Variation>> in_turns;
       for (const Case& seed : std::span(seeds).subspan(first, std::min(kMostSeeds, seeds.size() - first))) {
         std::size_t turn = 0;
-        for (Variation& variation : variations_of(seed)) in_turns.emplace_back(turn++, std::move(variation));
+        for (Variation& variation : variations_of(seed, options_.filter.favoured_numbers))
+          in_turns.emplace_back(turn++, std::move(variation));
       }
       std::ranges::stable_sort(in_turns, {}, &std::pair<std::size_t, Variation>::first);
       for (const auto& [turn, variation] : in_turns) {
@@ -222,6 +223,7 @@ std::vector<Case> corpus_for(const oracle::TargetOptions& target) {
 /// Returns whether there is more to do, and then leaves `options` ready for that.
 bool run_first_steps(CampaignOptions& options, GateResult& result, RealCode& real_code, double start) {
   const PassSeeds of_pass = seeds_of_pass(options.target);
+  options.filter.favoured_numbers = of_pass.numbers;
   result.target = options.target;
   result.swept = of_pass.inserted_operators;
   for (const repro::Finding& finding : sweep_inserted_operators(of_pass, options.target, options.out))

@@ -61,7 +61,8 @@ PassSeeds seeds_of_pass(oracle::TargetOptions& target) {
       if (target.stage == "pre-grad") statement.spelling = Spelling::Python;
     }
   }
-  return {std::move(cases), answer.at("named_operators"), answer.at("inserted_operators"), library};
+  return {std::move(cases), answer.at("named_operators"), answer.at("inserted_operators"), library,
+          answer.at("numbers")};
 }
 
 std::vector<repro::Finding> sweep_inserted_operators(const PassSeeds& seeds,

@@ -12,6 +12,7 @@ struct PassSeeds {
   std::vector<std::string> named_operators;     // Of ATen.
   std::vector<std::string> inserted_operators;  // The user's own, which it puts into graphs.
   std::string library;                          // That defines those.
+  std::vector<double> numbers;                  // In its source.
 };
 
 /// If the seeds call operators that the pass's file defines, that becomes one of the target's libraries.

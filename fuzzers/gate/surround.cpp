@@ -7,7 +7,7 @@
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "fuzzers/generate/inputs.h"
-#include "oracle/eager/schema.h"
+#include "fuzzers/generate/near_misses.h"
 #include "oracle/observe/observation.h"
 
 namespace stridefuzz::fuzzers {
@@ -18,6 +18,7 @@ using Cases = std::vector<Case>;
 /// A case with one call.
 struct Seed {
   Case program;
+  std::span<const double> numbers;
   InputKinds inputs;
 
   /// For each input, the case in which `change(call, the input, its sizes)` stands for it.
@@ -248,43 +249,17 @@ Cases with_gradients(const Seed& seed) {
 Cases with_other_constants(const Seed& seed) {
   Cases cases;
   for (std::size_t i = 0; i < seed.length(); ++i) {
-    Case changed = seed.program;
-    Statement& statement = changed.fn.statements[i];
-    for_each_expr(statement, [&](Expr& expr) {
-      const Expr own = expr;
-      std::vector<Expr> others;
-      if (own.kind == Expr::Kind::Bool) others = {own.integer == 0};
-      if (own.kind == Expr::Kind::Int && own.integer != INT64_MAX)
-        others = {own.integer + 1, own.integer - 1};
-      if (own.kind == Expr::Kind::Float) others = {own.real * 2, -own.real};
-      if (own.kind == Expr::Kind::List && own.items.size() > 1)
-        others = {Expr::list({own.items.rbegin(), own.items.rend()})};
-      for (const Expr& other : others) {
-        expr = other;
-        cases.push_back(changed);
-      }
-      expr = own;
-    });
-    // A pattern easily overlooks an argument that its example leaves at the default.
-    const auto& slots = oracle::find_schema(statement.op)->arguments;
-    for (const char* name : {"alpha", "beta", "value"}) {
-      if (std::ranges::count(slots, name, &oracle::Schema::Slot::name) > 0 &&
-          statement.keyword(name) == nullptr)
-        cases.emplace_back(seed.program).fn.statements[i].keywords.push_back({name, 2});
-    }
+    for (const Statement& other : with_other_arguments(seed.program.fn.statements[i], seed.numbers))
+      cases.emplace_back(seed.program).fn.statements[i] = other;
   }
   return cases;
 }
 
-Cases with_swapped_operands(const Seed& seed) {
+Cases swapped(const Seed& seed) {
   Cases cases;
   for (std::size_t i = 0; i < seed.length(); ++i) {
-    const std::vector<Expr>& arguments = seed.program.fn.statements[i].arguments;
-    if (arguments.size() < 2 || arguments[0].kind != Expr::Kind::Variable ||
-        arguments[1].kind != Expr::Kind::Variable)
-      continue;
-    std::vector<Expr>& swapped = cases.emplace_back(seed.program).fn.statements[i].arguments;
-    std::swap(swapped[0], swapped[1]);
+    if (const std::optional<Statement> other = with_swapped_operands(seed.program.fn.statements[i]))
+      cases.emplace_back(seed.program).fn.statements[i] = *other;
   }
   return cases;
 }
@@ -300,7 +275,7 @@ constexpr auto kKinds = std::to_array<std::pair<std::string_view, Cases (*)(cons
     {"an input at an offset", offset},
     {"an input of another dtype", retyped},
     {"a constant changed", with_other_constants},
-    {"operands swapped", with_swapped_operands},
+    {"operands swapped", swapped},
     {"an input written after",
      [](const Seed& seed) { return seed.with_writes_to_inputs(seed.length(), seed.length()); }},
     {"an input written within",
@@ -327,9 +302,9 @@ std::vector<std::string> kinds_of_variation() {
   return kinds;
 }
 
-std::vector<Variation> surround(const Case& given) {
+std::vector<Variation> surround(const Case& given, std::span<const double> numbers) {
   constexpr std::size_t kMostOfAKind = 12;
-  Seed seed{given};
+  Seed seed{given, numbers};
   seed.program.calls.resize(1);
   seed.program.after.reset();  // It names the outputs, which variations add to.
   if (seed.length() == 0 || !becomes_valid(seed.program)) return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,7 @@ struct Variation {
 std::vector<std::string> kinds_of_variation();
 
 /// The valid ones, with the first of each kind in front. It runs eager, so it belongs in a supervised
-/// process.
-std::vector<Variation> surround(const Case& given);
+/// process. `numbers` are those in the source of the pass.
+std::vector<Variation> surround(const Case& given, std::span<const double> numbers = {});
 
 }  // namespace stridefuzz::fuzzers

@@ -8,6 +8,7 @@
 #include "fuzzers/generate/forms.h"
 #include "oracle/eager/schema.h"
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace stridefuzz::fuzzers {
 
@@ -53,7 +54,13 @@ void ProgramBuilder::note_variables() {
   }
 }
 
+Spelling ProgramBuilder::any_spelling() {
+  using enum Spelling;
+  return random.chance(python_share_) ? random.one_of({Python, Python, Shorthand, Function}) : Aten;
+}
+
 Var ProgramBuilder::input() {
+  if (focus && index_of(*focus) < block().parameters && random.chance(0.6)) return *focus;
   const auto inputs =
       std::ranges::count_if(tensors_, [&](Var var) { return index_of(var) < block().parameters; });
   return tensors_[random.index(inputs)];
@@ -103,6 +110,8 @@ std::optional<std::vector<Var>> ProgramBuilder::add(Statement statement, bool ke
     return std::nullopt;
   }
   if (!oracle::find_schema(statement.op)->is_pure() || !keep) known_.clear();
+  if (runs_helpers(statement.op) && any_spelling() == Spelling::Shorthand)
+    statement.spelling = Spelling::Shorthand;
   statement.results.clear();
   for (std::size_t i = 0; keep && i < count; ++i) {
     statement.results.push_back(block().add_variable(""));
@@ -112,12 +121,8 @@ std::optional<std::vector<Var>> ProgramBuilder::add(Statement statement, bool ke
 }
 
 Var ProgramBuilder::op(std::string name, std::vector<Expr> arguments, std::vector<Keyword> keywords) {
-  const Statement statement{std::move(name),
-                            std::move(arguments),
-                            std::move(keywords),
-                            {},
-                            scope,
-                            random.chance(python_share_) ? Spelling::Python : Spelling::Aten};
+  const Statement statement{std::move(name), std::move(arguments), std::move(keywords), {},
+                            scope,           any_spelling()};
   if (const auto results = add(statement, true); results && !results->empty()) return random.pick(*results);
   for (const Var var : uses_of(statement)) {
     if (is_tensor(var)) return var;
@@ -127,12 +132,7 @@ Var ProgramBuilder::op(std::string name, std::vector<Expr> arguments, std::vecto
 
 bool ProgramBuilder::change(Var subject, std::string name, std::vector<Expr> arguments,
                             std::vector<Keyword> keywords) {
-  Statement statement{std::move(name),
-                      std::move(arguments),
-                      std::move(keywords),
-                      {},
-                      scope,
-                      random.chance(python_share_) ? Spelling::Python : Spelling::Aten};
+  Statement statement{std::move(name), std::move(arguments), std::move(keywords), {}, scope, any_spelling()};
   // Python's set_ insists on one dtype.
   if (statement.name() == "set_" && std::ranges::any_of(uses_of(statement), [&](Var var) {
         return is_tensor(var) && (*this)[var].dtype != (*this)[subject].dtype;
@@ -153,6 +153,26 @@ Var ProgramBuilder::any(Role role, Var subject) {
       return option.suits(seen, may_round) ? option.weight : 0;
     });
     if (const std::optional<Var> result = apply(role, form, subject)) return *result;
+  }
+  return subject;
+}
+
+Var ProgramBuilder::any_of(std::string_view names, Var subject) {
+  constexpr int kTries = 3;
+  const std::vector<std::string_view> each = split(names, " ");
+  for (int tries = 0; tries < kTries; ++tries) {
+    const std::string_view name = random.pick(each);
+    std::vector<std::pair<Role, const Form*>> forms;
+    for (const Role role : {Role::View, Role::Relayout, Role::Compute, Role::Write, Role::Factory}) {
+      for (const Form& form : forms_of(role)) {
+        if (form.op == name ||
+            (form.op.starts_with(name) && form.op[name.size()] == '.' && !form.op.ends_with("out")))
+          forms.emplace_back(role, &form);
+      }
+    }
+    if (forms.empty()) throw Error("the generator has no form of {}", name);
+    const auto [role, form] = random.pick(forms, [](const auto& option) { return option.second->weight; });
+    if (const std::optional<Var> result = apply(role, *form, subject)) return *result;
   }
   return subject;
 }
@@ -255,6 +275,7 @@ Expr ProgramBuilder::sizes(Var var) {
 }
 
 Var ProgramBuilder::tensor() {
+  if (focus && std::ranges::count(tensors_, *focus) > 0 && random.chance(0.8)) return *focus;
   return tensors_[std::max(random.index(tensors_.size()),
                            random.chance(0.5) ? random.index(tensors_.size()) : 0)];
 }
@@ -293,6 +314,7 @@ bool ProgramBuilder::backward_runs() {
 }
 
 void ProgramBuilder::enter_after() {
+  focus.reset();
   const std::size_t parameters = program_.fn.parameters + program_.fn.returns.size();
   program_.after = Block{std::vector<std::string>(parameters), parameters};
   for (oracle::Rehearsal& rehearsal : rehearsals_) rehearsal.enter_after(program_.fn.returns);

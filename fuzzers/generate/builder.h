@@ -40,6 +40,7 @@ class ProgramBuilder {
   Scope scope;  // For the statements to come.
   bool may_round;
   bool may_use_helpers = false;
+  std::optional<Var> focus;  // Recipes mostly choose this tensor, so that they meet on it.
 
   /// Returns its results, or nothing if it was dropped. With `keep` off they get no names.
   std::optional<std::vector<Var>> add(Statement statement, bool keep);
@@ -49,6 +50,8 @@ class ProgramBuilder {
   bool change(Var subject, std::string name, std::vector<Expr> arguments, std::vector<Keyword> keywords = {});
   /// Some operator of that role, applied to `subject`.
   Var any(Role role, Var subject);
+  /// Likewise, one of the operators that `names` has between spaces. Each is as likely as another.
+  Var any_of(std::string_view names, Var subject);
   /// Gives `subject` back if the form changes it. Empty if the statement was dropped.
   std::optional<Var> apply(Role role, const Form& form, Var subject);
   /// The latest statement of `fn` once more, with `to` in the place of `from`. Gives `to` back if that fails.
@@ -77,8 +80,10 @@ class ProgramBuilder {
   Var tensor();
   std::optional<Var> tensor_where(const std::function<bool(Var)>& fits);
   Var input();
-  /// Keeps recipes from choosing it.
-  void hide(Var var) { std::erase(tensors_, var); }
+  /// Keeps recipes from choosing it, unless it is an input.
+  void hide(Var var) {
+    if (index_of(var) >= block().parameters) std::erase(tensors_, var);
+  }
   std::optional<Var> output();
   bool has_gradients() const { return has_gradients_; }
   std::size_t statements() const { return program_.fn.statements.size(); }
@@ -103,6 +108,7 @@ class ProgramBuilder {
   Trial rehearse(const Statement& statement, bool keep);
   /// To the latest `results` variables, before they get names.
   std::string_view objection_to_results(const oracle::Rehearsal& rehearsal, std::size_t results);
+  Spelling any_spelling();
   void start_over();
   void note_variables();
 

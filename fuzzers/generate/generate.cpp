@@ -4,9 +4,11 @@
 #include <array>
 
 #include "corpus/format/edit.h"
+#include "fuzzers/generate/arithmetic.h"
 #include "fuzzers/generate/inputs.h"
 #include "fuzzers/generate/recipes.h"
 #include "fuzzers/generate/spare_calls.h"
+#include "fuzzers/generate/special_values.h"
 #include "fuzzers/generate/surroundings.h"
 #include "oracle/eager/schema.h"
 #include "oracle/observe/observation.h"
@@ -19,6 +21,7 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, const InputKi
                              bool may_resize) {
   const std::uint64_t layout = random.next();
   std::vector<Block> calls{make_call(layout, kinds, policy.shuffled)};
+  if (random.chance(policy.special)) give_special_values(random, calls[0]);
   for (int more = random.chance(policy.intake.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0;
        --more) {
     if (random.chance(0.3)) {
@@ -70,7 +73,8 @@ void add_any_recipe(ProgramBuilder& b) {
   if (b.may_use_helpers && b.outlining_depth() < 2 && b.random.chance(0.15))
     return add_recipe_with_helpers(b);
   using Group = std::pair<std::span<const Recipe>, double>;
-  const std::array<Group, 7> groups{{{aliasing_recipes(), 10},
+  const std::array<Group, 8> groups{{{aliasing_recipes(), 10},
+                                     {storage_recipes(), 0.3},
                                      {set_recipes(), 2.5},
                                      {size_recipes(), 2.8},
                                      {custom_recipes(), oracle::custom_operators().empty() ? 0 : 10},
@@ -118,19 +122,32 @@ Case completed(Random& random, const Policy& policy, Case program, bool wants_su
   }
   if (policy.intake.kept_buffers > 0 && random.chance(policy.intake.kept_buffers))
     add_kept_buffer(random, policy, program);
+  if (random.chance(0.6)) free_what_is_grown(program);
   if (wants_surroundings) add_surroundings(random, policy, program);
   if (policy.intake.takes_vector_widths) choose_vector_width(random, program);
   if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
+  add_special_calls(random, program, policy.intake.special_calls);
   return program;
 }
 
-Case generate_case(Random& random, const Policy& policy) {
+void finish_with_gradients(ProgramBuilder& b, std::size_t inputs, double steps_after) {
+  if (!b.has_gradients()) return;
+  bool has_freed = false;
+  for (std::size_t i = 0; i < inputs; ++i) has_freed |= b[static_cast<Var>(i)].is_freed;
+  if (has_freed) {
+    b.enter_after();
+    refill_what_is_freed(b, inputs);
+  } else if (b.random.chance(steps_after)) {
+    add_any_steps_after(b);
+  }
+}
+
+Case generate_case(Random& random, const Policy& policy, const oracle::HarvestedCall* harvested) {
   return or_a_new_case(random, policy, [&] {
     const bool dynamic = random.chance(policy.intake.dynamic);
     const bool has_constructs = random.chance(policy.intake.constructs);
-    const oracle::HarvestedCall* harvested = policy.harvested && random.chance(policy.intake.harvested)
-                                                 ? &random.pick(random.pick(*policy.harvested))
-                                                 : nullptr;
+    if (!has_constructs && harvested == nullptr && random.chance(0.05))
+      return completed(random, policy, arithmetic_case(random, policy, dynamic), false);
     const bool has_helpers = has_constructs && harvested == nullptr && random.chance(0.6);
     const InputKinds kinds =
         harvested != nullptr ? input_kinds_for(random, policy, *harvested) : any_input_kinds(random, policy);
@@ -143,7 +160,7 @@ Case generate_case(Random& random, const Policy& policy) {
       if (b.statements() == 0) add_recipes(b);
       return b;
     });
-    if (written.has_gradients() && random.chance(has_helpers ? 0.2 : 0.4)) add_any_steps_after(written);
+    finish_with_gradients(written, kinds.size(), has_helpers ? 0.2 : 0.4);
     return completed(random, policy, std::move(written).finish(),
                      has_constructs && (!has_helpers || random.chance(0.35)));
   });

@@ -45,7 +45,8 @@ std::vector<Var> operands_for(ProgramBuilder& b, const Block& literals, bool kee
   return operands;
 }
 
-/// Gives the builder's variable for each of `fn`, or nothing if a statement was dropped.
+}  // namespace
+
 std::optional<std::vector<Var>> add_statements(ProgramBuilder& b, const Block& fn,
                                                std::vector<Var> variables) {
   for (Statement statement : fn.statements) {
@@ -60,8 +61,6 @@ std::optional<std::vector<Var>> add_statements(ProgramBuilder& b, const Block& f
   }
   return variables;
 }
-
-}  // namespace
 
 void add_harvested_call(ProgramBuilder& b, const oracle::HarvestedCall& call) {
   const Block& fn = call.program.fn;

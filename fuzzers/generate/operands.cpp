@@ -1,6 +1,9 @@
 #include "fuzzers/generate/operands.h"
 
 #include <algorithm>
+#include <cmath>
+
+#include "fuzzers/generate/special_values.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
@@ -62,7 +65,13 @@ DType any_dtype(ProgramBuilder& b) { return b.random.pick(b.policy.dtypes); }
 
 Expr number_for(ProgramBuilder& b, Var x) {
   if (b[x].dtype == DType::Bool) return b.random.chance(0.6);
+  if (b.random.chance(b.policy.special)) return special_number(b.random, b[x].dtype);
   // These are the numbers that passes look for.
+  if (const std::vector<double>& own = b.policy.filter.favoured_numbers;
+      !own.empty() && b.random.chance(0.3)) {
+    const double number = b.random.pick(own);
+    return number == std::floor(number) ? Expr(static_cast<std::int64_t>(number)) : Expr(number);
+  }
   if (!b.policy.filter.favourites.empty() && b.random.chance(0.5)) return b.random.one_of({0, 1, 1, 2, -1});
   if (b[x].rank() > 0 && b.random.chance(0.05)) return b.size(x, any_dim(b, x));
   if (is_complex(b[x].dtype) && b.random.chance(0.5))

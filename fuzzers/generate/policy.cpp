@@ -37,8 +37,17 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
     : filter(std::move(given)), intake(oracle::describe(target).intake) {
   if (filter.gradients >= 0) intake.gradients = filter.gradients;
   if (filter.constructs >= 0) intake.constructs = filter.constructs;
-  if (filter.constructs == 0) intake.spare_calls = intake.kept_buffers = 0;
+  if (filter.constructs == 0) intake.spare_calls = intake.kept_buffers = intake.special_calls = 0;
   if (filter.harvested >= 0) intake.harvested = filter.harvested;
+  // These have their own ingredients, whatever the shares.
+  if (filter.is_narrowed() || filter.constructs >= 0 || intake.declined_features.bits.any() ||
+      !intake.declined_dtypes.empty())
+    intake.pairs = intake.python_programs = 0;
+  if (filter.harvested >= 0) intake.python_programs = 0;
+  if (filter.constructs > 0) intake.arithmetic = 0;
+  if (filter.python_programs > 0 && !oracle::describe(target).takes_python_programs)
+    throw InputError("--python-programs needs a target that takes Python, which {} does not", target.name);
+  if (filter.python_programs >= 0) intake.python_programs = filter.python_programs;
   if (!filter.dynamic.empty()) intake.dynamic = filter.dynamic == "off" ? 0 : 1;
   for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})
     check_operator_names(*names);
@@ -65,26 +74,24 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
 
 void Policy::harvest(const oracle::TargetOptions& target) {
   if (intake.harvested == 0) return;
-  std::map<std::string, std::vector<oracle::HarvestedCall>> by_operator;
+  std::vector<oracle::HarvestedCall> all;
   try {
     for (oracle::HarvestedCall& call : oracle::harvest_calls(target)) {
+      std::erase_if(call.dtypes, [&](DType dtype) { return !allows(dtype); });
       const auto has_an_allowed_dtype = [&](const Statement& literal) {
-        return allows(dtype_named(literal.arguments[0].text).value());
+        const DType dtype = dtype_named(literal.arguments[0].text).value();
+        return allows(dtype) || (dtype == DType::Float32 && !call.dtypes.empty());
       };
       const auto is_allowed = [&](const Statement& statement) { return allows(statement.op); };
       if (std::ranges::all_of(call.program.fn.statements, is_allowed) &&
-          std::ranges::all_of(call.program.calls[0].statements, has_an_allowed_dtype)) {
-        auto& same_name = by_operator[call.name];
-        same_name.push_back(std::move(call));
-      }
+          std::ranges::all_of(call.program.calls[0].statements, has_an_allowed_dtype))
+        all.push_back(std::move(call));
     }
   } catch (const Refusal& refusal) {
     fmt::print(stderr,
                "No calls can be harvested from this PyTorch, so cases have only the engine's operators: {}\n",
                refusal.what());
   }
-  std::vector<std::vector<oracle::HarvestedCall>> all;
-  for (auto& [name, calls] : by_operator) all.push_back(std::move(calls));
   if (!all.empty()) harvested = std::make_shared<const decltype(all)>(std::move(all));
 }
 

@@ -17,11 +17,13 @@ struct Filter {
   std::vector<std::string> denied_operators;
   std::vector<std::string> allowed_dtypes;
   std::vector<std::string> denied_dtypes;
-  std::vector<std::string> favourites;  // Operators, named likewise, that are to come up much more often.
-  double gradients = -1;   // The share of cases that have them; negative for the target's default.
-  double constructs = -1;  // Likewise: helpers, state and the rest of what format 2 adds.
-  double harvested = -1;   // Likewise: a call from PyTorch's database of operators.
-  std::string dynamic;     // "on", "off" or "auto" for all cases, or "" for a mix.
+  std::vector<std::string> favourites;   // Operators, named likewise, that are to come up much more often.
+  std::vector<double> favoured_numbers;  // Likewise for constants.
+  double gradients = -1;        // The share of cases that have them; negative for the target's default.
+  double constructs = -1;       // Likewise: helpers, state and the rest of what format 2 adds.
+  double harvested = -1;        // Likewise: a call from PyTorch's database of operators.
+  double python_programs = -1;  // Likewise: Python around the tensors, in place of a case.
+  std::string dynamic;          // "on", "off" or "auto" for all cases, or "" for a mix.
 
   /// Then the project's own seeds make way for what the user has ruled out.
   bool is_narrowed() const {
@@ -43,10 +45,9 @@ struct Policy {
   void harvest(const oracle::TargetOptions& target);
 
   Filter filter;
-  std::vector<DType> dtypes;  // With repeats, as weights.
-  oracle::Intake intake;      // With the user's shares.
-  /// By operator, so that each is as likely as another.
-  std::shared_ptr<const std::vector<std::vector<oracle::HarvestedCall>>> harvested;
+  std::vector<DType> dtypes;                                            // With repeats, as weights.
+  oracle::Intake intake;                                                // With the user's shares.
+  std::shared_ptr<const std::vector<oracle::HarvestedCall>> harvested;  // Null, or else not empty.
 
   /// The statements that builders have tried and left out, by reason. Copies of a policy share it.
   std::shared_ptr<std::map<std::string_view, std::uint64_t>> dropped =
@@ -57,6 +58,7 @@ struct Policy {
   double medium = 0.1;    // A size at the edge of a vector width or of an unrolled loop.
   double shuffled = 0.3;  // Data that is not monotonic.
   double long_programs = 0.02;
+  double special = 0.04;  // Special values as data, and likewise as each constant.
   double inexact = 0.06;  // Something may round.
 };
 

@@ -18,6 +18,7 @@ std::span<const Recipe> aliasing_recipes();
 std::span<const Recipe> set_recipes();
 std::span<const Recipe> size_recipes();
 std::span<const Recipe> optimizer_recipes();
+std::span<const Recipe> storage_recipes();
 /// Only for a policy that has favourites.
 std::span<const Recipe> favourite_recipes();
 /// Only once a user's library is loaded.
@@ -30,6 +31,13 @@ std::span<const Recipe> helper_recipes();
 std::span<const Recipe> hook_recipes();
 /// What a caller does between the forward and the last backward.
 std::span<const Recipe> after_recipes();
+
+/// In `after`, gives each of the first `inputs` parameters its memory back, since the backward may need it.
+void refill_what_is_freed(ProgramBuilder& b, std::size_t inputs);
+
+/// Gives the builder's variable for each of `fn`, or nothing if a statement was dropped.
+std::optional<std::vector<Var>> add_statements(ProgramBuilder& b, const Block& fn,
+                                               std::vector<Var> variables);
 
 /// Binds the call's tensors to live ones, and then treats its results like any others.
 void add_harvested_call(ProgramBuilder& b, const oracle::HarvestedCall& call);

@@ -6,6 +6,7 @@
 #include "corpus/format/constructs.h"
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
+#include "fuzzers/generate/special_values.h"
 #include "fuzzers/generate/surroundings.h"
 #include "support/text.h"
 
@@ -74,7 +75,7 @@ SpareCalls::Call SpareCalls::propose() {
   if (call.statements.empty()) return {call};
   if (!random_.chance(is_dynamic_ ? 0.2 : 0.05)) {
     const bool is_nudged = random_.chance(0.5);
-    is_nudged ? nudge(random_, call) : give_other_values(random_, call);
+    (is_nudged ? nudge : random_.chance(0.3) ? give_special_values : give_other_values)(random_, call);
     return {.block = std::move(call), .may_fail_a_guard = is_nudged || has_guards_on_values_};
   }
   if (!kinds_) kinds_ = input_kinds_of(models_[0]);

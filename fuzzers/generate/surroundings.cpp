@@ -189,26 +189,45 @@ class Edits {
 
 bool is_valid(const Case& program) { return follows_the_format(program) && oracle::is_well_defined(program); }
 
-void add_surroundings(Random& random, const Policy& policy, Case& program) {
-  using Choice = std::pair<void (Edits::*)(Case&) const, double>;
+std::vector<Surrounding> surroundings_for(const Policy& policy) {
   const double settings = policy.intake.takes_inductor_settings ? 1 : 0;
-  const std::array<Choice, 10> choices{
-      {{&Edits::make_state, 3},
-       {&Edits::keep_state, 2},
-       {&Edits::rebind_state, 1},
-       {&Edits::pass_a_number, 1.5},
-       {&Edits::break_the_graph, policy.intake.spelling == Spelling::Python ? 3 : 0.2},
-       {&Edits::enter_a_context, 2},
-       // Few programs allow it, so it is tried often.
-       {&Edits::wrap_in_a_subclass, policy.intake.takes_dispatch_modes ? 4 : 0},
-       {&Edits::choose_symbols, policy.intake.spelling == Spelling::Python ? 1.5 : 0.1},
-       {&Edits::set_an_option, 3 * settings},
-       {&Edits::warm_the_cache, 0.5 * settings}}};
+  const bool is_python = policy.intake.spelling == Spelling::Python;
+  const auto by = [&policy](void (Edits::*edit)(Case&) const) {
+    return [&policy, edit](Random& random, Case& program) {
+      return try_edit(program, std::bind_front(edit, Edits(random, policy)));
+    };
+  };
+  return {{"state", 3, by(&Edits::make_state)},
+          {"kept state", 2, by(&Edits::keep_state)},
+          {"rebound state", 1, by(&Edits::rebind_state)},
+          {"a number as an argument", 1.5, by(&Edits::pass_a_number)},
+          {"a graph break", is_python ? 3 : 0.2, by(&Edits::break_the_graph)},
+          {"a context", 2, by(&Edits::enter_a_context)},
+          // Few programs allow it, so it is tried often.
+          {"a subclass", policy.intake.takes_dispatch_modes ? 4.0 : 0.0, by(&Edits::wrap_in_a_subclass)},
+          {"a choice of symbols", is_python ? 1.5 : 0.1, by(&Edits::choose_symbols)},
+          {"an option", 3 * settings, by(&Edits::set_an_option)},
+          {"a warm cache", 0.5 * settings, by(&Edits::warm_the_cache)}};
+}
+
+void add_surroundings(Random& random, const Policy& policy, Case& program) {
   constexpr int kTries = 3;
-  const Edits edits(random, policy);
+  const std::vector<Surrounding> choices = surroundings_for(policy);
   for (int tries = 0, wanted = random.one_of({1, 1, 2}); tries < kTries && wanted > 0; ++tries) {
-    if (try_edit(program, std::bind_front(random.pick(choices, &Choice::second).first, &edits))) --wanted;
+    if (random.pick(choices, &Surrounding::weight).add(random, program)) --wanted;
   }
+}
+
+void free_what_is_grown(Case& program) {
+  const auto grows_an_input = [&](const Statement& statement) {
+    return statement.op == "resize_storage" && statement.arguments[1] != Expr(0) &&
+           index_of(statement.arguments[0].var()) < program.fn.parameters;
+  };
+  const auto growth = std::ranges::find_if(program.fn.statements, grows_an_input);
+  if (growth == program.fn.statements.end()) return;
+  try_edit(program, [place = index_of(growth->arguments[0].var())](Case& edited) {
+    for (Block& call : edited.calls) call.statements.push_back({"resize_storage", {call.returns[place], 0}});
+  });
 }
 
 void choose_vector_width(Random& random, Case& program) {

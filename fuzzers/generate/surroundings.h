@@ -9,6 +9,18 @@ namespace stridefuzz::fuzzers {
 
 bool is_valid(const Case& program);
 
+struct Surrounding {
+  std::string_view name;
+  double weight;
+  std::function<bool(Random&, Case&)> add;  // False if the case stays as it was.
+};
+
+/// They refer to the policy.
+std::vector<Surrounding> surroundings_for(const Policy& policy);
+
+/// If `fn` grows the storage of an input, the calls free that first.
+void free_what_is_grown(Case& program);
+
 /// One or two of them.
 void add_surroundings(Random& random, const Policy& policy, Case& program);
 

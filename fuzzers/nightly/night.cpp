@@ -30,6 +30,9 @@ bool is_earlier_stage_of(const NightTarget& earlier, const NightTarget& later) {
   return stage && key_of(stage->name, stage->device) == earlier.key;
 }
 
+/// The key under which the history keeps what the nights have checked of its plan.
+std::string plan_of(const NightTarget& target) { return "the plan of " + target.key; }
+
 /// The flags with which a finding was found. Its file may be a stranger's, so what they name as code must be
 /// among `tonights` too. Empty if it is not.
 std::optional<oracle::TargetOptions> own_options_of(const StoredFinding& finding,
@@ -325,6 +328,7 @@ class Night {
   void merge(NightTarget& target, ShardResult result, const std::map<std::string, std::string>& names) {
     history_.transaction([&] {
       history_.note_coverage(target.key, result.summary.reached);
+      history_.note_coverage(plan_of(target), result.summary.covered);
       for (const repro::Finding& seen : std::exchange(result.summary.findings, {})) {
         if (const StoredFinding* finding = stored(names.contains(seen.id) ? names.at(seen.id) : seen.id)) {
           history_.count_sightings(finding->id, seen.count);
@@ -346,6 +350,7 @@ class Night {
                       .queue = folder_.queue_of(target.key),
                       .known = causes_for(target),
                       .reached = history_.coverage_of(target.key),
+                      .covered = history_.coverage_of(plan_of(target)),
                       .excuses_builtin_bugs = std::ranges::any_of(options_.known, repro::is_builtin)};
     std::vector<Shard> shards(capacity, first);
     for (Shard& shard : shards) {

@@ -241,6 +241,7 @@ Html section_of(const model::Target& target) {
     for (const auto& [what, count] : counts) items += filled("count", {{"what", what}, {"count", count}});
     details += filled("counts", {{"heading", heading}, {"count", counts.size()}, {"items", items}});
   }
+  if (!target.plan.empty()) details += filled("plan", {{"text", repro::plan_text(target.plan)}});
   const Html plots = draw_plot(target.progress, "coverage") += draw_plot(target.progress, "causes");
   return filled("target", {{"target", target.target}, {"plots", plots}, {"details", details}});
 }

@@ -37,6 +37,7 @@ Json describe(const NightTarget& target, const StateFolder& folder, History& his
             {"refusals", summary.refusals},
             {"unchecked", summary.unchecked},
             {"generated", summary.generated},
+            {"plan", repro::plan_json(summary)},
             {"progress", history.progress_of(target.key)},
             {"operators", reach_of(operators, summary.operators, summary.refused_operators)},
             {"features", reach_of({oracle::kFeatureNames.begin(), oracle::kFeatureNames.end()},
@@ -96,6 +97,9 @@ std::string markdown_of(const model::Night& night) {
     text += "\n";
   }
   for (const model::Target& target : night.targets) {
+    if (!target.plan.empty())
+      text += fmt::format("\nOn {}, the nights have checked {}.\n", markdown_text(target.target),
+                          repro::plan_text(target.plan));
     for (const auto& [code, count] : target.generated)
       text += fmt::format("\nGenerated in {} cases on {}: {}.\n", count, markdown_text(target.target),
                           markdown_text(code));

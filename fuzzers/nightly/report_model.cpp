@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Finding, id, status, target, kin
                                                 total_count, history, releases, mark)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Reach, reached, refused, never_tried)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Target, target, release, device, numbers, generated, refusals,
-                                                unchecked, operators, features, progress)
+                                                unchecked, operators, features, progress, plan)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Night, run, cases, pending, unreadable, findings, known,
                                                 flaky, targets, errors, warnings)
 

@@ -76,6 +76,7 @@ struct Target {
   Reach operators;
   Reach features;
   Json progress = Json::array();
+  Json plan = Json::object();
 };
 
 struct Night {

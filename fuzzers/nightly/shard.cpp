@@ -83,7 +83,8 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
                           .queue = shard.queue,
                           .corpus = shard.corpus,
                           .causes = scratch.path() / "causes",
-                          .reached = shard.reached};
+                          .reached = shard.reached,
+                          .covered = shard.covered};
   options.target.hunting = true;
   if (oracle::describe(shard.target).intake.starts_from_seeds && !shard.filter.is_narrowed())
     options.seeds = repro::project_cases("seeds/");

@@ -34,6 +34,7 @@ struct Shard {
   Path queue;
   std::vector<repro::Cause> known;
   std::vector<std::uint64_t> reached;
+  std::vector<std::uint64_t> covered;
   bool excuses_builtin_bugs = false;
 };
 

@@ -12,10 +12,10 @@
 namespace stridefuzz::fuzzers {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Filter, allowed_operators, denied_operators, allowed_dtypes, denied_dtypes,
-                                   gradients, constructs, harvested, dynamic)
+                                   gradients, constructs, harvested, python_programs, dynamic)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard::Replay, text, target, failed_before, earlier, is_reduced, is_python)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Shard, target, replays, seconds, runs, seed, jobs, filter, known, reached,
-                                   excuses_builtin_bugs)
+                                   covered, excuses_builtin_bugs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Found, finding, signature, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardResult::Replayed, status, agrees, signature, upstream)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardResult, ending, error, about, replayed, summary)

@@ -26,6 +26,7 @@ constexpr auto kFragments = std::to_array<std::string_view>({
     "had its metadata mutated in the backward",
     "had metadata mutated during the backward pass",
     "had storage resizing in the backward",
+    "Encountered a storage resize during tracing on input",
     "had data mutated in an autograd-aware way",
     "inputs that are mutated in the graph",
     "ANY output aliasing",

@@ -1,11 +1,13 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/FunctionalTensorWrapper.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/native/Resize.h>
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <cstring>
 
+#include "corpus/format/limits.h"
 #include "oracle/eager/initial_data.h"
 #include "oracle/eager/operators.h"
 #include "oracle/eager/tensors.h"
@@ -93,6 +95,13 @@ void record_grad(Stack& stack) {
   stack = {copy};
 }
 
+void resize_storage(Stack& stack) {
+  const std::int64_t bytes = stack[1].toInt();
+  if (bytes < 0 || bytes > limits::kElements) throw Error("a storage cannot be given {} bytes", bytes);
+  at::native::resize_bytes_cpu(stack[0].toTensor().storage().unsafeGetStorageImpl(), bytes);
+  stack.clear();
+}
+
 constexpr auto kBuiltins = std::to_array<Builtin>({
     {"tensor",
      "(ScalarType dtype, int[] sizes, Scalar[]? data=None, *, int[]? strides=None, int offset=0, "
@@ -103,6 +112,7 @@ constexpr auto kBuiltins = std::to_array<Builtin>({
     {"grad_of", "(Tensor self, Tensor input, *, bool retain_graph=False) -> Tensor", compute_grad},
     {"register_hook", "(Tensor self, int factor) -> ()", register_hook},
     {"record_grad", "(Tensor self, Tensor ledger) -> Tensor", record_grad},
+    {"resize_storage", "(Tensor self, SymInt bytes) -> ()", resize_storage},
     {"kept", "() -> Tensor", nullptr},
     {"rebind", "(Tensor state, Tensor value) -> Tensor", nullptr},
     {"invoke", "(str helper, Tensor[] operands) -> Tensor[]", nullptr},

@@ -83,7 +83,7 @@ Operator describe(const Builtin& builtin) {
   for (Schema::Slot& slot : op.schema.arguments) {
     if (slot.type == Type::String) slot.type = Type::Helper;
   }
-  op.changes_metadata = builtin.name == "register_hook";
+  op.changes_metadata = builtin.name == "register_hook" || builtin.name == "resize_storage";
   if (runs_helpers(builtin.name)) op.schema.effect = Schema::Effect::Write;  // It may do anything.
   if (op.changes_metadata || builtin.name == "rebind") op.schema.effect = Schema::Effect::Relayout;
   return op;

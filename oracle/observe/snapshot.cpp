@@ -11,6 +11,10 @@ namespace {
 
 namespace autograd = torch::autograd;
 
+Elements elements_if_any(const at::Tensor& tensor) {
+  return is_within_its_storage(tensor) ? elements_of(tensor) : Elements{dtype_of(tensor.scalar_type())};
+}
+
 /// Marks each counter with the first place that has it, reads the marks, and puts the counters back.
 void probe_counters(const Tensors& places, std::vector<TensorObservation>& observed) {
   constexpr std::int64_t kFirstMark = 1 << 30;
@@ -114,7 +118,7 @@ Snapshot::Snapshot(const Tensors& arguments, const Validity* validity) : validit
   for (const at::Tensor& input : arguments) {
     storage_numbers_.try_emplace(storage_id(input), -1 - static_cast<int>(entries_.size()));
     entries_.push_back({input.storage(), input._version(), input.sizes().vec(), input.strides().vec(),
-                        input.storage_offset(), elements_of(input)});
+                        input.storage_offset(), elements_if_any(input)});
   }
 }
 
@@ -130,8 +134,7 @@ TensorObservation Snapshot::measure(const at::Tensor& tensor) const {
       .strides = tensor.strides().vec(),
       .offset = tensor.storage_offset(),
       .storage_bytes = static_cast<std::int64_t>(tensor.storage().nbytes()),
-      .values =
-          is_within_its_storage(tensor) ? elements_of(tensor) : Elements{dtype_of(tensor.scalar_type())},
+      .values = elements_if_any(tensor),
       .version = tensor._version(),
       .requires_grad = tensor.requires_grad(),
       .is_multi_output_view =

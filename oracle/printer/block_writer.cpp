@@ -58,6 +58,15 @@ std::vector<std::string> BlockWriter::returned() const {
   return texts;
 }
 
+/// Assigning to a global would make it a local.
+bool BlockWriter::can_be_assigned(const Expr& subject) const {
+  if (subject.kind != Expr::Kind::Variable || block_.passing_of(index_of(subject.var())) >= Passing::Global)
+    return false;
+  const PythonExpression& value = values_[index_of(subject.var())];
+  return value.shape == PythonExpression::Shape::Subscript || state_of(subject.var()) != nullptr ||
+         std::ranges::all_of(value.text, [](char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
 PythonExpression BlockWriter::spell(const Statement& statement) {
   if (runs_helpers(statement.op)) return {setting_.constructs->spell(statement, speller_)};
   if (const auto builtin = speller_.as_builtin(statement, statement.op == "tensor" ? tensors_made_++ : 0))
@@ -65,8 +74,12 @@ PythonExpression BlockWriter::spell(const Statement& statement) {
   // Dynamo treats the ATen spelling of a size as it does the usual one, which old releases need.
   // Only the ATen spelling of set_ takes a source of another dtype.
   const bool as_users_do = (setting_.constructs == nullptr && statement.name() != "set_") ||
-                           statement.spelling == Spelling::Python || statement.op.starts_with("sym_");
-  const std::optional<PythonExpression> usual = as_users_do ? speller_.as_users_do(statement) : std::nullopt;
+                           statement.spelling != Spelling::Aten || statement.op.starts_with("sym_");
+  std::optional<PythonExpression> usual;
+  if (statement.spelling == Spelling::Function) usual = speller_.as_function(statement);
+  if (statement.spelling == Spelling::Shorthand && !statement.arguments.empty())
+    usual = speller_.as_shorthand(statement, can_be_assigned(statement.arguments[0]));
+  if (!usual && as_users_do) usual = speller_.as_users_do(statement);
   return usual ? *usual : speller_.as_aten(statement);
 }
 

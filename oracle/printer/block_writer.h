@@ -29,6 +29,7 @@ class BlockWriter {
   const StateSpelling* state_of(Var var) const;
   bool is_passed_as(Var var, bool (*fits)(Passing)) const;
   PythonExpression spell(const Statement& statement);
+  bool can_be_assigned(const Expr& subject) const;
   bool can_wait(std::size_t index, const PythonExpression& value) const;
   void write(std::size_t index);
   void write_line(const Statement& statement, std::string_view line);

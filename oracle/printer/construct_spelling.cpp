@@ -250,6 +250,9 @@ Texts ConstructSpeller::wrappers_of(const std::string& helper) const {
 
 std::string ConstructSpeller::invoke(const Statement& statement, Texts operands) const {
   const Wrapped& wrapped = wrapped_.at(key_of(statement));
+  if (wrapper_of(statement) == Wrapper::Checkpoint && statement.spelling == Spelling::Shorthand)
+    return fmt::format("checkpoint(lambda: {}({}), use_reentrant=False)", name_of(wrapped.helper),
+                       with_commas(operands));
   if (wrapper_of(statement) == Wrapper::Checkpoint) {
     operands.insert(operands.begin(), name_of(wrapped.helper));
     return fmt::format("checkpoint({}, use_reentrant=False)", with_commas(operands));
@@ -288,6 +291,10 @@ std::string ConstructSpeller::spell(const Statement& statement, const PythonSpel
   };
   const Texts last = items(given.back());
   if (statement.op == "invoke") return invoke(statement, last);
+  if (statement.op == "cond" && statement.spelling == Spelling::Shorthand) {
+    return fmt::format("torch.cond({0}, lambda: {1}({3}), lambda: {2}({3}))", text(0), name_of(given[1].text),
+                       name_of(given[2].text), with_commas(last));
+  }
   if (statement.op == "cond") {
     return fmt::format("torch.cond({}, {}, {}, {})", text(0), name_of(given[1].text), name_of(given[2].text),
                        as_tuple(last));

@@ -16,6 +16,10 @@ struct PythonProgram {
     std::string description;
     std::string code;  // It runs after the source.
   } variation;
+
+  /// The file of one that a hunt has written.
+  static constexpr const char* kGenerated = "<generated>";
+  bool is_generated() const { return file == kGenerated; }
 };
 
 /// Whether its program has a `CALLER`, which puts the state in place, enters the context, and calls `fn`.

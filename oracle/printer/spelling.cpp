@@ -227,12 +227,61 @@ std::optional<PythonExpression> PythonSpeller::as_users_do(const Statement& stat
   return {{fmt::format("{}.{}({})", subject(statement), name, rest)}};
 }
 
+std::optional<PythonExpression> PythonSpeller::as_shorthand(const Statement& statement,
+                                                            bool can_be_assigned) const {
+  static const std::map<std::string_view, std::string_view> symbols{{"add_.Tensor", "+="},
+                                                                    {"add_.Scalar", "+="},
+                                                                    {"sub_.Tensor", "-="},
+                                                                    {"mul_.Tensor", "*="},
+                                                                    {"div_.Tensor", "/="},
+                                                                    {"mm", "@"},
+                                                                    {"bmm", "@"},
+                                                                    {"mv", "@"},
+                                                                    {"pow.Tensor_Scalar", "**"},
+                                                                    {"floor_divide", "//"},
+                                                                    {"remainder.Scalar", "%"}};
+  const std::string& op = statement.op;
+  const std::vector<Expr>& given = statement.arguments;
+  if (given.empty() || given[0].kind != Expr::Kind::Variable || !statement.keywords.empty())
+    return std::nullopt;
+  const std::string self = subject(statement);
+  const bool is_a_statement = statement.results.empty();
+  if (const auto symbol = symbols.find(op); symbol != symbols.end() && given.size() == 2) {
+    const bool assigns = symbol->second.ends_with('=');
+    if (assigns && (!can_be_assigned || !is_a_statement)) return std::nullopt;
+    return {{fmt::format("{} {} {}", self, symbol->second, expression(given[1]).bracketed()),
+             assigns ? Shape::Assignment : Shape::Operation}};
+  }
+  if (op == "t") return {{self + ".T"}};
+  if (op == "unsqueeze" && given[1] == Expr(0)) return {{self + "[None]", Shape::Subscript}};
+  if (op == "unsqueeze" && given[1] == Expr(-1)) return {{self + "[..., None]", Shape::Subscript}};
+  if (is_among(op, " copy_ fill_.Scalar ") && given.size() == 2 && is_a_statement)
+    return {{self + "[...] = " + arguments(statement, 1), Shape::Assignment}};
+  const bool puts = op == "index_put_" && given.size() == 3 && is_a_statement;
+  if (op != "index.Tensor" && !puts) return std::nullopt;
+  std::vector<std::string> indices;
+  for (const Expr& index : given[1].items) indices.push_back(is_given(&index) ? expression(index).text : ":");
+  const std::string place = fmt::format("{}[{}]", self, with_commas(indices));
+  return puts ? PythonExpression{place + " = " + arguments(statement, 2), Shape::Assignment}
+              : PythonExpression{place};
+}
+
+std::optional<PythonExpression> PythonSpeller::as_function(const Statement& statement) const {
+  constexpr std::string_view kOnlyMethods =
+      " contiguous copy expand expand_as fill item repeat type_as unfold view view_as zero ";
+  const std::string_view name = statement.name();
+  if (!is_among(name, kMethods) || is_among(name, kOnlyMethods) || name.starts_with("new_") ||
+      !as_users_do(statement))
+    return std::nullopt;
+  return {{fmt::format("torch.{}({})", name, arguments(statement, 0))}};
+}
+
 std::optional<PythonExpression> PythonSpeller::as_builtin(const Statement& statement,
                                                           std::int64_t place) const {
   const std::string& op = statement.op;
   if (op == "tensor") return {{tensor_literal(statement, place)}};
   if (!uses_autograd(op) &&
-      !is_among(op, " data set_data requires_grad_ retain_grad register_hook record_grad "))
+      !is_among(op, " data set_data requires_grad_ retain_grad register_hook record_grad resize_storage "))
     return std::nullopt;
   const std::vector<const Expr*> given = find_schema(op)->bind(statement);
   const std::string self = expression(*given[0]).bracketed();
@@ -241,6 +290,7 @@ std::optional<PythonExpression> PythonSpeller::as_builtin(const Statement& state
   if (op == "set_data") return {{self + ".data = " + second, Shape::Assignment}};
   if (op == "requires_grad_") return {{fmt::format("{}.requires_grad_({})", self, second)}};
   if (op == "record_grad") return {{fmt::format("RecordGrad.apply({}, {})", self, second)}};
+  if (op == "resize_storage") return {{fmt::format("{}.untyped_storage().resize_({})", self, second)}};
   if (op == "retain_grad") return {{self + ".retain_grad()"}};
   if (op == "register_hook")
     return {

@@ -33,6 +33,11 @@ class PythonSpeller {
   PythonExpression as_aten(const Statement& statement) const;
   /// As users write it, if they have a way.
   std::optional<PythonExpression> as_users_do(const Statement& statement) const;
+  /// With an operator or a subscript, where `as_users_do` has a method. An augmented assignment needs a
+  /// subject that `can_be_assigned`.
+  std::optional<PythonExpression> as_shorthand(const Statement& statement, bool can_be_assigned) const;
+  /// With a function of `torch`.
+  std::optional<PythonExpression> as_function(const Statement& statement) const;
   /// The built-ins, and what has no usable overload. `place` counts the block's earlier `tensor`s.
   std::optional<PythonExpression> as_builtin(const Statement& statement, std::int64_t place) const;
   PythonExpression expression(const Expr& expr) const;

@@ -18,7 +18,12 @@ std::vector<HarvestedCall> harvest_calls(const TargetOptions& target) {
     try {
       Case program = parse_case(call.at("text").get<std::string>());
       check_operators(program, "");
-      calls.push_back({call.at("name"), std::move(program), call.at("is_differentiable")});
+      calls.push_back({call.at("name"), std::move(program), call.at("is_differentiable"),
+                       call.at("is_rejected"), call.at("falls_back")});
+      for (const Json& name : call.at("dtypes")) {
+        if (const std::optional<DType> dtype = dtype_named(name.get<std::string>()))
+          calls.back().dtypes.push_back(*dtype);
+      }
     } catch (const InputError& error) {
       console::explain("A harvested call is left out: {}", error.what());
     }

@@ -15,9 +15,9 @@ PythonProgram program_in(const Json& request) {
 }
 
 /// A program that does not load leaves the process fit for the next.
-Json check_python(Target& target, const Json& request) {
+Json check_python(Target& target, const Json& request, Excuse order) {
   try {
-    return {{"verdict", target.judge_python(program_in(request))}, {"is_spent", target.is_spent()}};
+    return {{"verdict", target.judge_python(program_in(request), order)}, {"is_spent", target.is_spent()}};
   } catch (const InputError& error) {
     return {{"bad_program", error.what()}, {"is_spent", target.is_spent()}};
   } catch (const Refusal& refusal) {
@@ -48,8 +48,8 @@ Json answer(Target& target, const Json& request, bool hunting) {
       return target.inspect_python(program_in(request), request.at("failure"), inquiry);
     return target.inspect(decode_case(request.at("case")), request.at("failure"), inquiry);
   }
-  if (action == "check_python") return check_python(target, request);
   const Excuse order = hunting && !request.contains("again") ? Excuse::AfterAFailure : Excuse::First;
+  if (action == "check_python") return check_python(target, request, order);
   const Verdict verdict = check_case(target, decode_case(request.at("case")), order);
   return {{"verdict", verdict}, {"is_spent", target.is_spent()}};
 }
@@ -156,6 +156,7 @@ void Runner::switch_to_file(const std::string& file) {
 
 Verdict Runner::check(const PythonProgram& program) {
   switch_to_file(program.file);
+  if (process_.is_bloated()) process_.stop();
   return judge(with_program({{"do", "check_python"}}, program));
 }
 

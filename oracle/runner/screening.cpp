@@ -5,13 +5,6 @@
 
 namespace stridefuzz::oracle {
 
-std::size_t Screening::batch_size() const {
-  const Description& target = runner_.target();
-  if (!target.screen || target.batch_size == 1) return target.batch_size;
-  // The screen's failures fill the other half.
-  return static_cast<std::size_t>(static_cast<double>(target.batch_size) / 2 / (1 - target.screen->share));
-}
-
 bool Screening::goes_to_the_screen(const Case& program) {
   const std::optional<Screen>& screen = runner_.target().screen;
   if (!screen) return false;
@@ -23,13 +16,14 @@ bool Screening::goes_to_the_screen(const Case& program) {
   return true;
 }
 
-std::vector<Verdict> Screening::check(std::span<const Case> batch, const Familiarity& is_familiar) {
+std::vector<Verdict> Screening::check(std::span<const Case> batch, const Familiarity& is_familiar,
+                                      const std::vector<bool>& need_code) {
   if (!runner_.target().screen) return runner_.check(batch);
   std::vector<Verdict> verdicts(batch.size());
   std::vector<Case> rest;
   std::vector<std::size_t> places;
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    if (goes_to_the_screen(batch[i])) {
+    if ((need_code.empty() || !need_code[i]) && goes_to_the_screen(batch[i])) {
       Verdict& verdict = verdicts[i] =
           screen_->check(batch[i]);  // NOLINT(bugprone-unchecked-optional-access)
       verdict.is_screened = true;
@@ -42,6 +36,18 @@ std::vector<Verdict> Screening::check(std::span<const Case> batch, const Familia
   std::vector<Verdict> confirmed = runner_.check(rest);
   for (std::size_t i = 0; i < places.size(); ++i) verdicts[places[i]] = std::move(confirmed[i]);
   return verdicts;
+}
+
+Verdict Screening::check(const PythonProgram& program, bool needs_code) {
+  const auto check_on = [&](std::optional<Runner>& runner, const TargetOptions& options) {
+    return (runner ? *runner : runner.emplace(options, should_stop_)).check(program);
+  };
+  if (const std::optional<Screen>& screen = runner_.target().screen; screen && !needs_code) {
+    Verdict verdict = check_on(for_programs_[1], screen->options);
+    verdict.is_screened = true;
+    if (!verdict.failed()) return decided(std::move(verdict));
+  }
+  return check_on(for_programs_[0], runner_.options());
 }
 
 }  // namespace stridefuzz::oracle

@@ -11,12 +11,13 @@ class Screening {
   explicit Screening(Runner& runner, std::function<bool()> should_stop = {})
       : runner_(runner), should_stop_(std::move(should_stop)) {}
 
-  /// How many cases it takes to fill one of the target's batches.
-  std::size_t batch_size() const;
-
   /// A failure on the screen for which `is_familiar` holds is not worth the target's time, and stands.
   using Familiarity = std::function<bool(const Case&, const Mismatch&)>;
-  std::vector<Verdict> check(std::span<const Case> batch, const Familiarity& is_familiar = {});
+  /// Those that `need_code` go to the target itself.
+  std::vector<Verdict> check(std::span<const Case> batch, const Familiarity& is_familiar = {},
+                             const std::vector<bool>& need_code = {});
+  /// In processes of their own, since a case changes PyTorch's settings.
+  Verdict check(const PythonProgram& program, bool needs_code);
 
  private:
   bool goes_to_the_screen(const Case& program);
@@ -24,6 +25,7 @@ class Screening {
   Runner& runner_;
   std::function<bool()> should_stop_;
   std::optional<Runner> screen_;
+  std::array<std::optional<Runner>, 2> for_programs_;  // The target, and its screen.
   double owed_to_the_screen_ = 0;
 };
 

@@ -6,11 +6,11 @@
 
 namespace stridefuzz::oracle {
 
-static_assert(kFeatureNames.size() <= 64, "a verdict's features travel as one 64-bit number");
+void to_json(Json& json, const Features& features) { json = features.bits.to_string(); }
 
-void to_json(Json& json, const Features& features) { json = features.bits.to_ullong(); }
-
-void from_json(const Json& json, Features& features) { features.bits = json.get<std::uint64_t>(); }
+void from_json(const Json& json, Features& features) {
+  features.bits = decltype(features.bits)(json.get<std::string>());
+}
 
 Json encode_case(const Case& program) {
   std::vector<int> lines;

@@ -1,6 +1,7 @@
 #include "oracle/signature/traits.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <regex>
 
@@ -105,6 +106,11 @@ void add_changes_in_place(const Case& program, Traits& traits) {
   }
 }
 
+void add_special_values(const Expr& expr, Traits& traits) {
+  for (const Expr& item : expr.items) add_special_values(item, traits);
+  if (const std::string_view name = special_value_in(expr); !name.empty()) traits.emplace(name);
+}
+
 /// Each of these is for another guard to catch.
 void add_changes_between_calls(const Run& run, Traits& traits) {
   for (std::size_t call = 1; call < run.size(); ++call) {
@@ -143,14 +149,25 @@ std::optional<Var> subject_of(const Statement& statement) {
   return first;
 }
 
+std::string_view special_value_in(const Expr& expr) {
+  const double size = std::abs(expr.kind == Expr::Kind::Int ? static_cast<double>(expr.integer) : expr.real);
+  if (std::isnan(size)) return "a NaN";
+  if (std::isinf(size)) return "an infinity";
+  if (size == 0) return std::signbit(expr.real) ? "a negative zero" : "";
+  return size < 1e-7 || (size > 30'000 && expr.integer != INT64_MAX) ? "an extreme number" : "";
+}
+
 Traits traits_of_python(const std::string& source) {
   static const std::regex telling(
-      R"(\.[A-Za-z_]\w{0,99}|\b(class|del|for|global|if|lambda|nonlocal|try|while|with|yield)\b)");
+      R"(\.[A-Za-z_]\w{0,99}|\b[A-Za-z_]\w{1,99}(?=\()|[-+*/|&^]=|)"
+      R"(\b(class|del|for|global|if|is|lambda|match|nonlocal|raise|try|while|with|yield)\b)");
   Traits traits{"in Python"};
   for (const std::string_view line : split(source, "\n")) {
     const std::string code(line.substr(0, line.find('#')));
     traits.insert(std::sregex_token_iterator(code.begin(), code.end(), telling), {});
   }
+  for (const char* everywhere : {"fn", "calls", "CALLER", "matrix", ".arange", ".view"})
+    traits.erase(everywhere);
   return traits;
 }
 
@@ -163,6 +180,11 @@ Traits observe_traits(const Case& program, const Reference& reference) {
   using enum Feature;
   Traits traits;
   for (const Block* block : functions_of(program)) add_statement_traits(*block, traits);
+  for (const Block* block : blocks_of(program)) {
+    for (const Statement& statement : block->statements) {
+      for (const Expr& argument : statement.arguments) add_special_values(argument, traits);
+    }
+  }
   const Features& features = reference.features;
   if (reference.invalid.empty()) add_changes_in_place(program, traits);
   add_changes_between_calls(reference.run, traits);

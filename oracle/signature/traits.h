@@ -18,7 +18,10 @@ struct Reference;
 /// For `run_in_eager`. Neither the text nor the reference says what changes in place, so it may run a call.
 Traits observe_traits(const Case& program, const Reference& reference);
 
-/// Those of a Python program: the attributes and the constructs that its text names.
+/// Its trait, such as "a NaN", or "" for an ordinary number.
+std::string_view special_value_in(const Expr& expr);
+
+/// Those of a Python program: the attributes, functions and constructs that its text names.
 Traits traits_of_python(const std::string& source);
 
 /// As opposed to a feature of the case, or to what many operators have in common.

@@ -28,6 +28,7 @@ class FunctionalizeTarget : public Target {
   Verdict judge(const Case& program, const Reference& reference) override {
     if (reference.features.has(Feature::Gradients) || program.after)
       throw Refusal("the target has no gradients and no steps after a call");
+    if (reference.features.has(Feature::StorageResize)) throw Refusal("the target cannot resize a storage");
     if (!strict_ && !reference.layout_dependence.empty()) return layout_dependent(reference);
 
     const auto fn = [&](Tensors& arguments) {
@@ -55,7 +56,8 @@ Description describe_functionalize(const TargetOptions& options) {
       .start = [contract,
                 strict = options.strict] { return std::make_unique<FunctionalizeTarget>(contract, strict); },
       .contract = contract,
-      .intake = {.gradients = 0},
+      .intake = {.takes_operator = [](std::string_view op) { return op != "resize_storage"; },
+                 .gradients = 0},
       .merge_target = options.name,
       .locate = [](const Experiments&) { return Blame{"LibTorch's functionalization"}; },
       .repro = {.has_cpp = true}};

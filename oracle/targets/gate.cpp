@@ -70,8 +70,10 @@ Description gated(Description target, const TargetOptions& options,
   target.start = std::move(start);
   target.takes_a_gate = true;
   // A pass has only the gate's short time, and is written for plain graphs.
-  if (!options.pass.empty())
-    target.intake.constructs = target.intake.spare_calls = target.intake.harvested = 0;
+  if (!options.pass.empty()) {
+    Intake& intake = target.intake;
+    intake.constructs = intake.spare_calls = intake.harvested = intake.pairs = intake.python_programs = 0;
+  }
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();
   if (options.name == "engine") target.with_real_code = options.named("engine:host");

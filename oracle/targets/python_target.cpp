@@ -72,7 +72,9 @@ class PythonTarget : public Target {
     return client_.judge(printed(program), forgiving_layouts(reference), program.fn, with_pass);
   }
 
-  Verdict judge_python(const PythonProgram& program) override { return judge_python(program, true); }
+  Verdict judge_python(const PythonProgram& program, Excuse /*order*/) override {
+    return judge_python(program, true);
+  }
   Verdict judge_python(const PythonProgram& program, bool with_pass) {
     return client_.judge(program, with_pass);
   }
@@ -152,13 +154,16 @@ class PythonGate : public Gate {
 
   bool is_spent() const override { return changed_.is_spent() || (other_build_ && other_build_->is_spent()); }
 
-  Verdict judge_python(const PythonProgram& program) override {
-    const Verdict before = [&] {
+  Verdict judge_python(const PythonProgram& program, Excuse order) override {
+    std::optional<Verdict> before;
+    const auto without = [&] {
       const StepScope step(Step::Baseline);
-      return baseline().judge_python(program, /*with_pass=*/false);
-    }();
-    if (std::optional<Verdict> excused = excuse_for(before)) return *excused;
-    return held_to_baseline([&] { return changed_.judge_python(program); }, [&] { return Verdict(before); });
+      return before ? *before : before.emplace(baseline().judge_python(program, /*with_pass=*/false));
+    };
+    if (const auto excused = order == Excuse::First ? excuse_for(without()) : std::nullopt) return *excused;
+    const Verdict verdict =
+        held_to_baseline([&] { return changed_.judge_python(program, /*with_pass=*/true); }, without);
+    return verdict.failed() ? excuse_for(without()).value_or(verdict) : verdict;
   }
 
  private:

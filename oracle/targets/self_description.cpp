@@ -71,6 +71,7 @@ void SelfDescription::apply_to(Description& target, const TargetOptions& options
   if (intake.declined_features.has(Feature::Complex))
     intake.declined_dtypes.insert(intake.declined_dtypes.end(), {DType::Complex64, DType::Complex128});
   if (operators.empty() && declined_operators.empty()) return;
+  intake.python_programs = 0;
   intake.takes_operator = [taken = operators, declined_operators](std::string_view op) {
     const auto names_it = [&](const std::string& name) { return is_named(op, name); };
     return (taken.empty() || std::ranges::any_of(taken, names_it)) &&

@@ -30,7 +30,7 @@ std::string_view libtorch_release() { return TORCH_VERSION; }
 
 About Target::about() const { return {"LibTorch " TORCH_VERSION}; }
 
-Verdict Target::judge_python(const PythonProgram& program) {
+Verdict Target::judge_python(const PythonProgram& program, Excuse /*order*/) {
   throw Error("{}: the target says that it takes Python programs, and cannot judge one", program.file);
 }
 

@@ -29,6 +29,10 @@ struct About {
   std::vector<WatchedLine> watched;
 };
 
+/// When a gate runs its baseline. A hunt saves half of the time by doing so only after a failure. A case that
+/// has crashed the target needs the baseline first.
+enum class Excuse : std::uint8_t { First, AfterAFailure };
+
 class Target {
  public:
   virtual ~Target() = default;
@@ -50,7 +54,7 @@ class Target {
     return judge(alone, reference);
   }
   /// Only if it takes Python programs. It says itself which step it is in.
-  virtual Verdict judge_python(const PythonProgram& program);
+  virtual Verdict judge_python(const PythonProgram& program, Excuse order);
 
   /// A verdict for a case that does not count. A crash in here is not the target's.
   virtual std::optional<Verdict> excuse(const Case& /*program*/, const Reference& /*reference*/) {
@@ -86,6 +90,12 @@ struct Intake {
   double spare_calls = 0;   // More calls, for what the others have compiled.
   double harvested = 0;     // Built around a call from PyTorch's own database of operators.
   double kept_buffers = 0;  // A buffer of a module, which a later call finds as the first has left it.
+  double arithmetic = 0;  // Of the rest: chains of arithmetic on values and indices, at sizes that vectorize.
+  double pairs = 0;       // Of the rest of those: small and plain, with two ingredients that matter.
+  double python_programs = 0;
+  double backends_weight = 1;  // Of the Python programs in which a backend has much to do.
+  int special_calls = 0;       // Spare calls of each case, with special values.
+  int packed = 1;              // How many harvested calls or chains share a compilation.
   int most_recipes = 2;
 
   bool takes_dispatch_modes = false;     // Autocast, and wrapper subclasses.
@@ -118,7 +128,7 @@ struct ReproRecipe {
 /// A quicker stand-in for a target, which has false alarms. What fails on it is checked on the target itself.
 struct Screen {
   TargetOptions options;
-  double share = 0;  // Of a hunt's cases.
+  double share = 0;  // Of a hunt's cases that are not about generated code.
 };
 
 struct Description {
@@ -159,10 +169,6 @@ struct Description {
     return verdict.status == Status::Screened || (verdict.agreed() && with_real_code);
   }
 };
-
-/// When a gate runs its baseline. A hunt saves half of the time by doing so only after a failure. A case that
-/// has crashed the target needs the baseline first.
-enum class Excuse : std::uint8_t { First, AfterAFailure };
 
 /// The whole check of one case, in this process.
 Verdict check_case(Target& target, const Case& program, Excuse order = Excuse::First);

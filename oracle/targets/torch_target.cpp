@@ -78,6 +78,35 @@ bool leaves_the_width_open(const TargetOptions& options) {
                               [](const auto& one) { return contains(one, kVectorWidth); });
 }
 
+/// It takes a hundred times as long to check a case as to make one. Each backend gets most of what only it
+/// can get wrong.
+Intake intake_for(const TargetOptions& options) {
+  const std::string backend = backend_of(options);
+  const bool is_dynamo_alone = backend == "eager";
+  const bool generates_code = !is_dynamo_alone && backend != "aot_eager";
+  return {.may_depend_on_layout = true,
+          .spelling = Spelling::Python,
+          .dynamic = 0.2,
+          .repeated_calls = 0.25,
+          .constructs = 0.45,
+          .spare_calls = 0.5,
+          .harvested = generates_code ? 0.4 : 0.1,
+          .arithmetic = generates_code ? 0.4 : 0.02,
+          .pairs = 0.6,
+          .python_programs = is_dynamo_alone  ? 0.85
+                             : generates_code ? 0.06
+                                              : 0.2,
+          .backends_weight = is_dynamo_alone  ? 0.3
+                             : generates_code ? 4.0
+                                              : 1.0,
+          .special_calls = generates_code ? 5 : 1,
+          .packed = backend == "inductor" ? 4 : 2,
+          .takes_dispatch_modes = true,
+          .takes_inductor_settings = backend == "inductor",
+          .takes_vector_widths = leaves_the_width_open(options),
+          .candidates = 12};
+}
+
 Description with_pass(Description target, const TargetOptions& options) {
   const std::string backend = backend_of(options);
   if (!options.has_fx_pass())
@@ -99,27 +128,15 @@ Description with_pass(Description target, const TargetOptions& options) {
 Standard torch_standard(const TargetOptions& options) { return standard_of(promises(options), options); }
 
 Description describe_torch(const TargetOptions& options) {
-  Description target{
-      .label = options.name.substr(options.name.rfind(':') + 1),
-      .contract = promises(options),
-      // It takes a hundred times as long to check a case as to make one, and longer still for these.
-      .intake = {.may_depend_on_layout = true,
-                 .spelling = Spelling::Python,
-                 .dynamic = 0.2,
-                 .repeated_calls = 0.25,
-                 .constructs = 0.45,
-                 .spare_calls = 0.5,
-                 .harvested = 0.25,
-                 .takes_dispatch_modes = true,
-                 .takes_inductor_settings = backend_of(options) == "inductor",
-                 .takes_vector_widths = leaves_the_width_open(options),
-                 .candidates = 12},
-      .describes_itself = contains(backend_of(options), ":"),
-      .seconds_per_case = 180,
-      .locates_its_faults = !options.compiled_autograd,
-      .locate = std::bind_front(locate, options),
-      .repro = {.define_compiled = std::bind_front(define_compiled, options),
-                .compile_a_program = std::bind_front(compile_a_program, options)}};
+  Description target{.label = options.name.substr(options.name.rfind(':') + 1),
+                     .contract = promises(options),
+                     .intake = intake_for(options),
+                     .describes_itself = contains(backend_of(options), ":"),
+                     .seconds_per_case = 180,
+                     .locates_its_faults = !options.compiled_autograd,
+                     .locate = std::bind_front(locate, options),
+                     .repro = {.define_compiled = std::bind_front(define_compiled, options),
+                               .compile_a_program = std::bind_front(compile_a_program, options)}};
   if (options.compiled_autograd)
     target.repro.around_compiled =
         "torch._dynamo.compiled_autograd._enable(torch.compile(backend=" +
@@ -129,9 +146,9 @@ Description describe_torch(const TargetOptions& options) {
   if (backend_of(options) == "inductor") {
     target.earlier_stage = with_backend(options, "aot_eager");
     if (options.hunting && options.device == "cpu" && !options.compiled_autograd) target.batch_size = 40;
-    // That leaves about a third of the time to the real Inductor. A mode is mostly about generated code.
+    // A mode is mostly about generated code.
     if (options.hunting && options.mode.empty())
-      target.screen = {with_backend(options, kInductorPasses), 0.8};
+      target.screen = {with_backend(options, kInductorPasses), 0.5};
   }
   SelfDescription::of(options).apply_to(target, options);
   target = in_python(std::move(target), options, settings_for(options));

@@ -43,6 +43,7 @@ enum class Feature : std::uint8_t {
   Complex,
   ChannelsLast,
   Inexact,
+  StorageResize,
   // These are read from the text. Where they mirror an enum of the format, they are in its order.
   Helper,
   Module,
@@ -111,6 +112,7 @@ inline constexpr std::array<std::string_view, static_cast<int>(Feature::SpareCal
     "complex",
     "channels-last",
     "inexact",
+    "storage-resize",
     "helper",
     "module",
     "checkpoint",

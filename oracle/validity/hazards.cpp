@@ -153,6 +153,10 @@ bool orders_ties(const Operator& op, const Stack& arguments) {
   return repeats_along(arguments[0].toTensor(), argument_named(op, arguments, "dim").toInt());
 }
 
+bool has_its_memory(const at::Tensor& tensor) {
+  return tensor.layout() != c10::kStrided || is_within_its_storage(tensor);
+}
+
 constexpr int kHighestDegree = 10'000;
 
 /// Eager takes one step for each degree, and so may never end.
@@ -247,6 +251,12 @@ bool is_written(const Operator& op, const Stack& arguments, std::size_t slot) {
 }
 
 void check_before_running(const Operator& op, const Stack& arguments) {
+  const auto is_freed = [](const c10::IValue& value) {
+    return (value.isTensor() || value.isList()) && !std::ranges::all_of(tensors_in(value), has_its_memory);
+  };
+  if (op.family != "resize_storage" && !op.family.starts_with("sym_") &&
+      std::ranges::any_of(arguments, is_freed))
+    throw IllDefined(Flaw::UndefinedMemory, "it uses a tensor whose storage has been freed");
   avoid_eager_bugs(op, arguments);
   if (has_too_high_a_degree(op, arguments))
     throw IllDefined(Flaw::Limit, "past the limit of {} for the degree of a polynomial", kHighestDegree);

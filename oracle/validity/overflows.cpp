@@ -118,6 +118,22 @@ void mark_padded_convolutions(const Invocation& call, Operands& results) {
   spread(call, is_open, kOverflow, results);
 }
 
+/// These weigh several elements, by many formulas. Where one gives an infinity, another gives NaN, as a
+/// running variance or a weight of zero does.
+void mark_weighed_infinities(const Invocation& call, Operands& results) {
+  if (has_only_finite(results)) return;
+  const std::string_view family = call.op.family;
+  const bool interpolates =
+      contains(family, "linear") || contains(family, "cubic") || contains(family, "grid_sampler");
+  const bool weighs = is_among(family, " var std var_mean std_mean cov ") || contains(family, "margin_loss");
+  if (!weighs && (!interpolates || family == "linear")) return;
+  for (Operand& result : results) {
+    for (std::size_t i = 0; i < result.values.size(); ++i) {
+      if (weighs ? is_infinite(result.values, i) : is_not_finite(result, i)) result.add(kOverflow, i);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_infinite(const Elements& elements, std::size_t index) {
@@ -133,6 +149,7 @@ void mark_overflows(const Invocation& call, Operands& results) {
   mark_overflowing_products(call, results);
   mark_huge_quotients(call, results);
   mark_padded_convolutions(call, results);
+  mark_weighed_infinities(call, results);
 }
 
 void mark_infinite_gradients(const Invocation& call, Operands& results) {

@@ -86,6 +86,7 @@ bool Rehearsal::enter_fn(const std::vector<Var>& arguments, const Block& fn) {
 }
 
 bool Rehearsal::backward_runs(const std::vector<Var>& outputs) {
+  if (state_->validity.has_freed_what_may_be_saved()) return true;  // `after` may yet fill it again.
   Tensors roots = state_->frame.tensors(outputs);
   for (const at::Tensor& argument : state_->arguments) {
     roots.push_back(argument);
@@ -122,7 +123,8 @@ std::optional<TensorInfo> Rehearsal::tensor(Var var) const {
                     .is_view = real.is_view(),
                     .requires_grad = real.requires_grad(),
                     .overlaps_itself = overlaps_itself(real),
-                    .is_writable_in_grad_mode = is_writable_in_grad_mode(real)};
+                    .is_writable_in_grad_mode = is_writable_in_grad_mode(real),
+                    .is_freed = !is_within_its_storage(real)};
 }
 
 std::optional<std::int64_t> Rehearsal::integer(Var var) const {

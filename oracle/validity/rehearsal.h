@@ -20,6 +20,7 @@ struct TensorInfo {
   bool requires_grad;
   bool overlaps_itself;
   bool is_writable_in_grad_mode;
+  bool is_freed;
 
   int rank() const { return static_cast<int>(sizes.size()); }
   std::int64_t elements() const;

@@ -158,6 +158,7 @@ void Validity::before(const Operator& op, const Stack& arguments) {
 
 void Validity::call(const Operator& op, Stack& stack) {
   if (uses_autograd(op.family)) return run_backward([&] { op.call(stack); });
+  if (op.family == "resize_storage") return op.call(stack);
   has_met_gradients_ ? errors_.call_and_follow(op, stack, reading_) : op.call(stack);
 }
 
@@ -176,7 +177,27 @@ void Validity::replay(const std::function<void()>& fn) {
   in_fn_ = false;
 }
 
+bool Validity::has_freed_what_may_be_saved() const {
+  return std::ranges::any_of(storages_, [](const auto& entry) {
+    const StorageState& state = entry.second;
+    return state.bytes < state.bytes_maybe_saved ||
+           (state.bytes_maybe_saved > 0 && std::ranges::count(state.undefined, true) > 0);
+  });
+}
+
+void Validity::note_resized(const c10::Storage& storage) {
+  StorageState& state = state_of(storage);
+  features.add(Feature::StorageResize);
+  if (storage.nbytes() == state.bytes) return;
+  if (has_met_gradients_ && is_past_the_arguments_)
+    state.bytes_maybe_saved = std::max(state.bytes_maybe_saved, state.bytes);
+  state.bytes = storage.nbytes();
+  if (!state.undefined.empty()) state.undefined.resize(state.bytes);
+}
+
 void Validity::run_backward(const std::function<void()>& backward) {
+  if (has_freed_what_may_be_saved())
+    throw IllDefined(Flaw::UndefinedMemory, "its backward may read a storage that has been freed");
   for (const auto& [indices, dim, version] : saved_orders_) {
     if (indices._version() == version && repeats_along(indices, dim))
       throw IllDefined(Flaw::RepeatedIndex,
@@ -197,6 +218,7 @@ void Validity::run_backward(const std::function<void()>& backward) {
 
 void Validity::look_before(const Operator& op, const Stack& arguments) {
   check_before_running(op, arguments);
+  if (op.family == "resize_storage") return;
   // A write to a list returns nothing, and one that raises may already have left a history.
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!op.schema.arguments[i].written) continue;
@@ -205,7 +227,7 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
   reading_ = errors_.read(op, arguments);
   reads_undefined_ = std::ranges::any_of(reading_.operands, [&](const Operand& operand) {
     // A bool on another dtype's memory can be neither 0 nor 1.
-    return operand.tensor.defined() &&
+    return operand.tensor.defined() && is_within_its_storage(operand.tensor) &&
            (has_undefined(operand.tensor) || (operand.dtype == DType::Bool && operand.extent.largest > 1));
   });
   if (op.family == "view_copy" && arguments[1].isInt()) {
@@ -228,6 +250,7 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
 }
 
 void Validity::look_after(const Operator& op, const Stack& arguments, const Stack& results) {
+  if (op.family == "resize_storage") return note_resized(arguments[0].toTensor().storage());
   ErrorAnalysis::Reading reading = std::move(reading_);
   if (op.seeded && !random_state_.equal(at::detail::getDefaultCPUGenerator().get_state()))
     throw IllDefined(Flaw::Random, "it draws random numbers");
@@ -376,7 +399,7 @@ void Validity::note_write(const at::Tensor& destination) {
 
 void Validity::enter_fn(const Tensors& arguments, bool dynamic) {
   constexpr std::int64_t kLarge = 64;
-  in_fn_ = true;
+  in_fn_ = is_past_the_arguments_ = true;
   std::unordered_map<const void*, Tensors> by_storage;
   std::unordered_set<const void*> objects;
   for (auto input = arguments.begin(); input != arguments.end(); ++input) {
@@ -393,7 +416,7 @@ void Validity::enter_fn(const Tensors& arguments, bool dynamic) {
                      std::ranges::any_of(input->strides(), [](std::int64_t stride) { return stride > 1; }));
     const bool is_new = objects.insert(input->unsafeGetTensorImpl()).second;
     features.add(Feature::SameObjectInputs, !is_new);
-    if (is_new) by_storage[storage_id(*input)].push_back(*input);
+    if (is_new && is_within_its_storage(*input)) by_storage[storage_id(*input)].push_back(*input);
   }
   // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order sets the same flag.
   for (const auto& [storage, inputs] : by_storage)

@@ -26,6 +26,8 @@ class Validity : public Watcher {
   void after(const Operator& op, const Stack& arguments, const Stack& results) override;
   void replay(const std::function<void()>& fn) override;
   void run_backward(const std::function<void()>& backward);
+  /// Eager's backward would read it unchecked.
+  bool has_freed_what_may_be_saved() const;
 
   /// From here on the statements are those of `fn`.
   void enter_fn(const Tensors& arguments, bool dynamic);
@@ -54,8 +56,9 @@ class Validity : public Watcher {
     /// sign have no certain bits, and so are undefined to any other dtype.
     std::vector<DType> computed_as;
 
-    bool layout_is_fixed = true;  // By the program, and not by eager's choice of strides.
-    int arguments = 0;            // How many arguments of `fn` are on it.
+    bool layout_is_fixed = true;        // By the program, and not by eager's choice of strides.
+    std::size_t bytes_maybe_saved = 0;  // Its size before it shrank, if a backward may need it then.
+    int arguments = 0;                  // How many arguments of `fn` are on it.
     bool written = false;
   };
 
@@ -85,6 +88,7 @@ class Validity : public Watcher {
   void note_computed(const Operator& op, const Operands& operands, const Operand& result);
   void define(const at::Tensor& tensor);
   void note_situation(const Operator& op, const at::Tensor& subject);
+  void note_resized(const c10::Storage& storage);
   void note_write(const at::Tensor& destination);
   void check_rebinding(const at::Tensor& self);
   /// Whether its result exposes a layout that compilers need not keep.
@@ -97,6 +101,7 @@ class Validity : public Watcher {
   std::vector<SavedWinners> saved_winners_;
   bool has_met_gradients_ = false;
   bool in_fn_ = false;
+  bool is_past_the_arguments_ = false;
   bool reads_a_layout_ = false;
   bool follows_backward_;
   ErrorAnalysis errors_;

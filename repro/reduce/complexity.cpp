@@ -27,6 +27,7 @@ std::int64_t complexity_of(const Expr& expr) {
     total += std::max<std::int64_t>(std::abs(std::clamp(expr.integer, -kLargest, kLargest)) - 2, 0) +
              (expr.integer < -1 ? 1 : 0);
   if (expr.kind == Expr::Kind::Word && expr.text != "float32") total += 30;
+  if (!oracle::special_value_in(expr).empty()) total += 60;
   return total + (expr.kind == Expr::Kind::Variable ? 8 : expr.kind == Expr::Kind::Float ? 2 : 0);
 }
 

@@ -126,6 +126,20 @@ void for_each_literal(Case& program, const std::function<void(Statement&)>& visi
   }
 }
 
+/// Data that is written out loses its front or its back.
+void resize_literal(Statement& literal, std::int64_t from, std::int64_t to, bool keeps_the_back) {
+  for (Expr& size : literal.arguments[1].items) {
+    if (size != Expr(from) || from == 0) continue;
+    size = to;
+    if (literal.arguments.size() < 3) continue;
+    std::vector<Expr>& data = literal.arguments[2].items;
+    if (keeps_the_back) std::ranges::reverse(data);
+    data.resize(data.size() / from * to, 1);
+    if (keeps_the_back) std::ranges::reverse(data);
+  }
+  if (from == 0) std::ranges::replace(literal.arguments[1].items, Expr(from), Expr(to));
+}
+
 /// In every call at once, since the calls must go on suiting one `fn`.
 std::vector<Edit> simplify_literals(const Specimen& program) {
   std::vector<Edit> edits;
@@ -151,8 +165,14 @@ std::vector<Edit> simplify_literals(const Specimen& program) {
   });
   for (const std::int64_t size : sizes) {
     for (const std::int64_t other : std::set<std::int64_t>{2, 3, std::max<std::int64_t>(size / 2, 2)}) {
-      change([=](Statement& s) { std::ranges::replace(s.arguments[1].items, Expr(size), Expr(other)); });
+      for (const bool keeps_the_back : {false, true})
+        change([=](Statement& s) { resize_literal(s, size, other, keeps_the_back); });
     }
+  }
+  for (const std::string_view kind : {"a NaN", "an infinity", "a negative zero", "an extreme number"}) {
+    change([kind](Statement& s) {
+      for_each_expr(s, [&](Expr& expr) { expr = oracle::special_value_in(expr) == kind ? 1 : Expr(expr); });
+    });
   }
   return edits;
 }

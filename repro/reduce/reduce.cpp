@@ -66,6 +66,17 @@ bool Reduction::run(std::span<const Step> steps) {
 }
 
 void Reduction::run_all() {
+  // The mismatch names its call and its output, and a case may be several programs in one.
+  const oracle::Mismatch at_first = best_.mismatch;
+  const std::string subject = at_first.subjects.empty() ? "" : at_first.subjects[0];
+  propose([&](Case& c) {
+    if (at_first.call < c.calls.size() && c.calls[at_first.call].is_spare)
+      (c.calls = {Block(c.calls[at_first.call])})[0].is_spare = false;
+    for (std::size_t i = c.fn.returns.size(); i-- > 0;) {
+      if (subject.starts_with("output ") && subject != fmt::format("output {}", i)) drop_return(c, i);
+    }
+    drop_unused_statements(c.fn);
+  });
   for (bool progress = true; progress;) {
     run(removing_steps());
     progress = run(input_steps());

@@ -110,6 +110,8 @@ void Summary::merge(const Summary& other) {
   samples.insert(samples.end(), other.samples.begin(), other.samples.end());
   pending += other.pending;
   has_new_pending = has_new_pending || other.has_new_pending;
+  covered.insert(other.covered.begin(), other.covered.end());
+  for (const auto& [key, count] : other.plan) plan[key] = std::max(plan[key], count);
   reached.insert(other.reached.begin(), other.reached.end());
   for (const Finding& finding : other.findings) add(finding);
 }
@@ -119,6 +121,13 @@ Json counts_json(const Summary& summary) {
   json["cases"] = summary.cases();
   for (std::size_t i = 0; i < summary.statuses.size(); ++i)
     json[oracle::kStatusNames[i]] = summary.statuses[i];
+  return json;
+}
+
+Json plan_json(const Summary& summary) {
+  Json json = Json::object();
+  for (const auto& [kind, counts] : summary.plan)
+    json[kind] = {{"checked", counts.first}, {"of", counts.second}};
   return json;
 }
 
@@ -136,6 +145,7 @@ Json report_json(const Summary& summary) {
             {"calls", summary.calls},
             {"compared", summary.compared},
             {"unchecked", summary.unchecked},
+            {"plan", plan_json(summary)},
             {"dropped", summary.dropped},
             {"notes", summary.notes}};
   json.update(counts_json(summary));

@@ -28,6 +28,9 @@ struct Summary {
   std::uint64_t calls = 0;  // Those that were compared.
   oracle::Compared compared;
   std::set<std::uint64_t> reached;  // Feedback that a campaign had not had before.
+  std::set<std::uint64_t> covered;  // The items of its plan that it has checked.
+  /// For each kind of item, how many have been checked, also by earlier campaigns, and how many there are.
+  std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> plan;
   std::vector<Finding> findings;
   std::vector<std::string> samples;  // In a gate, a few of the cases that have met the change and agreed.
   std::uint64_t pending = 0;         // Failures that still wait for triage.
@@ -60,12 +63,15 @@ struct Summary {
 
 /// `cases`, and how many have each verdict.
 Json counts_json(const Summary& summary);
+Json plan_json(const Summary& summary);
 /// The object of --json. The gate and the nightly report add their own keys to it.
 Json report_json(const Summary& summary);
 
 // summary_text.cpp
 /// Such as "9 agreed, 1 failed, 0 refused, 0 invalid".
 std::string verdicts_text(const Summary& summary);
+/// Such as "12% of 800 pairs of ingredients", from `plan_json`.
+std::string plan_text(const Json& plan);
 /// A line for each thing that limits what the counts are worth.
 std::string caveats_text(const Summary& summary);
 /// One line with the counts, and then the caveats.
@@ -79,7 +85,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, st
                                    is_python, case_file, python_file, location, upstream, harm, builtin)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
                                    refused_features, refusals, generated, invalid_codes, unchecked, dropped,
-                                   calls, compared, notes, reached, findings, samples, pending,
+                                   calls, compared, notes, reached, covered, plan, findings, samples, pending,
                                    has_new_pending)
 
 }  // namespace stridefuzz::repro

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -79,6 +79,16 @@ std::string verdicts_text(const Summary& summary) {
   return text;
 }
 
+std::string plan_text(const Json& plan) {
+  std::vector<std::string> parts;
+  for (const auto& [kind, counts] : plan.items()) {
+    const std::uint64_t total = counts.value("of", 1U);
+    parts.push_back(fmt::format(
+        "{}% of {} {}", 100 * counts.value("checked", 0U) / std::max<std::uint64_t>(total, 1), total, kind));
+  }
+  return fmt::to_string(fmt::join(parts, " and "));
+}
+
 std::string caveats_text(const Summary& summary) {
   std::string text;
   if (summary.compared.tensors > 0)
@@ -118,6 +128,7 @@ std::string closing_text(const Summary& summary, const Path& out, const std::str
             listing("Flaky", flaky, most) + "\n";
   }
   text += counts_text(summary);
+  if (!summary.plan.empty()) text += fmt::format("Checked so far: {}.\n", plan_text(plan_json(summary)));
   if (!flaky.empty())
     text += fmt::format("{} did not happen again in a clean process: {}\n", counted(flaky.size(), "failure"),
                         (out / "flaky").string());

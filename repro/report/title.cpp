@@ -32,6 +32,10 @@ constexpr auto kCircumstances = std::to_array<Circumstance>({
     {"graph-break", "a graph break"},
     {"inputs come together", "inputs that alias in a later call"},
     {"inputs come apart", "inputs that alias in an earlier call"},
+    {"a NaN", "a NaN"},
+    {"an infinity", "an infinity"},
+    {"a negative zero", "a negative zero", true},
+    {"an extreme number", "an extreme number", true},
     {"aliased-inputs", "aliased inputs"},
     {"self-overlapping-input", "an expanded input", true},
     {"strided-input", "a non-contiguous input"},
@@ -143,10 +147,14 @@ std::string title_of(const Failure& failure, Traits traits, const oracle::Target
                   target);
 }
 
-std::string title_of(const oracle::Mismatch& mismatch, const Path& file,
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program,
                      const oracle::TargetOptions& target) {
-  return labelled(
-      fmt::format("{} in {}{}", symptom_of(mismatch), file.filename().string(), detail_of(mismatch)), target);
+  Traits traits = oracle::traits_of_python(program.source);
+  traits.erase("in Python");
+  const std::string place = program.is_generated()
+                                ? "Python with " + in_words({traits.rbegin(), traits.rend()}, 6)
+                                : Path(program.file).filename().string();
+  return labelled(fmt::format("{} in {}{}", symptom_of(mismatch), place, detail_of(mismatch)), target);
 }
 
 Harm harm_of(Kind kind, const Traits& traits) {

@@ -11,7 +11,8 @@ namespace stridefuzz::repro {
 /// Such as "[inductor] wrong values from flip and add_, with aliased inputs".
 std::string title_of(const Failure& failure, Traits traits, const oracle::TargetOptions& target);
 /// Such as "[inductor] wrong values in model.py".
-std::string title_of(const oracle::Mismatch& mismatch, const Path& file, const oracle::TargetOptions& target);
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgram& program,
+                     const oracle::TargetOptions& target);
 /// The compiler's name, and then `text`.
 std::string labelled(std::string_view text, const oracle::TargetOptions& target);
 /// A title as the first note of its case, where the target's whole name stands for the label.

@@ -144,7 +144,7 @@ class BlockWriter {
   std::string call(const Statement& statement, const Schema& schema) {
     const std::vector<const Expr*> given = schema.bind(statement);
     if (statement.op == "tensor") return tensor_literal(given);
-    if (contains(statement.op, "::"))
+    if (contains(statement.op, "::") || statement.op == "resize_storage")
       throw InputError("{} has no C++ spelling: it is no ATen operator", statement.op);
     std::vector<std::string> arguments;
     arguments.reserve(given.size());

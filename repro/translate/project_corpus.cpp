@@ -4,20 +4,19 @@
 
 namespace stridefuzz::repro {
 
-std::vector<std::pair<std::string, Case>> project_files(std::string_view folder) {
-  static const std::vector<std::pair<std::string_view, std::string_view>> files{
+std::vector<std::pair<std::string_view, std::string_view>> project_files(std::string_view folder) {
+  std::vector<std::pair<std::string_view, std::string_view>> files{
 #include "corpus/files.inc"
   };
-  std::vector<std::pair<std::string, Case>> found;
-  for (const auto& [path, text] : files) {
-    if (path.starts_with(folder)) found.emplace_back(path, parse_case(text, path));
-  }
-  return found;
+  std::erase_if(files, [&](const auto& file) { return !file.first.starts_with(folder); });
+  return files;
 }
 
 std::vector<Case> project_cases(std::string_view folder) {
   std::vector<Case> cases;
-  for (auto& [path, program] : project_files(folder)) cases.push_back(std::move(program));
+  for (const auto& [path, text] : project_files(folder)) {
+    if (path.ends_with(".case")) cases.push_back(parse_case(text, path));
+  }
   return cases;
 }
 

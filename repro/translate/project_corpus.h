@@ -6,11 +6,11 @@
 
 #include "corpus/format/case.h"
 
-// The cases of corpus/ are built in, so an installed program has them.
+// The programs of corpus/ are built in, so an installed program has them.
 namespace stridefuzz::repro {
 
-/// Those below one folder, such as "seeds/", each with its path from corpus/ on.
-std::vector<std::pair<std::string, Case>> project_files(std::string_view folder);
+/// The texts below one folder, such as "seeds/", each after its path from corpus/ on.
+std::vector<std::pair<std::string_view, std::string_view>> project_files(std::string_view folder);
 std::vector<Case> project_cases(std::string_view folder);
 
 }  // namespace stridefuzz::repro

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "oracle/runner/eager_run.h"
 #include "repro/report/title.h"
 #include "repro/triage/builtin_bugs.h"
 #include "support/markup.h"
@@ -31,9 +30,7 @@ std::string table_of(std::string_view compiler, std::string_view folder) {
   std::size_t reported = 0;
   for (const BuiltinBug& bug : builtin_bugs(folder)) {
     if (bug.is_variant) continue;
-    rows.push_back(
-        {{!bug.caveat.empty(), harm_of(bug.kind, oracle::run_in_eager(bug.program).traits), bug.kind},
-         row_of(bug)});
+    rows.push_back({{!bug.caveat.empty(), harm_of(bug.kind, bug.traits()), bug.kind}, row_of(bug)});
     if (!bug.caveat.empty()) {
       ++with_a_caveat;
       continue;
@@ -57,6 +54,7 @@ std::string table_of(std::string_view compiler, std::string_view folder) {
 std::string bug_list() {
   std::string text;
   for (const auto& [compiler, folder] : {std::pair{"torch.compile", "pytorch/found/"},
+                                         {"torch.compile, in the Python around the tensors", "python/"},
                                          {"torch.export", "compilers/export/"},
                                          {"AOTInductor", "compilers/aoti/"},
                                          {"ONNX", "compilers/onnx/"},

@@ -7,10 +7,11 @@
 
 namespace stridefuzz::repro {
 
-/// A case of corpus/pytorch/ or corpus/compilers/, with what its notes say.
+/// A program of corpus/pytorch/, corpus/python/ or corpus/compilers/, with what its notes say.
 struct BuiltinBug {
   std::string file;
   Case program;
+  std::optional<oracle::PythonProgram> python;  // In the place of a case.
   std::string title;
   std::string upstream;
   std::vector<std::string> affects;
@@ -23,6 +24,8 @@ struct BuiltinBug {
   /// that only other releases have, and stands under "".
   std::multimap<std::string, oracle::Kind> failures;
   oracle::Kind kind = oracle::Kind::Values;  // On the first compiler that has it.
+
+  oracle::Traits traits() const;
 };
 
 std::vector<BuiltinBug> builtin_bugs(std::string_view folder);
@@ -33,9 +36,9 @@ class BuiltinBugs {
  public:
   BuiltinBugs(const oracle::Description& target, std::string release);
 
-  /// `sign` gives a case's signature on the target, or nothing if it does not fail there.
+  /// `sign` gives a bug's signature on the target, or nothing if it does not fail there.
   const BuiltinBug* explanation(const Signature& failure,
-                                const std::function<std::optional<Signature>(const Case&)>& sign);
+                                const std::function<std::optional<Signature>(const BuiltinBug&)>& sign);
 
  private:
   bool counts(const BuiltinBug& bug, const Signature& signature) const;

@@ -27,9 +27,9 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
 });
 /// A compiler that gets one of these wrong does so beside any view, operator or layout.
 constexpr auto kHazards = std::to_array<std::string_view>(
-    {"an overlapping view", "as_strided", "as_strided_scatter", "detach_", "lift_fresh", "resize_", "set_",
-     "set_ by layout", "set_ from another dtype", "set_ to nothing", "unfold", "unsafe_split", "_fused_adam_",
-     "_unsafe_view"});
+    {"an overlapping view", "as_strided", "as_strided_scatter", "detach_", "lift_fresh", "resize_",
+     "resize_storage", "set_", "set_ by layout", "set_ from another dtype", "set_ to nothing", "unfold",
+     "unsafe_split", "_fused_adam_", "_unsafe_view"});
 constexpr auto kConstructs =
     std::to_array<std::string_view>({"autograd-function", "checkpoint", "cond", "custom-op", "hook",
                                      "nested-compile-region", "scan", "subclass", "warm-cache"});

@@ -36,9 +36,11 @@ std::string text_of(const Evidence& evidence, const Traits& traits, bool fails_e
   Json json{{"version", kQueueVersion},       {"traits", traits},
             {"fails_earlier", fails_earlier}, {"kind", format_as(mismatch.kind)},
             {"check", mismatch.check},        {"message", mismatch.message},
-            {"gist", mismatch.gist},          {"log", mismatch.log}};
+            {"gist", mismatch.gist},          {"log", mismatch.log},
+            {"call", mismatch.call},          {"subjects", mismatch.subjects}};
   if (const auto& python = evidence.in_python) {
-    json["python"] = {{"file", fs::absolute(python->original.file)},
+    json["python"] = {{"file", python->original.is_generated() ? Path(python->original.file)
+                                                               : fs::absolute(python->original.file)},
                       {"original", python->original.source},
                       {"smallest", python->reduced.source}};
     remember_as_own(dump(json["python"]));
@@ -52,7 +54,15 @@ std::string text_of(const Evidence& evidence, const Traits& traits, bool fails_e
 oracle::Mismatch mismatch_in(const Json& json) {
   const std::optional<oracle::Kind> kind = oracle::kind_named(json.at("kind").get<std::string>());
   if (!kind) throw InputError("there is no such kind of failure");
-  return {*kind, json.at("check"), json.at("message"), json.at("gist"), json.at("log")};
+  return {*kind,
+          json.at("check"),
+          json.at("message"),
+          json.at("gist"),
+          json.at("log"),
+          "",
+          "",
+          json.value("call", 0U),
+          json.value("subjects", std::vector<std::string>())};
 }
 
 Case case_in(const Json& json, const char* key) {
@@ -228,7 +238,8 @@ std::optional<Pending> Queue::take() {
 
 void Queue::put_back(const Pending& pending) {
   const Evidence& evidence = pending.evidence;
-  const Traits traits = evidence.in_python ? Traits() : oracle::run_in_eager(evidence.reduced.program).traits;
+  const Traits traits = evidence.in_python ? oracle::traits_of_python(evidence.in_python->reduced.source)
+                                           : oracle::run_in_eager(evidence.reduced.program).traits;
   write_file(taken(pending.name), text_of(evidence, traits, pending.fails_earlier));
   fs::rename(taken(pending.name), waiting(pending.name));
 }

@@ -73,21 +73,24 @@ Signature Triage::examine(const Evidence& evidence, bool with_cures) {
 }
 
 /// What lies before the backend shows on the earlier stage too, which is quicker.
-std::optional<Signature> Triage::signature_of(const Case& program, bool is_early) {
+std::optional<Signature> Triage::signature_of(const BuiltinBug& bug, bool is_early) {
+  if (should_stop_ && should_stop_()) throw Cancelled();
+  Evidence evidence = bug.python ? evidence_of(*bug.python, {}) : evidence_of({bug.program, {}});
   const std::optional<oracle::TargetOptions>& earlier = runner_.target().earlier_stage;
-  oracle::Verdict verdict = judge_on(is_early && earlier ? trials_.runner_for(*earlier) : runner_)(program);
-  if (!verdict.failed() && is_early && earlier) verdict = judge_on(runner_)(program);
-  return verdict.failed()
-             ? std::optional(examine(evidence_of({program, verdict.worst()}), /*with_cures=*/true))
-             : std::nullopt;
+  oracle::Verdict verdict =
+      trials_.check(evidence, is_early && earlier ? trials_.runner_for(*earlier) : runner_);
+  if (!verdict.failed() && is_early && earlier) verdict = trials_.check(evidence, runner_);
+  if (!verdict.failed()) return std::nullopt;
+  evidence.reduced.mismatch = verdict.worst();
+  return examine(evidence, /*with_cures=*/true);
 }
 
 void Triage::sign(Evidence& evidence) {
   Signature& signature = evidence.signature = examine(evidence, /*with_cures=*/true);
   // What a gate finds is its change's own.
   const BuiltinBug* bug =
-      target_.is_gate() ? nullptr : builtin_bugs_.explanation(signature, [&](const Case& program) {
-        return signature_of(program, signature.is_early);
+      target_.is_gate() ? nullptr : builtin_bugs_.explanation(signature, [&](const BuiltinBug& listed) {
+        return signature_of(listed, signature.is_early);
       });
   signature.builtin = bug == nullptr ? "" : bug->title;
   evidence.upstream = bug == nullptr ? "" : bug->upstream;
@@ -214,7 +217,13 @@ std::optional<Cause> Triage::diagnose(Evidence& evidence, const Path& out, bool 
     // The queue keeps only a part of a mismatch.
     if (const oracle::Verdict again = trials_.check(evidence, runner_); again.failed())
       mismatch = again.worst();
-    Programs programs(target_, should_stop_);
+    // Reduction keeps an error's message, which is all that tells its cause.
+    if (mismatch.kind == Kind::Error) {
+      sign(evidence);
+      if (std::optional<Cause> cause = earlier_cause_of(evidence)) return cause;
+    }
+    const bool is_earlier = fails_on_the_earlier_stage(evidence);
+    Programs programs(is_earlier ? runner_.target().earlier_stage.value_or(target_) : target_, should_stop_);
     python->original = programs.spelled_out(python->original, out / "findings");
     programs.reduce(python->reduced, mismatch, kSecondsToReduceAProgram, out / "findings");
     sign(evidence);
@@ -275,7 +284,7 @@ void Triage::confirm(Evidence& evidence, const CheckedCases& earlier) {
   const console::Announcement announcement("confirming");
   Failure& failure = evidence.reduced;
   if (const auto& python = evidence.in_python) {
-    evidence.title = title_of(failure.mismatch, python->original.file, target_);
+    evidence.title = title_of(failure.mismatch, python->reduced, target_);
     evidence.python = export_replay(python->reduced, target_);
     evidence.is_confirmed = trials_.confirm(evidence);
     return;

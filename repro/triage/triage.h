@@ -47,7 +47,7 @@ class Triage {
   Failure reduce(const Failure& failure);
 
  private:
-  std::optional<Signature> signature_of(const Case& program, bool is_early);
+  std::optional<Signature> signature_of(const BuiltinBug& bug, bool is_early);
   std::optional<Cause> earlier_cause_of(const Evidence& evidence);
   std::optional<Cause> diagnose(Evidence& evidence, const Path& out, bool may_guess);
   std::optional<Cause> reduce_and_look_up(Evidence& evidence, const Signature& at_first);

@@ -1,16 +1,15 @@
 """Measures hunts and the gate on the mutants of mutants.tsv, against stock PyTorch.
 
-A hunt has ten at once, and its seconds on one core, in rounds. After a round, each mutant replays the findings alone.
-It is killed by those that fail with it. Such a finding covers it, unless the finding blames the function of another
-mutant that fails too. A mutant with a finding of its own leaves the batch, so that it does not hide the others.
+A hunt has the ten of one area at once, and its seconds on one core, in rounds. After a round, each mutant replays the
+failures alone, whether they are findings or still pending. It is killed by one that stock PyTorch does not have, and
+then leaves the batch, so that it does not hide the others.
 """
 
 from __future__ import annotations
 
 import argparse
-import collections
-import dataclasses
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -19,29 +18,28 @@ import time
 from pathlib import Path
 from typing import Any
 
-from mutation import Mutant
+from mutation import AREA_OF, AREAS, Mutant
 
 HERE = Path(__file__).resolve().parent
-BATCH = 10
 # The share of the time for each round. Most mutants die early, and then only make work for triage.
 ROUNDS = (0.25, 0.25, 0.5)
-WITNESS = """{text}
-_, fn, calls = next(one for one in STRAIGHT_LINE + WITH_CONSTRUCTS if one.name == {name!r})
+FIRST_FEW = 16  # Of the failures. One of those kills most mutants, and the rest is then saved.
+WITNESS = """
+_, fn, _calls, _change = next(one for one in WITNESSES if one.name == {name!r})
+_made = _calls()
+
+
+def calls():
+    return [(call, args) for call, args in enumerate(_made)]
+
+
+def CALLER(fn, call, args):
+    if call > 0:
+        _change(*_made[call - 1])
+    return fn(*args)
 """
 
-
 Finding = dict[str, Any]
-
-
-@dataclasses.dataclass
-class Kill:
-    seconds: int  # Of hunting, up to the end of its round.
-    own: list[Finding] = dataclasses.field(default_factory=list)
-    borrowed: list[Finding] = dataclasses.field(default_factory=list)  # These blame another mutant.
-
-    @property
-    def findings(self) -> list[Finding]:
-        return self.own or self.borrowed[:1]
 
 
 def python_with(mutants: list[Mutant], folder: Path) -> Path:
@@ -62,87 +60,76 @@ def result_of(command: list[str], mutants: list[Mutant], folder: Path) -> Any:
     return json.loads(done.stdout)
 
 
-def findings_of(command: list[str], mutants: list[Mutant], folder: Path) -> list[Finding]:
-    return list(result_of(command, mutants, folder)["findings"])
-
-
 def search(command: str, seconds: int, seed: int, out: Path) -> list[str]:
     return [command, f"--time={seconds}", f"--seed={seed}", f"--out={out}", f"--baseline-python={sys.executable}"]
 
 
-def hunt(batch: list[Mutant], seconds: int, flags: list[str], folder: Path) -> dict[Mutant, Kill]:
-    killed: dict[Mutant, Kill] = {}
+def failures_in(out: Path, result: Any) -> list[str]:
+    """The files of the findings, and of the programs that wait for triage."""
+    files = [finding["case"] for finding in result["findings"]]
+    for pending in out.glob("pending/*/*-*.json"):
+        failure = json.loads(pending.read_text())
+        file = out / (pending.stem + (".py" if "python" in failure else ".case"))
+        file.write_text(failure["python"]["original"] if "python" in failure else failure["original"])
+        files.append(str(file))
+    return files
+
+
+def is_killed(mutant: Mutant, files: list[str], folder: Path) -> bool:
+    replay = ["replay", f"--baseline-python={sys.executable}"]
+    chunks = [files[:FIRST_FEW], files[FIRST_FEW:]]
+    return any(result_of(replay + chunk, [mutant], folder)["failed"] for chunk in chunks if chunk)
+
+
+def hunt(batch: list[Mutant], seconds: int, flags: list[str], folder: Path) -> dict[Mutant, int]:
+    """For each that is killed, the seconds of hunting up to the end of its round."""
+    killed: dict[Mutant, int] = {}
     spent = 0
     for seed, share in enumerate(ROUNDS, 1):
-        alive = [mutant for mutant in batch if mutant not in killed or not killed[mutant].own]
+        alive = [mutant for mutant in batch if mutant not in killed]
         if not alive:
             break
         spent += round(seconds * share)
-        command = search("fuzz", round(seconds * share), seed, folder / f"out{seed}") + flags
-        found = {finding["case"]: finding for finding in findings_of(command, alive, folder)}
-        print(f"Round {seed}: {len(found)} findings, with {len(alive)} mutants.", file=sys.stderr)
-        failing_with = collections.defaultdict(list)
-        for mutant in alive if found else []:
-            for failure in findings_of(["replay", *found], [mutant], folder):
-                failing_with[failure["case"]].append(mutant)
-        for case, mutants in failing_with.items():
-            blamed = [mutant for mutant in mutants if is_blamed(mutant, found[case])] or mutants
-            for mutant in mutants:
-                kill = killed.setdefault(mutant, Kill(spent))
-                (kill.own if mutant in blamed else kill.borrowed).append(found[case])
+        out = folder / f"out{seed}"
+        result = result_of(search("fuzz", round(seconds * share), seed, out) + flags, alive, folder)
+        files = failures_in(out, result)
+        print(f"Round {seed}: {len(files)} failures in {result['cases']} cases.", file=sys.stderr, flush=True)
+        killed |= {mutant: spent for mutant in alive if is_killed(mutant, files, folder)}
     return killed
 
 
-def file_of(mutant: Mutant) -> str:
-    return mutant.module.replace(".", "/") + ".py"
-
-
-def is_blamed(mutant: Mutant, finding: Finding) -> bool:
-    return f".{finding['stage']}".endswith(f".{mutant.function} in {file_of(mutant)}")
-
-
 def names_its_file(finding: Finding, mutant: Mutant) -> bool:
-    return any(place["file"] == file_of(mutant) for place in finding["location"][:3])
+    return any(place["file"] == mutant.module.replace(".", "/") + ".py" for place in finding["location"][:3])
 
 
-def print_totals(killed: dict[Mutant, Kill]) -> None:
-    covered = collections.Counter(finding["case"] for kill in killed.values() for finding in kill.findings)
-    failing = collections.Counter(finding["case"] for kill in killed.values() for finding in kill.own + kill.borrowed)
-    located = sum(any(names_its_file(finding, mutant) for finding in kill.findings) for mutant, kill in killed.items())
-    print(f"\nKilled: {len(killed)}. With their file among the first three places: {located}.")
-    print(f"Findings: {len(failing)}. That cover several mutants: {sum(count > 1 for count in covered.values())}.")
-    print(f"Whose case fails with each of several alone: {sum(count > 1 for count in failing.values())}.")
-
-
-def hunt_batches(needs: dict[Mutant, str], options: argparse.Namespace) -> None:
-    # Neighbours in the list need the same, so they go to different batches.
-    batches = []
-    for backend in ("aot_eager", "inductor"):
-        mutants = [mutant for mutant in needs if mutant.backend == backend]
-        count = -(-len(mutants) // BATCH)
-        batches += [mutants[first::count] for first in range(count)]
-    print("| Batch | Mutant | Its witness | Killed within | Findings | That name its file |\n" + "| --- " * 6 + "|")
-    killed: dict[Mutant, Kill] = {}
-    for number in options.batches or range(1, len(batches) + 1):
-        folder = options.out / f"batch{number}"
-        folder.mkdir(parents=True, exist_ok=True)
-        killed |= hunt(batches[number - 1], options.seconds, ["--unguided"] * options.unguided, folder)
-        for mutant in batches[number - 1]:
-            findings = killed[mutant].findings if mutant in killed else []
-            located = sum(names_its_file(finding, mutant) for finding in findings)
-            result = f"{killed[mutant].seconds} s" if findings else "survived"
-            ids = " ".join(finding["id"] for finding in findings)
-            print(f"| {number} | `{mutant}` | {needs[mutant]} | {result} | {ids} | {located} |", flush=True)
-    print_totals(killed)
+def hunt_areas(mutants: list[Mutant], options: argparse.Namespace) -> None:
+    print("| Area | Mutant | Killed within |\n| --- | --- | --- |")
+    totals = []
+    for area in options.areas or AREAS:
+        batch = [mutant for mutant in mutants if AREA_OF[mutant.module] == area]
+        (options.out / area).mkdir(parents=True, exist_ok=True)
+        killed = hunt(batch, options.seconds, ["--unguided"] * options.unguided, options.out / area)
+        for mutant in batch:
+            print(f"| {area} | `{mutant}` | {f'{killed[mutant]} s' if mutant in killed else 'survived'} |", flush=True)
+        totals.append(f"{len(killed)} of {len(batch)} in {area}")
+    print(f"\nKilled: {', '.join(totals)}.")
 
 
 def gate_each(mutants: list[Mutant], options: argparse.Namespace) -> None:
     print("| Mutant | Stopped after | At fault |\n| --- | --- | --- |")
     for number, mutant in enumerate(mutants):
         begun = time.monotonic()
-        findings = findings_of(search("gate", options.seconds, 1, options.out / f"gate{number}"), [mutant], options.out)
+        command = search("gate", options.seconds, 1, options.out / f"gate{number}")
+        findings = result_of(command, [mutant], options.out)["findings"]
         result = f"{time.monotonic() - begun:.0f} s | {findings[0]['stage']}" if findings else "passed | "
         print(f"| `{mutant}` | {result} |", flush=True)
+
+
+def text_of_witnesses(mutant: Mutant) -> str:
+    """In one file, so that the reducer can cut it all."""
+    names = ("common", AREAS[AREA_OF[mutant.module]].witnesses)
+    common, own = ((HERE / "witnesses" / f"{name}.py").read_text() for name in names)
+    return common + re.sub(r"(?m)^from (__future__|witnesses.common) import .*", "", own)
 
 
 def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
@@ -151,7 +138,7 @@ def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
     located = hidden = 0
     for number, (mutant, witness) in enumerate(witnesses.items()):
         program = out / f"witness{number}.py"
-        program.write_text(WITNESS.format(text=(HERE / "witnesses.py").read_text(), name=witness))
+        program.write_text(text_of_witnesses(mutant) + WITNESS.format(name=witness))
         command = ["triage", str(program), "--known=builtin", f"--out={out / f'locate{number}'}", "--time=300"]
         result = result_of(command, [mutant], out)
         outcome = "known" if result["known"] else "pending" if result["pending"] else "none"
@@ -165,25 +152,25 @@ def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seconds", type=int, nargs="?", default=1200)
-    parser.add_argument("batches", type=int, nargs="*")
+    parser.add_argument("seconds", type=int, nargs="?", default=600)
+    parser.add_argument("areas", nargs="*", help=f"some of {', '.join(AREAS)}")
     parser.add_argument("--unguided", action="store_true")
-    parser.add_argument("--gate", action="store_true", help="gate every third mutant alone, for that many seconds")
+    parser.add_argument("--gate", action="store_true", help="gate every fourth mutant alone, for that many seconds")
     parser.add_argument("--locate", action="store_true", help="triage the witness of each mutant")
     parser.add_argument("--list", type=Path, default=HERE / "mutants.tsv", help="what choose.py has printed")
     parser.add_argument("--out", type=Path, help="where to keep the findings")
     options = parser.parse_args()
     rows = [line.split("\t") for line in options.list.read_text().splitlines() if line[0] != "#"]
-    needs = {Mutant.parse(name): need for name, need, _ in rows}
+    witnesses = {Mutant.parse(name): witness for name, witness in rows}
     with tempfile.TemporaryDirectory() as scratch:
         options.out = (options.out or Path(scratch)).resolve()
         options.out.mkdir(parents=True, exist_ok=True)
         if options.locate:
-            locate_each({Mutant.parse(name): witness for name, _, witness in rows}, options.out)
+            locate_each(witnesses, options.out)
         elif options.gate:
-            gate_each(list(needs)[::3], options)
+            gate_each(list(witnesses)[::4], options)
         else:
-            hunt_batches(needs, options)
+            hunt_areas(list(witnesses), options)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Mechanical one-line mutations of PyTorch's aliasing logic, applied in memory as its modules are imported.
+"""Mechanical one-line mutations of PyTorch's compiler, applied in memory as its modules are imported.
 
 Each place that can be mutated is rewritten to ask a switch, so one import serves any number of mutants.
 """
@@ -10,32 +10,60 @@ import builtins
 import copy
 import importlib.abc
 import importlib.machinery
-import re
 import sys
 import types
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Container, NamedTuple
 
-AOT = "torch._functorch._aot_autograd."
-# For each module, a pattern that the names of the functions to mutate must contain.
-MODULES = {
-    AOT + "runtime_wrappers": "",
-    AOT + "collect_metadata_analysis": "",
-    AOT + "input_output_analysis": "",
-    AOT + "functional_utils": "",
-    AOT + "graph_capture_wrappers": "",
-    "torch._functorch.partitioners": "",
-    "torch._higher_order_ops.auto_functionalize": "",
-    "torch._higher_order_ops.cond": "",
-    "torch._higher_order_ops.while_loop": "",
-    "torch._higher_order_ops.scan": "",
-    "torch._higher_order_ops.invoke_subgraph": "",
-    "torch._dynamo.side_effects": "",
-    "torch._dynamo.guards": "TENSOR_MATCH|DUPLICATE_INPUT|EQUALS_MATCH|compile_check_fn|add_python_lambda",
-    "torch._inductor.fx_passes.reinplace": "",
-    "torch._inductor.fx_passes.post_grad": "noop|same_meta|auto_functionalized",
-    "torch._inductor.fx_passes.joint_graph": "no_ops",
-    "torch._inductor.scheduler": "depend|deps|mutat|inplace|alias|dead_node|can_free|can_fuse_vertical|fusable",
+
+class Area(NamedTuple):
+    backend: str
+    witnesses: str  # A module of witnesses/.
+    modules: tuple[str, ...]
+
+
+def _below(package: str, names: str) -> tuple[str, ...]:
+    return tuple(f"torch.{package}.{name}" for name in names.split())
+
+
+AREAS = {
+    "aliasing": Area(
+        "aot_eager",
+        "aliasing",
+        (
+            *_below("_functorch._aot_autograd", "runtime_wrappers collect_metadata_analysis input_output_analysis"),
+            *_below("_functorch._aot_autograd", "functional_utils graph_capture_wrappers"),
+            *_below("_functorch", "partitioners"),
+            *_below("_higher_order_ops", "auto_functionalize cond invoke_subgraph"),
+        ),
+    ),
+    "codegen": Area(
+        "inductor",
+        "arithmetic",
+        (
+            *_below("_inductor.codegen", "cpp cpp_utils common"),
+            *_below("_inductor", "scheduler sizevars index_propagation"),
+            *_below("utils._sympy", "functions value_ranges"),
+        ),
+    ),
+    "lowerings": Area(
+        "inductor",
+        "arithmetic",
+        (
+            *_below("_inductor", "lowering decomposition ir"),
+            *_below("_inductor.fx_passes", "joint_graph post_grad split_cat reinplace"),
+            *_below("_decomp", "decompositions"),
+        ),
+    ),
+    "dynamo": Area(
+        "eager",
+        "python",
+        (
+            *_below("_dynamo", "guards side_effects symbolic_convert codegen"),
+            *_below("_dynamo.variables", "builder builtin constant dicts functions iter lists misc sets user_defined"),
+        ),
+    ),
 }
+AREA_OF = {module: name for name, area in AREAS.items() for module in area.modules}
 SWITCH = "_is_mutated_"
 
 
@@ -43,12 +71,14 @@ class Mutant(NamedTuple):
     module: str
     line: int
     column: int
-    kind: str  # "always" or "never" for a dropped condition, "flip" for a comparison, "skip" for a statement.
+    # "always" or "never" for a dropped condition, which is how most real fixes are undone. "flip" for a comparison,
+    # "skip" for a statement, and "sign" for a sum or a difference.
+    kind: str
     function: str
 
     @property
     def backend(self) -> str:
-        return "inductor" if self.module.startswith("torch._inductor") else "aot_eager"
+        return AREAS[AREA_OF[self.module]].backend
 
     def __str__(self) -> str:
         return ":".join(map(str, self))
@@ -71,7 +101,7 @@ class Rewriter(ast.NodeTransformer):
     def _choice(self, node: ast.expr | ast.stmt, kind: str, mutated: Any, original: Any) -> Any:
         function = ".".join(self._functions)
         mutant = Mutant(self._module, node.lineno, node.col_offset, kind, function)
-        if not function or not re.search(MODULES[self._module], function) or not self._is_wanted(mutant):
+        if not function or not self._is_wanted(mutant):
             return original
         self._found.append(mutant)
         switch = ast.Call(ast.Name(SWITCH, ast.Load()), [ast.Constant(len(self._found) - 1)], [])
@@ -105,6 +135,13 @@ class Rewriter(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         return self._condition(node)
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if not isinstance(node.op, (ast.Add, ast.Sub)) or isinstance(node.left, ast.BinOp):
+            return node
+        other = ast.Sub() if isinstance(node.op, ast.Add) else ast.Add()
+        mutated: ast.AST = self._choice(node, "sign", ast.BinOp(node.left, other, node.right), node)
+        return mutated
+
     def _skippable(self, node: ast.stmt) -> Any:
         is_a_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         return node if is_a_docstring else self._choice(node, "skip", ast.Pass(), node)
@@ -116,7 +153,9 @@ def _neutral_in(node: ast.BoolOp) -> str:
     return "always" if isinstance(node.op, ast.And) else "never"
 
 
-def install(is_wanted: Callable[[Mutant], bool], is_mutated: Callable[[int], bool]) -> list[Mutant]:
+def install(
+    modules: Container[str], is_wanted: Callable[[Mutant], bool], is_mutated: Callable[[int], bool]
+) -> list[Mutant]:
     """Call it before torch is imported. The list that it returns grows as modules are, and `is_mutated` indexes it."""
     found: list[Mutant] = []
 
@@ -128,7 +167,7 @@ def install(is_wanted: Callable[[Mutant], bool], is_mutated: Callable[[int], boo
 
     class Finder(importlib.abc.MetaPathFinder):
         def find_spec(self, fullname: str, path: Any = None, *_: object, **__: object) -> Any:
-            spec = importlib.machinery.PathFinder.find_spec(fullname, path) if fullname in MODULES else None
+            spec = importlib.machinery.PathFinder.find_spec(fullname, path) if fullname in modules else None
             if spec is not None and spec.origin is not None:
                 spec.loader = Loader(fullname, spec.origin)
             return spec
@@ -142,4 +181,4 @@ def install(is_wanted: Callable[[Mutant], bool], is_mutated: Callable[[int], boo
 def plant(names: str) -> None:
     """Switches on the mutants that are named, with spaces between them."""
     wanted = {Mutant.parse(name) for name in names.split()}
-    install(wanted.__contains__, lambda _: True)
+    install({mutant.module for mutant in wanted}, wanted.__contains__, lambda _: True)

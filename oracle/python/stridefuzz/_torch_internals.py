@@ -194,7 +194,7 @@ OP_DB = Interface("no call is harvested", entries="torch.testing._internal.commo
 
 
 def load_op_db() -> Any:
-    """Loading it changes PyTorch's settings for good."""
+    """Loading it changes PyTorch's settings for good. MODULE_DB loads only after it."""
     stand_in: Any = types.ModuleType("expecttest")  # Only PyTorch's test runner uses that package.
     stand_in.TestCase = unittest.TestCase
     sys.modules.setdefault("expecttest", stand_in)
@@ -320,6 +320,14 @@ PATTERNS = Interface(
     "Inductor's own patterns are not harvested",
     register_all="torch._inductor.fx_passes.joint_graph:lazy_init",
     registered="torch._inductor.pattern_matcher:_known_precompiled_patterns",
+    joint="torch._inductor.fx_passes.joint_graph:pass_patterns",
+    post_grad="torch._inductor.fx_passes.post_grad:pass_patterns",
+)
+MODULE_DB = Interface("no module is harvested", entries="torch.testing._internal.common_modules:module_db")
+FALLBACKS = Interface(
+    "a hunt does not prefer the operators for which Inductor writes code",
+    operators="torch._inductor.lowering:fallbacks",
+    decompositions="torch._inductor.decomposition:select_decomp_table",
 )
 REPLACEMENTS = Interface(
     "a pass's own examples give no seeds", register="torch._inductor.pattern_matcher:register_replacement"

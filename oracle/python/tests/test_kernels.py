@@ -25,7 +25,9 @@ def builds(tmp_path):
         sources.append(source)
         library = tmp_path / f"{len(sources)}.so"
         command = [os.environ.get("CXX", "g++"), "-shared", "-fPIC", "-xc++", "-", "-o", str(library)]
-        subprocess.run(command, input=source.encode(), check=True, capture_output=True)
+        done = subprocess.run(command, input=source, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
         entry = ctypes.CDLL(str(library)).kernel
         entry.argtypes = [ctypes.c_int64] * len(types)
         return entry
@@ -58,11 +60,16 @@ def test_an_unusual_kernel_is_built_at_once(builds):
     assert builds == [source_of("")]
 
 
-def test_a_batch_that_does_not_compile_stays_unbuilt(builds):
+def test_only_the_kernel_that_does_not_compile_stays_unbuilt(builds):
     batch = KernelBatch()
     with batch.deferring():
         kernel = KERNEL_BATCHES.load(TYPES, source_of("nonsense"))
+        good = KERNEL_BATCHES.load(TYPES, source_of("out[0] = n"))
+    assert batch.build()
     assert not batch.build()
+    assert len(builds) == 2
+    good(out := torch.zeros(1), 3)
+    assert out.item() == 3
     with pytest.raises(NotBuilt):
         kernel(torch.zeros(1), 0)
 

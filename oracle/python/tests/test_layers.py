@@ -14,6 +14,7 @@ LAYERS = [
     "_to_case",
     "_shadow",
     "_passes",
+    "_generate",
     "_compilers",
     "_locate",
     "_worker",

@@ -10,6 +10,7 @@ from typing import Any, Callable, ContextManager, Sequence
 from .._torch_internals import KERNEL_BATCHES
 
 ENTRY = re.compile(r'extern "C"\s+void\s+kernel\(')
+BLAMED = re.compile(r"(?m)^kernel_(\d+):\d+:\d+: (?!warning)")  # In what the C++ compiler prints.
 INCLUDES = re.compile(r"\s*(#include [^\n]*\s*)*")
 
 
@@ -23,6 +24,7 @@ class Kernel:
         self.source = source
         self.entry: Callable[[int, int], None] | None = None
         self.number = 0
+        self.is_broken = False
 
     def __call__(self, *arguments: Any) -> None:
         if self.entry is None:
@@ -38,12 +40,14 @@ def _joined(kernels: list[Kernel]) -> str:
     cases = []
     for kernel in kernels:
         name = f"kernel_{kernel.number}"
+        parts.append(f'#line 1 "{name}"')
         parts.append(ENTRY.sub(f"static __attribute__((noinline)) void {name}(", kernel.source))
         arguments = ", ".join(f"({kind})words[{place}]" for place, kind in enumerate(kernel.types))
         cases.append(f"case {kernel.number}: return {name}({arguments});")
     return "\n".join(
         [
             *parts,
+            '#line 1 "entry"',
             'extern "C" void kernel(int64_t number, int64_t address) {',
             "const int64_t* words = (const int64_t*)address;",
             "switch (number) {",
@@ -73,16 +77,23 @@ class KernelBatch:
 
     def build(self) -> bool:
         """False if nothing compiles. Why a kernel does not is for Inductor to say, of the program that has it."""
-        has_built = False
-        for width, kernels in self._kernels.items():
-            waiting = [kernel for kernel in kernels.values() if kernel.entry is None]
-            if not waiting:
-                continue
-            for number, kernel in enumerate(waiting):
-                kernel.number = number
-            with contextlib.suppress(Exception), KERNEL_BATCHES.configured({"cpp.simdlen": width}):
+        have_built = [self._build(width, list(kernels.values())) for width, kernels in self._kernels.items()]
+        return any(have_built)
+
+    def _build(self, width: int | None, kernels: list[Kernel]) -> bool:
+        waiting = [kernel for kernel in kernels if kernel.entry is None and not kernel.is_broken]
+        if not waiting:
+            return False
+        for number, kernel in enumerate(waiting):
+            kernel.number = number
+        try:
+            with KERNEL_BATCHES.configured({"cpp.simdlen": width}):
                 entry = self._load(["int64_t", "int64_t"], _joined(waiting))
-                for kernel in waiting:
-                    kernel.entry = entry
-                has_built = True
-        return has_built
+        except Exception as error:
+            blamed = {int(number) for number in BLAMED.findall(str(error))}
+            for kernel in waiting:
+                kernel.is_broken = kernel.number in blamed or not blamed
+            return self._build(width, waiting)
+        for kernel in waiting:
+            kernel.entry = entry
+        return True

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .._program.program import Arguments, Program, leaves_of, results_in, tensors_in
+from .._program.state import is_distributed
 from .after import AfterEffects, nodes_behind
 from .errors import circumstances_of, describe
 from .measure import Read, Snapshot, elements_of, has_history, measure, number_counters
@@ -109,9 +110,10 @@ class Observer:
         with_history = {place: t for place, t in enumerate(places) if t is not None and has_history(t)}
         roots = [place for place in self.plan.setdefault("roots", list(with_history)) if place in with_history]
         if roots:
-            tangents = [_tangent(with_history[place], place) for place in roots]
+            ends = [t.to_local() if is_distributed(t) else t for t in map(with_history.__getitem__, roots)]
+            tangents = [_tangent(end, place) for end, place in zip(ends, roots)]
             with self.running():
-                torch.autograd.backward([with_history[place] for place in roots], tangents)
+                torch.autograd.backward(ends, tangents)
         return {"gradients": self.read_gradients(leaves)}
 
     def finish(self, places: list[Tensor | None], observation: Observation) -> None:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import contextlib
 import copy
 import inspect
-import operator
 import random
 from typing import Any, Callable, Iterator
 
@@ -20,16 +19,15 @@ from torch import Tensor
 from .._program.loading import load_named
 from .._to_case.graph_cases import case_of_call, case_of_pattern
 from .._torch_internals import CORE, REPLACEMENTS, TRACING, TRACING_AS_INDUCTOR
+from .draft import SHAPES, Draft, overloads_of
 from .fx_pass import FxPass
 from .libraries import is_pytorchs
-from .pass_forms import is_a
 from .pass_survey import Survey
 
 MOST_SEEDS = 12
 MOST_TRIES = 400
 TRIES_AFTER_A_SEED = 60
 TRIES_FOR_A_PATTERN = 12
-SHAPES = ([3, 3], [3, 3], [3, 3], [2, 3], [2, 3, 3], [3], [1, 3])
 
 
 @contextlib.contextmanager
@@ -42,143 +40,6 @@ def _noting_replacements() -> Iterator[list[dict[str, Any]]]:
 
     with REPLACEMENTS.wrap("register", noted) if REPLACEMENTS.is_present() else contextlib.nullcontext():
         yield calls
-
-
-def _overloads_of(op: Any) -> list[Any]:
-    overloads = [getattr(op, name) for name in op.overloads()] if hasattr(op, "overloads") else [op]
-
-    def takes_tensors(schema: Any) -> bool:
-        return not any(slot.is_out for slot in schema.arguments) and any(
-            "Tensor" in str(r.type) for r in schema.returns
-        )
-
-    return [overload for overload in overloads if takes_tensors(overload._schema)]
-
-
-class Draft:
-    """A program that runs as it is written, so that each guess fits the tensors before it."""
-
-    def __init__(self, rng: random.Random, numbers: list[float], shape: list[int]) -> None:
-        self.graph = torch.fx.Graph()
-        self.values: dict[torch.fx.Node, Any] = {}
-        self.inputs: list[Tensor] = []
-        self._rng = rng
-        self._numbers = numbers
-        self._shape = shape
-        self._named: dict[object, Any] = {}
-
-    def _new_input(self) -> torch.fx.Node:
-        shape = self._shape if not self.inputs or self._rng.random() < 0.8 else self._rng.choice(SHAPES)
-        self.inputs.append(torch.randint(1, 9, shape) / 2 * torch.tensor([1, -1, 1])[: shape[-1]])
-        with self.graph.inserting_before(
-            next((node for node in self.graph.nodes if node.op != "placeholder"), None) or self.graph._root
-        ):
-            node = self.graph.placeholder(f"a{len(self.inputs)}")
-        self.values[node] = self.inputs[-1].clone()  # The draft may write to it.
-        return node
-
-    def _tensors(self) -> list[torch.fx.Node]:
-        return [node for node, value in self.values.items() if isinstance(value, Tensor)]
-
-    def _guess(self, slot: Any, shape: list[int]) -> Any:
-        rng = self._rng
-        kind = str(getattr(slot, "real_type", slot.type)).replace("Optional", "").replace("SymInt", "int")
-        if "List[Tensor]" in kind:
-            return [self._new_input() for _ in range(rng.randint(1, 3))]
-        if "Tensor" in kind:
-            if slot.name == "other" and rng.random() < 0.35:
-                return rng.choice(self._numbers)
-            return rng.choice(self._tensors()) if self.values and rng.random() < 0.25 else self._new_input()
-        if "List[int]" in kind:
-            dims = list(range(len(shape)))
-            sizes = [shape, shape[::-1], [-1], [1] * len(shape), [1, *shape]]
-            return rng.choice([dims, dims[::-1], [0], [-1], dims[-1:]] if "dim" in slot.name else sizes)
-        if "int" in kind:
-            return rng.choice([0, 1, -1, *([] if "dim" in slot.name else [2, 3, 2**63 - 1])])
-        if "ScalarType" in kind:
-            return rng.choice([torch.float32, torch.float64, torch.float16])
-        if "bool" in kind:
-            return rng.random() < 0.5
-        return rng.choice(self._numbers) if "number" in kind or "float" in kind else None
-
-    def call(self, op: Any, given: Callable[[int, Any], Any]) -> torch.fx.Node:
-        """`given(place, slot)` is an argument, or `...` to have it guessed."""
-        args: list[Any] = []
-        keywords = {}
-        for place, slot in enumerate(op._schema.arguments):
-            value = given(place, slot)
-            if value is ... and slot.has_default_value() and (slot.kwarg_only or self._rng.random() < 0.5):
-                continue
-            if value is ...:
-                first = self.values[args[0]] if args and isinstance(args[0], torch.fx.Node) else None
-                value = self._guess(slot, self._shape if first is None else list(first.shape))
-            if slot.kwarg_only or len(args) < place:
-                keywords[slot.name] = value
-            else:
-                args.append(value)
-        return self._append(op, args, keywords)
-
-    def _append(self, target: Any, args: Any, keywords: dict[str, Any]) -> torch.fx.Node:
-        values, named = torch.fx.node.map_arg((args, keywords), self.values.__getitem__)
-        node = self.graph.call_function(target, tuple(args), keywords)
-        self.values[node] = target(*values, **named)
-        return node
-
-    def chain(self, operators: list[Any]) -> None:
-        """Each operator takes the result of the one before, or now and then the same operand."""
-        last: Any = ...
-        for op in operators:
-            slots = op._schema.arguments
-            place = self._rng.choice([0, *(i for i, slot in enumerate(slots) if str(slot.type) == "Tensor")])
-            operand = [last] if last is not ... and "List" in str(slots[place].type) else last
-            node = self.call(op, lambda i, _, place=place, operand=operand: operand if i == place else ...)  # type: ignore[misc]
-            last = node if isinstance(self.values[node], Tensor) else self._append(operator.getitem, (node, 0), {})
-            if self._rng.random() < 0.1:
-                last = self._tensors()[0]
-
-    def grow(self, pattern: Any, slot: Any = None) -> Any:
-        """From a PatternExpr."""
-        if isinstance(pattern, (list, tuple)):
-            parts = [self.grow(part) for part in pattern]
-            return (
-                [self._new_input() if part is ... else part for part in parts]
-                if "Tensor" in str(slot and slot.type)
-                else ...
-                if ... in parts
-                else parts
-            )
-        if is_a(pattern, "MultiOutputPattern"):
-            return [self.grow(output) for output in pattern.outputs if output is not None]
-        if not is_a(pattern, "PatternExpr"):
-            return pattern
-        key = getattr(pattern, "name", id(pattern))
-        if key not in self._named and hasattr(pattern, "fns"):
-            self._named[key] = self._grow_call(pattern)
-        elif key not in self._named and slot is not None and not is_a(pattern, "Ignored"):
-            self._named[key] = self._guess(slot, self._shape)
-        return self._named.get(key, ...)
-
-    def _grow_call(self, pattern: Any) -> torch.fx.Node:
-        args: tuple[Any, ...] = getattr(pattern, "args", ())
-        keywords = getattr(pattern, "kwargs", {})
-        if operator.getitem in pattern.fns:
-            index = args[1] if isinstance(args[1], int) else 0
-            return self._append(operator.getitem, (self.grow(args[0]), index), {})
-        named = [
-            fn if hasattr(fn, "_schema") else getattr(torch.ops.aten, getattr(fn, "__name__", str(fn)))
-            for fn in pattern.fns
-            if not hasattr(fn, "overloads")
-        ]
-        op = self._rng.choice([overload for fn in named for overload in _overloads_of(fn)][:3])
-        return self.call(
-            op, lambda i, slot: self.grow(args[i] if i < len(args) else keywords.get(slot.name, ...), slot)
-        )
-
-    def finish(self) -> torch.fx.GraphModule:
-        """Nobody returns what an in-place operator gives."""
-        unused = [node for node in self._tensors() if node.op != "placeholder" and not node.users]
-        self.graph.output(tuple(node for node in unused if not node.is_impure()))
-        return torch.fx.GraphModule(torch.nn.Module(), self.graph)
 
 
 def _as_dynamo_would_write(module: torch.fx.GraphModule, inputs: list[Tensor], prefers_methods: bool) -> Any:
@@ -249,8 +110,9 @@ class SeedSearch:
         shape = self._rng.choice(SHAPES)
         shapes = [SHAPES[0], shape] if len(shape) == 1 or 1 in shape else [shape]
         seed = self._rng.random()
-        numbers = [0, 1, 2, -1, 0.5, *self._survey.numbers * 2]
-        return any(self._keep_if_it_fires(Draft(random.Random(seed), numbers, one), write) for one in shapes)
+        return any(
+            self._keep_if_it_fires(Draft(random.Random(seed), self._survey.numbers, one), write) for one in shapes
+        )
 
     def _keep_if_it_fires(self, draft: Draft, write: Callable[[Draft], object]) -> bool:
         with contextlib.suppress(Exception):  # Most guesses are no valid call.
@@ -281,12 +143,12 @@ class SeedSearch:
             any(self._try(lambda draft, tree=pattern: draft.grow(tree)) for _ in range(TRIES_FOR_A_PATTERN))  # type: ignore[misc]
 
     def _from_operators(self) -> None:
-        operators = [overloads[:3] for op in self._survey.operators if (overloads := _overloads_of(op))]
+        operators = [overloads[:3] for op in self._survey.operators if (overloads := overloads_of(op))]
         last_try = MOST_TRIES if operators else 0
         tries = 0
         while tries < last_try and len(self._seeds) < MOST_SEEDS:
             tries += 1
-            length = 1 if tries <= 3 * len(operators) else self._rng.choice([2, 2, 2, 3, 3, 4])
+            length = 1 if tries <= 3 * len(operators) or tries % 3 == 0 else self._rng.choice([2, 2, 2, 3, 3, 4])
             chain = [self._rng.choice(self._rng.choice(operators)) for _ in range(length)]
             if self._try(lambda draft, chain=chain: draft.chain(chain)):  # type: ignore[misc]
                 last_try = min(tries + TRIES_AFTER_A_SEED, MOST_TRIES)
@@ -302,5 +164,6 @@ class SeedSearch:
             "calls_own_operators": any(f"{op}(" in text for op in self._defined for text in self._seeds.values()),
             "library": self._library,
             "named_operators": sorted(name[len("aten::") :] for name in names if name.startswith("aten::")),
+            "numbers": sorted({number for number in self._survey.numbers if abs(number) < 2**63}),
             "inserted_operators": sorted(self._inserted),
         }

@@ -19,6 +19,7 @@ from .state import Holder
 
 # In a dict, numbers are the places of positional arguments, and strings are keywords.
 Arguments = Union[Tuple[Any, ...], Dict[Any, Any]]
+GENERATED = "<generated>"  # The file of a program that a hunt has written.
 
 
 class BadProgram(Exception):
@@ -78,13 +79,14 @@ def guarded(file: str, step: Callable[[], Any]) -> Any:
 
 
 def is_a_case(file: str) -> bool:
-    """Whether the harness has printed the program from a case. That is data, and imports nothing of the user's."""
-    return file.startswith("<")
+    """Whether the harness has printed the program from a case."""
+    return file.startswith("<") and file != GENERATED
 
 
 def look_for_modules_beside(file: str) -> None:
     """And in the working folder. Both come last, so that a checkout's torch/ does not hide the installed one."""
-    folders = [] if is_a_case(file) else [os.path.dirname(os.path.abspath(file)), os.getcwd()]
+    is_ours = file.startswith("<")  # Then it imports nothing of the user's.
+    folders = [] if is_ours else [os.path.dirname(os.path.abspath(file)), os.getcwd()]
     sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
 
 

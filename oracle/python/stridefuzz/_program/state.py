@@ -66,6 +66,10 @@ def is_wrapper(tensor: Tensor) -> bool:
     return type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__
 
 
+def is_distributed(tensor: Tensor) -> bool:
+    return any(kind.__name__ == "DTensor" for kind in type(tensor).__mro__)
+
+
 def is_array(value: object) -> bool:
     return type(value).__module__ == "numpy" and hasattr(value, "dtype")
 
@@ -185,6 +189,8 @@ class State:
     def _visit(self, path: str, value: Any) -> Edges:
         if type(value).__module__.partition(".")[0] in PLUMBING and not isinstance(value, threading.local):
             return ()
+        if type(value).__name__ == "AsyncCollectiveTensor":  # A compiled graph has waited for it already.
+            value = value.trigger_wait()
         while path in self.values:  # A global with the name of a parameter.
             path += "'"
         plain = _plain(value)
@@ -218,7 +224,10 @@ class State:
 
     @staticmethod
     def _inside_tensor(path: str, tensor: Tensor) -> Edges:
-        yield from _attributes(path, tensor)
+        if is_distributed(tensor):
+            yield f"{path}.placements", f"{tensor.placements} on {tensor.device_mesh.mesh.tolist()}"
+            yield f"{path}.shape", str(list(tensor.shape))
+        yield from _attributes(path, tensor, ["_spec"] if is_distributed(tensor) else [])
         for hooks in (tensor._backward_hooks, getattr(tensor, "_post_accumulate_grad_hooks", None)):
             yield from ((f"{path}.hook", hook) for hook in (hooks or {}).values())
 
@@ -242,7 +251,7 @@ class State:
         names = _names_in(function.__code__) if is_users(function) else _assigned_globals(function.__code__)
         for name in dict.fromkeys(names):
             variable = (id(function.__globals__), name)
-            if name in function.__globals__ and variable not in self.globals:
+            if name in function.__globals__ and name != "__name__" and variable not in self.globals:
                 self.globals[variable] = (function.__globals__, name)
                 yield name, function.__globals__[name]
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
@@ -261,7 +270,9 @@ class State:
         if isinstance(value, (staticmethod, classmethod)):
             yield path, value.__func__
         elif isinstance(value, (list, tuple, collections.deque, dict)):
-            self.values[path] = f"a container of length {len(value)}"
+            self.values[path] = f"a {kind.__name__} of length {len(value)}"
+            if isinstance(value, dict) and all(type(key) in (str, int) for key in dict.keys(value)):
+                self.values[f"the order of {path}"] = _abridged(repr(list(value)))
             yield from self._items(path, value) if len(value) <= LONG_CONTAINER else self._long_items(path, value)
             yield from _attributes(path, value, value.keys() if isinstance(value, dict) else ())
         elif isinstance(value, contextvars.ContextVar):
@@ -275,7 +286,9 @@ class State:
         elif isinstance(value, torch.optim.Optimizer):
             self.values[path] = "an optimizer"
             yield from _attributes(path, value, [name for name in vars(value) if name.startswith("_")])
-        elif kind.__module__.startswith("torch._") or isinstance(value, (types.BuiltinFunctionType, property)):
+        elif kind.__module__.startswith(("torch._", "torch.distributed")) or isinstance(
+            value, (types.BuiltinFunctionType, property)
+        ):
             return
         elif hasattr(value, "__dict__") or slot_names(value) or kind is object:
             self.values[path] = "an object"

@@ -22,6 +22,7 @@ from torch.utils._pytree import tree_map
 from .._observe.measure import is_readable, is_strided, whole_storage
 from .._observe.state_observer import generators_digest
 from .._program.program import leaves_of
+from .._program.state import is_wrapper
 
 PART_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 # A relative noise. Half precision has no digits to spare, and compilers round it less often than eager does.
@@ -108,6 +109,12 @@ class Shadows:
 
         if name == "_to_copy" and torch._C._current_graph_task_id() < 0:
             self._note_cast(args[0], kwargs.get("dtype") or args[0].dtype)
+        if "c10d" in func.namespace:  # Other ranks would have to take part in a second call.
+            returned = func(*args, **kwargs)
+            for tensor in [*tensors, *leaves_of(returned)]:
+                if isinstance(tensor, Tensor) and not is_wrapper(tensor) and (name.endswith("_") or tensor is returned):
+                    self._store(tensor, tensor)
+            return returned
         wide = tree_map(self._widen, (args, kwargs))
         generators = generators_digest() if torch.Tag.nondeterministic_seeded in func.tags else None
         returned = func(*args, **kwargs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from .._observe.measure import has_history
+from .._observe.measure import has_history, is_readable, whole_storage
 from .._torch_internals import CORE, VERSION_COUNTERS
 from .case_text import Block, CannotKeep, Text
 
@@ -40,6 +40,14 @@ def literal(block: Block, tensor: Tensor, requires_grad: bool = False, with_data
     """The tensor, with all of its storage."""
     if tensor.layout != torch.strided or tensor._is_zerotensor() or tensor.is_conj() or tensor.is_neg():
         raise CannotKeep("an argument that is not a plain strided tensor")
+    if not is_readable(tensor):
+        kept = tensor.untyped_storage()
+        reach = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+        whole = torch.zeros(tensor.storage_offset() + reach + 1, dtype=tensor.dtype)
+        whole[: kept.nbytes() // tensor.element_size()] = whole_storage(kept, tensor.dtype)
+        name = literal(block, whole.as_strided(*_layout(tensor)), requires_grad, with_data)
+        block.add("resize_storage", name, kept.nbytes(), results=0, pure=False)
+        return name
     flat = torch.empty(0, dtype=tensor.dtype, device=tensor.device).set_(tensor.untyped_storage())
     sizes, strides, offset = _layout(tensor)
     keywords: dict[str, object] = {}

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from typing import Any, Callable, Iterator
+from unittest import mock
 
 import torch
 from torch import Tensor
@@ -296,7 +297,14 @@ class Recorder:
                 finally:
                     self._preserved = outer
 
+        resize = torch.UntypedStorage.resize_
+
+        def resizing(storage: torch.UntypedStorage, size: int) -> object:
+            self._add("resize_storage", self.argument(storage), text_of(size), results=0, pure=False)
+            return resize(storage, size)
+
         with contextlib.ExitStack() as stack:
+            stack.enter_context(mock.patch.object(torch.UntypedStorage, "resize_", resizing))
             for name in filter(VERSION_COUNTERS.find, ("preserve", "preserve_in_grad_mode")):
                 stack.enter_context(VERSION_COUNTERS.wrap(name, preserving))
             stack.enter_context(DYNAMO.patch("graph_break", lambda *_, **__: self.block.break_graph()))

@@ -2,6 +2,7 @@
 
 The worker imports what the file begins by importing, which is most of the time that a model takes to load. Each side
 then runs the file in a forked child. Where a fork is unsafe, as on a GPU, the worker runs it again itself.
+So it does with a hunt's own programs, which leave nothing behind.
 """
 
 from __future__ import annotations
@@ -23,10 +24,12 @@ from torch.overrides import TorchFunctionMode
 from .._observe.errors import describe
 from .._observe.state_observer import seed_all
 from .._program.graphs import as_program
-from .._program.program import BadProgram, Program, load, look_for_modules_beside
+from .._program.program import GENERATED, BadProgram, Program, load, look_for_modules_beside
 from .._program.state import tensors_of_packages
 
 Answer = Dict[str, Any]
+
+_numbers = itertools.count()
 
 
 class ZeroedMemory(TorchFunctionMode):  # type: ignore[misc]
@@ -106,19 +109,25 @@ class ProgramFile:
     def apart(self, task: Callable[[Program], Answer], variation: str = "", may_die: bool = False) -> Answer:
         """If the task kills its process, the worker dies in the same way, unless `may_die` makes that no answer."""
 
-        def answer() -> Answer:
+        def answer(name: str = "stridefuzz_program") -> Answer:
             try:
                 seed_all(0)
                 with ZeroedMemory():
-                    program = load(self.source + variation, self.file, self.device)
+                    program = load(self.source + variation, self.file, self.device, name)
                 program.around_calls = ZeroedMemory
-                program.package_state = tensors_of_packages()
+                program.package_state = [] if self.file == GENERATED else tensors_of_packages()
                 return task(program)
             except BadProgram as error:
                 return {"bad_program": str(error)}
             except Exception as error:
                 return {"internal_error": describe(error, is_ours=True)}
 
+        if self.file == GENERATED:
+            name = f"stridefuzz_program{next(_numbers)}"  # Dynamo remembers the module that a name has once had.
+            try:
+                return answer(name)
+            finally:
+                sys.modules.pop(name, None)
         known = set(sys.modules)
         seed_all(0)
         with ZeroedMemory():

@@ -104,6 +104,11 @@ class SpellOut(AboutAProgram):
     folder: str
 
 
+class WriteProgram(TypedDict):
+    seed: int
+    backends_weight: float
+
+
 class SaveCode(TypedDict):
     to: str
 
@@ -195,6 +200,11 @@ class Source(TypedDict):
     source: str | None
 
 
+class Written(TypedDict):
+    source: str
+    is_for_backends: bool
+
+
 class Candidates(TypedDict):
     candidates: list[dict[str, object]]
     replaced_history: bool
@@ -217,6 +227,7 @@ class SeedsOfPass(Seeds):
     calls_own_operators: bool
     library: str
     named_operators: list[str]
+    numbers: list[float]
     inserted_operators: list[str]
 
 

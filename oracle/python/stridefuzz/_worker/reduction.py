@@ -7,6 +7,7 @@ library's source cannot be edited, so a last step adds lines to `calls` that tak
 from __future__ import annotations
 
 import ast
+import collections
 import functools
 import itertools
 import os
@@ -15,13 +16,14 @@ from typing import Any, Callable, Iterator, List, Tuple
 
 import torch
 
-from .._program.program import Program, split
+from .._program.program import GENERATED, Program, split
 from .._program.state import State
 from .._program.variations import with_changed_calls
 from .isolation import ProgramFile
 
 Edit = List[Tuple[int, int, str]]  # Replaces each span of bytes.
 LAST_LINE = "    return made\n"
+ENTRY_POINTS = r"(fn|calls|after|forward|backward|setup_context|CALLER|CALL_CONTEXT|DYNAMIC|FULLGRAPH|WARM_CACHE)$|__"
 
 
 class Source:
@@ -70,7 +72,9 @@ def _names(node: Any, context: type) -> set[str]:
 
 
 def _remove_statements(source: Source) -> Iterator[Edit]:
-    for node, field in itertools.product(source.nodes, ("body", "orelse")):
+    """Those of `fn` first, since the rest then goes unused."""
+    nodes = sorted(source.nodes, key=lambda node: getattr(node, "name", "") not in ("fn", "CALLER"))
+    for node, field in itertools.product(nodes, ("body", "orelse")):
         body = getattr(node, field, None)
         for start, end in _runs(len(body)) if isinstance(body, list) else ():
             assert body is not None
@@ -78,6 +82,46 @@ def _remove_statements(source: Source) -> Iterator[Edit]:
                 yield [source.without(body[start], body[end - 1])]
             elif not isinstance(body[0], ast.Pass):
                 yield [(*source.span(body[0], body[-1]), "pass")]
+
+
+def _remove_what_is_unused(source: Source) -> Iterator[Edit]:
+    """All definitions and members that nothing else names, at once. One by one, each would cost a check."""
+    mentions = collections.Counter(re.findall(r"\w+", source.data.decode()))
+    edit = []
+    for body in [source.tree.body, *(node.body for node in source.tree.body if isinstance(node, ast.ClassDef))]:
+        for node in body[0 if body is source.tree.body else 1 :]:
+            names = _defined_by(node)
+            own = collections.Counter(re.findall(r"\w+", source.text(node)))
+            if names and not any(mentions[name] > own[name] or re.match(ENTRY_POINTS, name) for name in names):
+                edit.append(source.without(node, node))
+    outermost = [one for one in edit if not any(other[0] < one[0] < other[1] for other in edit)]
+    yield from [outermost] if outermost else []
+
+
+def _defined_by(node: ast.stmt) -> set[str]:
+    if isinstance(node, (ast.Import, ast.ImportFrom)):
+        return {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+    if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
+        return {node.name}
+    return _names(node, ast.Store)
+
+
+def _keep_one_result(source: Source) -> Iterator[Edit]:
+    """The first stays too, with the statements that either needs and all that define nothing."""
+    for function in source.tree.body:
+        last = function.body[-1] if isinstance(function, ast.FunctionDef) and function.name == "fn" else None
+        if not isinstance(last, ast.Return) or not isinstance(last.value, ast.Tuple) or len(last.value.elts) < 3:
+            continue
+        first, *others = last.value.elts
+        for results in [[first], *([first, other] for other in others)]:
+            needed = {name for result in results for name in _names(result, ast.Load)}
+            edit = [(*source.span(last.value), "".join(f"{source.text(result)}, " for result in results).rstrip())]
+            for statement in reversed(function.body[:-1]):  # type: ignore[attr-defined]
+                if _defined_by(statement) and not _defined_by(statement) & needed:
+                    edit.append(source.without(statement, statement))
+                else:
+                    needed |= _names(statement, ast.Load)
+            yield edit
 
 
 def _return_earlier(source: Source) -> Iterator[Edit]:
@@ -130,11 +174,15 @@ def _remove_parameters(source: Source) -> Iterator[Edit]:
         return
     parameters = functions["fn"].args.args
     calls = [n for n in ast.walk(functions["calls"]) if isinstance(n, ast.Tuple) and len(n.elts) == len(parameters)]
+    by_a_caller = [n for n in source.nodes if isinstance(n, ast.Call) and source.text(n.func) == "fn" and n.args]
     for place, parameter in enumerate(parameters if len(parameters) > 1 else ()):
         if parameter.arg not in _names(functions["fn"], ast.Load):
             others = ", ".join(source.text(other) for other in parameters if other is not parameter)
             edit = [(*source.span(parameters[0], parameters[-1]), others)]
-            for call in calls:
+            for call in by_a_caller:
+                kept = [source.text(item) for index, item in enumerate(call.args) if index != place]
+                edit.append((*source.span(call.args[0], call.args[-1]), ", ".join(kept)))
+            for call in [] if by_a_caller else calls:
                 if not any(call is not outer and call in ast.walk(outer) for outer in calls):
                     kept = [source.text(item) for item in call.elts if item is not call.elts[place]]
                     edit.append((*source.span(call), f"({', '.join(kept)}{',' * (len(kept) == 1)})"))
@@ -194,6 +242,8 @@ def _removable_parts(source: str, file: str) -> list[str]:
 
 
 TEXT_STEPS: tuple[Callable[[Source], Iterator[Edit]], ...] = (
+    _keep_one_result,
+    _remove_what_is_unused,
     _return_earlier,
     _remove_statements,
     _unwrap_blocks,
@@ -246,7 +296,7 @@ def spelled_out(file: ProgramFile, variation: str, folder: str) -> str:
     text = re.sub(r"\r\n?", "\n", file.source) + variation
     home = os.path.dirname(os.path.abspath(file.file))
     source = Source(text)
-    for node in source.tree.body if os.path.abspath(folder) != home else ():
+    for node in source.tree.body if os.path.abspath(folder) != home and file.file != GENERATED else ():
         modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else []
         modules += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         beside = [os.path.join(home, module.partition(".")[0]) for module in modules if module]

@@ -17,6 +17,8 @@ from .._compilers.adapters import AdapterCompiler, self_description
 from .._compilers.compiler import Compiler, Trial
 from .._compilers.kernels import KernelBatch, NotBuilt
 from .._compilers.settings import compute_in_full_precision
+from .._generate import harvest
+from .._generate.programs import write_program
 from .._locate import locate, parts
 from .._locate.coverage import Coverage
 from .._locate.subjects import Subject, case_as_a_subject
@@ -27,7 +29,7 @@ from .._passes.fx_pass import FxPass
 from .._passes.pass_seeds import SeedSearch
 from .._passes.pass_survey import Survey
 from .._program.program import BadProgram, BadUsage, Program, guarded, load
-from .._to_case import harvest, importer, lifting, seed_files
+from .._to_case import importer, lifting, seed_files
 from .._torch_internals import (
     ALIASING_CHECKS,
     CORE,
@@ -259,6 +261,10 @@ class Server:
         self._give_notice(harvested["lacks"])
         return harvested
 
+    def write_program(self, request: protocol.WriteProgram) -> protocol.Written:
+        source, is_for_backends = write_program(request["seed"], request["backends_weight"])
+        return {"source": source, "is_for_backends": is_for_backends}
+
     def form_of_pass(self, request: protocol.AboutAPass) -> protocol.FormOfPass:
         return {"is_inductors": FxPass(request["pass"]).adapted.is_inductors}
 
@@ -322,6 +328,7 @@ ROUTES = {
     "describe_library": Route(protocol.Request, Server.describe_library, [CUSTOM_OPERATORS, ALIASING_CHECKS]),
     "call_operator": Route(protocol.CallOperator, Server.call_operator),
     "harvest": Route(protocol.Request, Server.harvest),
+    "write_program": Route(protocol.WriteProgram, Server.write_program),
     "form_of_pass": Route(protocol.AboutAPass, Server.form_of_pass),
     "seeds_of_pass": Route(protocol.AboutAPassAtAStage, Server.seeds_of_pass, [REPLACEMENTS]),
     "seeds_in_file": Route(protocol.AboutAFile, Server.seeds_in_file),

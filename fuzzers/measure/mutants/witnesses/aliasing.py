@@ -1,8 +1,8 @@
-"""Programs that no hunt wrote. A mutant counts if the ordinary ones still pass, and a witness goes silently wrong."""
+"""Witnesses of faults in the logic of aliasing, writes and constructs."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, List, NamedTuple, Tuple
+from typing import Any, List
 
 import torch
 from torch import Tensor
@@ -10,34 +10,9 @@ from torch._higher_order_ops.scan import scan
 from torch._higher_order_ops.while_loop import while_loop
 from torch.utils.checkpoint import checkpoint
 
-Calls = List[Tuple[Any, ...]]
+from witnesses.common import Calls, Program, among, leaves, numbers, separate
 
-
-class Program(NamedTuple):
-    name: str
-    fn: Callable[..., object]
-    calls: Callable[[], Calls]
-
-
-ORDINARY: list[Program] = []
-STRAIGHT_LINE: list[Program] = []
-WITH_CONSTRUCTS: list[Program] = []
-
-
-def among(programs: list[Program], *calls: Callable[[], Calls]) -> Callable[[Callable[..., object]], None]:
-    return lambda fn: programs.extend(Program(f"{fn.__name__}/{each.__name__}", fn, each) for each in calls)
-
-
-def numbers(*sizes: int, start: int = 1) -> Tensor:
-    return (torch.arange(torch.Size(sizes).numel()) * 5 % 13 + start).float().view(sizes).clone()
-
-
-def separate() -> Calls:
-    return [(numbers(4, 4), numbers(4, 4, start=3))]
-
-
-def leaves() -> Calls:
-    return [(numbers(4, 4).requires_grad_(), numbers(4, 4, start=3).requires_grad_())]
+WITNESSES: list[Program] = []
 
 
 def with_history() -> Calls:
@@ -87,82 +62,66 @@ def two_numbers() -> Calls:
     return [(numbers(4, 4), 2), (numbers(4, 4), 3)]
 
 
-@among(ORDINARY, separate, leaves)
-def layer(a: Tensor, b: Tensor) -> object:
-    return (a @ b + a).relu().sum(1) * 2
-
-
-@among(ORDINARY, separate, leaves)
-def attention(a: Tensor, b: Tensor) -> object:
-    return ((a @ b.t() / 64).softmax(-1) @ b).reshape(2, 8) + 1, torch.cat([a, b]).mean(0)
-
-
-@among(ORDINARY, separate)
-def update(a: Tensor, b: Tensor) -> object:
-    a.add_(b)
-    return a * 2
-
-
-@among(STRAIGHT_LINE, overlapping, overlapping_with_history, interleaved, separate_then_twice, twice_then_separate)
+@among(WITNESSES, overlapping, overlapping_with_history, interleaved, separate_then_twice, twice_then_separate)
 def write_then_read_another(a: Tensor, b: Tensor) -> object:
     a.mul_(2)
     return b + 1
 
 
-@among(STRAIGHT_LINE, overlapping, twice, with_history)
+@among(WITNESSES, overlapping, twice, with_history)
 def write_both_and_view(a: Tensor, b: Tensor) -> object:
     a.add_(1)
     b.mul_(3)
     return a[1], b.t(), a + b
 
 
-@among(STRAIGHT_LINE, separate, leaves, separate_then_transposed, frozen_then_thawed)
+@among(WITNESSES, separate, leaves, separate_then_transposed, frozen_then_thawed)
 def views_of_all_kinds(a: Tensor, b: Tensor) -> object:
     hidden = a * b
     return a, a[1:], hidden.t(), hidden[0], (a + 1)[None], a.reshape(-1)
 
 
-@among(STRAIGHT_LINE, separate, leaves)
+@among(WITNESSES, separate, leaves)
 def a_result_and_its_views(a: Tensor, b: Tensor) -> object:
     hidden = a * b
     return hidden, hidden[1:], hidden.detach(), *b.unbind(0)
 
 
-@among(STRAIGHT_LINE, separate, with_history, overlapping)
+@among(WITNESSES, separate, with_history, overlapping)
 def transpose_an_input(a: Tensor, b: Tensor) -> object:
     torch.ops.aten.t_(a)
     a.mul_(2)
     return a + b
 
 
-@among(STRAIGHT_LINE, separate)
+@among(WITNESSES, separate)
 def rebind_an_input(a: Tensor, b: Tensor) -> object:
     torch.ops.aten.set_.source_Tensor(a, b * 2)
     return a + 1
 
 
-@among(STRAIGHT_LINE, leaves, leaf_and_buffer, with_history)
+@among(WITNESSES, leaves, leaf_and_buffer, with_history)
 def write_without_grad(a: Tensor, b: Tensor) -> object:
     with torch.no_grad():
         b.mul_(2)
     return a * b
 
 
-@among(STRAIGHT_LINE, with_history, leaf_and_buffer)
+@among(WITNESSES, with_history, leaf_and_buffer)
 def save_then_overwrite(a: Tensor, b: Tensor) -> object:
     result = a * (b + 1) * b.clone()
     b.detach().add_(5)
     return result
 
 
-@among(STRAIGHT_LINE, separate, overlapping)
+@among(WITNESSES, separate, overlapping)
 def read_then_overwrite(a: Tensor, b: Tensor) -> object:
     before, rows = a.clone(), a.flip(0) + 1
     a.copy_(b * 2)
     return before, rows
 
 
-@among(STRAIGHT_LINE, separate)
+@among(WITNESSES, separate)
 def swap(a: Tensor, b: Tensor) -> object:
     held = a.clone()
     a.copy_(b)
@@ -170,19 +129,19 @@ def swap(a: Tensor, b: Tensor) -> object:
     return None
 
 
-@among(STRAIGHT_LINE, separate)
+@among(WITNESSES, separate)
 def no_ops(a: Tensor, b: Tensor) -> object:
     hidden = a + b
     return a.clone(), b.repeat(1, 1), hidden, hidden.clone(), torch.cat([a]), a[0:3].clone() * 2, b.pow(1)
 
 
-@among(STRAIGHT_LINE, separate)
+@among(WITNESSES, separate)
 def nearly_no_ops(a: Tensor, b: Tensor) -> object:
     parts = a[::2] + 1, a[1:] + 1, b.repeat(1, 2) + 1, b.pow(2) + 1, torch.cat([a, b]) + 1, (a / 2).floor() + 1
     return *parts, torch.slice_scatter(a, b[:2], 0, 0, 2) + 1, a.double() + 1, torch.ones(4, 4) - b
 
 
-@among(STRAIGHT_LINE, separate, overlapping)
+@among(WITNESSES, separate, overlapping)
 def functional_scatters(a: Tensor, b: Tensor) -> object:
     index = torch.tensor([2, 0])
     hidden = a @ b
@@ -190,7 +149,7 @@ def functional_scatters(a: Tensor, b: Tensor) -> object:
     return first, second, hidden.t() + 1, b.select_scatter(a[0], 0, 1).diagonal_scatter(a[1])
 
 
-@among(STRAIGHT_LINE, separate, interleaved)
+@among(WITNESSES, separate, interleaved)
 def indexed_writes_between_reads(a: Tensor, b: Tensor) -> object:
     before = a.sum(0)
     a[torch.tensor([3, 1])] = b[:2]
@@ -200,7 +159,7 @@ def indexed_writes_between_reads(a: Tensor, b: Tensor) -> object:
     return before, between, a @ b
 
 
-@among(STRAIGHT_LINE, separate)
+@among(WITNESSES, separate)
 def writes_to_an_intermediate(a: Tensor, b: Tensor) -> object:
     hidden = a @ b
     old = hidden.flip(1)
@@ -209,7 +168,7 @@ def writes_to_an_intermediate(a: Tensor, b: Tensor) -> object:
     return old + hidden, hidden.t() + hidden, hidden.cumsum(0)
 
 
-@among(STRAIGHT_LINE, separate)
+@among(WITNESSES, separate)
 def shifted_update(a: Tensor, b: Tensor) -> object:
     a.copy_(a.roll(1, 0) + b)
     b.add_(b.t().clone())
@@ -232,7 +191,7 @@ def bump(xs: List[Tensor], y: Tensor) -> Tensor:  # noqa: UP006
 bump.register_fake(lambda xs, y: y + 0)
 
 
-@among(WITH_CONSTRUCTS, separate, overlapping, interleaved)
+@among(WITNESSES, separate, overlapping, interleaved)
 def operator_on_views(a: Tensor, b: Tensor) -> object:
     scale(a[1:3], b[:2])
     scale(a.t(), b)
@@ -240,7 +199,7 @@ def operator_on_views(a: Tensor, b: Tensor) -> object:
     return a + b
 
 
-@among(WITH_CONSTRUCTS, separate)
+@among(WITNESSES, separate)
 def operator_on_copies(a: Tensor, b: Tensor) -> object:
     hidden, copy = a @ b, a.clone()
     twin = hidden.clone()
@@ -249,19 +208,19 @@ def operator_on_copies(a: Tensor, b: Tensor) -> object:
     return twin + hidden, copy, a * 2
 
 
-@among(WITH_CONSTRUCTS, separate, twice)
+@among(WITNESSES, separate, twice)
 def operator_on_a_list(a: Tensor, b: Tensor) -> object:
     hidden = a * 2
     return bump([hidden[0], b[:, 1], hidden[2:]], a[1]), hidden
 
 
-@among(WITH_CONSTRUCTS, separate, leaves)
+@among(WITNESSES, separate, leaves)
 def branches(a: Tensor, b: Tensor) -> object:
     first = torch.cond(a.sum() > 0, lambda x, y: x * y, lambda x, y: x - y, (a, b))
     return first + torch.cond(a.sum() < 0, lambda x: x * 2, lambda x: x * b, (a,))
 
 
-@among(WITH_CONSTRUCTS, separate, leaves, leaf_and_buffer)
+@among(WITNESSES, separate, leaves, leaf_and_buffer)
 def loops(a: Tensor, b: Tensor) -> object:
     def steps(count: int) -> Tensor:
         return while_loop(lambda n, x: n < count, lambda n, x: (n + 1, x * 2 + b), (torch.tensor(0), a * 1))[1]
@@ -269,7 +228,7 @@ def loops(a: Tensor, b: Tensor) -> object:
     return steps(0) + 1, steps(1), steps(3)
 
 
-@among(WITH_CONSTRUCTS, separate, leaves, leaf_and_buffer)
+@among(WITNESSES, separate, leaves, leaf_and_buffer)
 def running_sums(a: Tensor, b: Tensor) -> object:
     return scan(lambda carry, row: (carry + row, carry * row * b[1]), b[0] * 1, a)
 
@@ -279,13 +238,13 @@ def region(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return x * y, x + 1
 
 
-@among(WITH_CONSTRUCTS, separate, leaves, leaf_and_buffer)
+@among(WITNESSES, separate, leaves, leaf_and_buffer)
 def regions(a: Tensor, b: Tensor) -> object:
     first, second = region(a, b)
     return region(first, second), region(b.t(), a)[0]
 
 
-@among(WITH_CONSTRUCTS, leaves, leaf_and_buffer)
+@among(WITNESSES, leaves, leaf_and_buffer)
 def checkpointed_with_a_hook(a: Tensor, b: Tensor) -> object:
     hidden = a * 2
     hidden.register_hook(lambda grad: grad * 4)
@@ -306,12 +265,12 @@ class Counting(torch.autograd.Function):  # type: ignore[misc]
         return grad * 2, None
 
 
-@among(WITH_CONSTRUCTS, leaf_and_buffer)
+@among(WITNESSES, leaf_and_buffer)
 def write_in_the_backward(a: Tensor, b: Tensor) -> object:
     return Counting.apply(a, b) + 1
 
 
-@among(WITH_CONSTRUCTS, separate, overlapping, with_history)
+@among(WITNESSES, separate, overlapping, with_history)
 def across_a_graph_break(a: Tensor, b: Tensor) -> object:
     view, hidden = a[1:], b * 2
     row = hidden[0]
@@ -321,7 +280,7 @@ def across_a_graph_break(a: Tensor, b: Tensor) -> object:
     return hidden + a
 
 
-@among(WITH_CONSTRUCTS, two_numbers)
+@among(WITNESSES, two_numbers)
 def number_as_an_argument(a: Tensor, count: int) -> object:
     return a[:count] * count
 
@@ -339,7 +298,7 @@ def holders() -> Calls:
     return [(numbers(4, 4), holder), (numbers(4, 4, start=2), holder)]
 
 
-@among(WITH_CONSTRUCTS, holders)
+@among(WITNESSES, holders)
 def rebound_state(a: Tensor, holder: Holder) -> object:
     result = holder.total + holder.items["last"] + holder.plain
     holder.total = holder.total + a
