@@ -20,13 +20,18 @@ Ints sizes_of(const Statement& literal) {
   return sizes;
 }
 
+/// An operator that takes no floats has been harvested with integers.
 void retype(Block& call, DType dtype) {
+  const auto dtype_of = [](const Statement& literal) { return literal.arguments[0]; };
+  const bool has_floats = std::ranges::count(call.statements, Expr(DType::Float32), dtype_of) > 0;
   for (Statement& literal : call.statements) {
-    if (literal.arguments[0] != Expr(DType::Float32) || dtype == DType::Float32) continue;
+    if (dtype_of(literal) != Expr(has_floats ? DType::Float32 : DType::Int64) || dtype == DType::Float32)
+      continue;
     literal.arguments[0] = dtype;
     for (Expr& item : literal.arguments[2].items) {
-      const double whole = std::isfinite(item.real) ? std::ceil(std::fmod(item.real, 100)) : 1;
-      if (dtype == DType::Bool) item = item.real > -3;
+      const double value = has_floats ? item.real : static_cast<double>(item.integer);
+      const double whole = std::isfinite(value) ? std::ceil(std::fmod(value, 100)) : 1;
+      if (dtype == DType::Bool) item = value > -3;
       if (is_integer(dtype))
         item = static_cast<std::int64_t>(dtype == DType::UInt8 ? std::abs(whole) : whole);
     }

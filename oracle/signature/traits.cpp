@@ -159,14 +159,19 @@ std::string_view special_value_in(const Expr& expr) {
 
 Traits traits_of_python(const std::string& source) {
   static const std::regex telling(
-      R"(\.[A-Za-z_]\w{0,99}|\b[A-Za-z_]\w{1,99}(?=\()|[-+*/|&^]=|)"
-      R"(\b(class|del|for|global|if|is|lambda|match|nonlocal|raise|try|while|with|yield)\b)");
+      R"(\.[A-Za-z_]\w{0,99}|\b[A-Za-z_]\w{1,99}(?=\()|[-+*/|&^=!<>]=|//|\*\*|<<|>>| [%|&^] |)"
+      R"(\b(del|for|if|in|is|match|nonlocal|not|raise|try|while|with|yield)\b)");
+  // What only gives the program its form.
+  static const std::regex frame(
+      R"(#.*|^(import|from) .*|if call == \d+:|type\(error\)\.__name__|^\s*(class|def) [A-Za-z]\w*)");
+  constexpr std::size_t kLongestLine = 500;  // A regex takes a frame of the stack for each character.
   Traits traits{"in Python"};
   for (const std::string_view line : split(source, "\n")) {
-    const std::string code(line.substr(0, line.find('#')));
-    traits.insert(std::sregex_token_iterator(code.begin(), code.end(), telling), {});
+    const std::string code = std::regex_replace(std::string(line.substr(0, kLongestLine)), frame, "");
+    for (std::sregex_token_iterator token(code.begin(), code.end(), telling), end; token != end; ++token)
+      traits.insert(replace_all(token->str(), " ", ""));
   }
-  for (const char* everywhere : {"fn", "calls", "CALLER", "matrix", ".arange", ".view"})
+  for (const char* everywhere : {"fn", "matrix", ".arange", ".view", "super", "__init__", ".__init__"})
     traits.erase(everywhere);
   return traits;
 }

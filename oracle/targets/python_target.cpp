@@ -75,8 +75,12 @@ class PythonTarget : public Target {
   Verdict judge_python(const PythonProgram& program, Excuse /*order*/) override {
     return judge_python(program, true);
   }
-  Verdict judge_python(const PythonProgram& program, bool with_pass) {
+  Verdict judge_python(const PythonProgram& program, bool with_pass) try {
     return client_.judge(program, with_pass);
+  } catch (const InputError& error) {
+    // A generated program that does not load is no mistake of the user's.
+    if (!std::string_view(error.what()).starts_with(PythonProgram::kGenerated)) throw;
+    return Verdict::invalid(Flaw::Rejected, error.what());
   }
 
   Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) override {

@@ -246,7 +246,8 @@ bool is_written(const Operator& op, const Stack& arguments, std::size_t slot) {
   constexpr std::size_t kTraining = 5;
   const Schema::Slot& declared = op.schema.arguments[slot];
   return declared.written ||
-         (declared.name.starts_with("running_") && is_among(op.family, " native_batch_norm batch_norm ") &&
+         (declared.name.starts_with("running_") &&
+          is_among(op.family, " native_batch_norm batch_norm instance_norm _batch_norm_impl_index ") &&
           arguments[kTraining].toBool());
 }
 

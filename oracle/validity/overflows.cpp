@@ -121,17 +121,35 @@ void mark_padded_convolutions(const Invocation& call, Operands& results) {
 /// These weigh several elements, by many formulas. Where one gives an infinity, another gives NaN, as a
 /// running variance or a weight of zero does.
 void mark_weighed_infinities(const Invocation& call, Operands& results) {
-  if (has_only_finite(results)) return;
   const std::string_view family = call.op.family;
   const bool interpolates =
-      contains(family, "linear") || contains(family, "cubic") || contains(family, "grid_sampler");
-  const bool weighs = is_among(family, " var std var_mean std_mean cov ") || contains(family, "margin_loss");
-  if (!weighs && (!interpolates || family == "linear")) return;
+      (contains(family, "upsample") && !contains(family, "nearest")) || contains(family, "grid_sampler");
+  if (interpolates) {
+    // The difference of two neighbours may overflow.
+    const auto is_huge = [](const Operand& operand, std::size_t i) {
+      return std::abs(operand.values[i]) > largest_while_computing(operand.dtype) / 4;
+    };
+    return spread(call, is_huge, kOverflow, results);
+  }
+  if (has_only_finite(results) ||
+      (!is_among(family, " var std var_mean std_mean cov ") && !contains(family, "margin_loss")))
+    return;
   for (Operand& result : results) {
     for (std::size_t i = 0; i < result.values.size(); ++i) {
-      if (weighs ? is_infinite(result.values, i) : is_not_finite(result, i)) result.add(kOverflow, i);
+      if (has_only_finite(call.operands) ? is_not_finite(result, i) : is_infinite(result.values, i))
+        result.add(kOverflow, i);
     }
   }
+}
+
+/// Zero times a product that overflows is NaN in one order only.
+void mark_products_of_zero(const Invocation& call, Operands& results) {
+  if (without_foreach(call.op.family) != "addcmul" || call.operands.back().extent.largest != 0) return;
+  const auto is_huge_factor = [&](const Operand& operand, std::size_t i) {
+    return operand.name != "self" &&
+           std::abs(operand.values[i]) > std::sqrt(largest_while_computing(results[0].dtype));
+  };
+  spread(call, is_huge_factor, kOverflow, results);
 }
 
 }  // namespace
@@ -150,6 +168,7 @@ void mark_overflows(const Invocation& call, Operands& results) {
   mark_huge_quotients(call, results);
   mark_padded_convolutions(call, results);
   mark_weighed_infinities(call, results);
+  mark_products_of_zero(call, results);
 }
 
 void mark_infinite_gradients(const Invocation& call, Operands& results) {

@@ -79,9 +79,11 @@ Operands storages_behind(const Operator& op, const Operands& operands) {
 }
 
 bool is_padded_convolution(const Operator& op, const Stack& arguments) {
-  return (op.family == "convolution" || op.family == "convolution_backward") &&
-         std::ranges::any_of(argument_named(op, arguments, "padding").toIntVector(),
-                             [](std::int64_t size) { return size > 0; });
+  if (!op.family.starts_with("conv")) return false;
+  const c10::IValue padding = argument_named(op, arguments, "padding");
+  return padding.isString() ||
+         (padding.isIntList() &&
+          std::ranges::any_of(padding.toIntVector(), [](std::int64_t size) { return size > 0; }));
 }
 
 struct PreciseRun::Copies {

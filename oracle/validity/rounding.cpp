@@ -174,8 +174,13 @@ class Analysis {
 
   /// Terms of both signs that are too large give an infinity, a NaN or a number, by how they are added.
   bool order_decides_an_overflow(const Operand& result, double sum, double terms) const {
-    const bool have_one_sign = std::isfinite(sum) && std::abs(sum) == terms;
-    return is_linear() && terms > largest_while_computing(result.dtype) && !have_one_sign;
+    const double largest = largest_while_computing(result.dtype);
+    if (!is_linear() || !(terms > largest)) return false;
+    // Beside a much larger sum, even float64 loses a term that overflows with the other sign.
+    const bool may_hide_one =
+        terms * 0x1p-50 > largest &&
+        std::ranges::any_of(operands_, [](const Operand& one) { return one.extent.any_negative; });
+    return !std::isfinite(sum) || std::abs(sum) != terms || may_hide_one;
   }
 
   bool narrows(const Operand& result) const {

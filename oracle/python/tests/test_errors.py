@@ -60,3 +60,9 @@ def test_the_users_lines_are_cut_from_the_message():
 def test_only_a_fault_of_the_device_counts_as_one():
     assert device_error("cpu", [{"error": "ValueError: wrong\nCUDA error"}]) == ""
     assert device_error("cpu", [{}, {"stopped": "CUDA error: illegal address\nmore"}]) == "CUDA error: illegal address"
+
+
+def test_errors_of_the_cpp_compiler_differ_in_their_first_line():
+    kind = type("CppCompileError", (RuntimeError,), {})
+    error = kind("C++ compile error\n\nOutput:\nmain.cpp:3:1: error: no member named to\nmain.cpp:4:1: error: more")
+    assert describe(error).splitlines()[0] == "CppCompileError: C++ compile error: no member named to"

@@ -87,6 +87,8 @@ def describe(error: BaseException, is_ours: bool = False) -> str:
     if frames and not frames[-1].co_filename.startswith(TORCH):
         lines = [line for line in lines if not line.endswith(":")] or lines
     message = lines[0] if lines else ""
+    if type(cause).__name__ == "CppCompileError":  # Its first line is always the same.
+        message += "".join(re.findall(r": error(: .*)", str(cause))[:1])
     in_compiler = bool(frames) and _is_in_compiler(frames[-1])
     place = (
         f" in {frames[-1].co_name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""

@@ -92,7 +92,7 @@ def _plain(value: Any) -> str | float | None:
     """How the harness gets a plain value, or None if it is not one."""
     if value is None or isinstance(value, bool):
         return repr(value)
-    if isinstance(value, (int, float)):
+    if isinstance(value, (int, float)) and not is_array(value):  # NumPy's float64 is a float.
         return value if abs(value) < 2**53 or (isinstance(value, float) and math.isfinite(value)) else repr(value)
     if torch.nn.parameter.is_lazy(value):
         return "a tensor that is not initialized"

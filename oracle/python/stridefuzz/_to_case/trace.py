@@ -46,6 +46,7 @@ class Recorder:
         self._known = {tensor._cdata: (tensor, Text.variable(name)) for name, tensor in reversed(parameters)}
         self.has_repeated_parameter = len(self._known) < len(parameters)  # One object came in twice.
         self._preserved: list[Text] = []
+        self._is_in_a_function = False
         self._sizes_in_call: list[TracedInt] = []
         self._paused = False
         # For each helper that is being traced: the tensors that are known around it, and those that it has captured.
@@ -162,6 +163,8 @@ class Recorder:
             keywords = {key: self.argument(value) for key, value in given.items()}
             returned = func(*args, **kwargs)
         results = [] if returned is None else leaves_of(returned)
+        # The method, unlike the operator, is not announced to a function mode.
+        self.block.python |= op.startswith("set_.") and not self._is_in_a_function
         names = self._add(op, *arguments, results=len(results), pure=not schema.is_mutable, **keywords)
         for result, name in zip(results, names):
             if isinstance(result, Tensor) and result._cdata not in self._known:
@@ -183,10 +186,11 @@ class Recorder:
         parts = leaves_of([args, kwargs])
         parts = [end for p in parts for end in ((p.start, p.stop, p.step) if isinstance(p, slice) else (p,))]
         self._sizes_in_call = [part for part in parts if isinstance(part, TracedInt)]
+        self._is_in_a_function = True
         try:
             return func(*args, **kwargs)
         finally:
-            self._sizes_in_call = []
+            self._sizes_in_call, self._is_in_a_function = [], False
 
     def _special(self, name: str, args: tuple[Any, ...], kwargs: Keywords) -> Callable[[Any], Any] | None:
         """How to record a call whole, given what it returned, or None to leave it to the dispatcher."""

@@ -2,7 +2,7 @@
 
 The worker imports what the file begins by importing, which is most of the time that a model takes to load. Each side
 then runs the file in a forked child. Where a fork is unsafe, as on a GPU, the worker runs it again itself.
-So it does with a hunt's own programs, which leave nothing behind.
+So it does with a hunt's own programs, which leave nothing behind, unless they start a process group.
 """
 
 from __future__ import annotations
@@ -122,7 +122,7 @@ class ProgramFile:
             except Exception as error:
                 return {"internal_error": describe(error, is_ours=True)}
 
-        if self.file == GENERATED:
+        if self.file == GENERATED and "torch.distributed" not in self.source:
             name = f"stridefuzz_program{next(_numbers)}"  # Dynamo remembers the module that a name has once had.
             try:
                 return answer(name)

@@ -124,6 +124,15 @@ def _keep_one_result(source: Source) -> Iterator[Edit]:
             yield edit
 
 
+def _make_tensors_plainly(source: Source) -> Iterator[Edit]:
+    """All calls of a function that only makes a tensor, at once."""
+    for function in source.tree.body:
+        if isinstance(function, ast.FunctionDef) and source.text(function.body[0]).startswith("return (torch.arange"):
+            calls = [n for n in source.nodes if isinstance(n, ast.Call) and source.text(n.func) == function.name]
+            for plain in ("torch.arange(4.0)", "torch.arange(16.0).view(4, 4)") if calls else ():
+                yield [(*source.span(call), plain) for call in calls]
+
+
 def _return_earlier(source: Source) -> Iterator[Edit]:
     for function in source.nodes:
         if isinstance(function, ast.FunctionDef) and isinstance(function.body[-1], ast.Return):
@@ -243,6 +252,7 @@ def _removable_parts(source: str, file: str) -> list[str]:
 
 TEXT_STEPS: tuple[Callable[[Source], Iterator[Edit]], ...] = (
     _keep_one_result,
+    _make_tensors_plainly,
     _remove_what_is_unused,
     _return_earlier,
     _remove_statements,
