@@ -57,8 +57,9 @@ bool keeps_state(const Block& call) {
   return std::ranges::count(call.statements, "kept", &Statement::op) > 0;
 }
 
-bool has_options_besides_the_width(const Case& program) {
-  return std::ssize(program.options) > std::ranges::count(program.options, kVectorWidth, &Keyword::name);
+bool has_options_for_graphs(const Case& program) {
+  return std::ranges::any_of(program.options,
+                             [](const Keyword& one) { return !one.name.starts_with("cpp."); });
 }
 
 bool has_constructs(const Case& program) {
@@ -71,7 +72,7 @@ bool has_constructs(const Case& program) {
            block->is_spare || std::ranges::any_of(block->statements, is_a_construct);
   };
   const bool has_settings =
-      program.symbols != Symbols::All || has_options_besides_the_width(program) || program.warm_cache;
+      program.symbols != Symbols::All || has_options_for_graphs(program) || program.warm_cache;
   return has_settings || std::ranges::any_of(blocks_of(program), has_any);
 }
 

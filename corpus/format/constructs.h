@@ -44,6 +44,9 @@ inline constexpr std::array<std::string_view, 3> kWrittenForms{"list", "optional
 
 /// The Inductor option for the bits in a vector of its C++. With 1, that is scalar.
 inline constexpr std::string_view kVectorWidth = "cpp.simdlen";
+/// What may follow "cpp.". Loops are parallel only if each thread gets `min_chunk_size` elements.
+inline constexpr std::array<std::string_view, 3> kCodeOptionNames{"min_chunk_size", "simdlen", "threads"};
+inline constexpr int kMostThreads = 64;
 
 /// The only other options that a case may set, since some name programs and files.
 inline constexpr std::array<std::string_view, 11> kOptionNames{"aggressive_fusion",
@@ -81,9 +84,9 @@ void set_passing(Block& fn, std::size_t parameter, Passing passing);
 /// Whether a call takes over some state from the one before.
 bool keeps_state(const Block& call);
 
-bool has_options_besides_the_width(const Case& program);
+bool has_options_for_graphs(const Case& program);
 
-/// Whether it has anything of this file, apart from a vector width.
+/// Whether it has anything of this file, apart from options for C++.
 bool has_constructs(const Case& program);
 
 }  // namespace stridefuzz

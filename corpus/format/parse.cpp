@@ -167,17 +167,17 @@ class Parser {
 
   void option(std::vector<Keyword>& options) {
     const Token start = token_;
-    const bool is_the_width = accept("cpp");
-    if (is_the_width) {
-      expect(".");
-      expect("simdlen");
-    }
-    const std::string key(is_the_width ? kVectorWidth : kOptionNames[one_of(kOptionNames)]);
+    const bool is_for_code = accept("cpp");
+    if (is_for_code) expect(".");
+    const std::string key = is_for_code ? fmt::format("cpp.{}", kCodeOptionNames[one_of(kCodeOptionNames)])
+                                        : std::string(kOptionNames[one_of(kOptionNames)]);
     if (std::ranges::count(options, key, &Keyword::name) > 0) fail(start, "this option is given twice");
     expect("=");
     const Expr value = expression();
     if (value.kind != Kind::Bool && value.kind != Kind::Int)
       fail(start, "an option is True, False or an integer");
+    if (key == "cpp.threads" && (value.integer < 1 || value.integer > kMostThreads))
+      fail(start, fmt::format("a case may have 1 to {} threads", kMostThreads));
     options.push_back({key, value});
   }
 

@@ -123,9 +123,41 @@ Var with_a_constant(ProgramBuilder& b, Var x) {
               {is_first ? constant : x, is_first ? x : constant});
 }
 
+/// As `y[start:end:step] = part`, which a compiler turns into a mask.
+Var with_a_slice_replaced(ProgramBuilder& b, Var x) {
+  const int dim = any_dim(b, x);
+  std::vector<Expr> arguments{x, dim, b.random.one_of({0, 1, 2, -5}),
+                              b.random.one_of<Expr>({{}, {}, -1, -2, 7}), b.random.one_of({1, 2, 2, 3})};
+  arguments.insert(arguments.begin() + 1, b.op("rsub.Scalar", {b.op("slice.Tensor", arguments), 1}));
+  return b.op("slice_scatter", arguments);
+}
+
+/// Patterns take a split and a cat to undo each other, which they do only in one order and along one dim.
+Var split_and_joined(ProgramBuilder& b, Var x) {
+  const int dim = any_dim(b, x);
+  if (b.random.chance(0.3))
+    x = b.op("cat", {Expr::list({x, b.op("neg", {x})}), b.random.chance(0.7) ? dim : 0});
+  const std::int64_t size = b[x].sizes[dim];
+  const Ints sizes = b.random.one_of<Ints>({{size / 2, size - size / 2}, {1, size / 2, size - size / 2 - 1}});
+  const std::optional<std::vector<Var>> made = b.add({"split_with_sizes", {x, sizes, dim}}, true);
+  if (!made) return x;
+  if (b.random.chance(0.2)) b.observe({b.op("mul.Tensor", {made->back(), 2})});
+  for (const Var part : *made) b.hide(part);
+  std::vector<Expr> parts(made->begin(), made->end());
+  if (b.random.chance(0.3)) b.random.shuffle(parts);
+  if (b.random.chance(0.2)) parts.back() = parts.front();
+  if (b.random.chance(0.2)) parts.pop_back();
+  return b.op("cat", {Expr::list(parts), b.random.chance(0.8) ? dim : any_dim(b, x)});
+}
+
+Var any_move(ProgramBuilder& b, Var x) {
+  if (b.random.chance(0.22)) return through_computed_integers(b, x);
+  if (b.random.chance(0.08)) return with_a_slice_replaced(b, x);
+  return b.random.chance(0.08) ? split_and_joined(b, x) : b.any_of(kMoves, x);
+}
+
 Var any_link(ProgramBuilder& b, Var x, double moves) {
-  if (b[x].rank() > 0 && b.random.chance(moves))
-    return b.random.chance(0.25) ? through_computed_integers(b, x) : b.any_of(kMoves, x);
+  if (b[x].rank() > 0 && b.random.chance(moves)) return any_move(b, x);
   if (b.random.chance(0.15)) return with_a_constant(b, x);
   if (const DType own = b[x].dtype; b.random.chance(0.08))
     return b.op("to.dtype", {b.op("to.dtype", {x, any_dtype(b)}), own});

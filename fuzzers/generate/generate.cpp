@@ -124,7 +124,7 @@ Case completed(Random& random, const Policy& policy, Case program, bool wants_su
     add_kept_buffer(random, policy, program);
   if (random.chance(0.6)) free_what_is_grown(program);
   if (wants_surroundings) add_surroundings(random, policy, program);
-  if (policy.intake.takes_vector_widths) choose_vector_width(random, program);
+  if (policy.intake.takes_vector_widths) choose_code_options(random, program);
   if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
   add_special_calls(random, program, policy.intake.special_calls);
   return program;

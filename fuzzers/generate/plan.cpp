@@ -30,10 +30,16 @@ const Plan::Item& Plan::Deck::deal(Random& random, const Covered& covered) {
   while (left_.empty()) {
     std::vector<double> turns;
     for (std::size_t i = 0; i < items.size(); ++i) {
-      turns.push_back(std::log(random.fraction()) / items[i].weight);
+      turns.push_back(-std::log(random.fraction()) / items[i].weight);
       if (!is_first_round_ || !covered.contains(items[i].hash)) left_.push_back(i);
     }
-    std::ranges::sort(left_, {}, [&](std::size_t i) { return turns[i]; });
+    const auto turn_of = [&](std::size_t i) { return turns[i]; };
+    std::ranges::sort(left_, {}, turn_of);
+    std::map<std::string_view, int> dealt;
+    for (const std::size_t i : left_) {
+      if (!items[i].group.empty()) turns[i] = (dealt[items[i].group]++ + random.fraction()) / items[i].weight;
+    }
+    std::ranges::sort(left_, std::greater(), turn_of);
     is_first_round_ = false;
   }
   const Item& item = items[left_.back()];
@@ -51,7 +57,10 @@ Plan::Plan(const Policy& policy, const Covered& covered) : policy_(policy), cove
   }
   for (std::size_t place = 0; policy.harvested && place < policy.harvested->size(); ++place) {
     const oracle::HarvestedCall& call = (*policy.harvested)[place];
-    (call.is_rejected ? rejected_ : calls_).items.push_back({hash_of_call(place), weight_of(call), place});
+    std::string_view group = split(call.name, ".")[0];
+    if (group.ends_with('_')) group.remove_suffix(1);
+    (call.is_rejected ? rejected_ : calls_)
+        .items.push_back({hash_of_call(place), weight_of(call), place, 0, group});
   }
 }
 
@@ -66,7 +75,7 @@ Case Plan::finished(Random& random, std::vector<Case> parts) const {
   for (Case& part : parts) add_special_calls(random, part, policy_.intake.special_calls);
   Case whole = packed(parts);
   if (policy_.filter.dynamic == "auto") whole.symbols = Symbols::Automatic;
-  if (policy_.intake.takes_vector_widths) choose_vector_width(random, whole);
+  if (policy_.intake.takes_vector_widths) choose_code_options(random, whole);
   return whole;
 }
 

@@ -40,6 +40,7 @@ class Plan {
     double weight;
     std::size_t first;  // The place of an ingredient, or of a call.
     std::size_t second = 0;
+    std::string_view group;  // An operator's name. Each gets one turn before any gets its second.
   };
 
   /// Deals its items in a random order, the heavier ones sooner, and begins anew once all are dealt.

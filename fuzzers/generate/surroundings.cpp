@@ -230,11 +230,15 @@ void free_what_is_grown(Case& program) {
   });
 }
 
-void choose_vector_width(Random& random, Case& program) {
-  std::erase_if(program.options, [](const Keyword& option) { return option.name == kVectorWidth; });
+void choose_code_options(Random& random, Case& program) {
+  std::erase_if(program.options, [](const Keyword& option) { return option.name.starts_with("cpp."); });
   // Half keep the widest that the machine has, as users do.
   if (random.chance(0.5))
     program.options.push_back({std::string(kVectorWidth), random.one_of({256, 256, 1})});
+  if (random.chance(0.8)) return;
+  // Then small tensors get the parallel loops that users get on large ones.
+  program.options.push_back({"cpp.threads", random.one_of({2, 3})});
+  program.options.push_back({"cpp.min_chunk_size", 4});
 }
 
 void add_kept_buffer(Random& random, const Policy& policy, Case& program) {

@@ -34,6 +34,6 @@ Case with_plain_calls(Case program);
 void add_kept_buffer(Random& random, const Policy& policy, Case& program);
 
 /// For the C++ that Inductor generates.
-void choose_vector_width(Random& random, Case& program);
+void choose_code_options(Random& random, Case& program);
 
 }  // namespace stridefuzz::fuzzers

@@ -9,7 +9,7 @@ bool Screening::goes_to_the_screen(const Case& program) {
   const std::optional<Screen>& screen = runner_.target().screen;
   if (!screen) return false;
   owed_to_the_screen_ += screen->share;
-  const bool needs_the_target = program.warm_cache || has_options_besides_the_width(program);
+  const bool needs_the_target = program.warm_cache || has_options_for_graphs(program);
   if (owed_to_the_screen_ < 1 || needs_the_target) return false;
   --owed_to_the_screen_;
   if (!screen_) screen_.emplace(screen->options, should_stop_);

@@ -8,6 +8,7 @@ then leaves the batch, so that it does not hide the others.
 from __future__ import annotations
 
 import argparse
+import collections
 import json
 import re
 import shlex
@@ -24,6 +25,7 @@ HERE = Path(__file__).resolve().parent
 # The share of the time for each round. Most mutants die early, and then only make work for triage.
 ROUNDS = (0.25, 0.25, 0.5)
 FIRST_FEW = 16  # Of the failures. One of those kills most mutants, and the rest is then saved.
+MOST_WITH_ONE_MESSAGE = 2
 WITNESS = """
 _, fn, _calls, _change = next(one for one in WITNESSES if one.name == {name!r})
 _made = _calls()
@@ -67,8 +69,12 @@ def search(command: str, seconds: int, seed: int, out: Path) -> list[str]:
 def failures_in(out: Path, result: Any) -> list[str]:
     """The files of the findings, and of the programs that wait for triage."""
     files = [finding["case"] for finding in result["findings"]]
-    for pending in out.glob("pending/*/*-*.json"):
+    errors: collections.Counter[str] = collections.Counter()
+    for pending in sorted(out.glob("pending/*/*-*.json"), reverse=True):
         failure = json.loads(pending.read_text())
+        errors[failure["gist"]] += failure["kind"] == "error"
+        if errors[failure["gist"]] > MOST_WITH_ONE_MESSAGE:
+            continue
         file = out / (pending.stem + (".py" if "python" in failure else ".case"))
         file.write_text(failure["python"]["original"] if "python" in failure else failure["original"])
         files.append(str(file))

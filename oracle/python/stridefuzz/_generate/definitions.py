@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-_MODULES = "collections contextlib copy dataclasses enum functools itertools math operator random types"
+_MODULES = "collections contextlib copy dataclasses enum functools itertools math operator random types weakref"
 
 _TEXT = """
 import numpy as np
@@ -30,6 +30,8 @@ from torch.distributed.tensor import Shard
 from torch.nn import functional
 
 from torch.testing._internal.distributed.fake_pg import FakeStore
+
+from torch.utils import _pytree as pytree
 
 from torch.utils.checkpoint import checkpoint
 
@@ -153,6 +155,71 @@ class Stack(list):
     def append(self, value):
         super().insert(0, value)
 
+class Bag(set):
+    def add(self, value):
+        super().add(value * 2)
+
+class Queue(collections.deque):
+    size = 1
+
+class Pair(tuple):
+    def total(self):
+        return self[0] + self[-1]
+
+class Level(int):
+    def __neg__(self):
+        return 0
+
+class Ledger(collections.abc.MutableMapping):
+    def __init__(self, **entries):
+        self.entries = entries
+    def __getitem__(self, key):
+        return self.entries[key]
+    def __setitem__(self, key, value):
+        self.entries[key] = value
+    def __delitem__(self, key):
+        del self.entries[key]
+    def __iter__(self):
+        return iter(self.entries)
+    def __len__(self):
+        return len(self.entries)
+
+class Doubled:
+    def __get__(self, owner, kind):
+        return 3 if owner is None else 2 * owner.__dict__.get("extra", 1)
+    def __set__(self, owner, value):
+        owner.__dict__["extra"] = value
+
+class Counted(type):
+    def __len__(cls):
+        return cls.shared
+    def __contains__(cls, value):
+        return value == cls.shared
+
+class Gauge(metaclass=Counted):
+    shared = 2
+    double = Doubled()
+    def __init__(self, size):
+        self.size = size
+    def __repr__(self):
+        return f"Gauge({self.size})"
+    def __eq__(self, other):
+        return isinstance(other, Gauge) and self.size == other.size
+    def __hash__(self):
+        return self.size
+    def __neg__(self):
+        return Gauge(-self.size)
+    def __pow__(self, other):
+        return self.size + other
+    def __radd__(self, other):
+        return [other, self.size]
+    def __int__(self):
+        return self.size + 1
+    def __reversed__(self):
+        return iter([self.size, 0])
+    def __delattr__(self, name):
+        self.size = 0
+
 class Countdown:
     def __init__(self, size):
         self.size = size
@@ -190,6 +257,15 @@ def affine(value, by=2, *, plus=1):
 
 def limited(value):
     return value + LIMIT
+
+def raise_limit(by):
+    global LIMIT
+    LIMIT += by
+    return LIMIT
+
+@functools.lru_cache
+def cached(value):
+    return value * 3
 
 def gather(first, second=5, /, third=6, *rest, last=7, **named):
     return [first, second, third, rest, last, list(named.items())]

@@ -32,6 +32,17 @@ ROOTS = {
     "tally": "Tally(a=1, c=4)",
     "seen": "{1, 2, 5}",
     "fixed": "frozenset({2, 3})",
+    "bag": "Bag({1, 2})",
+    "queue": "Queue([2, 9])",
+    "couple": "Pair((4, 1))",
+    "level": "Level(3)",
+    "ledger": "Ledger(a=2, b=[1])",
+    "window": "types.MappingProxyType(table)",
+    "keys": "table.$[keys;values;items]$()",
+    "part": "slice(1, $[None;3]$, $[None;2;-1]$)",
+    "sizes": "torch.Size([2, 3])",
+    "call": "$[functools.partial(affine, by=3);box.scale;affine;lambda value: value + len(items)]$",
+    "gauge": "Gauge(2)",
     "box": "Box(items)",
     "crate": "Crate([3, 1, 2])",
     "amount": "Amount(3)",
@@ -74,7 +85,17 @@ SEQUENCES = templates("""
     slice($index, $index, $[None;2;-1]$).indices($small)
     $point$[.x;.y;._asdict();._replace(y=$any);._fields]$
     Point($[$any;$any, $any;y=$any, x=$any;*$seq]$)
-    $deque.maxlen
+    $deque$[.maxlen;.copy(); + $deque]$
+    $[repr;str;bool]$($[$seq;$dict;$point;frozenset([$int]);Gauge($int);Mistake($int);KeyError($str);$enum]$)
+    $[$seq;$container;$any]$.__class__ $[is;==]$ $class
+    $seq[$slice]
+    $tensor.shape$[ + $seq;[1:];[::-1];.numel(); == (4, 4); * 2;.index(4);.count(4)]$
+    torch.Size($seq)$[.numel();[$index]; + ($int,)]$
+    range($index, $index) $[==;!=]$ range($index, $index)
+    $[$seq;$iterable]$.__$[len__();getitem__($index);contains__($int);add__($seq);mul__($small);eq__($seq)]$
+    pytree.$[tree_map(lambda a: [a], $container);tree_leaves($container);tree_map_only(int, affine, $container)]$
+    pytree.tree_map(lambda a, b: (a, b), $container1, $container1)
+    $[Pair($iterable);Queue($iterable, $small);Stack($iterable);Bag($iterable);Level($int)]$
     collections.deque($iterable, $small)
 """)
 ITERATORS = templates("""
@@ -119,6 +140,11 @@ MAPPINGS = templates("""
     $set $[&;|;-;^;==;<=;<;>=;!=]$ $set
     $set.$[union;intersection;difference;symmetric_difference;issubset;issuperset;isdisjoint]$($[$set;$iterable]$)
     $[sorted;len;frozenset;set;bool;max]$($set)
+    $[{$int}.pop();frozenset($iterable).copy();{frozenset($set): 1, Frozen(): 2, Gauge($int): 3}.get($any)]$
+    $[$dict.items() == $dict.items();$dict.items() & $dict.items();$dict.keys().isdisjoint($iterable)]$
+    $mapping$[[$key];.get($key, $any);.copy(); == $dict]$
+    $[list;len;dict]$($mapping$[;.items();.values()]$)
+    $key in $mapping
     {a % 3 for a in $iterable}
     {$int, $key, *$set}
 """)
@@ -158,7 +184,12 @@ OBJECTS = templates("""
     $[sorted(vars($object));"$attribute" in $object.__dict__;$object.__dict__.get("$attribute")]$
     $object.$[scale;halve;of]$($int)
     $[Box;Crate]$$[($list);($list, size=$int);.of($int);.shared;.scale($object, $int)]$
-    $[Amount;Lazy;Config;Frozen]$($int)
+    $[Amount;Lazy;Config;Frozen;Gauge]$($int)
+    $[-$object;$object ** $int;$any + $object;int($object);list(reversed($object));$object($int);f"{Gauge($int)}"]$
+    $[len(Gauge);$int in Gauge;Gauge.double;Crate.__mro__[1].__name__;Crate.__bases__[0] is Box;"of" in vars(Box)]$
+    $[weakref.ref($object1)() is $object1;id($mutable) == id($mutable);cached($int);sorted(locals())[:0]]$
+    $function.$[__name__;__defaults__;__kwdefaults__;__code__.co_argcount;keywords;args;func is affine]$
+    type("Made", (Box,), {"shared": $int})($list).scale($int)
     Config($int, $list) $[==;<;!=]$ $[$object;Config($int)]$
     dataclasses.$[replace($object, size=$int);asdict($object);astuple($object);is_dataclass($any)]$
     types.SimpleNamespace(size=$int, items=$list)
@@ -213,7 +244,12 @@ WRITES = templates("""
     $new = $object.grow($[;$int]$)
     $object *= $small
     $[Box;Crate]$.$[shared = $int;shared += 1;registry.append($any)]$
-    $new = $[step;remember]$($int)
+    $new = $[step;remember;raise_limit]$($int)
+    $mapping$[[$key] = $any;.update(a=$any);.pop($key, None);.setdefault($key, $any);.clear()]$
+    $[$list;$deque;$set;$dict]$.__$[init__($iterable);setitem__($index, $any);delitem__($index);iadd__($seq)]$
+    operator.$[setitem($container, $index, $any);delitem($container, $index);iadd($list, $seq);ior($set, $set)]$
+    $deque $[+= $seq;*= $small]$
+    $list[$slice] = $iterable
     LIMIT $[=;+=]$ $int
     $int $[=;+=;*=;//=]$ $int
     $module.$[size += 1;train(False);items.append($int);total = $module.total + 1;extra = $any]$
@@ -221,10 +257,12 @@ WRITES = templates("""
 """)
 TENSOR_WRITES = templates("""
     $tensor$[.add_($small);.mul_(2); += 1;[0] = $small;.zero_()]$
+    $tensor1.$[data = $tensor1 * 2;grad = $tensor1 + 1;grad = None]$
 """)
 DRAWS = templates("""
     $new = random.$[random();randint(0, 9);uniform(1, 2);choice($seq);sample($list, 2);randrange(9)]$
     random.shuffle($list)
+    $new1 = random.Random($small); $new2 = [$new1.randint(0, 9), $new1.$[random();seed(1);choice($seq)]$]
 """)
 CONTROL = templates("""
     $new1, $[$new2;*$new2;*$new2, $new3;($new2, $new3)]$ = $iterable
@@ -274,7 +312,17 @@ CONTROL = templates("""
     try:
         $new1 = insist($int)
     except Mistake as error:
-        $new1 = error.args
+        $new1 = $[error.args;str(error);repr(error);error.__suppress_context__;error.__traceback__ is None]$
+    try:
+        $new1 = list(walk($list)); $new2 = relay([]); next($new2); next($new2)
+    except StopIteration as error:
+        $new1 = error.value
+    with $[Logged($list);pushed($list, $int);torch.no_grad();torch.autocast("cpu");torch.inference_mode()]$:
+        $[$statement;torch._dynamo.graph_break()]$
+        $new = [torch.is_grad_enabled(), (x @ x.t()).dtype]
+    with contextlib.ExitStack() as $new1:
+        $new1.$[enter_context(Logged($list));callback($list.append, $int)]$
+        $statement
     with $[Logged($list);Logged($list, True);pushed($list, $int)]$ as $new:
         $[$statement;insist($int)]$
     with $[torch.no_grad();torch.enable_grad();contextlib.nullcontext();contextlib.suppress($error)]$:
@@ -307,6 +355,7 @@ CHANGES = templates("""
     $root = $[$int;$number;$bool;None;$any;$seq;$dict;$object;Color.BLUE;float($int);copy.copy($mutable)]$
     $seq1 = $[tuple;list]$($seq1)
     $dict1 = dict(reversed($dict1.items()))
+    $[Gauge.shared = $int;Gauge.double = $int;Level.__neg__ = abs;Pair.total = len]$
     $object.__class__ = $[Box;Crate]$
     $[$object;Box;Crate]$.$[scale;grow;halve;double;size]$ = lambda *_: 11
     del $[Box;Crate]$.$[shared;scale;__len__;double]$

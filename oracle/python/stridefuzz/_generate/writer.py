@@ -15,7 +15,7 @@ import random
 import re
 import textwrap
 import types
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, MappingView, Sequence
 
 import torch
 
@@ -49,6 +49,8 @@ KINDS: dict[str, Callable[[Any], bool]] = {
     "point": lambda value: hasattr(value, "_fields"),
     "seq": lambda value: isinstance(value, (list, tuple, collections.deque, range)),
     "dict": lambda value: isinstance(value, dict),
+    "mapping": lambda value: isinstance(value, Mapping) and not isinstance(value, dict),
+    "slice": lambda value: isinstance(value, slice),
     "set": lambda value: isinstance(value, (set, frozenset)),
     "container": lambda value: isinstance(value, (list, tuple, collections.deque, dict, set, frozenset, range)),
     "iterable": lambda value: hasattr(value, "__iter__") and not isinstance(value, (set, frozenset, torch.Tensor)),
@@ -83,6 +85,8 @@ _LITERALS = {
     "seq": "[3, 1, 2];(2, 7);[]",
     "iterable": "[3, 1, 2];(2, 7, 2, 0);range(4)",
     "dict": '{"c": 5, "z": 6}',
+    "mapping": "Ledger(a=1);collections.ChainMap({1: 2}, {1: 3, 2: 4})",
+    "slice": "slice(2);slice(None, None, -2)",
     "set": "{2, 7}",
     "point": "Point(2, 8)",
     "any": '0;1;8;None;"b";[9];2.5',
@@ -153,13 +157,13 @@ def picture(value: Any, depth: int = 6) -> str:
             raise Unsuitable
         return f"{plain.dtype}{plain.stride()}{plain.requires_grad}{hash(str(plain.tolist()))}"
     parts: Any = None
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         parts = value.items()
-    elif isinstance(value, (list, tuple, collections.deque)):
+    elif isinstance(value, (list, tuple, collections.deque, MappingView)):
         parts = value
     elif KINDS["object"](value) and not isinstance(value, torch.nn.Module):
         parts = getattr(value, "__dict__", {"size": getattr(value, "size", None)}).items()
-    elif not isinstance(value, (int, float, str, set, frozenset, range, enum.Enum, torch.dtype)):
+    elif not isinstance(value, (int, float, str, set, frozenset, range, slice, enum.Enum, torch.dtype)):
         return repr(value) if is_array(value) else type(value).__name__
     text = repr(value) if parts is None else type(value).__name__ + str([picture(part, depth - 1) for part in parts])
     if len(text.replace("\\", "")) > LONGEST_VALUE:
