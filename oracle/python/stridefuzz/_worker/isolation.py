@@ -2,7 +2,7 @@
 
 The worker imports what the file begins by importing, which is most of the time that a model takes to load. Each side
 then runs the file in a forked child. Where a fork is unsafe, as on a GPU, the worker runs it again itself.
-So it does with a hunt's own programs, which leave nothing behind, unless they start a process group.
+So it does with a hunt's own programs that leave nothing behind.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import gc
 import itertools
 import json
 import os
+import re
 import signal
 import sys
 import traceback
@@ -28,6 +29,10 @@ from .._program.program import GENERATED, BadProgram, Program, load, look_for_mo
 from .._program.state import tensors_of_packages
 
 Answer = Dict[str, Any]
+
+# A process group outlives its program, and so may a mode that Dynamo has entered.
+LEAVES_STATE = re.compile(r"torch\.distributed|inference_mode|autocast")
+RUNS_OF_ONE_CHECK = 10
 
 _numbers = itertools.count()
 
@@ -122,12 +127,14 @@ class ProgramFile:
             except Exception as error:
                 return {"internal_error": describe(error, is_ours=True)}
 
-        if self.file == GENERATED and "torch.distributed" not in self.source:
-            name = f"stridefuzz_program{next(_numbers)}"  # Dynamo remembers the module that a name has once had.
-            try:
-                return answer(name)
-            finally:
-                sys.modules.pop(name, None)
+        if self.file == GENERATED and not LEAVES_STATE.search(self.source):
+            number = next(_numbers)
+            name = f"stridefuzz_program{number}"  # Dynamo remembers the module that a name has once had.
+            reply = answer(name)
+            sys.modules.pop(name, None)
+            if "internal_error" in reply and number > RUNS_OF_ONE_CHECK:
+                os.abort()  # An earlier program may have damaged the process, and that must not end a hunt.
+            return reply
         known = set(sys.modules)
         seed_all(0)
         with ZeroedMemory():
