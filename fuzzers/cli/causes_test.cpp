@@ -16,6 +16,7 @@ class Causes : public Shell {
 
 TEST_F(Causes, AMildBugInAPassDoesNotExcuseAWorseOne) {
   write_on_a_vector("known/old.case", "b = clone(a) @python;return b");
+  expect(0, "sed -i '1a # torch:aot_eager: wrong sharing of memory from clone' known/old.case");
   expect(1, "NEW_BUG=1 stridefuzz gate --pass two_bugs.py:drop_clones --runs 40 --seed 1 --known known",
          "FAILED");
 }

@@ -14,7 +14,7 @@ done
 case "${words[*]}" in
   fuzz*) words+=(--runs 2 --seed 1) ;;
   gate*) words+=(--runs 200 --seed 1) ;;
-  nightly*) words+=(--runs 2 --seed 1 --allow-op neg --gradients 0) ;;
+  nightly*) words+=(--runs 4 --seed 1 --allow-op neg --gradients 0) ;;
   sweep) words+=(--allow-op add) ;;
 esac
 exec "$PROGRAM" "${words[@]}"

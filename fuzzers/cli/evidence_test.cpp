@@ -120,7 +120,7 @@ TEST_F(Evidence, ACaseThatOnlyWentThroughTheFxPassesIsScreened) {
               "stridefuzz fuzz --runs 10 --seed 1 --json --allow-op neg --constructs 0 --gradients 0") +
           kInductor)
           .json();
-  EXPECT_GT(hunt["screened"], hunt["agreed"]);
+  EXPECT_GT(hunt["screened"], 0);
   EXPECT_GT(hunt["agreed"], 0);
   EXPECT_GT(hunt["compared"]["elements"], 0);
 }

@@ -95,6 +95,11 @@ std::optional<Case> with_changes(Random& random, const Policy& policy, Case prog
   if (changes.vectorizes && std::ranges::all_of(program.fn.statements, checks_its_arguments))
     enlarge(random, program);
   retype(call, changes.dtype);
+  for (Statement& statement : program.fn.statements) {
+    // A kernel that users do not call is told its input's dtype, and trusts that.
+    if (!checks_its_arguments(statement))
+      std::ranges::replace(statement.arguments, Expr(DType::Float32), Expr(changes.dtype));
+  }
   if (changes.is_transposed) transpose_the_first(call);
   if (changes.is_a_near_miss) miss_narrowly(random, program.fn);
   for (Statement& literal : call.statements) {

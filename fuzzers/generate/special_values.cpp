@@ -6,12 +6,13 @@
 
 #include "corpus/format/constructs.h"
 #include "oracle/checks/checks.h"
+#include "oracle/checks/each.h"
 #include "oracle/eager/initial_data.h"
 
 namespace stridefuzz::fuzzers {
 namespace {
 
-enum class Special : std::uint8_t { Nan, Infinities, Zeros, Tiny, Huge, Ties, Negative, Constant };
+enum class Special : std::uint8_t { Nan, Infinities, Zeros, Tiny, Large, Huge, Ties, Negative, Constant };
 constexpr int kSpecials = static_cast<int>(Special::Constant) + 1;
 
 /// The smallest normal number, and the largest.
@@ -44,9 +45,12 @@ Expr special_element(Random& random, Special kind, DType dtype, double old, doub
     case Special::Zeros: return number(random.one_of({sign * 0.0, sign * 0.0, sign * 0.25, sign, old}));
     case Special::Tiny:
       return number(is_whole ? sign * std::fmod(std::abs(old), 3) : old * std::pow(tiny, 0.75));
-    case Special::Huge:
+    case Special::Large:  // Its square overflows, and a sum does not.
+    case Special::Huge: {
+      const double most = kind == Special::Huge ? 1 : 0.6;
       return is_whole ? near_an_end(random, dtype)
-                      : Expr(sign * std::pow(huge, random.one_of({0.05, 0.25, 0.6, 1.0})));
+                      : Expr(sign * std::pow(huge, random.one_of({0.05, 0.25, 0.6, most})));
+    }
     case Special::Ties: return number(sign * random.one_of({0.5, 1.0, 1.5, 2.0, 2.5}));
     case Special::Negative:
       return number(dtype == DType::UInt8 ? 255 - std::fmod(std::abs(old), 100)
@@ -106,9 +110,15 @@ void give(Random& random, Special kind, Block& call) {
   }
 }
 
+/// A tensor that is mostly excused would leave the whole case inconclusive.
 bool can_be_compared(const Case& program) {
-  const oracle::Reference reference = oracle::observe_reference(program);
-  return reference.invalid.empty() &&
+  oracle::Reference reference = oracle::observe_reference(program);
+  bool is_excused = false;
+  oracle::for_each_elements(reference.run, reference.run, [&](const oracle::Elements& elements, const auto*) {
+    is_excused |=
+        std::ranges::count(elements.excuses, oracle::Reason::Overflow) * 16 > std::ssize(elements.excuses);
+  });
+  return reference.invalid.empty() && !is_excused &&
          oracle::compare(reference.run, reference.run, oracle::Contract::everything(), nullptr).agreed();
 }
 
@@ -131,11 +141,12 @@ void add_special_calls(Random& random, Case& program, int count) {
   random.shuffle(kinds);
   Case alone = program;
   const Block model = program.calls[0];
-  for (const Special kind : std::span(kinds).first(std::min(count, kSpecials))) {
+  for (const Special kind : kinds) {
     alone.calls = {model};
     give(random, kind, alone.calls[0]);
     if (alone.calls[0] == model || !can_be_compared(alone)) continue;
     program.calls.emplace_back(alone.calls[0]).is_spare = true;
+    if (--count == 0) break;
   }
 }
 

@@ -118,19 +118,24 @@ void mark_padded_convolutions(const Invocation& call, Operands& results) {
   spread(call, is_open, kOverflow, results);
 }
 
-/// These weigh several elements, by many formulas. Where one gives an infinity, another gives NaN, as a
-/// running variance or a weight of zero does.
+/// An operator that weighs several elements has many formulas. Near the end of the range, a sum or a
+/// difference overflows in only some of them.
+void mark_huge_terms(const Invocation& call, Operands& results) {
+  const std::string_view family = call.op.family;
+  if (call.op.pointwise || is_untagged_pointwise(family) || family != without_foreach(family) ||
+      arithmetic_of(family) != Arithmetic::Other || passes_nan_on(family) || !is_floating(results[0].dtype))
+    return;
+  const bool interpolates = contains(family, "upsample") || contains(family, "grid_sampler");
+  const auto is_huge = [&](const Operand& operand, std::size_t i) {
+    const double size = std::abs(operand.values[i]);
+    return size > largest_while_computing(results[0].dtype) / 16 && (interpolates || std::isfinite(size));
+  };
+  if (!contains(family, "nearest")) spread(call, is_huge, kOverflow, results);
+}
+
+/// Where one formula gives an infinity, another gives NaN, as a running variance or a weight of zero does.
 void mark_weighed_infinities(const Invocation& call, Operands& results) {
   const std::string_view family = call.op.family;
-  const bool interpolates =
-      (contains(family, "upsample") && !contains(family, "nearest")) || contains(family, "grid_sampler");
-  if (interpolates) {
-    // The difference of two neighbours may overflow.
-    const auto is_huge = [](const Operand& operand, std::size_t i) {
-      return std::abs(operand.values[i]) > largest_while_computing(operand.dtype) / 4;
-    };
-    return spread(call, is_huge, kOverflow, results);
-  }
   if (has_only_finite(results) ||
       (!is_among(family, " var std var_mean std_mean cov ") && !contains(family, "margin_loss")))
     return;
@@ -167,6 +172,7 @@ void mark_overflows(const Invocation& call, Operands& results) {
   mark_overflowing_products(call, results);
   mark_huge_quotients(call, results);
   mark_padded_convolutions(call, results);
+  mark_huge_terms(call, results);
   mark_weighed_infinities(call, results);
   mark_products_of_zero(call, results);
 }

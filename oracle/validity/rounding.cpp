@@ -130,8 +130,10 @@ class Analysis {
         if (!is_float_or_complex(result.dtype)) continue;
         const std::size_t element = i / parts_of(result.dtype);
         // Eager's own kernels may disagree, as those of gelu do on an infinity.
+        // Or only a step of eager's formula has overflowed, where the result itself fits.
+        const bool fits = std::abs(centre_[at]) <= largest_of(result.dtype);
         const bool has_two_outcomes = !std::isfinite(eager[at]) && !are_same(eager[at], centre_[at]) &&
-                                      (is_in_half || !std::isfinite(centre_[at]));
+                                      (is_in_half || fits || !std::isfinite(centre_[at]));
         if (is_excused_[at] || has_two_outcomes || order_decides_an_overflow(result, centre_[at], terms[at]))
           result.add(kOverflow, element);
         if (!std::isfinite(centre_[at])) continue;

@@ -206,8 +206,9 @@ void Validity::run_backward(const std::function<void()>& backward) {
   for (const auto& [indices, plane, version] : saved_winners_) {
     if (indices._version() == version && is_within_its_storage(indices) &&
         indices.ge(plane).logical_or(indices.lt(0)).any().item<bool>())
-      throw IllDefined(Flaw::UndefinedMemory,
-                       "it gives a pool's backward an index outside its plane, and hides that from autograd");
+      throw IllDefined(
+          Flaw::UndefinedMemory,
+          "it gives a backward an index outside its plane or its table, and hides that from autograd");
   }
   std::optional<ErrorAnalysis::FollowingScope> scope;
   const bool bounds_too = follows_backward_ || in_fn_;
@@ -296,6 +297,10 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   if ((op.family == "sort" || op.family == "topk") && results[0].toTensor().requires_grad())
     saved_orders_.push_back({results[1].toTensor(), argument_named(op, arguments, "dim").toInt(),
                              results[1].toTensor()._version()});
+  if (op.family == "embedding" && arguments[3].toBool() && results[0].toTensor().requires_grad()) {
+    const at::Tensor& indices = arguments[1].toTensor();  // To scale by frequency, its backward counts them.
+    saved_winners_.push_back({indices, arguments[0].toTensor().size(0), indices._version()});
+  }
   if (op.family == "max_pool2d_with_indices" && results[0].toTensor().requires_grad()) {
     const at::Tensor& input = arguments[0].toTensor();
     saved_winners_.push_back(

@@ -69,7 +69,7 @@ class Validity : public Watcher {
     std::int64_t version;
   };
 
-  /// Those that the backward of a max pool adds through. It does not check them.
+  /// Those that the backward of a max pool or an embedding adds through. It does not check them.
   struct SavedWinners {
     at::Tensor indices;
     std::int64_t plane;  // Its number of elements.

@@ -157,6 +157,14 @@ std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgr
   return labelled(fmt::format("{} in {}{}", symptom_of(mismatch), place, detail_of(mismatch)), target);
 }
 
+std::optional<Kind> kind_in_note(std::string_view note) {
+  for (const Kind kind : {Kind::Values, Kind::Gradients, Kind::Shape, Kind::Aliasing, Kind::ViewNess,
+                          Kind::RequiresGrad, Kind::Version, Kind::Strides}) {
+    if (contains(note, fmt::format(": {} from ", symptom_of({.kind = kind})))) return kind;
+  }
+  return std::nullopt;
+}
+
 Harm harm_of(Kind kind, const Traits& traits) {
   const bool is_exotic =
       kind == Kind::Accepts || std::ranges::any_of(kCircumstances, [&](const Circumstance& one) {

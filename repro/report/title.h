@@ -17,6 +17,8 @@ std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgr
 std::string labelled(std::string_view text, const oracle::TargetOptions& target);
 /// A title as the first note of its case, where the target's whole name stands for the label.
 std::string note_on(const std::string& title, const oracle::TargetOptions& target);
+/// The kind of wrong result that such a note names.
+std::optional<oracle::Kind> kind_in_note(std::string_view note);
 
 /// The worst first.
 enum class Harm : std::uint8_t { SilentAndOrdinary, SilentAndExotic, LoudAndOrdinary, LoudAndExotic };

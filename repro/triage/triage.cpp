@@ -118,6 +118,11 @@ void Triage::learn_known(const std::vector<std::pair<Path, Case>>& cases) {
     }
     Evidence evidence = evidence_of({programs[i], verdicts[i].worst()});
     path.filename() == "reduced.case" ? sign(evidence) : reduce_and_sign(evidence);
+    // If the case itself has got worse since it was found, that is news too.
+    Kind& kind = evidence.signature.kind;
+    for (const std::string& note : programs[i].notes.lines) {
+      if (oracle::is_silent(kind)) kind = std::max(kind, kind_in_note(note).value_or(kind));
+    }
     causes_.add({path, evidence.signature, path});
   }
 }

@@ -42,6 +42,7 @@ const std::vector<std::string>& hiding_operators() {
                                               "_local_scalar_dense",
                                               "_unique2",
                                               "floor_divide",
+                                              "eq",
                                               "logical_not",
                                               "detach_",
                                               "_fused_adam_",

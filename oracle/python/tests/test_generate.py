@@ -8,7 +8,7 @@ from stridefuzz._generate.writer import picture
 def results_of(source):
     names = {"__name__": __name__}
     exec(source, names)
-    return [picture(names["CALLER"](names["fn"], *call)[0]) for call in names["calls"]()]
+    return [names["CALLER"](names["fn"], *call)[0] for call in names["calls"]()]
 
 
 def test_a_seed_gives_one_program():

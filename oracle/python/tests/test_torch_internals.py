@@ -20,6 +20,9 @@ MAY_NAME_THEM = [
     "_compilers/adapter_*.py",
     "_passes/pass_forms.py",
     "_passes/pass_hooks.py",
+    # These have the text of programs.
+    "_generate/definitions.py",
+    "_generate/*_templates.py",
     # These observe a user's program.
     "api.py",
     "_observe/*",
@@ -39,7 +42,7 @@ needs_a_complete_release = pytest.mark.skipif(
 
 
 @needs_a_complete_release
-@pytest.mark.parametrize("name", sorted(INTERFACES.keys() - {"OP_DB"}))
+@pytest.mark.parametrize("name", sorted(INTERFACES.keys() - {"OP_DB", "MODULE_DB"}))
 def test_this_pytorch_has_the_interface(name):
     assert INTERFACES[name].missing() == []
 
@@ -47,8 +50,8 @@ def test_this_pytorch_has_the_interface(name):
 @needs_a_complete_release
 def test_this_pytorch_has_its_database_of_operators():
     """In another process, since loading it changes PyTorch's settings."""
-    script = "from stridefuzz._torch_internals import load_op_db; print(len(load_op_db()))"
-    assert int(subprocess.check_output([sys.executable, "-B", "-c", script], cwd=PACKAGE.parent)) > 100
+    script = "from stridefuzz._torch_internals import *; print(min(len(load_op_db()), len(MODULE_DB.entries)))"
+    assert int(subprocess.check_output([sys.executable, "-B", "-c", script], cwd=PACKAGE.parent)) > 50
 
 
 def test_no_other_module_has_a_private_name():
