@@ -77,7 +77,7 @@ TEST_F(Generation, ASweepOnACompilerGoesOnWhereItHasStopped) {
   EXPECT_GT(first["agreed"], 0);
   EXPECT_EQ(first["interrupted"], false);
   EXPECT_EQ(run(sweep + "eager").json()["cases"], 0);
-  EXPECT_EQ(run(sweep + "wrong.py:backend").json()["findings"].size(), 1);
+  expect(1, sweep + "wrong.py:backend", "wrong values");
   expect(2, "echo '{' > stridefuzz-out/swept.json; " + sweep + "eager", "swept.json cannot be read");
 }
 

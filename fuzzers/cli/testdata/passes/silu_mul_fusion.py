@@ -35,7 +35,11 @@ def make(op):
     def replacement(a, b):
         return op(a, b)
 
-    register_replacement(pattern, replacement, [torch.empty(4, 8), torch.empty(4, 8)], fwd_only, p)
+    def has_two_tensors(match):
+        return isinstance(match.kwargs["b"], torch.fx.Node)
+
+    examples = [torch.empty(4, 8), torch.empty(4, 8)]
+    register_replacement(pattern, replacement, examples, fwd_only, p, extra_check=has_two_tensors)
     return p
 
 
