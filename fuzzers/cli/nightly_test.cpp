@@ -115,7 +115,9 @@ TEST_F(Nightly, NewsOutlastsARunThatNeverReportedIt) {
 }
 
 TEST_F(Nightly, AFindingCopiedInForAnotherTargetIsNewOnlyOnce) {
-  expect(1, "stridefuzz fuzz --target functionalize --max-findings 1 --seed 1 --out s");
+  expect(1,
+         "stridefuzz triage $ROOT/corpus/regressions/a-conjugated-out-grows-contiguously.case --target "
+         "functionalize --out s");
   const std::string command = "stridefuzz nightly --state s --target engine --runs 5 --seed 1 --json";
   const Json first = night(1, command);
   EXPECT_EQ(first["findings"][0]["checked"], false);

@@ -146,8 +146,10 @@ Case generate_case(Random& random, const Policy& policy, const oracle::Harvested
   return or_a_new_case(random, policy, [&] {
     const bool dynamic = random.chance(policy.intake.dynamic);
     const bool has_constructs = random.chance(policy.intake.constructs);
-    if (!has_constructs && harvested == nullptr && random.chance(0.05))
-      return completed(random, policy, arithmetic_case(random, policy, dynamic), false);
+    if (!has_constructs && harvested == nullptr && random.chance(0.05)) {
+      Case chain = arithmetic_case(random, policy, dynamic);
+      if (!chain.fn.statements.empty()) return completed(random, policy, std::move(chain), false);
+    }
     const bool has_helpers = has_constructs && harvested == nullptr && random.chance(0.6);
     const InputKinds kinds =
         harvested != nullptr ? input_kinds_for(random, policy, *harvested) : any_input_kinds(random, policy);

@@ -114,13 +114,13 @@ std::optional<PlannedCase> Plan::next(Random& random) {
   if (random.chance(intake.arithmetic)) {
     return unless_declined([&] {
       std::vector<Case> parts;
-      for (int tries = 0; std::ssize(parts) < intake.packed && (parts.empty() || tries < 2 * intake.packed);
-           ++tries) {
+      for (int tries = 0; std::ssize(parts) < intake.packed && tries < 2 * intake.packed; ++tries) {
         Case part = arithmetic_case(random, policy_, dynamic);
-        if (tries > 2 * intake.packed || oracle::observe_reference(part).invalid.empty())
+        if (!part.fn.statements.empty() && oracle::observe_reference(part).invalid.empty())
           parts.push_back(std::move(part));
       }
-      return PlannedCase{finished(random, std::move(parts)), {}, true};
+      return PlannedCase{
+          parts.empty() ? generate_case(random, policy_) : finished(random, std::move(parts)), {}, true};
     });
   }
   // A pair that cannot meet is dealt with too.

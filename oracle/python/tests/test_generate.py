@@ -1,4 +1,7 @@
+from __future__ import annotations
+
 import random
+from typing import Any
 
 import pytest
 from stridefuzz._generate import programs
@@ -6,7 +9,7 @@ from stridefuzz._generate.writer import picture
 
 
 def results_of(source):
-    names = {"__name__": __name__}
+    names: dict[str, Any] = {"__name__": __name__}
     exec(source, names)
     return [names["CALLER"](names["fn"], *call)[0] for call in names["calls"]()]
 

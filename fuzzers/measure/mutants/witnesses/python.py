@@ -211,7 +211,7 @@ def exceptions(x: Tensor, items: Any) -> object:
     for place in (1, 9, "a"):
         try:
             with noting():
-                x = x + ({}[place] if place == "a" else items[place])
+                x = x + ({"b": 1}[place] if place == "a" else items[place])
         except (ValueError, LookupError) as error:
             items.append(type(error).__name__)
         else:

@@ -276,7 +276,8 @@ class State:
             yield from self._items(path, value) if len(value) <= LONG_CONTAINER else self._long_items(path, value)
             yield from _attributes(path, value, value.keys() if isinstance(value, dict) else ())
         elif isinstance(value, (collections.abc.MappingView, types.MappingProxyType)):
-            yield f"list({path})", list(value.items() if isinstance(value, types.MappingProxyType) else value)
+            items: Any = value.items() if isinstance(value, types.MappingProxyType) else value
+            yield f"list({path})", list(items)
         elif isinstance(value, contextvars.ContextVar):
             yield f"{path}.get()", value.get(None)
         elif isinstance(value, collections.abc.Iterator):

@@ -188,9 +188,9 @@ def _remove_parameters(source: Source) -> Iterator[Edit]:
         if parameter.arg not in _names(functions["fn"], ast.Load):
             others = ", ".join(source.text(other) for other in parameters if other is not parameter)
             edit = [(*source.span(parameters[0], parameters[-1]), others)]
-            for call in by_a_caller:
-                kept = [source.text(item) for index, item in enumerate(call.args) if index != place]
-                edit.append((*source.span(call.args[0], call.args[-1]), ", ".join(kept)))
+            for given in (call.args for call in by_a_caller):
+                kept = [source.text(item) for index, item in enumerate(given) if index != place]
+                edit.append((*source.span(given[0], given[-1]), ", ".join(kept)))
             for call in [] if by_a_caller else calls:
                 if not any(call is not outer and call in ast.walk(outer) for outer in calls):
                     kept = [source.text(item) for item in call.elts if item is not call.elts[place]]
