@@ -127,7 +127,9 @@ bool can_be_compared(const Case& program) {
 Expr special_number(Random& random, DType dtype) {
   if (!is_floating(dtype)) return is_integer(dtype) ? near_an_end(random, dtype) : Expr(0);
   const auto [tiny, huge] = range_of_floats(dtype);
-  return random.one_of<double>({NAN, INFINITY, -INFINITY, -0.0, 0.0, tiny, huge, -huge});
+  using Limits = std::numeric_limits<double>;
+  return random.one_of<double>(
+      {Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity(), -0.0, 0.0, tiny, huge, -huge});
 }
 
 void give_special_values(Random& random, Block& call) {

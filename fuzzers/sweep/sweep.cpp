@@ -89,13 +89,13 @@ repro::Finding write_group(const std::string& key, const Group& group, const Swe
     return program;
   };
   const Case first = noted(group.front().second);
-  repro::Evidence evidence{
-      .original = first,
-      .reduced = {first, mismatch},
-      .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
-      .blame = oracle::describe(options.target).locate({}),
-      .python = repro::export_repro(first, oracle::run_in_eager(first).reference, options.target, mismatch),
-      .signature = {mismatch.kind, mismatch.gist}};
+  repro::Evidence evidence{.original = first,
+                           .reduced = {first, mismatch},
+                           .title = fmt::format("{} in {}", headline(mismatch), fmt::join(names, ", ")),
+                           .blame = oracle::describe(options.target).locate({}),
+                           // The case may crash eager, and this script needs nothing of its run.
+                           .python = repro::export_repro(first, {}, options.target, mismatch),
+                           .signature = {mismatch.kind, mismatch.gist}};
   for (const auto& [op, failure] : group)
     evidence.more_files["overloads/" + replace_all(op, "::", ".") + ".case"] = print_case(noted(failure));
   const std::string id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40);

@@ -21,6 +21,7 @@ const std::vector<std::string>& hiding_operators() {
                                               "set_",
                                               "set_data",
                                               "resize_",
+                                              "resize_storage",
                                               "as_strided",
                                               "_unsafe_view",
                                               "requires_grad_",

@@ -323,6 +323,7 @@ PATTERNS = Interface(
     joint="torch._inductor.fx_passes.joint_graph:pass_patterns",
     post_grad="torch._inductor.fx_passes.post_grad:pass_patterns",
 )
+PACKAGE_OF_PATTERNS = "torch._inductor.fx_passes."
 MODULE_DB = Interface("no module is harvested", entries="torch.testing._internal.common_modules:module_db")
 FALLBACKS = Interface(
     "a hunt does not prefer the operators for which Inductor writes code",

@@ -13,7 +13,7 @@ import torch
 from .._passes.draft import SHAPES, Draft
 from .._passes.pass_forms import is_a
 from .._to_case.graph_cases import case_of_call, case_of_pattern
-from .._torch_internals import PATTERNS
+from .._torch_internals import PACKAGE_OF_PATTERNS, PATTERNS
 
 TRIES_FOR_A_TREE = 12
 CASES_OF_A_TREE = 3
@@ -21,7 +21,7 @@ CASES_OF_A_TREE = 3
 
 def _trees() -> dict[str, Any]:
     """Of the patterns that are written as trees, by their handlers. Those of oneDNN need frozen weights."""
-    modules = [module for name, module in sys.modules.items() if name.startswith("torch._inductor.fx_passes.")]
+    modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE_OF_PATTERNS)]
     held = [value for module in modules for value in vars(module).values()]
     held += [item for value in held if isinstance(value, (list, dict)) for item in _items_of(value)]
     entries = [e for one in held if is_a(one, "PatternMatcherPass") for es in one.patterns.values() for e in es]
