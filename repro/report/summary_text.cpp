@@ -84,7 +84,8 @@ std::string plan_text(const Json& plan) {
   for (const auto& [kind, counts] : plan.items()) {
     const std::uint64_t total = counts.value("of", 1U);
     parts.push_back(fmt::format(
-        "{}% of {} {}", 100 * counts.value("checked", 0U) / std::max<std::uint64_t>(total, 1), total, kind));
+        "{}% of {} {}", 100 * counts.value("checked", std::uint64_t{0}) / std::max<std::uint64_t>(total, 1),
+        total, kind));
   }
   return fmt::to_string(fmt::join(parts, " and "));
 }

@@ -43,7 +43,6 @@ const std::vector<std::string>& hiding_operators() {
                                               "_local_scalar_dense",
                                               "_unique2",
                                               "floor_divide",
-                                              "eq",
                                               "logical_not",
                                               "detach_",
                                               "_fused_adam_",
@@ -116,14 +115,16 @@ std::optional<std::pair<double, double>> slopes(const Case& program, const engin
 
 bool are_close(std::pair<double, double> both) { return std::abs(both.first - both.second) < 1e-4; }
 
-/// The case on separate contiguous inputs, with all of it in grad mode.
+/// The case at that point, on separate contiguous inputs, with all of it in grad mode.
 Case without_hidden_writes(Case program) {
   Block call;
-  for (const at::Tensor& input : oracle::Frame().run(program.calls[0])) {
+  for (const at::Tensor& input : point_for(program)) {
+    const double* first = input.const_data_ptr<double>();
+    const Expr data = Expr::list(std::vector<Expr>(first, first + input.numel()));
     const Var leaf = call.add_variable("leaf" + std::to_string(call.names.size()));
     call.returns.push_back(call.add_variable("input" + std::to_string(call.names.size())));
     call.statements.push_back(
-        {"tensor", {DType::Float64, input.sizes().vec()}, {{"requires_grad", true}}, {leaf}});
+        {"tensor", {DType::Float64, input.sizes().vec(), data}, {{"requires_grad", true}}, {leaf}});
     call.statements.push_back({"clone", {leaf}, {}, {call.returns.back()}});
   }
   program.calls = {call};
