@@ -62,9 +62,9 @@ class Corpus : public Shell {
       return stable_hash(Path(entry.first).filename().string()) % turns != turn;
     });
     const std::string replay = "stridefuzz replay --json --target " + target;
-    // The test packages are built for the build's own Python.
-    expect_verdicts(other != nullptr ? replay + " --python " + shell_word(other)
-                                     : "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES " + replay,
+    // The test packages are built for the build's own Python. They start threads, so that it cannot fork.
+    const std::string packages = target.starts_with("torch:") ? "" : "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES ";
+    expect_verdicts(other != nullptr ? replay + " --python " + shell_word(other) : packages + replay,
                     expected);
   }
 
@@ -100,8 +100,9 @@ class Corpus : public Shell {
 
   void expect_verdicts(std::string command, const Expectations& expected) const {
     for (const auto& [file, expectation] : expected) command += " " + shell_word(file);
-    const Json files = run(command).json()["files"];
-    ASSERT_EQ(files.size(), expected.size());
+    const Json result = run(command).json();
+    const Json& files = result["files"];
+    EXPECT_EQ(files.size(), expected.size()) << result["errors"];
     for (const Json& file : files)
       EXPECT_THAT(split(expected.at(file["path"]), "|"), testing::Contains(outcome_of(file))) << file.dump(2);
   }

@@ -171,7 +171,8 @@ class Edits {
       const std::vector<oracle::Schema::Slot>& slots = oracle::find_schema(statement.op)->arguments;
       for (std::size_t i = 0; i < statement.arguments.size() && statement.op != "register_hook"; ++i) {
         Expr& argument = statement.arguments[i];
-        const bool is_small_integer = argument.kind == Expr::Kind::Int && std::abs(argument.integer) < 100 &&
+        const bool is_small_integer = argument.kind == Expr::Kind::Int && argument.integer > -100 &&
+                                      argument.integer < 100 &&
                                       (slots[i].type != oracle::Schema::Type::Int || slots[i].symbolic);
         if ((is_small_integer && policy_.allows(DType::Int64)) ||
             (argument.kind == Expr::Kind::Float && policy_.allows(DType::Float64)))

@@ -305,6 +305,9 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
     throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
   if (makes_a_sparse_gradient(op, arguments, results))
     throw IllDefined(Flaw::UnsupportedTensor, "its gradient is a sparse tensor");
+  if (op.family == "_unique2" && arguments[2].toBool() &&
+      arguments[0].toTensor().isnan().sum().item<std::int64_t>() > 1)
+    throw IllDefined(Flaw::Tie, "it says which of several NaNs each is");
   if (orders_ties(op, arguments)) throw IllDefined(Flaw::Tie, "it orders equal keys");
 }
 

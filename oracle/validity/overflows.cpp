@@ -81,18 +81,24 @@ void mark_norms(const Invocation& call, Operands& results) {
   spread(call, is_open, kOverflow, results);
 }
 
-/// Beside an infinite `self`, a product that overflows makes a NaN, unless it is fused with the sum.
+/// A product that overflows need not, if it is fused with the sum or a factor of zero comes first. Beside an
+/// infinite `self`, it makes a NaN.
 void mark_overflowing_products(const Invocation& call, Operands& results) {
-  if (has_only_finite(call.operands) || !is_among(without_foreach(call.op.family), " addcmul add sub "))
+  if (!is_among(without_foreach(call.op.family), " addcmul add sub ") ||
+      !is_float_or_complex(results[0].dtype))
     return;
   double product = 1;
   for (const Operand& operand : call.operands)
     product *= operand.name == "self" ? 1 : std::max(operand.extent.largest, 1.0);
-  if (product <= largest_while_computing(results[0].dtype)) return;
-  const auto is_infinite_self = [](const Operand& operand, std::size_t i) {
-    return operand.name == "self" && is_infinite(operand.values, i);
+  const double largest = largest_while_computing(results[0].dtype);
+  if (product <= largest) return;
+  const bool has_a_factor_of_zero = call.operands.back().extent.largest == 0;
+  const auto is_open = [&](const Operand& operand, std::size_t i) {
+    if (operand.name == "self") return is_infinite(operand.values, i);
+    const double term = std::abs(operand.values[i]) / std::max(operand.extent.largest, 1.0) * product;
+    return operand.tensor.defined() && term > largest && (term <= 2 * largest || has_a_factor_of_zero);
   };
-  spread(call, is_infinite_self, kOverflow, results);
+  spread(call, is_open, kOverflow, results);
 }
 
 /// A vector kernel divides first, which makes NaN of a remainder whose quotient overflows.
@@ -147,16 +153,6 @@ void mark_weighed_infinities(const Invocation& call, Operands& results) {
   }
 }
 
-/// Zero times a product that overflows is NaN in one order only.
-void mark_products_of_zero(const Invocation& call, Operands& results) {
-  if (without_foreach(call.op.family) != "addcmul" || call.operands.back().extent.largest != 0) return;
-  const auto is_huge_factor = [&](const Operand& operand, std::size_t i) {
-    return operand.name != "self" &&
-           std::abs(operand.values[i]) > std::sqrt(largest_while_computing(results[0].dtype));
-  };
-  spread(call, is_huge_factor, kOverflow, results);
-}
-
 }  // namespace
 
 bool is_infinite(const Elements& elements, std::size_t index) {
@@ -174,7 +170,6 @@ void mark_overflows(const Invocation& call, Operands& results) {
   mark_padded_convolutions(call, results);
   mark_huge_terms(call, results);
   mark_weighed_infinities(call, results);
-  mark_products_of_zero(call, results);
 }
 
 void mark_infinite_gradients(const Invocation& call, Operands& results) {
