@@ -13,7 +13,7 @@ namespace {
 Case one_call_of(std::string_view statement) {
   return parse_case(
       fmt::format("stridefuzz case 2\nfn(a):\n  b = {}\n  return b\n"
-                  "call:\n  x = tensor(float32, [4, 8])\n  return x\n",
+                  "call:\n  x = tensor(float32, [4, 8], start=1)\n  return x\n",
                   statement));
 }
 
