@@ -5,7 +5,7 @@ stridefuzz_library(generate
     generate/gradient_recipes.cpp generate/harvested_recipe.cpp generate/helper_recipes.cpp generate/index_forms.cpp
     generate/inputs.cpp generate/layer_forms.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
     generate/optimizer_recipes.cpp generate/policy.cpp generate/set_recipes.cpp generate/size_recipes.cpp
-    generate/arithmetic.cpp generate/ingredients.cpp generate/near_misses.cpp generate/plain_calls.cpp generate/plain_inputs.cpp
+    generate/arithmetic.cpp generate/gpu_kernels.cpp generate/ingredients.cpp generate/near_misses.cpp generate/plain_calls.cpp generate/plain_inputs.cpp
     generate/plan.cpp generate/python_writer.cpp generate/special_values.cpp generate/storage_recipes.cpp
     generate/spare_calls.cpp generate/surroundings.cpp generate/view_forms.cpp
   USES stridefuzz_runner)

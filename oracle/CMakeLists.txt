@@ -19,9 +19,10 @@ stridefuzz_library(checks
 stridefuzz_library(signature SOURCES signature/signature.cpp signature/traits.cpp USES stridefuzz_checks)
 
 stridefuzz_library(printer COLD
-  SOURCES printer/block_writer.cpp printer/construct_spelling.cpp printer/printer.cpp printer/spelling.cpp
+  SOURCES printer/block_writer.cpp printer/construct_spelling.cpp printer/kernel_spelling.cpp printer/printer.cpp
+    printer/spelling.cpp
   USES stridefuzz_reference)
-stridefuzz_embed_folder(stridefuzz_printer oracle/printer/templates *.py)
+stridefuzz_embed_folder(stridefuzz_printer oracle/printer/templates *.py *.txt)
 
 stridefuzz_library(client COLD
   SOURCES
@@ -53,5 +54,5 @@ stridefuzz_test(runner SOURCES runner/runner_test.cpp USES stridefuzz_runner)
 if(STRIDEFUZZ_TESTS)
   # pytest is among the test packages, which scripts/test fetches.
   add_test(NAME python_package WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-    COMMAND sh -c "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES exec \"$0\" -B -m pytest -q oracle/python/tests" ${Python3_EXECUTABLE})
+    COMMAND sh -c "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES:$STRIDEFUZZ_TEST_TRITON exec \"$0\" -B -m pytest -q oracle/python/tests" ${Python3_EXECUTABLE})
 endif()

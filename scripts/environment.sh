@@ -82,19 +82,24 @@ enter_environment() {
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
 
-# Installs requirements-test.txt, and names its folder in $STRIDEFUZZ_TEST_PACKAGES.
-fetch_test_packages() {
+# fetch_packages VARIABLE FILE: installs what FILE requires into a folder of its own, and names that in $VARIABLE.
+fetch_packages() {
   local folder
-  folder=$prefix-tests-$(sha256sum <"$root/requirements-test.txt" | cut -c1-12)
-  export STRIDEFUZZ_TEST_PACKAGES=$folder/site-packages
+  folder=$prefix-tests-$(sha256sum <"$root/$2" | cut -c1-12)
+  export "$1=$folder/site-packages"
   (
     flock 9
     [ ! -e "$folder/.complete" ] || exit 0
     rm -rf "$folder"
-    python -m pip install --quiet --root-user-action ignore --target "$STRIDEFUZZ_TEST_PACKAGES" \
-      --requirement "$root/requirements-test.txt" >&2 || fail "pip could not install the packages for the tests"
+    python -m pip install --quiet --root-user-action ignore --target "$folder/site-packages" \
+      --requirement "$root/$2" >&2 || fail "pip could not install $2"
     touch "$folder/.complete"
   ) 9>"$folder.lock" || exit 3
+}
+
+fetch_test_packages() {
+  fetch_packages STRIDEFUZZ_TEST_PACKAGES requirements-test.txt
+  fetch_packages STRIDEFUZZ_TEST_TRITON requirements-triton.txt
 }
 
 # in_build_folder PRESET COMMAND...: one at a time, and with $preset and $folder set.

@@ -1,6 +1,7 @@
 #include "corpus/format/constructs.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "corpus/format/edit.h"
@@ -17,6 +18,17 @@ Wrapper wrapper_of(const Statement& statement) {
   if (statement.op != "invoke") return Wrapper::None;
   const auto index = std::ranges::find(kWrapperNames, annotation_of(statement, "as")) - kWrapperNames.begin();
   return index == std::ssize(kWrapperNames) ? Wrapper::None : static_cast<Wrapper>(index);
+}
+
+std::optional<std::string_view> kernel_operation(const Statement& statement) {
+  static const std::map<std::string_view, std::string_view> signs{
+      {"add_", "+"}, {"sub_", "-"}, {"mul_", "*"}, {"copy_", ""}};
+  const auto sign = signs.find(statement.name());
+  const std::vector<Expr>& given = statement.arguments;
+  const bool is_plain = given.size() == 2 && statement.keywords.empty() && statement.results.empty() &&
+                        statement.scope.preserved.empty() &&
+                        (given[1].kind == Expr::Kind::Variable || given[1].kind == Expr::Kind::Int);
+  return sign != signs.end() && is_plain ? std::optional(sign->second) : std::nullopt;
 }
 
 std::size_t index_of_helper(Helpers helpers, std::string_view name) {

@@ -27,12 +27,13 @@ enum class Wrapper : std::uint8_t {
   Checkpoint,
   NestedCompileRegion,
   AutogradFunction,
-  CustomOp
+  CustomOp,
+  TritonKernel
 };
 
 // Each in the order of its enum.
-inline constexpr std::array<std::string_view, 6> kWrapperNames{
-    "", "module", "checkpoint", "nested_compile_region", "autograd_function", "custom_op"};
+inline constexpr std::array<std::string_view, 7> kWrapperNames{
+    "", "module", "checkpoint", "nested_compile_region", "autograd_function", "custom_op", "triton_kernel"};
 inline constexpr std::array<std::string_view, 8> kPassingNames{"",          "number", "parameter", "buffer",
                                                                "attribute", "item",   "global",    "closure"};
 inline constexpr std::array<std::string_view, 5> kContextNames{"", "no_grad", "inference_mode", "autocast",
@@ -42,11 +43,22 @@ inline constexpr std::array<std::string_view, 3> kSymbolsNames{"", "auto", "mark
 /// How a custom_op takes the tensors that it writes, by `@written=`.
 inline constexpr std::array<std::string_view, 3> kWrittenForms{"list", "optional", "optional_list"};
 
+/// How a triton_kernel is launched, by `@launch=`, if not directly.
+inline constexpr std::array<std::string_view, 2> kLaunchForms{"autotune", "triton_op"};
+
 /// The Inductor option for the bits in a vector of its C++. With 1, that is scalar.
 inline constexpr std::string_view kVectorWidth = "cpp.simdlen";
 /// What may follow "cpp.". Loops are parallel only if each thread gets `min_chunk_size` elements.
 inline constexpr std::array<std::string_view, 3> kCodeOptionNames{"min_chunk_size", "simdlen", "threads"};
 inline constexpr int kMostThreads = 64;
+
+/// What may follow "triton.".
+inline constexpr auto kTritonOptionNames = std::to_array<std::string_view>(
+    {"divisible_by_16", "force_cooperative_reductions", "mix_order_reduction_non_strict_mode", "multi_kernel",
+     "persistent_reductions", "prefer_nd_tiling", "tile_reductions"});
+/// Those that are set for a GPU, and have no prefix.
+inline constexpr auto kGpuOptionNames = std::to_array<std::string_view>(
+    {"combo_kernels", "padding_stride_threshold", "unroll_reductions_threshold"});
 
 /// The only other options that a case may set, since some name programs and files.
 inline constexpr std::array<std::string_view, 11> kOptionNames{"aggressive_fusion",
@@ -71,6 +83,10 @@ inline bool runs_helpers(std::string_view op) {
 /// The text of an annotation, or "".
 std::string_view annotation_of(const Statement& statement, std::string_view name);
 Wrapper wrapper_of(const Statement& statement);
+
+/// What a triton_kernel's statement does to its first argument: "+", "-", "*", or "" for a copy. Empty if a
+/// kernel cannot have it.
+std::optional<std::string_view> kernel_operation(const Statement& statement);
 
 /// Throws Error if there is none.
 std::size_t index_of_helper(Helpers helpers, std::string_view name);

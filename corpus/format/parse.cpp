@@ -165,12 +165,21 @@ class Parser {
     }
   }
 
+  std::string option_name() {
+    const auto within = [&](std::string_view group, const auto& names) {
+      expect(".");
+      return fmt::format("{}.{}", group, names[one_of(names)]);
+    };
+    if (accept("cpp")) return within("cpp", kCodeOptionNames);
+    if (accept("triton")) return within("triton", kTritonOptionNames);
+    std::vector<std::string_view> names(kOptionNames.begin(), kOptionNames.end());
+    names.insert(names.end(), kGpuOptionNames.begin(), kGpuOptionNames.end());
+    return std::string(names[one_of(names)]);
+  }
+
   void option(std::vector<Keyword>& options) {
     const Token start = token_;
-    const bool is_for_code = accept("cpp");
-    if (is_for_code) expect(".");
-    const std::string key = is_for_code ? fmt::format("cpp.{}", kCodeOptionNames[one_of(kCodeOptionNames)])
-                                        : std::string(kOptionNames[one_of(kOptionNames)]);
+    const std::string key = option_name();
     if (std::ranges::count(options, key, &Keyword::name) > 0) fail(start, "this option is given twice");
     expect("=");
     const Expr value = expression();

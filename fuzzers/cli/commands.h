@@ -15,8 +15,6 @@ inline constexpr int kInconclusive = 4;
 inline constexpr int kBisectSkip = 125;
 inline constexpr int kBisectAbort = 128;
 
-/// How long the reduction of a Python program may take, unless --time says otherwise.
-
 /// The flags of all commands.
 struct Flags {
   fuzzers::CampaignOptions campaign;  // With the target, the filter, the seed and --known.
@@ -59,6 +57,7 @@ int run_command_line(int argc, char** argv);
 std::shared_ptr<void> complete_targets(Flags& flags);
 /// Likewise, for a target that no flag names.
 std::shared_ptr<void> add_self_descriptions(oracle::TargetOptions& target);
+bool has_triton(const std::string& python);
 
 // search.cpp
 int fuzz(const Flags& flags);

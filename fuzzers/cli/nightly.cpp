@@ -13,7 +13,11 @@ namespace {
 std::vector<oracle::TargetOptions> targets_of(const Flags& flags) {
   std::vector<std::string> names = flags.targets;
   if (names.empty() && flags.target().is_gate()) names = {flags.target().name};
-  if (names.empty()) names = oracle::targets_for_a_night();
+  if (names.empty()) {
+    names = oracle::targets_for_a_night();
+    if (flags.target().device == "cpu" && has_triton(flags.pythons.empty() ? "" : flags.pythons.front()))
+      names.emplace_back(oracle::kTargetWithTriton);
+  }
   std::vector<oracle::TargetOptions> targets;
   for (const std::string& name : names) {
     // --device and --python are only for those that can take them.

@@ -58,6 +58,11 @@ std::shared_ptr<void> complete_targets(Flags& flags) {
   return inquirer.python;
 }
 
+bool has_triton(const std::string& python) {
+  const std::optional<Json> answer = Inquirer(python).ask({{"do", "has_triton"}}, "looking for Triton");
+  return answer && answer->at("has_triton");
+}
+
 std::shared_ptr<void> add_self_descriptions(oracle::TargetOptions& target) {
   Inquirer inquirer(target.python);
   add_self_description(target, target.name, inquirer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "fuzzers/generate/gpu_kernels.h"
 #include "fuzzers/generate/operands.h"
 #include "oracle/eager/initial_data.h"
 
@@ -192,6 +193,10 @@ Case arithmetic_case(Random& random, const Policy& policy, bool dynamic) {
   for (int links = random.one_of({1, 2, 2, 3, 3, 4}); links > 0; --links) {
     x = any_link(b, x, moves);
     if (random.chance(0.15)) b.observe({x});
+  }
+  if (policy.intake.is_for_a_gpu && random.chance(0.6)) {
+    add_gpu_kernel(b, x);
+    return std::move(b).finish();
   }
   // A reduction hides most of what it reads.
   if (random.chance(0.4)) b.observe({b.any_of(kPointwise, x)});

@@ -68,13 +68,12 @@ Var ProgramBuilder::input() {
 
 std::string_view ProgramBuilder::objection_to_results(const oracle::Rehearsal& rehearsal,
                                                       std::size_t results) {
-  constexpr std::int64_t kMostElements = 3000;
   constexpr int kMostDims = 6;
   if (rehearsal.depends_on_layout() && !policy.intake.may_depend_on_layout)
     return format_as(oracle::Flaw::Layout);
   for (std::size_t i = 0; i < results; ++i) {
     const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));
-    if (made && (made->elements() > kMostElements || made->rank() > kMostDims)) return "too-large";
+    if (made && (made->elements() > most_elements || made->rank() > kMostDims)) return "too-large";
     if (made && !policy.allows(made->dtype)) return "filtered";
   }
   return "";

@@ -40,7 +40,8 @@ class ProgramBuilder {
   Scope scope;  // For the statements to come.
   bool may_round;
   bool may_use_helpers = false;
-  std::optional<Var> focus;  // Recipes mostly choose this tensor, so that they meet on it.
+  std::int64_t most_elements = 3000;  // Of a result.
+  std::optional<Var> focus;           // Recipes mostly choose this tensor, so that they meet on it.
 
   /// Returns its results, or nothing if it was dropped. With `keep` off they get no names.
   std::optional<std::vector<Var>> add(Statement statement, bool keep);

@@ -5,6 +5,7 @@
 
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/arithmetic.h"
+#include "fuzzers/generate/gpu_kernels.h"
 #include "fuzzers/generate/inputs.h"
 #include "fuzzers/generate/recipes.h"
 #include "fuzzers/generate/spare_calls.h"
@@ -53,6 +54,8 @@ InputKinds input_kinds_for(Random& random, const Policy& policy, const oracle::H
 }
 
 void add_recipe_with_helpers(ProgramBuilder& b) {
+  if (b.policy.intake.is_for_a_gpu && b.outlining_depth() == 0 && b.random.chance(0.5))
+    return add_users_kernel(b);
   const bool hooks = b.has_gradients() && b.random.chance(0.25);
   b.random.pick(hooks ? hook_recipes() : helper_recipes(), &Recipe::weight).write(b);
 }
@@ -127,6 +130,7 @@ Case completed(Random& random, const Policy& policy, Case program, bool wants_su
   if (policy.intake.takes_vector_widths) choose_code_options(random, program);
   if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
   add_special_calls(random, program, policy.intake.special_calls);
+  if (policy.intake.is_for_a_gpu) add_gpu_surroundings(random, program);
   return program;
 }
 

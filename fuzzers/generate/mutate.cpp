@@ -132,7 +132,8 @@ void change_helper(Random& random, Case& program) {
   Statement& statement = random.pick(program.fn.statements);
   if (statement.op == "invoke") {
     statement.annotations = {
-        {"as", Expr::string(std::string(kWrapperNames[random.between(1, kWrapperNames.size() - 1)]))}};
+        {"as",
+         Expr::string(std::string(kWrapperNames[random.between(1, static_cast<int>(Wrapper::CustomOp))]))}};
     return;
   }
   Block& helper = random.pick(program.fn.helpers);

@@ -6,6 +6,7 @@
 #include "corpus/format/print.h"
 #include "fuzzers/generate/arithmetic.h"
 #include "fuzzers/generate/generate.h"
+#include "fuzzers/generate/gpu_kernels.h"
 #include "fuzzers/generate/plain_calls.h"
 #include "fuzzers/generate/special_values.h"
 #include "fuzzers/generate/surroundings.h"
@@ -76,6 +77,7 @@ Case Plan::finished(Random& random, std::vector<Case> parts) const {
   Case whole = packed(parts);
   if (policy_.filter.dynamic == "auto") whole.symbols = Symbols::Automatic;
   if (policy_.intake.takes_vector_widths) choose_code_options(random, whole);
+  if (policy_.intake.is_for_a_gpu) add_gpu_surroundings(random, whole);
   return whole;
 }
 

@@ -38,6 +38,11 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
   if (filter.gradients >= 0) intake.gradients = filter.gradients;
   if (filter.constructs >= 0) intake.constructs = filter.constructs;
   if (filter.constructs == 0) intake.spare_calls = intake.kept_buffers = intake.special_calls = 0;
+  // Only recipes call a user's operators, so what is planned makes room for them.
+  if (!target.libraries.empty()) {
+    for (double* share : {&intake.harvested, &intake.arithmetic, &intake.pairs, &intake.python_programs})
+      *share /= 4;
+  }
   if (filter.harvested >= 0) intake.harvested = filter.harvested;
   // These have their own ingredients, whatever the shares.
   if (filter.is_narrowed() || filter.constructs >= 0 || intake.declined_features.bits.any() ||

@@ -208,7 +208,7 @@ std::vector<Surrounding> surroundings_for(const Policy& policy) {
           {"a subclass", policy.intake.takes_dispatch_modes ? 4.0 : 0.0, by(&Edits::wrap_in_a_subclass)},
           {"a choice of symbols", is_python ? 1.5 : 0.1, by(&Edits::choose_symbols)},
           {"an option", 3 * settings, by(&Edits::set_an_option)},
-          {"a warm cache", 0.5 * settings, by(&Edits::warm_the_cache)}};
+          {"a warm cache", policy.intake.is_for_a_gpu ? 0 : 0.5 * settings, by(&Edits::warm_the_cache)}};
 }
 
 void add_surroundings(Random& random, const Policy& policy, Case& program) {

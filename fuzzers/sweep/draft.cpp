@@ -1,6 +1,7 @@
 #include "fuzzers/sweep/draft.h"
 
 #include <algorithm>
+#include <set>
 
 #include "corpus/format/edit.h"
 #include "corpus/format/parse.h"
@@ -40,8 +41,8 @@ Var append_tensor(Block& call, const TensorDraft& tensor) {
   std::vector<Expr> data(oracle::storage_needed(tensor.sizes, strides, offset) + offset, kUntouched);
   std::int64_t index = 0;
   for (const std::int64_t address : oracle::addresses_of(tensor.sizes, strides, offset)) {
-    if (index < std::ssize(tensor.values)) {
-      data[address] = tensor.values[index++];
+    if (!tensor.values.empty()) {
+      data[address] = tensor.values[index++ % tensor.values.size()];
       continue;
     }
     const double value = value_at(tensor, index++, std::ssize(call.returns));
@@ -131,6 +132,35 @@ std::vector<Draft> sample_calls(const std::string& op) {
                                     .sizes = tensor[1],
                                     .values = parse_constant(tensor[2].get<std::string>()).items});
       }
+    }
+  }
+  return drafts;
+}
+
+std::vector<Draft> at_the_edges_of_blocks(const Draft& valid, bool is_a_guess) {
+  constexpr std::int64_t kMostElements = 20'000;
+  std::set<std::int64_t> sizes;
+  Draft copy = valid;
+  for (const auto& [slot, tensor] : copy.tensors()) sizes.insert(tensor->sizes.begin(), tensor->sizes.end());
+  // A guess with several sizes may be valid only by luck, as when one tensor is larger than it need be.
+  if (is_a_guess && sizes.size() > 1) return {};
+  std::vector<Draft> drafts;
+  for (const std::int64_t size : sizes) {
+    for (const std::int64_t edge : {17, 32, 33, 127, 128, 129, 257, 1024, 1025, 4097}) {
+      Draft grown = valid;
+      std::int64_t elements = 0;
+      for (const auto& [slot, tensor] : grown.tensors()) {
+        std::ranges::replace(tensor->sizes, size, edge);
+        const bool is_huge = std::ranges::count(tensor->sizes, edge) > 3;
+        elements = std::max(
+            elements,
+            is_huge ? INT64_MAX
+                    : oracle::storage_needed(tensor->sizes, oracle::contiguous_strides(tensor->sizes), 0));
+      }
+      for (ArgumentDraft& argument : grown.arguments) {
+        if (!is_a_guess && size > 2 && argument.constant == Expr(size)) argument.constant = edge;
+      }
+      if (size > 1 && edge > size && elements <= kMostElements) drafts.push_back(std::move(grown));
     }
   }
   return drafts;

@@ -46,6 +46,10 @@ Draft guess_call(const std::string& op, Random& random);
 /// Changes an argument or two, more often those that eager's `complaint` names, and to its numbers.
 Draft amend_call(Draft draft, std::string_view complaint, Random& random);
 
+/// A valid call again with one of its sizes, wherever that stands, at or next to a multiple of a kernel's
+/// block.
+std::vector<Draft> at_the_edges_of_blocks(const Draft& valid, bool is_a_guess);
+
 /// A valid call again with offset, strided, empty and aliased tensors. Eager may reject some.
 std::vector<Draft> variants_of(const Draft& valid);
 

@@ -6,6 +6,7 @@
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/sweep/draft.h"
+#include "oracle/client/library.h"
 #include "oracle/runner/runner.h"
 #include "oracle/runner/wire.h"
 #include "oracle/validity/rehearsal.h"
@@ -28,18 +29,27 @@ class Search {
   void run(oracle::Target& target, const oracle::Link& link) {
     std::set<std::string> checked;
     const std::vector<Draft> samples = sample_calls(op_);
-    for (std::size_t round = 0; round < samples.size() + valid_calls_wanted(); ++round) {
+    const auto check = [&](const Draft& draft) {
+      const Case program = draft.to_case();
+      const std::string text = print_case(program);
+      if (take_subject(text) && checked.insert(text).second)
+        link.send({{"case", text}, {"verdict", oracle::check_case(target, program)}});
+    };
+    // A kernel seldom checks its arguments, so it gets guesses only if there is no sample.
+    const bool has_kernels = oracle::libraries_use_triton();
+    const std::size_t guesses = has_kernels && !samples.empty() ? 0 : valid_calls_wanted();
+    for (std::size_t round = 0; round < samples.size() + guesses; ++round) {
       const std::optional<Draft> valid =
           round < samples.size() ? samples[round] : find_valid_call(round == 0 ? 30'000 : 300);
-      if (!valid && round == 0)
+      if (!valid && round == 0) {
         link.send({{"reason", complaints_.empty() ? "every call crashes" : complaints_.back().message}});
-      if (!valid) return;
-      for (const Draft& variant : variants_of(*valid)) {
-        const Case program = variant.to_case();
-        const std::string text = print_case(program);
-        if (take_subject(text) && checked.insert(text).second)
-          link.send({{"case", text}, {"verdict", oracle::check_case(target, program)}});
+        // A kernel that has a fault in every call is no reason to give up, but a finding.
+        for (const Complaint& complaint : has_kernels ? complaints_ : std::vector<Complaint>())
+          check(complaint.draft);
       }
+      if (!valid) return;
+      std::ranges::for_each(variants_of(*valid), check);
+      if (has_kernels) std::ranges::for_each(at_the_edges_of_blocks(*valid, round >= samples.size()), check);
     }
   }
 

@@ -73,6 +73,7 @@ std::string_view headline(const oracle::Mismatch& mismatch) {
       {"functionalize", "a difference under Functionalize"},
       {"meta", "a difference on Meta"},
   };
+  if (mismatch.check == "kernels") return mismatch.gist;
   const auto found = headlines.find(mismatch.check);
   return found != headlines.end() ? found->second : format_as(mismatch.kind);
 }

@@ -16,6 +16,7 @@ namespace stridefuzz::oracle {
 namespace {
 
 constexpr auto kChecks = std::to_array<Check>({
+    {"kernels", Kind::Values, nullptr},
     {"values", Kind::Values, checks::values},
     {"input-storages", Kind::Values, checks::input_storages},
     {"base-values", Kind::Values, checks::base_values},
@@ -75,7 +76,10 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
       verdict.mismatches.push_back(std::move(mismatch));
   };
   if (const std::string_view error = unexpected_error(sides.eager, sides.target); !error.empty()) {
-    if (contract.promises("errors")) {
+    const std::string& fault = sides.target.circumstances.kernel_fault;
+    if (!fault.empty() && contract.promises("kernels")) {
+      report(kernel_fault(fault, error));
+    } else if (fault.empty() && contract.promises("errors")) {
       const std::string& where = sides.target.circumstances.where;
       report({Kind::Error, "errors",
               fmt::format("eager runs, but the target raises{}: {:.400}",
@@ -116,6 +120,13 @@ std::string without_symbols_and_nodes(const std::string& gist) {
 }
 
 }  // namespace
+
+Mismatch kernel_fault(const std::string& kind, std::string_view error) {
+  const std::string_view line = first_line(error);
+  return {Kind::Values, "kernels",
+          fmt::format("{:.800}", line.substr(std::min(line.find(kind), line.size()))), kind,
+          std::string(error)};
+}
 
 std::span<const Check> all_checks() { return kChecks; }
 

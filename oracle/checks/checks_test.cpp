@@ -72,8 +72,8 @@ Verdict verdict_on(const Fault& fault, const std::string& body, const Contract& 
 TEST(Checks, EachFailsOnItsPlantedFaultAndNotOnEager) {
   for (const Check& check : all_checks()) {
     SCOPED_TRACE(check.name);
-    // Only a Python program has these, so they have tests of their own.
-    if (check.name == "state" || check.name == "rejections") continue;
+    // Only a Python program or a simulated GPU has these, so they have tests of their own.
+    if (check.name == "state" || check.name == "rejections" || check.name == "kernels") continue;
     const auto fault = std::ranges::find(faults(), check.name, &Fault::check);
     ASSERT_NE(fault, faults().end()) << "it has no planted fault";
     const Verdict verdict = verdict_on(*fault, fault->wrong, {.promised = {fault->check}});

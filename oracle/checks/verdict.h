@@ -63,6 +63,8 @@ struct Mismatch {
 
   std::vector<std::string> generated;  // As in its verdict.
 
+  bool is_eagers = false;  // The program's own kernel has a fault, so nothing was compiled.
+
   /// A reduction keeps this the same.
   bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
 };
@@ -132,6 +134,9 @@ struct Verdict {
     return std::ranges::any_of(mismatches, [&](const Mismatch& own) { return own.is_same_failure(failure); });
   }
 };
+
+/// What the sanitizer of a simulated GPU has raised. A real one would mostly go on, with wrong values.
+Mismatch kernel_fault(const std::string& kind, std::string_view error);
 
 /// The first line of a message, without its numbers, operators, dtypes, quoted names and bracketed lists.
 std::string gist_of(std::string_view message);

@@ -49,10 +49,11 @@ Json CompilerClient::ask_about(const PythonProgram& program, bool with_pass) {
   return answer;
 }
 
-Verdict CompilerClient::compare_sides(const Json& answer, const Reference& reference, const Block* fn) const {
-  Run eager = eager_run_from(answer.at("eager"), reference);
+Verdict CompilerClient::compare_sides(const Json& eager_calls, const Json& calls, const Reference& reference,
+                                      const Block* fn) const {
+  Run eager = eager_run_from(eager_calls, reference);
   if (standard_.tolerance) allow_only(eager, *standard_.tolerance);
-  return compare_unless_refused(eager, run_from(answer.at("target")), standard_.contract, fn);
+  return compare_unless_refused(eager, run_from(calls), standard_.contract, fn);
 }
 
 Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& reference, const Block& fn,
@@ -70,7 +71,10 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
   if (const std::string how = is_on_the_cpu_ ? "" : difference_from_the_cpu(answer.at("eager"), reference);
       !how.empty())
     return Verdict::invalid(Flaw::Device, unlike_the_cpu(how));
-  return with_circumstances(compare_sides(answer, reference, &fn), answer);
+  const auto verdict_on = [&](const Json& calls) {
+    return compare_sides(answer.at("eager"), calls, reference, &fn);
+  };
+  return with_circumstances(over_all_tunings(answer, verdict_on), answer);
 }
 
 AskAboutProgram CompilerClient::asking_about(const PythonProgram& program) {
@@ -91,11 +95,12 @@ Blame CompilerClient::locate(const PythonProgram& program, const Reference& refe
   const Json first =
       worker_.ask_about(program, with_inquiry({{"do", "locate"}, {"neighbours", neighbours}}, inquiry));
   return judge_trials(failure, [&](const Json& calls) {
-    return compare_sides({{"eager", first.at("eager")}, {"target", calls}}, reference, nullptr);
+    return compare_sides(first.at("eager"), calls, reference, nullptr);
   });
 }
 
 Blame CompilerClient::locate(const PythonProgram& program, const Mismatch& failure, const Inquiry& inquiry) {
+  if (failure.is_eagers) return {.stage = "the program's own kernel"};
   Blame blame;
   examine_failure(asking_about(program), standard_, [&](Json request, const JudgeTrial& verdict_on) {
     request["do"] = "locate_program";

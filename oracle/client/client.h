@@ -39,7 +39,8 @@ class CompilerClient {
  private:
   /// The eager side and the compiled side, in one object.
   Json ask_about(const PythonProgram& program, bool with_pass);
-  Verdict compare_sides(const Json& answer, const Reference& reference, const Block* fn) const;
+  Verdict compare_sides(const Json& eager_calls, const Json& calls, const Reference& reference,
+                        const Block* fn) const;
   AskAboutProgram asking_about(const PythonProgram& program);
   Blame judge_trials(const Mismatch& failure, const JudgeTrial& verdict_on);
 

@@ -27,6 +27,7 @@ struct PythonLibraries {
   WorkerSettings settings;
   std::shared_ptr<ForkServer> server;
   std::vector<Json> samples;
+  bool use_triton = false;
 };
 
 PythonLibraries& loaded() {
@@ -55,6 +56,7 @@ void load_python_library(const std::string& name, const std::string& python) {
   for (const Json& op : description.at("operators"))
     register_proxy(op.at("schema"), op.at("has_fake"), call_operator);
   for (const Json& sample : description.at("samples")) libraries.samples.push_back(sample);
+  libraries.use_triton |= description.at("uses_triton").get<bool>();
 }
 
 }  // namespace
@@ -79,6 +81,8 @@ std::vector<Json> samples_of(const std::string& op) {
   }
   return found;
 }
+
+bool libraries_use_triton() { return loaded().use_triton; }
 
 std::string statements_that_load(const std::vector<std::string>& libraries) {
   std::string text;

@@ -19,6 +19,8 @@ void load_library(const std::string& name, const std::string& python);
 /// describes them.
 std::vector<Json> samples_of(const std::string& op);
 
+bool libraries_use_triton();
+
 /// For a script.
 std::string statements_that_load(const std::vector<std::string>& libraries);
 

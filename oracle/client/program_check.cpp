@@ -21,7 +21,7 @@ constexpr int kNoisyRuns = 6;
 
 bool differs_in_values(const Verdict& verdict) {
   return std::ranges::any_of(verdict.mismatches, [](const Mismatch& mismatch) {
-    return mismatch.kind == Kind::Values || mismatch.kind == Kind::Gradients;
+    return (mismatch.kind == Kind::Values && mismatch.check != "kernels") || mismatch.kind == Kind::Gradients;
   });
 }
 
@@ -44,6 +44,7 @@ class ProgramCheck {
     const Json plain = observe("eager", Step::Eager);
     calls_ = plain.at("eager");
     if (std::string error = eager_error_in(calls_); !error.empty()) {
+      if (std::optional<Verdict> verdict = verdict_on_its_kernels()) return *verdict;
       // A variation is ours, and nobody has asked for it to be rejected.
       std::optional<Verdict> accepted =
           plain.at("is_varied") ? std::nullopt : try_what_eager_rejects(with_pass);
@@ -58,10 +59,11 @@ class ProgramCheck {
     if (standard_.tolerance) allow_only(eager_, *standard_.tolerance);
 
     const Json answer = observe_target(with_pass, /*may_die=*/false);
-    target_ = run_from(answer.at("target"));
-
-    Verdict verdict = compare_sides();
-    if (verdict.failed()) verdict = rule_out_false_alarms(answer.at("target"), !watched.empty());
+    Verdict verdict = over_all_tunings(answer, [&](const Json& calls) {
+      target_ = without_what_is_left_out(run_from(calls));
+      const Verdict at_first = compare_sides();
+      return at_first.failed() ? rule_out_false_alarms(calls, !watched.empty()) : at_first;
+    });
     if (watched.empty()) verdict.notes.emplace_back("it could not be run in float64");
     verdict.operators = watched.value("operators", std::vector<std::string>());
     return with_circumstances(std::move(verdict), answer);
@@ -104,6 +106,21 @@ class ProgramCheck {
     Json request = request_for_a_target();
     request.update({{"with_pass", with_pass}, {"may_die", may_die}});
     return observe("target", Step::Target, std::move(request));
+  }
+
+  /// Where eager has stopped in one of the program's own Triton kernels.
+  std::optional<Verdict> verdict_on_its_kernels() const {
+    for (const Observation& call : run_from(calls_)) {
+      const Observation::Circumstances& known = call.circumstances;
+      if (!known.unsupported.empty())
+        return decided({.reason = fmt::format("{}{}", kUnsupported, known.unsupported)});
+      if (known.kernel_fault.empty() || !standard_.contract.promises("kernels")) continue;
+      Mismatch fault = kernel_fault(known.kernel_fault, call.error + call.stopped);
+      fault.message.insert(0, "in eager too, ");
+      fault.is_eagers = true;
+      return decided({.mismatches = {fault}});
+    }
+    return std::nullopt;
   }
 
   /// The number of calls, if eager rejects none.
@@ -208,7 +225,8 @@ class ProgramCheck {
       measure_rounding(noise);
       verdict = compare_sides();
     }
-    if (!verdict.failed() || verdict.worst().kind == Kind::Error) return verdict;
+    if (!verdict.failed() || verdict.worst().kind == Kind::Error || verdict.worst().check == "kernels")
+      return verdict;
     if (verdict.worst().call >= first_call_that_rounding_steers_) return up_to_where_rounding_steers();
 
     const Json again = observe("eager", Step::Eager, {{"plans", plans()}}).at("eager");

@@ -105,7 +105,8 @@ Run run_from(const Json& calls) {
                           json.value("after_freed", false),
                           json.value("where", ""),
                           json.contains("skipped"),
-                          json.value("unsupported", "")};
+                          json.value("unsupported", ""),
+                          json.value("kernel_fault", "")};
     call.names = list("names");
     for (const Json& omission : list("omissions"))
       call.omissions.push_back({omission.at(0), reason_named(omission.at(1).get<std::string>()).value()});
@@ -154,6 +155,19 @@ std::string difference_from_the_cpu(const Json& calls, const Reference& referenc
   const Contract values{.promised = {"sizes", "values", "input-storages", "gradients"}};
   const Verdict verdict = compare(reference.run, run_from(calls), values, nullptr);
   return verdict.failed() ? verdict.worst().message : "";
+}
+
+Verdict over_all_tunings(const Json& answer, const std::function<Verdict(const Json& calls)>& verdict_on) {
+  Verdict verdict = verdict_on(answer.at("target"));
+  for (const Json& calls : answer.at("other_tunings")) {
+    if (!verdict.shows_no_difference()) break;
+    Verdict other = verdict_on(calls);
+    for (Mismatch& mismatch : other.mismatches) {
+      if (mismatch.check != "kernels") mismatch.message += ", with another of the autotuner's configurations";
+    }
+    if (!other.agreed()) verdict = std::move(other);
+  }
+  return verdict;
 }
 
 Verdict with_circumstances(Verdict verdict, const Json& answer) {

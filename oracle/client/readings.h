@@ -18,6 +18,9 @@ Run eager_run_from(const Json& calls, const Reference& reference);
 /// The reference's bounds hold for eager on another device only if this is "".
 std::string difference_from_the_cpu(const Json& calls, const Reference& reference);
 
+/// The verdict on the target's calls, unless those with another choice of the autotuner's have a worse one.
+Verdict over_all_tunings(const Json& answer, const std::function<Verdict(const Json& calls)>& verdict_on);
+
 /// Adds what the worker says of the compilation to a verdict on its calls.
 Verdict with_circumstances(Verdict verdict, const Json& answer);
 

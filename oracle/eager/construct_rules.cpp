@@ -163,7 +163,16 @@ void check_use_of_helpers(const Statement& statement, Helpers helpers) {
   if (statement.op == "invoke") {
     check_annotation(statement, "as", std::span(kWrapperNames).subspan(1));
     check_annotation(statement, "written", kWrittenForms);
+    check_annotation(statement, "launch", kLaunchForms);
     results = expect(given[0], listed, std::nullopt);
+    if (wrapper_of(statement) == Wrapper::TritonKernel) {
+      const std::vector<Statement>& body = helpers[index_of_helper(helpers, given[0].text)].statements;
+      if (results > 0 || body.empty() ||
+          !std::ranges::all_of(body, [](const Statement& one) { return kernel_operation(one).has_value(); }))
+        throw Error(
+            "a triton_kernel returns nothing, and has only add_, sub_, mul_ and copy_, of its parameters and "
+            "of integers");
+    }
   } else if (statement.op == "cond") {
     results = expect(given[2], listed, expect(given[1], listed, std::nullopt));
   } else if (statement.op == "while_loop") {

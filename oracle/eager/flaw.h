@@ -29,6 +29,7 @@ enum class Flaw : std::uint8_t {
   EagerCrash,
   Restriction,
   Device,
+  Kernel,
 };
 
 /// The reason for Flaw::Device.
@@ -36,7 +37,7 @@ inline std::string unlike_the_cpu(std::string_view how) {
   return fmt::format("CUDA eager, taken as the target, fails against eager on the CPU: {:.300}", how);
 }
 
-inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Device) + 1> kFlawCodes{
+inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Kernel) + 1> kFlawCodes{
     "",
     "rejected",
     "limit",
@@ -55,7 +56,8 @@ inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Device) + 1
     "eager-bug",
     "eager-crash",
     "restriction",
-    "device"};
+    "device",
+    "kernel"};
 
 inline std::string_view format_as(Flaw flaw) { return kFlawCodes[static_cast<int>(flaw)]; }
 
@@ -67,6 +69,15 @@ class IllDefined : public Error {
       : Error(format, std::forward<Args>(args)...), flaw(why) {}
 
   Flaw flaw;
+};
+
+/// The sanitizer has stopped a Triton kernel of a user's operator.
+class KernelFault : public IllDefined {
+ public:
+  KernelFault(std::string of_kind, const std::string& message)
+      : IllDefined(Flaw::Kernel, "{}", message), kind(std::move(of_kind)) {}
+
+  std::string kind;
 };
 
 /// The flaw behind what a statement has thrown. Any other exception means that eager rejects it.

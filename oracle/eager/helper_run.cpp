@@ -1,6 +1,7 @@
 #include "oracle/eager/helper_run.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "corpus/format/limits.h"
@@ -40,6 +41,23 @@ Stack joined(const Tensors& first, const Stack& second) {
   Stack all(first.begin(), first.end());
   all.insert(all.end(), second.begin(), second.end());
   return all;
+}
+
+/// Each lane has one element of each tensor, and no other lane may have that too.
+bool can_be_a_kernels(const Stack& operands) {
+  if (operands.empty() || !std::ranges::all_of(operands, &c10::IValue::isTensor)) return false;
+  const at::Tensor first = operands[0].toTensor();
+  std::map<std::pair<const void*, std::int64_t>, std::size_t> lanes;  // By storage and address.
+  for (const c10::IValue& operand : operands) {
+    const at::Tensor& tensor = operand.toTensor();
+    if (tensor.sizes() != first.sizes() || tensor.scalar_type() != first.scalar_type() || is_lazy(tensor))
+      return false;
+    const Ints addresses = addresses_of(tensor);
+    for (std::size_t lane = 0; lane < addresses.size(); ++lane) {
+      if (lanes.try_emplace({storage_id(tensor), addresses[lane]}, lane).first->second != lane) return false;
+    }
+  }
+  return first.numel() > 0 && first.dim() <= 3 && first.element_size() >= 4 && !first.is_complex();
 }
 
 }  // namespace
@@ -170,6 +188,13 @@ HelperRun::Rules HelperRun::rules_for_invoke(const Stack& operands) const {
     case Wrapper::CustomOp:
       if (has_gradients) refuse("a gradient");
       return {.takes_numbers = false, .is_one_graph = true, .results_may_alias = false};
+    case Wrapper::TritonKernel:
+      if (has_gradients) refuse("a gradient");
+      if (!can_be_a_kernels(operands))
+        refuse(
+            "tensors that are empty, overlap in part, have more than 3 dims, or are not alike and of 32 or "
+            "64 bits");
+      return {.takes_numbers = false, .is_one_graph = true};
     default: return {};
   }
 }

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <list>
 
+#include "oracle/eager/flaw.h"
 #include "oracle/eager/operators.h"
 #include "support/text.h"
 
@@ -145,6 +146,8 @@ void call_in_python(const c10::OperatorHandle& handle, Stack* stack) {
   Json request = exchange.memory();
   request.update({{"do", "call_operator"}, {"op", name}, {"arguments", encoded}});
   const Json outcome = remote()(request);
+  if (const std::string fault = outcome.value("kernel_fault", ""); !fault.empty())
+    throw KernelFault(fault, outcome.at("raised"));
   TORCH_CHECK(!outcome.contains("raised"), outcome.value("raised", ""));
   exchange.apply(outcome);
   for (std::size_t i = 0; i < handle.schema().returns().size(); ++i)

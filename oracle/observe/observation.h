@@ -85,6 +85,7 @@ struct Observation {
     std::string where;         // The user's line, as "FILE:LINE".
     bool was_skipped = false;  // A spare call, which the guards did not accept. Nothing else is set.
     std::string unsupported;   // What the compiler has said that it does not support.
+    std::string kernel_fault;  // The kind of fault, if the sanitizer of a simulated GPU has raised.
   } circumstances;
 
   // Only a Python program has these. The tensors of its state are among the inputs and outputs.

@@ -7,6 +7,7 @@
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "oracle/eager/construct_rules.h"
+#include "oracle/printer/kernel_spelling.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -67,8 +68,8 @@ Texts numbered(std::string_view stem, std::size_t count) {
 }
 
 std::string key_of(const Statement& statement) {
-  return fmt::format("{} {} {}", statement.arguments[0].text, annotation_of(statement, "as"),
-                     annotation_of(statement, "written"));
+  return fmt::format("{} {} {} {}", statement.arguments[0].text, annotation_of(statement, "as"),
+                     annotation_of(statement, "written"), annotation_of(statement, "launch"));
 }
 
 }  // namespace
@@ -80,7 +81,7 @@ ConstructSpeller::ConstructSpeller(const Case& program, Names& names) : fn_(prog
            "fn call calls after model holder items closure checkpoint scan while_loop types ctx grads again "
            "written self CALLER DYNAMIC WARM_CACHE SPARE_CALLS CALL_CONTEXT FULLGRAPH observe agree compare "
            "compiled backend keywords run root has_history leaves_behind os sys traceback Wrapper unwrapped "
-           "RecordGrad",
+           "RecordGrad triton tl",
            " "))
     names.fresh(std::string(name));
   std::size_t most_parameters = 0;
@@ -171,6 +172,13 @@ void ConstructSpeller::wrap(const Statement& statement) {
       break;
     case Wrapper::AutogradFunction: wrap_as_function(index, wrapped); break;
     case Wrapper::CustomOp: wrap_as_operator(index, annotation_of(statement, "written"), wrapped); break;
+    case Wrapper::TritonKernel: {
+      const SpelledKernel kernel =
+          spell_as_a_kernel(fn_.helpers[index], helper, annotation_of(statement, "launch"), names_);
+      wrapped.callee = kernel.callee;
+      wrapped.definition = kernel.definition;
+      imports_.insert("import triton\nimport triton.language as tl\n");
+    }
   }
 }
 

@@ -8,7 +8,7 @@
 namespace stridefuzz::oracle {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, graphs, picture, call, subjects,
-                                   generated)
+                                   generated, is_eagers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WatchedLine, file, line, feedback)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device, watched)
 // As much as Target::inspect gives.

@@ -201,8 +201,8 @@ Description in_python(Description target, const TargetOptions& options, WorkerSe
   settings.hunting = options.hunting;
   settings.mode = options.mode;
   settings.options = options.compile_options;
-  const Setup setup{options, settings, standard_of(target.contract, options),
-                    target.intake.declined_features};
+  Setup setup{options, settings, standard_of(target.contract, options), target.intake.declined_features};
+  setup.declined.add(Feature::TritonKernel, !target.intake.is_for_a_gpu);
   target.start = [setup] { return std::make_unique<PythonTarget>(setup); };
   target.share = [options] {
     return std::make_shared<std::array<std::shared_ptr<ForkServer>, 2>>(std::array{

@@ -21,7 +21,7 @@ std::vector<TargetRow>& rows() {
       {{"engine", "engine:host", "engine:cuda"}, "", describe_engine},
       {{"functionalize"}, "", describe_functionalize},
       {{"schema"}, "", describe_schema},
-      {{"torch:aot_eager", "torch:inductor"}, "torch:", describe_torch},
+      {{"torch:aot_eager", "torch:inductor", "triton"}, "torch:", describe_torch},
       {{"export", "aoti", "onnx", "executorch"}, "python:", describe_adapter},
   };
   return table;
@@ -68,7 +68,8 @@ std::vector<std::string> targets_for_a_night() {
 
 std::string target_for_export(const Case& program) {
   // A note is only text, so it may never name code to load.
-  for (const std::string name : {"torch:eager", "torch:aot_eager", "export", "aoti", "onnx", "executorch"}) {
+  for (const std::string name :
+       {"torch:eager", "torch:aot_eager", "triton", "export", "aoti", "onnx", "executorch"}) {
     if (!program.notes.lines.empty() && program.notes.lines[0].starts_with(name + ": ")) return name;
   }
   return "torch:inductor";

@@ -26,6 +26,8 @@ void add_target(TargetRow row);
 inline constexpr std::string_view kTargetForSweeps = "schema";
 inline constexpr std::string_view kTargetForFxPasses = "torch:aot_eager";
 inline constexpr std::string_view kTargetForStages = "torch:inductor";
+/// A night has it too, where Triton is installed.
+inline constexpr std::string_view kTargetWithTriton = "triton";
 std::vector<std::string> targets_for_a_night();
 /// The one of PyTorch's own backends that a finding's first note names, or else its default.
 std::string target_for_export(const Case& program);

@@ -35,12 +35,13 @@ constexpr auto kChecks = std::to_array<SchemaCheck>({
 class SchemaTarget : public Target, Watcher {
  public:
   explicit SchemaTarget(const TargetOptions& options) : checks_(kChecks.begin(), kChecks.end()) {
-    std::vector<std::string> names;
+    std::vector<std::string> names{"kernels"};
     for (const auto& [name, check] : kChecks) names.emplace_back(name);
     for (const std::string& name : options.skipped_checks) {
       if (std::ranges::count(names, name) == 0)
         throw InputError("there is no check '{}'; the nearest is '{}'", name, nearest(name, names));
       std::erase_if(checks_, [&](const SchemaCheck& check) { return check.first == name; });
+      checks_kernels_ &= name != "kernels";
     }
   }
 
@@ -54,7 +55,8 @@ class SchemaTarget : public Target, Watcher {
     } catch (const EnvironmentError&) {
       throw;
     } catch (const std::exception& error) {
-      return Verdict::invalid(flaw_in(error), message_of(error));
+      if (std::ranges::count(found_, "kernels", &Mismatch::check) == 0)
+        return Verdict::invalid(flaw_in(error), message_of(error));
     }
     std::ranges::stable_sort(found_, {}, &Mismatch::kind);
     return decided({.mismatches = found_, .calls = program.calls.size()});
@@ -62,7 +64,16 @@ class SchemaTarget : public Target, Watcher {
 
  private:
   void before(const Operator& op, const Stack& arguments) override {
-    const Trial eager(op, replica(arguments));
+    std::optional<Trial> trial;
+    try {
+      trial.emplace(op, replica(arguments));
+    } catch (const KernelFault& fault) {
+      if (!checks_kernels_) throw;
+      found_.push_back(kernel_fault(fault.kind, fault.what()));
+      found_.back().message.insert(0, fmt::format("{}: ", split(op.schema.text, "(")[0]));
+      throw;
+    }
+    const Trial& eager = *trial;
     for (const auto& [name, check] : checks_) {
       schema_checks::Found mismatch =
           std::ranges::count(found_, name, &Mismatch::check) == 0 ? check(arguments, eager) : std::nullopt;
@@ -76,6 +87,7 @@ class SchemaTarget : public Target, Watcher {
   void after(const Operator& /*op*/, const Stack& /*arguments*/, const Stack& /*results*/) override {}
 
   std::vector<SchemaCheck> checks_;
+  bool checks_kernels_ = true;
   std::vector<Mismatch> found_;
 };
 

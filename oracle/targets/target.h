@@ -101,6 +101,7 @@ struct Intake {
   bool takes_dispatch_modes = false;     // Autocast, and wrapper subclasses.
   bool takes_inductor_settings = false;  // Its options, and a warm cache.
   bool takes_vector_widths = false;
+  bool is_for_a_gpu = false;  // A real or a simulated one, with Triton.
 
   int candidates = 2;  // How many cases are made for each that is checked. The most promising is chosen.
   bool starts_from_seeds = false;
@@ -159,6 +160,8 @@ struct Description {
   std::optional<Screen> screen;
   /// If this target only interprets its kernels, the one that generates and builds their code.
   std::optional<TargetOptions> with_real_code;
+  /// If this target simulates a device, the one that has it. A finding's repro.py is written for that.
+  std::optional<TargetOptions> simulated;
   bool locates_its_faults = false;  // By Target::inspect, which is quick enough for each failure of a hunt.
   std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
   ReproRecipe repro;

@@ -1,4 +1,5 @@
-// torch.compile, with any backend: torch:NAME, torch:FILE.py:NAME or torch:module:NAME.
+// torch.compile, with any backend: torch:NAME, torch:FILE.py:NAME or torch:module:NAME. Also `triton`, which
+// is Inductor on a simulated GPU.
 
 #include <fmt/ranges.h>
 
@@ -6,6 +7,7 @@
 
 #include "corpus/format/constructs.h"
 #include "oracle/targets/python_target.h"
+#include "oracle/targets/registry.h"
 #include "oracle/targets/self_description.h"
 #include "oracle/targets/torch_script.h"
 #include "oracle/targets/torch_target.h"
@@ -18,6 +20,11 @@ namespace {
 /// Inductor's FX passes, with the graph then interpreted.
 constexpr std::string_view kInductorPasses = "inductor_passes";
 
+bool is_simulated(const TargetOptions& options) { return backend_of(options) == kTargetWithTriton; }
+bool is_inductor(const TargetOptions& options) {
+  return backend_of(options) == "inductor" || is_simulated(options);
+}
+
 TargetOptions with_backend(const TargetOptions& options, std::string_view backend) {
   return options.named(fmt::format("torch:{}", backend));
 }
@@ -27,26 +34,27 @@ Contract promises(const TargetOptions& options) {
   return adjusted(
       {.promised = {"values", "input-storages", "later-values", "state", "gradients", "dtypes", "sizes",
                     "shared-storage", "write-through", "returned-inputs", "input-bases", "common-bases",
-                    "requires-grad", "errors", "version-moves", "input-layouts", "rejections"},
+                    "requires-grad", "errors", "version-moves", "input-layouts", "rejections", "kernels"},
        .best_effort = {"output-identity", "is-leaf", "version-stays", "significant-strides"}},
       options);
 }
 
 WorkerSettings settings_for(const TargetOptions& options) {
   const std::string backend = backend_of(options);
-  return {
-      .backend = backend,
-      .warm_backend = backend.starts_with("inductor") && !contains(backend, ":") ? "inductor" : "aot_eager",
-      .pass = options.pass,
-      .stage = options.stage,
-      .compiled_autograd = options.compiled_autograd};
+  return {.backend = backend,
+          .warm_backend = is_simulated(options)                                        ? backend
+                          : backend.starts_with("inductor") && !contains(backend, ":") ? "inductor"
+                                                                                       : "aot_eager",
+          .pass = options.pass,
+          .stage = options.stage,
+          .compiled_autograd = options.compiled_autograd};
 }
 
 /// Where the worker has found no stage, as for a crash or a user's backend, this tries
 /// PyTorch's own backends in turn. Each has all the stages of the one before.
 Blame locate(const TargetOptions& options, const Experiments& experiments) {
   const std::string backend = backend_of(options);
-  const bool is_stock = backend == "eager" || backend == "inductor" || backend.starts_with("aot_");
+  const bool is_stock = backend == "eager" || is_inductor(options) || backend.starts_with("aot_");
   Blame blame = experiments.inspection;
   if (!blame.stage.empty()) {
     if (!is_stock) blame.stock_fails_too = true;
@@ -62,6 +70,8 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
     blame.stage = "AOTAutograd";
   } else if (backend == "inductor") {
     blame.stage = fails(std::string(kInductorPasses)) ? "Inductor (FX passes)" : "Inductor";
+  } else if (is_simulated(options)) {
+    blame.stage = fails("inductor") ? "Inductor" : "Inductor (the GPU path)";
   } else {
     blame.stage = "the backend " + backend;
     fails("inductor");
@@ -84,15 +94,21 @@ Intake intake_for(const TargetOptions& options) {
   const std::string backend = backend_of(options);
   const bool is_dynamo_alone = backend == "eager";
   const bool generates_code = !is_dynamo_alone && backend != "aot_eager";
+  const bool is_for_a_gpu =
+      is_simulated(options) || (backend == "inductor" && options.device.starts_with("cuda"));
   return {.may_depend_on_layout = true,
           .spelling = Spelling::Python,
           .dynamic = 0.2,
           .repeated_calls = 0.25,
           .constructs = 0.45,
           .spare_calls = 0.5,
-          .harvested = generates_code ? 0.4 : 0.1,
-          .arithmetic = generates_code ? 0.4 : 0.02,
-          .pairs = 0.6,
+          .harvested = is_for_a_gpu     ? 0.3
+                       : generates_code ? 0.4
+                                        : 0.1,
+          .arithmetic = is_for_a_gpu     ? 0.6
+                        : generates_code ? 0.4
+                                         : 0.02,
+          .pairs = is_for_a_gpu ? 0.25 : 0.6,
           .python_programs = is_dynamo_alone  ? 0.85
                              : generates_code ? 0.06
                                               : 0.2,
@@ -102,8 +118,9 @@ Intake intake_for(const TargetOptions& options) {
           .special_calls = generates_code ? 5 : 1,
           .packed = backend == "inductor" ? 4 : 2,
           .takes_dispatch_modes = true,
-          .takes_inductor_settings = backend == "inductor",
+          .takes_inductor_settings = is_inductor(options),
           .takes_vector_widths = leaves_the_width_open(options),
+          .is_for_a_gpu = is_for_a_gpu,
           .candidates = 12};
 }
 
@@ -111,15 +128,15 @@ Description with_pass(Description target, const TargetOptions& options) {
   const std::string backend = backend_of(options);
   if (!options.has_fx_pass())
     throw InputError("an engine pass runs on an engine target, not on {}", options.name);
-  if (backend != "aot_eager" && backend != "inductor" && backend != kInductorPasses)
-    throw InputError("an FX pass runs on torch:aot_eager or torch:inductor, not on {}", options.name);
+  if (backend != "aot_eager" && !is_inductor(options) && backend != kInductorPasses)
+    throw InputError("an FX pass runs on torch:aot_eager, torch:inductor or triton, not on {}", options.name);
   if (backend == "aot_eager" && !options.stage.empty())
     throw InputError("--stage is a place in Inductor, so it cannot go with {}", options.name);
   target.batch_size = 1;
   if (options.stage.empty()) target.screen.reset();
   if (target.screen) target.screen->share = 1;
   // A pass that hangs should not take a gate's whole budget with it.
-  if (backend != "inductor") target.seconds_per_case = 20;
+  if (!is_inductor(options)) target.seconds_per_case = 20;
   return target;
 }
 
@@ -149,6 +166,15 @@ Description describe_torch(const TargetOptions& options) {
     // A mode is mostly about generated code.
     if (options.hunting && options.mode.empty())
       target.screen = {with_backend(options, kInductorPasses), 0.5};
+  }
+  if (is_simulated(options)) {
+    if (options.device != "cpu")
+      throw InputError(
+          "triton simulates its GPU, and takes no --device; a real one is torch:inductor --device cuda");
+    target.earlier_stage = with_backend(options, "aot_eager");
+    target.simulated = with_backend(options, "inductor");
+    target.simulated->device = "cuda";
+    target.known_bugs = "compilers/triton/";
   }
   SelfDescription::of(options).apply_to(target, options);
   target = in_python(std::move(target), options, settings_for(options));

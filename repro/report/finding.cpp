@@ -49,6 +49,7 @@ std::string description_of(const Finding& finding, const Evidence& evidence,
             {"signature", evidence.signature},
             {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}};
   if (!blame.first_difference.empty()) json["first_difference"] = blame.first_difference;
+  if (oracle::describe(target).simulated) json["simulated"] = true;
   if (blame.stock_fails_too) json["stock_fails_too"] = *blame.stock_fails_too;
   return dump(json, 2) + "\n";
 }
@@ -105,12 +106,15 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
                   .harm = harm_of(mismatch.kind, evidence.signature.traits),
                   .builtin = evidence.signature.builtin};
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
+  const std::optional<oracle::TargetOptions> real = oracle::describe(target).simulated;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
   const std::string reduced = in_python ? in_python->reduced.source : print_case(program);
   const std::string shown =
       in_python ? fenced(reduced, "python")
       : shows_python
-          ? fenced(evidence.test.empty() ? oracle::print_python(program) : evidence.python, "python")
+          ? fenced(evidence.test.empty() ? oracle::print_python(program, real ? real->device : "cpu")
+                                         : evidence.python,
+                   "python")
           : fenced(reduced);
   const std::string replay = replay_command("", evidence.earlier.size(), finding.is_python, target.flags());
   Files files = evidence.more_files;
@@ -119,7 +123,7 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
                  in_python ? in_python->original.source : print_case(evidence.original)},
                 {reduced_name(finding.is_python), reduced},
                 {"repro.py", evidence.python},
-                {"report.md", markdown_of(evidence, shown, replay)}});
+                {"report.md", markdown_of(evidence, shown, replay, real.has_value())}});
   for (std::size_t i = 0; i < evidence.earlier.size(); ++i)
     files[earlier_name(i)] = print_case(evidence.earlier[i]);
   // After a crash there is only what was printed on the way.

@@ -60,9 +60,17 @@ std::string stage_text(const oracle::Blame& blame) {
   return text;
 }
 
-std::string releases_text(const Evidence& evidence, const oracle::Mismatch& mismatch) {
+std::string simulation_text(const Case& program) {
+  const std::string text = "- It comes from a simulated GPU, and has not run on a real one.\n";
+  if (program.options.empty()) return text + "- Inductor's thresholds are the stock ones.\n";
+  return text +
+         "- It needs the settings above, and was not confirmed at a real size with stock thresholds.\n";
+}
+
+std::string releases_text(const Evidence& evidence, const oracle::Mismatch& mismatch, bool is_simulated) {
   std::string text =
       evidence.release.empty() ? "" : fmt::format("- Seen on {}.\n", markdown_text(evidence.release));
+  if (is_simulated) text += simulation_text(evidence.reduced.program);
   for (const std::string& code : mismatch.generated)
     text += fmt::format("- Inductor generated {}.\n", markdown_text(code));
   if (!evidence.signature.builtin.empty())
@@ -75,7 +83,8 @@ std::string releases_text(const Evidence& evidence, const oracle::Mismatch& mism
 
 }  // namespace
 
-std::string markdown_of(const Evidence& evidence, const std::string& program, const std::string& replay) {
+std::string markdown_of(const Evidence& evidence, const std::string& program, const std::string& replay,
+                        bool is_simulated) {
   using fmt::arg;
   const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
   const bool is_silent = oracle::is_silent(mismatch.kind);
@@ -87,7 +96,8 @@ std::string markdown_of(const Evidence& evidence, const std::string& program, co
       arg("expected", is_silent ? "what eager gives." : "it runs, as it does in eager."),
       arg("actual", markdown_text(mismatch.message)), arg("comparison", both_sides),
       arg("preconditions", preconditions(evidence)), arg("program", program),
-      arg("stage", stage_text(evidence.blame)), arg("releases", releases_text(evidence, mismatch)),
+      arg("stage", stage_text(evidence.blame)),
+      arg("releases", releases_text(evidence, mismatch, is_simulated)),
       arg("graphs",
           folded("The graphs", evidence.blame.graphs.empty() ? mismatch.graphs : evidence.blame.graphs,
                  "python")),

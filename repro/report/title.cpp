@@ -24,6 +24,7 @@ struct Circumstance {
 
 constexpr auto kCircumstances = std::to_array<Circumstance>({
     {"custom-op", "a custom operator"},
+    {"triton-kernel", "a user's Triton kernel"},
     {"autograd-function", "an autograd.Function"},
     {"nested-compile-region", "a nested compile region"},
     {"checkpoint", "checkpointing"},
@@ -98,6 +99,7 @@ std::string explanation_in(std::string_view log) {
 }
 
 std::string symptom_of(const oracle::Mismatch& mismatch) {
+  if (mismatch.check == "kernels") return mismatch.gist;
   switch (mismatch.kind) {
     case Kind::Values: return "wrong values";
     case Kind::Gradients: return "wrong gradients";

@@ -43,6 +43,17 @@ std::string replay_statements(const std::vector<std::string>& texts, std::string
                      fmt::join(flags, ", "), quoted_literal(std::filesystem::current_path().string()));
 }
 
+/// A script for the real device, of what a simulated one has shown. No script can see a kernel's fault
+/// itself.
+std::pair<std::string, oracle::Mismatch> heading_and_symptom(const oracle::TargetOptions& target,
+                                                             oracle::Mismatch failure) {
+  if (failure.check == "kernels") failure.check = "values";
+  return {fmt::format("# This was found on a simulated GPU, and has not run on a real one. Without a GPU:\n"
+                      "#   stridefuzz replay repro.py {}\n",
+                      comment_text(target.flags())),
+          failure};
+}
+
 }  // namespace
 
 std::string indented(std::string_view statements) {
@@ -94,6 +105,11 @@ void ScriptTolerance::cover(const oracle::Elements& elements) {
 
 std::string export_repro(const Case& program, const oracle::Reference& reference,
                          const oracle::TargetOptions& target, const oracle::Mismatch& failure) {
+  if (const auto real = oracle::describe(target).simulated) {
+    const auto [heading, symptom] = heading_and_symptom(target, failure);
+    return heading +
+           export_comparison(program, reference, *real, failure.check == "kernels" ? nullptr : &symptom);
+  }
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   // A script that needs only torch has its caches off.
   if (recipe.define_compiled && !program.warm_cache)
@@ -119,6 +135,12 @@ std::string export_replay(const oracle::PythonProgram& program, const oracle::Ta
 std::vector<std::string> standalone_scripts(const oracle::PythonProgram& program,
                                             const oracle::TargetOptions& target,
                                             const oracle::Mismatch& failure) {
+  if (const auto real = oracle::describe(target).simulated) {
+    const auto [heading, symptom] = heading_and_symptom(target, failure);
+    std::vector<std::string> scripts = standalone_scripts(program, *real, symptom);
+    for (std::string& script : scripts) script.insert(0, heading);
+    return scripts;
+  }
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   // A hang would only take its time once more.
   if (!recipe.compile_a_program || failure.kind == oracle::Kind::Timeout) return {};

@@ -55,6 +55,7 @@ std::string bug_list() {
   std::string text;
   for (const auto& [compiler, folder] : {std::pair{"torch.compile", "pytorch/found/"},
                                          {"torch.compile, in the Python around the tensors", "python/"},
+                                         {"torch.compile, on the simulated GPU", "compilers/triton/"},
                                          {"torch.export", "compilers/export/"},
                                          {"AOTInductor", "compilers/aoti/"},
                                          {"ONNX", "compilers/onnx/"},

@@ -30,9 +30,9 @@ constexpr auto kHazards = std::to_array<std::string_view>(
     {"an overlapping view", "as_strided", "as_strided_scatter", "detach_", "lift_fresh", "resize_",
      "resize_storage", "set_", "set_ by layout", "set_ from another dtype", "set_ to nothing", "unfold",
      "unsafe_split", "_fused_adam_", "_unsafe_view"});
-constexpr auto kConstructs =
-    std::to_array<std::string_view>({"autograd-function", "checkpoint", "cond", "custom-op", "hook",
-                                     "nested-compile-region", "scan", "subclass", "warm-cache"});
+constexpr auto kConstructs = std::to_array<std::string_view>(
+    {"autograd-function", "checkpoint", "cond", "custom-op", "hook", "nested-compile-region", "scan",
+     "subclass", "triton-kernel", "warm-cache"});
 constexpr auto kChangesBetweenCalls = std::to_array<std::string_view>(
     {"an input moves", "inputs come apart", "inputs come together", "one input becomes two"});
 /// A reduction often gets stuck with these, although the failure does not need them.

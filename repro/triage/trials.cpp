@@ -61,6 +61,13 @@ bool Trials::is_shown_by(const std::string& script, Evidence& evidence) const {
 
 bool Trials::is_shown_by_a_script(Evidence& evidence) const {
   const auto& [program, mismatch] = evidence.reduced;
+  if (oracle::describe(target_).simulated) {  // Its script needs the real device, so it cannot be tried.
+    const std::vector<std::string> scripts =
+        evidence.in_python ? standalone_scripts(evidence.in_python->reduced, target_, mismatch)
+                           : std::vector<std::string>();
+    if (!scripts.empty()) evidence.python = scripts.front();
+    return false;
+  }
   if (evidence.in_python) {
     return std::ranges::any_of(standalone_scripts(evidence.in_python->reduced, target_, mismatch),
                                [&](const std::string& script) { return is_shown_by(script, evidence); });

@@ -190,6 +190,30 @@ TRACING_AS_INDUCTOR = Interface(
     view_to_reshape="torch._inductor.fx_passes.post_grad:view_to_reshape",
     set_fake_mode="torch._inductor.virtualized:V.set_fake_mode",
 )
+SIMULATED_GPU = Interface(
+    "no GPU can be simulated",
+    without_dispatch="torch._C:_DisableTorchDispatch",
+    without_functions="torch._C:DisableTorchFunction",
+    without_modes="torch.utils._python_dispatch:_disable_current_modes",
+    FakeTensor="torch._subclasses.fake_tensor:FakeTensor",
+    as_meta="torch._subclasses.fake_tensor:in_kernel_invocation_manager",
+    fake_of="torch._subclasses.fake_tensor:FakeTensorConverter.from_real_tensor",
+    fake_mode_of="torch._guards:detect_fake_mode",
+    has_triton="torch.utils._triton:has_triton",
+    hash_of_triton="torch.utils._triton:triton_hash_with_backend",
+    CudaInterface="torch._dynamo.device_interface:CudaInterface",
+    properties_for_workers="torch._dynamo.device_interface:caching_worker_device_properties",
+    config="torch._inductor:config",
+    compile_graph="torch._inductor.compile_fx:compile_fx_inner",
+    ir="torch._inductor.graph:ir",
+    lower_constant="torch._inductor.graph:GraphLowering.get_attr",
+    name_of_constant="torch._inductor.graph:GraphLowering.constant_name",
+    properties_of="torch._inductor.runtime.hints:DeviceProperties.create",
+    benchmarker="torch._inductor.runtime.benchmarking:benchmarker",
+    use_gpu_driver="torch._inductor.runtime.triton_helpers:set_driver_to_gpu",
+    precompile="torch._inductor.runtime.triton_heuristics:CachingAutotuner.precompile",
+    run_kernel="torch._inductor.runtime.triton_heuristics:CachingAutotuner.run",
+)
 OP_DB = Interface("no call is harvested", entries="torch.testing._internal.common_methods_invocations:op_db")
 
 
@@ -270,6 +294,23 @@ INDUCTOR_PASSES = Interface(
     set_fake_mode="torch._inductor.virtualized:V.set_fake_mode",
     below_autograd="torch._C:_AutoDispatchBelowADInplaceOrView",
 )
+ON_A_SIMULATED_GPU = Configuration(
+    "a setting that needs a real GPU may show as an error",
+    inductor={
+        "compile_threads": 1,
+        "use_static_cuda_launcher": False,
+        "autotune_local_cache": False,
+        "max_autotune": False,
+        "max_autotune_gemm": False,
+        "triton.cudagraphs": False,
+    },
+)
+TRITON_WRITES = Interface(
+    "a kernel is not held to the writes that PyTorch infers",
+    infer="torch._higher_order_ops.triton_kernel_wrap:identify_accessed_tensors "
+    "torch._higher_order_ops.triton_kernel_wrap:identify_mutated_tensors",
+)
+PADDING = Interface("padded strides are not counted", count="torch._inductor.metrics:num_comprehensive_padding")
 OUTPUT_STRIDES = Interface(
     "more cases may need a second, full compilation",
     record="torch._inductor.compile_fx:_recursive_record_original_output_strides",

@@ -11,6 +11,7 @@ LAYERS = [
     "_command.py",
     "_program",
     "_observe",
+    "_triton",
     "_to_case",
     "_shadow",
     "_passes",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import gc
+import sys
 import traceback
 from typing import Any, Callable, ContextManager, Iterator, Mapping
 
@@ -14,7 +15,7 @@ from .._observe.errors import describe, device_error
 from .._observe.observe import Observation, Observer
 from .._passes.fx_pass import FxPass
 from .._program.loading import load_named
-from .._program.program import Arguments, BadUsage, Program
+from .._program.program import Arguments, BadUsage, Program, tensors_in
 from .._torch_internals import (
     COMPILED_AUTOGRAD,
     DYNAMO,
@@ -27,9 +28,11 @@ from .._torch_internals import (
     STANCE,
     lacking,
 )
+from .._triton import simulation
+from .._triton.tuning import Tuning
 from . import inductor_passes
 from .exported import Unsupported
-from .generated_code import GeneratedCode, probe_vector_instructions
+from .generated_code import TRITON, GeneratedCode, probe_vector_instructions
 from .settings import GraphRuns, Settings, private_graph_caches
 
 GENERATE_NO_CODE = ("eager", "aot_eager", inductor_passes.NAME)
@@ -42,6 +45,8 @@ def find_backend(spec: str) -> object:
     """A registered name, FILE.py:NAME or module:NAME."""
     if spec == inductor_passes.NAME:
         return inductor_passes.backend if INDUCTOR_PASSES.is_present() else "inductor"
+    if spec == simulation.BACKEND:
+        return "inductor"
     if ":" in spec:
         backend = load_named(spec, "backend")
         if not callable(backend):
@@ -83,6 +88,10 @@ def _refusing(reason: str) -> Callable[..., object]:
     return refuse
 
 
+def _has_a_misaligned_tensor(args: Arguments) -> bool:
+    return any(type(t) is torch.Tensor and t.layout == torch.strided and t.data_ptr() % 16 for t in tensors_in(args))
+
+
 class Trial:
     """One program's calls on the target, up to the first that raises."""
 
@@ -113,13 +122,26 @@ class Trial:
                     DYNAMO.reset()
                 runs_before = self.compiler.graph_runs.count
                 is_spare = number >= len(self.eager) - program.spare_calls and not self.compiler.compiles_each_call
+                is_misaligned = number > 0 and self.compiler.is_simulated and _has_a_misaligned_tensor(args)
                 call = (self._observe_if_compiled if is_spare else self._observe)(number, args, reference)
                 self.calls.append({**call, "ran_compiled_code": self.compiler.graph_runs.count > runs_before})
+                if is_misaligned and self.calls[-1]["ran_compiled_code"]:
+                    self.generated.add(TRITON + "misaligned in a later call")
             self._try_without_after()
         finally:
             self.breaks += sum(counters["graph_break"].values())
             if self.compiler.generated_code is not None:
                 self.generated |= self.compiler.generated_code.take()
+
+    def with_other_tunings(self) -> list[list[Observation]]:
+        """The calls again, for each choice of the autotuner's that would have gone otherwise. Only for a case."""
+        first, runs = self.calls, []
+        for choice in self.compiler.other_tunings():
+            with self.compiler.tuning.choosing(choice):
+                self.advance()
+            runs.append(self.calls)
+        self.calls = first
+        return runs
 
     def _observe_if_compiled(self, number: int, args: Arguments, reference: Observation) -> Observation:
         """A call costs a hundredth of a compilation, so it is made only if the guards accept it."""
@@ -151,6 +173,9 @@ class Compiler:
         """`backend` stands in for the one that the options name."""
         DYNAMO.require()
         self.backend = backend or find_backend(options["backend"])
+        self.is_simulated = options["backend"] == simulation.BACKEND
+        self._simulation = contextlib.ExitStack()
+        self.tuning = self._simulation.enter_context(simulation.simulated_gpu()) if self.is_simulated else Tuning()
         self.settings = Settings(options["backend"], options["mode"], options["options"])
         self.settings.apply()
         self.graph_runs = GraphRuns()
@@ -168,7 +193,7 @@ class Compiler:
         self.fx_pass = FxPass(options["pass"]) if options["pass"] else None
         if self.fx_pass is not None:
             self.backend = self.fx_pass.in_backend(self.backend, options["stage"])
-        self._is_inductor = options["backend"] in ("inductor", inductor_passes.NAME)
+        self._is_inductor = options["backend"] in ("inductor", inductor_passes.NAME, simulation.BACKEND)
         self._is_hunting = options["hunting"]
         if self._is_hunting:
             _take_shortcuts()
@@ -182,8 +207,8 @@ class Compiler:
 
     def prove(self) -> None:
         """A missing C++ compiler must not pass for a finding. A user's backend may fail as it likes."""
-        if self._stock_backend not in proven_backends:
-            if self._stock_backend == "inductor":
+        if (simulation.BACKEND if self.is_simulated else self._stock_backend) not in proven_backends:
+            if self._stock_backend == "inductor" and not self.is_simulated:
                 probe_vector_instructions()
             torch.compile(lambda x: x + 1, backend=self._stock_backend)(self._probe)
         if self.generated_code is not None:
@@ -207,6 +232,15 @@ class Compiler:
         if self.generated_code is not None:
             self.generated_code.stop()
         self.settings.undo()
+        self._simulation.close()
+
+    @property
+    def has_graph_caches(self) -> bool:
+        return self.backend == "inductor" and not self.is_simulated
+
+    def other_tunings(self) -> list[int]:
+        """What the autotuner could have chosen in the latest run, with another result."""
+        return sorted(self.tuning.other_choices - {self.tuning.choice})
 
     def _around_backward(self) -> ContextManager[object]:
         if not self.compiled_autograd:
@@ -216,7 +250,7 @@ class Compiler:
 
     def versions(self) -> list[str]:
         """Of the packages under test, besides PyTorch."""
-        return []
+        return [f"Triton {sys.modules['triton'].__version__}"] if self.is_simulated else []
 
     def compile(self, program: Program) -> Callable[..., object]:
         keywords = {"dynamic": program.dynamic, "fullgraph": program.fullgraph, **self.settings.keywords}
@@ -228,6 +262,8 @@ class Compiler:
         lacks_caches = self.settings.wants_graph_caches and not GRAPH_CACHES.is_present()
         if lacks_caches and (program.warms_the_cache or GRAPH_CACHES.has_gone()):
             return "the graph caches, which are out of reach in this PyTorch"
+        if program.warms_the_cache and self.is_simulated:
+            return "the graph caches, on the simulated GPU"
         if program.spare_calls and not self.compiles_each_call and STANCE.has_gone():
             return "spare calls, since this PyTorch lacks set_stance"
         return ""
@@ -250,7 +286,8 @@ class Compiler:
         if self.fx_pass is not None:
             self.fx_pass.begin(with_pass, only_rebuilds)
         DYNAMO.reset()
-        has_caches = program.warms_the_cache and self.backend == "inductor" and not self.compiles_each_call
+        self.tuning.begin()
+        has_caches = program.warms_the_cache and self.has_graph_caches and not self.compiles_each_call
         with private_graph_caches(self.settings, has_caches):
             trial = self.begin(program, eager, make_observer)
             trial.advance()
@@ -268,6 +305,7 @@ class Compiler:
         """What was observed, what was really compiled, and what the pass did to it."""
         return {
             "target": trial.calls,
+            "other_tunings": trial.with_other_tunings() if trial.observer.program.is_a_case else [],
             "breaks": trial.breaks,
             "generated": sorted(trial.generated),
             "device_error": device_error(self.device, trial.calls),

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Callable
+import re
+from typing import Any, Callable
 from unittest import mock
 
-from .._torch_internals import CODE_GENERATION
+from .._torch_internals import CODE_GENERATION, PADDING
 
 
 def probe_vector_instructions() -> None:
@@ -19,9 +20,31 @@ def probe_vector_instructions() -> None:
         CODE_GENERATION.usable_vectors()
 
 
+# What shows each kind in the wrapper's text.
+KINDS_OF_TRITON_KERNEL = {
+    "pointwise": r"heuristics\.pointwise\(",
+    "persistent reduction": r"heuristics\.persistent_reduction\(",
+    "looped reduction": r"heuristics\.reduction\(",
+    "cooperative reduction": r"heuristics\.cooperative_reduction\(",
+    "mix-order reduction": r"MixOrderReductionGrid",
+    "scan": r"tl\.associative_scan\(",
+    "split scan": r"heuristics\.split_scan\(",
+    "sort": r"sort_with_index\(",
+    "atomic": r"tl\.atomic_",
+    "foreach": r"heuristics\.foreach\(",
+    "combo": r"heuristics\.(?!foreach)\w+\(\n(.*\n){1,6}.*ComboKernelGrid",
+    "user's": r"heuristics\.user_autotune\(",
+}
+TRITON = "Triton kernels: "
+
+
+def _kinds_of_triton_kernel(source: str, graph: Any) -> list[str]:
+    kinds = [kind for kind, sign in KINDS_OF_TRITON_KERNEL.items() if re.search(sign, source)]
+    is_split = any(getattr(buffer, "_split_size", None) for buffer in graph.buffers)
+    return kinds + ["split reduction"] * is_split
+
+
 def _name_of(source: str) -> str:
-    if "@triton.jit" in source:
-        return "Triton kernels"
     if "at::vec::" in source:
         return f"C++ with {CODE_GENERATION.chosen_vectors().bit_width()}-bit vectors"
     if 'extern "C"' not in source:
@@ -34,13 +57,24 @@ class GeneratedCode:
     def __init__(self) -> None:
         CODE_GENERATION.require()  # Within a compilation, the error would pass for Inductor's.
         self._names: set[str] = set()
+        self._paddings = self._count_paddings()
         self._patches = contextlib.ExitStack()
         self._patches.enter_context(CODE_GENERATION.wrap("codegen", self._noting))
+
+    @staticmethod
+    def _count_paddings() -> int:
+        return int(PADDING.count) if PADDING.is_present() else 0
 
     def _noting(self, generate: Callable[[object], object], graph: object) -> object:
         result = generate(graph)
         parts = result if isinstance(result, tuple) else [result]
-        self._names.add(_name_of("".join(str(getattr(part, "value", part)) for part in parts)))
+        source = "".join(str(getattr(part, "value", part)) for part in parts)
+        if "@triton.jit" in source:
+            is_padded = self._paddings != self._count_paddings()
+            self._names |= {TRITON + kind for kind in _kinds_of_triton_kernel(source, graph) + ["padded"] * is_padded}
+        else:
+            self._names.add(_name_of(source))
+        self._paddings = self._count_paddings()
         return result
 
     def take(self) -> set[str]:

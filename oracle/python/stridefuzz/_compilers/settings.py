@@ -61,7 +61,7 @@ class Settings:
             raise BadUsage(f"torch.compile has no mode '{self.keywords['mode']}'; it has {', '.join(modes)}")
         if backend in ("eager", "aot_eager", "inductor_passes"):  # They are tried for blame, and take none.
             self.keywords.pop("mode", None)
-        if backend in ("eager", "aot_eager", "inductor_passes", "inductor"):
+        if backend in ("eager", "aot_eager", "inductor_passes", "inductor", "triton"):
             self.keywords.pop("options", None)
 
     def _take(self, key: str, value: object) -> None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import dataclasses
+import functools
 from typing import Any, Iterable, Sequence
 
 from .. import _torch_internals
@@ -138,6 +139,17 @@ class Locator:
         grain = "function" if is_one_edit(change) else "pass"
         return Stage(change.name, self._compiler.backend, grain=grain, places=[change.place])
 
+    def failing_tuning(self) -> int:
+        """The choice of the autotuner's with which it fails."""
+        compiler = self._compiler
+        if not compiler.is_simulated:
+            return 0
+        first = self._experiments.run(compiler.backend, notes=compiler.other_tunings)
+        for choice in (first.notes or []) if first.verdict != SAME else []:
+            if self._run(compiler.backend, within=functools.partial(compiler.tuning.choosing, choice)) == SAME:
+                return int(choice)
+        return 0
+
     def stage(self) -> Stage:
         own = self._compiler.backend
         if isinstance(self._compiler, AdapterCompiler):
@@ -155,6 +167,7 @@ class Locator:
         if in_passes is not None:
             return self._guards(inductor_passes.backend) or in_passes
         name = "Inductor (lowering and code generation)" if INDUCTOR_PASSES.is_present() else "Inductor"
+        name = "Inductor (the GPU path)" if self._compiler.is_simulated else name
         return self._guards(own) or Stage(
             name, own, CODE_GENERATION, cures.OF_CODE_GENERATION, made_of=[parts.PATTERNS, parts.LOWERINGS]
         )
@@ -167,7 +180,7 @@ class Locator:
         if self._subject.calls < 2 or self._run(backend, compiles_each_call=True, with_caches=False) != AGREED:
             return None
         about = self._subject.apart(lambda one: {"warms": one.warms_the_cache, "dynamic": one.dynamic})
-        has_caches = backend == "inductor" and not self._subject.is_a_case
+        has_caches = backend == "inductor" and self._compiler.has_graph_caches and not self._subject.is_a_case
         if about["warms"] or (has_caches and self._run(backend, with_caches=False) == AGREED):
             hit = self._experiments.run(backend, notes=_cache_that_was_hit).notes or FX_GRAPH_CACHE
             return Stage("the graph caches", backend, places=[Place(*hit), FX_GRAPH_CACHE])

@@ -106,6 +106,7 @@ def circumstances_of(error: BaseException) -> dict[str, object]:
         "raised_by": [place for place in reversed(places) if not DISPATCH.match(place.file)][:3],
         "innermost_message": str(_innermost(error)).partition("\n\nWhile executing")[0][:LONGEST],
         "unsupported": _unsupported_in(error),
+        "kernel_fault": getattr(_innermost(error), "kernel_fault", ""),
         "raised_in_backend": type(error).__name__ in BACKEND_WRAPPERS or any(_is_in_compiler(f) for f in frames),
     }
 

@@ -7,6 +7,7 @@ them, any new ones, and the layout of each argument and result. oracle/eager/pro
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from typing import Any, Callable, Mapping
 
@@ -18,6 +19,7 @@ from .._program.loading import names_in
 from .._program.program import BadProgram, BadUsage, guarded
 from .._to_case.case_text import CannotKeep, constant
 from .._torch_internals import ALIASING_CHECKS, CORE, CUSTOM_OPERATORS
+from .._triton import simulation
 from .fx_pass import load_pass
 
 LAYOUTS = (torch.strided,)
@@ -59,13 +61,14 @@ class Library:
         except BadProgram as error:
             raise BadUsage(f"cannot load the library: {error}") from None
         self._operators = sorted(set(CORE.operator_names()) - before)
+        self.uses_triton = any("triton" in f"{name} {type(value).__module__}" for name, value in self._names.items())
 
     def description(self) -> dict[str, Any]:
         # Whatever else it imports may bring more of PyTorch's own along.
         ours = [name for name in self._operators if not is_pytorchs(name)]
         operators = [{"schema": str(_operator(name)._schema), "has_fake": _has_fake_kernel(name)} for name in ours]
         samples = guarded(self._name, lambda: [_sample(*sample) for sample in self._names.get("samples", list)()])
-        return {"operators": operators, "samples": samples}
+        return {"operators": operators, "samples": samples, "uses_triton": self.uses_triton}
 
 
 def is_pytorchs(name: str) -> bool:
@@ -171,7 +174,7 @@ class _Call:
         return {"storages": storages, "tensors": layouts, "results": results}
 
 
-def call_operator(request: Mapping[str, Any]) -> dict[str, Any]:
+def call_operator(request: Mapping[str, Any], checks_kernels: bool) -> dict[str, Any]:
     op = _operator(request["op"])
     call = _Call(request)
     with contextlib.ExitStack() as stack:
@@ -185,8 +188,9 @@ def call_operator(request: Mapping[str, Any]) -> dict[str, Any]:
                 stack.enter_context(mode)
             values = list(zip(op._schema.arguments, call.decode(request["arguments"])))
             keywords = {slot.name: value for slot, value in values if slot.kwarg_only}
-            returned = op(*(value for slot, value in values if not slot.kwarg_only), **keywords)
+            run = functools.partial(op, *(value for slot, value in values if not slot.kwarg_only), **keywords)
+            returned = simulation.with_all_results_written(run) if checks_kernels and not call.is_fake else run()
             count = len(op._schema.returns)
             return call.outcome(call.encode([returned] if count == 1 else returned if count else []))
         except Exception as error:
-            return {"raised": f"{type(error).__name__}: {error}"}
+            return {"raised": f"{type(error).__name__}: {error}", "kernel_fault": getattr(error, "kernel_fault", "")}

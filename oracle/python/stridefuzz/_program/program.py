@@ -11,7 +11,7 @@ import re
 import sys
 import traceback
 import types
-from typing import Any, Callable, ContextManager, Dict, Tuple, Union
+from typing import Any, Callable, ContextManager, Dict, Iterator, Tuple, Union
 
 import torch
 
@@ -20,6 +20,8 @@ from .state import Holder
 # In a dict, numbers are the places of positional arguments, and strings are keywords.
 Arguments = Union[Tuple[Any, ...], Dict[Any, Any]]
 GENERATED = "<generated>"  # The file of a program that a hunt has written.
+
+_edits: list[Callable[[str], str]] = []
 
 
 class BadProgram(Exception):
@@ -90,7 +92,19 @@ def look_for_modules_beside(file: str) -> None:
     sys.path += [folder for folder in dict.fromkeys(folders) if folder not in sys.path]
 
 
+@contextlib.contextmanager
+def editing_sources(edit: Callable[[str], str]) -> Iterator[None]:
+    """For the files that are loaded within it. An edit keeps the lines where they are."""
+    _edits.append(edit)
+    try:
+        yield
+    finally:
+        _edits.pop()
+
+
 def load_module(source: str, file: str, name: str) -> types.ModuleType:
+    for edit in _edits:
+        source = edit(source)
     module = types.ModuleType(name)
     module.__file__ = file
     sys.modules[module.__name__] = module

@@ -165,6 +165,7 @@ JUDGEMENTS = ("same", "agreed", "other")
 
 
 class Compiled(Trial):
+    other_tunings: list[list[Observation]]  # The same calls, where the autotuner chooses otherwise.
     breaks: int
     generated: list[str]
     device_error: str
@@ -215,6 +216,10 @@ class CannotKeep(TypedDict):
     cannot_keep: str
 
 
+class HasTriton(TypedDict):
+    has_triton: bool
+
+
 class FormOfPass(TypedDict):
     is_inductors: bool
 
@@ -242,6 +247,7 @@ class CannotHarvest(TypedDict):
 class LibraryDescription(TypedDict):
     operators: list[dict[str, object]]
     samples: list[dict[str, object]]
+    uses_triton: bool
 
 
 class OperatorOutcome(TypedDict):
@@ -252,6 +258,7 @@ class OperatorOutcome(TypedDict):
 
 class OperatorRaised(TypedDict):
     raised: str
+    kernel_fault: str
 
 
 class CompilerDescription(TypedDict, total=False):

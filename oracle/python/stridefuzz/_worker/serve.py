@@ -44,6 +44,7 @@ from .._torch_internals import (
     lacking,
     release,
 )
+from .._triton import simulation
 from . import protocol, reduction, sides
 from .isolation import ProgramFile
 from .protocol import ProtocolError, checked
@@ -64,6 +65,9 @@ class Server:
         self.requests = requests
         self.replies = replies
         self.device = options["device"]
+        self._kernels = contextlib.ExitStack()
+        if options["libraries"] and self.device == "cpu":
+            self._kernels.enter_context(simulation.users_kernels())
         self.libraries = [libraries.Library(name) for name in options["libraries"]]
         make_compiler = AdapterCompiler if options["adapter"] else Compiler
         self._compiler = make_compiler(options) if options["backend"] or options["adapter"] else None
@@ -101,9 +105,10 @@ class Server:
         compiler = self._compiler
         gated = compiler.fx_pass if compiler else None
         versions = [*(compiler.versions() if compiler else []), f"PyTorch {torch.__version__}"]
+        device = torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device
         return {
             "release": f"{', '.join(versions)} on Python {platform.python_version()}",
-            "device": torch.cuda.get_device_name(self.device) if self.device.startswith("cuda") else self.device,
+            "device": simulation.DEVICE if compiler and compiler.is_simulated else device,
             "watched": self.coverage.watch(Survey(gated.spec, gated.adapted.instances).lines()) if gated else [],
             "lacks": compiler.lacks() if compiler else [],
         }
@@ -220,6 +225,12 @@ class Server:
     def _blame(self, request: protocol.Inquiry, subject: Subject, neighbours: Iterable[Subject]) -> protocol.Blame:
         self._give_notice(lacking(parts.INTERFACES if request["wants_places"] else []))
         locator = locate.Locator(self.compiler, subject, self._judge)
+        with self.compiler.tuning.choosing(locator.failing_tuning()):
+            return self._blame_with(locator, request, neighbours)
+
+    def _blame_with(
+        self, locator: locate.Locator, request: protocol.Inquiry, neighbours: Iterable[Subject]
+    ) -> protocol.Blame:
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
         places = locator.places_in(stage, neighbours) if request["wants_places"] else []
         cures = locator.cures_in(stage) if request["wants_cures"] else []
@@ -248,7 +259,7 @@ class Server:
         return checked(protocol.LibraryDescription, self.libraries[-1].description())
 
     def call_operator(self, request: protocol.CallOperator) -> protocol.OperatorOutcome | protocol.OperatorRaised:
-        outcome = libraries.call_operator(request)
+        outcome = libraries.call_operator(request, any(library.uses_triton for library in self.libraries))
         if "raised" in outcome:
             return checked(protocol.OperatorRaised, outcome)
         return checked(protocol.OperatorOutcome, outcome)
@@ -264,6 +275,9 @@ class Server:
     def write_program(self, request: protocol.WriteProgram) -> protocol.Written:
         source, is_for_backends = write_program(request["seed"], request["backends_weight"])
         return {"source": source, "is_for_backends": is_for_backends}
+
+    def has_triton(self, _: protocol.Request) -> protocol.HasTriton:
+        return {"has_triton": simulation.is_available()}
 
     def form_of_pass(self, request: protocol.AboutAPass) -> protocol.FormOfPass:
         return {"is_inductors": FxPass(request["pass"]).adapted.is_inductors}
@@ -329,6 +343,7 @@ ROUTES = {
     "call_operator": Route(protocol.CallOperator, Server.call_operator),
     "harvest": Route(protocol.Request, Server.harvest),
     "write_program": Route(protocol.WriteProgram, Server.write_program),
+    "has_triton": Route(protocol.Request, Server.has_triton),
     "form_of_pass": Route(protocol.AboutAPass, Server.form_of_pass),
     "seeds_of_pass": Route(protocol.AboutAPassAtAStage, Server.seeds_of_pass, [REPLACEMENTS]),
     "seeds_in_file": Route(protocol.AboutAFile, Server.seeds_in_file),

@@ -47,7 +47,7 @@ def run_on_target(request: Answer, program: Program, compiler: Compiler, with_ca
         return StateObserver(program, compiled, reading_into(request["folder"]))
 
     compiler.settings.draws = request["draws"]
-    has_caches = with_caches and compiler.backend == "inductor" and compiler.fx_pass is None
+    has_caches = with_caches and compiler.has_graph_caches and compiler.fx_pass is None
     with private_graph_caches(compiler.settings, has_caches):
         return compiler.run(program, request["eager"], request.get("with_pass", True), observer)
 
@@ -66,6 +66,14 @@ def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answ
     if action == "observe_float64":
         return subject.apart(lambda program: _float64(request, program), variation, may_die=True)
     assert action == "observe_target" and compiler is not None
-    return subject.apart(
-        lambda program: compiler.answer(run_on_target(request, program, compiler)), variation, request["may_die"]
-    )
+
+    def observe(program: Program) -> Answer:
+        trial = run_on_target(request, program, compiler)
+        return {**compiler.answer(trial), "choices": compiler.other_tunings()}
+
+    found = subject.apart(observe, variation, request["may_die"])
+    for choice in found.get("choices", []):
+        with compiler.tuning.choosing(choice):
+            other = subject.apart(observe, variation, request["may_die"])
+        found["other_tunings"] += [other["target"]] if "target" in other else []
+    return found

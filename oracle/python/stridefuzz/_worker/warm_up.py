@@ -13,6 +13,7 @@ import torch
 from .._compilers.compiler import proven_backends
 from .._compilers.generated_code import probe_vector_instructions
 from .._torch_internals import CORE, DYNAMO
+from .._triton import simulation
 from . import serve  # noqa: F401  (so that no worker has to load it)
 from .isolation import can_fork
 
@@ -35,13 +36,17 @@ def _autograd_starts_threads() -> bool:
 
 
 def _compile_once(backend: str) -> None:
-    if backend == "inductor":
-        probe_vector_instructions()
     compiled = torch.compile(_write_through_a_view, backend=backend, dynamic=True)
     result = compiled(torch.ones(64), torch.ones(64, requires_grad=not _autograd_starts_threads()))
     if result.requires_grad:
         result.sum().backward()
     DYNAMO.reset()
+
+
+def _simulate_once() -> None:
+    if simulation.is_available():  # The worker says what is missing.
+        with simulation.simulated_gpu():
+            _compile_once("inductor")
 
 
 def _export_once(adapter: str) -> None:
@@ -60,7 +65,11 @@ def get_ready(backend: str) -> bool:
             DYNAMO.is_present()  # Which loads it. The worker says what is missing.
             if backend.startswith("export:"):
                 _export_once(backend.partition(":")[2])
+            elif backend == simulation.BACKEND:
+                _simulate_once()
             elif backend:
+                if backend == "inductor":
+                    probe_vector_instructions()
                 _compile_once(backend)
         proven_backends.add(backend)
         gc.collect()
