@@ -10,7 +10,7 @@ set(layers
   oracle/eager oracle/validity oracle/observe oracle/checks oracle/signature oracle/schema oracle/printer oracle/client
   oracle/targets oracle/runner
   repro/translate repro/reduce repro/report repro/triage
-  fuzzers/generate fuzzers/campaign fuzzers/sweep fuzzers/gate fuzzers/nightly fuzzers/cli fuzzers/measure)
+  fuzzers/generate fuzzers/campaign fuzzers/sweep fuzzers/gate fuzzers/nightly fuzzers/watch fuzzers/cli fuzzers/measure)
 set(may_use_libtorch
   "^(engine/runtime|oracle|repro/translate/cpp_runner.h|fuzzers/(measure|generate/properties|cli/testdata))")
 

@@ -25,6 +25,8 @@ stridefuzz_library(sweep COLD
   SOURCES sweep/draft.cpp sweep/guess.cpp sweep/overload.cpp sweep/sweep.cpp
   USES stridefuzz_repro)
 
+stridefuzz_library(watch COLD SOURCES watch/command.cpp watch/records.cpp watch/watch.cpp USES stridefuzz_repro)
+
 stridefuzz_library(nightly COLD
   SOURCES
     nightly/drawing.cpp nightly/history.cpp nightly/marks.cpp nightly/night.cpp nightly/page.cpp nightly/report_model.cpp
@@ -59,8 +61,8 @@ endif()
 
 add_executable(stridefuzz
   cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/mark.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp
-  cli/search.cpp cli/sweep.cpp cli/targets.cpp cli/translate.cpp cli/triage.cpp)
-target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep CLI11::CLI11)
+  cli/search.cpp cli/sweep.cpp cli/targets.cpp cli/translate.cpp cli/triage.cpp cli/watch.cpp)
+target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep stridefuzz_watch CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})
 stridefuzz_use_headers(stridefuzz cold)

@@ -141,4 +141,8 @@ std::string from_hex(std::string_view hex) {
   return bytes;
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 }  // namespace stridefuzz

@@ -48,4 +48,7 @@ std::vector<std::string> shell_words(std::string_view command);
 std::string to_hex(std::string_view bytes);
 std::string from_hex(std::string_view hex);
 
+/// "1 case", or "2 cases".
+std::string counted(std::uint64_t count, std::string_view noun);
+
 }  // namespace stridefuzz

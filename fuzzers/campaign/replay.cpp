@@ -88,6 +88,8 @@ class Replayer {
     Replayed file{.path = program.file, .verdict = verdict, .variation = program.variation};
     if (verdict.failed() && !known_.empty() && !imported)
       file.known_as = known_cause_of(repro::ProgramFailure{program, verdict.worst()});
+    if (verdict.failed() && file.known_as.empty() && repro::is_a_model(verdict))
+      file.divergence = programs_.divergence_of({program, verdict.worst()});
     record(std::move(file), imported ? &*imported : nullptr);
   }
 
@@ -140,7 +142,9 @@ class Replayer {
                                             : repro::lines_of_code(repro::read_python(path)),
            .is_python = program == nullptr,
            .case_file = path,
-           .python_file = repro::is_python(path) ? path : ""});
+           .python_file = repro::is_python(path) ? path : "",
+           .module = file.divergence.module,
+           .operation = file.divergence.operation});
     }
     if (on_file_) on_file_(file);
   }

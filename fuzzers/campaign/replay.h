@@ -9,6 +9,7 @@ struct Replayed {
   oracle::Verdict verdict;
   std::string known_as;                        // The file in --known whose cause it has.
   oracle::PythonProgram::Variation variation;  // Empty for the program as it is.
+  oracle::Divergence divergence;
 };
 
 struct Replay {

@@ -8,6 +8,7 @@
 #include "oracle/checks/evidence.h"
 #include "oracle/targets/torch_target.h"
 #include "repro/translate/load.h"
+#include "repro/triage/programs.h"
 #include "support/errors.h"
 #include "support/process.h"
 #include "support/text.h"
@@ -28,7 +29,7 @@ std::string describe(const fuzzers::Replayed& file) {
   text += file.known_as.empty() ? "\n" : ", as is known from " + file.known_as + "\n";
   for (const oracle::Mismatch& mismatch : verdict.mismatches)
     text += fmt::format("  {}: {}\n", mismatch.check, mismatch.message);
-  return text;
+  return file.divergence.sentence.empty() ? text : fmt::format("{}  {}\n", text, file.divergence.sentence);
 }
 
 /// No other target could show what a sweep found.
@@ -48,7 +49,7 @@ bool is_from_a_sweep(const Path& path) {
 int status_for_bisect(const fuzzers::Replay& result) {
   if (!result.errors.empty() || result.files.empty()) return kBisectAbort;
   bool is_untestable = false;
-  for (const auto& [path, verdict, known_as, variation] : result.files) {
+  for (const auto& [path, verdict, known_as, variation, divergence] : result.files) {
     const Path description = Path(path).replace_filename("finding.json");
     const auto is_as_found = [&](const oracle::Mismatch& mismatch) {
       return !exists(description) ||
@@ -82,6 +83,9 @@ Json to_json(const fuzzers::Replayed& file) {
           {"unchecked", oracle::unchecked_in(file.verdict)},
           {"omissions", omissions},
           {"mismatches", mismatches},
+          {"module", file.divergence.module},
+          {"operator", file.divergence.operation},
+          {"divergence", file.divergence.sentence},
           {"variation", file.variation.code.empty() ? Json()
                                                     : Json{{"description", file.variation.description},
                                                            {"code", file.variation.code}}}};
@@ -163,6 +167,8 @@ int judge(const Flags& flags) {
     } catch (const Refusal& refusal) {
       file.verdict = oracle::Verdict::invalid(oracle::Flaw::Rejected, refusal.what());
     }
+    if (file.verdict.failed() && repro::is_a_model(file.verdict))
+      file.divergence = oracle::first_divergence(about(variation.code), file.verdict.worst());
     verdicts.push_back(to_json(file));
     return file.verdict.agreed();
   };

@@ -19,6 +19,7 @@ inline constexpr int kBisectAbort = 128;
 struct Flags {
   fuzzers::CampaignOptions campaign;  // With the target, the filter, the seed and --known.
   std::vector<Path> paths;
+  std::vector<std::string> command;  // To watch.
   Path output;
   bool json = false;
   bool verbose = false;
@@ -62,6 +63,9 @@ bool has_triton(const std::string& python);
 // search.cpp
 int fuzz(const Flags& flags);
 int generate(const Flags& flags);
+
+// watch.cpp
+int watch(const Flags& flags);
 
 // triage.cpp
 int triage(const Flags& flags);

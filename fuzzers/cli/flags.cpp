@@ -78,9 +78,10 @@ void add_accept(CLI::App& command, oracle::TargetOptions& target) {
 void add_target_name(CLI::App& command, oracle::TargetOptions& target) {
   add_library(command, target);
   command
-      .add_option("--target", target.name,
-                  "engine, engine:host, engine:cuda, functionalize, schema, torch:BACKEND, export, aoti, "
-                  "onnx, executorch or python:FILE.py:NAME")
+      .add_option(
+          "--target", target.name,
+          "engine, engine:host, engine:cuda, functionalize, schema, torch:BACKEND, triton, export, aoti, "
+          "onnx, executorch or python:FILE.py:NAME")
       ->type_name("T");
   add_strict(command, target);
 }
@@ -339,8 +340,8 @@ void describe_nightly(CLI::App& command, Flags& flags) {
   for (const char* single : {"--target", "--python"}) command.remove_option(command.get_option(single));
   command
       .add_option("--target", flags.targets,
-                  "Repeat it for each target; engine, engine:host, functionalize, torch:aot_eager and "
-                  "torch:inductor by default")
+                  "Repeat it for each target; engine, engine:host, functionalize, torch:aot_eager, "
+                  "torch:inductor and, where Triton is installed, triton by default")
       ->allow_extra_args(false)
       ->type_name("T");
   command
@@ -394,6 +395,25 @@ void describe_judge(CLI::App& command, Flags& flags) {
   add_strict(command, target);
   add_skip_check(command, target);
   add_accept(command, target);
+}
+
+void describe_watch(CLI::App& command, Flags& flags) {
+  oracle::TargetOptions& target = flags.campaign.target;
+  command
+      .add_option("--out", flags.campaign.out,
+                  "Where report.json and the findings go; stridefuzz-out by default")
+      ->type_name("DIR");
+  command
+      .add_option("--target", target.name, "Afterwards, check each graph on this target too, such as triton")
+      ->type_name("T");
+  command
+      .add_option("--save-seeds", flags.output, "Save the graphs there as small cases, without their data")
+      ->type_name("DIR");
+  add_library(command, target);
+  add_accept(command, target);
+  add_skip_check(command, target);
+  add_tolerance(command, target);
+  command.add_flag("--verbose", flags.verbose, "List every region");
 }
 
 void describe_replay(CLI::App& command, Flags& flags) {
@@ -466,6 +486,8 @@ struct Command {
 };
 
 constexpr auto kCommands = std::to_array<Command>({
+    {"watch", "Run a command, and check all that it compiles against eager", "watch -- python train.py",
+     describe_watch, watch},
     {"fuzz", "Check generated cases, and leave each finding reduced",
      "fuzz --target torch:aot_eager --time 600 --jobs 2", describe_fuzz, fuzz},
     {"generate", "Write valid case files", "generate --count 100 --seed 1 --out cases", describe_generate,
@@ -524,7 +546,8 @@ void refuse_extras(const CLI::App& app) {
   }
   const CLI::App& command = *app.get_subcommands().front();
   if (!word.starts_with('-'))
-    throw InputError("{} does not know what to do with '{}'", command.get_name(), word);
+    throw InputError("{} does not know what to do with '{}'{}", command.get_name(), word,
+                     command.get_name() == "watch" ? "; put -- before the command" : "");
   for (const CLI::Option* option : command.get_options()) names.push_back(option->get_name());
   throw InputError("{} has no flag {}; the nearest is {}", command.get_name(), word, nearest(word, names));
 }
@@ -547,8 +570,14 @@ int run_command_line(int argc, char** argv) {
     parser.footer(fmt::format("Example: stridefuzz {}", command.example));
     command.describe(parser, flags);
   }
+  std::span<char*> arguments = std::span(argv, argc).subspan(1);
+  if (!arguments.empty() && arguments[0] == std::string_view("watch")) {
+    const auto dashes = std::ranges::find(arguments, std::string_view("--"));
+    if (dashes != arguments.end()) flags.command.assign(dashes + 1, arguments.end());
+    arguments = {arguments.begin(), dashes};
+  }
   try {
-    app.parse(words_for_cli11(std::span(argv, argc).subspan(1)));
+    app.parse(words_for_cli11(arguments));
   } catch (const CLI::Success& success) {
     return app.exit(success);
   } catch (const CLI::ParseError& error) {

@@ -1,3 +1,4 @@
+#include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
@@ -65,11 +66,14 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
   const auto [program, verdict] = find_failure(flags, programs, given);
   expect_failure(flags, verdict);
   const repro::ProgramFailure failure{program, verdict.worst()};
-  const std::optional<repro::Failure> imported =
-      repro::is_python(flags.output) ? std::nullopt : programs.as_a_case(failure);
+  std::optional<repro::Failure> imported =
+      repro::is_a_model(verdict) ? programs.first_wrong_piece(failure) : std::nullopt;
+  if (!imported && !repro::is_python(flags.output)) imported = programs.as_a_case(failure);
   Reduced reduced;
   if (imported) {
     reduced = reduce_case(flags, *imported);
+    if (repro::is_python(flags.output))
+      reduced.text = oracle::print_python(parse_case(reduced.text), oracle::device_in_python(flags.target()));
   } else {
     if (!repro::is_python(flags.output) && flags.output != "-") {
       flags.output = unused_name(flags.output, ".py");  // The user has not named it, so it replaces nothing.

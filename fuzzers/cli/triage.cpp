@@ -123,8 +123,10 @@ class TriageCommand {
   /// A case reduces further and faster, so it becomes one if that keeps its failure.
   void add_python(const oracle::PythonProgram& program) {
     const oracle::Verdict verdict = python_.check(program).verdict;
-    const std::optional<repro::Failure> imported =
-        verdict.failed() ? python_.as_a_case({program, verdict.worst()}) : std::nullopt;
+    std::optional<repro::Failure> imported;
+    if (verdict.failed() && repro::is_a_model(verdict))
+      imported = python_.first_wrong_piece({program, verdict.worst()});
+    if (verdict.failed() && !imported) imported = python_.as_a_case({program, verdict.worst()});
     if (imported) return programs_.push_back(imported->program);
     summary.record(verdict, nullptr);
     out = flags_.campaign.out;

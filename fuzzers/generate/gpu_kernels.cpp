@@ -32,6 +32,7 @@ Var lengthened(ProgramBuilder& b, Var x, int dim, std::int64_t length) {
 }
 
 Var reduced(ProgramBuilder& b, Var x, int dim) {
+  if (b[x].rank() <= dim) return x;
   const bool keeps = b.random.chance(0.3);
   switch (b.random.index(is_floating(b[x].dtype) ? 8 : 5)) {
     case 0: return b.op(b.random.one_of({"amax", "amin"}), {x, Ints{dim}, keeps});

@@ -19,6 +19,18 @@ struct Place {
 /// How much code a stage stands for.
 enum class Grain : std::uint8_t { Stage, Pass, Function };
 
+/// The first operator of a Python program whose inputs agree with eager, and whose result does not. Any of
+/// this may be "".
+struct Divergence {
+  std::string module;
+  std::string operation;
+  std::string line;      // As "FILE:LINE".
+  std::string sentence;  // With those three.
+  std::string program;   // That piece by itself.
+  std::string script;    // The same, with a comparison for when it is run.
+  std::string inputs;    // A file that they need beside them.
+};
+
 /// Where a fault lies.
 struct Blame {
   std::string stage;
@@ -31,6 +43,7 @@ struct Blame {
   std::vector<Place> location;     // The best first.
   std::string graphs;              // Before and after the pass at fault, or in two builds.
   std::string first_difference;    // The first stage whose graph is not the baseline's.
+  Divergence divergence;
 };
 
 /// How much of a Blame is wanted besides the stage. Each part costs several more compilations.
@@ -40,8 +53,10 @@ struct Inquiry {
   std::vector<Case> neighbours;  // Cases like it that do not fail.
   /// The stages of earlier findings. If several changes each break a case, one that is not here is blamed.
   std::vector<std::string> blamed;
+  bool wants_only_the_divergence = false;
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, file, function)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Divergence, module, operation, line, sentence, program, script, inputs)
 
 }  // namespace stridefuzz::oracle

@@ -32,6 +32,8 @@ constexpr auto kReasons = std::to_array<ReasonRow>({
     {"refused-backward", "a backward that was refused", "Check it under no_grad"},
     {"not-imported", "what the program writes or returns, and its case does not",
      "Use a target that takes Python programs, such as torch:inductor"},
+    {"unwatchable", "calls that cannot be checked without changing the run",
+     "Check that function by itself, with stridefuzz.assert_matches_eager"},
     {"undefined", "elements that are undefined"},
     {"no-backward", "gradients that eager does not give, since its backward cannot run"},
     {"import", "what the import loses"},

@@ -101,6 +101,8 @@ Blame CompilerClient::locate(const PythonProgram& program, const Reference& refe
 
 Blame CompilerClient::locate(const PythonProgram& program, const Mismatch& failure, const Inquiry& inquiry) {
   if (failure.is_eagers) return {.stage = "the program's own kernel"};
+  if (inquiry.wants_only_the_divergence)
+    return {.divergence = first_divergence(asking_about(program), failure)};
   Blame blame;
   examine_failure(asking_about(program), standard_, [&](Json request, const JudgeTrial& verdict_on) {
     request["do"] = "locate_program";

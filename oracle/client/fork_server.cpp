@@ -15,13 +15,6 @@
 namespace stridefuzz::oracle {
 namespace {
 
-const std::map<std::string, std::string>& package_modules() {
-  static const std::map<std::string, std::string> modules{
-#include "oracle/python/stridefuzz/files.inc"
-  };
-  return modules;
-}
-
 bool can_run(const std::string& program) {
   if (contains(program, "/"))
     return access(program.c_str(), X_OK) == 0 && !std::filesystem::is_directory(program);
@@ -32,6 +25,13 @@ bool can_run(const std::string& program) {
 }
 
 }  // namespace
+
+const std::map<std::string, std::string>& package_modules() {
+  static const std::map<std::string, std::string> modules{
+#include "oracle/python/stridefuzz/files.inc"
+  };
+  return modules;
+}
 
 std::string python_or_default(const std::string& python) {
   return python.empty() ? STRIDEFUZZ_PYTHON : python;
@@ -46,6 +46,7 @@ std::vector<std::string> python_environment() {
                                     "TORCHINDUCTOR_AUTOGRAD_CACHE=0",
                                     "TORCHINDUCTOR_FX_GRAPH_REMOTE_CACHE=0",
                                     "TORCHINDUCTOR_AUTOGRAD_REMOTE_CACHE=0",
+                                    "STRIDEFUZZ_NOT_WATCHED=1",
                                     "PYTHONHASHSEED=0",
                                     "PYTHONFAULTHANDLER=1",
                                     "PYTHONUNBUFFERED=1",

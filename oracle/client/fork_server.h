@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -7,6 +8,9 @@
 #include "support/process.h"
 
 namespace stridefuzz::oracle {
+
+/// The source of each file of the Python package, by its path.
+const std::map<std::string, std::string>& package_modules();
 
 /// A Python that has loaded PyTorch once, and forks a clean worker for whoever asks.
 /// stridefuzz/_worker/fork_server.py is its other side. Processes that are forked from ours while it lives

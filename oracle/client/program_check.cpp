@@ -335,6 +335,14 @@ void examine_failure(const AskAboutProgram& ask, const Standard& standard,
   examine(check.request_for_a_target(), [&](const Json& calls) { return check.judge_trial(calls); });
 }
 
+Divergence first_divergence(const AskAboutProgram& ask, const Mismatch& failure) {
+  if (!differs_in_values({.mismatches = {failure}})) return {};
+  const console::Announcement announcement("looking for the first divergence");
+  const StepScope step(Step::Target);
+  const Json found = ask({{"do", "first_divergence"}}).value("divergence", Json());
+  return found.is_null() ? Divergence() : found.get<Divergence>();
+}
+
 std::vector<PythonProgram::Variation> variations_of(const AskAboutProgram& ask, std::uint64_t count,
                                                     std::uint64_t seed) {
   const Json answer = ask({{"do", "variations"}, {"count", count}, {"seed", seed}});

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "oracle/checks/blame.h"
 #include "oracle/checks/checks.h"
 #include "oracle/client/allowances.h"
 #include "oracle/printer/printer.h"
@@ -37,6 +38,9 @@ using JudgeTrial = std::function<Verdict(const Json& calls)>;
 /// needs, and a judge with all the allowances that the check has measured.
 void examine_failure(const AskAboutProgram& ask, const Standard& standard,
                      const std::function<void(Json request, const JudgeTrial&)>& examine);
+
+/// For a program that has this failure. Empty unless that is a wrong value which one of its graphs shows.
+Divergence first_divergence(const AskAboutProgram& ask, const Mismatch& failure);
 
 std::vector<PythonProgram::Variation> variations_of(const AskAboutProgram& ask, std::uint64_t count,
                                                     std::uint64_t seed);

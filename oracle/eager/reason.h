@@ -21,6 +21,7 @@ enum class Reason : std::uint8_t {
   UnreachedGradient,
   RefusedBackward,
   NotInItsCase,
+  Unwatchable,  // A check would change the run of a watched program.
   // These leave nothing open: there is no right result to compare with, or it is not the target's to give.
   Undefined,
   NoBackward,

@@ -41,7 +41,11 @@ Json answer(Target& target, const Json& request, bool hunting) {
   }
   if (action == "inspect") {
     const StepScope step(Step::Target);
-    Inquiry inquiry{request.at("wants_cures"), request.at("wants_places"), {}, request.at("blamed")};
+    Inquiry inquiry{request.at("wants_cures"),
+                    request.at("wants_places"),
+                    {},
+                    request.at("blamed"),
+                    request.at("wants_only_the_divergence")};
     for (const Json& neighbour : request.at("neighbours"))
       inquiry.neighbours.push_back(decode_case(neighbour));
     if (!request.contains("case"))
@@ -166,6 +170,7 @@ Blame Runner::find_blame(Json request, const Mismatch& failure, const Inquiry& i
   Json neighbours = Json::array();
   for (const Case& neighbour : inquiry.neighbours) neighbours.push_back(encode_case(neighbour));
   request.update({{"do", "inspect"},
+                  {"wants_only_the_divergence", inquiry.wants_only_the_divergence},
                   {"failure", failure},
                   {"wants_cures", inquiry.wants_cures},
                   {"wants_places", inquiry.wants_places},

@@ -157,6 +157,25 @@ bool has_its_memory(const at::Tensor& tensor) {
   return tensor.layout() != c10::kStrided || is_within_its_storage(tensor);
 }
 
+/// Eager clamps them, and Inductor takes the operator's name for a promise.
+bool has_an_unsafe_index_out_of_range(const Operator& op, const Stack& arguments) {
+  if (!op.family.starts_with("_unsafe_masked_index")) return false;
+  const at::Tensor& self = arguments[0].toTensor();
+  const c10::ArrayRef<c10::IValue> indices = arguments[2].toListRef();
+  for (std::int64_t dim = 0; dim < std::ssize(indices); ++dim) {
+    if (dim >= self.dim()) return true;
+    if (!indices[dim].isTensor()) continue;
+    const at::Tensor& index = indices[dim].toTensor();
+    if (index.lt(-self.size(dim))
+            .logical_or(index.ge(self.size(dim)))
+            .logical_and(arguments[1].toTensor())
+            .any()
+            .item<bool>())
+      return true;
+  }
+  return false;
+}
+
 constexpr int kHighestDegree = 10'000;
 
 /// Eager takes one step for each degree, and so may never end.
@@ -258,6 +277,8 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   if (op.family != "resize_storage" && !op.family.starts_with("sym_") &&
       std::ranges::any_of(arguments, is_freed))
     throw IllDefined(Flaw::UndefinedMemory, "it uses a tensor whose storage has been freed");
+  if (has_an_unsafe_index_out_of_range(op, arguments))
+    throw IllDefined(Flaw::OutOfRange, "an index that is not masked is out of range");
   avoid_eager_bugs(op, arguments);
   if (has_too_high_a_degree(op, arguments))
     throw IllDefined(Flaw::Limit, "past the limit of {} for the degree of a polynomial", kHighestDegree);

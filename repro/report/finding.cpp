@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/constructs.h"
 #include "corpus/format/print.h"
 #include "oracle/targets/registry.h"
 #include "repro/report/markdown.h"
@@ -48,6 +49,8 @@ std::string description_of(const Finding& finding, const Evidence& evidence,
             {"harm", finding.harm},
             {"signature", evidence.signature},
             {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}};
+  if (!finding.operation.empty() || !finding.module.empty())
+    json.update({{"module", finding.module}, {"operator", finding.operation}});
   if (!blame.first_difference.empty()) json["first_difference"] = blame.first_difference;
   if (oracle::describe(target).simulated) json["simulated"] = true;
   if (blame.stock_fails_too) json["stock_fails_too"] = *blame.stock_fails_too;
@@ -105,18 +108,27 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
                   .upstream = evidence.upstream,
                   .harm = harm_of(mismatch.kind, evidence.signature.traits),
                   .builtin = evidence.signature.builtin};
+  std::tie(finding.module, finding.operation) =
+      std::tie(evidence.blame.divergence.module, evidence.blame.divergence.operation);
+  if (!program.fn.statements.empty()) {
+    finding.module = annotation_of(program.fn.statements[0], "module");
+    finding.operation = annotation_of(program.fn.statements[0], "operator");
+  }
   const oracle::ReproRecipe recipe = oracle::describe(target).repro;
   const std::optional<oracle::TargetOptions> real = oracle::describe(target).simulated;
   const bool shows_python = recipe.define_compiled && evidence.earlier.empty() && !target.has_fx_pass();
   const std::string reduced = in_python ? in_python->reduced.source : print_case(program);
   const std::string shown =
-      in_python ? fenced(reduced, "python")
+      reduced.empty() ? ""
+      : in_python     ? fenced(reduced, "python")
       : shows_python
           ? fenced(evidence.test.empty() ? oracle::print_python(program, real ? real->device : "cpu")
                                          : evidence.python,
                    "python")
           : fenced(reduced);
-  const std::string replay = replay_command("", evidence.earlier.size(), finding.is_python, target.flags());
+  const std::string replay = !evidence.command.empty() ? evidence.command
+                                                       : replay_command("", evidence.earlier.size(),
+                                                                        finding.is_python, target.flags());
   Files files = evidence.more_files;
   files.insert({{"finding.json", description_of(finding, evidence, target)},
                 {in_python ? "original.py" : "original.case",
@@ -130,10 +142,12 @@ Finding write_finding(const Path& wanted, const Evidence& evidence, const oracle
   if (!target.pass.empty()) files["graphs.txt"] = mismatch.graphs.empty() ? mismatch.log : mismatch.graphs;
   if (!evidence.blame.graphs.empty()) files["graphs.txt"] = evidence.blame.graphs;
   if (!mismatch.picture.empty()) files["picture.json"] = mismatch.picture;
-  if (in_python) remember_as_own(reduced);
+  // Where no piece of a watched program shows it, there is only the report.
+  if (reduced.empty()) std::erase_if(files, [](const auto& file) { return file.second.empty(); });
+  if (in_python && !reduced.empty()) remember_as_own(reduced);
   const Path folder = store(wanted, files, finding.status);
-  finding.case_file = folder / reduced_name(finding.is_python);
-  finding.python_file = folder / "repro.py";
+  finding.case_file = folder / (reduced.empty() ? "report.md" : reduced_name(finding.is_python));
+  finding.python_file = reduced.empty() ? "" : folder / "repro.py";
   return finding;
 }
 

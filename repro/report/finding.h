@@ -30,6 +30,9 @@ struct Finding {
   std::string upstream;  // The URL of a public report with its cause.
   Harm harm = Harm::SilentAndOrdinary;
   std::string builtin;  // The title of the built-in bug with its cause.
+  // Of the first divergence, where that is known.
+  std::string module;
+  std::string operation;
 };
 
 /// All that goes into a finding's folder. A failure in the queue has only its programs and its mismatch.
@@ -61,6 +64,7 @@ struct Evidence {
     oracle::PythonProgram reduced;
   };
   std::optional<InPython> in_python;
+  std::string command;  // What shows it again, if `replay` cannot.
 };
 
 /// Creates the folder of --out. Throws InputError if findings cannot be written there, or would land

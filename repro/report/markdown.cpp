@@ -46,6 +46,8 @@ std::string stage_text(const oracle::Blame& blame) {
   const auto add = [&](std::string_view heading, const std::string& fact) {
     if (!fact.empty()) text += fmt::format("- {}: {}\n", heading, markdown_text(fact));
   };
+  if (!blame.divergence.sentence.empty())
+    text += fmt::format("- {}\n", markdown_text(blame.divergence.sentence));
   add("Stage at fault", blame.stage);
   add("First stage whose graph differs from the baseline's", blame.first_difference);
   add("It goes away with", fmt::to_string(fmt::join(blame.cures, ", or with ")));

@@ -36,6 +36,8 @@ Json findings_json(const Summary& summary, Finding::Status status) {
                     {"case", finding.case_file},
                     {"python", finding.python_file.empty() ? Json() : Json(finding.python_file)},
                     {"location", finding.location},
+                    {"module", finding.module.empty() ? Json() : Json(finding.module)},
+                    {"operator", finding.operation.empty() ? Json() : Json(finding.operation)},
                     {"builtin", finding.builtin.empty() ? Json() : Json(finding.builtin)},
                     {"upstream", finding.upstream.empty() ? Json() : Json(finding.upstream)}});
   }

@@ -82,7 +82,8 @@ std::string closing_text(const Summary& summary, const Path& out, const std::str
 
 // Between our own processes.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, id, status, kind, title, message, stage, count, statements,
-                                   is_python, case_file, python_file, location, upstream, harm, builtin)
+                                   is_python, case_file, python_file, location, upstream, harm, builtin,
+                                   module, operation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Summary, statuses, operators, features, refused_operators,
                                    refused_features, refusals, generated, invalid_codes, unchecked, dropped,
                                    calls, compared, notes, reached, covered, plan, findings, samples, pending,

@@ -47,16 +47,12 @@ std::string tables(const Summary& summary) {
 std::string listing(std::string_view heading, const std::vector<Finding>& findings, std::size_t most) {
   std::string text = findings.empty() ? "" : fmt::format("\n{}:\n", heading);
   for (const Finding& finding : std::span(findings).first(std::min(findings.size(), most))) {
-    text += fmt::format("  {:.150}{}\n    seen {}x{}{}: {}\n", finding.title,
+    text += fmt::format("  {:.250}{}\n    seen {}x{}{}: {}\n", finding.title,
                         finding.upstream.empty() ? "" : " (" + finding.upstream + ")", finding.count,
                         finding.stage.empty() ? "" : ", in ", finding.stage, finding.case_file);
     if (!finding.builtin.empty()) text += fmt::format("    a built-in bug: {}\n", finding.builtin);
   }
   return text;
-}
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string unsupported_text(const Summary& summary, std::size_t most) {

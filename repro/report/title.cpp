@@ -159,6 +159,12 @@ std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgr
   return labelled(fmt::format("{} in {}{}", symptom_of(mismatch), place, detail_of(mismatch)), target);
 }
 
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::Divergence& divergence,
+                     const std::string& place) {
+  return fmt::format("{} from {}{}", symptom_of(mismatch), place,
+                     divergence.module.empty() ? "" : ", in the module " + divergence.module);
+}
+
 std::optional<Kind> kind_in_note(std::string_view note) {
   for (const Kind kind : {Kind::Values, Kind::Gradients, Kind::Shape, Kind::Aliasing, Kind::ViewNess,
                           Kind::RequiresGrad, Kind::Version, Kind::Strides}) {

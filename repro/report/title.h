@@ -25,4 +25,8 @@ enum class Harm : std::uint8_t { SilentAndOrdinary, SilentAndExotic, LoudAndOrdi
 
 Harm harm_of(oracle::Kind kind, const Traits& traits = {});
 
+/// For a watched program. `place` has the operator or the function, and its line.
+std::string title_of(const oracle::Mismatch& mismatch, const oracle::Divergence& divergence,
+                     const std::string& place);
+
 }  // namespace stridefuzz::repro

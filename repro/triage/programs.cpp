@@ -1,5 +1,8 @@
 #include "repro/triage/programs.h"
 
+#include "repro/translate/export.h"
+#include "support/text.h"
+
 #include <set>
 
 #include "oracle/checks/evidence.h"
@@ -62,6 +65,32 @@ std::vector<PythonProgram> Programs::variations(const PythonProgram& program, st
            [&](Json request) { return helper.ask(program, std::move(request)); }, count, seed))
     varied.push_back({program.source, program.file, variation});
   return varied;
+}
+
+std::string script_for(const oracle::PythonProgram& program, const oracle::TargetOptions& target,
+                       const oracle::Mismatch& failure) {
+  const std::vector<std::string> scripts = standalone_scripts(program, target, failure);
+  return scripts.empty() ? export_replay(program, target) : scripts.front();
+}
+
+oracle::Divergence Programs::divergence_of(const ProgramFailure& failure) {
+  if (!runner().target().repro.compile_a_program || target_.is_gate()) return {};
+  return runner().inspect(failure.program, failure.mismatch, {.wants_only_the_divergence = true}).divergence;
+}
+
+std::optional<Failure> Programs::first_wrong_piece(const ProgramFailure& failure) {
+  const oracle::Divergence divergence = divergence_of(failure);
+  if (divergence.module.empty() || divergence.program.empty()) return std::nullopt;
+  const oracle::PythonProgram piece{divergence.program, failure.program.file};
+  const oracle::Verdict verdict = check(piece).verdict;
+  std::optional<Failure> imported = verdict.failed() ? as_a_case({piece, verdict.worst()}) : std::nullopt;
+  for (Statement& statement :
+       imported ? std::span(imported->program.fn.statements) : std::span<Statement>()) {
+    statement.annotations = {{"module", Expr::string(divergence.module)},
+                             {"operator", Expr::string(divergence.operation)},
+                             {"at", Expr::string(divergence.line)}};
+  }
+  return imported;
 }
 
 std::optional<Failure> Programs::as_a_case(const ProgramFailure& failure) {

@@ -16,6 +16,13 @@ struct ProgramFailure {
   oracle::Mismatch mismatch;
 };
 
+/// Whether the program has enough operators that it is worth a compilation to learn which is wrong.
+inline bool is_a_model(const oracle::Verdict& verdict) { return verdict.operators.size() > 2; }
+
+/// The likeliest of its standalone scripts, or else one that has stridefuzz replay it.
+std::string script_for(const oracle::PythonProgram& program, const oracle::TargetOptions& target,
+                       const oracle::Mismatch& failure);
+
 class Programs {
  public:
   /// Once `should_stop` says so, a check throws Cancelled.
@@ -39,6 +46,12 @@ class Programs {
   /// At most `count` other ways to call it.
   std::vector<oracle::PythonProgram> variations(const oracle::PythonProgram& program, std::uint64_t count,
                                                 std::uint64_t seed) const;
+
+  /// Empty for a target that cannot tell.
+  oracle::Divergence divergence_of(const ProgramFailure& failure);
+  /// In the place of a model, only the piece in which it first goes wrong, if that fails by itself. Each
+  /// statement of that piece's case says where it is from.
+  std::optional<Failure> first_wrong_piece(const ProgramFailure& failure);
 
   /// Empty unless it imports, and its case fails in the same way.
   std::optional<Failure> as_a_case(const ProgramFailure& failure);

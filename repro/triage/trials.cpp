@@ -2,6 +2,7 @@
 
 #include "repro/translate/brief_repro.h"
 #include "repro/translate/export.h"
+#include "repro/triage/programs.h"
 #include "support/console.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -62,10 +63,7 @@ bool Trials::is_shown_by(const std::string& script, Evidence& evidence) const {
 bool Trials::is_shown_by_a_script(Evidence& evidence) const {
   const auto& [program, mismatch] = evidence.reduced;
   if (oracle::describe(target_).simulated) {  // Its script needs the real device, so it cannot be tried.
-    const std::vector<std::string> scripts =
-        evidence.in_python ? standalone_scripts(evidence.in_python->reduced, target_, mismatch)
-                           : std::vector<std::string>();
-    if (!scripts.empty()) evidence.python = scripts.front();
+    if (evidence.in_python) evidence.python = script_for(evidence.in_python->reduced, target_, mismatch);
     return false;
   }
   if (evidence.in_python) {

@@ -214,6 +214,27 @@ SIMULATED_GPU = Interface(
     precompile="torch._inductor.runtime.triton_heuristics:CachingAutotuner.precompile",
     run_kernel="torch._inductor.runtime.triton_heuristics:CachingAutotuner.run",
 )
+WATCHING = Interface(
+    "no program can be watched",
+    compile_function="torch._dynamo.eval_frame:_TorchDynamoContext.__call__",
+    skip_code="torch._dynamo.eval_frame:skip_code",
+    set_eval_frame="torch._C._dynamo.eval_frame:set_eval_frame",
+    run_backward="torch.autograd:_engine_run_backward",
+    without_compiled_autograd="torch._dynamo.compiled_autograd:_disable",
+    set_stance="torch.compiler:set_stance",
+    graph_task="torch._C:_current_graph_task_id",
+    has_transforms="torch._C:_are_functorch_transforms_active",
+    dispatch_modes="torch._C:_len_torch_dispatch_stack",
+    function_modes="torch.overrides:_get_current_function_mode_stack",
+    saved_tensor_hooks="torch._C:_autograd._top_saved_tensors_default_hooks",
+    inductor_config="torch._inductor:config",
+    name_of_target="torch.fx.node:_get_qualified_name",
+)
+COLLECTIVES = Interface(
+    "a graph with collectives is not checked",
+    group_named="torch.distributed.distributed_c10d:_resolve_process_group",
+    scoped_library="torch.library:_scoped_library",
+)
 OP_DB = Interface("no call is harvested", entries="torch.testing._internal.common_methods_invocations:op_db")
 
 

@@ -1,10 +1,11 @@
-"""`assert_matches_eager`. It loads PyTorch only when it is called, since pytest imports this package at every start."""
+"""The public functions. They load PyTorch only when called, since pytest imports this package at every start."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import warnings
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 
 class NotCheckedError(AssertionError):
@@ -102,10 +103,34 @@ def assert_matches_eager(
     return Report(sum(verdict["calls"] for verdict in agreed), len(agreed) - 1, unchecked)
 
 
+@contextlib.contextmanager
+def watch(*, accept: Sequence[str] = ()) -> Iterator[None]:
+    """Checks against eager whatever torch.compile compiles and runs within it, and changes nothing that it does.
+
+    Args:
+        accept: Reasons and paths that may go without a comparison, as a NotCheckedError names them.
+
+    Raises:
+        AssertionError: On leaving. It says what differs, and in which module and operator that begins.
+        NotCheckedError: Nothing was compiled, or a graph could not be compared.
+    """
+    __tracebackhide__ = True
+    from ._watch.session import Session
+
+    with Session([accept] if isinstance(accept, str) else accept).installed() as session:
+        yield
+        failures = session.take_failures()
+    if failures:
+        raise AssertionError(failures)
+    if gaps := session.ledger.gaps():
+        raise NotCheckedError(gaps)
+
+
 def _varied(verdict: dict[str, Any]) -> str:
     return f", with {verdict['variation']['description']}" if verdict["variation"] else ""
 
 
 def _failure_text(verdict: dict[str, Any]) -> str:
     lines = [f"  {mismatch['check']}: {mismatch['message']}" for mismatch in verdict["mismatches"]]
+    lines += [f"  {verdict['divergence']}"] if verdict["divergence"] else []
     return "\n".join([f"torch.compile differs from eager{_varied(verdict)}:", *lines])

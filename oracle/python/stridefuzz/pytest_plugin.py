@@ -2,16 +2,19 @@
 
 A known bug is a strict expected failure, so the test fails once the bug is gone. A bug is known if the case's
 `Expect:` note says so, or if the case lies in the folder of `--stridefuzz-known`.
+
+With `pytest --stridefuzz-watch`, whatever a test compiles is checked against eager, and a difference fails that test.
 """
 
 from __future__ import annotations
 
+import contextlib
 import json
 import pathlib
 import re
 import shlex
 import subprocess
-from typing import Any, Iterator
+from typing import Any, Generator, Iterator
 
 import pytest
 
@@ -29,6 +32,42 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     group.addoption("--stridefuzz-known", metavar="DIR", help="the cases in here are expected to fail")
     group.addoption("--stridefuzz-flags", default="", metavar="FLAGS", help="more flags for `stridefuzz replay`")
+    group.addoption("--stridefuzz-watch", action="store_true", help="check all that the tests compile against eager")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("stridefuzz_watch"):
+        config.pluginmanager.register(Watching(config))
+
+
+class Watching:
+    def __init__(self, config: pytest.Config) -> None:
+        from ._watch.session import Session
+
+        stack = contextlib.ExitStack()
+        self._watch = stack.enter_context(Session().installed())
+        config.add_cleanup(stack.close)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self) -> Generator[None, Any, None]:
+        """For a test, and for its fixtures as they are set up and torn down."""
+        report = (yield).get_result()
+        failures = self._watch.take_failures()
+        if failures and report.passed:
+            report.outcome, report.longrepr = "failed", failures
+        elif failures:
+            report.sections.append(("stridefuzz", failures))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # With pytest-xdist the tests run in other processes.
+        is_spread = getattr(session.config.option, "numprocesses", None) or hasattr(session.config, "workerinput")
+        if session.exitstatus == 0 and not (
+            self._watch.ledger.regions or is_spread or session.config.option.collectonly
+        ):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.write_line(f"stridefuzz: {self._watch.ledger.summary()}")
 
 
 def pytest_collect_file(file_path: pathlib.Path, parent: pytest.Collector) -> pytest.Collector | None:

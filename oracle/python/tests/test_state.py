@@ -5,8 +5,8 @@ import typing
 
 import pytest
 import torch
+from stridefuzz._observe.replicas import on_replicas
 from stridefuzz._program.state import LONG_CONTAINER, State, tensors_of_packages
-from stridefuzz._worker.replicas import Replicas
 
 
 def on_an_attribute(tensor):
@@ -52,7 +52,7 @@ def test_a_tensor_is_found(hide):
 def test_a_write_reaches_only_the_replica(hide):
     tensor = torch.ones(3)
     holder = types.SimpleNamespace(root=hide(tensor))
-    with Replicas(State().add([("holder", holder)]), []):
+    with on_replicas(State().add([("holder", holder)]), []):
         (replica,) = (found for found in tensors_in(holder) if found.numel() == 3)
         replica.add_(1)
     assert replica.tolist() == [2, 2, 2]
@@ -80,7 +80,7 @@ def test_a_gradient_stays_a_view_of_its_bucket():
     bucket = torch.zeros(6)
     weight = torch.ones(2, requires_grad=True)
     weight.grad = bucket[2:4]
-    with Replicas(State().add([("args", [weight, bucket])]), []) as replicas:
+    with on_replicas(State().add([("args", [weight, bucket])]), []) as replicas:
         replicas.of(weight).sum().backward()
         assert replicas.of(bucket).tolist() == [0, 0, 1, 1, 0, 0]
     assert not bucket.any()

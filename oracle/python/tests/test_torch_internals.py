@@ -31,8 +31,8 @@ MAY_NAME_THEM = [
     "_program/state.py",
     "_program/really_eager.py",
     "_worker/sides.py",
-    "_worker/replicas.py",
     "_worker/in_process.py",
+    "_watch/sitecustomize.py",
     "_worker/isolation.py",
 ]
 

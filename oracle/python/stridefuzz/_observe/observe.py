@@ -18,7 +18,7 @@ Leaves = List[Tuple[str, Tensor]]
 Observation = Dict[str, Any]
 
 
-def _tangent(root: Tensor, place: int) -> Tensor:
+def tangent_for(root: Tensor, place: int) -> Tensor:
     pattern = ((torch.arange(root.numel()) + place) % 5 + 1).view(root.shape).to(root.device, root.dtype)
     return pattern if type(root) is Tensor else torch.ones_like(root) * pattern
 
@@ -111,7 +111,7 @@ class Observer:
         roots = [place for place in self.plan.setdefault("roots", list(with_history)) if place in with_history]
         if roots:
             ends = [t.to_local() if is_distributed(t) else t for t in map(with_history.__getitem__, roots)]
-            tangents = [_tangent(end, place) for end, place in zip(ends, roots)]
+            tangents = [tangent_for(end, place) for end, place in zip(ends, roots)]
             with self.running():
                 torch.autograd.backward(ends, tangents)
         return {"gradients": self.read_gradients(leaves)}

@@ -42,6 +42,7 @@ LONG_CONTAINER = 1000  # In a longer one, the items that must be exactly equal a
 PACKAGE_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 PYTORCH = os.path.dirname(torch.__file__) + os.sep
+OUR_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep if "__file__" in globals() else PYTORCH
 # What these hold is about the process, and not about the computation.
 PLUMBING = {"_abc", "_io", "_pytest", "_thread", "logging", "re", "threading", "typing", "unittest", "weakref"}
 NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, type(...))
@@ -54,8 +55,8 @@ def _is_installed(file: str) -> bool:
 
 
 def is_foundation_file(file: str) -> bool:
-    """Of Python itself, or of PyTorch."""
-    return file.startswith(PYTORCH) or (file.startswith(STANDARD_LIBRARY) and not _is_installed(file))
+    """Of Python itself, of PyTorch, or of this package."""
+    return file.startswith((PYTORCH, OUR_PACKAGE)) or (file.startswith(STANDARD_LIBRARY) and not _is_installed(file))
 
 
 def is_library_file(file: str) -> bool:

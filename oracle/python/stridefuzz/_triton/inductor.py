@@ -25,19 +25,19 @@ EDITS = {
     r"torch\.cuda\.(_DeviceGuard|set_device|synchronize)\(": f"{HELPERS}.guard(",
     r"device\(type='cuda'(, index=0)?\)": "device(type='cpu')",
     r"device='cuda(:0)?'": "device='cpu'",
-    r"(?m)^(\s+)(assert_size_stride|assert_tensor_metadata)\(": rf"\1{HELPERS}.conform(\2, ",
+    r"(?m)^(\s+)(assert_size_stride|assert_tensor_metadata)\((.*)\)": rf"\1\2(*{HELPERS}.conform(\3))",
 }
 SOURCE_OPERATORS = re.compile(r"Original ATen: \[([^\]\n]*)\]\n(?:#.*\n)*(\w+) = async_compile\.triton")
 LEAVES_MEMORY_UNWRITTEN = re.compile(r"empty|resize")
 MIXES_DEVICES = re.compile(r"at least two devices|two different devices|on the same device")
 
 
-def _conform(check: Callable[..., object], tensor: torch.Tensor, size: Any, stride: Any, *rest: object) -> object:
+def _conform(tensor: torch.Tensor, size: Any, stride: Any, *rest: object) -> tuple[object, ...]:
     """A kernel of ATen has run on the CPU, which may lay out its result otherwise than the GPU does."""
     is_atens = bool(rest) and "aten." in str(rest[-1]) and tensor.shape == tuple(size) and tensor.numel() > 0
     if is_atens and any(n > 1 and ours != theirs for n, ours, theirs in zip(size, stride, tensor.stride())):
         tensor.data = torch.empty_strided(size, stride, dtype=tensor.dtype).copy_(tensor)
-    return check(tensor, size, stride, *rest)
+    return (tensor, size, stride, *rest)
 
 
 def _on_the_gpu(value: Any) -> Any:

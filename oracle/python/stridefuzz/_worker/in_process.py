@@ -5,24 +5,26 @@ from __future__ import annotations
 import contextlib
 import inspect
 import json
+import os
 import socket
 import subprocess
 import tempfile
 import warnings
 from typing import Any, Callable, Sequence
+from unittest import mock
 
 import torch
 
-from .._command import find_stridefuzz
+from .._command import NOT_WATCHED, find_stridefuzz
 from .._compilers.compiler import Compiler
+from .._observe.replicas import generators_kept, on_replicas
 from .._observe.state_observer import roots_of
 from .._program.program import BadProgram, BadUsage, Program, guarded
 from .._program.state import State, tensors_of_packages
 from . import sides
-from .replicas import Replicas, generators_kept
 
 
-class _GivenCalls(Program):
+class GivenCalls(Program):
     def calls(self) -> list[Any]:
         """Their arguments exist already, so no device's generator is seeded for them."""
         return [call if isinstance(call, dict) else tuple(call) for call in guarded(self.file, self.names["calls"])]
@@ -40,7 +42,7 @@ class LiveFunction:
     def _program(self, fn: Any, calls: Sequence[Any], variation: str = "") -> Program:
         names = {"fn": fn, "calls": lambda: list(calls), **self._settings}
         exec(variation, names)
-        program = _GivenCalls(names, self._file, "cpu")
+        program = GivenCalls(names, self._file, "cpu")
         program.package_state = self._package_state
         return program
 
@@ -49,7 +51,7 @@ class LiveFunction:
     ) -> sides.Answer:
         given = self._program(self._fn, self._calls)
         state = State().add(root for call in self._calls for root in roots_of(given, call))
-        with Replicas(state, self._package_state) as replicas:
+        with on_replicas(state, self._package_state) as replicas:
             calls = [
                 {k: replicas.of(v) for k, v in c.items()} if isinstance(c, dict) else replicas.of(c)
                 for c in self._calls
@@ -58,6 +60,26 @@ class LiveFunction:
                 return task(self._program(self._fn, calls, variation))
             except BadProgram as error:
                 return {"bad_program": str(error)}
+
+
+def ask_the_judge(flags: list[str], answer: Callable[[sides.Answer], sides.Answer]) -> list[dict[str, Any]]:
+    """The verdict on the calls as they are, and then that on each variation."""
+    with contextlib.ExitStack() as stack:
+        ours, theirs = (stack.enter_context(end) for end in socket.socketpair())
+        messages = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
+        process = stack.enter_context(
+            subprocess.Popen([find_stridefuzz(), "judge", *flags], stdin=theirs.fileno(), stderr=messages)
+        )
+        theirs.close()
+        stack.callback(ours.shutdown, socket.SHUT_RDWR)  # So that it ends, whatever happens here.
+        for line in stack.enter_context(ours.makefile(encoding="utf-8")):
+            request = json.loads(line)
+            if request["do"] == "finish":
+                return list(request["verdicts"])
+            ours.sendall((json.dumps(answer(request), ensure_ascii=False) + "\n").encode(errors="replace"))
+        status = process.wait()
+        messages.seek(0)
+        raise (ValueError if status == 2 else RuntimeError)(messages.read().strip())
 
 
 def judge(
@@ -69,18 +91,11 @@ def judge(
     options: list[str],
     flags: list[str],
 ) -> list[dict[str, Any]]:
-    """The verdict on the calls as they are, and then that on each variation."""
     subject = LiveFunction(fn, calls, settings)
     name = backend if isinstance(backend, str) else "yours"
     worker = {"backend": name, "mode": mode or "", "options": options, "device": "cpu", "pass": ""}
     with contextlib.ExitStack() as stack:
-        ours, theirs = (stack.enter_context(end) for end in socket.socketpair())
-        messages = stack.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace"))
-        process = stack.enter_context(
-            subprocess.Popen([find_stridefuzz(), "judge", *flags], stdin=theirs.fileno(), stderr=messages)
-        )
-        theirs.close()
-        stack.callback(ours.shutdown, socket.SHUT_RDWR)  # So that it ends, whatever happens here.
+        stack.enter_context(mock.patch.dict(os.environ, {NOT_WATCHED: "1"}))
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
         stack.enter_context(generators_kept())
@@ -92,12 +107,4 @@ def judge(
             raise ValueError(str(error)) from None
         stack.callback(compiler.close)
         stack.callback(torch._dynamo.reset)
-        for line in stack.enter_context(ours.makefile(encoding="utf-8")):
-            request = json.loads(line)
-            if request["do"] == "finish":
-                return list(request["verdicts"])
-            reply = json.dumps(sides.answer(request, subject, compiler), ensure_ascii=False)
-            ours.sendall((reply + "\n").encode(errors="replace"))
-        status = process.wait()
-        messages.seek(0)
-        raise (ValueError if status == 2 else RuntimeError)(messages.read().strip())
+        return ask_the_judge(flags, lambda request: sides.answer(request, subject, compiler))

@@ -354,6 +354,7 @@ ROUTES = {
     "variations": Route(protocol.AboutAProgram, Server.observe_a_side),
     "observe_eager": Route(protocol.AboutAProgram, Server.observe_a_side),
     "observe_float64": Route(protocol.AboutAProgram, Server.observe_a_side),
+    "first_divergence": Route(protocol.AboutAProgram, Server.observe_a_side),
     "observe_target": Route(protocol.AboutAProgram, Server.observe_a_side),
 }
 

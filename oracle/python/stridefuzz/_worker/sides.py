@@ -6,6 +6,7 @@ from typing import Any, Callable, Dict, Protocol
 
 from .._compilers.compiler import Compiler, Trial
 from .._compilers.settings import private_graph_caches
+from .._diverge.programs import divergence_in
 from .._observe.draws import ExtremeDraws
 from .._observe.state_observer import StateObserver, reading_into
 from .._program.program import Program
@@ -65,7 +66,10 @@ def answer(request: Answer, subject: Subject, compiler: Compiler | None) -> Answ
         return subject.apart(lambda program: _eager(request, program), variation)
     if action == "observe_float64":
         return subject.apart(lambda program: _float64(request, program), variation, may_die=True)
-    assert action == "observe_target" and compiler is not None
+    assert compiler is not None
+    if action == "first_divergence":
+        return subject.apart(lambda program: {"divergence": divergence_in(program, compiler)}, variation, may_die=True)
+    assert action == "observe_target"
 
     def observe(program: Program) -> Answer:
         trial = run_on_target(request, program, compiler)

@@ -14,13 +14,13 @@ import functools
 import random
 import sys
 import types
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from .._observe.measure import has_history, is_strided
 from .._program.state import Holder, State, is_array, is_foundation_file, is_users, is_wrapper, slot_names
+from .measure import has_history, is_strided
 
 
 @contextlib.contextmanager
@@ -35,16 +35,19 @@ def generators_kept() -> Iterator[None]:
         yield
 
 
-def _refill(container: Any, items: list[Any]) -> None:
-    """Through the base class, since a subclass may forbid it."""
-    if isinstance(container, dict):
-        base: Any = collections.OrderedDict if isinstance(container, collections.OrderedDict) else dict
+def _refill(container: Any, items: Sequence[Any]) -> None:
+    """Through the base class, since a subclass may forbid it. A loop over the container may be under way."""
+    if not isinstance(container, dict):
+        if len(items) != len(container) or any(a is not b for a, b in zip(items, container)):
+            container.clear()
+            (container.update if isinstance(container, set) else container.extend)(items)
+        return
+    base: Any = collections.OrderedDict if isinstance(container, collections.OrderedDict) else dict
+    if len(items) != len(container) or any(key is not own for (key, _), own in zip(items, base.keys(container))):
         base.clear(container)
-        for key, value in items:
+    for key, value in items:
+        if base.get(container, key, container) is not value:
             base.__setitem__(container, key, value)
-    else:
-        container.clear()
-        (container.update if isinstance(container, set) else container.extend)(items)
 
 
 def _set_member(owner: object, name: str, value: object) -> None:
@@ -53,25 +56,12 @@ def _set_member(owner: object, name: str, value: object) -> None:
         setattr(owner, name, value)
 
 
-class Replicas(contextlib.ExitStack):
-    def __init__(self, state: State, package_state: list[Holder]) -> None:
-        super().__init__()
-        self._state = state
-        self._package_state = package_state
+class Replicas:
+    def __init__(self, with_hooks: bool = True) -> None:
+        """Without hooks, a replica has no `.grad` either."""
+        self._with_hooks = with_hooks
         self._tensors: dict[int, tuple[Tensor, Tensor]] = {}
         self._storages: dict[int, torch.UntypedStorage] = {}
-        self._holders: set[int] = set()
-
-    def __enter__(self) -> Replicas:
-        try:
-            for _, owner, name in self._package_state:
-                self._replace(functools.partial(setattr, owner, name), getattr(owner, name))
-            for _, value in self._state.objects.values():
-                self._take_over(value)
-        except BaseException:
-            self.close()
-            raise
-        return self
 
     def of(self, value: Any) -> Any:
         """What stands in for a value. Only tensors and the tuples around them are new objects."""
@@ -115,6 +105,8 @@ class Replicas(contextlib.ExitStack):
             vars(replica).update({name: self.of(value) for name, value in vars(tensor).items()})
         if not tensor.requires_grad or has_history(tensor) is not False or not replica.is_leaf:
             return
+        if not self._with_hooks:
+            return
         replica.grad = self.of(tensor.grad)
         for hook in (tensor._backward_hooks or {}).values():
             replica.register_hook(hook)
@@ -143,56 +135,86 @@ class Replicas(contextlib.ExitStack):
         inner = {name: self.of(getattr(tensor, name)) for name in names}
         return type(tensor).__tensor_unflatten__(inner, context, tensor.shape, tensor.stride())
 
-    def _take_over(self, value: Any) -> None:
+
+class Contents:
+    """What each holder of a state holds at one moment, so that it can be put back."""
+
+    def __init__(self, state: State, package_state: Sequence[Holder] = ()) -> None:
+        self._state = state
+        self._holders: set[int] = set()
+        self._entries: list[tuple[Callable[[Any], object], Any]] = []
+        for _, owner, name in package_state:
+            self._note(functools.partial(setattr, owner, name), getattr(owner, name))
+        for _, value in state.objects.values():
+            self._look_into(value)
+
+    def install(self) -> None:
+        for assign, value in self._entries:
+            assign(value)
+
+    def replaced(self, replicas: Replicas) -> Contents:
+        """With a replica for each tensor."""
+        twin = copy.copy(self)
+        twin._entries = [(assign, replicas.of(value)) for assign, value in self._entries]
+        return twin
+
+    def _note(self, assign: Callable[[Any], object], value: object) -> None:
+        self._entries.append((assign, value))
+
+    def _look_into(self, value: Any) -> None:
         if isinstance(value, torch.Generator):
-            self.callback(value.set_state, value.get_state())
+            self._note(value.set_state, value.get_state())
         elif isinstance(value, random.Random):
-            self.callback(value.setstate, value.getstate())
+            self._note(value.setstate, value.getstate())
         elif isinstance(value, contextvars.ContextVar):
             if value.get(None) is not None:
-                self._replace(value.set, value.get())
+                self._note(value.set, value.get())
         elif is_array(value):
             if value.flags.writeable:
-                self.callback(value.__setitem__, Ellipsis, value.copy())
+                self._note(functools.partial(value.__setitem__, Ellipsis), value.copy())
         elif isinstance(value, types.FunctionType):
-            self._take_over_function(value)
+            self._look_into_function(value)
         elif isinstance(value, functools.partial):
             state = value.func, value.args, value.keywords, vars(value)
-            self._replace(lambda args: value.__setstate__((state[0], args, *state[2:])), value.args)  # type: ignore[attr-defined]
+            self._note(lambda args: value.__setstate__((state[0], args, *state[2:])), value.args)  # type: ignore[attr-defined]
         elif isinstance(value, (type, types.ModuleType)):
             for name in [name for name in vars(value) if not name.startswith("__")] if is_users(value) else ():
-                self._replace(functools.partial(_set_member, value, name), vars(value)[name])
+                self._note(functools.partial(_set_member, value, name), vars(value)[name])
         elif value is not None and not isinstance(value, (Tensor, types.MethodType)):
-            self._take_over_object(value)
+            self._look_into_object(value)
 
-    def _take_over_object(self, value: Any) -> None:
+    def _look_into_object(self, value: Any) -> None:
         attributes = getattr(value, "__dict__", None)
         if isinstance(value, torch.nn.Module):  # A lazy one changes its class.
-            self.callback(setattr, value, "__class__", type(value))
+            self._note(functools.partial(object.__setattr__, value, "__class__"), type(value))
         members = list(vars(value).values()) if isinstance(value, torch.nn.Module) else []
         for container in (value, attributes, *members):
             if isinstance(container, (dict, list, set, collections.deque)) and id(container) not in self._holders:
                 self._holders.add(id(container))
                 items = list(container.items() if isinstance(container, dict) else container)
-                self._replace(lambda new, holder=container: _refill(holder, list(new)), tuple(items))  # type: ignore[misc]
+                self._note(functools.partial(_refill, container), tuple(items))
         for name in slot_names(value):
             if hasattr(value, name):
-                self._replace(functools.partial(object.__setattr__, value, name), getattr(value, name))
+                self._note(functools.partial(object.__setattr__, value, name), getattr(value, name))
 
-    def _take_over_function(self, function: types.FunctionType) -> None:
+    def _look_into_function(self, function: types.FunctionType) -> None:
         if is_foundation_file(function.__code__.co_filename):
             return
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):
-                self._replace(functools.partial(setattr, cell, "cell_contents"), cell.cell_contents)
+                self._note(functools.partial(setattr, cell, "cell_contents"), cell.cell_contents)
         for namespace, name in self._state.globals.values():
             if namespace is function.__globals__:
-                self._replace(functools.partial(namespace.__setitem__, name), namespace[name])
-        self._replace(functools.partial(setattr, function, "__defaults__"), function.__defaults__)
-        self._take_over_object(function)
+                self._note(functools.partial(namespace.__setitem__, name), namespace[name])
+        self._note(functools.partial(setattr, function, "__defaults__"), function.__defaults__)
+        self._look_into_object(function)
 
-    def _replace(self, assign: Callable[[Any], object], value: object) -> None:
-        self.callback(assign, value)
-        replica = self.of(value)
-        if replica is not value:
-            assign(replica)
+
+@contextlib.contextmanager
+def on_replicas(state: State, package_state: Sequence[Holder] = ()) -> Iterator[Replicas]:
+    contents, replicas = Contents(state, package_state), Replicas()
+    try:
+        contents.replaced(replicas).install()
+        yield replicas
+    finally:
+        contents.install()

@@ -1,0 +1,1 @@
+"""Checks what an unmodified program compiles, as it runs, and without its noticing."""
