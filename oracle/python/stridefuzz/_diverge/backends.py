@@ -39,9 +39,10 @@ class Backend(NamedTuple):
 
 
 def _changed_settings() -> dict[str, object]:
-    config = WATCHING.inductor_config
-    changed = {key: getattr(config, key) for key, entry in config._config.items() if isinstance(entry.default, PLAIN)}
-    return {key: value for key, value in changed.items() if value != config._config[key].default and key not in OURS}
+    config = WATCHING.place_of("inductor_settings")[0]
+    usual = {key: entry.default for key, entry in WATCHING.inductor_settings.items() if key not in OURS}
+    now = {key: getattr(config, key) for key, default in usual.items() if isinstance(default, PLAIN)}
+    return {key: value for key, value in now.items() if value != usual[key] and isinstance(value, PLAIN)}
 
 
 def _global_name_of(function: Any) -> tuple[str, str]:

@@ -84,7 +84,9 @@ class Entry:
 
     def __init__(self, args: Sequence[Any], held: Sequence[Tensor]) -> None:
         self._roots = [("input", list(args)), ("held", list(held))]
-        self._tensors = {path: t for path, t in State().add(self._roots).tensors.items() if is_strided(t)}
+        self._tensors = {
+            path: t for path, t in State(is_of_a_graph=True).add(self._roots).tensors.items() if is_strided(t)
+        }
         self._versions = {path: version_of(tensor) for path, tensor in self._tensors.items()}
         self._storages = {
             t.untyped_storage()._cdata: (path, t.untyped_storage(), t.dtype) for path, t in self._tensors.items()
@@ -92,7 +94,7 @@ class Entry:
 
     def outcome(self, returned: object, gradients: Sequence[Tensor] = ()) -> Outcome:
         outputs = list(returned) if isinstance(returned, (tuple, list)) else [returned]
-        outcome = Outcome([*self._roots, ("output", outputs), ("gradient", list(gradients))])
+        outcome = Outcome([*self._roots, ("output", outputs), ("gradient", list(gradients))], is_of_a_graph=True)
         for path, tensor in self._tensors.items():
             outcome.facts[f"whether the version of {path} moves"] = version_of(tensor) != self._versions[path]
         for path, storage, dtype in self._storages.values():

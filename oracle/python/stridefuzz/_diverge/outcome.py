@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .._observe.measure import is_readable, is_strided
-from .._program.state import State, is_array
+from .._program.state import State, is_array, is_distributed, is_wrapper
 
 # The error that needs no second look, as a share of an element's size plus that of a typical element.
 ROUNDING = {torch.float64: 2.0**-36, torch.float32: 2.0**-15, torch.float16: 2.0**-8, torch.bfloat16: 2.0**-5}
@@ -52,6 +52,8 @@ def error_of(right: Tensor, given: Tensor, floor: float = 0.0) -> tuple[float, i
 def _elements_of(value: Any) -> Tensor | None:
     if is_array(value):
         return torch.tensor(value.tolist(), dtype=torch.float64 if value.dtype.kind == "f" else None)
+    if is_wrapper(value):  # Only a gradient comes here whole.
+        return _elements_of(value.detach().to_local()) if is_distributed(value) else None
     if value.is_meta or not is_strided(value):
         return value.detach().to_dense() if value.layout in (torch.sparse_coo, torch.sparse_csr) else None
     is_float8 = value.is_floating_point() and value.element_size() == 1
@@ -61,21 +63,20 @@ def _elements_of(value: Any) -> Tensor | None:
 class Outcome:
     """It keeps the tensors themselves, so they must not be written before it is compared."""
 
-    def __init__(self, roots: Iterable[tuple[str, object]]) -> None:
-        self.state = State().add(roots)
-        self.facts: dict[str, object] = dict(self.state.values)
+    def __init__(self, roots: Iterable[tuple[str, object]], is_of_a_graph: bool = False) -> None:
+        state = State(is_of_a_graph).add(roots)
+        self.facts: dict[str, object] = dict(state.values)
         self.tensors: dict[str, Tensor] = {}
-        self.unobserved = self.state.unobserved
+        self.unobserved = state.unobserved
         firsts: dict[tuple[str, int], str] = {}
-        for path, value in {**self.state.tensors, **self.state.gradients}.items():
+        for path, value in {**state.tensors, **state.gradients}.items():
             elements = _elements_of(value)
             if elements is not None:
                 self.tensors[path] = elements
             elif not value.is_meta and not is_strided(value):
                 self.unobserved.add(path)
-            if not is_array(value) and is_strided(value) and path not in self.state.gradients:
+            if not is_array(value) and is_strided(value) and path not in state.gradients:
                 self._note_facts(path, value, firsts)
-        del self.state  # It has the outputs with their histories.
 
     def _note_facts(self, path: str, tensor: Tensor, firsts: dict[tuple[str, int], str]) -> None:
         base = tensor if tensor._base is None else tensor._base

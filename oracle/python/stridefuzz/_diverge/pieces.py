@@ -58,7 +58,7 @@ def smaller_sizes(shapes: Iterable[Sequence[int]]) -> dict[int, int]:
     small = itertools.cycle(SMALL_SIZES)
     chosen = {size: size for size in SMALL_SIZES}
     for size in (size for size in sizes if size not in chosen):
-        factors = [a for a in chosen if size % a == 0 and size // a in chosen]
+        factors = [a for a in chosen if size % a == 0 and size // a in chosen and a in sizes and a not in SMALL_SIZES]
         factor = max(factors, key=lambda a: (a in sizes) + (size // a in sizes), default=0)
         chosen[size] = chosen[factor] * chosen[size // factor] if factor else next(small)
     return chosen

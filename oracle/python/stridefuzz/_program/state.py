@@ -163,7 +163,9 @@ def _attributes(path: str, value: object, hidden: Iterable[str] = ()) -> Edges:
 
 
 class State:
-    def __init__(self) -> None:
+    def __init__(self, is_of_a_graph: bool = False) -> None:
+        """A graph sees neither the hooks, the attributes nor the `.grad` of a plain tensor."""
+        self._is_of_a_graph = is_of_a_graph
         self.tensors: dict[str, Any] = {}  # With NumPy's arrays.
         self.wrappers: dict[str, Tensor] = {}  # Their inner tensors are among the others.
         self.gradients: dict[str, Tensor] = {}
@@ -213,7 +215,8 @@ class State:
     def _visit_tensor(self, path: str, tensor: Any) -> Edges:
         is_first = self.objects.setdefault(id(tensor), (path, tensor))[0] == path
         self.values[path] = "an array" if is_array(tensor) else "a tensor"
-        if is_first and isinstance(tensor, Tensor) and tensor.requires_grad and tensor.grad is not None:
+        has_more = is_first and isinstance(tensor, Tensor) and not self._is_of_a_graph
+        if has_more and tensor.requires_grad and tensor.grad is not None:
             self.gradients[f"{path}.grad"] = tensor.grad
         if is_array(tensor) and tensor.dtype.kind not in "biufc":
             self.unobserved.add(path)
@@ -221,16 +224,15 @@ class State:
             self.tensors[path] = tensor
         else:
             self.wrappers[path] = tensor
-        return self._inside_tensor(path, tensor) if is_first and isinstance(tensor, Tensor) else ()
+        return self._inside_tensor(path, tensor) if has_more or (is_first and path in self.wrappers) else ()
 
-    @staticmethod
-    def _inside_tensor(path: str, tensor: Tensor) -> Edges:
+    def _inside_tensor(self, path: str, tensor: Tensor) -> Edges:
         if is_distributed(tensor):
             yield f"{path}.placements", f"{tensor.placements} on {tensor.device_mesh.mesh.tolist()}"
             yield f"{path}.shape", str(list(tensor.shape))
         yield from _attributes(path, tensor, ["_spec"] if is_distributed(tensor) else [])
         for hooks in (tensor._backward_hooks, getattr(tensor, "_post_accumulate_grad_hooks", None)):
-            yield from ((f"{path}.hook", hook) for hook in (hooks or {}).values())
+            yield from ((f"{path}.hook", hook) for hook in (hooks or {}).values() if not self._is_of_a_graph)
 
     def _inside_code(self, path: str, value: Any) -> Edges:
         if isinstance(value, types.MethodType):

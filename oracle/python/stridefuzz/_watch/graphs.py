@@ -86,11 +86,12 @@ class WatchedGraph:
         self._schedule = Schedule()
         self.rounding = coarsest_rounding(reference)
         self._excused: dict[str, float] = {}  # What the oracle has passed, so that it is not asked at every call.
-        self._open: list[tuple[str, str]] = []  # What that has left without a comparison.
+        self._open: set[tuple[str, str]] = set()  # What that has left without a comparison.
         self._drawn: set[str] = (
             set()
         )  # The tensors that depend on random numbers which the backend draws in its own way.
         self._is_small: bool | None = None
+        self._has_its_own_generator = backend.name == "inductor" and not backend.options.get("fallback_random")
         targets = list(_targets_of(reference))
         self._runs_foreign_code = any(map(_is_foreign, targets))
         self._effects = [str(target) for target in targets if any(word in str(target) for word in HAVE_EFFECTS)]
@@ -149,7 +150,9 @@ class WatchedGraph:
                 real if real and not collectives else self._outcome_of(call, self.compiled, states, with_gradients)
             )
             found = differences(eager, target, self.rounding, self._excused)
-            if drawn != drawn_by_target and any(one.error and one.subject not in self._drawn for one in found):
+            if (drawn != drawn_by_target or self._has_its_own_generator) and any(
+                one.error and one.subject not in self._drawn for one in found
+            ):
                 other = self._outcome_of(call, self.reference, None, with_gradients)[0]
                 self._drawn |= {one.subject for one in differences(eager, other) if one.error}
             left_out = [one for one in found if one.subject in self._drawn]
@@ -162,7 +165,7 @@ class WatchedGraph:
             failure = self._ask_the_oracle(call, flags, found, with_gradients) if found else None
         if left_out:
             tally.omit("the gradients" if with_gradients else "the results", RANDOM)
-        for subject, reason in self._open:
+        for subject, reason in sorted(self._open):
             tally.omit(subject, reason)
         tally.with_gradients += with_gradients
         tally.checked += not with_gradients
@@ -180,7 +183,7 @@ class WatchedGraph:
             return Failure(self, call, {**verdict["mismatches"][0], "target": "", "divergence": None})
         if verdict["status"] in ("invalid", "refused"):
             raise Unwatchable(f"a call that is {verdict['status']}: {verdict['reason']}")
-        self._open += [(one["subject"], one["reason"]) for one in verdict["omissions"] if one["open"]]
+        self._open |= {(one["subject"], one["reason"]) for one in verdict["omissions"] if one["open"]}
         self._excused.update({one.subject: TIMES_THE_PASSED_ERROR * one.error for one in found if one.error < 1})
         return None
 

@@ -29,7 +29,7 @@ CONTAINERS = (dict, list, set, collections.deque, collections.OrderedDict, colle
 
 
 class Unwatchable(BaseException):
-    """Says what cannot be checked without changing the run. It is no Exception, so that the program does not take it."""
+    """What cannot be checked without changing the run. It is no Exception, so that the program does not take it."""
 
 
 def refuse_unless_plain() -> None:

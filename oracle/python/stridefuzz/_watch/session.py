@@ -43,6 +43,7 @@ _sessions: list[Session] = []  # The last one is watching.
 
 class _Thread(threading.local):
     is_checking = False
+    function: tuple[str, str] | None = None  # The name and the place of the one that has been called last.
     graphs = 0  # How many have run.
     roundings: list[float] | None = None  # While graphs are to run in eager, that of each.
 
@@ -221,7 +222,7 @@ class Session:
     def _diagnose(self, failure: Failure) -> None:
         with contextlib.ExitStack() as stack:
             stack.enter_context(local_collectives())
-            stack.enter_context(WATCHING.inductor_config.patch(compile_threads=1))  # Its pools end with the process.
+            stack.enter_context(WATCHING.configured(compile_threads=1))  # Its pools end with the process.
             folder = (
                 tempfile.mkdtemp(dir=self._folder)
                 if self._folder
@@ -265,7 +266,7 @@ def _watching_graph(call_backend: Callable[..., Any], output_graph: Any, module:
     reference, begun = copy_of(module), time.monotonic()
     compiled = call_backend(output_graph, module, *more)
     graph = WatchedGraph(reference, compiled, backend_behind(output_graph.compiler_fn), time.monotonic() - begun)
-    name, place = _place_of(code)
+    name, place = (_thread.function if is_foundation_file(code.co_filename) else None) or _place_of(code)
     session.tally_of(name, place, True).compilations += 1
 
     def run(*args: object) -> object:
@@ -294,6 +295,8 @@ def _watching_function(compile_function: Callable[..., Any], context: Any, origi
     if code is not None and code.co_filename.startswith(EAGERS_OWN):
         return compiled
     name, place = _place_of(code)
+    if code is None or is_foundation_file(code.co_filename):
+        name = getattr(function.function, "__name__", type(function.function).__name__)
     set_eval_frame = WATCHING.set_eval_frame
 
     @functools.wraps(compiled)
@@ -313,6 +316,7 @@ def _run_function(function: WatchedFunction, name: str, place: str, args: Any, k
     session = _current()
     if session is None or torch.compiler.is_compiling() or WATCHING.graph_task() >= 0:
         return function.compiled(*args, **keywords)
+    _thread.function = name, place
     tally = session.tally_of(name, place, False)
     tally.calls += 1
     return session.run_function(function, tally, args, keywords)
