@@ -133,7 +133,7 @@ stridefuzz_test(campaign
   USES stridefuzz_campaign)
 set(command_tests
   causes commands compilers corpus docs evidence gate generation hosts locations marks nightly programs real_compiler release safety sweep
-  torch triage verdicts)
+  torch triage triton verdicts watch)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()
@@ -144,7 +144,7 @@ target_compile_options(bad_pass PRIVATE -O0)
 set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
   set_tests_properties(programs PROPERTIES COST 2)  # The longest start first.
-  set_tests_properties(compilers docs evidence gate generation nightly real_compiler torch verdicts PROPERTIES COST 1)
+  set_tests_properties(compilers docs evidence gate generation nightly real_compiler torch triton verdicts watch PROPERTIES COST 1)
 
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)

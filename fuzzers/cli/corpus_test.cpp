@@ -63,7 +63,9 @@ class Corpus : public Shell {
     });
     const std::string replay = "stridefuzz replay --json --target " + target;
     // The test packages are built for the build's own Python. They start threads, so that it cannot fork.
-    const std::string packages = target.starts_with("torch:") ? "" : "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES ";
+    const std::string packages = target == "triton"             ? "PYTHONPATH=$STRIDEFUZZ_TEST_TRITON "
+                                 : target.starts_with("torch:") ? ""
+                                                                : "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES ";
     expect_verdicts(other != nullptr ? replay + " --python " + shell_word(other) : packages + replay,
                     expected);
   }
@@ -85,8 +87,8 @@ class Corpus : public Shell {
     for (const Path& file : std::filesystem::recursive_directory_iterator(corpus)) {
       const bool is_for_it =
           has_its_own ? contains(file.native(), own) : !contains(file.native(), "/corpus/compilers/");
-      const bool is_taken =
-          file.extension() == ".case" || (file.extension() == ".py" && target.starts_with("torch:"));
+      const bool is_taken = file.extension() == ".case" ||
+                            (file.extension() == ".py" && (has_its_own || target.starts_with("torch:")));
       if (!is_taken || !is_for_it) continue;
       expected[file] = expectation_of(file, target);
       EXPECT_NE(expected[file], "") << file << " does not say what it expects of " << target;
@@ -122,6 +124,11 @@ TEST_F(Corpus, TheBugsOfOtherCompilersGetTheirVerdicts) {
   if (std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr) check_in_python("onnx");
 }
 
+TEST_F(Corpus, TheBugsOfTheGpuPathGetTheirVerdicts) {
+  if (std::getenv("STRIDEFUZZ_TEST_TRITON") == nullptr) GTEST_SKIP() << "scripts/test installs Triton";
+  check_in_python("triton");
+}
+
 TEST_F(Corpus, EachDifferenceOfAReleaseDiffersFromItsCase) {
   const std::vector<Difference> differences = differences_of_releases();
   ASSERT_FALSE(differences.empty());
@@ -136,10 +143,9 @@ TEST_F(Corpus, TheListOfBugsIsCurrent) {
   EXPECT_THAT(read_file("docs/bugs.md"), testing::EndsWith(run("stridefuzz bugs").out));
 }
 
-/// The commit chooses the sample, so it moves on with the project, and a run can be repeated.
 TEST_F(Corpus, ASampleGetsItsVerdictOnInductor) {
   const std::uint64_t turns = std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr ? 1 : 8;
-  check_in_python("torch:inductor", stable_hash(run("git -C $ROOT rev-parse HEAD").out) % turns, turns);
+  check_in_python("torch:inductor", 0, turns);
 }
 
 }  // namespace

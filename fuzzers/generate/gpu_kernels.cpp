@@ -213,6 +213,12 @@ void add_gpu_surroundings(Random& random, Case& program) {
     if (random.chance(share) && std::ranges::count(program.options, name, &Keyword::name) == 0)
       program.options.push_back({name, value});
   }
+  // Together, these two nearly always end in one listed bug, which would hide all else in the program.
+  const auto has = [&](const Option& option) {
+    return std::ranges::count(program.options, option.name, &Keyword::name) > 0;
+  };
+  if (has(options[1]) && random.chance(0.9))
+    std::erase_if(program.options, [&](const Keyword& one) { return one.name == options[2].name; });
   if (random.chance(0.3)) add_misaligned_call(random, program);
 }
 

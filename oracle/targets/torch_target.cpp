@@ -71,7 +71,7 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
   } else if (backend == "inductor") {
     blame.stage = fails(std::string(kInductorPasses)) ? "Inductor (FX passes)" : "Inductor";
   } else if (is_simulated(options)) {
-    blame.stage = fails("inductor") ? "Inductor" : "Inductor (the GPU path)";
+    blame.stage = fails("inductor") ? "Inductor" : "Inductor (lowering and Triton code generation)";
   } else {
     blame.stage = "the backend " + backend;
     fails("inductor");

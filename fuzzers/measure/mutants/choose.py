@@ -1,10 +1,12 @@
-"""`choose.py SEED [AREA...]` prints ten mutants of each area, drawn at random from all that count.
+"""`choose.py SEED [AREA...]` prints the mutants of each area, drawn at random from all that count.
 
-It compares with eager by itself, and shares nothing with the oracle. Each trial runs in a fork.
+It compares with eager by itself, and shares nothing with the oracle. Each trial runs in a fork. For the area `gpu`,
+Triton and oracle/python must be on PYTHONPATH.
 """
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import functools
 import gc
@@ -20,7 +22,6 @@ from typing import Any, Callable
 
 import mutation
 
-WANTED = 10
 MOST_WITNESSES = 3  # For one mutant.
 MOST_IN_A_FUNCTION = 2
 SECONDS_PER_TRIAL = 60
@@ -70,7 +71,13 @@ def observe_calls(program: Any, fn: Callable[..., object]) -> list[Any]:
 def compare(program: Any, backend: str, expected: list[Any]) -> Outcome:
     import torch
 
-    observed = observe_calls(program, torch.compile(program.fn, backend=backend))
+    try:
+        with importlib.import_module("torch._inductor.config").patch(dict(program.settings)):
+            observed = observe_calls(program, torch.compile(program.fn, backend=backend))
+    except RuntimeError as error:
+        if not hasattr(error, "kernel_fault"):  # A real GPU would go on in silence.
+            raise
+        return Outcome.DIFFERS
     for (facts, tensors), (right_facts, right_tensors) in zip(observed, expected):
         pairs = zip(tensors, right_tensors)
         if facts != right_facts or not all(t.shape == r.shape and t.allclose(r, 1e-3, 1e-3, True) for t, r in pairs):
@@ -101,7 +108,8 @@ class Chooser:
     """For one backend. A witness that stock PyTorch gets wrong is left out."""
 
     def __init__(self, area: mutation.Area) -> None:
-        self.backend = area.backend
+        self.backend = "inductor" if area.backend == "triton" else area.backend
+        self.wanted = area.wanted
         self.ordinary = importlib.import_module("witnesses.common").ORDINARY
         self.witnesses = importlib.import_module(f"witnesses.{area.witnesses}").WITNESSES
         self.expected = {one.name: observe_calls(one, one.fn) for one in self.ordinary + self.witnesses}
@@ -140,7 +148,7 @@ class Chooser:
         for place in sorted(places, key=lambda place: bool(self._reaching(self.ordinary, place))):
             mutant = mutants[place]
             neighbours = [other.line for other in chosen if other.function == mutant.function]
-            if len(chosen) == WANTED or mutant.line in neighbours or len(neighbours) == MOST_IN_A_FUNCTION:
+            if len(chosen) == self.wanted or mutant.line in neighbours or len(neighbours) == MOST_IN_A_FUNCTION:
                 continue
             if witness := self.witness_of(place, source):
                 chosen.append(mutant)
@@ -156,10 +164,13 @@ def main(seed: int, names: list[str]) -> None:
     mutants = mutation.install(modules, lambda _: True, is_mutated)
     for module in ["torch._dynamo", *modules]:
         importlib.import_module(module)
+    simulated_gpu = importlib.import_module("stridefuzz._triton.simulation").simulated_gpu
     chooser_for = functools.lru_cache(Chooser)
     for name in names:
         own = {place: mutant for place, mutant in enumerate(mutants) if mutation.AREA_OF[mutant.module] == name}
-        chooser_for(mutation.AREAS[name]._replace(modules=())).draw(own, random.Random(seed))
+        area = mutation.AREAS[name]
+        with simulated_gpu() if area.backend == "triton" else contextlib.nullcontext():
+            chooser_for(area._replace(modules=())).draw(own, random.Random(seed))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measures hunts and the gate on the mutants of mutants.tsv, against stock PyTorch.
 
-A hunt has the ten of one area at once, and its seconds on one core, in rounds. After a round, each mutant replays the
+A hunt has those of one area at once, and its seconds on one core, in rounds. After a round, each mutant replays the
 failures alone, whether they are findings or still pending. It is killed by one that stock PyTorch does not have, and
 then leaves the batch, so that it does not hide the others.
 """
@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import collections
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -48,14 +49,14 @@ def python_with(mutants: list[Mutant], folder: Path) -> Path:
     names = " ".join(map(str, mutants))
     (folder / "sitecustomize.py").write_text(f"import mutation\nmutation.plant({names!r})\n")
     python = folder / "python"
-    path = shlex.quote(f"{folder}:{HERE}")
+    path = shlex.quote(f"{folder}:{HERE}:{os.environ.get('PYTHONPATH', '')}".rstrip(":"))
     python.write_text(f'#!/bin/sh\nPYTHONPATH={path} exec {shlex.quote(sys.executable)} "$@"\n')
     python.chmod(0o755)
     return python
 
 
 def result_of(command: list[str], mutants: list[Mutant], folder: Path) -> Any:
-    target = [f"--target=torch:{mutants[0].backend}", f"--python={python_with(mutants, folder)}"]
+    target = [f"--target={mutants[0].target}", f"--python={python_with(mutants, folder)}"]
     done = subprocess.run(["stridefuzz", *command, *target, "--json"], capture_output=True, text=True)
     if not done.stdout:
         raise RuntimeError(done.stderr)

@@ -19,6 +19,11 @@ class Area(NamedTuple):
     backend: str
     witnesses: str  # A module of witnesses/.
     modules: tuple[str, ...]
+    wanted: int = 10
+
+    @property
+    def target(self) -> str:
+        return self.backend if self.backend == "triton" else f"torch:{self.backend}"
 
 
 def _below(package: str, names: str) -> tuple[str, ...]:
@@ -62,6 +67,15 @@ AREAS = {
             *_below("_dynamo.variables", "builder builtin constant dicts functions iter lists misc sets user_defined"),
         ),
     ),
+    "gpu": Area(
+        "triton",
+        "gpu",
+        (
+            *_below("_inductor.codegen", "triton triton_combo_kernel triton_split_scan triton_utils simd"),
+            *_below("_inductor.runtime", "triton_heuristics"),
+        ),
+        wanted=15,
+    ),
 }
 AREA_OF = {module: name for name, area in AREAS.items() for module in area.modules}
 SWITCH = "_is_mutated_"
@@ -77,8 +91,8 @@ class Mutant(NamedTuple):
     function: str
 
     @property
-    def backend(self) -> str:
-        return AREAS[AREA_OF[self.module]].backend
+    def target(self) -> str:
+        return AREAS[AREA_OF[self.module]].target
 
     def __str__(self) -> str:
         return ":".join(map(str, self))

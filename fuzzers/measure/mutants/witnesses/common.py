@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, List, NamedTuple, Tuple
+from typing import Any, Callable, List, Mapping, NamedTuple, Tuple
 
 import torch
 from torch import Tensor
@@ -15,6 +15,7 @@ class Program(NamedTuple):
     fn: Callable[..., object]
     calls: Callable[[], Calls]
     change: Callable[..., object] = lambda *_: None  # It gets the arguments after each call.
+    settings: Mapping[str, object] = {}  # Of Inductor.
 
 
 ORDINARY: list[Program] = []

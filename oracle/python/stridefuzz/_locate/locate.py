@@ -167,7 +167,7 @@ class Locator:
         if in_passes is not None:
             return self._guards(inductor_passes.backend) or in_passes
         name = "Inductor (lowering and code generation)" if INDUCTOR_PASSES.is_present() else "Inductor"
-        name = "Inductor (the GPU path)" if self._compiler.is_simulated else name
+        name = "Inductor (lowering and Triton code generation)" if self._compiler.is_simulated else name
         return self._guards(own) or Stage(
             name, own, CODE_GENERATION, cures.OF_CODE_GENERATION, made_of=[parts.PATTERNS, parts.LOWERINGS]
         )
