@@ -45,10 +45,11 @@ TEST_F(Triton, TheSweepFindsEachFaultOfAKernel) {
   const Json result = run(with_triton + "stridefuzz sweep --library kernels.py --json").json();
   std::set<std::string> titles;
   for (const Json& finding : result["findings"]) titles.insert(finding["title"]);
-  EXPECT_THAT(titles, testing::IsSupersetOf({"a result that is left unwritten in mine::forgets_the_tail",
-                                             "a write that the schema hides in mine::hides_a_write",
-                                             "an access out of bounds in mine::one_too_far",
-                                             "a difference from the plain form in mine::ignores_strides"}));
+  EXPECT_THAT(titles,
+              testing::IsSupersetOf({"a result that is left unwritten in mine::forgets_the_tail",
+                                     "a write that the schema hides in mine::hides_a_write",
+                                     "an access out of bounds in mine::one_too_far",
+                                     "a result that depends on the layout in mine::ignores_strides"}));
   EXPECT_EQ(result["agreed"], 1);
 }
 
@@ -59,9 +60,10 @@ TEST_F(Triton, AHuntReachesEveryKindOfKernel) {
   };
   std::string command = with_triton + "stridefuzz replay --json --target triton";
   for (const char* pattern :
-       {"triton_kernel", "sort\\.stable", "index_add|scatter_reduce", "_foreach_m", "cumsum",
-        "(?s)cooperative.*amax", "(?s)combo_kernels.*sum", "(?s)padding_stride.*mm\\(",
-        "(?s)mix_order.*mm\\(.*sum.dim_IntList\\(v\\d+, \\[0\\]\\)", "floor_divide\\(v\\d+, 1660"})
+       {"triton_kernel", "(?s)\\A(?!.*persistent_red).*sort\\.stable", "index_add|scatter_reduce",
+        "_foreach_m", "cumsum", "(?s)cooperative.*amax", "(?s)combo_kernels.*sum",
+        "(?s)padding_stride.*mm\\(", "(?s)mix_order.*mm\\(.*sum.dim_IntList\\(v\\d+, \\[0\\]\\)",
+        "(?s)\\A(?!.*cooperative).*floor_divide\\(v\\d+, 1660.*(sum\\.dim|amax)"})
     command += first_with(pattern);
   const Json generated = run(command).json()["generated"];
   for (const char* kind :

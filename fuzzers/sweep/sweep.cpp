@@ -70,6 +70,7 @@ std::string_view headline(const oracle::Mismatch& mismatch) {
       {"declared-aliasing", "other aliasing than the schema says"},
       {"version-bump", "a write without a version bump"},
       {"plain-form", "a difference from the plain form"},
+      {"layout", "a result that depends on the layout"},
       {"functionalize", "a difference under Functionalize"},
       {"meta", "a difference on Meta"},
   };

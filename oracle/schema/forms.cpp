@@ -152,6 +152,27 @@ Found plain_form(const Stack& before, const Trial& eager) {
   return difference(written, results, "from the plain form", has_defined_values(eager.op));
 }
 
+Found layout(const Stack& before, const Trial& eager) {
+  const auto is_a_view = [](const Slot& result) { return !result.alias_set.empty() && !result.written; };
+  if (!eager.op.is_custom || !has_defined_values(eager.op) || writes_what_it_reads(eager.op, before) ||
+      std::ranges::any_of(eager.op.schema.returns, is_a_view))
+    return std::nullopt;
+  const auto dense = [](const at::Tensor& tensor) {
+    return tensor.layout() == c10::kStrided ? tensor.clone(c10::MemoryFormat::Contiguous) : tensor.clone();
+  };
+  try {
+    const Tensors outcome = eager.outcome();
+    // Some draw random numbers of their own, or keep a state.
+    if (difference(outcome, Trial(eager.op, replica(before)).outcome(), "", true)) return std::nullopt;
+    return difference(outcome, Trial(eager.op, map_tensors(before, dense)).outcome(),
+                      "on contiguous copies of its arguments", true);
+  } catch (const KernelFault&) {
+    return std::nullopt;  // The call that has such arguments reports it.
+  } catch (const c10::Error&) {
+    return std::nullopt;  // It insists on another layout.
+  }
+}
+
 Found functionalize(const Stack& before, const Trial& eager) {
   namespace functional = at::functionalization::impl;
   // Only Python can functionalize a user's operator. Separate wrappers would not see that they alias.

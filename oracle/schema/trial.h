@@ -49,6 +49,7 @@ Found declared_aliasing(const Stack& before, const Trial& eager);
 
 // forms.cpp
 Found plain_form(const Stack& before, const Trial& eager);
+Found layout(const Stack& before, const Trial& eager);
 Found functionalize(const Stack& before, const Trial& eager);
 Found meta(const Stack& before, const Trial& eager);
 

@@ -28,6 +28,7 @@ constexpr auto kChecks = std::to_array<SchemaCheck>({
     {"declared-aliasing", schema_checks::declared_aliasing},
     {"version-bump", schema_checks::version_bump},
     {"plain-form", schema_checks::plain_form},
+    {"layout", schema_checks::layout},
     {"functionalize", schema_checks::functionalize},
     {"meta", schema_checks::meta},
 });

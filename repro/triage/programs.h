@@ -16,8 +16,11 @@ struct ProgramFailure {
   oracle::Mismatch mismatch;
 };
 
-/// Whether the program has enough operators that it is worth a compilation to learn which is wrong.
-inline bool is_a_model(const oracle::Verdict& verdict) { return verdict.operators.size() > 2; }
+/// Whether the program has enough operators that it is worth a compilation to learn which is wrong. Only
+/// those on the user's own lines are counted, so a model made of PyTorch's modules alone has none.
+inline bool is_a_model(const oracle::Verdict& verdict) {
+  return verdict.operators.size() > 2 || verdict.operators.empty();
+}
 
 /// The likeliest of its standalone scripts, or else one that has stridefuzz replay it.
 std::string script_for(const oracle::PythonProgram& program, const oracle::TargetOptions& target,

@@ -11,7 +11,7 @@ SCALAR = 'extern "C" void kernel() {}'
 @pytest.mark.parametrize(
     ("source", "vectors", "name"),
     [
-        ("@triton.jit", [], "Triton kernels"),
+        ("@triton_heuristics.pointwise()\n@triton.jit", [], "Triton kernels: pointwise"),
         (SCALAR + "at::vec::Vectorized", ["avx2"], "C++ with 256-bit vectors"),
         (SCALAR, ["avx2"], "scalar C++"),
         (SCALAR, [], "scalar C++, because Inductor cannot vectorize in this Python"),
@@ -30,7 +30,7 @@ def test_code_is_named_once(source, vectors, name):
             owner, attribute = CODE_GENERATION.place_of(replaced)
             patches.setattr(owner, attribute, replacement)
         generated = GeneratedCode()
-        assert CODE_GENERATION.codegen(None) is result
+        assert CODE_GENERATION.codegen(SimpleNamespace(buffers=[])) is result
         generated.stop()
         assert CODE_GENERATION.codegen is replacements["codegen"]
     assert generated.take() == {name}

@@ -45,6 +45,7 @@ PYTORCH = os.path.dirname(torch.__file__) + os.sep
 OUR_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep if "__file__" in globals() else PYTORCH
 # What these hold is about the process, and not about the computation.
 PLUMBING = {"_abc", "_io", "_pytest", "_thread", "logging", "re", "threading", "typing", "unittest", "weakref"}
+PLUMBING |= {"triton"}  # A kernel keeps its compilations.
 NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, type(...))
 TORCH_VALUES = (torch.device, torch.dtype, torch.layout, torch.memory_format)
 MODULE_INTERNALS = set(vars(torch.nn.Module())) - {"training"} | {"_compiled_call_impl"}

@@ -107,7 +107,7 @@ class Kernel:
         leaves = [leaf for name, kind in self.src.signature.items() for leaf in _leaves(name, kind, named[name])]
         for (name, value), (element, divisor) in zip(leaves, self._parameters):
             if element == "ptr":
-                value = 0 if value is None else self.memory.pointer_to(value, name)
+                value = 0 if value is None or not value.data_ptr() else self.memory.pointer_to(value, name)
             elif isinstance(value, torch.Tensor):
                 value = value.item()
             if divisor > 1 and value % divisor:
