@@ -6,7 +6,7 @@ cmake_minimum_required(VERSION 3.25)
 set(layers
   support corpus
   engine/symbolic engine/ir engine/trace engine/ops engine/analysis engine/functionalize engine/autograd
-  engine/passes engine/codegen engine/driver engine/runtime
+  engine/passes engine/codegen engine/driver engine/prove engine/runtime
   oracle/eager oracle/validity oracle/observe oracle/checks oracle/signature oracle/schema oracle/printer oracle/client
   oracle/targets oracle/runner
   repro/translate repro/reduce repro/report repro/triage

@@ -86,6 +86,10 @@ endif()
 find_path(SQLITE_INCLUDE_DIR sqlite3.h)
 find_library(SQLITE_LIBRARY sqlite3)
 
+# Only proofs need it. Its wheel has the headers too.
+find_path(Z3_INCLUDE_DIR z3++.h HINTS ${torch_package}/../z3/include)
+find_library(Z3_LIBRARY z3 HINTS ${torch_package}/../z3/lib)
+
 # A case is thousands of small allocations. The sanitizers bring their own allocator.
 find_library(TCMALLOC_LIBRARY tcmalloc_minimal)
 add_library(Allocator INTERFACE IMPORTED)
@@ -94,7 +98,7 @@ if(TCMALLOC_LIBRARY AND NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-fsanitize")
 endif()
 
 set(STRIDEFUZZ_PARTS "")
-foreach(part "libFuzzer;${LIBFUZZER_LIBRARY}" "CUDA;${CUDA_INCLUDE_DIR}" "SQLite;${SQLITE_INCLUDE_DIR}")
+foreach(part "libFuzzer;${LIBFUZZER_LIBRARY}" "CUDA;${CUDA_INCLUDE_DIR}" "SQLite;${SQLITE_INCLUDE_DIR}" "Z3;${Z3_INCLUDE_DIR}")
   list(POP_FRONT part name)
   if(part)
     string(APPEND STRIDEFUZZ_PARTS ", with ${name}")

@@ -23,6 +23,16 @@ string(REGEX REPLACE "^([0-9]+)\\.([0-9]+).*" "\\1*100+\\2" release "${torch_ver
 math(EXPR release "${release}")
 set_source_files_properties(ops/pointwise_table.cpp PROPERTIES COMPILE_DEFINITIONS STRIDEFUZZ_EAGER_RELEASE=${release})
 
+if(Z3_INCLUDE_DIR AND Z3_LIBRARY)
+  stridefuzz_library(prover COLD
+    SOURCES prove/accesses.cpp prove/kernel_faults.cpp prove/prover.cpp prove/semantics.cpp prove/single_elements.cpp
+      prove/solver.cpp prove/values.cpp prove/whole_arrays.cpp
+    USES stridefuzz_compiler ${Z3_LIBRARY})
+  target_include_directories(stridefuzz_prover SYSTEM PRIVATE ${Z3_INCLUDE_DIR})
+else()
+  stridefuzz_library(prover COLD SOURCES prove/without_z3.cpp USES stridefuzz_compiler)
+endif()
+
 stridefuzz_library(backends
   SOURCES runtime/fibers.cpp runtime/host_backend.cpp runtime/host_module.cpp runtime/interpreter.cpp runtime/shadow.cpp
   USES stridefuzz_compiler)

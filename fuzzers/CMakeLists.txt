@@ -18,7 +18,7 @@ stridefuzz_library(campaign COLD
 
 stridefuzz_library(gate COLD
   SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/pass_seeds.cpp gate/real_code.cpp gate/reports.cpp
-    gate/sarif.cpp gate/surround.cpp
+    gate/proof_step.cpp gate/sarif.cpp gate/surround.cpp
   USES stridefuzz_campaign stridefuzz_sweep)
 
 stridefuzz_library(sweep COLD
@@ -61,7 +61,7 @@ endif()
 
 add_executable(stridefuzz
   cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/mark.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp
-  cli/search.cpp cli/sweep.cpp cli/targets.cpp cli/translate.cpp cli/triage.cpp cli/watch.cpp)
+  cli/prove.cpp cli/search.cpp cli/sweep.cpp cli/targets.cpp cli/translate.cpp cli/triage.cpp cli/watch.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep stridefuzz_watch CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})

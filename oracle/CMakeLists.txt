@@ -38,14 +38,15 @@ stridefuzz_library(targets TORCH COLD
   SOURCES
     schema/forms.cpp schema/memory.cpp schema/trial.cpp
     targets/adapter_target.cpp targets/gpu_reference.cpp targets/python_target.cpp targets/self_description.cpp
-    targets/engine_gate.cpp targets/engine_target.cpp targets/functionalize_target.cpp targets/gate.cpp
+    targets/engine_gate.cpp targets/engine_proofs.cpp targets/engine_target.cpp targets/functionalize_target.cpp targets/gate.cpp
     targets/options.cpp targets/registry.cpp targets/schema_target.cpp targets/target.cpp
     targets/torch_script.cpp targets/torch_target.cpp
-  USES stridefuzz_client stridefuzz_engine)
+  USES stridefuzz_client stridefuzz_engine stridefuzz_prover)
 stridefuzz_embed_folder(stridefuzz_targets oracle/targets/templates *.py)
 
 stridefuzz_library(runner COLD
-  SOURCES runner/eager_run.cpp runner/harvest.cpp runner/importer.cpp runner/runner.cpp runner/screening.cpp runner/supervised.cpp runner/wire.cpp
+  SOURCES runner/eager_run.cpp runner/harvest.cpp runner/importer.cpp runner/proving.cpp runner/runner.cpp
+    runner/screening.cpp runner/supervised.cpp runner/wire.cpp
   USES stridefuzz_signature stridefuzz_targets)
 
 stridefuzz_test(oracle SOURCES validity/eager_bugs_test.cpp validity/marks_test.cpp validity/rounding_test.cpp validity/validity_test.cpp checks/checks_test.cpp USES stridefuzz_checks)

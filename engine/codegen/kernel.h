@@ -94,6 +94,9 @@ struct Grid {
 /// Throws Refusal for more blocks than a device takes.
 Grid grid_for(const Kernel& kernel, std::int64_t elements);
 
+/// The margin is for a counter that steps past its limit, and for the threads that fill up the last block.
+inline constexpr std::int64_t kBeyond32Bits = INT32_MAX - (1 << 20);
+
 /// A scheduled program with its loops turned into kernels.
 struct Executable {
   struct Step {
@@ -104,6 +107,8 @@ struct Executable {
   std::vector<Step> steps;
   DType index = DType::Int64;  // What the kernels count and address in.
 
+  /// Of bytes, threads and terms. 32 bits do if all are below kBeyond32Bits.
+  Shape counts() const;
   /// Whether `index` is wide enough for these sizes.
   bool suits(const Valuation& values) const;
   /// Whether each reduction has about the sizes that its mapping was chosen for. Other sizes only run slower.

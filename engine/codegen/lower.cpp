@@ -26,14 +26,10 @@ void add_launches(Executable& executable, const Step& step, bool may_split) {
   add_launches(executable, second, false);
 }
 
-/// The margin is for a counter that steps past its limit, and for the threads that fill up the last block.
 template <typename ValueOf>
 bool fits_32_bits(const Executable& executable, const ValueOf& value_of) {
-  const auto fits = [&](SymInt count) { return value_of(count) < INT32_MAX - (1 << 20); };
-  return std::ranges::all_of(executable.buffers, fits, &Buffer::bytes) &&
-         std::ranges::all_of(executable.steps, [&](const Executable::Step& step) {
-           return fits(step.launch.elements) && fits(step.launch.terms) && fits(step.launch.results);
-         });
+  return std::ranges::all_of(executable.counts(),
+                             [&](SymInt count) { return value_of(count) < kBeyond32Bits; });
 }
 
 /// Counts of one class are within a factor of 8, or too small for any choice of mapping.
@@ -54,6 +50,15 @@ Grid grid_for(const Kernel& kernel, std::int64_t elements) {
   if (grid.blocks > INT32_MAX)
     throw Refusal("a kernel needs {} blocks, which is more than a grid holds", grid.blocks);
   return grid;
+}
+
+Shape Executable::counts() const {
+  Shape all;
+  all.reserve(buffers.size() + 3 * steps.size());
+  for (const Buffer& buffer : buffers) all.push_back(buffer.bytes);
+  for (const auto& [copy, launch] : steps)
+    all.insert(all.end(), {launch.elements, launch.terms, launch.results});
+  return all;
 }
 
 bool Executable::suits(const Valuation& values) const {

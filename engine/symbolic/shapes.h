@@ -46,26 +46,6 @@ struct Polynomial {
 /// The symbols of one compilation, and the guards under which its decisions hold.
 class Shapes {
  public:
-  Shapes();
-  Shapes(const Shapes&) = delete;
-  Shapes& operator=(const Shapes&) = delete;
-
-  /// A symbol that stands for `facts[fact]` in a Valuation, and is at least `minimum` (0 or more).
-  SymInt symbol(std::string name, std::size_t fact, std::int64_t hint, std::int64_t minimum);
-
-  /// Records a condition that holds for the hints, unless the symbols' minimums imply it.
-  void guard(Condition condition);
-  const std::vector<Condition>& guards() const { return guards_; }
-
-  SymInt add_multiple(SymInt a, SymInt b, std::int64_t factor);
-  SymInt multiply(SymInt a, SymInt b);
-  SymInt divide(SymInt a, SymInt b);
-  SymInt simplify(SymInt value);
-  std::string print(SymInt value) const;
-
- private:
-  friend class Valuation;
-
   /// A symbol, or a quotient that does not divide out.
   struct Atom {
     std::string name;
@@ -77,6 +57,28 @@ class Shapes {
     std::optional<SymInt> replacement;
   };
   using Monomial = std::vector<int>;  // Sorted atoms.
+
+  Shapes();
+  Shapes(const Shapes&) = delete;
+  Shapes& operator=(const Shapes&) = delete;
+
+  /// A symbol that stands for `facts[fact]` in a Valuation, and is at least `minimum` (0 or more).
+  SymInt symbol(std::string name, std::size_t fact, std::int64_t hint, std::int64_t minimum);
+
+  /// Records a condition that holds for the hints, unless the symbols' minimums imply it.
+  void guard(Condition condition);
+  const std::vector<Condition>& guards() const { return guards_; }
+  const std::vector<Atom>& atoms() const { return atoms_; }
+  const Monomial& factors_of(const Term& term) const { return *monomials_[term.monomial]; }
+
+  SymInt add_multiple(SymInt a, SymInt b, std::int64_t factor);
+  SymInt multiply(SymInt a, SymInt b);
+  SymInt divide(SymInt a, SymInt b);
+  SymInt simplify(SymInt value);
+  std::string print(SymInt value) const;
+
+ private:
+  friend class Valuation;
 
   SymInt add_atom(Atom atom, std::int64_t hint);
   SymInt quotient(SymInt dividend, SymInt divisor);

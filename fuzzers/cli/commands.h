@@ -73,6 +73,9 @@ int triage(const Flags& flags);
 // gate.cpp
 int gate(const Flags& flags);
 
+// prove.cpp
+int prove(const Flags& flags);
+
 // mark.cpp
 int mark(const Flags& flags);
 

@@ -459,6 +459,15 @@ void describe_compile(CLI::App& command, Flags& flags) {
   add_engine_flags(command, flags.campaign.target);
 }
 
+void describe_prove(CLI::App& command, Flags& flags) {
+  add_paths(command, flags, "Case files, Python programs, or folders of them");
+  command.add_option("--pass", flags.campaign.target.pass, "Prove only this pass: NAME or PLUGIN.so")
+      ->type_name("P");
+  command.add_flag("--json", flags.json, "Print the result as one JSON object");
+  add_python(command, flags.campaign.target);
+  add_engine_flags(command, flags.campaign.target);
+}
+
 void describe_import(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "A Python program that defines fn and calls")->expected(1);
   add_output(command, flags);
@@ -500,6 +509,8 @@ constexpr auto kCommands = std::to_array<Command>({
      triage},
     {"compile", "Show what the engine makes of a case", "compile small.case --emit cuda", describe_compile,
      compile},
+    {"prove", "Prove the engine's passes and kernels for all calls that a case's guards accept",
+     "prove examples/overlap.case", describe_prove, prove},
     {"import", "Turn a Python program into a case", "import program.py -o program.case", describe_import,
      import_case},
     {"export", "Turn a case into a program that needs only PyTorch",

@@ -8,6 +8,7 @@
 #include "fuzzers/gate/enumerate.h"
 #include "fuzzers/gate/favourites.h"
 #include "fuzzers/gate/pass_seeds.h"
+#include "fuzzers/gate/proof_step.h"
 #include "fuzzers/gate/real_code.h"
 #include "fuzzers/gate/surround.h"
 #include "oracle/runner/screening.h"
@@ -55,7 +56,10 @@ class FirstSteps {
         start_(start),
         runner_(options.target, is_interrupted),
         screening_(runner_, is_interrupted),
-        favourites_(of_pass.named_operators) {
+        favourites_(of_pass.named_operators),
+        proofs_(
+            options, result, [this](const Case& program) { return check_solved(program); },
+            [this] { return is_over(); }) {
     result_.watched = runner_.about().watched;
   }
 
@@ -90,6 +94,7 @@ class FirstSteps {
         if (is_over() || !has_room(budget, 1)) return;
         const oracle::Verdict verdict = check(variation.program, variation.kind);
         ++result_.varied;
+        proofs_.offer(variation.program, verdict);
         if (!verdict.shows_no_difference() && !verdict.failed()) continue;
         ++result_.variations[variation.kind].checked;
         result_.variations[variation.kind].fired += verdict.pass_fired() ? 1 : 0;
@@ -111,6 +116,18 @@ class FirstSteps {
       });
       if (result_.enumerated == total) result_.bound = bound;
     }
+  }
+
+  /// With --runs, a proof takes the place of as many cases as it costs.
+  void prove(double share) {
+    constexpr std::uint64_t kCasesForAProof = 40;
+    const Budget budget = budget_of(share);
+    const std::uint64_t before = result_.proved + result_.unproved;
+    std::uint64_t asked = 0;
+    proofs_.run([&] {
+      const std::uint64_t proofs = result_.proved + result_.unproved - before;
+      return has_room(budget, options_.runs > 0 ? proofs * kCasesForAProof + ++asked : 1);
+    });
   }
 
   bool is_over() const {
@@ -168,23 +185,37 @@ class FirstSteps {
     const double begun = now_seconds();
     const oracle::Verdict verdict = screening_.check({&program, 1}).front();
     seconds_checking_ += now_seconds() - begun;
-    result_.summary.record(verdict, &program.fn);
     const std::size_t reached_before = result_.summary.reached.size();
     const std::size_t lines_before = lines_reached();
     result_.summary.reached.insert(verdict.feedback.begin(), verdict.feedback.end());
     const bool is_novel = result_.summary.reached.size() > reached_before;
     if (verdict.meets_the_change() && is_novel && parents_.size() < kMostParents) parents_.push_back(program);
     sample(program, verdict, variation, lines_reached() > lines_before);
+    record(program, verdict);
+    return verdict;
+  }
+
+  void record(const Case& program, const oracle::Verdict& verdict) {
+    result_.summary.record(verdict, &program.fn);
     if (verdict.failed())
       result_.summary.add(
           triage_for_the_gate(options_, options_.target, {program, verdict.worst()}, checked_));
     checked_.add(program);
     if (options_.on_progress) options_.on_progress(result_.summary, now_seconds() - start_);
+  }
+
+  /// These may be large, so they say nothing of what the other cases cost, and are not worth mutating.
+  oracle::Verdict check_solved(const Case& program) {
+    const oracle::Verdict verdict = runner_.check(program);
+    if (verdict.failed() && verdict.worst().kind == oracle::Kind::Timeout) return {};
+    ++result_.solved;
+    record(program, verdict);
     return verdict;
   }
 
   void check_as_a_seed(const Case& program) {
     const oracle::Verdict verdict = check(program);
+    proofs_.offer(program, verdict);
     favourites_.learn(program, verdict.pass_fired());
     std::set<std::string> operators;
     for (const Statement& statement : program.fn.statements) operators.insert(statement.op);
@@ -203,6 +234,7 @@ class FirstSteps {
   oracle::Runner runner_;
   oracle::Screening screening_;
   Favourites favourites_;
+  ProofStep proofs_;
   std::vector<Case> parents_;
   std::vector<Case> to_surround_;
   std::set<std::set<std::string>> surrounded_;  // By their operators.
@@ -241,6 +273,7 @@ bool run_first_steps(CampaignOptions& options, GateResult& result, RealCode& rea
   steps.replay(corpus_for(options.target), knows_its_pattern ? kShareOfOtherSeeds : kShareOfAStep);
   steps.enumerate();
   steps.surround_what_fired(kShareOfOtherSeeds);
+  steps.prove(kShareOfAStep);
   real_code.check_samples();
   steps.steer(options);
   return !steps.is_over();

@@ -5,8 +5,8 @@
 
 // A gate goes where its change is. It replays the user's seeds and those that the pass itself gives, and
 // surrounds each program on which the pass fires with its variations. It then does the same with the
-// project's corpus and with all small programs, and fuzzes for the rest of its time. Where all that
-// runs on a stand-in, real_code.h checks a sample again.
+// project's corpus and with all small programs, proves what it can, and fuzzes for the rest of its time.
+// Where all that runs on a stand-in, real_code.h checks a sample again.
 namespace stridefuzz::fuzzers {
 
 struct GateResult {
@@ -24,7 +24,12 @@ struct GateResult {
   std::uint64_t replayed = 0;
   std::uint64_t varied = 0;
   std::uint64_t enumerated = 0;
+  std::uint64_t solved = 0;  // Cases whose call the solver has chosen.
   std::uint64_t fuzzed = 0;
+  // Programs that an engine pass has changed, with dynamic shapes.
+  std::uint64_t proved = 0;
+  std::uint64_t proved_for_all_sizes = 0;
+  std::uint64_t unproved = 0;
   std::uint64_t built = 0;  // Cases that have met the change, and were checked with generated code.
   int bound = 0;            // Every enumerated program of up to so many statements was checked.
 

@@ -3,7 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cstring>
 
+#include "engine/prove/prover.h"
 #include "fuzzers/gate/enumerate.h"
 #include "fuzzers/gate/real_code.h"
 #include "fuzzers/gate/surround.h"
@@ -24,7 +26,10 @@ GateFinding with_its_files(const repro::Finding& finding) {
   for (const Path& earlier : repro::earlier_cases_in(folder)) whole.cases += read_file(earlier) + "\n";
   whole.cases += read_file(finding.case_file);
   if (exists(folder / "graphs.txt")) whole.graphs = read_file(folder / "graphs.txt");
-  whole.replay = repro::replay_command(folder, Json::parse(read_file(folder / "finding.json")).at("flags"));
+  const Json description = Json::parse(read_file(folder / "finding.json"));
+  whole.replay = repro::replay_command(folder, description.at("flags"));
+  if (description.value("check", "") == "proof")
+    whole.replay.replace(0, std::strlen("stridefuzz replay"), "stridefuzz prove");
   return whole;
 }
 
@@ -61,6 +66,17 @@ std::string lines_text(const GateResult& result) {
   return count == std::ssize(result.watched)
              ? text
              : text + fmt::format("These never ran: {}.\n", ranges_of(result, false));
+}
+
+std::string proofs_text(const GateResult& result) {
+  if (!oracle::describe(result.target).prove) return "";
+  if (!engine::has_solver())
+    return "Nothing was proved, and no large call was tried: this build has no Z3.\n";
+  return fmt::format(
+      "Proved for every call that the guards accept: {} programs, {} of them for all sizes. Only tested: {}, "
+      "of which the solver left {} unknown.\n",
+      result.proved, result.proved_for_all_sizes,
+      std::max(result.fired(), result.proved + result.unproved) - result.proved, result.unproved);
 }
 
 std::string variations_text(const GateResult& result) {
@@ -136,9 +152,10 @@ std::string GateReport::verdict() const {
 
 std::string GateReport::extent() const {
   std::string text = fmt::format(
-      "{} cases in {:.0f} s: {} replayed, {} varied, {} enumerated and {} fuzzed, with --seed {}.",
+      "{} cases in {:.0f} s: {} replayed, {} varied, {} enumerated{} and {} fuzzed, with --seed {}.",
       result_.summary.cases(), result_.seconds, result_.replayed, result_.varied, result_.enumerated,
-      result_.fuzzed, options_.seed);
+      result_.solved > 0 ? fmt::format(", {} solved for", result_.solved) : "", result_.fuzzed,
+      options_.seed);
   if (result_.bound > 0)
     text += fmt::format(" That was every enumerated program of up to {} statement{}.", result_.bound,
                         result_.bound == 1 ? "" : "s");
@@ -150,7 +167,8 @@ std::string GateReport::extent() const {
 std::string GateReport::evidence() const {
   // A gate that a finding has cut short has left most untried.
   const bool is_cut_short = findings_.size() >= std::max<std::size_t>(options_.most_findings, 1);
-  std::string text = (is_cut_short ? "" : variations_text(result_)) + lines_text(result_);
+  std::string text =
+      (is_cut_short ? "" : variations_text(result_) + proofs_text(result_)) + lines_text(result_);
   if (result_.built > 0 && RealCode::is_needed_for(result_.target))
     text += fmt::format("For {} of the programs that met the change, code was generated and run.\n",
                         result_.built);
@@ -190,6 +208,10 @@ Json GateReport::json() const {
                {"varied", result_.varied},
                {"enumerated", result_.enumerated},
                {"fuzzed", result_.fuzzed},
+               {"solved", result_.solved},
+               {"proved", result_.proved},
+               {"proved_for_all_sizes", result_.proved_for_all_sizes},
+               {"unproved", result_.unproved},
                {"bound", result_.bound},
                {"enumerated_statements", enumerated_statements()},
                {"variations", variations},

@@ -13,29 +13,18 @@
 namespace stridefuzz::oracle {
 namespace {
 
-class EnginePassGate : public Gate {
+/// The engine's options with the pass in them. A plugin stays loaded while this lasts.
+class GatedPipeline {
  public:
-  explicit EnginePassGate(const TargetOptions& options) : hunting_(options.hunting) {
-    engine::Options changed = engine_options(options);
-    const bool is_plugin = options.pass.ends_with(".so") || contains(options.pass, "/");
-    const auto pass =
-        is_plugin ? insert_plugin(changed.pipeline, options.pass) : find_pass(changed.pipeline, options.pass);
-    // Nothing compiles without a required pass, so there every failure counts.
-    if (!pass->required) {
-      engine::Options baseline = changed;
-      baseline.pipeline.erase(baseline.pipeline.begin() + (pass - changed.pipeline.begin()));
-      baseline_ = make_engine_target(options, std::move(baseline));
-    }
-    pass->run = [this, inner = *pass](engine::Module& module) {
-      is_in_the_pass_ = true;
-      watch(inner, module);
-      is_in_the_pass_ = false;
-    };
-    changed_ = make_engine_target(options, std::move(changed));
+  explicit GatedPipeline(const TargetOptions& target) : options(engine_options(target)) {
+    const bool is_plugin = target.pass.ends_with(".so") || contains(target.pass, "/");
+    pass =
+        is_plugin ? insert_plugin(options.pipeline, target.pass) : find_pass(options.pipeline, target.pass);
   }
 
-  About about() const override { return changed_->about(); }
-  void prepare(std::span<const Case> batch) override { changed_->prepare(batch); }
+  engine::Options options;
+  engine::Pipeline::iterator pass;
+  std::span<unsigned char> counters;
 
  private:
   static engine::Pipeline::iterator find_pass(engine::Pipeline& pipeline, const std::string& name) {
@@ -60,12 +49,38 @@ class EnginePassGate : public Gate {
     if (plugin->interface != engine::kPluginInterface)
       throw InputError("{} was built against the headers of another release; build it again", path);
     if (library_->has("stridefuzz_plugin_counters"))
-      counters_ = {library_->find<unsigned char>("stridefuzz_plugin_counters"), engine::kPluginCounters};
+      counters = {library_->find<unsigned char>("stridefuzz_plugin_counters"), engine::kPluginCounters};
     const auto before = find_pass(pipeline, plugin->after);
     return pipeline.insert(before + 1,
                            {std::filesystem::path(path).stem(), plugin->run, before->leaves, before->leaves});
   }
 
+  std::optional<SharedLibrary> library_;
+};
+
+class EnginePassGate : public Gate {
+ public:
+  explicit EnginePassGate(const TargetOptions& options) : hunting_(options.hunting), pipeline_(options) {
+    engine::Options& changed = pipeline_.options;
+    const auto pass = pipeline_.pass;
+    // Nothing compiles without a required pass, so there every failure counts.
+    if (!pass->required) {
+      engine::Options baseline = changed;
+      baseline.pipeline.erase(baseline.pipeline.begin() + (pass - changed.pipeline.begin()));
+      baseline_ = make_engine_target(options, std::move(baseline));
+    }
+    pass->run = [this, inner = *pass](engine::Module& module) {
+      is_in_the_pass_ = true;
+      watch(inner, module);
+      is_in_the_pass_ = false;
+    };
+    changed_ = make_engine_target(options, changed);
+  }
+
+  About about() const override { return changed_->about(); }
+  void prepare(std::span<const Case> batch) override { changed_->prepare(batch); }
+
+ private:
   /// Notes whether the pass changes anything. Outside a hunt, it also keeps the graphs of the first change.
   void watch(const engine::Pass& pass, engine::Module& module) {
     if (fired_ || fn_ == nullptr) return pass.run(module);
@@ -83,14 +98,14 @@ class EnginePassGate : public Gate {
   Verdict with_change(const Case& program, const Reference& reference) override {
     fired_ = false;
     fn_ = &program.fn;
-    std::ranges::fill(counters_, 0);
+    std::ranges::fill(pipeline_.counters, 0);
     is_in_the_pass_ = false;
     Verdict verdict = catching_refusals([&] { return changed_->judge(program, reference); });
     if (verdict.status == Status::Refused && !is_in_the_pass_) stand_in_ = verdict;
     fn_ = nullptr;
     if (fired_) verdict.notes.emplace_back(kPassFired);
-    for (std::size_t i = 0; i < counters_.size(); ++i) {
-      if (counters_[i] != 0) verdict.feedback.push_back(i * 4 + 1);
+    for (std::size_t i = 0; i < pipeline_.counters.size(); ++i) {
+      if (pipeline_.counters[i] != 0) verdict.feedback.push_back(i * 4 + 1);
     }
     if (verdict.failed()) verdict.mismatches.front().graphs = graphs_;
     return verdict;
@@ -101,8 +116,7 @@ class EnginePassGate : public Gate {
   }
 
   bool hunting_;
-  std::optional<SharedLibrary> library_;
-  std::span<unsigned char> counters_;
+  GatedPipeline pipeline_;
   std::unique_ptr<Target> changed_;
   std::unique_ptr<Target> baseline_;
   const Block* fn_ = nullptr;
@@ -113,6 +127,11 @@ class EnginePassGate : public Gate {
 };
 
 }  // namespace
+
+Proofs prove_gated_pass(const TargetOptions& options, const Case& program, ProofRequest request) {
+  const GatedPipeline pipeline(options);
+  return prove_compilations(program, pipeline.options, pipeline.pass->name, request);
+}
 
 std::unique_ptr<Target> make_engine_gate(const TargetOptions& options) {
   return std::make_unique<EnginePassGate>(options);

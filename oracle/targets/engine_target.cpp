@@ -123,7 +123,7 @@ TargetOptions on_the_interpreter(TargetOptions options) {
   return options;
 }
 
-/// Tries the interpreter, and then the interpreter without each optimization.
+/// Tries the interpreter, then the interpreter without each optimization, and then the solver.
 Blame locate_in_engine(const TargetOptions& options, const Experiments& experiments) {
   const TargetOptions interpreted = on_the_interpreter(options);
   if (options.name != "engine" && !experiments.fails_on(interpreted))
@@ -135,6 +135,13 @@ Blame locate_in_engine(const TargetOptions& options, const Experiments& experime
     TargetOptions without = interpreted;
     without.disabled_passes.push_back(pass.name);
     if (!pass.required && !experiments.fails_on(without)) suspects.push_back(pass.name);
+  }
+  // Without a right pass, a wrong one may never get to act. And a required pass cannot be left out.
+  if (suspects.size() != 1) {
+    for (const Claim& claim : experiments.proofs().claims) {
+      if (claim.answer == Claim::Answer::Refuted && !claim.pass.empty())
+        return {fmt::format("the engine, whose pass {} is refuted", claim.pass)};
+    }
   }
   if (suspects.empty()) return {"the engine, outside its optimizations"};
   return {fmt::format("the engine, which agrees without {}", fmt::join(suspects, " or without "))};
@@ -158,6 +165,10 @@ Description describe_engine(const TargetOptions& options) {
                      .has_edge_counters = is_interpreted,
                      .merge_target = "engine",
                      .locate = std::bind_front(locate_in_engine, options)};
+  target.prove = [options](const Case& program, ProofRequest request) {
+    return options.is_gate() ? prove_gated_pass(options, program, request)
+                             : prove_compilations(program, engine_options(options), "", request);
+  };
   if (!is_interpreted) target.earlier_stage = on_the_interpreter(options);
   target.takes_a_device = target.needs_gpu && (options.device == "cuda" || options.device == "cuda:0");
   if (target.takes_a_device) {

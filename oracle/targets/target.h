@@ -7,6 +7,7 @@
 
 #include "oracle/checks/blame.h"
 #include "oracle/checks/checks.h"
+#include "oracle/checks/proofs.h"
 #include "oracle/printer/printer.h"
 #include "oracle/targets/options.h"
 
@@ -111,6 +112,7 @@ struct Intake {
 struct Experiments {
   std::function<bool(const TargetOptions& other)> fails_on;  // In the same way.
   Blame inspection;                                          // From Target::inspect.
+  std::function<Proofs()> proofs;                            // If the target has `prove`.
 };
 
 /// How a finding's repro.py shows the failure. With neither function, it has stridefuzz replay the case.
@@ -164,6 +166,8 @@ struct Description {
   std::optional<TargetOptions> simulated;
   bool locates_its_faults = false;  // By Target::inspect, which is quick enough for each failure of a hunt.
   std::function<Blame(const Experiments&)> locate = [](const Experiments&) { return Blame(); };
+  /// If a solver can answer for its passes. It compiles the case, so it needs a supervised process.
+  std::function<Proofs(const Case&, ProofRequest)> prove;
   ReproRecipe repro;
   std::string known_bugs = "pytorch/";  // The folder of corpus/ that has them.
 

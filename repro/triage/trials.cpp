@@ -1,5 +1,6 @@
 #include "repro/triage/trials.h"
 
+#include "oracle/runner/proving.h"
 #include "repro/translate/brief_repro.h"
 #include "repro/translate/export.h"
 #include "repro/triage/programs.h"
@@ -110,8 +111,12 @@ oracle::Blame Trials::locate(const Evidence& evidence, oracle::Runner& runner,
     cases.resize(std::min(cases.size(), kMostOfAKind));
     inquiry.neighbours.insert(inquiry.neighbours.end(), cases.begin(), cases.end());
   }
+  const auto proofs = [&] {
+    const auto fails = [&](const Case& witness) { return runner.check(witness).failed(); };
+    return oracle::prove(runner.options(), evidence.reduced.program, {}, fails, should_stop_);
+  };
   const double begun = now_seconds();
-  oracle::Blame blame = runner.target().locate({fails_on, inspect(evidence, runner, inquiry)});
+  oracle::Blame blame = runner.target().locate({fails_on, inspect(evidence, runner, inquiry), proofs});
   console::explain("triage: locating it in {} took {:.2f} s", blame.stage, now_seconds() - begun);
   return blame;
 }
