@@ -132,8 +132,8 @@ stridefuzz_test(campaign
   SOURCES campaign/campaign_test.cpp campaign/new_target_test.cpp campaign/schedule_test.cpp
   USES stridefuzz_campaign)
 set(command_tests
-  causes commands compilers corpus docs evidence gate generation hosts locations marks nightly programs real_compiler release safety sweep
-  torch triage triton verdicts watch)
+  causes commands compilers corpus docs evidence gate generation hosts locations marks nightly programs proofs real_compiler release safety
+  sweep torch triage triton verdicts watch)
 foreach(name IN LISTS command_tests)
   stridefuzz_test(${name} SOURCES cli/${name}_test.cpp USES stridefuzz_format)
 endforeach()
@@ -150,6 +150,10 @@ if(STRIDEFUZZ_TESTS)
   target_link_libraries(test_operators PRIVATE LibTorch)
   target_compile_options(test_operators PRIVATE -O0)
   set_target_properties(test_operators PROPERTIES PREFIX "")
+  add_library(rare_faults MODULE cli/testdata/rare_faults.cpp)
+  target_include_directories(rare_faults PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_options(rare_faults PRIVATE -O0)
+  set_target_properties(rare_faults PROPERTIES PREFIX "")
   add_library(old_driver MODULE cli/testdata/old_driver.cpp)
   set_target_properties(old_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY old_driver OUTPUT_NAME cuda SUFFIX .so.1)
   set_target_properties(bad_pass PROPERTIES EXCLUDE_FROM_ALL OFF)

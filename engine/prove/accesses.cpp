@@ -117,11 +117,14 @@ bool Accesses::are_apart(std::int64_t a, std::int64_t b) {
   if (has_no_elements(left) || has_no_elements(right)) return true;
   if (a == b || left.indirect || right.indirect) return false;
   const auto [entry, is_new] = apart_.try_emplace({std::min(a, b), std::max(a, b)});
-  if (!is_new) return entry->second;
-  const Span x = span_of(solver_, left);
-  const Span y = span_of(solver_, right);
-  return entry->second = solver_.rules_out(!(x.signs && y.signs && (x.end <= y.begin || y.end <= x.begin))) ||
-                         solver_.rules_out(collide(solver_, left, right, false));
+  if (is_new) {
+    const Span x = span_of(solver_, left);
+    const Span y = span_of(solver_, right);
+    entry->second = solver_.rules_out(!(x.signs && y.signs && (x.end <= y.begin || y.end <= x.begin))) ||
+                    solver_.rules_out(collide(solver_, left, right, false));
+  }
+  if (!entry->second) doubts.insert(entry->first);
+  return entry->second;
 }
 
 }  // namespace stridefuzz::engine

@@ -32,6 +32,9 @@ class Accesses {
   bool are_apart(std::int64_t a, std::int64_t b);
   bool is_injective(int id) { return solver_.rules_out(!nests(solver_, nodes_[id].layout)); }
 
+  /// The pairs for which `are_apart` has found no proof.
+  std::set<std::pair<std::int64_t, std::int64_t>> doubts;
+
  private:
   Solver& solver_;
   std::map<std::vector<SymIntKey>, int> ids_;

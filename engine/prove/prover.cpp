@@ -144,11 +144,22 @@ struct Prover::State {
     return concrete.look_for(is_defined && z3::mk_or(differences), "a result differs");
   }
 
+  /// A call in which two accesses overlap that cannot at the sizes of the hints.
+  Ints sizes_in_doubt() {
+    for (const auto& [a, b] : accesses.doubts) {
+      if (!concrete.rules_out(collide(concrete, accesses[a], accesses[b], false))) continue;
+      Answer answer = general.look_for(collide(general, accesses[a], accesses[b], false), "");
+      if (answer.result == Result::Counterexample) return answer.facts;
+    }
+    return {};
+  }
+
   Answer same_results(const Module& before, Module after) {
     if (after.form == Form::Placed) {  // What writing in place does shows only in its schedule.
       schedule(after);
       after.form = Form::Scheduled;
     }
+    accesses.doubts.clear();
     WholeArrays arrays(accesses);
     const Run earlier = run_module(before, arrays);
     const Run later = run_module(after, arrays);
@@ -164,6 +175,8 @@ struct Prover::State {
                                                                : same_elements(before, after);
     });
     all.add([&] { return no_new_overrun(earlier, later); });
+    if (all.answer.result == Result::Proved && all.answer.has_concrete_sizes)
+      all.answer.facts = sizes_in_doubt();
     return all.answer;
   }
 

@@ -12,7 +12,7 @@ struct Answer {
   Result result = Result::Unknown;
   bool has_concrete_sizes = false;  // It holds only for the sizes of the call that was compiled.
   std::string detail;               // What goes wrong, or why it is unknown.
-  Ints facts;                       // Of a counterexample, for a Valuation.
+  Ints facts;                       // For a Valuation: a counterexample, or other sizes that are in doubt.
   bool is_smallest = false;         // The solver has ruled out much smaller ones.
 };
 

@@ -16,8 +16,11 @@ class Walk {
     for (int id = 0; id < std::ssize(storages_); ++id) numbered_.push_back(at_first(id, storages_[id].bytes));
     const std::vector<Memory> values = run(module.graph.nodes);
     for (int id = 0; id < std::ssize(storages_); ++id) {
-      const bool has_a_value = module.form != Form::Mutating && storages_[id].is_result;
-      note_the_end(id, has_a_value ? values[storages_[id].value] : numbered_[id]);
+      const Storage& storage = storages_[id];
+      // An input that is no result is only lent, whatever the trace has stored there.
+      note_the_end(id, !storage.is_result              ? at_first(id, storage.bytes)
+                       : module.form == Form::Mutating ? numbered_[id]
+                                                       : values[storage.value]);
     }
     return std::move(run_);
   }

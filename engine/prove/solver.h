@@ -32,7 +32,7 @@ class Solver {
   bool allows(const z3::expr& formula) { return find(formula) == z3::sat; }
   /// "Proved" if no valid call satisfies `fault`. A counterexample is at most `slack` times as large as the
   /// smallest, as far as the steps go.
-  Answer look_for(const z3::expr& fault, std::string detail, double slack = 1.01);
+  Answer look_for(const z3::expr& fault, std::string detail, double slack = 1);
 
   z3::context& context;
 

@@ -44,7 +44,6 @@ ValueId Values::map(Math math, DType dtype, std::array<ValueId, 3> operands) {
     return values_[a].operands[0];
   if (math == Math::Select && (b == c || is(a, 1))) return b;
   if (math == Math::Select && is(a, 0)) return c;
-  if (commutes(math) && a > b) std::swap(a, b);
   return add({Value::Kind::Map, dtype, 0, operands, math});
 }
 

@@ -35,6 +35,7 @@ struct Flags {
   std::string emit;
   std::string architecture = "sm_90";
   std::string dump_after;
+  bool skips_kernels = false;
   std::string language;
   bool bisects = false;
   std::uint64_t variations = 0;

@@ -461,11 +461,8 @@ void describe_compile(CLI::App& command, Flags& flags) {
 
 void describe_prove(CLI::App& command, Flags& flags) {
   add_paths(command, flags, "Case files, Python programs, or folders of them");
-  command.add_option("--pass", flags.campaign.target.pass, "Prove only this pass: NAME or PLUGIN.so")
-      ->type_name("P");
-  command.add_flag("--json", flags.json, "Print the result as one JSON object");
-  add_python(command, flags.campaign.target);
-  add_engine_flags(command, flags.campaign.target);
+  command.add_flag("--no-kernels", flags.skips_kernels, "Prove only the passes, which is much quicker");
+  add_checking_flags(command, flags);
 }
 
 void describe_import(CLI::App& command, Flags& flags) {

@@ -31,14 +31,14 @@ Json json_of(const Claim& claim) {
           {"seconds", claim.seconds}};
 }
 
-std::vector<Claim> claims_about(const Case& program, oracle::Runner& runner) {
+std::vector<Claim> claims_about(const Case& program, bool with_kernels, oracle::Runner& runner) {
   const oracle::Verdict verdict = runner.check(program);
   if (!verdict.shows_no_difference() && !verdict.failed())
     return {{.graph = "the case", .detail = fmt::format("it is {}: {}", verdict.status, verdict.reason)}};
   std::vector<Claim> claims =
-      oracle::prove(runner.options(), program, {.of_kernels = !runner.options().is_gate()},
-                    [&](const Case& witness) { return runner.check(witness).failed(); })
-          .claims;
+      oracle::prove(runner.options(), program, {.of_kernels = with_kernels}, [&](const Case& witness) {
+        return runner.check(witness).failed();
+      }).claims;
   if (verdict.failed() && std::ranges::count(claims, Claim::Answer::Refuted, &Claim::answer) == 0) {
     claims.push_back({.graph = "the case",
                       .answer = Claim::Answer::Refuted,
@@ -54,6 +54,9 @@ int prove(const Flags& flags) {
   if (!engine::has_solver())
     throw EnvironmentError(
         "this build has no Z3, and so proves nothing. Install libz3-dev or z3-solver, and build again");
+  if (!oracle::describe(flags.target()).prove)
+    throw InputError("only the engine's passes and kernels can be proved, and not those of {}",
+                     flags.target().name);
   oracle::Runner runner(flags.target());
   oracle::Importer importer(flags.target());
   const std::vector<Path> paths = repro::programs_in(flags.paths);
@@ -66,7 +69,8 @@ int prove(const Flags& flags) {
     std::string text =
         fmt::format("{}{}\n", path.string(), program.dynamic ? "" : ", for its static layouts");
     Json claims = Json::array();
-    for (const Claim& claim : claims_about(program, runner)) {
+    for (const Claim& claim :
+         claims_about(program, !flags.skips_kernels && !flags.target().is_gate(), runner)) {
       ++counts[claim.answer];
       text += line_of(claim);
       claims.push_back(json_of(claim));

@@ -6,6 +6,7 @@
 #include "corpus/format/print.h"
 #include "engine/prove/prover.h"
 #include "oracle/runner/proving.h"
+#include "oracle/targets/gate.h"
 #include "support/console.h"
 #include "support/text.h"
 
@@ -24,6 +25,23 @@ std::string operators_of(const Case& program) {
   return fmt::to_string(fmt::join(names, " "));
 }
 
+/// Two inputs whose distance is a symbol, so that one proof covers every overlap on that side of the guards.
+std::vector<Case> programs_on_one_storage() {
+  std::vector<Case> programs;
+  for (const char* layout : {"[4], [1]", "[2, 3], [3, 1]"}) {
+    for (const int offset : {8, 1}) {
+      for (const char* body : {"add_.Tensor(a, 1)\nc = mul.Tensor(a, b)", "c = mul.Tensor(b, 2)\ncopy_(a, c)",
+                               "c = clone(b)\nzero_(a)"}) {
+        programs.push_back(parse_case(fmt::format(
+            "stridefuzz case 2\ndynamic\nfn(a, b):\n{0}\nreturn c\ncall:\nx = tensor(float32, [16])\n"
+            "y = as_strided(x, {1}, 0)\nz = as_strided(x, {1}, {2})\nreturn y, z\n",
+            body, layout, offset)));
+      }
+    }
+  }
+  return programs;
+}
+
 }  // namespace
 
 ProofStep::ProofStep(const CampaignOptions& options, GateResult& result, Check check,
@@ -34,12 +52,23 @@ ProofStep::ProofStep(const CampaignOptions& options, GateResult& result, Check c
       is_over_(std::move(is_over)),
       is_possible_(oracle::describe(options.target).prove && engine::has_solver()) {}
 
-void ProofStep::offer(const Case& program, const oracle::Verdict& verdict) {
-  if (!is_possible_ || !verdict.agreed() || waiting_.size() >= kMostWaiting) return;
+std::optional<ProofStep::Candidate> ProofStep::candidate_for(const Case& program,
+                                                             const oracle::Verdict& verdict, bool is_solved) {
+  if (!is_possible_ || !verdict.agreed()) return std::nullopt;
+  const bool has_guarded = std::ranges::count(verdict.notes, oracle::kPassGuarded) > 0;
   const bool overlaps = verdict.features.has(oracle::Feature::AliasedInputs);
-  const std::size_t twins =
-      twins_[fmt::format("{} {} {}", verdict.pass_fired(), overlaps, operators_of(program))]++;
-  if (verdict.pass_fired() || twins == 0) waiting_.push_back({program, verdict.pass_fired(), twins});
+  const std::size_t twins = twins_[fmt::format(
+      "{} {}", std::array{verdict.pass_fired(), has_guarded, overlaps, is_solved}, operators_of(program))]++;
+  const bool meets_the_pass = verdict.pass_fired() || has_guarded;
+  return meets_the_pass || twins == 0
+             ? std::optional(Candidate{program, meets_the_pass, overlaps, is_solved, twins})
+             : std::nullopt;
+}
+
+void ProofStep::offer(const Case& program, const oracle::Verdict& verdict) {
+  if (std::optional<Candidate> candidate =
+          waiting_.size() < kMostWaiting ? candidate_for(program, verdict, false) : std::nullopt)
+    waiting_.push_back(std::move(*candidate));
 }
 
 void ProofStep::run(const std::function<bool()>& has_room) {
@@ -48,16 +77,39 @@ void ProofStep::run(const std::function<bool()>& has_room) {
   std::ranges::stable_sort(waiting_, {}, [](const Candidate& one) {
     return std::pair(one.twins, one.program.fn.statements.size());
   });
+  std::ptrdiff_t first = 0;
+  for (const Case& program : programs_on_one_storage()) {
+    if (is_over_() || !has_room()) return;
+    const std::optional<Candidate> candidate = candidate_for(program, check_(program), false);
+    if (candidate && candidate->meets_the_pass) waiting_.insert(waiting_.begin() + first++, *candidate);
+  }
   for (std::size_t turn = 1; !waiting_.empty() && !is_over_() && has_room(); ++turn) {
-    auto next = std::ranges::find(waiting_, turn % kOneUnfiredIn != 0, &Candidate::has_fired);
+    auto next = std::ranges::find_if(waiting_, [&](const Candidate& one) {
+      if (turn % kOneUnfiredIn == 0)
+        return !one.meets_the_pass && (one.overlaps || turn / kOneUnfiredIn % 2 == 1);
+      return one.is_solved || (one.meets_the_pass && (one.overlaps || turn % 2 == 1));
+    });
+    if (next == waiting_.end()) next = std::ranges::find(waiting_, true, &Candidate::meets_the_pass);
     if (next == waiting_.end()) next = waiting_.begin();
-    Case program = std::move(next->program);
+    const Candidate candidate = std::move(*next);
     waiting_.erase(next);
-    prove(std::move(program), has_room);
+    prove(candidate, has_room);
   }
 }
 
-void ProofStep::prove(Case program, const std::function<bool()>& has_room) {
+void ProofStep::explore(Case edge, const Candidate& parent, bool has_fired) {
+  const oracle::Verdict verdict = check_(edge);
+  // Beyond a guard lies another compilation, with guards of its own.
+  if (parent.is_solved || has_fired || !verdict.pass_fired()) return;
+  edge.calls = {Block(edge.calls.back())};
+  if (std::optional<Candidate> candidate = candidate_for(edge, verdict, true);
+      candidate && candidate->twins == 0)
+    waiting_.insert(waiting_.begin(), std::move(*candidate));
+}
+
+void ProofStep::prove(const Candidate& candidate, const std::function<bool()>& has_room) {
+  Case program = candidate.program;
+  program.notes = {};
   program.dynamic = true;
   program.calls.resize(1);
   const auto fails = [&](const Case& solved) { return !is_over_() && check_(solved).failed(); };
@@ -77,7 +129,8 @@ void ProofStep::prove(Case program, const std::function<bool()>& has_room) {
       claim != proofs.claims.end())
     report_without_a_run(program, *claim);
   for (const std::string& edge : proofs.edges) {
-    if (has_room() && explored_.insert(edge).second) fails(parse_case(edge));
+    if (!is_over_() && has_room() && explored_.insert(edge).second)
+      explore(parse_case(edge), candidate, !proofs.claims.empty());
   }
 }
 

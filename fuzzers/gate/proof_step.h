@@ -20,11 +20,15 @@ class ProofStep {
  private:
   struct Candidate {
     Case program;
-    bool has_fired;
+    bool meets_the_pass;  // It has changed the graph, or left a guard.
+    bool overlaps;
+    bool is_solved;
     std::size_t twins;  // Earlier ones with its operators and its kinds of input.
   };
 
-  void prove(Case program, const std::function<bool()>& has_room);
+  std::optional<Candidate> candidate_for(const Case& program, const oracle::Verdict& verdict, bool is_solved);
+  void explore(Case edge, const Candidate& parent, bool has_fired);
+  void prove(const Candidate& candidate, const std::function<bool()>& has_room);
   void report_without_a_run(const Case& program, const oracle::Claim& claim);
 
   const CampaignOptions& options_;

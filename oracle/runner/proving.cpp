@@ -36,6 +36,7 @@ Proofs prove(const TargetOptions& options, const Case& program, ProofRequest req
     if (const auto witness = std::ranges::find_if(witnesses, refutes); witness != witnesses.end()) {
       claim.answer = Claim::Answer::Refuted;
       claim.witnesses = {*witness};
+      if (claim.detail.empty()) claim.detail = "it holds at the sizes of this call, and fails at others";
     } else if (witnesses.size() > 1) {
       claim.detail = fmt::format("the solver suspects that {}, but a run does not fail", claim.detail);
     }

@@ -58,6 +58,13 @@ class GatedPipeline {
   std::optional<SharedLibrary> library_;
 };
 
+std::size_t guards_of(const engine::Module& module) {
+  for (const engine::Storage& storage : module.graph.storages) {
+    if (!storage.bytes.is_constant()) return storage.bytes.polynomial()->owner->guards().size();
+  }
+  return 0;
+}
+
 class EnginePassGate : public Gate {
  public:
   explicit EnginePassGate(const TargetOptions& options) : hunting_(options.hunting), pipeline_(options) {
@@ -89,14 +96,16 @@ class EnginePassGate : public Gate {
       graphs_ = "Before the pass:\n" + engine::print_module(before, *fn_);
       fmt::print(stderr, "{}", graphs_);  // All that a crash leaves.
     }
+    const std::size_t guards = guards_of(module);
     pass.run(module);
+    has_guarded_ |= guards_of(module) > guards;
     module.form = pass.leaves;
     fired_ = !engine::identical(before, module);
     if (fired_ && !hunting_) graphs_ += "After the pass:\n" + engine::print_module(module, *fn_);
   }
 
   Verdict with_change(const Case& program, const Reference& reference) override {
-    fired_ = false;
+    fired_ = has_guarded_ = false;
     fn_ = &program.fn;
     std::ranges::fill(pipeline_.counters, 0);
     is_in_the_pass_ = false;
@@ -104,6 +113,7 @@ class EnginePassGate : public Gate {
     if (verdict.status == Status::Refused && !is_in_the_pass_) stand_in_ = verdict;
     fn_ = nullptr;
     if (fired_) verdict.notes.emplace_back(kPassFired);
+    if (has_guarded_) verdict.notes.emplace_back(kPassGuarded);
     for (std::size_t i = 0; i < pipeline_.counters.size(); ++i) {
       if (pipeline_.counters[i] != 0) verdict.feedback.push_back(i * 4 + 1);
     }
@@ -121,6 +131,7 @@ class EnginePassGate : public Gate {
   std::unique_ptr<Target> baseline_;
   const Block* fn_ = nullptr;
   bool fired_ = false;
+  bool has_guarded_ = false;
   bool is_in_the_pass_ = false;
   Verdict stand_in_;  // A required pass has no baseline. This is the latest refusal from outside the pass.
   std::string graphs_;

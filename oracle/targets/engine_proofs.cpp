@@ -94,7 +94,9 @@ class SolvedCall {
                          {{"strides", strides}, {"offset", offset}, {"storage", elements}});
     } else {
       if (!storages.contains(ref.storage)) {
-        made = call.append("tensor", {dtype, Ints{elements}}, {{"requires_grad", has_history}});
+        made =
+            call.append("tensor", {dtype, Ints{elements}},
+                        has_history ? std::vector<Keyword>{{"requires_grad", true}} : std::vector<Keyword>());
         storages[ref.storage] = has_history ? call.append("clone", {made}) : made;
       }
       made = storages[ref.storage];
@@ -139,7 +141,7 @@ class CompilationProofs {
         proofs_(proofs) {}
 
   void of_a_pass(const Rewrite& rewrite) {
-    add({name_ + ", " + rewrite.graph, rewrite.pass},
+    add({name_ + ", " + rewrite.graph, rewrite.pass}, rewrite.graph == "forward",
         [&] { return prover_.same_results(rewrite.before, rewrite.after); });
   }
 
@@ -148,7 +150,7 @@ class CompilationProofs {
     for (const engine::Executable* executable : compiled_.executables()) {
       for (const engine::Executable::Step& step : executable->steps) {
         if (!step.copy)
-          add({fmt::format("{}, kernel {}", name_, ++number)},
+          add({fmt::format("{}, kernel {}", name_, ++number)}, executable == &compiled_.forward,
               [&] { return prover_.safe_kernel(*executable, step.launch); });
       }
     }
@@ -170,7 +172,7 @@ class CompilationProofs {
   }
 
  private:
-  void add(Claim claim, const std::function<engine::Answer()>& ask) {
+  void add(Claim claim, bool is_of_the_forward, const std::function<engine::Answer()>& ask) {
     using Result = engine::Answer::Result;
     const double begun = cpu_seconds();
     const engine::Answer answer = ask();
@@ -178,6 +180,10 @@ class CompilationProofs {
     claim.has_concrete_sizes = answer.has_concrete_sizes;
     claim.detail = answer.detail;
     if (answer.result == Result::Proved) claim.answer = Claim::Answer::Proved;
+    if (answer.result == Result::Proved && !answer.facts.empty()) {
+      const SolvedCall solved(compiled_, answer.facts);
+      if (solved.can_run()) claim.witnesses.push_back(case_with(program_, {call_, solved.block()}));
+    }
     if (answer.result == Result::Counterexample) {
       const SolvedCall solved(compiled_, answer.facts);
       claim.detail += " where " + solved.numbers(program_.fn);
@@ -185,8 +191,9 @@ class CompilationProofs {
         claim.witnesses.push_back(case_with(program_, {call_, solved.block()}));
       } else {
         claim.detail += ", which is too large to run";
-        // Arithmetic that the solver only fails to understand would differ in a small call too.
-        if (answer.is_smallest) claim.answer = Claim::Answer::Refuted;
+        // Arithmetic that the solver only fails to understand would differ in a small call too. And it does
+        // not know all that holds of a backward's inputs.
+        if (answer.is_smallest && is_of_the_forward) claim.answer = Claim::Answer::Refuted;
       }
     }
     // The solver chooses no values, and those of the case may matter.

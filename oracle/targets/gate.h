@@ -4,6 +4,9 @@
 
 namespace stridefuzz::oracle {
 
+/// A note. With another call, the pass would have decided otherwise.
+inline constexpr std::string_view kPassGuarded = "the pass left a guard";
+
 Verdict catching_refusals(const std::function<Verdict()>& judge);
 
 /// A target with a change in it, such as a pass. A case counts only if it is right without the change.

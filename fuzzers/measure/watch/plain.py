@@ -1,0 +1,11 @@
+"""`plain.py PROGRAM BACKEND` makes the calls of a Python program, compiled, and compares nothing."""
+
+import runpy
+import sys
+
+import torch
+
+program = runpy.run_path(sys.argv[1])
+compiled = torch.compile(program["fn"], backend=sys.argv[2], dynamic=program.get("DYNAMIC"))
+for args in program["calls"]():
+    program.get("CALLER", lambda fn, *args: fn(*args))(compiled, *args)
