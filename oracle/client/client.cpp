@@ -19,6 +19,19 @@ Json with_inquiry(Json request, const Inquiry& inquiry) {
   return request;
 }
 
+/// Another release may have a derivative that the reference lacks. Its bounds then say nothing of the
+/// backward.
+bool differentiates_otherwise(const Run& eager, const Run& reference) {
+  for (std::size_t call = 0; call < std::min(eager.size(), reference.size()); ++call) {
+    const std::size_t handles = std::min(eager[call].handles(), reference[call].handles());
+    for (std::size_t place = 0; place < handles; ++place) {
+      if (eager[call].tensors[place].requires_grad && !reference[call].tensors[place].requires_grad)
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 CompilerClient::CompilerClient(const WorkerSettings& settings, Standard standard)
@@ -74,7 +87,10 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
   const auto verdict_on = [&](const Json& calls) {
     return compare_sides(answer.at("eager"), calls, reference, &fn);
   };
-  return with_circumstances(over_all_tunings(answer, verdict_on), answer);
+  const Verdict verdict = over_all_tunings(answer, verdict_on);
+  if (verdict.failed() && differentiates_otherwise(run_from(answer.at("eager")), reference.run))
+    return judge(printed, with_pass);
+  return with_circumstances(verdict, answer);
 }
 
 AskAboutProgram CompilerClient::asking_about(const PythonProgram& program) {

@@ -60,7 +60,7 @@ TEST(Proofs, RefuteEachFaultOfAPassOnItsWitness) {
     EXPECT_TRUE(std::ranges::any_of(claims, is_open_and_refuted)) << fault.name << "\n" << found.reduced;
     ++refuted;
   }
-  EXPECT_EQ(refuted, 5);
+  EXPECT_EQ(refuted, 6);
 }
 
 TEST(Proofs, FindAKernelThatOverrunsRacesOrOverflows) {

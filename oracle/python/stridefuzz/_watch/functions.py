@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import itertools
 import random
 import sys
 from typing import Any, Callable, ContextManager, Sequence
@@ -27,6 +28,7 @@ from .sandbox import Sandbox, Unwatchable
 
 SMALL = 100_000  # Elements of the state.
 MOST_BYTES = 1 << 30  # It takes two copies.
+MOST_ITEMS = 100  # Of an iterator that it returns.
 HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 # Dynamo does not promise these.
 BEST_EFFORTS = ("the first path of", "the strides and offset of output", "the first tensor with the base of")
@@ -78,8 +80,12 @@ class FunctionCall:
                 stack.enter_context(context)
             for assign, state in self._generators:
                 assign(state)
-            returned = stack.enter_context(Sandbox(self._state)).run(run, *args, **dict(keywords))
-            return Outcome([*self._roots(args, keywords), ("output", returned)])
+            sandbox = stack.enter_context(Sandbox(self._state))
+            results = [("output", sandbox.run(run, *args, **dict(keywords)))]
+            # The real call's iterators are the program's to consume, so one always leads to a second compiled run.
+            for path, iterator in State().add(results).iterators.items():
+                results.append((f"the items of {path}", sandbox.run(list, itertools.islice(iterator, MOST_ITEMS))))
+            return Outcome([*self._roots(args, keywords), *results])
 
 
 def _promised(found: list[Difference]) -> list[Difference]:
