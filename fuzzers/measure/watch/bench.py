@@ -43,9 +43,13 @@ def is_caught(file: Path, backend: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         script = [str(HERE / "plain.py"), str(file), backend]
         if file.suffix == ".case":
-            script = [f"{folder}/script.py"]
-            export = ["stridefuzz", "export", str(file), "--to=python", f"--target=torch:{backend}", "-o", *script]
+            # The export of a case with a warm cache would have stridefuzz replay it.
+            cold, script = Path(folder, "cold.case"), [f"{folder}/script.py"]
+            cold.write_text(file.read_text().replace("\nwarm_cache\n", "\n"))
+            export = ["stridefuzz", "export", str(cold), "--to=python", f"--target=torch:{backend}", "-o", *script]
             subprocess.run(export, check=True)
+            if cold.read_text() != file.read_text():
+                script = [str(HERE / "plain.py"), *script, backend, "--afresh"]
         subprocess.run(["stridefuzz", "watch", f"--out={folder}", "--", sys.executable, *script], capture_output=True)
         return bool(json.loads(Path(folder, "report.json").read_text())["findings"])
 
