@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import operator
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence
 
 import torch
 from torch import Tensor
@@ -150,13 +150,18 @@ class GraphCall:
                 tensor.data.copy_(content)
 
     @contextlib.contextmanager
-    def again(self) -> Iterator[tuple[Any, ...]]:
-        """Gives new arguments. Compiled code has the held tensors built in, so those are rewound in place."""
+    def again(self, without: Container[int] = ()) -> Iterator[tuple[Any, ...]]:
+        """Gives new arguments, with None at the places in `without`.
+
+        Compiled code has the held tensors built in, so those are rewound in place.
+        """
         with generators_kept(), self.modes.entered():
             now = [tensor.detach().clone() for tensor in self.held]
             self._rewind(self._held_at_first)
             try:
-                yield Replicas(with_hooks=False).of(self.args)
+                yield Replicas(with_hooks=False).of(
+                    tuple(None if place in without else arg for place, arg in enumerate(self.args))
+                )
             finally:
                 self._rewind(now)
 

@@ -28,6 +28,7 @@ PART_OF = {torch.complex64: torch.float32, torch.complex128: torch.float64}
 # A relative noise. Half precision has no digits to spare, and compilers round it less often than eager does.
 NOISE = {torch.float64: 2.0**-49, torch.float32: 2.0**-20, torch.float16: 2.0**-11, torch.bfloat16: 2.0**-8}
 # Terms can cancel in these, and then a result looks exact although its order matters.
+NOISE_PERIOD = 65_521  # A model's weights get noise that repeats, which is far quicker. A prime fits no row.
 ACCUMULATING = ("sum", "mean", "mm", "dot", "mv", "convolution", "var", "norm", "index_add", "avg_pool")
 SORTING = {"sort": 1, "topk": 2}  # The place of `dim` among the arguments.
 
@@ -190,7 +191,9 @@ class Shadows:
         def jitter(value: Any) -> Any:
             if not isinstance(value, Tensor):
                 return self._widen(value)
-            return self._jitter(shadow_of[id(value)], value.dtype).clone()  # Batch norm writes without saying so.
+            shadow = shadow_of[id(value)]
+            jittered = self._jitter(shadow, value.dtype)
+            return shadow.clone() if jittered is shadow else jittered  # Batch norm writes without saying so.
 
         return tree_map(jitter, given)
 
@@ -209,8 +212,16 @@ class Shadows:
         size = NOISE.get(_part_of(dtype))
         if size is None:
             return values
-        noise = torch.rand(values.shape, generator=self._generator, dtype=torch.float64, device="cpu") * 2 - 1
-        return values * (1 + self._sign * size * noise.to(values.device))
+        is_large = values.numel() > 2 * NOISE_PERIOD
+        shape = (NOISE_PERIOD,) if is_large else values.shape
+        noise = torch.rand(shape, generator=self._generator, dtype=torch.float64, device="cpu") * 2 - 1
+        factors = 1 + self._sign * size * noise.to(values.device)
+        if not is_large:
+            return values * factors
+        jittered = values.to(torch.promote_types(values.dtype, torch.float64), copy=True)
+        for part in jittered.as_strided((jittered.numel(),), (1,)).split(NOISE_PERIOD):
+            part.mul_(factors[: len(part)])
+        return jittered
 
     def _with_noise(self, real: Any, precise: Any, moved: Any, rounds_everywhere: bool) -> Any:
         """`moved` is the result for operands that are a little off."""

@@ -28,6 +28,7 @@ from .sandbox import Sandbox, Unwatchable
 
 SMALL = 100_000  # Elements of all arguments.
 PLAIN_ARGUMENTS = (Tensor, int, float, bool, type(None))
+PLAIN_TENSORS = (Tensor, torch.nn.Parameter)
 OWN_MODULES = ("torch", "_operator", "operator", "builtins", "math", "functorch")
 OWN_OPERATORS = ("aten", "prims", "_c10d_functional", "_c10d_functional_autograd", "profiler", "inductor", "_dtensor")
 HAVE_EFFECTS = ("print", "torchbind", "c10d.", "symm_mem.")
@@ -161,8 +162,13 @@ class WatchedGraph:
             tally.count(compared if not found else [])
             for path in eager.unobserved:
                 tally.omit(path, "unobservable")
+            weights = _only_read(call, eager, found, with_gradients)
             del eager, target, compared
-            failure = self._ask_the_oracle(call, flags, found, with_gradients) if found else None
+            failure = (
+                self._ask_the_oracle(_Subject(call, self._guarded, with_gradients, weights), flags, found)
+                if found
+                else None
+            )
         if left_out:
             tally.omit("the gradients" if with_gradients else "the results", RANDOM)
         for subject, reason in sorted(self._open):
@@ -173,19 +179,36 @@ class WatchedGraph:
         tally.findings += [failure.record] if failure else []
         return failure
 
-    def _ask_the_oracle(
-        self, call: GraphCall, flags: list[str], found: list[Difference], with_gradients: bool
-    ) -> Failure | None:
-        subject = _Subject(call, self._guarded, with_gradients)
-        skipped = [] if with_gradients else ["--skip-check=gradients"]
+    def _ask_the_oracle(self, subject: _Subject, flags: list[str], found: list[Difference]) -> Failure | None:
+        skipped = [] if subject.with_gradients else ["--skip-check=gradients"]
         (verdict,) = ask_the_judge([*flags, *skipped], functools.partial(subject.answer, self.compiled))
         if verdict["status"] == "failed":
-            return Failure(self, call, {**verdict["mismatches"][0], "target": "", "divergence": None})
+            return Failure(self, subject.call, {**verdict["mismatches"][0], "target": "", "divergence": None})
         if verdict["status"] in ("invalid", "refused"):
             raise Unwatchable(f"a call that is {verdict['status']}: {verdict['reason']}")
         self._open |= {(one["subject"], one["reason"]) for one in verdict["omissions"] if one["open"]}
         self._excused.update({one.subject: TIMES_THE_PASSED_ERROR * one.error for one in found if one.error < 1})
         return None
+
+
+def _only_read(call: GraphCall, eager: Outcome, found: list[Difference], with_gradients: bool) -> set[int]:
+    """The places of large arguments that have no part in the difference. The oracle would read each many times."""
+    if not found or any(not one.error for one in found):
+        return set()
+    storages = [
+        arg.untyped_storage()._cdata if type(arg) in PLAIN_TENSORS and is_strided(arg) else None for arg in call.args
+    ]
+    return {
+        place
+        for place, (arg, storage) in enumerate(zip(call.args, storages))
+        if storage is not None
+        and storages.count(storage) == 1
+        and arg.numel() >= SMALL
+        and not (with_gradients and arg.requires_grad)
+        and not eager.facts.get(f"whether the version of input[{place}] moves", True)
+        and not any(f"input[{place}]" in one.subject for one in found)
+        and torch.equal(arg, eager.tensors[f"input[{place}]"])
+    }
 
 
 def _generator_states() -> Any:
@@ -201,21 +224,24 @@ def _set_generator_states(states: Any) -> None:
 class _Subject:
     """A call of a graph, as the oracle takes a program."""
 
-    def __init__(self, call: GraphCall, guarded: Callable[..., Any], with_gradients: bool) -> None:
-        self._call = call
+    def __init__(self, call: GraphCall, guarded: Callable[..., Any], with_gradients: bool, hidden: set[int]) -> None:
+        """The arguments at the places in `hidden` are neither copied nor observed."""
+        self.call = call
+        self.with_gradients = with_gradients
         self._guarded = guarded
-        self._with_gradients = with_gradients
+        self._hidden = hidden
 
     def _as_a_function(self, run: Callable[..., Any]) -> Callable[..., Any]:
         """The tensors that the graph holds are further arguments, so that they are observed."""
-        count = len(self._call.args)
-        return lambda *args: run(*args[:count])
+        return lambda *args: run(
+            *(own if place in self._hidden else args[place] for place, own in enumerate(self.call.args))
+        )
 
     def apart(
         self, task: Callable[[Program], sides.Answer], variation: str = "", may_die: bool = False
     ) -> sides.Answer:
-        with self._call.again() as args:
-            names = {"fn": self._as_a_function(self._call.module), "calls": lambda: [(*args, *self._call.held)]}
+        with self.call.again(without=self._hidden) as args:
+            names = {"fn": self._as_a_function(self.call.module), "calls": lambda: [(*args, *self.call.held)]}
             try:
                 return dict(self._guarded(task, GivenCalls(names, "the graph", "cpu")))
             except BadProgram as error:
@@ -230,6 +256,6 @@ class _Subject:
 
         if request["do"] == "first_divergence":  # That waits until the program has ended.
             return {"divergence": None}
-        if not self._with_gradients and request["do"] == "observe_eager":
+        if not self.with_gradients and request["do"] == "observe_eager":
             request.setdefault("plans", [{"roots": []}])
         return self.apart(observe) if request["do"] == "observe_target" else sides.answer(request, self, None)
