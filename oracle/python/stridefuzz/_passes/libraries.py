@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import sys
 from typing import Any, Callable, Mapping
 
 import torch
@@ -44,11 +45,17 @@ def _has_fake_kernel(name: str) -> bool:
     return bool(CORE.has_kernel(name, "Meta"))
 
 
+def _has_kernels(names: Mapping[str, Any]) -> bool:
+    is_foundation = str(names.get("__name__")).partition(".")[0] in ("torch", "triton")
+    return not is_foundation and any(type(value).__module__.startswith("triton.runtime") for value in names.values())
+
+
 class Library:
     """A shared library, a Python file, a module's name, or a pass that defines operators as it is made."""
 
     def __init__(self, name: str) -> None:
         before = set(CORE.operator_names())
+        modules_before = set(sys.modules)
         self._name = name
         self._names: dict[str, Any] = {}
         try:
@@ -61,7 +68,8 @@ class Library:
         except BadProgram as error:
             raise BadUsage(f"cannot load the library: {error}") from None
         self._operators = sorted(set(CORE.operator_names()) - before)
-        self.uses_triton = any("triton" in f"{name} {type(value).__module__}" for name, value in self._names.items())
+        imported = [getattr(sys.modules[name], "__dict__", {}) for name in sys.modules.keys() - modules_before]
+        self.uses_triton = any(map(_has_kernels, [self._names, *imported]))
 
     def description(self) -> dict[str, Any]:
         # Whatever else it imports may bring more of PyTorch's own along.
