@@ -1,5 +1,7 @@
 """Each effect must happen once, whether or not the call is checked."""
 
+import collections
+
 import torch
 
 seen = []
@@ -36,8 +38,14 @@ def consuming(x, numbers):
     return x + next(numbers)
 
 
+@torch.compile(backend="aot_eager")
+def with_a_default(x, *, total=torch.zeros(2)):  # noqa: B008
+    return collections.namedtuple("Pair", "a b")(total.add_(x) * 2, torch.from_numpy(x.numpy().T))
+
+
 numbers = iter(range(9))
 for _ in range(2):
     print(with_an_operator(torch.ones(2)), printing(torch.ones(2)), consuming(torch.ones(2), numbers))
+    print(with_a_default(torch.ones(2)))
 with open("effects.log") as log:
     print(seen, count, log.read())

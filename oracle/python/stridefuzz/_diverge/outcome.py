@@ -80,7 +80,9 @@ class Outcome:
 
     def _note_facts(self, path: str, tensor: Tensor, firsts: dict[tuple[str, int], str]) -> None:
         base = tensor if tensor._base is None else tensor._base
-        storage = firsts.setdefault(("storage", tensor.untyped_storage()._cdata), path)
+        # A way through NumPy gives the same memory another storage.
+        memory = 0 if tensor.is_meta else tensor.untyped_storage().data_ptr()
+        storage = firsts.setdefault(("storage", memory or tensor.untyped_storage()._cdata), path)
         self.facts[f"the sizes and dtype of {path}"] = (tuple(tensor.shape), tensor.dtype)
         self.facts[f"requires_grad of {path}"] = tensor.requires_grad
         self.facts[f"the first tensor on the storage of {path}"] = storage

@@ -207,6 +207,8 @@ class Contents:
             if namespace is function.__globals__:
                 self._note(functools.partial(namespace.__setitem__, name), namespace[name])
         self._note(functools.partial(setattr, function, "__defaults__"), function.__defaults__)
+        if function.__kwdefaults__:
+            self._note(functools.partial(_refill, function.__kwdefaults__), tuple(function.__kwdefaults__.items()))
         self._look_into_object(function)
 
 

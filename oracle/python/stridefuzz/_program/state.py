@@ -17,6 +17,7 @@ import itertools
 import math
 import os
 import random
+import re
 import sys
 import sysconfig
 import threading
@@ -38,6 +39,7 @@ class Holder(NamedTuple):
 
 MOST_VALUES = 200_000
 LONGEST_TEXT = 80
+ADDRESS = re.compile(r" at 0x[0-9a-f]{6,}(?=>)")  # In the text of an object.
 LONG_CONTAINER = 1000  # In a longer one, the items that must be exactly equal are one value together.
 PACKAGE_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
 STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
@@ -104,7 +106,7 @@ def _plain(value: Any) -> str | float | None:
         return f"a generator in state {zlib.crc32(repr(value.getstate()).encode()):08x}"
     if isinstance(value, (set, frozenset)):
         return _abridged("{" + ", ".join(sorted(str(_plain(item) or "?") for item in value)) + "}")
-    return _abridged(repr(value)) if isinstance(value, NAMED_VALUES + TORCH_VALUES) else None
+    return _abridged(ADDRESS.sub("", repr(value))) if isinstance(value, NAMED_VALUES + TORCH_VALUES) else None
 
 
 def _abridged(text: str) -> str:
@@ -267,6 +269,9 @@ class State:
         for place, default in enumerate(function.__defaults__ or ()):
             if _plain(default) is None:
                 yield f"{function.__name__}.__defaults__[{place}]", default
+        for name, default in (function.__kwdefaults__ or {}).items():
+            if _plain(default) is None:
+                yield f"{function.__name__}.__kwdefaults__[{name!r}]", default
         yield from _attributes(function.__name__, function, {"__wrapped__"})
 
     def _inside_data(self, path: str, value: Any) -> Edges:
@@ -302,7 +307,7 @@ class State:
             yield from _attributes(path, value)
         elif not callable(value) and not hasattr(value, "__get__"):
             self.unobserved.add(path)
-        if is_users(kind):
+        if is_users(kind) and "_field_defaults" not in vars(kind):  # The class that namedtuple() makes has no state.
             yield kind.__name__, kind
 
     def _items(self, path: str, container: Any) -> Edges:
