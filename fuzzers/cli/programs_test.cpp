@@ -293,6 +293,14 @@ TEST_F(Programs, APythonOperatorIsImportedReplayedFuzzedAndGated) {
       "FAILED");
 }
 
+TEST_F(Programs, TheEngineTakesAContextAndAnOperatorThatTheProgramDefines) {
+  write("context.py",
+        "import torch\ndef fn(x):\n    return x + 1\ndef calls():\n    return [(torch.ones(2, "
+        "requires_grad=True),)]\n"
+        "def CALL_CONTEXT(call):\n    return torch.no_grad()\n");
+  expect(0, "stridefuzz replay context.py python_custom_op.py", "2 agreed");
+}
+
 /// These need what requirements-test.txt lists.
 class WithPackages : public Programs {
  protected:

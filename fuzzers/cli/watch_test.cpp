@@ -80,6 +80,12 @@ TEST_F(Watch, EachRankGetsAVerdictAndNoneIsLeftWaiting) {
   expect(1, kPrefix + "stridefuzz watch -- python two_ranks.py gelu", "rank 1: layer at");
 }
 
+TEST_F(Watch, DistributedProgramsAgreeInReplayAndInTheirOwnProcess) {
+  const std::string folder = " $ROOT/fuzzers/cli/testdata/distributed";
+  expect(0, kPrefix + "stridefuzz replay --target torch:aot_eager" + folder, "5 agreed");
+  expect(0, kPrefix + "PYTHONPATH=$ROOT/oracle/python python" + folder + "/all_reduce.py", "calls=1");
+}
+
 TEST_F(Watch, ItsStatusIsNoPassUnlessSomethingWasChecked) {
   expect(4, "stridefuzz watch -- python -c pass", "Nothing was compiled");
   expect(7, "stridefuzz watch -- sh -c 'exit 7'", "ended with status 7");

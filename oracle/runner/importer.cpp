@@ -38,8 +38,8 @@ void refuse_unknown_operators(const Case& program, const std::string& file) {
   }
 }
 
-Import import_program(const PythonProgram& program, PythonWorker& worker) {
-  const Json traced = worker.ask_about(program, {{"do", "import"}});
+Import import_program(const PythonProgram& program, PythonWorker& worker, bool inlines_operators) {
+  const Json traced = worker.ask_about(program, {{"do", "import"}, {"inlines_operators", inlines_operators}});
   if (traced.contains("cannot_keep") && !traced.contains("raised"))
     throw Refusal("{}", first_line(traced.value("cannot_keep", "")));
   const Json plain = worker.ask_about(program, {{"do", "plain_eager"}, {"state", traced.at("state")}});
@@ -87,12 +87,12 @@ Import import_program(const PythonProgram& program, PythonWorker& worker) {
 }
 
 /// As JSON, since it runs in another process.
-Json import_here(const PythonProgram& program, const TargetOptions& target) {
+Json import_here(const PythonProgram& program, const TargetOptions& target, bool inlines_operators) {
   PythonWorker worker({.python = target.python, .libraries = target.libraries});
   const console::Announcement announcement("importing");
   const StepScope step(Step::Eager);
   try {
-    const Import imported = import_program(program, worker);
+    const Import imported = import_program(program, worker, inlines_operators);
     return {{"case", encode_case(imported.program)},
             {"invalid", imported.invalid},
             {"caveats", imported.caveats},
@@ -109,11 +109,19 @@ Json import_here(const PythonProgram& program, const TargetOptions& target) {
 
 void Importer::start() { server_ = ForkServer::of(target_.python); }
 
-Import Importer::import(const PythonProgram& program) {
+Import Importer::import_for_running(const PythonProgram& program) {
+  try {
+    return import(program);
+  } catch (const UnknownOperator&) {
+    return import(program, /*inlines_operators=*/true);
+  }
+}
+
+Import Importer::import(const PythonProgram& program, bool inlines_operators) {
   start();
   Limits limits{.megabytes = target_.megabytes};
   if (target_.timeout > 0) limits.seconds_per_case = target_.timeout;
-  const auto outcome = run_once(limits, [&] { return import_here(program, target_); });
+  const auto outcome = run_once(limits, [&] { return import_here(program, target_, inlines_operators); });
   if (const auto* death = std::get_if<Death>(&outcome))
     throw Refusal("{}: in eager, {}", program.file,
                   replace_all(death->mismatch.message, "the target", "Python"));

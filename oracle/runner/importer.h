@@ -35,7 +35,9 @@ class Importer {
 
   /// Traces the program, and checks the case against it in eager. Throws Refusal, saying what a case
   /// cannot keep, or InputError if the file is no program at all.
-  Import import(const PythonProgram& program);
+  Import import(const PythonProgram& program, bool inlines_operators = false);
+  /// Likewise, but an operator that no library has becomes a helper, made of what its kernel calls.
+  Import import_for_running(const PythonProgram& program);
 
  private:
   TargetOptions target_;

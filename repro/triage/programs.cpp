@@ -23,7 +23,7 @@ Programs::Programs(const oracle::TargetOptions& target, std::function<bool()> sh
 Programs::Checked Programs::check(const PythonProgram& program) {
   if (runner().target().takes_python_programs) return {runner().check(program)};
   try {
-    oracle::Import imported = importer_.import(program);
+    oracle::Import imported = importer_.import_for_running(program);
     if (!imported.invalid.empty()) return {Verdict::invalid(imported.flaw, imported.invalid)};
     Verdict verdict = runner().check(imported.program);
     for (const std::string& caveat : imported.caveats)

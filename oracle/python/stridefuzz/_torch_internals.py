@@ -414,6 +414,9 @@ VERSION_COUNTERS = Interface(
 CUSTOM_OPERATORS = Interface(
     "a custom operator without a fake kernel may be taken to have one", defined="torch._library.custom_ops:OPDEFS"
 )
+REDISPATCH = Interface(
+    "a program with its own operators does not import", KeySet="torch._C:DispatchKeySet", Key="torch._C:DispatchKey"
+)
 ALIASING_CHECKS = Interface(
     "an operator's undeclared alias may show as an error",
     in_cpp="torch._library.utils:_c_check_aliasing_constraint",

@@ -7,6 +7,7 @@ import inspect
 import re
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .._observe.measure import is_strided
@@ -20,7 +21,7 @@ from .omissions import SideEffects, noting_regions
 from .regions import Regions
 from .trace import Recorder
 
-LEFT_OUT = ("FULLGRAPH", "CALL_CONTEXT", "CALLER")
+LEFT_OUT = ("FULLGRAPH", "CALLER")
 # Names that the importer's own variables, or the format, have taken.
 TAKEN = re.compile(
     r"(v|w|out|helper)\d+|fn|call|after|dynamic|with|return|no_grad|preserve_version|min|max|complex|inf|nan|cpu|strided"
@@ -52,7 +53,20 @@ def _state_names(paths: list[str], taken: list[str]) -> list[str]:
     return names
 
 
-def _trace(program: Program, args: Arguments, state: State, paths: list[str], with_helpers: bool) -> dict[str, Any]:
+def _setting_for(program: Program, calls: int) -> str:
+    """What follows `under`, if one setting stands for the context of every call."""
+    settings = set()
+    for call in range(calls):
+        with program.context(call):
+            settings.add(
+                "inference_mode" if torch.is_inference_mode_enabled() else "" if torch.is_grad_enabled() else "no_grad"
+            )
+    return settings.pop() if len(settings) == 1 else ""
+
+
+def _trace(
+    program: Program, args: Arguments, state: State, paths: list[str], with_helpers: bool, inlines_operators: bool
+) -> dict[str, Any]:
     names = _parameter_names(program, args)
     held = {path: state.tensors[path] for path in paths}
     state_names = dict(zip(paths, _state_names(paths, names)))
@@ -61,6 +75,7 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str], wi
     recorder = Recorder(program.file, "v", inputs)
     effects = SideEffects(program, args, paths)
     regions = Regions(recorder)
+    recorder.inline = regions.custom_operator if inlines_operators else None
     standing_in = regions.standing_in(program.names) if with_helpers else contextlib.nullcontext()
     with standing_in, recorder.recording(), noting_regions(program.file, recorder.caveats, with_helpers):
         returned = program.call(program.fn, args)
@@ -88,7 +103,9 @@ def _trace(program: Program, args: Arguments, state: State, paths: list[str], wi
 
 
 @really_eager()
-def import_program(program: Program, paths: list[str], with_helpers: bool) -> dict[str, Any]:
+def import_program(
+    program: Program, paths: list[str], with_helpers: bool, inlines_operators: bool = False
+) -> dict[str, Any]:
     """Gives a candidate for each call, since sizes and aliasing can change what Python does.
 
     `paths` are those of the state to lift. Each call's block has it as the calls before have left it.
@@ -109,7 +126,8 @@ def import_program(program: Program, paths: list[str], with_helpers: bool) -> di
             importer = CallImporter()
             calls += "\n" + importer.block.text("call:", [importer.name(tensor) for tensor in tensors])
             replaced_history |= importer.replaced_history
-            traces.append(_trace(program, args, state, paths, with_helpers))
+            traces.append(_trace(program, args, state, paths, with_helpers, inlines_operators))
+        setting = _setting_for(program, len(traces))
     except CannotKeep as error:
         return {"cannot_keep": f"{program.where(error)}: a case cannot keep {error}"}
     except Exception as error:
@@ -122,9 +140,11 @@ def import_program(program: Program, paths: list[str], with_helpers: bool) -> di
     traces.sort(key=lambda trace: trace["ambiguous"])
     automatic = "dynamic auto\n" if len(layouts) > 1 else ""
     head = "stridefuzz case 2\n" + {True: "dynamic\n", None: automatic, False: ""}[program.dynamic]
+    head += f"under {setting}\n" if setting else ""
+    lost = ["CALL_CONTEXT is left out"] if program.names.get("CALL_CONTEXT") and not setting else []
     head += "warm_cache\n" if program.warms_the_cache else ""
     candidates = [
-        {"text": f"{head}\n{t['fn']}{calls}\n{t['after']}", "caveats": t["caveats"], "unseen": t["unseen"]}
+        {"text": f"{head}\n{t['fn']}{calls}\n{t['after']}", "caveats": t["caveats"] + lost, "unseen": t["unseen"]}
         for t in traces
     ]
     return {"candidates": candidates, "replaced_history": replaced_history}

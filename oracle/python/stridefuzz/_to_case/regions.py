@@ -61,6 +61,11 @@ class Regions:
         self._recorder.add_construct("invoke", [helper, *operands, *captured], returned, f' @as="{wrapper}"')
         return returned
 
+    def custom_operator(self, kernel: Function, *args: object, **kwargs: object) -> object:
+        """A case's custom operator has no gradient, so one that needs it becomes a module."""
+        needs_grad = any(tensor.requires_grad for tensor in tensors_in([args, kwargs]))
+        return self._invoke("module" if needs_grad else "custom_op", kernel, *args, **kwargs)
+
     def _checkpoint(self, function: Function, *args: object, use_reentrant: object = None, **kwargs: object) -> object:
         if use_reentrant is not False or kwargs:
             raise CannotKeep("a checkpoint that is reentrant or has options")

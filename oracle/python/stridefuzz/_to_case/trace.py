@@ -7,6 +7,7 @@ dispatcher: sizes, `.data`, `requires_grad_`, `backward`, and calls that may ret
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 from typing import Any, Callable, Iterator
 from unittest import mock
@@ -16,7 +17,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from .._program.program import leaves_of, tensors_in
-from .._torch_internals import CORE, DYNAMO, VERSION_COUNTERS
+from .._torch_internals import CORE, DYNAMO, REDISPATCH, VERSION_COUNTERS
 from .case_text import Block, CannotKeep, Text, constant, operator_name
 from .import_arguments import literal, shares_counter
 from .traced_int import TracedInt, text_of
@@ -49,6 +50,8 @@ class Recorder:
         self._is_in_a_function = False
         self._sizes_in_call: list[TracedInt] = []
         self._paused = False
+        # If set, it records a call of one of the user's own operators.
+        self.inline: Callable[..., Any] | None = None
         # For each helper that is being traced: the tensors that are known around it, and those that it has captured.
         self._enclosing: list[tuple[dict[int, tuple[Tensor, Text]], list[Tensor]]] = []
 
@@ -154,6 +157,11 @@ class Recorder:
     def dispatch(self, func: Any, args: tuple[Any, ...], kwargs: Keywords) -> Any:
         if self._paused or _name_of(func) in ("_local_scalar_dense", "lift_fresh"):
             return func(*args, **kwargs)
+        if self.inline is not None and func.namespace not in ("aten", "prims"):
+            with self._operators():
+                return self.inline(
+                    functools.partial(func.redispatch, REDISPATCH.KeySet(REDISPATCH.Key.CPU)), *args, **kwargs
+                )
         schema = func._schema
         op = operator_name(func)
         with self.pause():
@@ -279,6 +287,15 @@ class Recorder:
 
         return record
 
+    def _operators(self) -> Any:
+        recorder = self
+
+        class Operators(CORE.DispatchMode):  # type: ignore[misc, name-defined]
+            def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Keywords = None) -> Any:
+                return recorder.dispatch(func, args, kwargs or {})
+
+        return Operators()
+
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
         recorder = self
@@ -286,10 +303,6 @@ class Recorder:
         class Functions(TorchFunctionMode):  # type: ignore[misc]
             def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Keywords = None) -> Any:
                 return recorder.function(func, args, kwargs or {})
-
-        class Operators(CORE.DispatchMode):  # type: ignore[misc, name-defined]
-            def __torch_dispatch__(self, func: Any, _: Any, args: Any = (), kwargs: Keywords = None) -> Any:
-                return recorder.dispatch(func, args, kwargs or {})
 
         @contextlib.contextmanager
         def preserving(original: Callable[[Any], Any], tensors: Any) -> Iterator[None]:
@@ -312,6 +325,6 @@ class Recorder:
             for name in filter(VERSION_COUNTERS.find, ("preserve", "preserve_in_grad_mode")):
                 stack.enter_context(VERSION_COUNTERS.wrap(name, preserving))
             stack.enter_context(DYNAMO.patch("graph_break", lambda *_, **__: self.block.break_graph()))
-            stack.enter_context(Operators())
+            stack.enter_context(self._operators())
             stack.enter_context(Functions())
             yield

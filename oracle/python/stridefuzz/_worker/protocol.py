@@ -66,6 +66,10 @@ class AboutAProgram(AboutACase):
     variation: str
 
 
+class Import(AboutAProgram):
+    inlines_operators: bool  # Its own become helpers, made of what their kernels call.
+
+
 class CheckAll(AboutAFile):
     sources: list[str]
 

@@ -288,17 +288,21 @@ class Server:
     def seeds_in_file(self, request: protocol.AboutAFile) -> protocol.Seeds:
         return {"seeds": guarded(request["file"], lambda: seed_files.seeds_in(request["file"]))}
 
-    def import_file(self, request: protocol.AboutAProgram) -> protocol.Candidates | Unusable:
+    def import_file(self, request: protocol.Import) -> protocol.Candidates | Unusable:
         """A region may hold what a helper cannot, so the candidates with only its operators come along."""
         file, variation = self._file_of(request), request["variation"]
         in_use = file.apart(lambda program: {"paths": lifting.state_in_use(program)}, variation)
         if "paths" not in in_use:
             return _why_unusable(in_use)
-        state = in_use["paths"]
-        found = file.apart(lambda program: importer.import_program(program, state, with_helpers=True), variation)
+        state, inlines = in_use["paths"], request["inlines_operators"]
+
+        def traced(with_helpers: bool) -> dict[str, Any]:
+            return file.apart(lambda program: importer.import_program(program, state, with_helpers, inlines), variation)
+
+        found = traced(with_helpers=True)
         candidates = found.get("candidates", [])
         if not candidates or "\ndef " in candidates[0]["text"]:
-            flat = file.apart(lambda program: importer.import_program(program, state, with_helpers=False), variation)
+            flat = traced(with_helpers=False)
             found = {**found, "candidates": candidates + flat.get("candidates", [])} if candidates else flat
         found = {**found, "state": state}
         return checked(protocol.Candidates, found) if "candidates" in found else _why_unusable(found)
@@ -347,7 +351,7 @@ ROUTES = {
     "form_of_pass": Route(protocol.AboutAPass, Server.form_of_pass),
     "seeds_of_pass": Route(protocol.AboutAPassAtAStage, Server.seeds_of_pass, [REPLACEMENTS]),
     "seeds_in_file": Route(protocol.AboutAFile, Server.seeds_in_file),
-    "import": Route(protocol.AboutAProgram, Server.import_file, [REGIONS, VERSION_COUNTERS]),
+    "import": Route(protocol.Import, Server.import_file, [REGIONS, VERSION_COUNTERS]),
     "plain_eager": Route(protocol.PlainEager, Server.plain_eager),
     "smaller": Route(protocol.Smaller, Server.smaller),
     "spell_out": Route(protocol.SpellOut, Server.spell_out),
