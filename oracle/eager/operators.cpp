@@ -101,6 +101,14 @@ std::optional<Operator> look_up(std::string_view name) {
   if (!handle) return std::nullopt;
   Operator op =
       describe(name, handle->schema(), [handle = *handle](Stack& stack) { handle.callBoxed(stack); });
+  // With an index for a dim that is not there, these write past a vector. No run may risk that, watched or
+  // not.
+  if (op.family.starts_with("_unsafe_masked_index")) {
+    op.call = [handle = *handle](Stack& stack) {
+      TORCH_CHECK(std::ssize(stack[2].toListRef()) <= stack[0].toTensor().dim(), "too many indices");
+      handle.callBoxed(stack);
+    };
+  }
   op.pointwise = handle->hasTag(at::Tag::pointwise);
   const bool aliases = !handle->schema().is_mutable() && !op.schema.returns.empty() &&
                        handle->schema().returns()[0].alias_info() != nullptr;

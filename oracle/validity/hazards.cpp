@@ -115,6 +115,15 @@ bool repeats_an_out_beside_a_source(const Tensors& outs, const c10::IValue& sour
 }
 
 /// Numbers the elements, and reads those numbers with the operator's own indices.
+/// Overlapping windows of a pool repeat an index with one value, and any order then gives the same.
+bool unpools_two_values_to_one_place(const Operator& op, const Stack& arguments) {
+  if (!op.family.starts_with("max_unpool") || arguments[0].toTensor().numel() == 0) return false;
+  const at::Tensor values = arguments[0].toTensor().detach().flatten(op.family == "max_unpool2d" ? -2 : -3);
+  const auto [places, order] = arguments[1].toTensor().reshape_as(values).sort(-1);
+  const at::Tensor sorted = values.gather(-1, order);
+  return places.diff().eq(0).logical_and(sorted.slice(-1, 1).ne(sorted.slice(-1, 0, -1))).any().item<bool>();
+}
+
 bool repeats_an_index(const Operator& op, const Stack& arguments) {
   const bool puts = (op.family == "index_put" || op.family == "_index_put_impl") && !arguments[3].toBool();
   const bool scatters =
@@ -162,8 +171,7 @@ bool has_an_unsafe_index_out_of_range(const Operator& op, const Stack& arguments
   if (!op.family.starts_with("_unsafe_masked_index")) return false;
   const at::Tensor& self = arguments[0].toTensor();
   const c10::ArrayRef<c10::IValue> indices = arguments[2].toListRef();
-  for (std::int64_t dim = 0; dim < std::ssize(indices); ++dim) {
-    if (dim >= self.dim()) return true;
+  for (std::int64_t dim = 0; dim < std::min(std::ssize(indices), self.dim()); ++dim) {
     if (!indices[dim].isTensor()) continue;
     const at::Tensor& index = indices[dim].toTensor();
     if (index.lt(-self.size(dim))
@@ -322,7 +330,7 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
   if (op.family == "as_strided_scatter" &&
       ByteSet(addresses_of(arguments[2].toIntVector(), arguments[3].toIntVector(), 0), 1).has_repeat())
     throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
-  if (repeats_an_index(op, arguments))
+  if (repeats_an_index(op, arguments) || unpools_two_values_to_one_place(op, arguments))
     throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
   if (makes_a_sparse_gradient(op, arguments, results))
     throw IllDefined(Flaw::UnsupportedTensor, "its gradient is a sparse tensor");

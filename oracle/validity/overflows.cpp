@@ -61,7 +61,8 @@ void mark_norms(const Invocation& call, Operands& results) {
     return flag.isBool() && flag.toBool();
   };
   const bool takes_moments = contains(family, "layer_norm") || contains(family, "group_norm") ||
-                             is_set("training") || is_set("train") || is_set("use_input_stats");
+                             is_set("training") || is_set("train") || is_set("use_input_stats") ||
+                             family == "_batch_norm_with_update";
   const bool returns_the_mean = is_among(family, " native_layer_norm native_group_norm ");
   const bool folds_the_scale =
       contains(family, "batch_norm") || contains(family, "group_norm") || family == "instance_norm";
@@ -143,7 +144,8 @@ void mark_huge_terms(const Invocation& call, Operands& results) {
 void mark_weighed_infinities(const Invocation& call, Operands& results) {
   const std::string_view family = call.op.family;
   if (has_only_finite(results) ||
-      (!is_among(family, " var std var_mean std_mean cov ") && !contains(family, "margin_loss")))
+      (!is_among(family, " var std var_mean std_mean cov _softmax_backward_data ") &&
+       !contains(family, "margin_loss")))
     return;
   for (Operand& result : results) {
     for (std::size_t i = 0; i < result.values.size(); ++i) {
@@ -151,6 +153,11 @@ void mark_weighed_infinities(const Invocation& call, Operands& results) {
         result.add(kOverflow, i);
     }
   }
+  // Eager's running mean has made NaN of it.
+  if (is_among(family, " var std var_mean std_mean "))
+    spread(
+        call, [](const Operand& operand, std::size_t i) { return is_infinite(operand.values, i); }, kOverflow,
+        results);
 }
 
 }  // namespace

@@ -89,6 +89,8 @@ def describe(error: BaseException, is_ours: bool = False) -> str:
     message = lines[0] if lines else ""
     if type(cause).__name__ == "CppCompileError":  # Its first line is always the same.
         message += "".join(re.findall(r": error(: .*)", str(cause))[:1])
+    if type(cause).__module__.startswith("triton."):  # It begins with some lines of the kernel.
+        message = str(chain_of(cause)[-1]).strip().rpartition("\n")[2]
     in_compiler = bool(frames) and _is_in_compiler(frames[-1])
     place = (
         f" in {frames[-1].co_name}" if frames and (in_compiler or isinstance(cause, UNSPECIFIC) or not message) else ""
