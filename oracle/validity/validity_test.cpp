@@ -129,6 +129,18 @@ TEST(Validity, RecognisesWhereEagerBreaksItsOwnRules) {
               HasSubstr("more dims"));
 }
 
+TEST(Validity, UnpoolingMayRepeatAPlaceOnlyWithOneValue) {
+  const std::string places = "i = tensor(int64, [1, 2, 2], [0, 1, 1, 3]);v = view(a, [1, 2, 2]);";
+  EXPECT_THAT(why_invalid(places + "max_unpool2d(v, i, [2, 2])"), HasSubstr("repeated index"));
+  EXPECT_EQ(why_invalid(places + "w = ones_like(v);max_unpool2d(w, i, [2, 2])"), "");
+}
+
+TEST(Validity, EagerNeverGetsMoreUnsafeIndicesThanDims) {
+  const std::string body =
+      "e = zeros([0]);i = arange(4);m = lt.Scalar(a, 0);_unsafe_masked_index(e, m, [i, i], 1)";
+  EXPECT_FALSE(runs_unwatched(on_a_vector(body)));
+}
+
 TEST(Validity, AMaskMustAgreeOnAnElementOnlyIfTheBackwardWritesIt) {
   const auto why = [](std::string_view first, int least) {
     return why_invalid(

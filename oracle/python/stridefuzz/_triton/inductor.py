@@ -63,6 +63,9 @@ class SimulatedInductor:
                 self._constants[id(constant)] = constant
             if node.op == "call_function" and LEAVES_MEMORY_UNWRITTEN.search(str(node.target)):
                 self._tuning.may_read_unwritten = True
+            # CUDA has no such product, so Inductor's GPU path need not get it right.
+            if node.target is torch.ops.aten.mm.default and not node.meta["val"].is_floating_point():
+                node.meta["should_fallback"] = True
         module.recompile()
 
     def _compile_graph(self, module: Any, inputs: Sequence[Any], **keywords: object) -> object:
