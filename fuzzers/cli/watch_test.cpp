@@ -13,8 +13,8 @@ class Watch : public Shell {
 
   /// The report. The command must print what it prints unwatched.
   Json watch_unnoticed(int status, const std::string& command) const {
-    const Outcome plain = run(kPrefix + command + " && rm -f *.log");
-    const Outcome watched = run(kPrefix + "stridefuzz watch --out o -- " + command);
+    const Outcome plain = run(prefix + command + " && rm -f *.log");
+    const Outcome watched = run(prefix + "stridefuzz watch --out o -- " + command);
     EXPECT_EQ(watched.status, status) << watched.err;
     EXPECT_EQ(watched.out, plain.out);
     EXPECT_THAT(watched.err, testing::StartsWith(plain.err + "\nstridefuzz watch:\n"));
@@ -32,7 +32,7 @@ class Watch : public Shell {
     return {};
   }
 
-  static inline const std::string kPrefix = "GLOO_SOCKET_IFNAME=lo PYTHONDONTWRITEBYTECODE=1 ";
+  const std::string prefix = "GLOO_SOCKET_IFNAME=lo PYTHONDONTWRITEBYTECODE=1 ";
 };
 
 TEST_F(Watch, TrainingWithDropoutIsCheckedAndDoesNotNotice) {
@@ -77,13 +77,13 @@ TEST_F(Watch, EachRankGetsAVerdictAndNoneIsLeftWaiting) {
     EXPECT_EQ(region(report, "layer", "graph", rank)["with_gradients"], 3);
     EXPECT_EQ(region(report, "sin", "graph", rank)["calls"], 3 + 9 * rank);
   }
-  expect(1, kPrefix + "stridefuzz watch -- python two_ranks.py gelu", "rank 1: layer at");
+  expect(1, prefix + "stridefuzz watch -- python two_ranks.py gelu", "rank 1: layer at");
 }
 
 TEST_F(Watch, DistributedProgramsAgreeInReplayAndInTheirOwnProcess) {
   const std::string folder = " $ROOT/fuzzers/cli/testdata/distributed";
-  expect(0, kPrefix + "stridefuzz replay --target torch:aot_eager" + folder, "5 agreed");
-  expect(0, kPrefix + "PYTHONPATH=$ROOT/oracle/python python" + folder + "/all_reduce.py", "calls=1");
+  expect(0, prefix + "stridefuzz replay --target torch:aot_eager" + folder, "5 agreed");
+  expect(0, prefix + "PYTHONPATH=$ROOT/oracle/python python" + folder + "/all_reduce.py", "calls=1");
 }
 
 TEST_F(Watch, ItsStatusIsNoPassUnlessSomethingWasChecked) {
@@ -117,7 +117,7 @@ TEST_F(Watch, ReplayAndReduceNameTheFirstDivergenceToo) {
 
 TEST_F(Watch, InPytestAFindingFailsItsTest) {
   if (std::getenv("STRIDEFUZZ_TEST_PACKAGES") == nullptr) GTEST_SKIP() << "scripts/test installs pytest";
-  const std::string path = kPrefix + "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES:$ROOT/oracle/python ";
+  const std::string path = prefix + "PYTHONPATH=$STRIDEFUZZ_TEST_PACKAGES:$ROOT/oracle/python ";
   expect(1, path + "stridefuzz watch --out o -- python -m pytest -q test_existing.py", "2 passed");
   EXPECT_THAT(report()["findings"][0]["message"].get<std::string>(),
               HasSubstr("during test_existing.py::test_wrong"));

@@ -206,7 +206,7 @@ class FirstSteps {
 
   /// These may be large, so they say nothing of what the other cases cost, and are not worth mutating.
   oracle::Verdict check_solved(const Case& program) {
-    const oracle::Verdict verdict = runner_.check(program);
+    oracle::Verdict verdict = runner_.check(program);
     if (verdict.failed() && verdict.worst().kind == oracle::Kind::Timeout) return {};
     ++result_.solved;
     record(program, verdict);

@@ -7,7 +7,9 @@
 #include "engine/prove/prover.h"
 #include "oracle/runner/proving.h"
 #include "oracle/targets/gate.h"
+#include "oracle/targets/registry.h"
 #include "support/console.h"
+#include "support/process.h"
 #include "support/text.h"
 
 namespace stridefuzz::fuzzers {

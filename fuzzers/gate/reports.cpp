@@ -9,6 +9,7 @@
 #include "fuzzers/gate/enumerate.h"
 #include "fuzzers/gate/real_code.h"
 #include "fuzzers/gate/surround.h"
+#include "oracle/targets/registry.h"
 #include "support/errors.h"
 #include "support/markup.h"
 #include "support/text.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "oracle/checks/blame.h"
 #include "oracle/printer/printer.h"
 #include "oracle/targets/options.h"
 #include "repro/reduce/reduce.h"

@@ -1,12 +1,10 @@
 #include "repro/triage/programs.h"
 
-#include "repro/translate/export.h"
-#include "support/text.h"
-
 #include <set>
 
 #include "oracle/checks/evidence.h"
 #include "oracle/client/program_check.h"
+#include "repro/translate/export.h"
 #include "support/console.h"
 #include "support/text.h"
 

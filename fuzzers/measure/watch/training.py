@@ -13,12 +13,12 @@ model = nn.Sequential(nn.Embedding(WORDS, WIDTH), nn.TransformerEncoder(layer, 4
 optimizer = torch.optim.AdamW(model.parameters())
 
 
-@torch.compile(backend=sys.argv[1])
 def loss_of(tokens: torch.Tensor) -> torch.Tensor:
     return nn.functional.cross_entropy(model(tokens[:, :-1]).flatten(0, 1), tokens[:, 1:].flatten())
 
 
+compiled = torch.compile(loss_of, backend=sys.argv[1])
 for _ in range(200):
-    loss_of(torch.randint(WORDS, (8, 65))).backward()
+    compiled(torch.randint(WORDS, (8, 65))).backward()
     optimizer.step()
     optimizer.zero_grad()

@@ -21,7 +21,7 @@ def mixed(*sizes, dtype=torch.float32):
 
 
 @triton.jit
-def arithmetic(a, b, out, n, BLOCK: tl.constexpr):
+def arithmetic(a, b, out, n, BLOCK: tl.constexpr):  # type: ignore[name-defined]
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     x, y = tl.load(a + i, i < n), tl.load(b + i, i < n, other=1)
     tl.store(out + i, x + y, i < n)
@@ -39,7 +39,7 @@ def test_arithmetic_wraps_rounds_and_truncates_as_c_does(dtype):
 
 
 @triton.jit
-def copy(source, out, BLOCK: tl.constexpr):
+def copy(source, out, BLOCK: tl.constexpr):  # type: ignore[name-defined]
     tl.store(out + tl.arange(0, BLOCK), tl.load(source + tl.arange(0, BLOCK)))
 
 
@@ -53,7 +53,7 @@ def test_casts_round_to_nearest_even(dtype):
 
 
 @triton.jit
-def along_rows(source, sums, places, scans, order, columns, BLOCK: tl.constexpr):
+def along_rows(source, sums, places, scans, order, columns, BLOCK: tl.constexpr):  # type: ignore[name-defined]
     row, i = tl.program_id(0), tl.arange(0, BLOCK)
     total = tl.zeros([BLOCK], tl.float32)
     for start in range(0, columns, BLOCK):
@@ -116,7 +116,7 @@ def test_atomics_and_a_lock():
 
 
 @triton.jit
-def shifted(source, out, shift, promise: tl.constexpr):
+def shifted(source, out, shift, promise: tl.constexpr):  # type: ignore[name-defined]
     i = tl.program_id(0) * 4 + tl.arange(0, 4)
     tl.store(out + i, tl.load(source + tl.multiple_of(tl.program_id(0) * 4 + shift, promise) + tl.arange(0, 4)) + 1)
 

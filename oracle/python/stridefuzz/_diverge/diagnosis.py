@@ -181,7 +181,7 @@ class Diagnosis:
 
     def _describe(self, nodes: Sequence[Node], program: str, script: str) -> Divergence:
         origins = [pieces.origin_of(node) for node in nodes]
-        module = ".".join(os.path.commonprefix([module.split(".") for module, _ in origins]))  # type: ignore[type-var]
+        module = ".".join(os.path.commonprefix([module.split(".") for module, _ in origins]))
         operators = list(dict.fromkeys(map(pieces.operator_of, nodes)))
         is_short = 0 < len(operators) <= MOST_SUSPECTS
         operation, line = (", ".join(operators), origins[-1][1]) if is_short else ("", "")

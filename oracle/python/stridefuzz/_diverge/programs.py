@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import tempfile
 import time
 from typing import Any, Callable
@@ -26,12 +27,11 @@ def divergence_in(program: Program, compiler: Compiler) -> Divergence | None:
     def watching(call_backend: Callable[..., Any], output_graph: Any, module: Any, *more: object) -> object:
         reference, begun = copy_of(module), time.monotonic()
         compiled = call_backend(output_graph, module, *more)
-        backend, seconds, calls = backend_behind(output_graph.compiler_fn), time.monotonic() - begun, []
+        backend, seconds, calls = backend_behind(output_graph.compiler_fn), time.monotonic() - begun, itertools.count()
 
         def run(*args: object) -> object:
-            calls.append(None)
             with contextlib.suppress(Exception):  # The graph cannot run in eager.
-                call = GraphCall(reference, args) if not found and len(calls) <= MOST_CALLS else None
+                call = GraphCall(reference, args) if not found and next(calls) < MOST_CALLS else None
                 for kind in ("values", "gradients")[: 1 + call.has_gradients] if call else ():
                     eager, target = (call.outcome_of(side, kind == "gradients") for side in (reference, compiled))  # type: ignore[union-attr]
                     if not found and any(one.error for one in differences(eager, target, coarsest_rounding(reference))):

@@ -134,7 +134,7 @@ class Execution:
 
     def _load(self, operation: Operation, values: Values) -> list[Array]:
         pointers, *more = (values[name] for name in operation.operands)
-        mask, other = [*more, *(TRUE, ZERO)[len(more) :]]
+        mask, other = more + [TRUE, ZERO][len(more) :]
         return [self.memory.load(operation, self.blocks, pointers, mask, other)]
 
     def _store(self, operation: Operation, values: Values) -> list[Array]:

@@ -51,7 +51,7 @@ def _range(operation: Operation) -> Function:
 
 def _bitcast(operation: Operation) -> Function:
     source, result = operation.types[0].element, operation.types[-1].element
-    return np.asarray if result == "ptr" else lambda x: from_bits(to_bits(x, source), result)
+    return lambda x: x if result == "ptr" else from_bits(to_bits(x, source), result)
 
 
 def _to_integer(operation: Operation) -> Function:
@@ -105,7 +105,7 @@ ROUNDED: dict[str, Maker] = {
     "tt.elementwise_inline_asm": _inline_assembly,
     "tt.clampf": _clamp,
     "tt.dot": _dot,
-    "arith.trunci": lambda op: (lambda x: x & 1) if op.types[-1].element == "i1" else np.asarray,
+    "arith.trunci": lambda op: lambda x: x & 1 if op.types[-1].element == "i1" else x,
 }
 EXACT: dict[str, Maker] = {
     "arith.constant": _constant,
@@ -126,7 +126,7 @@ EXACT: dict[str, Maker] = {
     "tt.trans": _transpose,
     "tt.join": lambda op: lambda *xs: np.stack(together(xs, op.types[:1] * 2), -2),
     "tt.cat": lambda op: lambda *xs: np.concatenate(together(xs, op.types[:1] * 2)),
-    "tt.gather": lambda op: lambda *xs: np.take_along_axis(*together(xs, op.types), int(op.attribute("axis"))),  # type: ignore[call-arg]
+    "tt.gather": lambda op: lambda *xs: np.take_along_axis(*together(xs, op.types), int(op.attribute("axis"))),  # type: ignore[call-overload]
 }
 
 

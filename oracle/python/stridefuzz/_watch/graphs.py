@@ -39,7 +39,7 @@ OTHER_SEED = 1
 def _kind_of_call(args: Sequence[Any]) -> object:
     """What guards often leave open: which arguments share memory, and how the others lie."""
     firsts: dict[int, int] = {}
-    kind = []
+    kind: list[object] = []
     for place, arg in enumerate(args):
         if isinstance(arg, Tensor) and not is_wrapper(arg) and is_strided(arg):
             first = firsts.setdefault(arg.untyped_storage()._cdata, place)

@@ -197,7 +197,12 @@ class Session:
             difference = function.check(call, call.real_outcome(returned), _graphs_in_eager(), graphs)
             tally.checked += 1
             if difference is not None:
-                record = {"kind": "values", "check": "state", "message": difference.message, "divergence": None}
+                record: dict[str, Any] = {
+                    "kind": "values",
+                    "check": "state",
+                    "message": difference.message,
+                    "divergence": None,
+                }
                 record.update(target="", options={}, test=os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0])
                 tally.findings.append(record)
                 self._reports.append((tally, record))
@@ -307,8 +312,8 @@ def _watching_function(compile_function: Callable[..., Any], context: Any, origi
             return compiled(*args, **keywords)
         return _run_function(function, name, place, args, keywords)
 
-    WATCHING.skip_code(watched.__code__)
-    vars(watched).update(__wrapped__=compiled.__wrapped__, _torchdynamo_wrapper_id=id(watched))
+    WATCHING.skip_code(watched.__code__)  # type: ignore[attr-defined]
+    vars(watched).update(__wrapped__=vars(compiled)["__wrapped__"], _torchdynamo_wrapper_id=id(watched))
     return watched
 
 

@@ -21,6 +21,7 @@ from .._generate import harvest
 from .._generate.programs import write_program
 from .._locate import locate, parts
 from .._locate.coverage import Coverage
+from .._locate.locate import Locator
 from .._locate.subjects import Subject, case_as_a_subject
 from .._observe import observe
 from .._observe.errors import describe
@@ -228,9 +229,7 @@ class Server:
         with self.compiler.tuning.choosing(locator.failing_tuning()):
             return self._blame_with(locator, request, neighbours)
 
-    def _blame_with(
-        self, locator: locate.Locator, request: protocol.Inquiry, neighbours: Iterable[Subject]
-    ) -> protocol.Blame:
+    def _blame_with(self, locator: Locator, request: protocol.Inquiry, neighbours: Iterable[Subject]) -> protocol.Blame:
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
         places = locator.places_in(stage, neighbours) if request["wants_places"] else []
         cures = locator.cures_in(stage) if request["wants_cures"] else []

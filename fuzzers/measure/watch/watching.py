@@ -1,6 +1,6 @@
-"""`bench.py costs [BACKEND]` times 200 training steps, plain and watched, each with empty caches and on one thread.
+"""`watching.py costs [BACKEND]` times 200 training steps, plain and watched, each with empty caches and on one thread.
 
-`bench.py bugs` runs each listed silent bug of torch.compile as a script, under `watch`.
+`watching.py bugs` runs each listed silent bug of torch.compile as a script, under `watch`.
 """
 
 from __future__ import annotations
