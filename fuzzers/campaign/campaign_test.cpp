@@ -78,8 +78,8 @@ TEST(Campaign, ReachesEveryFeatureOftenAndWastesLittle) {
   EXPECT_TRUE(campaign.run().empty());
   repro::Summary& summary = campaign.summary;
   EXPECT_GT(summary.checked(), summary.cases() * 0.98);
-  const std::set<std::string_view> only_for_torch{"func-grad", "under-autocast", "subclass",
-                                                  "inductor-options", "warm-cache"};
+  const std::set<std::string_view> only_for_torch{"func-grad",        "under-autocast", "subclass",
+                                                  "inductor-options", "warm-cache",     "triton-kernel"};
   for (const std::string_view feature : oracle::kFeatureNames)
     EXPECT_NE(summary.features.contains(feature), only_for_torch.contains(feature)) << feature;
   for (const char* feature :

@@ -1,4 +1,3 @@
-#include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/cli/commands.h"
 #include "fuzzers/cli/progress.h"
@@ -66,14 +65,14 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
   const auto [program, verdict] = find_failure(flags, programs, given);
   expect_failure(flags, verdict);
   const repro::ProgramFailure failure{program, verdict.worst()};
-  std::optional<repro::Failure> imported =
-      repro::is_a_model(verdict) ? programs.first_wrong_piece(failure) : std::nullopt;
-  if (!imported && !repro::is_python(flags.output)) imported = programs.as_a_case(failure);
+  std::optional<repro::Failure> imported;
+  if (!repro::is_python(flags.output)) {
+    if (repro::is_a_model(verdict)) imported = programs.first_wrong_piece(failure);
+    if (!imported) imported = programs.as_a_case(failure);
+  }
   Reduced reduced;
   if (imported) {
     reduced = reduce_case(flags, *imported);
-    if (repro::is_python(flags.output))
-      reduced.text = oracle::print_python(parse_case(reduced.text), oracle::device_in_python(flags.target()));
   } else {
     if (!repro::is_python(flags.output) && flags.output != "-") {
       flags.output = unused_name(flags.output, ".py");  // The user has not named it, so it replaces nothing.

@@ -12,7 +12,7 @@ class Triton : public Shell {
  protected:
   void SetUp() override {
     if (std::getenv("STRIDEFUZZ_TEST_TRITON") == nullptr) GTEST_SKIP() << "scripts/test installs Triton";
-    expect(0, "cp $ROOT/fuzzers/cli/testdata/triton/* $ROOT/corpus/compilers/triton/*.py .");
+    expect(0, "cp $ROOT/fuzzers/cli/testdata/gpu_kernels/* $ROOT/corpus/compilers/triton/*.py .");
   }
 
   const std::string with_triton = "PYTHONPATH=$STRIDEFUZZ_TEST_TRITON ";

@@ -21,6 +21,11 @@ constexpr double kSecondsPerCall = 5;
 
 /// It runs in a supervised process. For one seed it always goes the same way, but round the cases that
 /// crashed before.
+bool has_an_empty_tensor(Draft draft) {
+  return std::ranges::any_of(draft.tensors(),
+                             [](const auto& one) { return std::ranges::count(one.second->sizes, 0) > 0; });
+}
+
 class Search {
  public:
   Search(std::string op, std::uint64_t seed) : op_(std::move(op)), random_(seed) {}
@@ -41,11 +46,11 @@ class Search {
     for (std::size_t round = 0; round < samples.size() + guesses; ++round) {
       const std::optional<Draft> valid =
           round < samples.size() ? samples[round] : find_valid_call(round == 0 ? 30'000 : 300);
-      if (!valid && round == 0) {
+      if (!valid && round == 0)
         link.send({{"reason", complaints_.empty() ? "every call crashes" : complaints_.back().message}});
-        // A kernel that has a fault in every call is no reason to give up, but a finding.
-        for (const Complaint& complaint : has_kernels ? complaints_ : std::vector<Complaint>())
-          check(complaint.draft);
+      // A kernel that has a fault in every call with elements is no reason to give up, but a finding.
+      if (has_kernels && round == 0 && (!valid || has_an_empty_tensor(*valid))) {
+        for (const Complaint& complaint : complaints_) check(complaint.draft);
       }
       if (!valid) return;
       std::ranges::for_each(variants_of(*valid), check);

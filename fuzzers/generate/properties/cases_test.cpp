@@ -121,11 +121,13 @@ RC_GTEST_PROP(Oracle, ConstructsMeanInPythonWhatTheyMeanInTheReference, ()) {
 }
 
 TEST(Generator, WritesEveryConstruct) {
-  const Policy policy({.name = "torch:inductor"}, {.constructs = 1});
   Random random(1);
   oracle::Features seen;
-  for (int count = 0; count < 1000; ++count)
-    seen.bits |= oracle::written_features(generate_case(random, policy)).bits;
+  for (const auto& [target, cases] : {std::pair{"torch:inductor", 1000}, {"triton", 300}}) {
+    const Policy policy({.name = target}, {.constructs = 1});
+    for (int count = 0; count < cases; ++count)
+      seen.bits |= oracle::written_features(generate_case(random, policy)).bits;
+  }
   for (auto i = static_cast<std::size_t>(oracle::Feature::Helper); i < oracle::kFeatureNames.size(); ++i)
     EXPECT_TRUE(seen.bits[i]) << oracle::kFeatureNames[i];
 }
