@@ -209,6 +209,7 @@ class FirstSteps {
     oracle::Verdict verdict = runner_.check(program);
     if (verdict.failed() && verdict.worst().kind == oracle::Kind::Timeout) return {};
     ++result_.solved;
+    sample(program, verdict, "", false);
     record(program, verdict);
     return verdict;
   }
