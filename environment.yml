@@ -21,6 +21,7 @@ dependencies:
   - cli11=2.7
   - nlohmann_json=3.12
   - libsqlite=3
+  - libz3=5.1
   - gtest=1.17
   - rapidcheck=2023.4.13
   - cuda-nvrtc-dev=13.0
