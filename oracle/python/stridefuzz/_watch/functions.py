@@ -28,6 +28,7 @@ from .sandbox import Sandbox, Unwatchable
 
 SMALL = 100_000  # Elements of the state.
 MOST_BYTES = 1 << 30  # It takes two copies.
+ITEMS = "the items of"
 MOST_ITEMS = 100  # Of an iterator that it returns.
 HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 # Dynamo does not promise these.
@@ -82,10 +83,17 @@ class FunctionCall:
                 assign(state)
             sandbox = stack.enter_context(Sandbox(self._state))
             results = [("output", sandbox.run(run, *args, **dict(keywords)))]
+            outcome = Outcome([*self._roots(args, keywords), *results])
             # The real call's iterators are the program's to consume, so one always leads to a second compiled run.
-            for path, iterator in State().add(results).iterators.items():
-                results.append((f"the items of {path}", sandbox.run(list, itertools.islice(iterator, MOST_ITEMS))))
-            return Outcome([*self._roots(args, keywords), *results])
+            items = [
+                (f"{ITEMS} {path}", sandbox.run(list, itertools.islice(iterator, MOST_ITEMS)))
+                for path, iterator in State().add(results).iterators.items()
+            ]
+            if items:
+                later = Outcome([*self._roots(args, keywords), *results, *items])
+                outcome.facts.update({subject: fact for subject, fact in later.facts.items() if ITEMS in subject})
+                outcome.tensors.update({path: tensor for path, tensor in later.tensors.items() if ITEMS in path})
+            return outcome
 
 
 def _promised(found: list[Difference]) -> list[Difference]:
