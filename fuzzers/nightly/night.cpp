@@ -257,8 +257,13 @@ class Night {
         history_.note_verdict(ids[i], target.about.release, status);
         if (fails || agrees) history_.note_replay(ids[i], fails, exists(reopening(ids[i])));
         if (!fails) continue;
-        stored(ids[i])->signature = signature;
-        stored(ids[i])->upstream = upstream;
+        StoredFinding& finding = *stored(ids[i]);
+        finding.signature = signature;
+        finding.upstream = upstream;
+        // A replay does not locate it again.
+        const Json first = finding.description.value("signature", Json::object());
+        if (first.value("place", "") == signature.place)
+          finding.signature->culprit = first.value("culprit", "");
       }
     });
     for (const std::string& id : std::span(ids).first(std::min(ids.size(), result->replayed.size())))

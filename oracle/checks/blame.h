@@ -40,6 +40,7 @@ struct Blame {
   Grain grain = Grain::Stage;
   bool is_before_the_backend = false;
   std::vector<std::string> cures;  // The switches that make it go away.
+  std::string culprit;             // The pass, pattern, decomposition, lowering or call that it needs.
   std::vector<Place> location;     // The best first.
   std::string graphs;              // Before and after the pass at fault, or in two builds.
   std::string first_difference;    // The first stage whose graph is not the baseline's.

@@ -143,6 +143,7 @@ Blame CompilerClient::judge_trials(const Mismatch& failure, const JudgeTrial& ve
           .grain = grains.at(answer.at("grain")),
           .is_before_the_backend = answer.at("is_before_the_backend"),
           .cures = answer.at("cures"),
+          .culprit = answer.at("culprit"),
           .location = answer.at("location"),
           .graphs = answer.at("graphs")};
 }

@@ -12,8 +12,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mismatch, kind, check, message, gist, log, gr
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WatchedLine, file, line, feedback)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(About, release, device, watched)
 // As much as Target::inspect gives.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Blame, stage, grain, is_before_the_backend, cures, location, graphs,
-                                   first_difference, divergence)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Blame, stage, grain, is_before_the_backend, cures, culprit, location,
+                                   graphs, first_difference, divergence)
 
 void to_json(Json& json, const Features& features);
 void from_json(const Json& json, Features& features);

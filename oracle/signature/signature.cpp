@@ -3,10 +3,11 @@
 namespace stridefuzz::oracle {
 
 void to_json(Json& json, const Signature& signature) {
-  const auto& [kind, gist, traits, place, grain, is_located, is_early, cures, builtin] = signature;
+  const auto& [kind, gist, traits, place, grain, is_located, is_early, cures, builtin, culprit] = signature;
   json = {{"kind", format_as(kind)}, {"gist", gist},   {"traits", traits},
           {"place", place},          {"grain", grain}, {"is_located", is_located},
-          {"is_early", is_early},    {"cures", cures}, {"builtin", builtin}};
+          {"is_early", is_early},    {"cures", cures}, {"builtin", builtin},
+          {"culprit", culprit}};
 }
 
 void from_json(const Json& json, Signature& signature) {
@@ -20,7 +21,8 @@ void from_json(const Json& json, Signature& signature) {
                json.at("is_located"),
                json.at("is_early"),
                json.at("cures"),
-               json.at("builtin")};
+               json.at("builtin"),
+               json.value("culprit", "")};
 }
 
 }  // namespace stridefuzz::oracle

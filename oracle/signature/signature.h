@@ -18,6 +18,7 @@ struct Signature {
   bool is_early = false;  // It lies before the backend, or in the target's earlier stage.
   std::vector<std::string> cures;
   std::string builtin;  // The title of the built-in bug that it is.
+  std::string culprit;  // As in a Blame. Only a finding has it, so no --known case excuses by it.
 };
 
 // As a finding stores it.

@@ -83,7 +83,7 @@ TEST_F(ListedBugs, VariantsJoinTheirOwnBugInAnyOrder) {
         << variant.id << " needs the other note";
   }
   fmt::print("Of {} variants, {} join their own bug and {} another.\n", variants.size(), own, others);
-  EXPECT_GE(own, 54);
+  EXPECT_GE(own, 64);
   EXPECT_LE(others, 1);
   for (unsigned seed = 0; seed < 3; ++seed) {
     std::mt19937 random(seed);
@@ -99,7 +99,7 @@ TEST_F(ListedBugs, FewAreTakenForAnother) {
     });
   });
   fmt::print("Of {} bugs, {} meet another.\n", bugs.size(), merged);
-  EXPECT_LE(merged, 30);
+  EXPECT_LE(merged, 24);
 }
 
 TEST(Keys, AMilderCauseAnotherPlaceOrAnotherMessageExplainsNothing) {

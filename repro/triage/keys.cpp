@@ -24,6 +24,9 @@ constexpr auto kSynonyms = std::to_array<std::pair<std::string_view, std::string
     {"offset-input", "strided-input"},
     {"under-no-grad", "no-grad"},
     {"marked-dynamic", "dynamic"},
+    {"a NaN", "a special value"},
+    {"an infinity", "a special value"},
+    {"an extreme number", "a special value"},
 });
 /// A compiler that gets one of these wrong does so beside any view, operator or layout.
 constexpr auto kHazards = std::to_array<std::string_view>(
@@ -42,7 +45,21 @@ constexpr auto kIncidental =
 
 Traits set_of(Names names) { return {names.begin(), names.end()}; }
 
-Traits normalised(Traits traits) {
+/// One pattern comes in numbered forms, and one operator for each rank.
+std::string without_numbers(const std::string& name) {
+  static const std::regex number(R"(\d+(?=d\b|d_)|_\d+)");
+  return std::regex_replace(name, number, "");
+}
+
+/// Values that go wrong only in the caller's later steps show that memory is wrongly shared.
+Kind symptom_of(const Signature& signature) {
+  return signature.kind == Kind::Values && signature.traits.contains("steps-after-call") ? Kind::Aliasing
+                                                                                         : signature.kind;
+}
+
+Traits normalised(const Signature& signature) {
+  Traits traits = signature.traits;
+  if (symptom_of(signature) != signature.kind) traits.erase("steps-after-call");
   // The graph after the break gets the view and its base as inputs.
   if (traits.contains("a view") && traits.erase("graph-break") > 0) {
     traits.erase("a view");
@@ -53,10 +70,12 @@ Traits normalised(Traits traits) {
   Traits plain;
   for (const std::string& trait : traits) {
     const auto* synonym = std::ranges::find(kSynonyms, trait, [](const auto& pair) { return pair.first; });
-    const std::string name(synonym == kSynonyms.end() ? trait : synonym->second);
+    const std::string name(synonym == kSynonyms.end() ? without_numbers(trait) : synonym->second);
     if (!name.starts_with("write through ")) plain.insert(name);
   }
   if (plain.contains("set_ by layout")) plain.erase("set_ from another dtype");  // A storage has no dtype.
+  // What goes wrong with a view that is taken before a set_ does so whatever the source.
+  if (plain.contains("a view")) plain.erase("set_ to nothing");
   // Beside these, the other hazards are only ways to make a view.
   for (const std::string_view first : {"set_", "resize_", "an overlapping view", "_fused_adam_"}) {
     if (!plain.contains(std::string(first))) continue;
@@ -79,26 +98,40 @@ Traits without(Traits traits, const Traits& others) {
   return traits;
 }
 
+/// The function that asserts tells an error, whichever of its assertions fails.
+std::string without_assertion(const std::string& gist) {
+  static const std::regex assertion(R"((AssertionError in \w{8,}): .*)");
+  return std::regex_replace(gist, assertion, "$1");
+}
+
+/// The twelve words in a row with which a message explains itself, or "". Most only quote sizes.
+std::string sentence_in(const std::string& gist) {
+  static const std::regex words(R"(( [a-z]+){12})");
+  std::smatch found;
+  return std::regex_search(gist, found, words) ? found.str() : "";
+}
+
 }  // namespace
 
 std::vector<std::string> keys_of(const Signature& signature) {
-  const auto& [kind, gist, given, whole_place, grain, is_located, is_early, cures, builtin] = signature;
+  const auto& [_, gist, given, whole_place, grain, is_located, is_early, cures, builtin, culprit] = signature;
   // One changed function is one cause, however it shows.
   if (grain == oracle::Grain::Function) return {"function " + whole_place};
-  static const std::regex number(R"(\d+)");
-  const std::string place =
-      std::regex_replace(whole_place, number, "");  // One pattern comes in numbered forms.
+  const Kind kind = symptom_of(signature);
+  const std::string place = without_numbers(whole_place);
   const Traits hazards = set_of(kHazards);
   const Traits constructs = set_of(kConstructs);
   const Traits changes = set_of(kChangesBetweenCalls);
-  const Traits traits = normalised(given);
-  // Where a tensor lies decides its values, and not which object it is or what autograd knows of it.
+  const Traits traits = normalised(signature);
+  // Where a tensor lies and what is written decide its values, and not which object it is or what autograd
+  // knows of it.
   const bool is_of_objects = kind == Kind::ViewNess || kind == Kind::RequiresGrad || kind == Kind::Version;
   const Traits needed = without(without(traits, set_of(kIncidental)),
                                 is_of_objects ? Traits{"dynamic", "strided-input"} : Traits());
   Traits operators;
   std::ranges::copy_if(without(traits, constructs), std::inserter(operators, operators.end()),
                        oracle::is_an_operator);
+  const Traits surroundings = among(traits, {constructs, {"aliased-inputs", "a relayout"}});
   const bool has_a_hazard = !among(traits, {hazards}).empty();
 
   std::vector<std::string> keys;
@@ -107,35 +140,50 @@ std::vector<std::string> keys_of(const Signature& signature) {
   };
   if (!builtin.empty()) add("built-in", builtin);
   if (kind == Kind::Error || (kind == Kind::Crash && has_a_hazard))
-    add("message", gist, is_early, among(traits, {constructs, hazards}));
+    add("message", without_assertion(gist), is_early, among(traits, {constructs, hazards}));
+  if (!sentence_in(gist).empty() && is_located)
+    add("sentence", sentence_in(gist), is_early, among(traits, {constructs}));
   if (!among(traits, {changes}).empty()) {
     add("later call", is_early, among(traits, {changes, constructs, hazards, {"a write"}}));
   } else if (has_a_hazard) {
-    const std::string beside = traits.contains("set_ from another dtype") || traits.contains("set_ by layout")
-                                   ? ""
+    const bool has_another_source = !among(traits, {{"set_ from another dtype", "set_ by layout"}}).empty();
+    const std::string beside = has_another_source        ? ""
                                : traits.contains("set_") ? "a view"
                                                          : "aliased-inputs";
+    const bool is_of_sharing = kind == Kind::Aliasing || kind == Kind::ViewNess;
     add("hazard", place, among(traits, {hazards, constructs, {"a write", beside}}));
+    if (is_of_sharing) add("sharing", place, among(traits, {hazards, constructs, {beside}}));
   } else if (!cures.empty()) {
     add("cure", place, cures.back(),
         among(traits, {constructs, {"a relayout", "a write", "aliased-inputs", "steps-after-call"}}),
         is_early ? Traits() : operators);
   }
+  // Two rare things seldom meet in more than one piece of code, whatever the symptom.
+  const Traits rare = among(traits, {surroundings, {"no-grad"}});
+  const Traits effects = among(traits, {{"a write", "gradients"}});
+  if (rare.size() > 1 && is_located)
+    add("meeting", place, rare, effects, without(among(traits, {hazards}), {"resize_"}));
   if (kind == Kind::Error) return keys;
   // A pass has one rule for an operator, and few ways to lose a relation by it.
-  if ((grain == oracle::Grain::Pass && kind > Kind::Gradients) ||
-      (is_located && !is_early && kind == Kind::Aliasing)) {
-    for (const std::string& op : operators) add("operator", place, kind, gist, op);
+  if ((grain == oracle::Grain::Pass && kind > Kind::Gradients) || (is_located && kind == Kind::Aliasing)) {
+    for (const std::string& op : operators)
+      add("operator", place, kind, gist, op, is_early ? among(traits, {surroundings, effects}) : Traits());
   }
-  if (!among(traits, {constructs, {"aliased-inputs", "a relayout"}}).empty() && !has_a_hazard)
-    add("surroundings", place, kind, gist, cures, without(without(needed, operators), {"a view"}));
+  if (!surroundings.empty() && !has_a_hazard) {
+    add("surroundings", place, kind, gist, cures,
+        without(without(needed, operators), {"a view", place == "Dynamo" && is_of_objects ? "a write" : ""}));
+  }
   add("traits", place, kind, gist, needed);
+  if (culprit.empty()) return keys;
+  // In Dynamo a graph break at one call also cures what is wrong with its neighbours.
+  for (const std::string& shared : place == "Dynamo" ? operators : Traits{""})
+    add("culprit", without_numbers(culprit), kind, gist, traits.contains("a special value"), shared);
   return keys;
 }
 
 std::optional<std::tuple<bool, int, std::size_t>> distance_to(const Signature& cause,
                                                               const Signature& failure) {
-  if (failure.kind < cause.kind || (cause.kind == Kind::Crash) != (failure.kind == Kind::Crash))
+  if (symptom_of(failure) < symptom_of(cause) || (cause.kind == Kind::Crash) != (failure.kind == Kind::Crash))
     return std::nullopt;
   const std::vector<std::string> keys = keys_of(cause);
   const auto met = std::ranges::count_if(

@@ -321,6 +321,8 @@ Finding Triage::see_through(Evidence& evidence, const Path& out, const CheckedCa
   const std::string id = id_of(evidence.signature, target_);
   if (!evidence.is_confirmed) return write_finding(out / "flaky" / id, evidence, target_);
   evidence.blame = trials_.locate(evidence, runner_, causes_.places());
+  // Where a switch cures it, leaving an operator out has only kept it from being fused.
+  if (evidence.signature.cures.empty()) evidence.signature.culprit = evidence.blame.culprit;
   // Only now, so that there is no cause without a finding if this is cancelled.
   if (const std::optional<Cause> cause = causes_.claim({id, evidence.signature}))
     return sighting_of(*cause, mismatch);

@@ -100,7 +100,7 @@ def test_a_lowering_is_found_by_falling_back_to_aten(set_up):
     experiments = Experiments(*set_up("inductor", "def fn(x): return x.neg().view(3, 1)" + CALLS))
     with mock.patch.dict(lowerings, {aten.neg.default: wrong_lowering}):
         assert experiments.run(inductor_passes.backend).verdict == AGREED
-        assert [place.function for place in experiments.culprit(parts.LOWERINGS, "inductor")] == ["wrong_lowering"]
+        assert [place.function for place in experiments.culprit(parts.LOWERINGS, "inductor")[1]] == ["wrong_lowering"]
 
 
 def test_dynamos_model_of_a_call_is_found_by_a_graph_break(locate):

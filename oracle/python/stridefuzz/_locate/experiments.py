@@ -66,10 +66,10 @@ class Experiments:
     def is_cured_without(self, parts: Parts, name: str, backend: object) -> bool:
         return self.run(backend, lambda: parts.watching({}, name), fullgraph=False).verdict == AGREED
 
-    def culprit(self, parts: Parts, backend: object) -> list[Place]:
-        """The places of the last part without which it agrees. Leaving out an earlier one may only hide that one."""
+    def culprit(self, parts: Parts, backend: object) -> tuple[str, list[Place]]:
+        """The last part without which it agrees, and its places. Leaving out an earlier one may only hide that one."""
         used = self.used(parts, backend)
         for name in list(reversed(used))[:MOST_TRIALS]:
             if self.is_cured_without(parts, name, backend):
-                return used[name]
-        return []
+                return name, used[name]
+        return "", []

@@ -118,6 +118,7 @@ class Locator:
         self._compiler = compiler
         self._subject = subject
         self._experiments = Experiments(compiler, subject, judge)
+        self.culprit = ""  # The part that `places_in` has narrowed a wrong result to.
 
     def _run(self, backend: object, **how: Any) -> str:
         return self._experiments.run(backend, **how).verdict
@@ -255,8 +256,11 @@ class Locator:
         """The places that experiments point to, and whether that leaves no doubt."""
         experiments, backend = self._experiments, stage.backend
         places: list[Place] = []
+        self.culprit = stage.name if stage.grain == "pass" and not stage.made_of else ""
         for kind in stage.made_of:
-            places = experiments.culprit(kind, backend)
+            name, places = experiments.culprit(kind, backend)
+            if places:  # An operator tells more than the function that many share, and a line of the program less.
+                self.culprit = f"{name if kind is parts.LOWERINGS else ''} {places[0].function}".strip()
             if places and kind in (parts.DECOMPOSITIONS, parts.PATTERNS):
                 return places, True
         if parts.LOWERINGS in stage.made_of:

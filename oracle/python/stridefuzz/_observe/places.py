@@ -30,4 +30,6 @@ def place_of(function: Any) -> Place | None:
     while isinstance(function, functools.partial):
         function = function.func
     code = getattr(inspect.unwrap(function), "__code__", None) if callable(function) else None
+    if code is not None and code.co_freevars == ("partial_func",):  # The wrapper of each pattern of attention.
+        return place_of(function.__closure__[0].cell_contents)
     return None if code is None else place_in(code)

@@ -192,6 +192,7 @@ class Blame(TypedDict):
     stage: str
     grain: str
     is_before_the_backend: bool
+    culprit: str
     cures: list[str]
     location: list[dict[str, str]]
     graphs: str

@@ -239,6 +239,7 @@ class Server:
             "grain": stage.grain,
             "is_before_the_backend": stage.is_before_the_backend,
             "cures": cures,
+            "culprit": locator.culprit,
             "location": [place._asdict() for place in places],
             "graphs": stage.graphs,
         }
