@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <ranges>
 
 #include "engine/runtime/backend.h"
 #include "engine/runtime/fibers.h"
@@ -33,28 +35,44 @@ struct HostThread {
   };
 };
 
+struct HostKernel {
+  void* address;
+  void (*call)(void* address, void** arguments);
+  bool has_barriers;
+};
+
 std::string host_compiler() {
   if (const char* chosen = std::getenv("STRIDEFUZZ_HOST_CXX")) return chosen;
   return access(STRIDEFUZZ_BUILD_CXX, X_OK) == 0 ? STRIDEFUZZ_BUILD_CXX : "c++";
 }
 
-/// For a kernel from its name on: a function that calls it on an array of arguments, as a CUDA launch does,
-/// and whether it has barriers.
-std::string entry_point(std::string_view kernel) {
-  const std::size_t open = kernel.find('(');
-  std::vector<std::string> arguments;
-  for (const std::string_view parameter : split(kernel.substr(open + 1, kernel.find(')') - open - 1), ", ")) {
-    arguments.push_back(
-        fmt::format("*({}*)a[{}]", parameter.substr(0, parameter.rfind(' ')), arguments.size()));
+/// For each kernel, a HostKernel. Those whose parameters differ only in what they point to share the function
+/// that calls them, since the compiler takes as long for that as for a kernel.
+std::string entry_points(std::string_view cuda) {
+  std::map<std::string, std::size_t> callers;
+  std::string text;
+  for (const std::string_view kernel : split(cuda, "__global__ void ") | std::views::drop(1)) {
+    const std::size_t open = kernel.find('(');
+    std::vector<std::string_view> types;
+    std::vector<std::string> arguments;
+    for (const std::string_view parameter :
+         split(kernel.substr(open + 1, kernel.find(')') - open - 1), ", ")) {
+      types.push_back(contains(parameter, "*") ? "void*" : parameter.substr(0, parameter.rfind(' ')));
+      arguments.push_back(fmt::format("*({}*)a[{}]", types.back(), arguments.size()));
+    }
+    const auto [caller, is_new] = callers.emplace(fmt::to_string(fmt::join(types, ", ")), callers.size());
+    if (is_new) {
+      text += fmt::format("static void call{}(void* kernel, void** a) {{ ((void (*)({}))kernel)({}); }}\n",
+                          caller->second, caller->first, fmt::join(arguments, ", "));
+    }
+    text += fmt::format("extern \"C\" {{ HostKernel host_{0}{{(void*){0}, call{1}, {2}}}; }}\n",
+                        kernel.substr(0, open), caller->second, contains(kernel, "__syncthreads"));
   }
-  return fmt::format("extern \"C\" {{ void enter_{0}(void** a) {{ {0}({1}); }} bool waits_{0} = {2}; }}\n",
-                     kernel.substr(0, open), fmt::join(arguments, ", "), contains(kernel, "__syncthreads"));
+  return text;
 }
 
 SharedLibrary build(std::string_view cuda, const char* level, const char* standard) {
-  std::string text = std::string(kShim).append(cuda).append("\n");
-  const std::vector<std::string_view> pieces = split(cuda, "__global__ void ");
-  for (const std::string_view kernel : std::span(pieces).subspan(1)) text += entry_point(kernel);
+  const std::string text = fmt::format("{}{}\n{}", kShim, cuda, entry_points(cuda));
   const TemporaryFolder folder;
   const Path source = folder.path() / "kernels.cpp";
   const Path library = folder.path() / "kernels.so";
@@ -62,7 +80,8 @@ SharedLibrary build(std::string_view cuda, const char* level, const char* standa
   // A device fuses a product with a sum wherever it may, so the host is to do that too.
   const char* const fused = __builtin_cpu_supports("fma") ? "-mfma" : "-mno-fma";
   const auto compiler = Child::program({host_compiler(), standard, level, fused, "-ffp-contract=fast", "-w",
-                                        "-fPIC", "-shared", "-nostdlib", "-o", library, source});
+                                        "-fno-exceptions", "-fno-asynchronous-unwind-tables", "-fPIC",
+                                        "-shared", "-Wl,-Bsymbolic", "-nostdlib", "-o", library, source});
   const int status = compiler->finish(600);
   if (status == 1 && contains(compiler->output(), "kernels.cpp:"))
     throw Error("the generated code does not compile: {}", compiler->output());
@@ -80,8 +99,7 @@ HostModule::HostModule(std::string_view cuda, const char* level, const char* sta
 
 void HostModule::launch(const std::string& kernel, const Grid& grid, void** arguments,
                         bool descending) const {
-  auto* const entry = library_.find<void(void**)>("enter_" + kernel);
-  const bool has_barriers = *library_.find<bool>("waits_" + kernel);
+  const HostKernel& entry = *library_.find<HostKernel>("host_" + kernel);
   HostThread& current = *library_.find<HostThread>("host_thread");
   std::vector<unsigned> threads(grid.threads);
   std::iota(threads.begin(), threads.end(), 0);
@@ -90,13 +108,14 @@ void HostModule::launch(const std::string& kernel, const Grid& grid, void** argu
   for (std::int64_t i = 0; i < grid.blocks; ++i) {
     current = {0, static_cast<unsigned>(descending ? grid.blocks - 1 - i : i),
                static_cast<unsigned>(grid.threads)};
-    if (has_barriers) {
+    if (entry.has_barriers) {
       run_block_on_fibers(
-          threads, [&](unsigned thread) { current.thread = thread; }, [&] { entry(arguments); });
+          threads, [&](unsigned thread) { current.thread = thread; },
+          [&] { entry.call(entry.address, arguments); });
     } else {
       for (const unsigned thread : threads) {
         current.thread = thread;
-        entry(arguments);
+        entry.call(entry.address, arguments);
       }
     }
     if (current.has_trapped) throw KernelFault("an index is out of bounds");

@@ -8,6 +8,11 @@ struct HostThread {
   unsigned short (*half_bits)(float value, bool is_bfloat16);
   float (*half_value)(unsigned short bits, bool is_bfloat16);
 };
+struct HostKernel {
+  void* address;
+  void (*call)(void* address, void** arguments);
+  bool has_barriers;
+};
 extern "C" {
 HostThread host_thread;
 }

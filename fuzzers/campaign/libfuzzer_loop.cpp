@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "corpus/format/print.h"
 #include "fuzzers/campaign/corpus_folder.h"
 #include "fuzzers/campaign/libfuzzer/hooks.h"
 #include "fuzzers/campaign/worker.h"
@@ -50,14 +51,20 @@ std::vector<std::string> flags_for(const Worker& worker) {
 /// the case which this returns.
 std::optional<Case> try_spare_calls(oracle::Target& target, const Case& program, std::string_view text,
                                     oracle::Verdict& verdict) {
-  SpareCalls spare_calls(stable_hash(text), program, verdict);
+  // With gradients or rounding, a call costs nearly as much as another program.
+  const bool is_cheap =
+      !verdict.features.has(oracle::Feature::Gradients) && !verdict.features.has(oracle::Feature::Inexact);
+  Random random(stable_hash(text));
+  std::vector<Block> calls = spare_calls_for(random, program, is_cheap ? 3 : random.one_of({0, 1}));
+  if (calls.empty()) return std::nullopt;
   const std::size_t end_of_calls = std::min(text.find("\nafter("), text.size());
-  Case alone = program;
-  alone.calls.resize(1);
-  while (std::optional<SpareCalls::Call> call = spare_calls.next()) {
-    if (!take_subject(std::string(text).insert(end_of_calls, call->text))) continue;
-    if (call->may_fail_a_guard && !target.is_compiled_for(call->block)) continue;
-    alone.calls[0] = std::move(call->block);
+  Case alone{.dynamic = program.dynamic, .fn = program.fn, .calls = {{}}, .after = program.after};
+  for (Block& call : calls) {
+    call.is_spare = program.calls.back().is_spare;  // No ordinary call may follow a spare one.
+    if (!take_subject(std::string(text).insert(end_of_calls, print_call(call))) ||
+        !target.is_compiled_for(call))
+      continue;
+    alone.calls[0] = std::move(call);
     const std::optional<oracle::Verdict> own = check_spare_call(target, alone, verdict.features);
     if (own && own->failed()) {
       Case longer = program;
@@ -69,7 +76,6 @@ std::optional<Case> try_spare_calls(oracle::Target& target, const Case& program,
     verdict.compared.add(own->compared);
     verdict.calls += own->calls;
     verdict.features.add(oracle::Feature::SpareCalls, true);
-    spare_calls.learn_from(std::move(alone.calls[0]));
   }
   return std::nullopt;
 }

@@ -7,8 +7,9 @@
 #include "fuzzers/generate/inputs.h"
 #include "fuzzers/generate/surroundings.h"
 
-// A mutation edits the text of a case without regard for its meaning. The builder then takes the
-// statements in again, and drops those that no longer make sense.
+// A mutation edits the text of a case without regard for its meaning. If eager accepts the result, that one
+// run is also its reference. Otherwise the builder takes the statements in again, and drops those that no
+// longer make sense.
 namespace stridefuzz::fuzzers {
 namespace {
 
@@ -56,14 +57,17 @@ class Adoption {
   std::vector<std::optional<Var>> renamed_;
 };
 
+std::size_t most_statements(const Policy& policy) {
+  return 5 * static_cast<std::size_t>(policy.intake.most_recipes);
+}
+
 /// `insert` runs somewhere among the statements of `fn`.
 ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
                        const std::function<void(ProgramBuilder&)>& insert) {
   ProgramBuilder b(random, policy, old.calls, old.dynamic, old.fn);
   b.may_use_helpers = random.chance(policy.intake.constructs);
   // Cases would otherwise only ever grow.
-  const std::size_t count = std::min<std::size_t>(old.fn.statements.size(),
-                                                  5 * static_cast<std::size_t>(policy.intake.most_recipes));
+  const std::size_t count = std::min(old.fn.statements.size(), most_statements(policy));
   const std::size_t middle = random.index(count + 1);
   Adoption adoption(b, old.fn, old.fn.parameters);
   adoption.take(0, middle);
@@ -99,6 +103,26 @@ void swap_statements(Random& random, Case& program) {
 
 void repeat_statement(Random& random, Case& program) {
   program.fn.statements.push_back(Statement(random.pick(program.fn.statements)));
+}
+
+/// One of its own operators once more, somewhere else and on other tensors.
+void splice_statement(Random& random, Case& program) {
+  Block& fn = program.fn;
+  Statement statement = random.pick(fn.statements);
+  const std::int64_t place = random.between(0, std::ssize(fn.statements));
+  std::vector<Var> live;
+  for (std::size_t i = 0; i < fn.parameters; ++i) live.push_back(static_cast<Var>(i));
+  for (const Statement& earlier : std::span(fn.statements).first(place))
+    live.insert(live.end(), earlier.results.begin(), earlier.results.end());
+  if (live.empty()) return;
+  map_uses(statement, [&](Var var) {
+    return std::ranges::count(live, var) > 0 && random.chance(0.5) ? var : random.pick(live);
+  });
+  for (Var& result : statement.results) result = fn.add_variable("");
+  constexpr std::size_t kMostReturns = 6;
+  if (!statement.results.empty() && !program.after && fn.returns.size() < kMostReturns)
+    fn.returns.push_back(statement.results[0]);
+  fn.statements.insert(fn.statements.begin() + place, std::move(statement));
 }
 
 void change_argument(Random& random, Case& program) {
@@ -178,6 +202,34 @@ constexpr auto kEdits = std::to_array<Edit>({{drop_statement, 3},
                                              {change_calls, 3},
                                              {add_nearby_call, 1.5}});
 
+/// Those that leave the rest of a case as it is. What only takes away is left to the builder.
+constexpr auto kLocalEdits = std::to_array<Edit>({{splice_statement, 4},
+                                                  {swap_statements, 1.5},
+                                                  {change_argument, 4},
+                                                  {change_helper, 1.5},
+                                                  {toggle_no_grad, 0.5},
+                                                  {toggle_dynamic, 0.5},
+{change_calls, 2},
+{add_nearby_call, 1.5}});
+
+/// Without the builder, which would run it in eager two or three times more.
+std::optional<Case> edited_locally(Random& random, const Policy& policy, const Case& parent) {
+  constexpr int kTries = 3;
+  if (policy.intake.local_edits == 0 || parent.fn.statements.empty() ||
+      parent.fn.statements.size() >= most_statements(policy) || !random.chance(policy.intake.local_edits))
+    return std::nullopt;
+  const Case plain = with_plain_calls(parent);
+  for (int tries = 0; tries < kTries; ++tries) {
+    Case program = plain;
+    random.pick(kLocalEdits, &Edit::second).first(random, program);
+    if (!program.dynamic) program.symbols = Symbols::All;
+    if (program == plain || !renumber(program.fn)) continue;
+    give_plain_names(program);
+    if (is_valid(program)) return program;
+  }
+  return std::nullopt;
+}
+
 bool can_be_rebuilt(const Policy& policy, const Case& program) {
   return !program.fn.statements.empty() && std::ranges::all_of(program.calls, [&](const Block& call) {
     const InputKinds kinds = input_kinds_of(call);
@@ -200,6 +252,7 @@ Case derived_from(Random& random, const Policy& policy, const Case& parent,
 }  // namespace
 
 Case mutate_case(Random& random, const Policy& policy, const Case& parent) {
+  if (std::optional<Case> edited = edited_locally(random, policy, parent)) return std::move(*edited);
   return derived_from(random, policy, parent, [&](Case edited) {
     const bool inserts = random.chance(0.4);
     for (std::int64_t edits = random.between(0, 1) + (inserts ? 0 : 1);

@@ -49,6 +49,7 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
       !intake.declined_dtypes.empty())
     intake.pairs = intake.python_programs = 0;
   if (filter.harvested >= 0) intake.python_programs = 0;
+  if (filter.is_narrowed()) intake.local_edits = 0;  // Only the builder applies a filter.
   if (filter.constructs > 0) intake.arithmetic = 0;
   if (filter.python_programs > 0 && !oracle::describe(target).takes_python_programs)
     throw InputError("--python-programs needs a target that takes Python, which {} does not", target.name);

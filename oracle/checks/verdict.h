@@ -107,7 +107,6 @@ struct Verdict {
   std::vector<std::uint64_t> feedback;
   Flaw flaw = Flaw::None;  // Of an invalid case.
   std::size_t calls = 0;   // Those that were compared.
-  double work = 0;         // Reference::work.
   Compared compared;
   std::vector<Omission> omissions;
   bool is_screened = false;            // It ran on a stand-in, which generates no code.

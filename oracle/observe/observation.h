@@ -122,7 +122,6 @@ struct Reference {
   std::string layout_dependence;
   /// A size, an index, a number or a branch depends on it too, and no mark can follow that.
   bool layout_decides_a_size = false;
-  double work = 0;  // Of an average call. See Validity::work.
 };
 
 Reference observe_reference(const Case& program);

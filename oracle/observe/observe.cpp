@@ -135,7 +135,6 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
   reference.features.add(Feature::SizesFromData, validity.features.has(Feature::SizesFromData));
   reference.situations.insert(reference.situations.end(), validity.situations.begin(),
                               validity.situations.end());
-  reference.work += validity.work / static_cast<double>(program.calls.size());
   if (reference.layout_dependence.empty()) reference.layout_dependence = validity.layout_dependence;
   reference.layout_decides_a_size |= validity.layout_decides_a_size();
 

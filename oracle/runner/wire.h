@@ -20,7 +20,7 @@ void from_json(const Json& json, Features& features);
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Omission, subject, reason, share, is_harmless)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Compared, tensors, elements)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Verdict, status, reason, mismatches, notes, features, feedback, flaw,
-                                   calls, work, compared, omissions, is_screened, operators, generated)
+                                   calls, compared, omissions, is_screened, operators, generated)
 
 /// Statements keep the positions that they had in the user's file.
 Json encode_case(const Case& program);

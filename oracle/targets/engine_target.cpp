@@ -157,11 +157,12 @@ Description describe_engine(const TargetOptions& options) {
                                 .may_depend_on_layout = true,
                                 .constructs = 0.65,
                                 .spare_calls = 0.1,
+                                .local_edits = 0.9,
                                 .most_recipes = 5,
                                 .candidates = 1,
                                 .starts_from_seeds = true},
                      .needs_gpu = options.name == "engine:cuda",
-                     .batch_size = is_interpreted ? 1U : 200U,
+                     .batch_size = is_interpreted ? 1U : 400U,
                      .has_edge_counters = is_interpreted,
                      .merge_target = "engine",
                      .locate = std::bind_front(locate_in_engine, options)};

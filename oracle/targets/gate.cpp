@@ -73,6 +73,7 @@ Description gated(Description target, const TargetOptions& options,
   if (!options.pass.empty()) {
     Intake& intake = target.intake;
     intake.constructs = intake.spare_calls = intake.harvested = intake.pairs = intake.python_programs = 0;
+    intake.local_edits = 0;
   }
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();

@@ -48,7 +48,6 @@ Verdict check_case(Target& target, const Case& program, Excuse order) {
     verdict = {.status = Status::Refused, .reason = refusal.what()};
   }
   verdict.features = reference.features;
-  verdict.work = reference.work;
   return verdict;
 }
 

@@ -94,6 +94,8 @@ struct Intake {
   double arithmetic = 0;  // Of the rest: chains of arithmetic on values and indices, at sizes that vectorize.
   double pairs = 0;       // Of the rest of those: small and plain, with two ingredients that matter.
   double python_programs = 0;
+  double local_edits =
+      0;  // Of the mutations: kept as they are, which pays if a check costs less than a repair.
   double backends_weight = 1;  // Of the Python programs in which a backend has much to do.
   int special_calls = 0;       // Spare calls of each case, with special values.
   int packed = 1;              // How many harvested calls or chains share a compilation.

@@ -255,11 +255,6 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   ErrorAnalysis::Reading reading = std::move(reading_);
   if (op.seeded && !random_state_.equal(at::detail::getDefaultCPUGenerator().get_state()))
     throw IllDefined(Flaw::Random, "it draws random numbers");
-  constexpr double kElementsForAnOperator = 24;
-  work += op.always_views || op.family == "tensor" ? 0.5 : 1;
-  for (const Operand& operand : reading.operands)
-    work +=
-        operand.tensor.defined() ? static_cast<double>(operand.tensor.numel()) / kElementsForAnOperator : 0;
   Tensors made;
   Tensors written;
   for (const c10::IValue& value : results) {
@@ -268,7 +263,6 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
       // A view also gets a history from a later write to its base.
       if (result.requires_grad() || result.is_view()) expect_history(result);
       check_result(result);
-      work += static_cast<double>(result.numel()) / kElementsForAnOperator;
       features.add(Feature::HalfPrecision, result.is_floating_point() && result.itemsize() == 2);
       features.add(Feature::Complex, result.is_complex());
       features.add(Feature::ChannelsLast, result.dim() == 4 && !result.is_contiguous() &&

@@ -44,8 +44,6 @@ class Validity : public Watcher {
   std::vector<std::uint64_t> situations;
   /// Why the result depends on more of a storage's layout than compilers promise to keep, if it does.
   std::string layout_dependence;
-  /// What the call costs, counted in operators on small tensors. Unlike a time, it is the same in every run.
-  double work = 0;
 
  private:
   struct StorageState {

@@ -47,7 +47,7 @@ std::size_t write_next(std::string_view parent_text, std::string_view donor_text
   const Case* given = seed_source ? seed_source() : nullptr;
   const Case* parent = given != nullptr || random.chance(0.5) ? nullptr : case_in(parent_text);
   const std::optional<Case> donor =
-      parent != nullptr && random.chance(0.4) ? parsed(donor_text) : std::nullopt;
+      parent != nullptr && random.chance(0.2) ? parsed(donor_text) : std::nullopt;
   latest = given != nullptr    ? *given
            : parent == nullptr ? generate_case(random, policy)
            : donor             ? cross_cases(random, policy, *parent, *donor)

@@ -99,7 +99,10 @@ TEST(SpareCalls, ShowAMissingGuardThatTheCaseItselfDoesNot) {
   const Case apart = brief_case(
       "dynamic;fn(a, b):;c = mul.Tensor(b, 2);copy_(a, c);call:;"
       "x = tensor(float32, [8]);y = slice.Tensor(x, 0, 1, 4);z = slice.Tensor(x, 0, 4, 7);return y, z");
-  const Hunt result = hunt(unguarded, {.runs = 1, .seed = 1, .seeds = {apart}});
+  // Each gets only a few, which its text chooses.
+  std::vector<Case> seeds(30, apart);
+  for (std::size_t i = 0; i < seeds.size(); ++i) seeds[i].notes.lines = {std::to_string(i)};
+  const Hunt result = hunt(unguarded, {.runs = seeds.size(), .seed = 1, .seeds = seeds});
   ASSERT_TRUE(result.finding);
   EXPECT_TRUE(result.is_the_fault) << result.reduced;
   EXPECT_EQ(parse_case(result.reduced).calls.size(), 2) << result.reduced;
