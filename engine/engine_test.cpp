@@ -120,6 +120,17 @@ TEST(Kernels, AGridThatNoDeviceTakesIsRefused) {
   EXPECT_THROW(engine::grid_for({}, std::int64_t{1} << 39), Refusal);
 }
 
+TEST(Guards, ASelectedIndexMustLieInsideItsDim) {
+  const Case program = brief_case(
+      "dynamic;fn(a):;b = select.int(a, 0, 3);c = clone(b);return c;call:;x = tensor(float32, [4]);return x;"
+      "call:;x = tensor(float32, [3]);return x");
+  const engine::Options options;
+  engine::CompiledFunction function(program.fn, true, options, engine::make_interpreter());
+  function(arguments_of_call(program, 0));
+  EXPECT_THAT(message_from<std::exception>([&] { function(arguments_of_call(program, 1)); }),
+              HasSubstr("outside a dim"));
+}
+
 TEST(Kernels, AnIndexPastItsDimFaultsEvenInsideTheBuffer) {
   const Case program = brief_case(
       "fn(a, i):;b = index_select(a, 1, i);return b;call:;p = tensor(float32, [3, 4]);x = narrow(p, 1, 0, 2);"

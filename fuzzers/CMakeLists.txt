@@ -1,7 +1,7 @@
 stridefuzz_library(generate
   SOURCES
     generate/aliasing_recipes.cpp generate/builder.cpp generate/custom_recipes.cpp generate/data_forms.cpp
-    generate/favourite_recipes.cpp generate/forms.cpp generate/generate.cpp
+    generate/preferred_recipes.cpp generate/forms.cpp generate/generate.cpp
     generate/gradient_recipes.cpp generate/harvested_recipe.cpp generate/helper_recipes.cpp generate/index_forms.cpp
     generate/inputs.cpp generate/layer_forms.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
     generate/optimizer_recipes.cpp generate/policy.cpp generate/set_recipes.cpp generate/size_recipes.cpp
@@ -17,7 +17,7 @@ stridefuzz_library(campaign COLD
   USES stridefuzz_generate stridefuzz_repro)
 
 stridefuzz_library(gate COLD
-  SOURCES gate/enumerate.cpp gate/favourites.cpp gate/gate.cpp gate/pass_seeds.cpp gate/real_code.cpp gate/reports.cpp
+  SOURCES gate/enumerate.cpp gate/preferences.cpp gate/gate.cpp gate/pass_seeds.cpp gate/real_code.cpp gate/reports.cpp
     gate/proof_step.cpp gate/sarif.cpp gate/surround.cpp
   USES stridefuzz_campaign stridefuzz_sweep)
 

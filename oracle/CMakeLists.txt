@@ -26,7 +26,7 @@ stridefuzz_embed_folder(stridefuzz_printer oracle/printer/templates *.py *.txt)
 
 stridefuzz_library(client COLD
   SOURCES
-    client/allowances.cpp client/client.cpp client/fork_server.cpp client/library.cpp client/program_check.cpp
+    client/tolerances.cpp client/client.cpp client/fork_server.cpp client/library.cpp client/program_check.cpp
     client/readings.cpp client/worker.cpp
   USES stridefuzz_checks stridefuzz_printer)
 stridefuzz_embed_folder(stridefuzz_client oracle/python/stridefuzz *.py)

@@ -129,7 +129,10 @@ Layout slice(const Layout& self, const Arguments& args) {
 
 Layout select(const Layout& self, const Arguments& args) {
   const int dim = dim_of(self, args["dim"]);
-  return self.advanced(dim, from_either_end(args["index"].integer(), self.sizes[dim])).without(dim);
+  const SymInt index = from_either_end(args["index"].integer(), self.sizes[dim]);
+  if (index < 0 || index >= self.sizes[dim])
+    throw Error("the index {} is outside a dim of {}", index, self.sizes[dim]);
+  return self.advanced(dim, index).without(dim);
 }
 
 Layout narrow(const Layout& self, const Arguments& args) {

@@ -31,7 +31,7 @@ class Supervisor {
     if (options.harvests()) policy_.harvest(options.target);
     if (options.sweeps && !policy_.harvested)
       throw InputError("there is no harvested call of those operators and dtypes");
-    if (options.sweeps) policy_.intake.pairs = 0;
+    if (options.sweeps) policy_.profile.pairs = 0;
     if (options.generates) plan_.emplace(policy_, covered_);
     for (int index = 0; index < options.jobs; ++index) {
       WorkerSlot& slot = *slots_.emplace_back(make_slot(index));

@@ -20,7 +20,7 @@ class FeedbackLoop {
         options_(worker.options),
         random_(worker.slot.seed),
         plan_(worker.policy, {options_.covered.begin(), options_.covered.end()}) {
-    candidates_ = options_.guided ? worker.runner().target().intake.candidates : 1;
+    candidates_ = options_.guided ? worker.runner().target().profile.candidates : 1;
     corpus_ = options_.parents;
     if (options_.corpus.empty()) return;
     for (const Path& path : repro::files_in({options_.corpus})) {
@@ -45,7 +45,7 @@ class FeedbackLoop {
       std::vector<bool> need_code;
       std::vector<std::uint64_t> covers;
       for (std::size_t i = 0; !are_seeds && i < size && worker_.budget() > batch.size(); ++i) {
-        if (random_.chance(worker_.policy.intake.python_programs)) {
+        if (random_.chance(worker_.policy.profile.python_programs)) {
           check_a_python_program();
           continue;
         }
@@ -79,7 +79,7 @@ class FeedbackLoop {
   bool is_familiar(const Case& program, const oracle::Mismatch& mismatch) {
     return !options_.target.is_gate() &&
            worker_.causes.likely_cause_of(
-               {mismatch.kind, mismatch.gist, oracle::run_in_eager(program).traits});
+               {mismatch.kind, mismatch.fingerprint, oracle::run_in_eager(program).traits});
   }
 
   /// Batches grow, so that a short run is not held up by a whole one, and the last is cut to the time that is
@@ -109,7 +109,7 @@ class FeedbackLoop {
   }
 
   void check_a_python_program() {
-    if (const auto rejected = random_.chance(0.05 * worker_.policy.intake.backends_weight)
+    if (const auto rejected = random_.chance(0.05 * worker_.policy.profile.backends_weight)
                                   ? plan_.next_rejected(random_)
                                   : std::nullopt) {
       worker_.check_rejected(rejected->program);

@@ -116,7 +116,7 @@ void run_libfuzzer(Worker& worker, const std::function<void()>& finish) {
   // libFuzzer keeps only what it has run, and on the engine that costs little.
   std::span<const Case> parents = worker.options.parents;
   Policy policy = worker.policy;
-  policy.intake.spare_calls = 0;  // They are made as the case is checked.
+  policy.profile.spare_calls = 0;  // They are made as the case is checked.
   set_mutator(std::move(policy), [&] {
     return parents.empty() ? worker.next_seed() : std::exchange(parents, parents.subspan(1)).data();
   });

@@ -36,11 +36,12 @@ def compiled(*args):
         return fn(*args)
 )";
   };
-  return {.start = [] { return std::make_unique<Toy>(); },
-          .intake = {.takes_operator = [](std::string_view op) { return op == "flip" || op == "add.Tensor"; },
-                     .gradients = 0},
-          .locate = [](const Experiments&) { return Blame{"the toy's rewrite"}; },
-          .repro = {.define_compiled = define_compiled}};
+  return {
+      .start = [] { return std::make_unique<Toy>(); },
+      .profile = {.takes_operator = [](std::string_view op) { return op == "flip" || op == "add.Tensor"; },
+                  .gradients = 0},
+      .locate = [](const Experiments&) { return Blame{"the toy's rewrite"}; },
+      .repro = {.define_compiled = define_compiled}};
 }
 
 TEST(ANewTarget, GetsOnlyWhatItTakesAndAFindingWithItsOwnBlameAndRepro) {

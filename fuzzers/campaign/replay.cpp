@@ -102,7 +102,7 @@ class Replayer {
         check(varied);
       } catch (const InputError& error) {  // Its arguments cannot be made.
         record({.path = varied.file,
-                .verdict = Verdict::invalid(oracle::Flaw::Rejected, error.what()),
+                .verdict = Verdict::invalid(oracle::InvalidCode::Rejected, error.what()),
                 .variation = varied.variation},
                nullptr);
       }

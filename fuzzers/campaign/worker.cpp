@@ -19,8 +19,8 @@ void account_for(const oracle::Death& death, Worker& worker) {
   if (death.is_outside_eager) {
     // If the fault is ours, it ends the campaign here.
     if (!death.subject.empty()) oracle::observe_untried(parse_case(death.subject));
-    worker.record(Case(),
-                  oracle::Verdict::invalid(oracle::Flaw::EagerCrash, "eager may have damaged the heap"));
+    worker.record(
+        Case(), oracle::Verdict::invalid(oracle::InvalidCode::EagerCrash, "eager may have damaged the heap"));
   } else if (was_checking && !death.subject.empty()) {
     const Case suspect = parse_case(death.subject);
     oracle::Verdict verdict = worker.runner().check(suspect);
@@ -99,7 +99,7 @@ std::string Worker::record(const Case& program, const oracle::Verdict& verdict) 
     const oracle::Mismatch& mismatch = verdict.worst();
     const repro::Traits traits = oracle::run_in_eager(program).traits;
     const repro::Evidence evidence = repro::evidence_of({program, mismatch});
-    cause = causes.likely_cause_of({mismatch.kind, mismatch.gist, traits});
+    cause = causes.likely_cause_of({mismatch.kind, mismatch.fingerprint, traits});
     queue_.push(evidence, traits, !cause && !options.drains() && fails_earlier(evidence));
     next_look_at_the_queue_ = 0;
   }
@@ -115,7 +115,7 @@ std::string Worker::record(const oracle::PythonProgram& program, const oracle::V
   const repro::Traits traits = oracle::traits_of_python(program.source);
   queue_.push(repro::evidence_of(program, verdict.worst()), traits);
   next_look_at_the_queue_ = 0;
-  return causes.likely_cause_of({verdict.worst().kind, verdict.worst().gist, traits})
+  return causes.likely_cause_of({verdict.worst().kind, verdict.worst().fingerprint, traits})
       .value_or(repro::Cause())
       .id;
 }

@@ -77,7 +77,7 @@ Json to_json(const fuzzers::Replayed& file) {
   return {{"path", file.path.string()},
           {"status", format_as(file.verdict.status)},
           {"reason", oracle::explanation_of(file.verdict)},
-          {"code", format_as(file.verdict.flaw)},
+          {"code", format_as(file.verdict.invalid_code)},
           {"calls", file.verdict.calls},
           {"compared", file.verdict.compared},
           {"unchecked", oracle::unchecked_in(file.verdict)},
@@ -165,7 +165,7 @@ int judge(const Flags& flags) {
     try {
       file.verdict = oracle::check_program(about(variation.code), standard);
     } catch (const Refusal& refusal) {
-      file.verdict = oracle::Verdict::invalid(oracle::Flaw::Rejected, refusal.what());
+      file.verdict = oracle::Verdict::invalid(oracle::InvalidCode::Rejected, refusal.what());
     }
     if (file.verdict.failed() && repro::is_a_model(file.verdict))
       file.divergence = oracle::first_divergence(about(variation.code), file.verdict.worst());

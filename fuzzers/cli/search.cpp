@@ -17,7 +17,7 @@ namespace {
 std::vector<Case> seeds_for(const Flags& flags) {
   std::vector<Case> seeds = users_seeds(flags);
   if (!flags.no_seeds && !flags.campaign.filter.is_narrowed() &&
-      oracle::describe(flags.target()).intake.starts_from_seeds)
+      oracle::describe(flags.target()).profile.starts_from_seeds)
     std::ranges::move(repro::project_cases("seeds/"), std::back_inserter(seeds));
   return seeds;
 }

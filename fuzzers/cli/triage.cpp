@@ -94,7 +94,7 @@ class TriageCommand {
 
   void triage_programs() {
     run_on_programs();
-    if (!summary.invalid_codes.contains(format_as(oracle::Flaw::Rejected))) return;
+    if (!summary.invalid_codes.contains(format_as(oracle::InvalidCode::Rejected))) return;
     // The target may return a result where eager raises.
     for (const auto& [path, program] : files_) {
       const auto accepted =

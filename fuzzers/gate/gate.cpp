@@ -6,8 +6,8 @@
 #include "corpus/format/parse.h"
 #include "corpus/format/print.h"
 #include "fuzzers/gate/enumerate.h"
-#include "fuzzers/gate/favourites.h"
 #include "fuzzers/gate/pass_seeds.h"
+#include "fuzzers/gate/preferences.h"
 #include "fuzzers/gate/proof_step.h"
 #include "fuzzers/gate/real_code.h"
 #include "fuzzers/gate/surround.h"
@@ -56,7 +56,7 @@ class FirstSteps {
         start_(start),
         runner_(options.target, is_interrupted),
         screening_(runner_, is_interrupted),
-        favourites_(of_pass.named_operators),
+        preferences_(of_pass.named_operators),
         proofs_(
             options, result, [this](const Case& program) { return check_solved(program); },
             [this] { return is_over(); }) {
@@ -86,7 +86,7 @@ class FirstSteps {
       std::vector<std::pair<std::size_t, Variation>> in_turns;
       for (const Case& seed : std::span(seeds).subspan(first, std::min(kMostSeeds, seeds.size() - first))) {
         std::size_t turn = 0;
-        for (Variation& variation : variations_of(seed, options_.filter.favoured_numbers))
+        for (Variation& variation : variations_of(seed, options_.filter.preferred_numbers))
           in_turns.emplace_back(turn++, std::move(variation));
       }
       std::ranges::stable_sort(in_turns, {}, &std::pair<std::size_t, Variation>::first);
@@ -138,7 +138,7 @@ class FirstSteps {
 
   /// Hands what it has learned on to the fuzzer.
   void steer(CampaignOptions& campaign) {
-    campaign.filter.favourites = favourites_.operators();
+    campaign.filter.preferred_operators = preferences_.operators();
     campaign.parents = std::move(parents_);
     campaign.parents.insert(campaign.parents.end(), options_.seeds.begin(), options_.seeds.end());
     campaign.seeds.clear();
@@ -217,7 +217,7 @@ class FirstSteps {
   void check_as_a_seed(const Case& program) {
     const oracle::Verdict verdict = check(program);
     proofs_.offer(program, verdict);
-    favourites_.learn(program, verdict.pass_fired());
+    preferences_.learn(program, verdict.pass_fired());
     std::set<std::string> operators;
     for (const Statement& statement : program.fn.statements) operators.insert(statement.op);
     const bool is_worth_varying =
@@ -234,7 +234,7 @@ class FirstSteps {
   double seconds_checking_ = 0;
   oracle::Runner runner_;
   oracle::Screening screening_;
-  Favourites favourites_;
+  Preferences preferences_;
   ProofStep proofs_;
   std::vector<Case> parents_;
   std::vector<Case> to_surround_;
@@ -256,7 +256,7 @@ std::vector<Case> corpus_for(const oracle::TargetOptions& target) {
 /// Returns whether there is more to do, and then leaves `options` ready for that.
 bool run_first_steps(CampaignOptions& options, GateResult& result, RealCode& real_code, double start) {
   const PassSeeds of_pass = seeds_of_pass(options.target);
-  options.filter.favoured_numbers = of_pass.numbers;
+  options.filter.preferred_numbers = of_pass.numbers;
   result.target = options.target;
   result.swept = of_pass.inserted_operators;
   for (const repro::Finding& finding : sweep_inserted_operators(of_pass, options.target, options.out))

@@ -179,7 +179,7 @@ Case arithmetic_case(Random& random, const Policy& policy, bool dynamic) {
     dtype = any;
   const bool gradients =
       is_floating(dtype) &&
-      random.chance(policy.filter.gradients > 0 ? policy.intake.gradients : policy.intake.gradients / 2);
+      random.chance(policy.filter.gradients > 0 ? policy.profile.gradients : policy.profile.gradients / 2);
   const std::uint64_t layout_seed = random.next();
   Ints sizes = any_vector_shape(random);
   std::vector<Block> calls{plain_call(random, dtype, sizes, layout_seed, gradients)};
@@ -194,7 +194,7 @@ Case arithmetic_case(Random& random, const Policy& policy, bool dynamic) {
     x = any_link(b, x, moves);
     if (random.chance(0.15)) b.observe({x});
   }
-  if (policy.intake.is_for_a_gpu && random.chance(0.6)) {
+  if (policy.profile.is_for_a_gpu && random.chance(0.6)) {
     add_gpu_kernel(b, x);
     return std::move(b).finish();
   }

@@ -16,9 +16,9 @@ ProgramBuilder::ProgramBuilder(Random& source, const Policy& rules, std::vector<
                                const Block& like)
     : random(source),
       policy(rules),
-      may_round(source.chance(rules.filter.favourites.empty() ? rules.inexact : 0.3)),
+      may_round(source.chance(rules.filter.preferred_operators.empty() ? rules.inexact : 0.3)),
       program_{.dynamic = dynamic, .calls = std::move(calls)},
-      python_share_(rules.intake.spelling == Spelling::Python ? source.one_of({0.0, 0.5, 1.0}) : 0) {
+      python_share_(rules.profile.spelling == Spelling::Python ? source.one_of({0.0, 0.5, 1.0}) : 0) {
   program_.fn.parameters = program_.calls[0].returns.size();
   program_.fn.names.resize(program_.fn.parameters);
   program_.fn.helpers = like.helpers;
@@ -69,8 +69,8 @@ Var ProgramBuilder::input() {
 std::string_view ProgramBuilder::objection_to_results(const oracle::Rehearsal& rehearsal,
                                                       std::size_t results) {
   constexpr int kMostDims = 6;
-  if (rehearsal.depends_on_layout() && !policy.intake.may_depend_on_layout)
-    return format_as(oracle::Flaw::Layout);
+  if (rehearsal.depends_on_layout() && !policy.profile.may_depend_on_layout)
+    return format_as(oracle::InvalidCode::Layout);
   for (std::size_t i = 0; i < results; ++i) {
     const std::optional<TensorInfo> made = rehearsal.tensor(static_cast<Var>(block().names.size() + i));
     if (made && (made->elements() > most_elements || made->rank() > kMostDims)) return "too-large";
@@ -88,7 +88,7 @@ ProgramBuilder::Trial ProgramBuilder::rehearse(const Statement& statement, bool 
     const bool had_rounded = rehearsal.has_rounded();
     const bool had_wide_bounds = rehearsal.has_wide_bounds();
     const std::optional<std::size_t> count = rehearsal.execute(statement, keep, block().helpers);
-    if (!count) return {0, format_as(rehearsal.flaw()), left_traces};
+    if (!count) return {0, format_as(rehearsal.invalid_code()), left_traces};
     left_traces = true;
     if (keep && results && count != results) return {0, "results-vary", true};
     if (rehearsal.has_rounded() && !had_rounded && !may_round) return {0, "rounds", true};

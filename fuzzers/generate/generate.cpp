@@ -23,7 +23,7 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, const InputKi
   const std::uint64_t layout = random.next();
   std::vector<Block> calls{make_call(layout, kinds, policy.shuffled)};
   if (random.chance(policy.special)) give_special_values(random, calls[0]);
-  for (int more = random.chance(policy.intake.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0;
+  for (int more = random.chance(policy.profile.repeated_calls) ? random.one_of({1, 1, 1, 2}) : 0; more > 0;
        --more) {
     if (random.chance(0.3)) {
       calls.push_back(nearby_call(random, calls.front()));
@@ -42,7 +42,7 @@ std::vector<Block> any_calls(Random& random, const Policy& policy, const InputKi
 /// The tensors of a harvested call that can have other values: the first, and all that are not integers.
 InputKinds input_kinds_for(Random& random, const Policy& policy, const oracle::HarvestedCall& call) {
   constexpr std::size_t kMostInputs = 5;
-  const bool gradients = call.is_differentiable && random.chance(policy.intake.gradients);
+  const bool gradients = call.is_differentiable && random.chance(policy.profile.gradients);
   InputKinds kinds;
   for (InputKind& kind : input_kinds_of(call.program.calls[0])) {
     if (gradients && kind.dtype > DType::Int64)
@@ -54,7 +54,7 @@ InputKinds input_kinds_for(Random& random, const Policy& policy, const oracle::H
 }
 
 void add_recipe_with_helpers(ProgramBuilder& b) {
-  if (b.policy.intake.is_for_a_gpu && b.outlining_depth() == 0 && b.random.chance(0.5))
+  if (b.policy.profile.is_for_a_gpu && b.outlining_depth() == 0 && b.random.chance(0.5))
     return add_users_kernel(b);
   const bool hooks = b.has_gradients() && b.random.chance(0.25);
   b.random.pick(hooks ? hook_recipes() : helper_recipes(), &Recipe::weight).write(b);
@@ -62,7 +62,7 @@ void add_recipe_with_helpers(ProgramBuilder& b) {
 
 void add_recipes(ProgramBuilder& b) {
   constexpr int kMostRounds = 30;
-  const int most = b.policy.intake.most_recipes;
+  const int most = b.policy.profile.most_recipes;
   const std::int64_t recipes = b.random.chance(b.policy.long_programs) ? b.random.between(most + 1, most + 6)
                                                                        : b.random.between(1, most);
   const std::int64_t with_helpers = b.may_use_helpers ? b.random.between(0, recipes - 1) : -1;
@@ -76,14 +76,15 @@ void add_any_recipe(ProgramBuilder& b) {
   if (b.may_use_helpers && b.outlining_depth() < 2 && b.random.chance(0.15))
     return add_recipe_with_helpers(b);
   using Group = std::pair<std::span<const Recipe>, double>;
-  const std::array<Group, 8> groups{{{aliasing_recipes(), 10},
-                                     {storage_recipes(), 0.3},
-                                     {set_recipes(), 2.5},
-                                     {size_recipes(), 2.8},
-                                     {custom_recipes(), oracle::custom_operators().empty() ? 0 : 10},
-                                     {optimizer_recipes(), 4},
-                                     {favourite_recipes(), b.policy.filter.favourites.empty() ? 0 : 35},
-                                     {gradient_recipes(), b.has_gradients() ? 12 : 0}}};
+  const std::array<Group, 8> groups{
+      {{aliasing_recipes(), 10},
+       {storage_recipes(), 0.3},
+       {set_recipes(), 2.5},
+       {size_recipes(), 2.8},
+       {custom_recipes(), oracle::custom_operators().empty() ? 0 : 10},
+       {optimizer_recipes(), 4},
+       {preferred_recipes(), b.policy.filter.preferred_operators.empty() ? 0 : 35},
+       {gradient_recipes(), b.has_gradients() ? 12 : 0}}};
   b.random.pick(b.random.pick(groups, &Group::second).first, &Recipe::weight).write(b);
 }
 
@@ -105,7 +106,7 @@ ProgramBuilder with_working_backward(const std::function<ProgramBuilder()>& writ
 Case or_a_new_case(Random& random, const Policy& policy, const std::function<Case()>& write) {
   // A target that declines nearly everything gets a case all the same, and refuses it.
   constexpr int kMostTries = 100;
-  const auto& declined = policy.intake.declined_features.bits;
+  const auto& declined = policy.profile.declined_features.bits;
   try {
     for (int tries = 1;; ++tries) {
       Case program = write();
@@ -123,14 +124,14 @@ Case completed(Random& random, const Policy& policy, Case program, bool wants_su
     program.dynamic = policy.filter.dynamic != "off";
     program.symbols = policy.filter.dynamic == "auto" ? Symbols::Automatic : Symbols::All;
   }
-  if (policy.intake.kept_buffers > 0 && random.chance(policy.intake.kept_buffers))
+  if (policy.profile.kept_buffers > 0 && random.chance(policy.profile.kept_buffers))
     add_kept_buffer(random, policy, program);
   if (random.chance(0.6)) free_what_is_grown(program);
   if (wants_surroundings) add_surroundings(random, policy, program);
-  if (policy.intake.takes_vector_widths) choose_code_options(random, program);
-  if (random.chance(policy.intake.spare_calls)) add_spare_calls(random, program);
-  add_special_calls(random, program, policy.intake.special_calls);
-  if (policy.intake.is_for_a_gpu) add_gpu_surroundings(random, program);
+  if (policy.profile.takes_vector_widths) choose_code_options(random, program);
+  if (random.chance(policy.profile.spare_calls)) add_spare_calls(random, program);
+  add_special_calls(random, program, policy.profile.special_calls);
+  if (policy.profile.is_for_a_gpu) add_gpu_surroundings(random, program);
   return program;
 }
 
@@ -148,8 +149,8 @@ void finish_with_gradients(ProgramBuilder& b, std::size_t inputs, double steps_a
 
 Case generate_case(Random& random, const Policy& policy, const oracle::HarvestedCall* harvested) {
   return or_a_new_case(random, policy, [&] {
-    const bool dynamic = random.chance(policy.intake.dynamic);
-    const bool has_constructs = random.chance(policy.intake.constructs);
+    const bool dynamic = random.chance(policy.profile.dynamic);
+    const bool has_constructs = random.chance(policy.profile.constructs);
     if (!has_constructs && harvested == nullptr && random.chance(0.05)) {
       Case chain = arithmetic_case(random, policy, dynamic);
       if (!chain.fn.statements.empty()) return completed(random, policy, std::move(chain), false);

@@ -249,7 +249,7 @@ void hook(ProgramBuilder& b) {
 void retain_grad(ProgramBuilder& b) {
   const Var hidden = b.op("mul.Tensor", {with_gradient(b), 2});
   // Without a break before it, Dynamo gives up the whole frame.
-  const bool breaks = b.policy.intake.spelling == Spelling::Python && b.outlining_depth() == 0;
+  const bool breaks = b.policy.profile.spelling == Spelling::Python && b.outlining_depth() == 0;
   b.add({.op = "retain_grad", .arguments = {hidden}, .graph_break = breaks}, false);
   b.observe({b.any(Compute, hidden), hidden});
 }

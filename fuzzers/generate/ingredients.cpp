@@ -134,7 +134,7 @@ std::optional<Case> try_case_with(Random& random, const Policy& policy,
   }
   std::vector<Block> calls;
   std::ranges::transform(inputs, std::back_inserter(calls), &PlainInputs::call);
-  ProgramBuilder b(random, policy, calls, random.chance(policy.intake.dynamic));
+  ProgramBuilder b(random, policy, calls, random.chance(policy.profile.dynamic));
   b.may_use_helpers = random.chance(0.3);
   b.focus = Var{0};
   std::vector<std::pair<std::size_t, std::size_t>> spans;  // The statements of each that is wanted.

@@ -212,7 +212,7 @@ InputKinds any_input_kinds(Random& random, const Policy& policy) {
   if (large == 0 && random.chance(policy.medium))
     large = random.chance(0.7) ? random.one_of({7, 8, 9, 15, 16, 17, 31}) : random.between(7, 31);
   std::vector<DType> dtypes = policy.dtypes;
-  const bool gradients = random.chance(policy.intake.gradients) && std::ranges::any_of(dtypes, has_gradient);
+  const bool gradients = random.chance(policy.profile.gradients) && std::ranges::any_of(dtypes, has_gradient);
   if (gradients) std::erase_if(dtypes, std::not_fn(has_gradient));
 
   InputKinds kinds;

@@ -58,14 +58,14 @@ class Adoption {
 };
 
 std::size_t most_statements(const Policy& policy) {
-  return 5 * static_cast<std::size_t>(policy.intake.most_recipes);
+  return 5 * static_cast<std::size_t>(policy.profile.most_recipes);
 }
 
 /// `insert` runs somewhere among the statements of `fn`.
 ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
                        const std::function<void(ProgramBuilder&)>& insert) {
   ProgramBuilder b(random, policy, old.calls, old.dynamic, old.fn);
-  b.may_use_helpers = random.chance(policy.intake.constructs);
+  b.may_use_helpers = random.chance(policy.profile.constructs);
   // Cases would otherwise only ever grow.
   const std::size_t count = std::min(old.fn.statements.size(), most_statements(policy));
   const std::size_t middle = random.index(count + 1);
@@ -81,7 +81,7 @@ ProgramBuilder rebuild(Random& random, const Policy& policy, const Case& old,
 Case finish_like(const Case& old, ProgramBuilder b) {
   if (b.has_gradients() && b.random.chance(old.after ? 0.3 : 0.15)) {
     add_any_steps_after(b);
-  } else if (old.after && b.policy.intake.gradients > 0) {
+  } else if (old.after && b.policy.profile.gradients > 0) {
     b.enter_after();
     Adoption(b, *old.after, old.fn.parameters).take(0, old.after->statements.size());
   }
@@ -89,7 +89,7 @@ Case finish_like(const Case& old, ProgramBuilder b) {
   const Policy& policy = b.policy;
   Case program = std::move(b).finish();
   if (has_constructs(old) && random.chance(0.7)) inherit_surroundings(old, program);
-  return completed(random, policy, std::move(program), random.chance(policy.intake.constructs / 2));
+  return completed(random, policy, std::move(program), random.chance(policy.profile.constructs / 2));
 }
 
 void drop_statement(Random& random, Case& program) {
@@ -209,14 +209,14 @@ constexpr auto kLocalEdits = std::to_array<Edit>({{splice_statement, 4},
                                                   {change_helper, 1.5},
                                                   {toggle_no_grad, 0.5},
                                                   {toggle_dynamic, 0.5},
-{change_calls, 2},
-{add_nearby_call, 1.5}});
+                                                  {change_calls, 2},
+                                                  {add_nearby_call, 1.5}});
 
 /// Without the builder, which would run it in eager two or three times more.
 std::optional<Case> edited_locally(Random& random, const Policy& policy, const Case& parent) {
   constexpr int kTries = 3;
-  if (policy.intake.local_edits == 0 || parent.fn.statements.empty() ||
-      parent.fn.statements.size() >= most_statements(policy) || !random.chance(policy.intake.local_edits))
+  if (policy.profile.local_edits == 0 || parent.fn.statements.empty() ||
+      parent.fn.statements.size() >= most_statements(policy) || !random.chance(policy.profile.local_edits))
     return std::nullopt;
   const Case plain = with_plain_calls(parent);
   for (int tries = 0; tries < kTries; ++tries) {
@@ -235,7 +235,7 @@ bool can_be_rebuilt(const Policy& policy, const Case& program) {
     const InputKinds kinds = input_kinds_of(call);
     return !kinds.empty() && std::ranges::all_of(kinds, [&](const InputKind& kind) {
       return policy.allows(kind.dtype) &&
-             (policy.intake.gradients > 0 || kind.history == InputKind::History::None);
+             (policy.profile.gradients > 0 || kind.history == InputKind::History::None);
     });
   });
 }

@@ -12,9 +12,9 @@ namespace {
 using Kind = Expr::Kind;
 using Type = oracle::Schema::Type;
 
-std::vector<Expr> favoured_in_place_of(const Expr& own, std::span<const double> favoured) {
+std::vector<Expr> preferred_in_place_of(const Expr& own, std::span<const double> preferred) {
   std::vector<Expr> others;
-  for (const double number : favoured) {
+  for (const double number : preferred) {
     const Expr other = own.kind == Kind::Float ? Expr(number) : Expr(static_cast<std::int64_t>(number));
     const bool fits = own.kind == Kind::Float || (own.kind == Kind::Int && number == std::floor(number));
     if (fits && other != own) others.push_back(other);
@@ -48,7 +48,7 @@ std::vector<Expr> values_for(const oracle::Schema::Slot& slot, const Expr& usual
 
 }  // namespace
 
-std::vector<Statement> with_other_arguments(const Statement& statement, std::span<const double> favoured) {
+std::vector<Statement> with_other_arguments(const Statement& statement, std::span<const double> preferred) {
   std::vector<Statement> found;
   Statement changed = statement;
   const auto replace_each = [&](const auto& others_for) {
@@ -62,7 +62,7 @@ std::vector<Statement> with_other_arguments(const Statement& statement, std::spa
     });
   };
   if (statement.op == "tensor") return {};
-  replace_each([&](const Expr& own) { return favoured_in_place_of(own, favoured); });
+  replace_each([&](const Expr& own) { return preferred_in_place_of(own, preferred); });
   replace_each(neighbours_of);
   const oracle::Schema& schema = *oracle::find_schema(statement.op);
   const std::vector<const Expr*> given = schema.bind(statement);

@@ -8,10 +8,10 @@
 // argument that is a little different. Eager may reject it.
 namespace stridefuzz::fuzzers {
 
-/// Each has one other constant, or an optional argument that the statement had left out. `favoured`
+/// Each has one other constant, or an optional argument that the statement had left out. `preferred`
 /// constants, such as those in the source of a pass, are tried first.
 std::vector<Statement> with_other_arguments(const Statement& statement,
-                                            std::span<const double> favoured = {});
+                                            std::span<const double> preferred = {});
 
 /// Empty unless its first two arguments are variables.
 std::optional<Statement> with_swapped_operands(Statement statement);

@@ -67,12 +67,13 @@ Expr number_for(ProgramBuilder& b, Var x) {
   if (b[x].dtype == DType::Bool) return b.random.chance(0.6);
   if (b.random.chance(b.policy.special)) return special_number(b.random, b[x].dtype);
   // These are the numbers that passes look for.
-  if (const std::vector<double>& own = b.policy.filter.favoured_numbers;
+  if (const std::vector<double>& own = b.policy.filter.preferred_numbers;
       !own.empty() && b.random.chance(0.3)) {
     const double number = b.random.pick(own);
     return number == std::floor(number) ? Expr(static_cast<std::int64_t>(number)) : Expr(number);
   }
-  if (!b.policy.filter.favourites.empty() && b.random.chance(0.5)) return b.random.one_of({0, 1, 1, 2, -1});
+  if (!b.policy.filter.preferred_operators.empty() && b.random.chance(0.5))
+    return b.random.one_of({0, 1, 1, 2, -1});
   if (b[x].rank() > 0 && b.random.chance(0.05)) return b.size(x, any_dim(b, x));
   if (is_complex(b[x].dtype) && b.random.chance(0.5))
     return Expr::binary(Kind::Complex, b.random.one_of({1.0, 0.0, 2.0}), b.random.one_of({1.0, -2.0}));

@@ -155,7 +155,7 @@ CallChanges any_changes_to(Random& random, const Policy& policy, const oracle::H
           .vectorizes = random.chance(0.6),
           .is_a_near_miss = random.chance(0.35),
           .is_transposed = random.chance(0.2),
-          .has_gradients = call.is_differentiable && random.chance(policy.intake.gradients),
+          .has_gradients = call.is_differentiable && random.chance(policy.profile.gradients),
           .has_a_consumer = random.chance(0.2)};
 }
 

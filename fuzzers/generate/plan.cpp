@@ -49,7 +49,7 @@ const Plan::Item& Plan::Deck::deal(Random& random, const Covered& covered) {
 }
 
 Plan::Plan(const Policy& policy, const Covered& covered) : policy_(policy), covered_(covered) {
-  if (policy.intake.pairs > 0) ingredients_ = ingredients_for(policy);
+  if (policy.profile.pairs > 0) ingredients_ = ingredients_for(policy);
   for (std::size_t second = 0; second < ingredients_.size(); ++second) {
     for (std::size_t first = 0; first < second; ++first) {
       const auto &a = ingredients_[first], &b = ingredients_[second];
@@ -73,11 +73,11 @@ std::uint64_t Plan::hash_of_call(std::size_t place) const {
 }
 
 Case Plan::finished(Random& random, std::vector<Case> parts) const {
-  for (Case& part : parts) add_special_calls(random, part, policy_.intake.special_calls);
+  for (Case& part : parts) add_special_calls(random, part, policy_.profile.special_calls);
   Case whole = packed(parts);
   if (policy_.filter.dynamic == "auto") whole.symbols = Symbols::Automatic;
-  if (policy_.intake.takes_vector_widths) choose_code_options(random, whole);
-  if (policy_.intake.is_for_a_gpu) add_gpu_surroundings(random, whole);
+  if (policy_.profile.takes_vector_widths) choose_code_options(random, whole);
+  if (policy_.profile.is_for_a_gpu) add_gpu_surroundings(random, whole);
   return whole;
 }
 
@@ -85,7 +85,7 @@ PlannedCase Plan::next_calls(Random& random, bool dynamic) {
   constexpr std::size_t kMostTries = 50;
   PlannedCase planned{.needs_code = true};
   std::vector<Case> parts;
-  while (std::ssize(parts) < policy_.intake.packed && planned.covers.size() < kMostTries) {
+  while (std::ssize(parts) < policy_.profile.packed && planned.covers.size() < kMostTries) {
     const Item& item = calls_.deal(random, covered_);
     const oracle::HarvestedCall& call = (*policy_.harvested)[item.first];
     planned.covers.push_back(item.hash);
@@ -103,20 +103,20 @@ PlannedCase Plan::next_calls(Random& random, bool dynamic) {
 }
 
 std::optional<PlannedCase> Plan::next(Random& random) {
-  const oracle::Intake& intake = policy_.intake;
+  const oracle::Profile& profile = policy_.profile;
   // Symbolic sizes take three times as long to compile, and most of these cases are not about them.
-  const bool dynamic = random.chance(intake.dynamic == 1 ? 1 : intake.dynamic / 2);
+  const bool dynamic = random.chance(profile.dynamic == 1 ? 1 : profile.dynamic / 2);
   PlannedCase planned;
   const auto unless_declined = [&](const std::function<PlannedCase()>& write) {
     planned.program = or_a_new_case(random, policy_, [&] { return (planned = write()).program; });
     return planned;
   };
-  if (!calls_.items.empty() && random.chance(intake.harvested))
+  if (!calls_.items.empty() && random.chance(profile.harvested))
     return unless_declined([&] { return next_calls(random, dynamic); });
-  if (random.chance(intake.arithmetic)) {
+  if (random.chance(profile.arithmetic)) {
     return unless_declined([&] {
       std::vector<Case> parts;
-      for (int tries = 0; std::ssize(parts) < intake.packed && tries < 2 * intake.packed; ++tries) {
+      for (int tries = 0; std::ssize(parts) < profile.packed && tries < 2 * profile.packed; ++tries) {
         Case part = arithmetic_case(random, policy_, dynamic);
         if (!part.fn.statements.empty() && oracle::observe_reference(part).invalid.empty())
           parts.push_back(std::move(part));
@@ -126,7 +126,7 @@ std::optional<PlannedCase> Plan::next(Random& random) {
     });
   }
   // A pair that cannot meet is dealt with too.
-  for (int tries = pairs_.items.empty() || !random.chance(intake.pairs) ? 0 : 20; tries > 0; --tries) {
+  for (int tries = pairs_.items.empty() || !random.chance(profile.pairs) ? 0 : 20; tries > 0; --tries) {
     const Item& item = pairs_.deal(random, covered_);
     planned.covers.push_back(item.hash);
     std::optional<Case> program =
@@ -144,16 +144,16 @@ std::optional<PlannedCase> Plan::next_rejected(Random& random) {
 
 std::vector<Case> Plan::all_forms_of(Random& random, std::size_t place) const {
   const oracle::HarvestedCall& call = (*policy_.harvested)[place];
-  std::vector<CallChanges> forms{{.has_gradients = call.is_differentiable && policy_.intake.gradients > 0},
+  std::vector<CallChanges> forms{{.has_gradients = call.is_differentiable && policy_.profile.gradients > 0},
                                  {.vectorizes = true, .is_a_near_miss = true}};
   for (const DType dtype : call.dtypes) forms.push_back({.dtype = dtype, .vectorizes = true});
   std::vector<Case> cases;
   std::vector<Case> parts;
   for (CallChanges& changes : forms) {
-    changes.dynamic = policy_.intake.dynamic == 1;
+    changes.dynamic = policy_.profile.dynamic == 1;
     if (std::optional<Case> part = plain_case_of(random, policy_, call, changes))
       parts.push_back(std::move(*part));
-    if (std::ssize(parts) == policy_.intake.packed || (&changes == &forms.back() && !parts.empty()))
+    if (std::ssize(parts) == policy_.profile.packed || (&changes == &forms.back() && !parts.empty()))
       cases.push_back(finished(random, std::exchange(parts, {})));
   }
   return cases;

@@ -34,27 +34,27 @@ void check_dtype_names(const std::vector<std::string>& names) {
 }  // namespace
 
 Policy::Policy(const oracle::TargetOptions& target, Filter given)
-    : filter(std::move(given)), intake(oracle::describe(target).intake) {
-  if (filter.gradients >= 0) intake.gradients = filter.gradients;
-  if (filter.constructs >= 0) intake.constructs = filter.constructs;
-  if (filter.constructs == 0) intake.spare_calls = intake.kept_buffers = intake.special_calls = 0;
+    : filter(std::move(given)), profile(oracle::describe(target).profile) {
+  if (filter.gradients >= 0) profile.gradients = filter.gradients;
+  if (filter.constructs >= 0) profile.constructs = filter.constructs;
+  if (filter.constructs == 0) profile.spare_calls = profile.kept_buffers = profile.special_calls = 0;
   // Only recipes call a user's operators, so what is planned makes room for them.
   if (!target.libraries.empty()) {
-    for (double* share : {&intake.harvested, &intake.arithmetic, &intake.pairs, &intake.python_programs})
+    for (double* share : {&profile.harvested, &profile.arithmetic, &profile.pairs, &profile.python_programs})
       *share /= 4;
   }
-  if (filter.harvested >= 0) intake.harvested = filter.harvested;
+  if (filter.harvested >= 0) profile.harvested = filter.harvested;
   // These have their own ingredients, whatever the shares.
-  if (filter.is_narrowed() || filter.constructs >= 0 || intake.declined_features.bits.any() ||
-      !intake.declined_dtypes.empty())
-    intake.pairs = intake.python_programs = 0;
-  if (filter.harvested >= 0) intake.python_programs = 0;
-  if (filter.is_narrowed()) intake.local_edits = 0;  // Only the builder applies a filter.
-  if (filter.constructs > 0) intake.arithmetic = 0;
+  if (filter.is_narrowed() || filter.constructs >= 0 || profile.declined_features.bits.any() ||
+      !profile.declined_dtypes.empty())
+    profile.pairs = profile.python_programs = 0;
+  if (filter.harvested >= 0) profile.python_programs = 0;
+  if (filter.is_narrowed()) profile.local_edits = 0;  // Only the builder applies a filter.
+  if (filter.constructs > 0) profile.arithmetic = 0;
   if (filter.python_programs > 0 && !oracle::describe(target).takes_python_programs)
     throw InputError("--python-programs needs a target that takes Python, which {} does not", target.name);
-  if (filter.python_programs >= 0) intake.python_programs = filter.python_programs;
-  if (!filter.dynamic.empty()) intake.dynamic = filter.dynamic == "off" ? 0 : 1;
+  if (filter.python_programs >= 0) profile.python_programs = filter.python_programs;
+  if (!filter.dynamic.empty()) profile.dynamic = filter.dynamic == "off" ? 0 : 1;
   for (const auto* names : {&filter.allowed_operators, &filter.denied_operators})
     check_operator_names(*names);
   for (const auto* names : {&filter.allowed_dtypes, &filter.denied_dtypes}) check_dtype_names(*names);
@@ -79,7 +79,7 @@ Policy::Policy(const oracle::TargetOptions& target, Filter given)
 }
 
 void Policy::harvest(const oracle::TargetOptions& target) {
-  if (intake.harvested == 0) return;
+  if (profile.harvested == 0) return;
   std::vector<oracle::HarvestedCall> all;
   try {
     for (oracle::HarvestedCall& call : oracle::harvest_calls(target)) {
@@ -107,17 +107,17 @@ bool Policy::allows(std::string_view op) const {
   if (oracle::uses_autograd(op)) return true;
   if (!filter.allowed_operators.empty() && std::ranges::none_of(filter.allowed_operators, names_it))
     return false;
-  return intake.takes_operator(op);
+  return profile.takes_operator(op);
 }
 
-bool Policy::favours(std::string_view op) const {
-  return std::ranges::any_of(filter.favourites,
+bool Policy::prefers(std::string_view op) const {
+  return std::ranges::any_of(filter.preferred_operators,
                              [&](const std::string& name) { return oracle::is_named(op, name); });
 }
 
 bool Policy::allows(DType dtype) const {
   if (std::ranges::count(filter.denied_dtypes, format_as(dtype)) > 0) return false;
-  if (std::ranges::count(intake.declined_dtypes, dtype) > 0) return false;
+  if (std::ranges::count(profile.declined_dtypes, dtype) > 0) return false;
   return filter.allowed_dtypes.empty() || std::ranges::count(filter.allowed_dtypes, format_as(dtype)) > 0;
 }
 

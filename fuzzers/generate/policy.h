@@ -17,8 +17,9 @@ struct Filter {
   std::vector<std::string> denied_operators;
   std::vector<std::string> allowed_dtypes;
   std::vector<std::string> denied_dtypes;
-  std::vector<std::string> favourites;   // Operators, named likewise, that are to come up much more often.
-  std::vector<double> favoured_numbers;  // Likewise for constants.
+  std::vector<std::string>
+      preferred_operators;                // Operators, named likewise, that are to come up much more often.
+  std::vector<double> preferred_numbers;  // Likewise for constants.
   double gradients = -1;        // The share of cases that have them; negative for the target's default.
   double constructs = -1;       // Likewise: helpers, state and the rest of what format 2 adds.
   double harvested = -1;        // Likewise: a call from PyTorch's database of operators.
@@ -39,14 +40,14 @@ struct Policy {
 
   bool allows(std::string_view op) const;
   bool allows(DType dtype) const;
-  bool favours(std::string_view op) const;
-  /// Fills `harvested`, if the intake has a share for that. It says so if the target's PyTorch has no calls
+  bool prefers(std::string_view op) const;
+  /// Fills `harvested`, if the profile has a share for that. It says so if the target's PyTorch has no calls
   /// to give.
   void harvest(const oracle::TargetOptions& target);
 
   Filter filter;
   std::vector<DType> dtypes;                                            // With repeats, as weights.
-  oracle::Intake intake;                                                // With the user's shares.
+  oracle::Profile profile;                                              // With the user's shares.
   std::shared_ptr<const std::vector<oracle::HarvestedCall>> harvested;  // Null, or else not empty.
 
   /// The statements that builders have tried and left out, by reason. Copies of a policy share it.

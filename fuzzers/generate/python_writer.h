@@ -15,7 +15,7 @@ struct WrittenProgram {
 class PythonWriter {
  public:
   PythonWriter(const oracle::TargetOptions& target, const Policy& policy)
-      : helper_(target), backends_weight_(policy.intake.backends_weight) {}
+      : helper_(target), backends_weight_(policy.profile.backends_weight) {}
 
   /// Empty if eager has died of a rehearsal.
   std::optional<WrittenProgram> write(Random& random);

@@ -19,8 +19,8 @@ std::span<const Recipe> set_recipes();
 std::span<const Recipe> size_recipes();
 std::span<const Recipe> optimizer_recipes();
 std::span<const Recipe> storage_recipes();
-/// Only for a policy that has favourites.
-std::span<const Recipe> favourite_recipes();
+/// Only for a policy that prefers some operators.
+std::span<const Recipe> preferred_recipes();
 /// Only once a user's library is loaded.
 std::span<const Recipe> custom_recipes();
 /// Only for a program whose inputs require grad.

@@ -81,7 +81,7 @@ class Edits {
     const std::vector<std::size_t> state = parameters_where(program.fn, is_state);
     for (const std::size_t place : state) call.returns[place] = call.append("kept", {});
     program.calls.push_back(std::move(call));
-    if (state.empty() || program.after || policy_.intake.gradients == 0 || !random_.chance(0.2)) return;
+    if (state.empty() || program.after || policy_.profile.gradients == 0 || !random_.chance(0.2)) return;
     const std::size_t handles = program.fn.parameters + program.fn.returns.size();
     program.after = Block{std::vector<std::string>(handles), handles};
     program.after->statements.push_back(
@@ -123,7 +123,7 @@ class Edits {
 
   void enter_a_context(Case& program) const {
     using enum Context;
-    const bool may_autocast = policy_.intake.takes_dispatch_modes && policy_.allows(DType::BFloat16);
+    const bool may_autocast = policy_.profile.takes_dispatch_modes && policy_.allows(DType::BFloat16);
     program.fn.context = random_.one_of({NoGrad, InferenceMode, may_autocast ? Autocast : NoGrad});
     if (program.fn.context != Autocast) program.after.reset();
   }
@@ -191,8 +191,8 @@ class Edits {
 bool is_valid(const Case& program) { return follows_the_format(program) && oracle::is_well_defined(program); }
 
 std::vector<Surrounding> surroundings_for(const Policy& policy) {
-  const double settings = policy.intake.takes_inductor_settings ? 1 : 0;
-  const bool is_python = policy.intake.spelling == Spelling::Python;
+  const double settings = policy.profile.takes_inductor_settings ? 1 : 0;
+  const bool is_python = policy.profile.spelling == Spelling::Python;
   const auto by = [&policy](void (Edits::*edit)(Case&) const) {
     return [&policy, edit](Random& random, Case& program) {
       return try_edit(program, std::bind_front(edit, Edits(random, policy)));
@@ -205,10 +205,10 @@ std::vector<Surrounding> surroundings_for(const Policy& policy) {
           {"a graph break", is_python ? 3 : 0.2, by(&Edits::break_the_graph)},
           {"a context", 2, by(&Edits::enter_a_context)},
           // Few programs allow it, so it is tried often.
-          {"a subclass", policy.intake.takes_dispatch_modes ? 4.0 : 0.0, by(&Edits::wrap_in_a_subclass)},
+          {"a subclass", policy.profile.takes_dispatch_modes ? 4.0 : 0.0, by(&Edits::wrap_in_a_subclass)},
           {"a choice of symbols", is_python ? 1.5 : 0.1, by(&Edits::choose_symbols)},
           {"an option", 3 * settings, by(&Edits::set_an_option)},
-          {"a warm cache", policy.intake.is_for_a_gpu ? 0 : 0.5 * settings, by(&Edits::warm_the_cache)}};
+          {"a warm cache", policy.profile.is_for_a_gpu ? 0 : 0.5 * settings, by(&Edits::warm_the_cache)}};
 }
 
 void add_surroundings(Random& random, const Policy& policy, Case& program) {

@@ -131,7 +131,7 @@ TEST(CudaEagerAsTheReference, DoesNotBlameTheEngineForWhatTheGpuLacks) {
   library.impl("neg",
                [](const at::Tensor& /*self*/) -> at::Tensor { TORCH_CHECK(false, "not implemented"); });
   const oracle::Verdict verdict = check_on_the_device(std::string("fn(a):;b = neg(a);return b") + kMatrix);
-  EXPECT_EQ(verdict.flaw, oracle::Flaw::Device);
+  EXPECT_EQ(verdict.invalid_code, oracle::InvalidCode::Device);
   EXPECT_THAT(verdict.reason, HasSubstr("not implemented"));
 }
 

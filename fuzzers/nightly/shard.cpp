@@ -86,7 +86,7 @@ void fuzz(const Shard& shard, const ShardListener& listener, ShardResult& result
                           .reached = shard.reached,
                           .covered = shard.covered};
   options.target.hunting = true;
-  if (oracle::describe(shard.target).intake.starts_from_seeds && !shard.filter.is_narrowed())
+  if (oracle::describe(shard.target).profile.starts_from_seeds && !shard.filter.is_narrowed())
     options.seeds = repro::project_cases("seeds/");
   repro::Causes causes(options.causes);
   for (const repro::Cause& cause : shard.known) causes.add(cause);

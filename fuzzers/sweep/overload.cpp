@@ -61,7 +61,7 @@ class Search {
  private:
   /// A call that eager rejects. One that gets a new message has passed a test that stopped the others.
   struct Complaint {
-    std::string gist;
+    std::string fingerprint;
     std::string message;
     Draft draft;
     int amended = 0;
@@ -89,12 +89,12 @@ class Search {
       if (!take_subject(print_case(program))) continue;
       const std::string message = oracle::PlainRun(program).error;
       if (message.empty()) return draft;
-      const std::string gist = oracle::gist_of(message);
-      const auto known = std::ranges::find(complaints_, gist, &Complaint::gist);
+      const std::string fingerprint = oracle::fingerprint_of(message);
+      const auto known = std::ranges::find(complaints_, fingerprint, &Complaint::fingerprint);
       if (known == complaints_.end()) {
-        complaints_.push_back({gist, message, std::move(draft)});
+        complaints_.push_back({fingerprint, message, std::move(draft)});
       } else if (random_.chance(0.2)) {
-        *known = {gist, message, std::move(draft), known->amended};
+        *known = {fingerprint, message, std::move(draft), known->amended};
       }
     }
     // The message that was hardest to get past comes last.

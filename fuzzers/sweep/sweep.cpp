@@ -74,7 +74,7 @@ std::string_view headline(const oracle::Mismatch& mismatch) {
       {"functionalize", "a difference under Functionalize"},
       {"meta", "a difference on Meta"},
   };
-  if (mismatch.check == "kernels") return mismatch.gist;
+  if (mismatch.check == "kernels") return mismatch.fingerprint;
   const auto found = headlines.find(mismatch.check);
   return found != headlines.end() ? found->second : format_as(mismatch.kind);
 }
@@ -97,7 +97,7 @@ repro::Finding write_group(const std::string& key, const Group& group, const Swe
                            .blame = oracle::describe(options.target).locate({}),
                            // The case may crash eager, and this script needs nothing of its run.
                            .python = repro::export_repro(first, {}, options.target, mismatch),
-                           .signature = {mismatch.kind, mismatch.gist}};
+                           .signature = {mismatch.kind, mismatch.fingerprint}};
   for (const auto& [op, failure] : group)
     evidence.more_files["overloads/" + replace_all(op, "::", ".") + ".case"] = print_case(noted(failure));
   const std::string id = fmt::format("{}-{:06x}", mismatch.kind, stable_hash(key) >> 40);
@@ -133,13 +133,13 @@ Sweep run_sweep(const SweepOptions& options) {
     if (verdict.calls == 0 && swept.failures.empty())
       verdict = {.status = swept.is_left_out ? Status::Refused : Status::Invalid,
                  .reason = swept.reason,
-                 .flaw = oracle::Flaw::Rejected};
+                 .invalid_code = oracle::InvalidCode::Rejected};
     sweep.summary.record(oracle::decided(verdict), nullptr);
     if (swept.valid_calls == 0) sweep.unreached.push_back(swept);
     for (const Swept::Failure& failure : swept.failures) {
       const oracle::Mismatch& mismatch = failure.mismatch;
       const std::string_view relation =
-          mismatch.kind == oracle::Kind::Error ? mismatch.gist : first_word(swept.op);
+          mismatch.kind == oracle::Kind::Error ? mismatch.fingerprint : first_word(swept.op);
       groups[fmt::format("{} {} {}", mismatch.check, mismatch.kind, relation)].emplace_back(swept.op,
                                                                                             failure);
     }

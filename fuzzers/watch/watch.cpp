@@ -85,7 +85,7 @@ void check_on_the_target(const WatchOptions& options, Watched& watched, FindingW
     try {
       verdict = programs.check(program).verdict;
     } catch (const InputError& error) {  // As when it needs an operator that the command has defined.
-      verdict = oracle::Verdict::invalid(oracle::Flaw::Rejected, error.what());
+      verdict = oracle::Verdict::invalid(oracle::InvalidCode::Rejected, error.what());
     }
     watched.summary.record(verdict, nullptr);
     watched.on_the_target.emplace_back(graph, verdict);

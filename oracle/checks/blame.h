@@ -17,7 +17,7 @@ struct Place {
 };
 
 /// How much code a stage stands for.
-enum class Grain : std::uint8_t { Stage, Pass, Function };
+enum class Granularity : std::uint8_t { Stage, Pass, Function };
 
 /// The first operator of a Python program whose inputs agree with eager, and whose result does not. Any of
 /// this may be "".
@@ -37,19 +37,19 @@ struct Blame {
   std::optional<bool> stock_fails_too;                 // Only for a user's backend.
   std::vector<std::pair<std::string, bool>> ablation;  // Other backends, and whether each fails.
 
-  Grain grain = Grain::Stage;
+  Granularity granularity = Granularity::Stage;
   bool is_before_the_backend = false;
-  std::vector<std::string> cures;  // The switches that make it go away.
-  std::string culprit;             // The pass, pattern, decomposition, lowering or call that it needs.
-  std::vector<Place> location;     // The best first.
-  std::string graphs;              // Before and after the pass at fault, or in two builds.
-  std::string first_difference;    // The first stage whose graph is not the baseline's.
+  std::vector<std::string> workarounds;  // The switches that make it go away.
+  std::string culprit;                   // The pass, pattern, decomposition, lowering or call that it needs.
+  std::vector<Place> location;           // The best first.
+  std::string graphs;                    // Before and after the pass at fault, or in two builds.
+  std::string first_difference;          // The first stage whose graph is not the baseline's.
   Divergence divergence;
 };
 
 /// How much of a Blame is wanted besides the stage. Each part costs several more compilations.
 struct Inquiry {
-  bool wants_cures = false;
+  bool wants_workarounds = false;
   bool wants_places = false;
   std::vector<Case> neighbours;  // Cases like it that do not fail.
   /// The stages of earlier findings. If several changes each break a case, one that is not here is blamed.

@@ -76,16 +76,16 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
       verdict.mismatches.push_back(std::move(mismatch));
   };
   if (const std::string_view error = unexpected_error(sides.eager, sides.target); !error.empty()) {
-    const std::string& fault = sides.target.circumstances.kernel_fault;
+    const std::string& fault = sides.target.details.kernel_fault;
     if (!fault.empty() && contract.promises("kernels")) {
       report(kernel_fault(fault, error));
     } else if (fault.empty() && contract.promises("errors")) {
-      const std::string& where = sides.target.circumstances.where;
+      const std::string& where = sides.target.details.where;
       report({Kind::Error, "errors",
               fmt::format("eager runs, but the target raises{}: {:.400}",
                           where.starts_with('<') || !contains(where, ":") ? "" : " at " + where,
                           first_line(error)),
-              gist_of(error), std::string(error)});
+              fingerprint_of(error), std::string(error)});
     } else {
       verdict.reason = kErrorsAreSkipped;
     }
@@ -113,10 +113,10 @@ void compare_call(const Sides& sides, std::size_t call, const std::string& when,
 
 /// With dynamic shapes a message has "_*s_ + _" where it would have had "_". Autograd names an operator by
 /// its node, as in "output _ of Fill_".
-std::string without_symbols_and_nodes(const std::string& gist) {
+std::string without_symbols_and_nodes(const std::string& fingerprint) {
   static const std::regex size(R"(\b[su]?_(( ?(\*\*|//|[*+%]) ?| _ )[su]?_)*(?!\w))");
   static const std::regex node(R"((is output _ of|Output _ of|Node) [\w:]+)");
-  return std::regex_replace(std::regex_replace(gist, size, "_"), node, "$1 _");
+  return std::regex_replace(std::regex_replace(fingerprint, size, "_"), node, "$1 _");
 }
 
 }  // namespace
@@ -190,7 +190,7 @@ void Contract::drop(const std::vector<std::string>& names) {
 Verdict compare(const Run& eager, const Run& target, const Contract& contract, const Block* fn) {
   Verdict verdict;
   for (std::size_t call = 0; call < target.size(); ++call) {
-    if (target[call].circumstances.was_skipped) continue;
+    if (target[call].details.was_skipped) continue;
     compare_call({eager[call], target[call], fn}, call,
                  eager.size() > 1 ? fmt::format("in call {}, ", call + 1) : "", contract, verdict);
     std::ranges::stable_sort(verdict.mismatches, {}, &Mismatch::kind);
@@ -203,9 +203,9 @@ Verdict compare(const Run& eager, const Run& target, const Contract& contract, c
   return decided(std::move(verdict));
 }
 
-std::string gist_of(std::string_view message) {
+std::string fingerprint_of(std::string_view message) {
   constexpr std::size_t kLongest = 160;
-  std::string gist;
+  std::string fingerprint;
   int depth = 0;
   char quote = 0;
   char previous = ' ';
@@ -218,16 +218,17 @@ std::string gist_of(std::string_view message) {
     if (quote == 0 && contains("([{<", {&c, 1})) ++depth;
     if (quote == 0 && depth > 0 && contains(")]}>", {&c, 1})) --depth;
     const bool is_in_a_name = std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.';
-    names_operator = is_in_a_name && (names_operator || gist.ends_with("aten::") || gist.ends_with("aten."));
+    names_operator =
+        is_in_a_name && (names_operator || fingerprint.ends_with("aten::") || fingerprint.ends_with("aten."));
     const bool varies = names_operator || hidden || depth > 0 || quote != 0 ||
                         std::isdigit(static_cast<unsigned char>(c)) != 0 || (c == '-' && previous == ' ');
-    if (!varies || !gist.ends_with('_')) gist += varies ? '_' : c;
+    if (!varies || !fingerprint.ends_with('_')) fingerprint += varies ? '_' : c;
     previous = c;
   }
   for (const char* dtype : {"ComplexFloat", "ComplexDouble", "BFloat_", "Half", "Float", "Double", "Byte",
                             "Char", "Short", "Int", "Long", "Bool"})
-    gist = replace_all(gist, fmt::format(" {} ", dtype), " _ ");
-  return without_symbols_and_nodes(gist.substr(0, 2 * kLongest)).substr(0, kLongest);
+    fingerprint = replace_all(fingerprint, fmt::format(" {} ", dtype), " _ ");
+  return without_symbols_and_nodes(fingerprint.substr(0, 2 * kLongest)).substr(0, kLongest);
 }
 
 }  // namespace stridefuzz::oracle

@@ -88,7 +88,7 @@ TEST(Checks, PlainValuesOfStateAreComparedByPath) {
     oracle::Run eager(1);
     oracle::Run target(1);
     eager[0].state = {{"net.steps", 2.0}, {"net.loss", 0.5}};
-    eager[0].number_allowance.least_relative = 0.6;
+    eager[0].number_tolerance.least_relative = 0.6;
     target[0].state = std::move(state);
     const Verdict verdict = compare(eager, target, {.promised = {"state"}}, nullptr);
     return verdict.failed() ? verdict.worst().message : "";
@@ -116,13 +116,15 @@ TEST(Checks, AMissedBestEffortFailsOnlyWhenTightened) {
   EXPECT_TRUE(verdict_on(fault, fault.wrong, contract).failed());
 }
 
-TEST(Checks, AGistDropsWhatVaries) {
-  EXPECT_EQ(gist_of("size 3 of 'x' is not in [1, 2]\nmore"), gist_of("size 12 of 'arg' is not in [0]"));
-  EXPECT_EQ(gist_of("offset 9 needs 52 bytes of 16"),
-            gist_of("offset s4 needs 4*s33*(s18 - 1) + 4*u7 - 1 bytes of 4*s9**2"));
-  EXPECT_EQ(gist_of("x, which is output 0 of Fill2, is"), gist_of("x, which is output 1 of Add, is"));
-  EXPECT_NE(gist_of("sizes_ is wrong"), gist_of("size_ is wrong"));
-  EXPECT_NE(gist_of("size 3 is wrong"), gist_of("stride 3 is wrong"));
+TEST(Checks, AFingerprintDropsWhatVaries) {
+  EXPECT_EQ(fingerprint_of("size 3 of 'x' is not in [1, 2]\nmore"),
+            fingerprint_of("size 12 of 'arg' is not in [0]"));
+  EXPECT_EQ(fingerprint_of("offset 9 needs 52 bytes of 16"),
+            fingerprint_of("offset s4 needs 4*s33*(s18 - 1) + 4*u7 - 1 bytes of 4*s9**2"));
+  EXPECT_EQ(fingerprint_of("x, which is output 0 of Fill2, is"),
+            fingerprint_of("x, which is output 1 of Add, is"));
+  EXPECT_NE(fingerprint_of("sizes_ is wrong"), fingerprint_of("size_ is wrong"));
+  EXPECT_NE(fingerprint_of("size 3 is wrong"), fingerprint_of("stride 3 is wrong"));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace stridefuzz::oracle::checks {
 
 // values.cpp
 bool agree(const Elements& want, const Elements& got, std::size_t index);
-bool agree(const PlainValue& want, const PlainValue& got, const Allowance& allowance);
+bool agree(const PlainValue& want, const PlainValue& got, const TensorTolerance& tensor_tolerance);
 Difference values(const Sides& sides);
 Difference input_storages(const Sides& sides);
 Difference base_values(const Sides& sides);

@@ -50,7 +50,7 @@ class Likeness {
 
 /// A zero is its own negation, so a bound that holds a tensor near zero has compared it.
 bool is_zero_but_for_rounding(const Elements& want, double largest) {
-  if (want.allowance) return want.allowance->is_all_noise;
+  if (want.tensor_tolerance) return want.tensor_tolerance->is_all_noise;
   const double bound = want.tolerance.empty() ? 0 : std::ranges::max(want.tolerance);
   return largest <= bound && bound <= 1.0 / 16;
 }
@@ -65,7 +65,7 @@ bool are_same(const Elements& want, const Elements& got, std::size_t index) {
 std::map<Reason, double> excused_shares(const Elements& want, const Elements& got) {
   std::map<Reason, double> shares;
   const double share = 1.0 / static_cast<double>(want.size());
-  const bool has_precise = want.allowance && want.allowance->precise.size() == want.size();
+  const bool has_precise = want.tensor_tolerance && want.tensor_tolerance->precise.size() == want.size();
   Likeness to_eager;
   Likeness to_float64;
   for (std::size_t i = 0; i < want.size(); ++i) {
@@ -79,11 +79,12 @@ std::map<Reason, double> excused_shares(const Elements& want, const Elements& go
       continue;
     }
     to_eager.add(want[i], got[i]);
-    if (has_precise) to_float64.add(want.allowance->precise[i], got[i]);
+    if (has_precise) to_float64.add(want.tensor_tolerance->precise[i], got[i]);
   }
-  const bool is_vouched_for =
-      (to_eager.holds() && to_eager.is_within(want.distance)) || (has_precise && to_float64.holds()) ||
-      (want.allowance && want.allowance->is_given) || is_zero_but_for_rounding(want, to_eager.largest());
+  const bool is_vouched_for = (to_eager.holds() && to_eager.is_within(want.distance)) ||
+                              (has_precise && to_float64.holds()) ||
+                              (want.tensor_tolerance && want.tensor_tolerance->is_given) ||
+                              is_zero_but_for_rounding(want, to_eager.largest());
   if (!is_vouched_for) shares[Reason::Rounding] = 1;
   return shares;
 }
@@ -134,7 +135,7 @@ class Recorder {
   }
 
   void record_state() {
-    if (!contract_.promises("state") || eager_.number_allowance.is_given) return;
+    if (!contract_.promises("state") || eager_.number_tolerance.is_given) return;
     for (const auto& [path, value] : eager_.state) {
       const auto theirs = target_.state.find(path);
       const double* want = std::get_if<double>(&value);
@@ -185,7 +186,7 @@ void record_evidence(const Sides& sides, std::size_t call, const Contract& contr
   for (const Omission& omission : sides.eager.omissions) recorder.omit(omission);
   if (contract.promises("write-through") && (!sides.eager.has_reaches || !sides.target.has_reaches))
     recorder.omit({fmt::format("call {}", call + 1), Reason::TooManyAliases});
-  if (!sides.target.circumstances.ran_compiled_code)
+  if (!sides.target.details.ran_compiled_code)
     return recorder.omit({fmt::format("call {}", call + 1), Reason::NotCompiled});
   ++verdict.calls;
   if (!verdict.mismatches.empty()) return;

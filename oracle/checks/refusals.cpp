@@ -52,7 +52,7 @@ std::string_view fragment_in(std::string_view message, std::span<const std::stri
 }
 
 std::string_view refusal_in(const Observation& eager, const Observation& call) {
-  const Observation::Circumstances& known = call.circumstances;
+  const Observation::Details& known = call.details;
   const std::string_view message = known.innermost_message.empty()
                                        ? first_line(call.error.empty() ? call.stopped : call.error)
                                        : std::string_view(known.innermost_message);
@@ -79,7 +79,7 @@ Verdict compare_unless_refused(const Run& eager, Run target, const Contract& con
   std::string reason;
   bool refuses_a_backward = false;
   for (std::size_t call = 0; call < target.size(); ++call) {
-    const std::string& unsupported = target[call].circumstances.unsupported;
+    const std::string& unsupported = target[call].details.unsupported;
     const std::string refusal = unsupported.empty() ? std::string(refusal_in(eager[call], target[call]))
                                                     : std::string(kUnsupported) + unsupported;
     if (refusal.empty()) continue;
@@ -99,7 +99,8 @@ Verdict compare_unless_refused(const Run& eager, Run target, const Contract& con
 }
 
 Verdict layout_dependent(const Reference& reference) {
-  return Verdict::invalid(Flaw::Layout, reference.layout_dependence + "; --strict checks it all the same");
+  return Verdict::invalid(InvalidCode::Layout,
+                          reference.layout_dependence + "; --strict checks it all the same");
 }
 
 }  // namespace stridefuzz::oracle

@@ -140,8 +140,8 @@ bool agree(const Elements& want, const Elements& got, std::size_t index) {
   if (want.dtype == got.dtype && want.dtype <= DType::Int64)
     return std::equal(want.data(index), want.data(index + 1), got.data(index));
   const auto tolerance = [&](std::size_t part) -> double {
-    if (want.allowance)
-      return std::isfinite(std::abs(want[index])) ? want.allowance->at(std::abs(want[index])) : 0;
+    if (want.tensor_tolerance)
+      return std::isfinite(std::abs(want[index])) ? want.tensor_tolerance->at(std::abs(want[index])) : 0;
     return want.tolerance.empty() || part >= parts_of(want.dtype)
                ? 0
                : want.tolerance[index * parts_of(want.dtype) + part];
@@ -150,12 +150,12 @@ bool agree(const Elements& want, const Elements& got, std::size_t index) {
          are_close(want[index].imag(), got[index].imag(), tolerance(1));
 }
 
-bool agree(const PlainValue& want, const PlainValue& got, const Allowance& allowance) {
+bool agree(const PlainValue& want, const PlainValue& got, const TensorTolerance& tensor_tolerance) {
   const double* a = std::get_if<double>(&want);
   const double* b = std::get_if<double>(&got);
   if (a == nullptr || b == nullptr) return want == got;
   const bool are_whole = *a == std::trunc(*a) && *b == std::trunc(*b);
-  return are_close(*a, *b, are_whole && std::abs(*a) < kLargestCount ? 0 : allowance.at(std::abs(*a)));
+  return are_close(*a, *b, are_whole && std::abs(*a) < kLargestCount ? 0 : tensor_tolerance.at(std::abs(*a)));
 }
 
 Difference values(const Sides& sides) {
@@ -213,7 +213,7 @@ Difference state(const Sides& sides) {
   for (const auto& [path, want] : sides.eager.state) {
     const auto got = sides.target.state.find(path);
     if (got == sides.target.state.end()) continue;
-    if (!agree(want, got->second, sides.eager.number_allowance))
+    if (!agree(want, got->second, sides.eager.number_tolerance))
       return fmt::format("{} is {} in eager, and {} on the target", path, text(want), text(got->second));
   }
   for (const auto& [path, want] : sides.eager.state) {

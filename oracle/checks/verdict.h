@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/eager/reason.h"
 #include "oracle/validity/features.h"
 
@@ -50,7 +50,7 @@ struct Mismatch {
   std::string check;
   std::string message;  // One sentence, with both sides' values.
   /// For a crash or an error, what was said, without the parts that vary from case to case.
-  std::string gist;
+  std::string fingerprint;
   std::string log;  // What the target printed, or its traceback.
 
   std::string graphs;  // Before and after the pass that is gated.
@@ -66,7 +66,9 @@ struct Mismatch {
   bool is_eagers = false;  // The program's own kernel has a fault, so nothing was compiled.
 
   /// A reduction keeps this the same.
-  bool is_same_failure(const Mismatch& other) const { return kind == other.kind && gist == other.gist; }
+  bool is_same_failure(const Mismatch& other) const {
+    return kind == other.kind && fingerprint == other.fingerprint;
+  }
 };
 
 enum class Status : std::uint8_t { Agreed, Failed, Refused, Invalid, Inconclusive, Screened };
@@ -105,16 +107,16 @@ struct Verdict {
   Features features;
   /// Hashes of what the case reached. A new one makes it worth mutating.
   std::vector<std::uint64_t> feedback;
-  Flaw flaw = Flaw::None;  // Of an invalid case.
-  std::size_t calls = 0;   // Those that were compared.
+  InvalidCode invalid_code = InvalidCode::None;  // Of an invalid case.
+  std::size_t calls = 0;                         // Those that were compared.
   Compared compared;
   std::vector<Omission> omissions;
   bool is_screened = false;            // It ran on a stand-in, which generates no code.
   std::vector<std::string> operators;  // Those that a Python program has called.
   std::vector<std::string> generated;  // The kinds of code that Inductor has generated for it.
 
-  static Verdict invalid(Flaw why, std::string what) {
-    return {.status = Status::Invalid, .reason = std::move(what), .flaw = why};
+  static Verdict invalid(InvalidCode why, std::string what) {
+    return {.status = Status::Invalid, .reason = std::move(what), .invalid_code = why};
   }
 
   bool pass_fired() const { return std::ranges::count(notes, kPassFired) > 0; }
@@ -138,6 +140,6 @@ struct Verdict {
 Mismatch kernel_fault(const std::string& kind, std::string_view error);
 
 /// The first line of a message, without its numbers, operators, dtypes, quoted names and bracketed lists.
-std::string gist_of(std::string_view message);
+std::string fingerprint_of(std::string_view message);
 
 }  // namespace stridefuzz::oracle

@@ -13,7 +13,7 @@ namespace {
 bool has_lost_its_device(const Json& answer) { return !answer.at("device_error").get<std::string>().empty(); }
 
 Json with_inquiry(Json request, const Inquiry& inquiry) {
-  request.update({{"wants_cures", inquiry.wants_cures},
+  request.update({{"wants_workarounds", inquiry.wants_workarounds},
                   {"wants_places", inquiry.wants_places},
                   {"blamed", inquiry.blamed}});
   return request;
@@ -75,22 +75,22 @@ Verdict CompilerClient::judge(const PythonProgram& printed, const Reference& ref
   try {
     answer = ask_about(printed, with_pass);
   } catch (const InputError& error) {
-    return Verdict::invalid(Flaw::Rejected,
+    return Verdict::invalid(InvalidCode::Rejected,
                             fmt::format("this PyTorch cannot make its arguments: {}", error.what()));
   }
   is_spent_ = is_spent_ || has_lost_its_device(answer);
   if (std::string error = eager_error_in(answer.at("eager")); !error.empty())
-    return Verdict::invalid(Flaw::Rejected, std::move(error));
+    return Verdict::invalid(InvalidCode::Rejected, std::move(error));
   if (const std::string how = is_on_the_cpu_ ? "" : difference_from_the_cpu(answer.at("eager"), reference);
       !how.empty())
-    return Verdict::invalid(Flaw::Device, unlike_the_cpu(how));
+    return Verdict::invalid(InvalidCode::Device, unlike_the_cpu(how));
   const auto verdict_on = [&](const Json& calls) {
     return compare_sides(answer.at("eager"), calls, reference, &fn);
   };
   const Verdict verdict = over_all_tunings(answer, verdict_on);
   if (verdict.failed() && differentiates_otherwise(run_from(answer.at("eager")), reference.run))
     return judge(printed, with_pass);
-  return with_circumstances(verdict, answer);
+  return with_details(verdict, answer);
 }
 
 AskAboutProgram CompilerClient::asking_about(const PythonProgram& program) {
@@ -137,12 +137,12 @@ Blame CompilerClient::judge_trials(const Mismatch& failure, const JudgeTrial& ve
     const Verdict verdict = verdict_on(answer.at("target"));
     worker_.send(verdict.shows(failure) ? "same" : verdict.shows_no_difference() ? "agreed" : "other");
   }
-  const std::map<std::string, Grain> grains{
-      {"stage", Grain::Stage}, {"pass", Grain::Pass}, {"function", Grain::Function}};
+  const std::map<std::string, Granularity> granularities{
+      {"stage", Granularity::Stage}, {"pass", Granularity::Pass}, {"function", Granularity::Function}};
   return {.stage = answer.at("stage"),
-          .grain = grains.at(answer.at("grain")),
+          .granularity = granularities.at(answer.at("granularity")),
           .is_before_the_backend = answer.at("is_before_the_backend"),
-          .cures = answer.at("cures"),
+          .workarounds = answer.at("workarounds"),
           .culprit = answer.at("culprit"),
           .location = answer.at("location"),
           .graphs = answer.at("graphs")};

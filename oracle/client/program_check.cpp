@@ -48,7 +48,7 @@ class ProgramCheck {
       // A variation is ours, and nobody has asked for it to be rejected.
       std::optional<Verdict> accepted =
           plain.at("is_varied") ? std::nullopt : try_what_eager_rejects(with_pass);
-      return accepted.value_or(Verdict::invalid(Flaw::Rejected, std::move(error)));
+      return accepted.value_or(Verdict::invalid(InvalidCode::Rejected, std::move(error)));
     }
     eager_ = read_eager(calls_);
     allow_roundings(eager_);
@@ -66,7 +66,7 @@ class ProgramCheck {
     });
     if (watched.empty()) verdict.notes.emplace_back("it could not be run in float64");
     verdict.operators = watched.value("operators", std::vector<std::string>());
-    return with_circumstances(std::move(verdict), answer);
+    return with_details(std::move(verdict), answer);
   }
 
   Json request_for_a_target() const {
@@ -111,7 +111,7 @@ class ProgramCheck {
   /// Where eager has stopped in one of the program's own Triton kernels.
   std::optional<Verdict> verdict_on_its_kernels() const {
     for (const Observation& call : run_from(calls_)) {
-      const Observation::Circumstances& known = call.circumstances;
+      const Observation::Details& known = call.details;
       if (!known.unsupported.empty())
         return decided({.reason = fmt::format("{}{}", kUnsupported, known.unsupported)});
       if (known.kernel_fault.empty() || !standard_.contract.promises("kernels")) continue;
@@ -138,7 +138,7 @@ class ProgramCheck {
     const Json answer = observe_target(with_pass, /*may_die=*/true);
     std::optional<Verdict> verdict = verdict_if_accepted(answer.value("target", Json::array()));
     if (!verdict) return std::nullopt;
-    return with_circumstances(std::move(*verdict), answer);
+    return with_details(std::move(*verdict), answer);
   }
 
   std::optional<Verdict> verdict_if_accepted(const Json& calls) const {
@@ -150,7 +150,7 @@ class ProgramCheck {
     return decided({.mismatches = {{.kind = Kind::Accepts,
                                     .check = "rejections",
                                     .message = message,
-                                    .gist = gist_of(error),
+                                    .fingerprint = fingerprint_of(error),
                                     .log = error,
                                     .call = call}}});
   }
@@ -169,7 +169,7 @@ class ProgramCheck {
     return run;
   }
 
-  /// Runs the program beside its float64 shadows, and widens the allowances. Empty if that run fails.
+  /// Runs the program beside its float64 shadows, and widens the tolerances. Empty if that run fails.
   Json measure_rounding(int noise) {
     Json watched = observe("float64", Step::Eager, {{"plans", plans()}, {"noise", noise}});
     if (!watched.contains("eager") || !eager_error_in(watched["eager"]).empty()) return Json::object();
@@ -196,10 +196,10 @@ class ProgramCheck {
     const StepScope step(Step::Eager);
     for (const Json& suspect : watched.value("suspects", Json::array())) {
       const Reference reference = reference_of_one_call(suspect[0]);
-      constexpr std::array kHazards{Flaw::OverlappingDestination, Flaw::ReadWhileWritten, Flaw::RepeatedIndex,
-                                    Flaw::EagerBug};
-      if (std::ranges::count(kHazards, reference.flaw) == 0) continue;
-      return Verdict::invalid(reference.flaw,
+      constexpr std::array kHazards{InvalidCode::OverlappingDestination, InvalidCode::ReadWhileWritten,
+                                    InvalidCode::RepeatedIndex, InvalidCode::EagerBug};
+      if (std::ranges::count(kHazards, reference.invalid_code) == 0) continue;
+      return Verdict::invalid(reference.invalid_code,
                               fmt::format("{}: {}: {}", suspect[1].get<std::string>(),
                                           parse_case(suspect[0].get<std::string>()).fn.statements[0].op,
                                           reference.invalid.substr(reference.invalid.rfind(": ") + 2)));
@@ -216,7 +216,7 @@ class ProgramCheck {
     Verdict verdict = compare_sides();
     const std::size_t last = target_.size() - 1;
     if (!target_[last].error.empty() && calls_[last].contains("backward_error"))
-      return Verdict::invalid(Flaw::Rejected,
+      return Verdict::invalid(InvalidCode::Rejected,
                               fmt::format("eager rejects its backward: {}",
                                           first_line(calls_[last].value("backward_error", ""))));
 
@@ -235,7 +235,7 @@ class ProgramCheck {
     const Verdict repeated = compare(eager_, without_what_is_left_out(second), standard_.contract, nullptr);
     if (repeated.failed())
       return Verdict::invalid(
-          Flaw::Random,
+          InvalidCode::Random,
           "two eager runs differ: " + replace_all(repeated.worst().message, "the target", "the second run"));
 
     for (std::size_t i = 0; i < target_.size(); ++i) {

@@ -5,7 +5,7 @@
 
 #include "oracle/checks/blame.h"
 #include "oracle/checks/checks.h"
-#include "oracle/client/allowances.h"
+#include "oracle/client/tolerances.h"
 #include "oracle/printer/printer.h"
 #include "support/json.h"
 
@@ -35,7 +35,7 @@ Verdict check_program(const AskAboutProgram& ask, const Standard& standard, bool
 using JudgeTrial = std::function<Verdict(const Json& calls)>;
 
 /// Checks the program, and if it fails, calls `examine`. That gets the keys that a request for another run
-/// needs, and a judge with all the allowances that the check has measured.
+/// needs, and a judge with all the tolerances that the check has measured.
 void examine_failure(const AskAboutProgram& ask, const Standard& standard,
                      const std::function<void(Json request, const JudgeTrial&)>& examine);
 

@@ -28,11 +28,12 @@ Elements elements_from(const Json& json, FileContents& files) {
   Elements elements{*dtype, bytes_from(json, files)};
   // The rest is from a float64 run.
   if (const auto error = json.find("error"); error != json.end()) {
-    Allowance& measured = elements.allowance.emplace(Allowance{.relative = error->at("relative"),
-                                                               .absolute = error->at("absolute"),
-                                                               .most = error->at("largest"),
-                                                               .largest_value = error->at("largest_value"),
-                                                               .is_all_noise = error->at("is_all_noise")});
+    TensorTolerance& measured =
+        elements.tensor_tolerance.emplace(TensorTolerance{.relative = error->at("relative"),
+                                                          .absolute = error->at("absolute"),
+                                                          .most = error->at("largest"),
+                                                          .largest_value = error->at("largest_value"),
+                                                          .is_all_noise = error->at("is_all_noise")});
     elements.distance = error->at("distance");
     const Elements precise{DType::Float64, bytes_from(error->at("precise"), files)};
     for (std::size_t i = 0; i < precise.size(); ++i) measured.precise.push_back(precise[i].real());
@@ -98,15 +99,15 @@ Run run_from(const Json& calls) {
                                      .gradients = gradients_from(list("gradients"), files),
                                      .at_end = tensors_from(list("at_end"), files)});
     call.has_reaches = json.value("has_reaches", true);
-    call.circumstances = {json.value("ran_compiled_code", false),
-                          json.value("innermost_message", ""),
-                          json.value("raised_in_backend", false),
-                          json.value("after_wrote", false),
-                          json.value("after_freed", false),
-                          json.value("where", ""),
-                          json.contains("skipped"),
-                          json.value("unsupported", ""),
-                          json.value("kernel_fault", "")};
+    call.details = {json.value("ran_compiled_code", false),
+                    json.value("innermost_message", ""),
+                    json.value("raised_in_backend", false),
+                    json.value("after_wrote", false),
+                    json.value("after_freed", false),
+                    json.value("where", ""),
+                    json.contains("skipped"),
+                    json.value("unsupported", ""),
+                    json.value("kernel_fault", "")};
     call.names = list("names");
     for (const Json& omission : list("omissions"))
       call.omissions.push_back({omission.at(0), reason_named(omission.at(1).get<std::string>()).value()});
@@ -170,14 +171,14 @@ Verdict over_all_tunings(const Json& answer, const std::function<Verdict(const J
   return verdict;
 }
 
-Verdict with_circumstances(Verdict verdict, const Json& answer) {
+Verdict with_details(Verdict verdict, const Json& answer) {
   if (const std::string misuse = answer.value("bad_usage", ""); !misuse.empty())
     throw InputError("{}", misuse);
   if (const std::string device_error = answer.at("device_error");
       !device_error.empty() && !verdict.failed()) {
     const std::string message = fmt::format("the device fails afterwards: {}", first_line(device_error));
     verdict = {.status = Status::Failed,
-               .mismatches = {{Kind::Crash, "crash", message, gist_of(device_error), device_error}}};
+               .mismatches = {{Kind::Crash, "crash", message, fingerprint_of(device_error), device_error}}};
   }
   verdict.feedback = answer.value("coverage", std::vector<std::uint64_t>());
   if (answer.at("changed_graphs") > 0) verdict.notes.emplace_back(kPassFired);

@@ -22,7 +22,7 @@ std::string difference_from_the_cpu(const Json& calls, const Reference& referenc
 Verdict over_all_tunings(const Json& answer, const std::function<Verdict(const Json& calls)>& verdict_on);
 
 /// Adds what the worker says of the compilation to a verdict on its calls.
-Verdict with_circumstances(Verdict verdict, const Json& answer);
+Verdict with_details(Verdict verdict, const Json& answer);
 
 /// For a target that need not lay out intermediates as eager does.
 void forgive_layouts(Run& eager);

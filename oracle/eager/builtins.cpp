@@ -73,7 +73,7 @@ void register_hook(Stack& stack) {
   const at::Tensor& tensor = stack[0].toTensor();
   // This rebuilds a stale view's history, which LibTorch itself does for the first hook only.
   if (tensor.grad_fn() == nullptr)
-    throw IllDefined(Flaw::Restriction, "a hook on a leaf would outlast the call");
+    throw IllDefined(InvalidCode::Restriction, "a hook on a leaf would outlast the call");
   tensor.register_hook([factor = stack[1].toInt()](const at::Tensor& grad) {
     return grad.defined() ? grad.mul(factor) : grad;
   });
@@ -86,7 +86,7 @@ void record_grad(Stack& stack) {
   if (copy.requires_grad()) {
     if (ledger.requires_grad() || !ledger.is_non_overlapping_and_dense() || ledger.sizes() != copy.sizes() ||
         ledger.dtype() != copy.dtype())
-      throw IllDefined(Flaw::Restriction,
+      throw IllDefined(InvalidCode::Restriction,
                        "a ledger is dense, needs no gradient, and has the sizes and dtype of its tensor");
     copy.register_hook([ledger](const at::Tensor& grad) {
       if (grad.defined()) ledger.add_(grad);

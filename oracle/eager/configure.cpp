@@ -10,7 +10,7 @@
 
 #include "corpus/format/limits.h"
 #include "oracle/eager/configure.h"
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 
 namespace stridefuzz::oracle {
 namespace {
@@ -43,7 +43,7 @@ class BoundedAllocator : public c10::Allocator {
 
     void* data = nullptr;
     if (bytes > limits::kElements * sizeof(double) * 2 || live_bytes + bytes > limits::kLiveBytes) {
-      throw IllDefined(Flaw::Limit, "past the limit of {} elements in a tensor, or of {} bytes in all",
+      throw IllDefined(InvalidCode::Limit, "past the limit of {} elements in a tensor, or of {} bytes in all",
                        limits::kElements, limits::kLiveBytes);
     }
     if (bytes > 0) {

@@ -143,7 +143,7 @@ double Elements::most_distance() const {
     if (has_a_right_value(i) && std::isfinite(std::abs((*this)[i]))) squares += std::norm((*this)[i]);
   }
   return distance + kLeastShare * std::sqrt(squares) +
-         (allowance ? allowance->least_absolute * std::sqrt(size()) : 0);
+         (tensor_tolerance ? tensor_tolerance->least_absolute * std::sqrt(size()) : 0);
 }
 
 bool Elements::is_too_loosely_bounded() const {

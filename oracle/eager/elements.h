@@ -45,7 +45,7 @@ inline bool is_float_or_complex(DType dtype) { return is_floating(dtype) || is_c
 enum class Subnormals : std::uint8_t { Kept, MayBeFlushed };
 
 /// How far an element may be off, by its own size. It serves where nothing is known of single elements.
-struct Allowance {
+struct TensorTolerance {
   // From eager's measured error: relative * size + absolute, but at most `most`.
   double relative = 0;
   double absolute = 0;
@@ -70,9 +70,9 @@ struct Elements {
   DType dtype = DType::Float32;
   Bytes bytes;
   // Only the reference sets these.
-  std::vector<double> tolerance;       // How far rounding may move each part. Empty when all are exact.
-  std::vector<bool> undefined;         // Empty when all are defined.
-  std::optional<Allowance> allowance;  // It stands in for `tolerance`.
+  std::vector<double> tolerance;  // How far rounding may move each part. Empty when all are exact.
+  std::vector<bool> undefined;    // Empty when all are defined.
+  std::optional<TensorTolerance> tensor_tolerance;  // It stands in for `tolerance`.
   /// How far the whole tensor may be off, by the Euclidean norm. It is infinite where that is not known.
   double distance = INFINITY;
   /// Why a right compiler may give any other value there. Empty when no element has such an excuse.

@@ -103,7 +103,7 @@ void check_wrappable(const Block& fn, const Stack& arguments) {
   const auto requires_grad = [](const c10::IValue& argument) { return argument.toTensor().requires_grad(); };
   if (!fn.passing.empty() || std::ranges::any_of(arguments, requires_grad) ||
       std::ranges::any_of(fn.statements, reaches_past_operators))
-    throw IllDefined(Flaw::Restriction,
+    throw IllDefined(InvalidCode::Restriction,
                      "a wrapper subclass allows only plain operators, on arguments without gradients");
 }
 
@@ -221,7 +221,8 @@ void Frame::enter(const Block& block) {
   for (std::size_t i = 0; i < block.passing.size(); ++i) {
     const at::Tensor given = values_.at(i).toTensor();
     if (block.passing[i] == Passing::Parameter && (given.is_view() || !given.is_leaf()))
-      throw IllDefined(Flaw::Restriction, "the @parameter '{}' is a view, or has a history", block.names[i]);
+      throw IllDefined(InvalidCode::Restriction, "the @parameter '{}' is a view, or has a history",
+                       block.names[i]);
     if (block.passing[i] != Passing::Number) continue;
     if (given.dim() > 0 || given.requires_grad() || given.is_complex() || given.scalar_type() == at::kBool)
       throw Error("the @number '{}' needs one integer or real number", block.names[i]);
@@ -242,7 +243,8 @@ Tensors Frame::run_statements(const Block& block, Helpers helpers, const Tensors
       const at::Tensor& state =
           earlier.at(std::ranges::find(block.returns, statement.results.at(0)) - block.returns.begin());
       if (has_grad_fn(state).value_or(true))
-        throw IllDefined(Flaw::Restriction, "the state has a history, which the last backward has freed");
+        throw IllDefined(InvalidCode::Restriction,
+                         "the state has a history, which the last backward has freed");
       values_.emplace_back(state);
       continue;
     }

@@ -87,7 +87,7 @@ Stack HelperRun::run() {
 
 void HelperRun::refuse(std::string_view what) const {
   const std::string_view wrapper = annotation_of(statement_, "as");
-  throw IllDefined(Flaw::Restriction, "{} does not allow {}",
+  throw IllDefined(InvalidCode::Restriction, "{} does not allow {}",
                    statement_.op == "invoke" ? wrapper : statement_.op, what);
 }
 
@@ -136,7 +136,8 @@ void HelperRun::check_arguments(std::size_t helper, const Stack& arguments, cons
 
 Tensors HelperRun::run_helper(const Expr& name, const Stack& arguments, const Rules& rules) {
   if (++frame_.helper_runs_ > limits::kHelperRuns)
-    throw IllDefined(Flaw::Limit, "past the limit of {} runs of helpers in one call", limits::kHelperRuns);
+    throw IllDefined(InvalidCode::Limit, "past the limit of {} runs of helpers in one call",
+                     limits::kHelperRuns);
   const std::size_t index = index_of_helper(helpers_, name.text);
   check_arguments(index, arguments, rules);
 

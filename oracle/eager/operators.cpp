@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "corpus/format/constructs.h"
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "support/text.h"
 
 namespace stridefuzz::oracle {
@@ -193,7 +193,7 @@ c10::ScalarType scalar_type_of(DType dtype) { return kScalarTypes[static_cast<in
 DType dtype_of(c10::ScalarType type) {
   const auto index = std::ranges::find(kScalarTypes, type) - kScalarTypes.begin();
   if (index == kDTypeCount)
-    throw IllDefined(Flaw::UnsupportedTensor, "a tensor is of dtype {}, which a case cannot name",
+    throw IllDefined(InvalidCode::UnsupportedTensor, "a tensor is of dtype {}, which a case cannot name",
                      c10::toString(type));
   return static_cast<DType>(index);
 }

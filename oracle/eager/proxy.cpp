@@ -11,7 +11,7 @@
 #include <cstring>
 #include <list>
 
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/eager/operators.h"
 #include "support/text.h"
 

@@ -3,7 +3,7 @@
 #include <ATen/core/Tensor.h>
 
 #include "oracle/eager/elements.h"
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 
 // Reads real tensors through their data pointers, so that looking changes no counter and no history.
 namespace stridefuzz::oracle {

@@ -41,7 +41,7 @@ void walk_history(const Tensors& tensors, const Visit& visit) {
 using Ranks = std::unordered_map<const void*, std::size_t>;  // Of the gradients that each leaf has got.
 
 IllDefined another_shape() {
-  return {Flaw::ReshapedLeaf, "a leaf gets a gradient of a shape that it no longer has"};
+  return {InvalidCode::ReshapedLeaf, "a leaf gets a gradient of a shape that it no longer has"};
 }
 
 /// Autograd would keep such a gradient as it is, broadcast it or raise, by who else holds it and by
@@ -129,9 +129,10 @@ void GradientProbe::measure_history() {
             seen->has_an_infinity |= is_infinite(elements, i);
         }
       }
-      if (reads_before_its_gradient(node, incoming)) seen->flaw = meets(EagerBug::AsStridedScatterOffset);
+      if (reads_before_its_gradient(node, incoming))
+        seen->invalid_code = meets(EagerBug::AsStridedScatterOffset);
       // For the backwards in `after`, which nothing looks at beforehand.
-      if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->flaw = another_shape();
+      if (Ranks ranks; accumulates_another_shape(node, ranks)) seen->invalid_code = another_shape();
       return outgoing;
     };
     node.add_post_hook(std::make_unique<autograd::utils::LambdaPostHook>(measure));
@@ -180,7 +181,7 @@ void GradientProbe::backward(const Ints& roots) {
     if (!tensors.empty()) autograd::backward(tensors, tangents);
   };
   validity_ != nullptr ? validity_->run_backward(run) : run();
-  if (seen_->flaw) throw IllDefined(*seen_->flaw);
+  if (seen_->invalid_code) throw IllDefined(*seen_->invalid_code);
 }
 
 bool GradientProbe::may_have_rounded() const {

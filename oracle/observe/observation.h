@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "oracle/eager/elements.h"
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/validity/features.h"
 
 // Plain data, measured from real tensors. oracle/python/stridefuzz/_observe/observe.py measures the same.
@@ -75,7 +75,7 @@ struct Observation {
   std::vector<TensorObservation> at_end;  // The inputs and outputs again, if anything ran after the call.
 
   /// What a compiler in Python adds.
-  struct Circumstances {
+  struct Details {
     bool ran_compiled_code = true;
     std::string innermost_message;  // Of the exception behind `error` or `stopped`, without any traceback.
     bool raised_in_backend = false;
@@ -86,12 +86,12 @@ struct Observation {
     bool was_skipped = false;  // A spare call, which the guards did not accept. Nothing else is set.
     std::string unsupported;   // What the compiler has said that it does not support.
     std::string kernel_fault;  // The kind of fault, if the sanitizer of a simulated GPU has raised.
-  } circumstances;
+  } details;
 
   // Only a Python program has these. The tensors of its state are among the inputs and outputs.
   std::vector<std::string> names;           // Of those.
   std::map<std::string, PlainValue> state;  // By path, after the call.
-  Allowance number_allowance;
+  TensorTolerance number_tolerance;
   std::vector<TensorObservation> yielded;  // By the iterators that it returns.
   std::vector<Omission> omissions;
 
@@ -112,7 +112,7 @@ bool stopped_by_earlier_backward(std::string_view message);
 /// A case in eager.
 struct Reference {
   std::string invalid;  // Why nothing can be compared, if so.
-  Flaw flaw = Flaw::None;
+  InvalidCode invalid_code = InvalidCode::None;
   /// Where a write in `after` stops eager's backward, `gradients` are those without `after`,
   /// provided that it only writes under no_grad. A target that does not raise must give these.
   Run run;
@@ -138,7 +138,7 @@ Reference observe_untried(const Case& program);
 /// Quicker, since it looks only for what would crash eager, and bounds no rounding. A target that agrees with
 /// this is right, and a mismatch needs `observe_reference` to confirm it. A case with gradients is invalid
 /// here.
-Reference observe_without_allowances(const Case& program);
+Reference observe_without_tolerances(const Case& program);
 
 /// Whether eager runs each call when nobody looks for what is ill-defined.
 bool runs_unwatched(const Case& program);

@@ -28,15 +28,15 @@ Tensors run_block(const Block& block, const Tensors& parameters, Watcher* watche
   } catch (const EnvironmentError&) {
     throw;
   } catch (const std::exception& error) {
-    if (frame.current() == nullptr) throw IllDefined(flaw_in(error), "{}", message_of(error));
-    throw IllDefined(flaw_in(error), "line {}, {:.200}: {}", frame.current()->position.line,
+    if (frame.current() == nullptr) throw IllDefined(invalid_code_in(error), "{}", message_of(error));
+    throw IllDefined(invalid_code_in(error), "line {}, {:.200}: {}", frame.current()->position.line,
                      print_statement(*frame.current(), block), message_of(error));
   }
 }
 
 /// Runs `step`, and returns what it raised unless that is none of the target's doing.
 template <typename Step>
-std::string error_of(const Step& step, Flaw* flaw = nullptr) {
+std::string error_of(const Step& step, InvalidCode* invalid_code = nullptr) {
   try {
     step();
     return "";
@@ -45,7 +45,7 @@ std::string error_of(const Step& step, Flaw* flaw = nullptr) {
   } catch (const EnvironmentError&) {
     throw;
   } catch (const std::exception& error) {
-    if (flaw != nullptr) *flaw = flaw_in(error);
+    if (invalid_code != nullptr) *invalid_code = invalid_code_in(error);
     const std::string message = message_of(error);
     return message.empty() ? "an error without a message" : message;
   }
@@ -59,7 +59,7 @@ class Guardrail : public Watcher {
     for (const c10::IValue& result : results) {
       if (!result.isTensor() || !result.toTensor().defined()) continue;
       check_result(result.toTensor());
-      if (result.toTensor().requires_grad()) throw IllDefined(Flaw::Restriction, "it has gradients");
+      if (result.toTensor().requires_grad()) throw IllDefined(InvalidCode::Restriction, "it has gradients");
     }
   }
 };
@@ -67,7 +67,7 @@ class Guardrail : public Watcher {
 /// What only the reference has.
 struct Watch {
   Validity validity;
-  Flaw flaw = Flaw::None;  // Behind the call's `error` or `stopped`.
+  InvalidCode invalid_code = InvalidCode::None;  // Behind the call's `error` or `stopped`.
   bool backward_may_have_rounded = false;
 };
 
@@ -76,18 +76,18 @@ Observation observe_call(const Case& program, std::size_t call, const Block* aft
                          Watch* watch, const Observation* eager, Watcher* watcher = nullptr) {
   Validity* validity = watch != nullptr ? &watch->validity : nullptr;
   if (validity != nullptr) watcher = validity;
-  Flaw* flaw = watch != nullptr ? &watch->flaw : nullptr;
+  InvalidCode* invalid_code = watch != nullptr ? &watch->invalid_code : nullptr;
   // Measuring gives a view its new history, so a call that passed when measured can raise when it is not.
   Tensors earlier;
-  Flaw earlier_flaw = Flaw::None;
+  InvalidCode earlier_code = InvalidCode::None;
   const std::string error =
-      error_of([&] { earlier = state_before_call(program, call, watcher); }, &earlier_flaw);
-  if (!error.empty()) throw IllDefined(earlier_flaw, "in the calls whose state it keeps: {}", error);
+      error_of([&] { earlier = state_before_call(program, call, watcher); }, &earlier_code);
+  if (!error.empty()) throw IllDefined(earlier_code, "in the calls whose state it keeps: {}", error);
   Tensors arguments = run_block(program.calls[call], {}, watcher, std::exchange(earlier, {}));
   const Snapshot snapshot(arguments, validity);
   GradientProbe probe(arguments);
   Tensors outputs;
-  Observation observation{.error = error_of([&] { outputs = fn(arguments); }, flaw)};
+  Observation observation{.error = error_of([&] { outputs = fn(arguments); }, invalid_code)};
   if (!observation.error.empty()) return observation;
 
   const Tensors places = snapshot.measure(arguments, outputs, observation);
@@ -105,7 +105,7 @@ Observation observe_call(const Case& program, std::size_t call, const Block* aft
     observation.roots = eager != nullptr ? eager->roots : probe.roots();
     probe.backward(observation.roots);
   };
-  observation.stopped = error_of(go_on, flaw);
+  observation.stopped = error_of(go_on, invalid_code);
   if (watch != nullptr) watch->backward_may_have_rounded = probe.may_have_rounded();
   if (!observation.stopped.empty()) return observation;
   observation.gradients = probe.gradients();
@@ -127,7 +127,7 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
     return outputs;
   };
   Observation observation = observe_call(program, call, after, fn, &watch, nullptr);
-  if (!observation.error.empty()) throw IllDefined(watch.flaw, "{}", observation.error);
+  if (!observation.error.empty()) throw IllDefined(watch.invalid_code, "{}", observation.error);
   if (watch.backward_may_have_rounded && !follows_backward)
     return observe_eager_call(program, call, after, subnormals, reference, /*follows_backward=*/true);
   // A spare call says nothing of a cause until reduction has made it one of the case's own.
@@ -141,7 +141,7 @@ Observation observe_eager_call(const Case& program, std::size_t call, const Bloc
   if (observation.stopped.empty()) return observation;
   if (after == nullptr || reference.features.has(Feature::KeptState) ||
       !(stopped_by_write(observation.stopped) || stopped_by_earlier_backward(observation.stopped))) {
-    throw IllDefined(watch.flaw, "after the call: {}", observation.stopped);
+    throw IllDefined(watch.invalid_code, "after the call: {}", observation.stopped);
   }
   // The stop is an outcome to compare only if `after` caused it. Otherwise this throws.
   Observation undisturbed = observe_eager_call(program, call, nullptr, subnormals, reference);
@@ -198,7 +198,7 @@ Reference observe_reference(const Case& program, Subnormals subnormals) {
                                   reference);
       }));
     } catch (const IllDefined& error) {
-      return {fmt::format("call {}: {}", reference.run.size() + 1, message_of(error)), error.flaw};
+      return {fmt::format("call {}: {}", reference.run.size() + 1, message_of(error)), error.invalid_code};
     } catch (const InternalError& error) {
       throw EnvironmentError("{}, in call {} of:\n{}", error.what(), call + 1, print_case(program));
     }
@@ -217,15 +217,16 @@ bool is_well_defined(const Case& program) {
 
 Reference observe_untried(const Case& program) {
   const StepScope step(Step::Eager);
-  if (!take_subject(print_case(program))) return {"eager itself does not survive it", Flaw::EagerCrash};
+  if (!take_subject(print_case(program)))
+    return {"eager itself does not survive it", InvalidCode::EagerCrash};
   return observe_reference(program);
 }
 
-Reference observe_without_allowances(const Case& program) {
+Reference observe_without_tolerances(const Case& program) {
   Guardrail guardrail;
   const auto fn = [&](const Tensors& arguments) {
     if (program.after || std::ranges::any_of(arguments, &at::Tensor::requires_grad))
-      throw IllDefined(Flaw::Restriction, "it has gradients");
+      throw IllDefined(InvalidCode::Restriction, "it has gradients");
     return run_block(program.fn, arguments, &guardrail);
   };
   Reference reference;
@@ -234,14 +235,14 @@ Reference observe_without_allowances(const Case& program) {
         [&] {
           Observation& seen =
               reference.run.emplace_back(observe_call(program, call, nullptr, fn, nullptr, nullptr));
-          if (!seen.error.empty()) throw IllDefined(Flaw::Rejected, "{}", seen.error);
+          if (!seen.error.empty()) throw IllDefined(InvalidCode::Rejected, "{}", seen.error);
           // Which signs are open is not known here, so all count.
           for (TensorObservation& tensor : seen.tensors)
             tensor.values.has_fixed_sign = fixed_signs(tensor.values, {});
           for (InputObservation& input : seen.inputs)
             input.storage.has_fixed_sign = fixed_signs(input.storage, {});
         },
-        &reference.flaw);
+        &reference.invalid_code);
   }
   return reference;
 }

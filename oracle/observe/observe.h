@@ -70,7 +70,7 @@ class GradientProbe {
     int precision = precision_of(DType::Float64);
     bool has_run = false;
     bool has_an_infinity = false;
-    std::optional<IllDefined> flaw;
+    std::optional<IllDefined> invalid_code;
   };
 
   void measure_history();

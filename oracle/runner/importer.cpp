@@ -62,7 +62,7 @@ Import import_program(const PythonProgram& program, PythonWorker& worker, bool i
       check_operators(imported.program, "its trace");
       const Reference reference = observe_reference(imported.program);
       imported.invalid = reference.invalid;
-      imported.flaw = reference.flaw;
+      imported.invalid_code = reference.invalid_code;
       found = difference(imported.program, reference, run_from(eager), traced.at("replaced_history"));
     } catch (const InputError& error) {
       found = first_line(error.what());
@@ -97,7 +97,7 @@ Json import_here(const PythonProgram& program, const TargetOptions& target, bool
             {"invalid", imported.invalid},
             {"caveats", imported.caveats},
             {"unseen", imported.unseen},
-            {"flaw", imported.flaw}};
+            {"flaw", imported.invalid_code}};
   } catch (const RejectedByEager& rejection) {
     return {{"rejected", rejection.what()}};
   } catch (const UnknownOperator& unknown) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "oracle/client/worker.h"
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/targets/options.h"
 #include "support/errors.h"
 
@@ -22,7 +22,7 @@ struct Import {
   std::string invalid;               // Why the program is ill-defined, if it is. The case is then unchecked.
   std::vector<std::string> caveats;  // What the case does not keep, although it agrees on these calls.
   std::vector<std::string> unseen;   // The paths that the program writes or returns, and the case does not.
-  Flaw flaw = Flaw::None;            // Behind `invalid`.
+  InvalidCode invalid_code = InvalidCode::None;  // Behind `invalid`.
 };
 
 /// Turns Python programs into cases, each in a process of its own, with the target's Python and libraries.

@@ -41,7 +41,7 @@ Json answer(Target& target, const Json& request, bool hunting) {
   }
   if (action == "inspect") {
     const StepScope step(Step::Target);
-    Inquiry inquiry{request.at("wants_cures"),
+    Inquiry inquiry{request.at("wants_workarounds"),
                     request.at("wants_places"),
                     {},
                     request.at("blamed"),
@@ -62,7 +62,7 @@ Json answer(Target& target, const Json& request, bool hunting) {
 
 Limits limits_of(const TargetOptions& options) {
   const Description target = describe(options);
-  return {target.seconds_per_case, options.megabytes, options.hunting && target.intake.harvested > 0};
+  return {target.seconds_per_case, options.megabytes, options.hunting && target.profile.harvested > 0};
 }
 
 Runner::Runner(TargetOptions options, std::function<bool()> should_stop)
@@ -172,7 +172,7 @@ Blame Runner::find_blame(Json request, const Mismatch& failure, const Inquiry& i
   request.update({{"do", "inspect"},
                   {"wants_only_the_divergence", inquiry.wants_only_the_divergence},
                   {"failure", failure},
-                  {"wants_cures", inquiry.wants_cures},
+                  {"wants_workarounds", inquiry.wants_workarounds},
                   {"wants_places", inquiry.wants_places},
                   {"neighbours", neighbours},
                   {"blamed", inquiry.blamed}});

@@ -48,7 +48,7 @@ TEST(AnotherDevice, HasNoReferenceWhereItsEagerIsNotTheCpus) {
     return client.judge({print_python(case_of(op))}, observe_reference(program), program.fn, true);
   };
   EXPECT_TRUE(verdict_if_eager_runs("sin").agreed());
-  EXPECT_EQ(verdict_if_eager_runs("cos").flaw, Flaw::Device);
+  EXPECT_EQ(verdict_if_eager_runs("cos").invalid_code, InvalidCode::Device);
 }
 
 TEST(Supervised, ACrashInOurCodeIsOursAtOnceOrWhereEagerMayHaveDamagedTheHeapTheSecondTime) {

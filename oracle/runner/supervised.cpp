@@ -51,8 +51,9 @@ Verdict verdict_on(const Death& death) {
   if (death.step == Step::Baseline)
     return {.status = Status::Refused, .reason = std::string(kFailsWithoutTheChange)};
   if (death.mismatch.check != "crash")
-    return Verdict::invalid(Flaw::Limit, "in eager it passes a limit: " + death.mismatch.gist);
-  return Verdict::invalid(Flaw::EagerCrash, "eager itself crashes on it: " + death.mismatch.gist);
+    return Verdict::invalid(InvalidCode::Limit, "in eager it passes a limit: " + death.mismatch.fingerprint);
+  return Verdict::invalid(InvalidCode::EagerCrash,
+                          "eager itself crashes on it: " + death.mismatch.fingerprint);
 }
 
 void Link::send(const Json& message) const { say(channel_, Tag::Message, message); }
@@ -159,7 +160,7 @@ Mismatch Supervised::post_mortem() {
   const std::string output = child_->output();
   if (const std::size_t summary = output.find("SUMMARY: "); summary != std::string::npos) {
     crash.message += ": " + std::string(first_line(output.substr(summary)));
-    crash.gist = gist_of(output.substr(summary));
+    crash.fingerprint = fingerprint_of(output.substr(summary));
   }
   return crash;
 }

@@ -199,7 +199,7 @@ Found functionalize(const Stack& before, const Trial& eager) {
       return std::nullopt;
     return Mismatch{Kind::Error, "",
                     fmt::format("eager runs it, but under Functionalize it raises: {:.300}", message),
-                    gist_of(message), message};
+                    fingerprint_of(message), message};
   }
   return difference(eager.outcome(), outcome, "under Functionalize", has_defined_values(eager.op));
 }

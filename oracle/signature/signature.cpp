@@ -3,10 +3,11 @@
 namespace stridefuzz::oracle {
 
 void to_json(Json& json, const Signature& signature) {
-  const auto& [kind, gist, traits, place, grain, is_located, is_early, cures, builtin, culprit] = signature;
-  json = {{"kind", format_as(kind)}, {"gist", gist},   {"traits", traits},
-          {"place", place},          {"grain", grain}, {"is_located", is_located},
-          {"is_early", is_early},    {"cures", cures}, {"builtin", builtin},
+  const auto& [kind, fingerprint, traits, place, granularity, is_located, is_early, workarounds, builtin,
+               culprit] = signature;
+  json = {{"kind", format_as(kind)}, {"gist", fingerprint},  {"traits", traits},
+          {"place", place},          {"grain", granularity}, {"is_located", is_located},
+          {"is_early", is_early},    {"cures", workarounds}, {"builtin", builtin},
           {"culprit", culprit}};
 }
 

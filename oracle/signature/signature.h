@@ -9,14 +9,14 @@ namespace stridefuzz::oracle {
 /// All that tells one cause of failures from another. It is whole only for a failure that has been reduced.
 struct Signature {
   Kind kind = Kind::Error;
-  std::string gist;  // Of an error: its type, the function that raised it, and its message.
+  std::string fingerprint;  // Of an error: its type, the function that raised it, and its message.
   Traits traits;
   /// The stage, pass or changed function at fault. Failing that, the earliest target that shows it.
   std::string place;
-  Grain grain = Grain::Stage;
+  Granularity granularity = Granularity::Stage;
   bool is_located = false;
   bool is_early = false;  // It lies before the backend, or in the target's earlier stage.
-  std::vector<std::string> cures;
+  std::vector<std::string> workarounds;
   std::string builtin;  // The title of the built-in bug that it is.
   std::string culprit;  // As in a Blame. Only a finding has it, so no --known case excuses by it.
 };

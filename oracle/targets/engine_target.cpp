@@ -84,7 +84,7 @@ class EngineTarget : public Target {
   Verdict judge_on_the_gpu(const Case& program, const Reference& on_the_cpu) {
     const Reference reference = observe_on_the_gpu(program, on_the_cpu, contract_);
     return reference.invalid.empty() ? judge_spare_call(program, reference)
-                                     : Verdict::invalid(reference.flaw, reference.invalid);
+                                     : Verdict::invalid(reference.invalid_code, reference.invalid);
   }
 
   /// Whatever goes wrong for a batch goes wrong again in `judge`, where the right case is blamed.
@@ -153,14 +153,14 @@ Description describe_engine(const TargetOptions& options) {
   const bool is_interpreted = options.name == "engine";
   Description target{.start = [options] { return make_engine_target(options, engine_options(options)); },
                      .contract = engine_promises(options),
-                     .intake = {.takes_operator = engine::has_operator,
-                                .may_depend_on_layout = true,
-                                .constructs = 0.65,
-                                .spare_calls = 0.1,
-                                .local_edits = 0.9,
-                                .most_recipes = 5,
-                                .candidates = 1,
-                                .starts_from_seeds = true},
+                     .profile = {.takes_operator = engine::has_operator,
+                                 .may_depend_on_layout = true,
+                                 .constructs = 0.65,
+                                 .spare_calls = 0.1,
+                                 .local_edits = 0.9,
+                                 .most_recipes = 5,
+                                 .candidates = 1,
+                                 .starts_from_seeds = true},
                      .needs_gpu = options.name == "engine:cuda",
                      .batch_size = is_interpreted ? 1U : 400U,
                      .has_edge_counters = is_interpreted,

@@ -56,8 +56,8 @@ Description describe_functionalize(const TargetOptions& options) {
       .start = [contract,
                 strict = options.strict] { return std::make_unique<FunctionalizeTarget>(contract, strict); },
       .contract = contract,
-      .intake = {.takes_operator = [](std::string_view op) { return op != "resize_storage"; },
-                 .gradients = 0},
+      .profile = {.takes_operator = [](std::string_view op) { return op != "resize_storage"; },
+                  .gradients = 0},
       .merge_target = options.name,
       .locate = [](const Experiments&) { return Blame{"LibTorch's functionalization"}; },
       .repro = {.has_cpp = true}};

@@ -44,8 +44,8 @@ Verdict Gate::held_to_baseline(const std::function<Verdict()>& with,
       const std::string reason = is_refused ? "refused: " + verdict.reason : "not compiled in every call";
       verdict.status = Status::Failed;
       verdict.mismatches = {{Kind::Error, "errors",
-                             "it compiles without the change, and with it is " + reason, gist_of(reason),
-                             reason}};
+                             "it compiles without the change, and with it is " + reason,
+                             fingerprint_of(reason), reason}};
     }
   }
   return verdict;
@@ -71,9 +71,10 @@ Description gated(Description target, const TargetOptions& options,
   target.takes_a_gate = true;
   // A pass has only the gate's short time, and is written for plain graphs.
   if (!options.pass.empty()) {
-    Intake& intake = target.intake;
-    intake.constructs = intake.spare_calls = intake.harvested = intake.pairs = intake.python_programs = 0;
-    intake.local_edits = 0;
+    Profile& profile = target.profile;
+    profile.constructs = profile.spare_calls = profile.harvested = profile.pairs = profile.python_programs =
+        0;
+    profile.local_edits = 0;
   }
   target.merge_target.clear();  // A merge would miss what the change adds.
   target.earlier_stage.reset();

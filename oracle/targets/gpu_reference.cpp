@@ -50,11 +50,11 @@ Reference observe_on_the_gpu(const Case& program, const Reference& on_the_cpu, c
   try {
     run = run_on_the_gpu(program, fn, on_the_cpu);
   } catch (const IllDefined& error) {
-    return {unlike_the_cpu(message_of(error)), Flaw::Device};
+    return {unlike_the_cpu(message_of(error)), InvalidCode::Device};
   }
-  if (!run.back().error.empty()) return {unlike_the_cpu(run.back().error), Flaw::Device};
+  if (!run.back().error.empty()) return {unlike_the_cpu(run.back().error), InvalidCode::Device};
   const Verdict verdict = compare(on_the_cpu.run, run, contract, &program.fn);
-  if (verdict.failed()) return {unlike_the_cpu(verdict.worst().message), Flaw::Device};
+  if (verdict.failed()) return {unlike_the_cpu(verdict.worst().message), InvalidCode::Device};
 
   Reference reference = on_the_cpu;
   for (std::size_t call = 0; call < run.size(); ++call) {

@@ -80,7 +80,7 @@ class PythonTarget : public Target {
   } catch (const InputError& error) {
     // A generated program that does not load is no mistake of the user's.
     if (!std::string_view(error.what()).starts_with(PythonProgram::kGenerated)) throw;
-    return Verdict::invalid(Flaw::Rejected, error.what());
+    return Verdict::invalid(InvalidCode::Rejected, error.what());
   }
 
   Blame inspect(const Case& program, const Mismatch& failure, const Inquiry& inquiry) override {
@@ -201,8 +201,8 @@ Description in_python(Description target, const TargetOptions& options, WorkerSe
   settings.hunting = options.hunting;
   settings.mode = options.mode;
   settings.options = options.compile_options;
-  Setup setup{options, settings, standard_of(target.contract, options), target.intake.declined_features};
-  setup.declined.add(Feature::TritonKernel, !target.intake.is_for_a_gpu);
+  Setup setup{options, settings, standard_of(target.contract, options), target.profile.declined_features};
+  setup.declined.add(Feature::TritonKernel, !target.profile.is_for_a_gpu);
   target.start = [setup] { return std::make_unique<PythonTarget>(setup); };
   target.share = [options] {
     return std::make_shared<std::array<std::shared_ptr<ForkServer>, 2>>(std::array{

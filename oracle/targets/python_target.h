@@ -8,7 +8,7 @@ namespace stridefuzz::oracle {
 
 Standard standard_of(Contract contract, const TargetOptions& options);
 
-/// Gives a description that has its contract and its intake all that it needs to run in a worker, also as a
+/// Gives a description that has its contract and its profile all that it needs to run in a worker, also as a
 /// gate. `settings` need only name the compiler.
 Description in_python(Description target, const TargetOptions& options, WorkerSettings settings);
 

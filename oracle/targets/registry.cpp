@@ -52,7 +52,7 @@ Description describe(const TargetOptions& options) {
   if (!options.stage.empty() && !options.has_fx_pass()) throw InputError("--stage is for an FX pass");
   if (target.label.empty()) target.label = options.name;
   if (options.timeout > 0) target.seconds_per_case = options.timeout;
-  if (options.strict) target.intake.may_depend_on_layout = true;
+  if (options.strict) target.profile.may_depend_on_layout = true;
   return target;
 }
 

@@ -57,7 +57,7 @@ class SchemaTarget : public Target, Watcher {
       throw;
     } catch (const std::exception& error) {
       if (std::ranges::count(found_, "kernels", &Mismatch::check) == 0)
-        return Verdict::invalid(flaw_in(error), message_of(error));
+        return Verdict::invalid(invalid_code_in(error), message_of(error));
     }
     std::ranges::stable_sort(found_, {}, &Mismatch::kind);
     return decided({.mismatches = found_, .calls = program.calls.size()});

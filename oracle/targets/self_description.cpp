@@ -49,30 +49,30 @@ bool SelfDescription::promises_that(std::string_view promise) const {
 }
 
 void SelfDescription::apply_to(Description& target, const TargetOptions& options) const {
-  Intake& intake = target.intake;
+  Profile& profile = target.profile;
   if (promises) {
     target.contract = adjusted(contract_of(*promises), options);
-    intake.declined_features.add(Feature::Gradients, !promises_that("gradients"));
-    intake.declined_features.add(Feature::Dynamic, !promises_that("dynamic-sizes"));
+    profile.declined_features.add(Feature::Gradients, !promises_that("gradients"));
+    profile.declined_features.add(Feature::Dynamic, !promises_that("dynamic-sizes"));
   }
   Words declined_operators;
   for (const std::string& word : declines) {
     if (const auto* feature = std::ranges::find(kFeatureNames, word); feature != kFeatureNames.end()) {
-      intake.declined_features.bits.set(feature - kFeatureNames.begin());
+      profile.declined_features.bits.set(feature - kFeatureNames.begin());
     } else if (const std::optional<DType> dtype = dtype_named(word)) {
-      intake.declined_dtypes.push_back(*dtype);
+      profile.declined_dtypes.push_back(*dtype);
     } else {
       check_operator_name(declined_operators.emplace_back(word));
     }
   }
   std::ranges::for_each(operators, check_operator_name);
-  if (intake.declined_features.has(Feature::Gradients)) intake.gradients = 0;
-  if (intake.declined_features.has(Feature::Dynamic)) intake.dynamic = 0;
-  if (intake.declined_features.has(Feature::Complex))
-    intake.declined_dtypes.insert(intake.declined_dtypes.end(), {DType::Complex64, DType::Complex128});
+  if (profile.declined_features.has(Feature::Gradients)) profile.gradients = 0;
+  if (profile.declined_features.has(Feature::Dynamic)) profile.dynamic = 0;
+  if (profile.declined_features.has(Feature::Complex))
+    profile.declined_dtypes.insert(profile.declined_dtypes.end(), {DType::Complex64, DType::Complex128});
   if (operators.empty() && declined_operators.empty()) return;
-  intake.python_programs = 0;
-  intake.takes_operator = [taken = operators, declined_operators](std::string_view op) {
+  profile.python_programs = 0;
+  profile.takes_operator = [taken = operators, declined_operators](std::string_view op) {
     const auto names_it = [&](const std::string& name) { return is_named(op, name); };
     return (taken.empty() || std::ranges::any_of(taken, names_it)) &&
            std::ranges::none_of(declined_operators, names_it);

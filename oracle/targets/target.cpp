@@ -36,7 +36,7 @@ Verdict Target::judge_python(const PythonProgram& program, Excuse /*order*/) {
 
 Verdict check_case(Target& target, const Case& program, Excuse order) {
   const Reference reference = reference_for(target, program);
-  if (!reference.invalid.empty()) return Verdict::invalid(reference.flaw, reference.invalid);
+  if (!reference.invalid.empty()) return Verdict::invalid(reference.invalid_code, reference.invalid);
   Verdict verdict;
   try {
     const std::optional<Verdict> excused =
@@ -63,7 +63,7 @@ std::optional<Verdict> check_spare_call(Target& target, const Case& alone, const
   const StepScope step(Step::Target);
   try {
     if (!features.has(Feature::Gradients) && !features.has(Feature::Inexact) && !alone.after) {
-      std::optional<Verdict> verdict = judge_by(observe_without_allowances);
+      std::optional<Verdict> verdict = judge_by(observe_without_tolerances);
       if (!verdict || !verdict->failed()) return verdict;
     }
     return judge_by(observe_reference);

@@ -76,7 +76,7 @@ class Target {
 };
 
 /// What the generators may give a target, and how often.
-struct Intake {
+struct Profile {
   std::function<bool(std::string_view op)> takes_operator = [](std::string_view) { return true; };
   std::vector<DType> declined_dtypes;
   Features declined_features;
@@ -145,7 +145,7 @@ struct Description {
   std::function<std::shared_ptr<void>()> share = [] { return nullptr; };
 
   Contract contract;
-  Intake intake;
+  Profile profile;
   bool takes_python_programs = false;  // As they are. Otherwise it gets their import.
   bool takes_a_gate = false;           // It has dealt with --pass and --baseline-python.
   bool runs_in_python = false;         // So --python and --device are for it.

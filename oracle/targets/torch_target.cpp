@@ -90,7 +90,7 @@ bool leaves_the_width_open(const TargetOptions& options) {
 
 /// It takes a hundred times as long to check a case as to make one. Each backend gets most of what only it
 /// can get wrong.
-Intake intake_for(const TargetOptions& options) {
+Profile profile_for(const TargetOptions& options) {
   const std::string backend = backend_of(options);
   const bool is_dynamo_alone = backend == "eager";
   const bool generates_code = !is_dynamo_alone && backend != "aot_eager";
@@ -147,7 +147,7 @@ Standard torch_standard(const TargetOptions& options) { return standard_of(promi
 Description describe_torch(const TargetOptions& options) {
   Description target{.label = options.name.substr(options.name.rfind(':') + 1),
                      .contract = promises(options),
-                     .intake = intake_for(options),
+                     .profile = profile_for(options),
                      .describes_itself = contains(backend_of(options), ":"),
                      .seconds_per_case = 180,
                      .locates_its_faults = !options.compiled_autograd,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 
 // Where eager itself is wrong, it is no reference, so the oracle steps round it. Each such bug is one row,
 // and has the case corpus/eager/NAME.case. eager_bugs_test.cpp fails once that case no longer shows it, and
@@ -53,7 +53,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
 
 inline IllDefined meets(EagerBug bug) {
   const auto& [name, what] = kEagerBugs[static_cast<int>(bug)];
-  return {Flaw::EagerBug, "{}, which is eager's bug {}", what, name};
+  return {InvalidCode::EagerBug, "{}, which is eager's bug {}", what, name};
 }
 
 }  // namespace stridefuzz::oracle

@@ -32,7 +32,7 @@ TEST(EagerBugs, EachRowHasACaseThatMeetsIt) {
   EXPECT_EQ(entries_of("corpus/eager").size(), kEagerBugs.size());
   for (const EagerBugRow& bug : kEagerBugs) {
     const Reference reference = observe_reference(case_for(bug));
-    EXPECT_EQ(reference.flaw, Flaw::EagerBug) << bug.name;
+    EXPECT_EQ(reference.invalid_code, InvalidCode::EagerBug) << bug.name;
     EXPECT_THAT(reference.invalid, testing::EndsWith(std::string(bug.name)));
     EXPECT_THAT(read_file("docs/oracle.md"), HasSubstr(fmt::format("`{}`", bug.name)));
   }

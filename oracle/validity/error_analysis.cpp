@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/eager/tensors.h"
 #include "oracle/validity/families.h"
 #include "oracle/validity/hazards.h"
@@ -249,7 +249,8 @@ Operands ErrorAnalysis::bound(const Operator& op, const Stack& arguments, const 
   const Invocation call{op, arguments, operands, reading.storages};
   const Mark deciding = reading.excuses() == 0 ? 0 : excuses_that_decide(call, results);
   if ((deciding & kOverflow) != 0)
-    throw IllDefined(Flaw::OutOfRange, "what comes of an overflow decides a size, an index or a number");
+    throw IllDefined(InvalidCode::OutOfRange,
+                     "what comes of an overflow decides a size, an index or a number");
   layout_decides_a_size_ = layout_decides_a_size_ || deciding != 0;
   if (!results.empty() && results[0].isScalar()) {
     if (is_rounded(reading)) check_margins(op, arguments, operands, DType::Bool);
@@ -259,7 +260,7 @@ Operands ErrorAnalysis::bound(const Operator& op, const Stack& arguments, const 
   if (op.leaves_undefined()) return values;
   if (uses_autograd(op.family)) {
     if (rounding_decides_a_gradient_ && !values.empty())
-      throw IllDefined(Flaw::Margin, "a rounded value decides a gradient that it reads");
+      throw IllDefined(InvalidCode::Margin, "a rounded value decides a gradient that it reads");
     for (const Operand& result : values)
       marks_.add_to_all(result.tensor.storage(), kOpenSign | excuses_of_every_gradient_);
     return values;

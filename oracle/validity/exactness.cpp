@@ -205,7 +205,7 @@ void check_integer_range(std::string_view family, const Operands& operands, cons
   };
   if (is_integer(result.dtype) && std::ranges::any_of(operands, may_be_minus_one) &&
       operands[0].extent.largest >= range_of(result.dtype))
-    throw IllDefined(Flaw::OutOfRange, "it may divide the least integer by -1, which traps");
+    throw IllDefined(InvalidCode::OutOfRange, "it may divide the least integer by -1, which traps");
 }
 
 }  // namespace stridefuzz::oracle

@@ -79,17 +79,17 @@ void check_write(const Operator& op, const Stack& arguments, std::size_t written
     const at::Tensor& destination = destinations[item];
     avoid_eager_bugs_in_write(op, arguments, destination);
     if (foreach && is_read_later_as_another_type(arguments, destination, item))
-      throw IllDefined(Flaw::UndefinedMemory, "a later item reads what it writes under another dtype");
+      throw IllDefined(InvalidCode::UndefinedMemory, "a later item reads what it writes under another dtype");
     // A lazy tensor is filled as a copy, and all of that is written back.
     const bool copies_back = op.family == "masked_fill" && is_lazy(destination);
     if ((!fills || copies_back) && overlaps_itself(destination))
-      throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
+      throw IllDefined(InvalidCode::OverlappingDestination, "its destination overlaps itself");
     for (std::size_t other = 0; other < arguments.size(); ++other) {
       Tensors sources = other == written ? Tensors() : tensors_in(arguments[other]);
       if (foreach && sources.size() == destinations.size()) sources = {sources[item]};
       for (const at::Tensor& source : sources) {
         if (elementwise ? is_read_out_of_step(source, destination) : share_bytes(source, destination)) {
-          throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
+          throw IllDefined(InvalidCode::ReadWhileWritten, "it reads elements that it also overwrites");
         }
       }
     }
@@ -284,12 +284,13 @@ void check_before_running(const Operator& op, const Stack& arguments) {
   };
   if (op.family != "resize_storage" && !op.family.starts_with("sym_") &&
       std::ranges::any_of(arguments, is_freed))
-    throw IllDefined(Flaw::UndefinedMemory, "it uses a tensor whose storage has been freed");
+    throw IllDefined(InvalidCode::UndefinedMemory, "it uses a tensor whose storage has been freed");
   if (has_an_unsafe_index_out_of_range(op, arguments))
-    throw IllDefined(Flaw::OutOfRange, "an index that is not masked is out of range");
+    throw IllDefined(InvalidCode::OutOfRange, "an index that is not masked is out of range");
   avoid_eager_bugs(op, arguments);
   if (has_too_high_a_degree(op, arguments))
-    throw IllDefined(Flaw::Limit, "past the limit of {} for the degree of a polynomial", kHighestDegree);
+    throw IllDefined(InvalidCode::Limit, "past the limit of {} for the degree of a polynomial",
+                     kHighestDegree);
   if (op.schema.effect != Schema::Effect::Write || op.pointwise) return;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Schema::Slot& slot = op.schema.arguments[i];
@@ -298,26 +299,27 @@ void check_before_running(const Operator& op, const Stack& arguments) {
     if (std::ranges::any_of(written,
                             [&](const at::Tensor& out) { return is_also_read(op, arguments, out); }) ||
         repeats_an_out_beside_a_source(written, arguments[0]))
-      throw IllDefined(Flaw::ReadWhileWritten, "it reads elements that it also overwrites");
+      throw IllDefined(InvalidCode::ReadWhileWritten, "it reads elements that it also overwrites");
   }
 }
 
 void check_result(const at::Tensor& result) {
   if (result.layout() != c10::kStrided || !result.is_cpu() || result.is_nested())
-    throw IllDefined(Flaw::UnsupportedTensor, "a result is not a strided CPU tensor");
+    throw IllDefined(InvalidCode::UnsupportedTensor, "a result is not a strided CPU tensor");
   // LibTorch takes a stride or an offset that has overflowed for a symbol.
   if (result.unsafeGetTensorImpl()->has_symbolic_sizes_strides())
-    throw IllDefined(Flaw::Limit, "a stride or an offset overflows 64 bits");
+    throw IllDefined(InvalidCode::Limit, "a stride or an offset overflows 64 bits");
   // fill_ with a differentiable value does this, although autograd forbids it everywhere else.
   if (dtype_of(result.scalar_type()) <= DType::Int64 && result.requires_grad())
     throw meets(EagerBug::IntegerRequiresGrad);
   if (std::ranges::any_of(result.sizes(), [](std::int64_t size) { return size < 0; }))
     throw meets(EagerBug::NegativeSize);
-  if (result.dim() > limits::kRank) throw IllDefined(Flaw::Limit, "past the limit of {} dims", limits::kRank);
+  if (result.dim() > limits::kRank)
+    throw IllDefined(InvalidCode::Limit, "past the limit of {} dims", limits::kRank);
   if (result.numel() > limits::kElements)
-    throw IllDefined(Flaw::Limit, "past the limit of {} elements in a tensor", limits::kElements);
+    throw IllDefined(InvalidCode::Limit, "past the limit of {} elements in a tensor", limits::kElements);
   if (!is_within_its_storage(result))
-    throw IllDefined(Flaw::UndefinedMemory, "a tensor reaches outside its storage");
+    throw IllDefined(InvalidCode::UndefinedMemory, "a tensor reaches outside its storage");
 }
 
 void check_hazards(const Operator& op, const Stack& arguments, const Stack& results) {
@@ -326,18 +328,18 @@ void check_hazards(const Operator& op, const Stack& arguments, const Stack& resu
   }
   const bool scatters_a_view = op.family.ends_with("_scatter") && op.family != "masked_scatter";
   if (scatters_a_view && overlaps_itself(results[0].toTensor()))
-    throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
+    throw IllDefined(InvalidCode::OverlappingDestination, "its destination overlaps itself");
   if (op.family == "as_strided_scatter" &&
       ByteSet(addresses_of(arguments[2].toIntVector(), arguments[3].toIntVector(), 0), 1).has_repeat())
-    throw IllDefined(Flaw::OverlappingDestination, "its destination overlaps itself");
+    throw IllDefined(InvalidCode::OverlappingDestination, "its destination overlaps itself");
   if (repeats_an_index(op, arguments) || unpools_two_values_to_one_place(op, arguments))
-    throw IllDefined(Flaw::RepeatedIndex, "it writes through a repeated index without accumulating");
+    throw IllDefined(InvalidCode::RepeatedIndex, "it writes through a repeated index without accumulating");
   if (makes_a_sparse_gradient(op, arguments, results))
-    throw IllDefined(Flaw::UnsupportedTensor, "its gradient is a sparse tensor");
+    throw IllDefined(InvalidCode::UnsupportedTensor, "its gradient is a sparse tensor");
   if (op.family == "_unique2" && arguments[2].toBool() &&
       arguments[0].toTensor().isnan().sum().item<std::int64_t>() > 1)
-    throw IllDefined(Flaw::Tie, "it says which of several NaNs each is");
-  if (orders_ties(op, arguments)) throw IllDefined(Flaw::Tie, "it orders equal keys");
+    throw IllDefined(InvalidCode::Tie, "it says which of several NaNs each is");
+  if (orders_ties(op, arguments)) throw IllDefined(InvalidCode::Tie, "it orders equal keys");
 }
 
 }  // namespace stridefuzz::oracle

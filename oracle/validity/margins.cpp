@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/validity/families.h"
 #include "oracle/validity/reach.h"
 
@@ -156,12 +156,12 @@ bool is_undecided(const Operator& op, const Stack& arguments, const Operands& op
 
 void check_margins(const Operator& op, const Stack& arguments, const Operands& operands, DType result) {
   if (is_undecided(op, arguments, operands, result))
-    throw IllDefined(Flaw::Margin, "a rounded value decides a comparison, an index or an integer");
+    throw IllDefined(InvalidCode::Margin, "a rounded value decides a comparison, an index or an integer");
 }
 
 void check_winner(const Operator& op, const Stack& arguments, const Operand& operand) {
   if (may_reorder(op, arguments, operand, op.family.ends_with("max"), 1))
-    throw IllDefined(Flaw::Margin, "a rounded value decides which element gets a gradient");
+    throw IllDefined(InvalidCode::Margin, "a rounded value decides which element gets a gradient");
 }
 
 void check_distance_from_poles(std::string_view family, const Operands& operands) {
@@ -171,7 +171,7 @@ void check_distance_from_poles(std::string_view family, const Operands& operands
     for (std::size_t i = 0; (divides || family == "tan") && i < operand.values.size(); ++i) {
       const Interval x = interval_at(operand, i);
       if ((divides ? x : Interval{std::cos(x.value), x.error}).may_be_zero())
-        throw IllDefined(Flaw::Pole, "a rounded value lies at a singularity");
+        throw IllDefined(InvalidCode::Pole, "a rounded value lies at a singularity");
     }
   }
 }

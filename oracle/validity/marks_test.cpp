@@ -46,8 +46,8 @@ bool is_caught(const std::string& input, const std::string& body, const std::str
   return compare(reference.run, run, {.promised = {"values", "gradients"}}, &program.fn).failed();
 }
 
-Flaw flaw_of(const std::string& input, const std::string& body) {
-  return observe_reference(on(input, body)).flaw;
+InvalidCode invalid_code_of(const std::string& input, const std::string& body) {
+  return observe_reference(on(input, body)).invalid_code;
 }
 
 constexpr const char* kHalves = "float16, [2, 2], [1, 2, 3, 300]";
@@ -129,9 +129,10 @@ TEST(Overflow, FollowsTheBackward) {
 
 TEST(Overflow, MayNotDecideASizeAnIndexOrANumber) {
   const std::string compared = "s = mul.Tensor(a, a);m = gt.Scalar(s, 5);";
-  EXPECT_EQ(flaw_of(kHalves, compared + "b = masked_select(a, m)"), Flaw::OutOfRange);
-  EXPECT_EQ(flaw_of(kHalves, compared + "i = to.dtype(m, int64);b = gather(a, 0, i)"), Flaw::OutOfRange);
-  EXPECT_EQ(flaw_of(kHalves, compared + "y = any(m);n = item(y)"), Flaw::OutOfRange);
+  EXPECT_EQ(invalid_code_of(kHalves, compared + "b = masked_select(a, m)"), InvalidCode::OutOfRange);
+  EXPECT_EQ(invalid_code_of(kHalves, compared + "i = to.dtype(m, int64);b = gather(a, 0, i)"),
+            InvalidCode::OutOfRange);
+  EXPECT_EQ(invalid_code_of(kHalves, compared + "y = any(m);n = item(y)"), InvalidCode::OutOfRange);
   EXPECT_THAT(excuses(kHalves, "s = mul.Tensor(a, a);m = gt.Scalar(a, 2);b = masked_select(s, m);return b"),
               ElementsAre(".O"));
 }
@@ -207,7 +208,7 @@ constexpr const char* kZeros = "float32, [2], [-0.0, 0.0]";
 TEST(ZeroSign, CountsWhereItIsFixed) {
   const std::string same = "b = clone(a);return b";
   EXPECT_TRUE(is_caught(kZeros, "b = add.Tensor(a, 0);return b", same));
-  EXPECT_TRUE(is_caught(kZeros, "b = add.Tensor(a, 0);return b", same, observe_without_allowances));
+  EXPECT_TRUE(is_caught(kZeros, "b = add.Tensor(a, 0);return b", same, observe_without_tolerances));
   EXPECT_TRUE(is_caught(kZeros, "b = neg(a);return b", same));
   EXPECT_TRUE(is_caught(kZeros, "b = flip(a, [0]);return b", same));
   EXPECT_TRUE(
@@ -227,10 +228,10 @@ TEST(ZeroSign, IsOpenWhereAChoiceOrAnOrderDecidesIt) {
 }
 
 TEST(ZeroSign, APoleIsADivisorOfOpenSign) {
-  EXPECT_EQ(flaw_of(kZeros, "b = reciprocal(a)"), Flaw::None);
-  EXPECT_EQ(flaw_of(kZeros, "m = amax(a);b = reciprocal(m)"), Flaw::Pole);
-  EXPECT_EQ(flaw_of(kZeros, "m = amax(a);b = pow.Tensor_Scalar(m, -1)"), Flaw::Pole);
-  EXPECT_EQ(flaw_of(kZeros, "s = sum(a);b = div.Tensor(a, s)"), Flaw::Pole);
+  EXPECT_EQ(invalid_code_of(kZeros, "b = reciprocal(a)"), InvalidCode::None);
+  EXPECT_EQ(invalid_code_of(kZeros, "m = amax(a);b = reciprocal(m)"), InvalidCode::Pole);
+  EXPECT_EQ(invalid_code_of(kZeros, "m = amax(a);b = pow.Tensor_Scalar(m, -1)"), InvalidCode::Pole);
+  EXPECT_EQ(invalid_code_of(kZeros, "s = sum(a);b = div.Tensor(a, s)"), InvalidCode::Pole);
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ struct Rehearsal::State {
   Validity validity;
   Frame frame{{}, &validity};
   Tensors arguments;
-  Flaw flaw = Flaw::None;
+  InvalidCode invalid_code = InvalidCode::None;
 };
 
 Rehearsal::Rehearsal() : state_(std::make_unique<State>()) {}
@@ -57,12 +57,12 @@ std::optional<std::size_t> Rehearsal::execute(const Statement& statement, bool k
   } catch (const EnvironmentError&) {
     throw;
   } catch (const std::exception& error) {
-    state_->flaw = flaw_in(error);
+    state_->invalid_code = invalid_code_in(error);
     return std::nullopt;
   }
 }
 
-Flaw Rehearsal::flaw() const { return state_->flaw; }
+InvalidCode Rehearsal::invalid_code() const { return state_->invalid_code; }
 
 bool Rehearsal::execute(const Block& block) {
   return std::ranges::all_of(block.statements, [&](const Statement& statement) {

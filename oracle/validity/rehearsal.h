@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "corpus/format/constructs.h"
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 
 namespace stridefuzz::oracle {
 
@@ -47,7 +47,7 @@ class Rehearsal {
   /// rejects it or it is ill-defined. If it writes, the rehearsal is then of no use.
   std::optional<std::size_t> execute(const Statement& statement, bool keep, Helpers helpers = {});
   /// Why the latest statement that failed did so.
-  Flaw flaw() const;
+  InvalidCode invalid_code() const;
   /// All of its statements. False at the first that fails.
   bool execute(const Block& block);
   /// Goes from the call block to `fn`. False if the arguments do not suit it.

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cfloat>
 
-#include "oracle/eager/flaw.h"
+#include "oracle/eager/invalid_code.h"
 #include "oracle/validity/families.h"
 
 namespace stridefuzz::oracle {
@@ -218,7 +218,7 @@ class Analysis {
     for (std::size_t i = 0; i < moved.size(); ++i) {
       if (is_excused_[i]) continue;
       if (std::isfinite(moved[i]) != std::isfinite(centre_[i]))
-        throw IllDefined(Flaw::Pole, "a rounded value lies at a singularity");
+        throw IllDefined(InvalidCode::Pole, "a rounded value lies at a singularity");
       // As when a value that may have either sign is multiplied by an infinity.
       is_excused_[i] = !std::isfinite(moved[i]) && !are_same(moved[i], centre_[i]);
     }

@@ -15,14 +15,14 @@ Verdict verdict_on(const std::string& input, const std::string& body, const std:
   const Case program = on(input, body);
   const Block planted = on(input, other).fn;
   const Reference reference = observe_reference(program, subnormals);
-  if (!reference.invalid.empty()) return Verdict::invalid(reference.flaw, reference.invalid);
+  if (!reference.invalid.empty()) return Verdict::invalid(reference.invalid_code, reference.invalid);
   const Run run =
       observe(program, [&](Tensors& arguments) { return Frame(arguments).run(planted); }, reference);
   return compare(reference.run, run, {.promised = {"values", "gradients"}}, &program.fn);
 }
 
-Flaw flaw_of(const std::string& input, const std::string& body) {
-  return observe_reference(on(input, body)).flaw;
+InvalidCode invalid_code_of(const std::string& input, const std::string& body) {
+  return observe_reference(on(input, body)).invalid_code;
 }
 
 TEST(Rounding, AnotherFormulaOrAWiderTypeAgrees) {
@@ -87,20 +87,22 @@ TEST(Rounding, ABoundThatIsTooWideIsInconclusive) {
 
 TEST(Rounding, ARoundedValueDecidesOnlyWithAMargin) {
   const std::string input = "float32, [4]";
-  EXPECT_EQ(flaw_of(input, "s = div.Tensor(a, 3);b = gt.Scalar(s, 1)"), Flaw::Margin);
-  EXPECT_EQ(flaw_of(input, "s = div.Tensor(a, 3);b = gt.Scalar(s, 0.9)"), Flaw::None);
-  EXPECT_EQ(flaw_of(input, "s = div.Tensor(a, 3);b = floor(s)"), Flaw::Margin);
-  EXPECT_EQ(flaw_of(input, "s = div.Tensor(a, 7);b = floor(s)"), Flaw::None);
-  EXPECT_EQ(flaw_of(input, "s = sin(a);b = argmax(s)"), Flaw::None);
-  EXPECT_EQ(flaw_of("float32, [2], [1, 1]", "s = sin(a);b = argmax(s)"), Flaw::Margin);
-  EXPECT_EQ(flaw_of("float32, [1]", "s = sin(a);z = sub.Tensor(s, s);b = nonzero(z)"), Flaw::Margin);
+  EXPECT_EQ(invalid_code_of(input, "s = div.Tensor(a, 3);b = gt.Scalar(s, 1)"), InvalidCode::Margin);
+  EXPECT_EQ(invalid_code_of(input, "s = div.Tensor(a, 3);b = gt.Scalar(s, 0.9)"), InvalidCode::None);
+  EXPECT_EQ(invalid_code_of(input, "s = div.Tensor(a, 3);b = floor(s)"), InvalidCode::Margin);
+  EXPECT_EQ(invalid_code_of(input, "s = div.Tensor(a, 7);b = floor(s)"), InvalidCode::None);
+  EXPECT_EQ(invalid_code_of(input, "s = sin(a);b = argmax(s)"), InvalidCode::None);
+  EXPECT_EQ(invalid_code_of("float32, [2], [1, 1]", "s = sin(a);b = argmax(s)"), InvalidCode::Margin);
+  EXPECT_EQ(invalid_code_of("float32, [1]", "s = sin(a);z = sub.Tensor(s, s);b = nonzero(z)"),
+            InvalidCode::Margin);
 }
 
 TEST(Rounding, APoleCountsOnlyWithinTheBound) {
-  EXPECT_EQ(flaw_of("float32, [4]", "s = div.Tensor(a, 3);z = sub.Tensor(s, 1);b = reciprocal(z)"),
-            Flaw::Pole);
-  EXPECT_EQ(flaw_of("float32, [4]", "s = div.Tensor(a, 3);z = sub.Tensor(s, 0.999);b = reciprocal(z)"),
-            Flaw::None);
+  EXPECT_EQ(invalid_code_of("float32, [4]", "s = div.Tensor(a, 3);z = sub.Tensor(s, 1);b = reciprocal(z)"),
+            InvalidCode::Pole);
+  EXPECT_EQ(
+      invalid_code_of("float32, [4]", "s = div.Tensor(a, 3);z = sub.Tensor(s, 0.999);b = reciprocal(z)"),
+      InvalidCode::None);
 }
 
 TEST(Rounding, AnIntegerThatWrapsIsChecked) {

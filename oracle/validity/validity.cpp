@@ -20,7 +20,7 @@ namespace {
 
 void check_bools(const at::Tensor& tensor) {
   if (tensor.scalar_type() == at::kBool && measured("", tensor).extent.largest > 1)
-    throw IllDefined(Flaw::UndefinedMemory, "it makes a bool that is neither 0 nor 1");
+    throw IllDefined(InvalidCode::UndefinedMemory, "it makes a bool that is neither 0 nor 1");
 }
 
 Marks marks_of_bools_above_one(const at::Tensor& bools) {
@@ -197,17 +197,17 @@ void Validity::note_resized(const c10::Storage& storage) {
 
 void Validity::run_backward(const std::function<void()>& backward) {
   if (has_freed_what_may_be_saved())
-    throw IllDefined(Flaw::UndefinedMemory, "its backward may read a storage that has been freed");
+    throw IllDefined(InvalidCode::UndefinedMemory, "its backward may read a storage that has been freed");
   for (const auto& [indices, dim, version] : saved_orders_) {
     if (indices._version() == version && repeats_along(indices, dim))
-      throw IllDefined(Flaw::RepeatedIndex,
+      throw IllDefined(InvalidCode::RepeatedIndex,
                        "it gives a sort's backward repeated indices, and hides that from autograd");
   }
   for (const auto& [indices, plane, version] : saved_winners_) {
     if (indices._version() == version && is_within_its_storage(indices) &&
         indices.ge(plane).logical_or(indices.lt(0)).any().item<bool>())
       throw IllDefined(
-          Flaw::UndefinedMemory,
+          InvalidCode::UndefinedMemory,
           "it gives a backward an index outside its plane or its table, and hides that from autograd");
   }
   std::optional<ErrorAnalysis::FollowingScope> scope;
@@ -254,7 +254,7 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   if (op.family == "resize_storage") return note_resized(arguments[0].toTensor().storage());
   ErrorAnalysis::Reading reading = std::move(reading_);
   if (op.seeded && !random_state_.equal(at::detail::getDefaultCPUGenerator().get_state()))
-    throw IllDefined(Flaw::Random, "it draws random numbers");
+    throw IllDefined(InvalidCode::Random, "it draws random numbers");
   Tensors made;
   Tensors written;
   for (const c10::IValue& value : results) {
@@ -285,7 +285,7 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
   }
   const bool returns_numbers = !results.empty() && results[0].isScalar();
   if (reads_undefined_ && (!made.empty() || !written.empty() || returns_numbers))
-    throw IllDefined(Flaw::UndefinedMemory, "it reads undefined memory");
+    throw IllDefined(InvalidCode::UndefinedMemory, "it reads undefined memory");
   if (rebinds(op)) check_rebinding(arguments[0].toTensor());
   check_hazards(op, arguments, results);
   if ((op.family == "sort" || op.family == "topk") && results[0].toTensor().requires_grad())
@@ -328,7 +328,7 @@ void Validity::look_after(const Operator& op, const Stack& arguments, const Stac
 void Validity::check_rebinding(const at::Tensor& self) {
   if (has_undefined(self)) {
     if (has_met_gradients_ && self._version() == self_version_)
-      throw IllDefined(Flaw::UndefinedMemory,
+      throw IllDefined(InvalidCode::UndefinedMemory,
                        "it gives undefined memory to what may be saved, and hides that from autograd");
   } else {
     check_bools(self);

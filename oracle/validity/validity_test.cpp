@@ -46,8 +46,8 @@ TEST(Constructs, WhatPyTorchForbidsInOneIsInvalid) {
 }
 
 TEST(Constructs, AHelperIsHeldToTheRulesOfAnyStatement) {
-  EXPECT_EQ(with_helper("v = unfold(p, 0, 2, 1);neg_(v)", "invoke(h, a, b)").flaw,
-            Flaw::OverlappingDestination);
+  EXPECT_EQ(with_helper("v = unfold(p, 0, 2, 1);neg_(v)", "invoke(h, a, b)").invalid_code,
+            InvalidCode::OverlappingDestination);
   EXPECT_THAT(message_from([] { with_helper("neg_(p)", "invoke(h, a)"); }),
               HasSubstr("h takes 2 arguments, and gets 1"));
 }
@@ -77,7 +77,7 @@ call:
   x = tensor(float32, [2])
   return x
 )");
-  EXPECT_EQ(observe_reference(program).flaw, Flaw::Limit);
+  EXPECT_EQ(observe_reference(program).invalid_code, InvalidCode::Limit);
 }
 
 TEST(Operators, NoneMayTouchAFile) {

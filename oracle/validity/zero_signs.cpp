@@ -129,7 +129,7 @@ void check_signs_of_divisors(const Invocation& call) {
     if (is_a_negative_power ? operand.name != "self" : !is_divisor(family, operand.name)) continue;
     for (std::size_t i = 0; i < operand.values.size(); ++i) {
       if (has_an_open_sign(operand, i) && !operand.has(kOverflow, i))
-        throw IllDefined(Flaw::Pole, "a zero reaches a divisor, and its sign is unspecified");
+        throw IllDefined(InvalidCode::Pole, "a zero reaches a divisor, and its sign is unspecified");
     }
   }
 }

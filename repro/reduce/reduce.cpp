@@ -19,7 +19,7 @@ Reduction::Outcome Reduction::try_candidate(Case candidate) {
   if (stopped_) return Outcome::Unchecked;
   const oracle::Verdict verdict = judge_(candidate);
   if (verdict.status == oracle::Status::Invalid) return Outcome::Unchecked;
-  if (!verdict.fails_as(best_.mismatch)) return Outcome::Cured;
+  if (!verdict.fails_as(best_.mismatch)) return Outcome::Passes;
   best_ = {std::move(candidate), verdict.worst()};
   specimen_ = {best_.program, oracle::run_for_variables(best_.program)};
   return Outcome::Kept;
@@ -33,13 +33,13 @@ bool Reduction::propose(const Edit& edit) {
   const std::int64_t complexity = complexity_of(*candidate, eager.reference);
   if (complexity >= complexity_) return false;
   const Change change = change_between(best_.program, traits_, *candidate, eager.traits);
-  const auto cures = new_cures_.find(change.name);
+  const auto misses = new_misses_.find(change.name);
   const bool is_tried_out =
-      change.loses_traits && cures != new_cures_.end() && cures->second >= kTriesToLoseATrait;
-  if (is_tried_out || cures_.contains(change.name)) return false;
+      change.loses_traits && misses != new_misses_.end() && misses->second >= kTriesToLoseATrait;
+  if (is_tried_out || misses_.contains(change.name)) return false;
 
   const Outcome outcome = try_candidate(std::move(*candidate));
-  if (outcome == Outcome::Cured && !change.name.empty()) ++new_cures_[change.name];
+  if (outcome == Outcome::Passes && !change.name.empty()) ++new_misses_[change.name];
   if (outcome == Outcome::Kept) std::tie(complexity_, traits_) = std::tie(complexity, eager.traits);
   return outcome == Outcome::Kept;
 }
@@ -60,7 +60,7 @@ bool Reduction::run(std::span<const Step> steps) {
   for (std::int64_t before = complexity_ + 1; complexity_ < before;) {
     before = complexity_;
     for (const Step step : steps) run_once(step);
-    for (const auto& [change, count] : std::exchange(new_cures_, {})) cures_.insert(change);
+    for (const auto& [change, count] : std::exchange(new_misses_, {})) misses_.insert(change);
   }
   return complexity_ < at_first;
 }
@@ -82,7 +82,7 @@ void Reduction::run_all() {
     progress = run(input_steps());
     progress = run(operator_steps()) || progress;
     if (progress) continue;
-    cures_.clear();
+    misses_.clear();
     progress = run(removing_steps());
   }
 }

@@ -42,7 +42,7 @@ class Reduction {
  private:
   void run_once(Step step);
   bool propose(const Edit& edit);
-  enum class Outcome : std::uint8_t { Kept, Cured, Unchecked };
+  enum class Outcome : std::uint8_t { Kept, Passes, Unchecked };
   Outcome try_candidate(Case candidate);
 
   Failure best_;
@@ -52,8 +52,8 @@ class Reduction {
   Judge judge_;
   std::function<bool(const Failure&)> should_stop_;
   std::unordered_set<std::string> tried_;
-  std::set<std::string> cures_;           // Changes that made the failure go away in an earlier pass.
-  std::map<std::string, int> new_cures_;  // And how often each has in this one.
+  std::set<std::string> misses_;           // Changes that made the failure go away in an earlier pass.
+  std::map<std::string, int> new_misses_;  // And how often each has in this one.
   bool stopped_ = false;
 };
 

@@ -50,7 +50,7 @@ std::string stage_text(const oracle::Blame& blame) {
     text += fmt::format("- {}\n", markdown_text(blame.divergence.sentence));
   add("Stage at fault", blame.stage);
   add("First stage whose graph differs from the baseline's", blame.first_difference);
-  add("It goes away with", fmt::to_string(fmt::join(blame.cures, ", or with ")));
+  add("It goes away with", fmt::to_string(fmt::join(blame.workarounds, ", or with ")));
   if (blame.stock_fails_too)
     text += *blame.stock_fails_too ? "- Stock PyTorch fails too.\n" : "- Stock PyTorch does not fail.\n";
   for (const auto& [backend, fails] : blame.ablation)

@@ -66,7 +66,7 @@ void Summary::record(const oracle::Verdict& verdict, const Block* fn) {
   ++statuses[static_cast<int>(verdict.status)];
   const bool is_refused = verdict.status == Status::Refused;
   if (is_refused) bump(refusals, verdict.reason);
-  if (verdict.status == Status::Invalid) return bump(invalid_codes, format_as(verdict.flaw));
+  if (verdict.status == Status::Invalid) return bump(invalid_codes, format_as(verdict.invalid_code));
   for (const std::string& code : verdict.generated) bump(generated, code);
   calls += verdict.calls;
   compared.add(verdict.compared);

@@ -98,7 +98,7 @@ std::string caveats_text(const Summary& summary) {
     text += fmt::format("Generated in {}: {}.\n", counted(count, "case"), code);
   for (const auto& [what, count] : summary.unchecked)
     text += fmt::format("Not checked in {}: {}.\n", counted(count, "case"), what);
-  if (const auto crashes = summary.invalid_codes.find(format_as(oracle::Flaw::EagerCrash));
+  if (const auto crashes = summary.invalid_codes.find(format_as(oracle::InvalidCode::EagerCrash));
       crashes != summary.invalid_codes.end())
     text += fmt::format("Eager itself crashed on {}.\n", counted(crashes->second, "case"));
   if (const auto deaths = summary.notes.find(oracle::kDeathDidNotRepeat); deaths != summary.notes.end())

@@ -16,13 +16,13 @@ namespace {
 
 using oracle::Kind;
 
-struct Circumstance {
+struct Qualifier {
   std::string_view trait;
   std::string_view words;  // After "with". A trait without them shows in the operators.
   bool is_exotic = false;
 };
 
-constexpr auto kCircumstances = std::to_array<Circumstance>({
+constexpr auto kQualifiers = std::to_array<Qualifier>({
     {"custom-op", "a custom operator"},
     {"triton-kernel", "a user's Triton kernel"},
     {"autograd-function", "an autograd.Function"},
@@ -99,7 +99,7 @@ std::string explanation_in(std::string_view log) {
 }
 
 std::string symptom_of(const oracle::Mismatch& mismatch) {
-  if (mismatch.check == "kernels") return mismatch.gist;
+  if (mismatch.check == "kernels") return mismatch.fingerprint;
   switch (mismatch.kind) {
     case Kind::Values: return "wrong values";
     case Kind::Gradients: return "wrong gradients";
@@ -133,19 +133,19 @@ std::string note_on(const std::string& title, const oracle::TargetOptions& targe
 }
 
 std::string title_of(const Failure& failure, Traits traits, const oracle::TargetOptions& target) {
-  constexpr std::size_t kMostCircumstances = 3;
+  constexpr std::size_t kMostQualifiers = 3;
   if (traits.contains("inputs come together") || traits.contains("inputs come apart")) {
     traits.erase("aliased-inputs");
     traits.erase("repeated-calls");
   }
-  std::vector<std::string_view> circumstances;
-  for (const auto& [trait, words, is_exotic] : kCircumstances) {
-    if (!words.empty() && traits.contains(std::string(trait)) && circumstances.size() < kMostCircumstances)
-      circumstances.push_back(words);
+  std::vector<std::string_view> qualifiers;
+  for (const auto& [trait, words, is_exotic] : kQualifiers) {
+    if (!words.empty() && traits.contains(std::string(trait)) && qualifiers.size() < kMostQualifiers)
+      qualifiers.push_back(words);
   }
   return labelled(fmt::format("{} from {}{}{}{}", symptom_of(failure.mismatch), operators_of(failure.program),
-                              circumstances.empty() ? "" : ", with ",
-                              in_words(circumstances, kMostCircumstances), detail_of(failure.mismatch)),
+                              qualifiers.empty() ? "" : ", with ", in_words(qualifiers, kMostQualifiers),
+                              detail_of(failure.mismatch)),
                   target);
 }
 
@@ -174,10 +174,9 @@ std::optional<Kind> kind_in_note(std::string_view note) {
 }
 
 Harm harm_of(Kind kind, const Traits& traits) {
-  const bool is_exotic =
-      kind == Kind::Accepts || std::ranges::any_of(kCircumstances, [&](const Circumstance& one) {
-        return one.is_exotic && traits.contains(std::string(one.trait));
-      });
+  const bool is_exotic = kind == Kind::Accepts || std::ranges::any_of(kQualifiers, [&](const Qualifier& one) {
+                           return one.is_exotic && traits.contains(std::string(one.trait));
+                         });
   if (oracle::is_silent(kind) && kind != Kind::Accepts)
     return is_exotic ? Harm::SilentAndExotic : Harm::SilentAndOrdinary;
   return is_exotic ? Harm::LoudAndExotic : Harm::LoudAndOrdinary;

@@ -25,7 +25,7 @@ void record_signatures() {
           signatures.contains(bug.file) ? oracle::Verdict() : runner.check(bug.program);
       if (verdict.failed())
         signatures[bug.file] =
-            triage.examine(evidence_of({bug.program, verdict.worst()}), /*with_cures=*/true);
+            triage.examine(evidence_of({bug.program, verdict.worst()}), /*with_workarounds=*/true);
     }
   }
   std::string text;
@@ -109,7 +109,7 @@ TEST(Keys, AMilderCauseAnotherPlaceOrAnotherMessageExplainsNothing) {
   EXPECT_FALSE(distance_to(aliasing, values));
   EXPECT_FALSE(distance_to(values, {Kind::Values, "", {"set_"}, "Dynamo"}));
   const Signature error{Kind::Error, "KeyError in run_node: _", {"flip"}};
-  EXPECT_TRUE(distance_to(error, {Kind::Error, error.gist, {"neg"}}));
+  EXPECT_TRUE(distance_to(error, {Kind::Error, error.fingerprint, {"neg"}}));
   EXPECT_FALSE(distance_to(error, {Kind::Error, "TypeError in run_node: _", {"flip"}}));
 }
 

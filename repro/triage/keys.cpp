@@ -99,24 +99,25 @@ Traits without(Traits traits, const Traits& others) {
 }
 
 /// The function that asserts tells an error, whichever of its assertions fails.
-std::string without_assertion(const std::string& gist) {
+std::string without_assertion(const std::string& fingerprint) {
   static const std::regex assertion(R"((AssertionError in \w{8,}): .*)");
-  return std::regex_replace(gist, assertion, "$1");
+  return std::regex_replace(fingerprint, assertion, "$1");
 }
 
 /// The twelve words in a row with which a message explains itself, or "". Most only quote sizes.
-std::string sentence_in(const std::string& gist) {
+std::string sentence_in(const std::string& fingerprint) {
   static const std::regex words(R"(( [a-z]+){12})");
   std::smatch found;
-  return std::regex_search(gist, found, words) ? found.str() : "";
+  return std::regex_search(fingerprint, found, words) ? found.str() : "";
 }
 
 }  // namespace
 
 std::vector<std::string> keys_of(const Signature& signature) {
-  const auto& [_, gist, given, whole_place, grain, is_located, is_early, cures, builtin, culprit] = signature;
+  const auto& [_, fingerprint, given, whole_place, granularity, is_located, is_early, workarounds, builtin,
+               culprit] = signature;
   // One changed function is one cause, however it shows.
-  if (grain == oracle::Grain::Function) return {"function " + whole_place};
+  if (granularity == oracle::Granularity::Function) return {"function " + whole_place};
   const Kind kind = symptom_of(signature);
   const std::string place = without_numbers(whole_place);
   const Traits hazards = set_of(kHazards);
@@ -140,9 +141,9 @@ std::vector<std::string> keys_of(const Signature& signature) {
   };
   if (!builtin.empty()) add("built-in", builtin);
   if (kind == Kind::Error || (kind == Kind::Crash && has_a_hazard))
-    add("message", without_assertion(gist), is_early, among(traits, {constructs, hazards}));
-  if (!sentence_in(gist).empty() && is_located)
-    add("sentence", sentence_in(gist), is_early, among(traits, {constructs}));
+    add("message", without_assertion(fingerprint), is_early, among(traits, {constructs, hazards}));
+  if (!sentence_in(fingerprint).empty() && is_located)
+    add("sentence", sentence_in(fingerprint), is_early, among(traits, {constructs}));
   if (!among(traits, {changes}).empty()) {
     add("later call", is_early, among(traits, {changes, constructs, hazards, {"a write"}}));
   } else if (has_a_hazard) {
@@ -153,8 +154,8 @@ std::vector<std::string> keys_of(const Signature& signature) {
     const bool is_of_sharing = kind == Kind::Aliasing || kind == Kind::ViewNess;
     add("hazard", place, among(traits, {hazards, constructs, {"a write", beside}}));
     if (is_of_sharing) add("sharing", place, among(traits, {hazards, constructs, {beside}}));
-  } else if (!cures.empty()) {
-    add("cure", place, cures.back(),
+  } else if (!workarounds.empty()) {
+    add("cure", place, workarounds.back(),
         among(traits, {constructs, {"a relayout", "a write", "aliased-inputs", "steps-after-call"}}),
         is_early ? Traits() : operators);
   }
@@ -165,19 +166,21 @@ std::vector<std::string> keys_of(const Signature& signature) {
     add("meeting", place, rare, effects, without(among(traits, {hazards}), {"resize_"}));
   if (kind == Kind::Error) return keys;
   // A pass has one rule for an operator, and few ways to lose a relation by it.
-  if ((grain == oracle::Grain::Pass && kind > Kind::Gradients) || (is_located && kind == Kind::Aliasing)) {
+  if ((granularity == oracle::Granularity::Pass && kind > Kind::Gradients) ||
+      (is_located && kind == Kind::Aliasing)) {
     for (const std::string& op : operators)
-      add("operator", place, kind, gist, op, is_early ? among(traits, {surroundings, effects}) : Traits());
+      add("operator", place, kind, fingerprint, op,
+          is_early ? among(traits, {surroundings, effects}) : Traits());
   }
   if (!surroundings.empty() && !has_a_hazard) {
-    add("surroundings", place, kind, gist, cures,
+    add("surroundings", place, kind, fingerprint, workarounds,
         without(without(needed, operators), {"a view", place == "Dynamo" && is_of_objects ? "a write" : ""}));
   }
-  add("traits", place, kind, gist, needed);
+  add("traits", place, kind, fingerprint, needed);
   if (culprit.empty()) return keys;
   // In Dynamo a graph break at one call also cures what is wrong with its neighbours.
   for (const std::string& shared : place == "Dynamo" ? operators : Traits{""})
-    add("culprit", without_numbers(culprit), kind, gist, traits.contains("a special value"), shared);
+    add("culprit", without_numbers(culprit), kind, fingerprint, traits.contains("a special value"), shared);
   return keys;
 }
 
@@ -196,7 +199,7 @@ std::optional<std::tuple<bool, int, std::size_t>> distance_to(const Signature& c
 
 bool resembles(const Signature& cause, const Signature& failure) {
   const bool is_placed_alike = failure.place.empty() || failure.place == cause.place;
-  return is_placed_alike && cause.kind <= failure.kind && cause.gist == failure.gist &&
+  return is_placed_alike && cause.kind <= failure.kind && cause.fingerprint == failure.fingerprint &&
          (cause.kind == Kind::Error || std::ranges::includes(failure.traits, cause.traits));
 }
 

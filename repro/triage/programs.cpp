@@ -22,7 +22,7 @@ Programs::Checked Programs::check(const PythonProgram& program) {
   if (runner().target().takes_python_programs) return {runner().check(program)};
   try {
     oracle::Import imported = importer_.import_for_running(program);
-    if (!imported.invalid.empty()) return {Verdict::invalid(imported.flaw, imported.invalid)};
+    if (!imported.invalid.empty()) return {Verdict::invalid(imported.invalid_code, imported.invalid)};
     Verdict verdict = runner().check(imported.program);
     for (const std::string& caveat : imported.caveats)
       verdict.omissions.push_back({caveat, oracle::Reason::Import});
@@ -30,7 +30,7 @@ Programs::Checked Programs::check(const PythonProgram& program) {
       oracle::omit({path, oracle::Reason::NotInItsCase}, target_.accepted, verdict);
     return {oracle::decided(std::move(verdict)), std::move(imported.program)};
   } catch (const oracle::RejectedByEager& rejection) {
-    return {Verdict::invalid(oracle::Flaw::Rejected, rejection.what())};
+    return {Verdict::invalid(oracle::InvalidCode::Rejected, rejection.what())};
   } catch (const Refusal& refusal) {
     return {{.status = oracle::Status::Refused, .reason = refusal.what()}};
   }
@@ -39,7 +39,7 @@ Programs::Checked Programs::check(const PythonProgram& program) {
 std::optional<ProgramFailure> Programs::accepted_although_rejected(const Case& program,
                                                                    const Verdict& verdict, const Path& file) {
   const oracle::Description& target = runner().target();
-  if (verdict.flaw != oracle::Flaw::Rejected || !target.takes_python_programs ||
+  if (verdict.invalid_code != oracle::InvalidCode::Rejected || !target.takes_python_programs ||
       !target.contract.promises("rejections"))
     return std::nullopt;
   try {

@@ -33,11 +33,10 @@ Json read_versioned(const Path& file) {
 
 std::string text_of(const Evidence& evidence, const Traits& traits, bool fails_earlier) {
   const oracle::Mismatch& mismatch = evidence.reduced.mismatch;
-  Json json{{"version", kQueueVersion},       {"traits", traits},
-            {"fails_earlier", fails_earlier}, {"kind", format_as(mismatch.kind)},
-            {"check", mismatch.check},        {"message", mismatch.message},
-            {"gist", mismatch.gist},          {"log", mismatch.log},
-            {"call", mismatch.call},          {"subjects", mismatch.subjects}};
+  Json json{{"version", kQueueVersion},         {"traits", traits},        {"fails_earlier", fails_earlier},
+            {"kind", format_as(mismatch.kind)}, {"check", mismatch.check}, {"message", mismatch.message},
+            {"gist", mismatch.fingerprint},     {"log", mismatch.log},     {"call", mismatch.call},
+            {"subjects", mismatch.subjects}};
   if (const auto& python = evidence.in_python) {
     json["python"] = {{"file", python->original.is_generated() ? Path(python->original.file)
                                                                : fs::absolute(python->original.file)},
@@ -83,7 +82,7 @@ auto reading(const Path& file, const Read& read) {
 
 Signature signature_in(const Json& json) {
   const oracle::Mismatch mismatch = mismatch_in(json);
-  return {mismatch.kind, mismatch.gist, json.at("traits")};
+  return {mismatch.kind, mismatch.fingerprint, json.at("traits")};
 }
 
 Pending pending_in(const Json& json) {
@@ -181,7 +180,7 @@ void Queue::push(const Evidence& evidence, const Traits& traits, bool fails_earl
       unused_name(folder_.path() / fmt::format("{}-{:016x}", mismatch.kind, stable_hash(text)), kWaiting)
           .stem();
   write_file(waiting(name), text_of(evidence, traits, fails_earlier));
-  entries_.insert({name, {{mismatch.kind, mismatch.gist, traits}, fails_earlier}});
+  entries_.insert({name, {{mismatch.kind, mismatch.fingerprint, traits}, fails_earlier}});
 }
 
 void Queue::refresh() {

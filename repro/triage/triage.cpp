@@ -47,28 +47,23 @@ bool Triage::fails_on_the_earlier_stage(const Evidence& evidence) {
   return earlier && trials_.check(evidence, trials_.runner_for(*earlier)).shows(evidence.reduced.mismatch);
 }
 
-Signature Triage::examine(const Evidence& evidence, bool with_cures) {
+Signature Triage::examine(const Evidence& evidence, bool with_workarounds) {
   const auto& [program, mismatch] = evidence.reduced;
-  with_cures = with_cures && oracle::is_silent(mismatch.kind);  // An error has its message.
+  with_workarounds = with_workarounds && oracle::is_silent(mismatch.kind);  // An error has its message.
   const oracle::Blame blame =
-      trials_.inspect(evidence, runner_, {.wants_cures = with_cures, .blamed = causes_.places()});
+      trials_.inspect(evidence, runner_, {.wants_workarounds = with_workarounds, .blamed = causes_.places()});
   const Traits traits = evidence.in_python ? oracle::traits_of_python(evidence.in_python->reduced.source)
                                            : oracle::run_in_eager(program).traits;
-  Signature signature{mismatch.kind,
-                      mismatch.gist,
-                      traits,
-                      blame.stage,
-                      blame.grain,
-                      !blame.stage.empty(),
-                      blame.is_before_the_backend,
-                      blame.cures};
+  Signature signature{
+      mismatch.kind,        mismatch.fingerprint,        traits,           blame.stage, blame.granularity,
+      !blame.stage.empty(), blame.is_before_the_backend, blame.workarounds};
   if (!signature.is_located) {
     const bool is_the_earlier_stages = fails_on_the_earlier_stage(evidence);
     signature.place =
         is_the_earlier_stages ? runner_.target().earlier_stage.value_or(target_).name : target_.name;
     signature.is_early = is_the_earlier_stages || !runner_.target().earlier_stage;
   }
-  console::explain("triage: it lies in {} {}", signature.place, signature.cures);
+  console::explain("triage: it lies in {} {}", signature.place, signature.workarounds);
   return signature;
 }
 
@@ -82,11 +77,11 @@ std::optional<Signature> Triage::signature_of(const BuiltinBug& bug, bool is_ear
   if (!verdict.failed() && is_early && earlier) verdict = trials_.check(evidence, runner_);
   if (!verdict.failed()) return std::nullopt;
   evidence.reduced.mismatch = verdict.worst();
-  return examine(evidence, /*with_cures=*/true);
+  return examine(evidence, /*with_workarounds=*/true);
 }
 
 void Triage::sign(Evidence& evidence) {
-  Signature& signature = evidence.signature = examine(evidence, /*with_cures=*/true);
+  Signature& signature = evidence.signature = examine(evidence, /*with_workarounds=*/true);
   // What a gate finds is its change's own.
   const BuiltinBug* bug =
       target_.is_gate() ? nullptr : builtin_bugs_.explanation(signature, [&](const BuiltinBug& listed) {
@@ -100,7 +95,7 @@ void Triage::sign(Evidence& evidence) {
 }
 
 void Triage::reduce_and_sign(Evidence& evidence) {
-  reduce_with(judge_on(quickest_runner_for(evidence.reduced, examine(evidence, /*with_cures=*/false))),
+  reduce_with(judge_on(quickest_runner_for(evidence.reduced, examine(evidence, /*with_workarounds=*/false))),
               evidence.reduced);
   sign(evidence);
 }
@@ -138,7 +133,7 @@ oracle::Runner& Triage::quickest_runner_for(const Failure& failure, const Signat
 std::optional<Failure> Triage::part_without(const Traits& cause, const Failure& failure,
                                             const Signature& at_first) {
   const Kind kind = failure.mismatch.kind;
-  if (kind == Kind::Error || kind == Kind::Timeout || at_first.grain == oracle::Grain::Function)
+  if (kind == Kind::Error || kind == Kind::Timeout || at_first.granularity == oracle::Granularity::Function)
     return std::nullopt;
   Traits present;  // Reduction may have brought in others.
   std::ranges::set_intersection(cause, oracle::run_in_eager(failure.program).traits,
@@ -206,7 +201,8 @@ std::optional<Cause> Triage::reduce_and_look_up(Evidence& evidence, const Signat
     const oracle::Verdict verdict = judge(candidate);
     const bool has_slipped =
         verdict.fails_as(unreduced.mismatch) &&
-        examine(evidence_of({candidate, verdict.worst()}), /*with_cures=*/false).place != at_first.place;
+        examine(evidence_of({candidate, verdict.worst()}), /*with_workarounds=*/false).place !=
+            at_first.place;
     return has_slipped ? oracle::Verdict() : verdict;
   };
   reduce_with(staying, failure = unreduced);
@@ -236,7 +232,7 @@ std::optional<Cause> Triage::diagnose(Evidence& evidence, const Path& out, bool 
   }
   Failure whole{evidence.original, mismatch};
   while (true) {
-    const Signature at_first = examine(evidence, /*with_cures=*/false);
+    const Signature at_first = examine(evidence, /*with_workarounds=*/false);
     std::optional<Cause> cause = may_guess ? causes_.likely_cause_of(at_first) : std::nullopt;
     const bool is_a_guess = cause && cause->known_as.empty();
     if (is_a_guess) console::explain("triage: it has the signs of {}", cause->id);
@@ -259,7 +255,7 @@ Failure Triage::reduce(const Failure& failure) {
   const console::Announcement announcement("reducing");
   Reduction reduction(failure, judge_on(runner_));
   reduction.run_all();
-  reduction.respell(runner_.target().intake.spelling);
+  reduction.respell(runner_.target().profile.spelling);
   return reduction.best();
 }
 
@@ -295,7 +291,7 @@ void Triage::confirm(Evidence& evidence, const CheckedCases& earlier) {
     return;
   }
   Reduction reduction(failure, judge_on(runner_));
-  if (failure.mismatch.kind != Kind::Timeout) reduction.respell(runner_.target().intake.spelling);
+  if (failure.mismatch.kind != Kind::Timeout) reduction.respell(runner_.target().profile.spelling);
   failure = reduction.best();
   describe(evidence, [&](std::span<const Case> cases) { return runner_.check(cases.back()); });
   evidence.is_confirmed = trials_.confirm(evidence);
@@ -322,7 +318,7 @@ Finding Triage::see_through(Evidence& evidence, const Path& out, const CheckedCa
   if (!evidence.is_confirmed) return write_finding(out / "flaky" / id, evidence, target_);
   evidence.blame = trials_.locate(evidence, runner_, causes_.places());
   // Where a switch cures it, leaving an operator out has only kept it from being fused.
-  if (evidence.signature.cures.empty()) evidence.signature.culprit = evidence.blame.culprit;
+  if (evidence.signature.workarounds.empty()) evidence.signature.culprit = evidence.blame.culprit;
   // Only now, so that there is no cause without a finding if this is cancelled.
   if (const std::optional<Cause> cause = causes_.claim({id, evidence.signature}))
     return sighting_of(*cause, mismatch);

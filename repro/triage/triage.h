@@ -7,7 +7,7 @@
 // From a failure to its finding, for a case and a Python program alike:
 //
 // 1. Reduce, on the quickest target that shows it.
-// 2. Sign: find its place, its cures and its traits, and whether it is a built-in bug.
+// 2. Sign: find its place, its workarounds and its traits, and whether it is a built-in bug.
 // 3. Look its keys up. If an earlier cause has them, take that cause's ingredients out of the original and
 // begin again, since they may have hidden another.
 // 4. Confirm a new cause in a clean process, locate it, and write it. If it does not repeat there, the
@@ -25,7 +25,7 @@ class Triage {
   /// Takes each of the cases that fails as a known cause, under the name of its file.
   void learn_known(const std::vector<std::pair<Path, Case>>& cases);
 
-  Signature examine(const Evidence& evidence, bool with_cures);
+  Signature examine(const Evidence& evidence, bool with_workarounds);
   /// Step 2, for what is reduced already. It sets the signature, and what is known of a built-in bug.
   void sign(Evidence& evidence);
   /// For a case that somebody may have written with more than its failure needs.

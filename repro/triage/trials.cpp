@@ -102,7 +102,7 @@ oracle::Blame Trials::locate(const Evidence& evidence, oracle::Runner& runner,
     console::explain("triage: it {} with {}", fails ? "also fails" : "does not fail", other.flags());
     return fails;
   };
-  oracle::Inquiry inquiry{.wants_cures = true, .wants_places = true, .blamed = std::move(blamed)};
+  oracle::Inquiry inquiry{.wants_workarounds = true, .wants_places = true, .blamed = std::move(blamed)};
   for (const std::span<const Step> steps : {removing_steps(), input_steps()}) {
     constexpr std::size_t kMostOfAKind = 4;
     if (!runner.target().locates_its_faults || evidence.in_python) break;

@@ -70,7 +70,7 @@ bool fills_a_new_tensor(const Case& program) {
 oracle::Run eager_as_the_target(oracle::PythonWorker& worker, const Case& program) {
   worker.ask("eager", {oracle::print_python(program)});
   oracle::Run run = oracle::run_from(worker.reply().at("eager"));
-  for (oracle::Observation& call : run) call.circumstances.ran_compiled_code = true;
+  for (oracle::Observation& call : run) call.details.ran_compiled_code = true;
   return run;
 }
 

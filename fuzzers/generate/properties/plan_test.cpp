@@ -64,12 +64,12 @@ TEST(SpecialValues, EachKindComesInASpareCallOfTheSameLayout) {
   for (const char* value : {"nan", "-inf", "-0.0", "e+3", "e-"}) EXPECT_TRUE(contains(all, value)) << value;
 }
 
-TEST(NearMisses, TryTheFavouredConstantsAndWhatWasLeftOut) {
+TEST(NearMisses, TryThePreferredConstantsAndWhatWasLeftOut) {
   Case program = one_call_of("slice.Tensor(a, 1, 0, 3)");
   const Statement original = program.fn.statements[0];
-  const std::vector<double> favoured{77};
+  const std::vector<double> preferred{77};
   std::string all;
-  for (const Statement& other : with_other_arguments(original, favoured)) {
+  for (const Statement& other : with_other_arguments(original, preferred)) {
     EXPECT_NE(other, original);
     program.fn.statements[0] = other;
     all += print_case(program);

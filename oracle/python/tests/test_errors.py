@@ -1,5 +1,5 @@
 import pytest
-from stridefuzz._observe.errors import chain_of, circumstances_of, describe, device_error
+from stridefuzz._observe.errors import chain_of, describe, details_of, device_error
 
 
 class BackendCompilerFailed(Exception):
@@ -47,13 +47,13 @@ def test_a_chain_that_loops_ends():
 
 
 def test_any_unsupported_but_pytorchs_own_is_a_refusal():
-    assert circumstances_of(raised(BackendCompilerFailed(), Unsupported("sort\nmore")))["unsupported"] == "sort"
+    assert details_of(raised(BackendCompilerFailed(), Unsupported("sort\nmore")))["unsupported"] == "sort"
     dynamos = type("Unsupported", (Exception,), {"__module__": "torch._dynamo.exc"})
-    assert circumstances_of(raised(dynamos("sort")))["unsupported"] == ""
+    assert details_of(raised(dynamos("sort")))["unsupported"] == ""
 
 
 def test_the_users_lines_are_cut_from_the_message():
-    found = circumstances_of(raised(ValueError("wrong\n\nWhile executing %add")))
+    found = details_of(raised(ValueError("wrong\n\nWhile executing %add")))
     assert (found["innermost_message"], found["raised_in_backend"]) == ("wrong", False)
 
 

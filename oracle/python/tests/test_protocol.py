@@ -72,7 +72,7 @@ def test_a_worker_does_not_start_without_an_option(options):
 
 
 def test_an_unknown_judgement_is_an_error(options):
-    wants = {"wants_cures": False, "wants_places": False, "neighbours": [], "blamed": []}
+    wants = {"wants_workarounds": False, "wants_places": False, "neighbours": [], "blamed": []}
     two_calls = CASE["source"].replace("),)]", "),)] * 2")
     replies = replies_to(options, {"do": "locate", **CASE, "source": two_calls, **wants}, "perhaps")
     assert "there is no judgement 'perhaps'" in replies[-1]["internal_error"]

@@ -25,9 +25,9 @@ from .._observe.places import Place
 from .._passes.builds import Changes, is_one_edit
 from .._program.program import Program
 from .._torch_internals import DYNAMO, INDUCTOR_PASSES
-from . import cures, parts, spectrum
+from . import parts, spectrum, workarounds
 from .experiments import AGREED, SAME, Experiments, Judge
-from .ladder import REINPLACING, Ladder, Pass, text_of
+from .pass_recorder import REINPLACING, Pass, PassRecorder, text_of
 from .subjects import Answer, Subject
 
 MOST_PLACES = 5
@@ -66,8 +66,8 @@ class Stage:
     name: str
     backend: object  # The quickest that shows the failure.
     folders: Sequence[str] = ()  # Where its code is.
-    switches: Sequence[cures.Switch] = ()
-    grain: str = "stage"  # Or "pass", or "function".
+    switches: Sequence[workarounds.Switch] = ()
+    granularity: str = "stage"  # Or "pass", or "function".
     places: Sequence[Place] = ()
     graphs: str = ""
     made_of: Sequence[parts.Parts] = ()  # What it can be narrowed to. The first that cures it is blamed.
@@ -88,14 +88,14 @@ def _is_wrong(verdict: str, calls: list[Observation]) -> bool:
     return verdict == SAME or any(OVERLAP in call.get("innermost_message", "") for call in calls)
 
 
-def _stage_of(ladder: Ladder, shown_by: Pass) -> Stage:
-    blamed = ladder.answerable_for(shown_by)
+def _stage_of(recorder: PassRecorder, shown_by: Pass) -> Stage:
+    blamed = recorder.answerable_for(shown_by)
     files = [place.file[len("torch/") :] for place in blamed.places] or ["_inductor/fx_passes/"]
     name = f"Inductor ({blamed.name})"
-    grain = "stage" if blamed.name == REINPLACING else "pass"  # That one has many ways to go wrong.
+    granularity = "stage" if blamed.name == REINPLACING else "pass"  # That one has many ways to go wrong.
     made_of = [parts.PATTERNS] if blamed.patterns > 1 else []
     places = [place for place in blamed.places if place.function != "PatternMatcherPass.apply"] or blamed.places
-    return Stage(name, inductor_passes.backend, files, (), grain, places, _before_and_after(blamed), made_of)
+    return Stage(name, inductor_passes.backend, files, (), granularity, places, _before_and_after(blamed), made_of)
 
 
 def _raisers_in(calls: list[Observation]) -> list[Place]:
@@ -137,8 +137,8 @@ class Locator:
         if not candidates or not is_cured_by(len(candidates)):
             return None
         change = candidates[bisect.bisect_left(range(1, len(candidates)), True, key=is_cured_by)]
-        grain = "function" if is_one_edit(change) else "pass"
-        return Stage(change.name, self._compiler.backend, grain=grain, places=[change.place])
+        granularity = "function" if is_one_edit(change) else "pass"
+        return Stage(change.name, self._compiler.backend, granularity=granularity, places=[change.place])
 
     def failing_tuning(self) -> int:
         """The choice of the autotuner's with which it fails."""
@@ -160,7 +160,7 @@ class Locator:
             if own == "eager" or self._run("eager") == SAME:
                 return self._guards("eager") or Stage("Dynamo", "eager", ["_dynamo/"], made_of=[parts.TRACED_CALLS])
             return self._guards("aot_eager") or Stage(
-                "AOTAutograd", "aot_eager", AOT_AUTOGRAD, cures.OF_AOT_AUTOGRAD, made_of=[parts.DECOMPOSITIONS]
+                "AOTAutograd", "aot_eager", AOT_AUTOGRAD, workarounds.OF_AOT_AUTOGRAD, made_of=[parts.DECOMPOSITIONS]
             )
         if own != "inductor":
             return Stage("AOTAutograd", own, AOT_AUTOGRAD) if is_aot_autograd else Stage("", own)
@@ -170,7 +170,7 @@ class Locator:
         name = "Inductor (lowering and code generation)" if INDUCTOR_PASSES.is_present() else "Inductor"
         name = "Inductor (lowering and Triton code generation)" if self._compiler.is_simulated else name
         return self._guards(own) or Stage(
-            name, own, CODE_GENERATION, cures.OF_CODE_GENERATION, made_of=[parts.PATTERNS, parts.LOWERINGS]
+            name, own, CODE_GENERATION, workarounds.OF_CODE_GENERATION, made_of=[parts.PATTERNS, parts.LOWERINGS]
         )
 
     def _first_wrong_stage(self, compiler: AdapterCompiler) -> Stage:
@@ -193,47 +193,49 @@ class Locator:
         made_of = [parts.TRACED_CALLS] if backend == "eager" else []
         return Stage("the guards", backend, GUARDS, places=places, made_of=made_of)
 
-    def _is_wrong_on(self, ladder: Ladder) -> bool:
-        outcome = self._experiments.run(ladder.backend, ladder.watching)
+    def _is_wrong_on(self, recorder: PassRecorder) -> bool:
+        outcome = self._experiments.run(recorder.backend, recorder.watching)
         return _is_wrong(outcome.verdict, outcome.calls)
 
     def _first_wrong_pass(self) -> Stage | None:
-        ladder = Ladder()
+        recorder = PassRecorder()
 
-        def climb(program: Program) -> Answer:
-            """A case needs only this compilation for all the rungs."""
-            with self._compiler.using(ladder.backend), ladder.watching():
+        def record(program: Program) -> Answer:
+            """A case needs only this compilation for all the snapshots."""
+            with self._compiler.using(recorder.backend), recorder.watching():
                 trial = self._subject.run(program, False)
                 runs = {"-1": trial.calls}
-                for rung in ladder.rungs() if self._subject.is_a_case and not ladder.raising() else ():
-                    ladder.rung = rung
+                for snapshot in recorder.snapshots() if self._subject.is_a_case and not recorder.raising() else ():
+                    recorder.snapshot = snapshot
                     trial.advance()
-                    runs[str(rung)] = trial.calls
-            return {"runs": runs, "passes": ladder.as_json()}
+                    runs[str(snapshot)] = trial.calls
+            return {"runs": runs, "passes": recorder.as_json()}
 
-        def is_wrong_at(rung: int) -> bool:
-            calls = climbed["runs"].get(str(rung))
+        def is_wrong_at(snapshot: int) -> bool:
+            calls = recorded["runs"].get(str(snapshot))
             if calls is None:
-                return self._is_wrong_on(Ladder(rung=rung))
+                return self._is_wrong_on(PassRecorder(snapshot=snapshot))
             return _is_wrong(self._experiments.verdict_on(calls), calls)
 
-        climbed = self._subject.apart(climb)
-        if "passes" not in climbed:
+        recorded = self._subject.apart(record)
+        if "passes" not in recorded:
             return None
-        ladder.take_passes_from(climbed["passes"])
-        if (raising := ladder.raising()) is not None:
-            return _stage_of(ladder, raising) if self._experiments.verdict_on(climbed["runs"]["-1"]) == SAME else None
+        recorder.take_passes_from(recorded["passes"])
+        if (raising := recorder.raising()) is not None:
+            return (
+                _stage_of(recorder, raising) if self._experiments.verdict_on(recorded["runs"]["-1"]) == SAME else None
+            )
         if not is_wrong_at(-1):
-            wrong = next(filter(is_wrong_at, ladder.rungs()), None)
-            return None if wrong is None else _stage_of(ladder, list(ladder.passes.values())[wrong])
-        early = {key: one for key, one in ladder.passes.items() if not one.is_post_grad and one.changes}
+            wrong = next(filter(is_wrong_at, recorder.snapshots()), None)
+            return None if wrong is None else _stage_of(recorder, list(recorder.passes.values())[wrong])
+        early = {key: one for key, one in recorder.passes.items() if not one.is_post_grad and one.changes}
         for count in reversed(range(len(early))):
-            if not self._is_wrong_on(Ladder(count, list(early))):
-                return _stage_of(ladder, list(early.values())[count])
+            if not self._is_wrong_on(PassRecorder(count, list(early))):
+                return _stage_of(recorder, list(early.values())[count])
         name = "Inductor (decompositions and partitioning)"
         return Stage(name, inductor_passes.backend, DECOMPOSITIONS, made_of=[parts.DECOMPOSITIONS])
 
-    def cures_in(self, stage: Stage) -> list[str]:
+    def workarounds_in(self, stage: Stage) -> list[str]:
         switches = [switch for switch in stage.switches if switch.needs in self._subject.source]
         return [switch.name for switch in switches if self._run(stage.backend, within=switch.turn) == AGREED]
 
@@ -256,7 +258,7 @@ class Locator:
         """The places that experiments point to, and whether that leaves no doubt."""
         experiments, backend = self._experiments, stage.backend
         places: list[Place] = []
-        self.culprit = stage.name if stage.grain == "pass" and not stage.made_of else ""
+        self.culprit = stage.name if stage.granularity == "pass" and not stage.made_of else ""
         for kind in stage.made_of:
             name, places = experiments.culprit(kind, backend)
             if places:  # An operator tells more than the function that many share, and a line of the program less.
@@ -316,10 +318,10 @@ def graphs_of(compiler: Compiler, program: Program) -> list[tuple[str, str]]:
     with compiler.using(lambda module, inputs: after_aot_autograd(keep("Dynamo", module), inputs)):
         compiler.run(program, eager)
     if compiler.backend == "inductor" and INDUCTOR_PASSES.is_present():
-        ladder = Ladder()
-        with compiler.using(ladder.backend), ladder.watching():
+        recorder = PassRecorder()
+        with compiler.using(recorder.backend), recorder.watching():
             compiler.run(program, eager)
-        for one in ladder.passes.values():
+        for one in recorder.passes.values():
             name = f"Inductor ({one.name})"
             graphs[name] = graphs.get(name, "") + "".join(after for _, after in one.changes)
     return list(graphs.items())

@@ -100,7 +100,7 @@ def describe(error: BaseException, is_ours: bool = False) -> str:
     return f"{type(cause).__name__}{place}: {message[:LONGEST]}\n{whole[:LONGEST]}"
 
 
-def circumstances_of(error: BaseException) -> dict[str, object]:
+def details_of(error: BaseException) -> dict[str, object]:
     """What tells a refusal from a bug. FX appends the user's own lines to a message, and those say nothing."""
     frames = _code_on_the_way(error)
     places = [place_in(code) for code in _code_on_the_way(_innermost(error)) if code.co_filename.startswith(TORCH)]

@@ -11,7 +11,7 @@ from torch import Tensor
 from .._program.program import Arguments, Program, leaves_of, results_in, tensors_in
 from .._program.state import is_distributed
 from .after import AfterEffects, nodes_behind
-from .errors import circumstances_of, describe
+from .errors import describe, details_of
 from .measure import Read, Snapshot, elements_of, has_history, measure, number_counters
 
 Leaves = List[Tuple[str, Tensor]]
@@ -48,7 +48,7 @@ class Observer:
             with self.running(), self.program.context(number):
                 returned = self.program.call(self.fn, args)
         except Exception as error:
-            return {"error": describe(error), "where": self.program.where(error), **circumstances_of(error)}
+            return {"error": describe(error), "where": self.program.where(error), **details_of(error)}
 
         outputs = self.find_outputs(args, arguments, returned)
         places, observation = snapshot.measure(arguments + outputs)
@@ -65,7 +65,7 @@ class Observer:
             if self.plan["roots"] or effects is not None or observation.get("yielded"):
                 observation["at_end"] = [measure(tensor, self.read) for tensor in arguments + outputs]
         except Exception as error:
-            observation.update(stopped=describe(error), where=self.program.where(error), **circumstances_of(error))
+            observation.update(stopped=describe(error), where=self.program.where(error), **details_of(error))
             if effects is not None:
                 observation.update(after_wrote=effects.has_written, after_freed=effects.has_freed)
                 observation["after_only_wrote"] = effects.has_only_written

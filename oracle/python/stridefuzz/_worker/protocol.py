@@ -75,7 +75,7 @@ class CheckAll(AboutAFile):
 
 
 class Inquiry(AboutACase):
-    wants_cures: bool
+    wants_workarounds: bool
     wants_places: bool
     blamed: list[str]
 
@@ -190,10 +190,10 @@ class Answers(TypedDict):
 
 class Blame(TypedDict):
     stage: str
-    grain: str
+    granularity: str
     is_before_the_backend: bool
     culprit: str
-    cures: list[str]
+    workarounds: list[str]
     location: list[dict[str, str]]
     graphs: str
 

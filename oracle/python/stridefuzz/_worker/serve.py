@@ -232,13 +232,13 @@ class Server:
     def _blame_with(self, locator: Locator, request: protocol.Inquiry, neighbours: Iterable[Subject]) -> protocol.Blame:
         stage = (self.changes and locator.changed_function(self.changes, request["blamed"])) or locator.stage()
         places = locator.places_in(stage, neighbours) if request["wants_places"] else []
-        cures = locator.cures_in(stage) if request["wants_cures"] else []
+        workarounds = locator.workarounds_in(stage) if request["wants_workarounds"] else []
         self.coverage.take_new()  # None of it is the next case's.
         return {
             "stage": stage.name,
-            "grain": stage.grain,
+            "granularity": stage.granularity,
             "is_before_the_backend": stage.is_before_the_backend,
-            "cures": cures,
+            "workarounds": workarounds,
             "culprit": locator.culprit,
             "location": [place._asdict() for place in places],
             "graphs": stage.graphs,

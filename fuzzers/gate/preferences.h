@@ -9,9 +9,9 @@
 namespace stridefuzz::fuzzers {
 
 /// The operators that a pass looks for, as far as its code and the cases so far tell.
-class Favourites {
+class Preferences {
  public:
-  explicit Favourites(std::vector<std::string> named) : named_(std::move(named)) {}
+  explicit Preferences(std::vector<std::string> named) : named_(std::move(named)) {}
 
   void learn(const Case& program, bool pass_fired);
   std::vector<std::string> operators() const;

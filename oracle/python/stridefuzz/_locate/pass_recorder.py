@@ -1,7 +1,7 @@
-"""Keeps the graph as each of Inductor's passes leaves it, so that one compilation can be run at every rung.
+"""Keeps a snapshot of the graph after each of Inductor's passes, so that one compilation can be run at any of them.
 
-A post-grad rung is a copy of the forward or backward graph. An earlier pass may see the joint graph, which cannot run
-by itself, so its rung is another compilation, in which the passes after it are skipped.
+A post-grad snapshot is a copy of the forward or backward graph. An earlier pass may see the joint graph, which cannot
+run by itself, so its snapshot is another compilation, in which the passes after it are skipped.
 """
 
 from __future__ import annotations
@@ -44,19 +44,19 @@ def _copy_of(module: GraphModule) -> GraphModule:
     return twin
 
 
-class Ladder:
-    def __init__(self, early_passes: int | None = None, known: Sequence[str] = (), rung: int = -1) -> None:
+class PassRecorder:
+    def __init__(self, early_passes: int | None = None, known: Sequence[str] = (), snapshot: int = -1) -> None:
         """Of the `known` passes before the partitioner, only the first `early_passes` run."""
         self.passes: dict[str, Pass] = {}  # In their order.
-        self.rung = rung  # The graphs run as that pass has left them, or with -1 as before any post-grad pass.
+        self.snapshot = snapshot  # The graphs run as that pass has left them, or with -1 as before any post-grad pass.
         self.backend = inductor_passes.backend_with(self._inner_compile)
         self._allowed = None if early_passes is None else set(known[:early_passes])
         self._post_grad: tuple[GraphModule, list[tuple[int, GraphModule]]] | None = None
         self._present: Pass | None = None
         self._matchers: dict[int, int] = {}  # Their names repeat, and their addresses differ between processes.
 
-    def rungs(self) -> list[int]:
-        return [rung for rung, one in enumerate(self.passes.values()) if one.is_post_grad and one.changes]
+    def snapshots(self) -> list[int]:
+        return [snapshot for snapshot, one in enumerate(self.passes.values()) if one.is_post_grad and one.changes]
 
     def raising(self) -> Pass | None:
         return next((one for one in self.passes.values() if one.has_raised), None)
@@ -65,7 +65,7 @@ class Ladder:
         return {key: vars(one) for key, one in self.passes.items()}
 
     def take_passes_from(self, json: dict[str, dict[str, Any]]) -> None:
-        """A ladder may have been climbed in another process."""
+        """The passes may have been recorded in another process."""
         self.passes = {key: Pass(**one) for key, one in json.items()}
         for one in self.passes.values():
             one.places = [Place(*place) for place in one.places]
@@ -81,7 +81,9 @@ class Ladder:
                 self._post_grad = outer
 
         def run(arguments: list[Any]) -> Any:
-            return inductor_passes.interpret([twin for rung, twin in copies if rung <= self.rung][-1], arguments)
+            return inductor_passes.interpret(
+                [twin for snapshot, twin in copies if snapshot <= self.snapshot][-1], arguments
+            )
 
         return inductor_passes.output_code(run)
 

@@ -9,7 +9,7 @@
 namespace stridefuzz::oracle {
 
 /// Why a case is invalid. docs/oracle.md has a row for each.
-enum class Flaw : std::uint8_t {
+enum class InvalidCode : std::uint8_t {
   None,
   Rejected,
   Limit,
@@ -32,12 +32,12 @@ enum class Flaw : std::uint8_t {
   Kernel,
 };
 
-/// The reason for Flaw::Device.
+/// The reason for InvalidCode::Device.
 inline std::string unlike_the_cpu(std::string_view how) {
   return fmt::format("CUDA eager, taken as the target, fails against eager on the CPU: {:.300}", how);
 }
 
-inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Kernel) + 1> kFlawCodes{
+inline constexpr std::array<std::string_view, static_cast<int>(InvalidCode::Kernel) + 1> kInvalidCodes{
     "",
     "rejected",
     "limit",
@@ -59,31 +59,33 @@ inline constexpr std::array<std::string_view, static_cast<int>(Flaw::Kernel) + 1
     "device",
     "kernel"};
 
-inline std::string_view format_as(Flaw flaw) { return kFlawCodes[static_cast<int>(flaw)]; }
+inline std::string_view format_as(InvalidCode invalid_code) {
+  return kInvalidCodes[static_cast<int>(invalid_code)];
+}
 
 /// A case has no one right result. Nothing else makes a case invalid.
 class IllDefined : public Error {
  public:
   template <typename... Args>
-  IllDefined(Flaw why, fmt::format_string<Args...> format, Args&&... args)
-      : Error(format, std::forward<Args>(args)...), flaw(why) {}
+  IllDefined(InvalidCode why, fmt::format_string<Args...> format, Args&&... args)
+      : Error(format, std::forward<Args>(args)...), invalid_code(why) {}
 
-  Flaw flaw;
+  InvalidCode invalid_code;
 };
 
 /// The sanitizer has stopped a Triton kernel of a user's operator.
 class KernelFault : public IllDefined {
  public:
   KernelFault(std::string of_kind, const std::string& message)
-      : IllDefined(Flaw::Kernel, "{}", message), kind(std::move(of_kind)) {}
+      : IllDefined(InvalidCode::Kernel, "{}", message), kind(std::move(of_kind)) {}
 
   std::string kind;
 };
 
-/// The flaw behind what a statement has thrown. Any other exception means that eager rejects it.
-inline Flaw flaw_in(const std::exception& error) {
+/// The code behind what a statement has thrown. Any other exception means that eager rejects it.
+inline InvalidCode invalid_code_in(const std::exception& error) {
   const auto* ill_defined = dynamic_cast<const IllDefined*>(&error);
-  return ill_defined != nullptr ? ill_defined->flaw : Flaw::Rejected;
+  return ill_defined != nullptr ? ill_defined->invalid_code : InvalidCode::Rejected;
 }
 
 /// The first line of what was thrown. Asking a c10::Error for its backtrace takes milliseconds.

@@ -1,4 +1,4 @@
-#include "oracle/client/allowances.h"
+#include "oracle/client/tolerances.h"
 
 #include <algorithm>
 #include <cmath>
@@ -28,10 +28,10 @@ double underflow_of(DType dtype) { return dtype == DType::Float16 ? 0x1p-23 : 0x
 void allow_roundings(Run& eager) {
   for_each_elements(eager, {}, [](Elements& elements, const Elements*) {
     if (is_float_or_complex(elements.dtype))
-      elements.allowance = {.least_relative = roundings_of(elements.dtype),
-                            .least_absolute = underflow_of(elements.dtype)};
+      elements.tensor_tolerance = {.least_relative = roundings_of(elements.dtype),
+                                   .least_absolute = underflow_of(elements.dtype)};
   });
-  for (Observation& call : eager) call.number_allowance.least_relative = kNumberRoundings;
+  for (Observation& call : eager) call.number_tolerance.least_relative = kNumberRoundings;
 }
 
 void allow_as_measured(Run& eager, const Run& distances, double number_error, bool is_noisy) {
@@ -45,19 +45,19 @@ void allow_as_measured(Run& eager, const Run& distances, double number_error, bo
     }
     if (!is_noisy && !distance->has_fixed_sign.empty())
       elements.has_fixed_sign.assign(elements.size() * parts_of(elements.dtype), true);
-    if (!elements.allowance || !distance->allowance) return;
-    Allowance& allowed = *elements.allowance;
-    for (const auto part : {&Allowance::relative, &Allowance::absolute, &Allowance::most})
-      allowed.*part = std::max(allowed.*part, kTimesEagersError * (*distance->allowance).*part);
-    allowed.largest_value = distance->allowance->largest_value;
+    if (!elements.tensor_tolerance || !distance->tensor_tolerance) return;
+    TensorTolerance& allowed = *elements.tensor_tolerance;
+    for (const auto part : {&TensorTolerance::relative, &TensorTolerance::absolute, &TensorTolerance::most})
+      allowed.*part = std::max(allowed.*part, kTimesEagersError * (*distance->tensor_tolerance).*part);
+    allowed.largest_value = distance->tensor_tolerance->largest_value;
     if (is_noisy) {
       elements.distance = std::max(elements.distance, kTimesTheNoise * distance->distance);
       if (part_of(elements.dtype) == DType::Float64)
-        allowed.is_all_noise |= distance->allowance->is_all_noise;
+        allowed.is_all_noise |= distance->tensor_tolerance->is_all_noise;
     } else {
       elements.distance = kTimesEagersError * distance->distance;
-      allowed.is_all_noise = distance->allowance->is_all_noise;
-      allowed.precise = distance->allowance->precise;
+      allowed.is_all_noise = distance->tensor_tolerance->is_all_noise;
+      allowed.precise = distance->tensor_tolerance->precise;
     }
     // Another formula, such as sigmoid(x) - 1, may cancel against a constant where eager's does not.
     // Compilers compute such a formula in float32 at the least.
@@ -68,30 +68,30 @@ void allow_as_measured(Run& eager, const Run& distances, double number_error, bo
     allowed.least_absolute = std::max({allowed.least_absolute, cancelled, unmeasured});
   });
   for (Observation& call : eager) {
-    double& relative = call.number_allowance.least_relative;
+    double& relative = call.number_tolerance.least_relative;
     relative = std::max(relative, kTimesEagersError * number_error);
   }
 }
 
 void allow_usual_rounding(Run& eager) {
   for_each_elements(eager, {}, [](Elements& elements, const Elements*) {
-    if (!elements.allowance) return;
+    if (!elements.tensor_tolerance) return;
     Extent extent;
     extent.include(elements);
-    elements.allowance->least_absolute =
+    elements.tensor_tolerance->least_absolute =
         std::ldexp(std::max(extent.largest, 1.0), -precision_of(elements.dtype) * 2 / 3);
   });
 }
 
 void allow_only(Run& eager, const Tolerance& tolerance) {
-  const Allowance allowance{
+  const TensorTolerance tensor_tolerance{
       .least_relative = tolerance.relative, .least_absolute = tolerance.absolute, .is_given = true};
   for_each_elements(eager, {}, [&](Elements& elements, const Elements*) {
     elements.has_fixed_sign.clear();
     elements.distance = INFINITY;
-    if (is_float_or_complex(elements.dtype)) elements.allowance = allowance;
+    if (is_float_or_complex(elements.dtype)) elements.tensor_tolerance = tensor_tolerance;
   });
-  for (Observation& call : eager) call.number_allowance = allowance;
+  for (Observation& call : eager) call.number_tolerance = tensor_tolerance;
 }
 
 }  // namespace stridefuzz::oracle
