@@ -165,14 +165,22 @@ Traits traits_of_python(const std::string& source) {
   static const std::regex frame(
       R"(#.*|^(import|from) .*|if call == \d+:|type\(error\)\.__name__|^\s*(class|def) [A-Za-z]\w*)");
   constexpr std::size_t kLongestLine = 500;  // A regex takes a frame of the stack for each character.
+  static const std::regex definition(R"(^\s*(?:(?:class|def) ([A-Za-z]\w*)|(?:self\.)?([A-Za-z]\w*) = ))");
   Traits traits{"in Python"};
-  for (const std::string_view line : split(source, "\n")) {
-    const std::string code = std::regex_replace(std::string(line.substr(0, kLongestLine)), frame, "");
+  std::set<std::string> own_names;
+  for (const std::string_view whole : split(source, "\n")) {
+    const std::string line(whole.substr(0, kLongestLine));
+    if (std::smatch name; std::regex_search(line, name, definition))
+      own_names.insert(name.str(1) + name.str(2));
+    const std::string code = std::regex_replace(line, frame, "");
     for (std::sregex_token_iterator token(code.begin(), code.end(), telling), end; token != end; ++token)
       traits.insert(replace_all(token->str(), " ", ""));
   }
   for (const char* everywhere : {"fn", "matrix", ".arange", ".view", "super", "__init__", ".__init__"})
     traits.erase(everywhere);
+  for (const std::string& name : own_names) {
+    if (traits.erase(name) + traits.erase("." + name) > 0) traits.insert(std::string(kOwnName) + name);
+  }
   return traits;
 }
 

@@ -21,6 +21,9 @@ Traits observe_traits(const Case& program, const Reference& reference);
 /// Its trait, such as "a NaN", or "" for an ordinary number.
 std::string_view special_value_in(const Expr& expr);
 
+/// Begins the trait of a name that a Python program has defined itself.
+inline constexpr std::string_view kOwnName = "its own ";
+
 /// Those of a Python program: the attributes, functions and constructs that its text names.
 Traits traits_of_python(const std::string& source);
 

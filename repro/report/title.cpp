@@ -153,8 +153,11 @@ std::string title_of(const oracle::Mismatch& mismatch, const oracle::PythonProgr
                      const oracle::TargetOptions& target) {
   Traits traits = oracle::traits_of_python(program.source);
   traits.erase("in Python");
+  std::vector<std::string_view> names(traits.rbegin(), traits.rend());
+  std::ranges::stable_partition(names,
+                                [](std::string_view name) { return !name.starts_with(oracle::kOwnName); });
   const std::string place = program.is_generated()
-                                ? "Python with " + in_words({traits.rbegin(), traits.rend()}, 6)
+                                ? (names.empty() ? "Python" : "Python with " + in_words(names, 6))
                                 : Path(program.file).filename().string();
   return labelled(fmt::format("{} in {}{}", symptom_of(mismatch), place, detail_of(mismatch)), target);
 }

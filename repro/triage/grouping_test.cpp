@@ -113,6 +113,27 @@ TEST(Keys, AMilderCauseAnotherPlaceOrAnotherMessageExplainsNothing) {
   EXPECT_FALSE(distance_to(error, {Kind::Error, "TypeError in run_node: _", {"flip"}}));
 }
 
+TEST(Keys, TheOwnNamesOfAPythonProgramTellNothingBesideALibrarys) {
+  const auto signature_of = [](const std::string& source) {
+    return Signature{Kind::Values, "", oracle::traits_of_python(source), "Dynamo", {}, /*is_located=*/true};
+  };
+  const Signature hook = signature_of("net = Block()\nclass Block: pass\nnet.register_forward_hook(net())");
+  EXPECT_TRUE(distance_to(hook, signature_of("class Layer: pass\nLayer().register_forward_hook(1)")));
+  EXPECT_FALSE(distance_to(hook, signature_of("class Block: pass\nBlock().register_buffer(1)")));
+  EXPECT_FALSE(distance_to(signature_of("class Box: pass\nBox()"), signature_of("class Pair: pass\nPair()")));
+}
+
+TEST(Keys, FindingsWithOneCulpritAreOneUnlessOnlyOneNeedsSpecialValues) {
+  const auto with = [](Traits traits, const std::string& culprit) {
+    return Signature{
+        .kind = Kind::Values, .traits = std::move(traits), .place = "Inductor", .culprit = culprit};
+  };
+  const Signature nan = with({"a NaN", "bmm"}, "_sfdp_replacement_13");
+  EXPECT_TRUE(distance_to(nan, with({"an infinity", "matmul"}, "_sfdp_replacement_23")));
+  EXPECT_FALSE(distance_to(nan, with({"matmul"}, "_sfdp_replacement_13")));
+  EXPECT_FALSE(distance_to(nan, with({"a NaN", "matmul"}, "")));
+}
+
 TEST(SharedCauses, OfTwoWorkersWithOneCauseOnlyTheFirstReportsIt) {
   const TemporaryFolder folder;
   Causes mine(folder.path() / "causes");

@@ -164,6 +164,13 @@ std::vector<std::string> keys_of(const Signature& signature) {
   const Traits effects = among(traits, {{"a write", "gradients"}});
   if (rare.size() > 1 && is_located)
     add("meeting", place, rare, effects, without(among(traits, {hazards}), {"resize_"}));
+  // A program's own names are arbitrary, but without others they are all that tells it.
+  Traits anonymous = needed;
+  std::erase_if(anonymous, [](const std::string& trait) { return trait.starts_with(oracle::kOwnName); });
+  const bool names_a_library =
+      std::ranges::any_of(anonymous, [](const std::string& trait) { return trait.starts_with('.'); });
+  if (names_a_library && is_located)
+    add("python", place, kind, fingerprint.substr(fingerprint.find(':') + 1), anonymous);
   if (kind == Kind::Error) return keys;
   // A pass has one rule for an operator, and few ways to lose a relation by it.
   if ((granularity == oracle::Granularity::Pass && kind > Kind::Gradients) ||
