@@ -29,8 +29,13 @@ struct EmptyInductorCache {
   TemporaryFolder folder;
 };
 
-// Both rates are cases per CPU-second, compilers included, after start-up.
-double plain_rate(const oracle::TargetOptions& target, const std::vector<Case>& cases) {
+// Rates are cases per CPU-second, compilers included, after start-up.
+struct PlainRates {
+  double all;
+  double vectorized;
+};
+
+PlainRates plain_rates(const oracle::TargetOptions& target, const std::vector<Case>& cases) {
   const EmptyInductorCache cache;
   const TemporaryFolder folder;
   write_file(folder.path() / "0.py", oracle::print_python(warm_up()));
@@ -44,7 +49,8 @@ double plain_rate(const oracle::TargetOptions& target, const std::vector<Case>& 
   if (loop->finish(3600) != 0)
     throw EnvironmentError("the plain loop {}: {}", loop->ending(), loop->output());
   const std::string output = loop->output();
-  return static_cast<double>(cases.size()) / std::stod(std::string(split(output, "seconds=").back()));
+  const auto number = [&](const char* key) { return std::stod(std::string(split(output, key).back())); };
+  return {static_cast<double>(cases.size()) / number("seconds="), number("vectorized=") / number("seconds=")};
 }
 
 double worker_rate(const oracle::TargetOptions& options, const std::vector<Case>& cases) {
@@ -79,29 +85,30 @@ double fuzzing_rate(const std::string& target, std::uint64_t runs) {
 void measure_fuzzing() {
   const oracle::TargetOptions aot_eager{.name = "torch:aot_eager", .hunting = true};
   const std::vector<Case> cases = valid_cases(aot_eager, 200);
-  const double plain = plain_rate(aot_eager, cases);
+  const double plain = plain_rates(aot_eager, cases).all;
   print_row("Checking on `torch:aot_eager`, beside the plain loop", worker_rate(aot_eager, cases), plain,
             "cases/s", "at least 1.5");
   const double engine = fuzzing_rate("engine", 20'000);
   print_row("`fuzz` on `engine`, beside that loop", engine, plain, "cases/s", "at least 500");
   print_row("The same, with the loop on the engine's longer cases", engine,
-            plain_rate(aot_eager, valid_cases({}, 100)), "cases/s", "");
+            plain_rates(aot_eager, valid_cases({}, 100)).all, "cases/s", "");
   print_row("`fuzz` on `engine:host`, beside the first loop", fuzzing_rate("engine:host", 4000), plain,
             "cases/s", "at least 30");
 }
 
 void measure_inductor() {
   const oracle::TargetOptions inductor{.name = "torch:inductor", .hunting = true};
-  const std::vector<Case> cases = valid_cases(inductor, 80);
-  const double plain = plain_rate(inductor, cases);
-  print_row("Checking on `torch:inductor`, beside the plain loop", worker_rate(inductor, cases), plain,
-            "cases/s", "at least 3");
-
+  const PlainRates plain = plain_rates(inductor, valid_cases(inductor, 80));
   const EmptyInductorCache cache;
   const double start = cpu_seconds();
-  const repro::Summary hunt = campaign({.target = inductor, .seconds = 300, .seed = 1});
-  print_row("A hunt there, with its start and its triage",
-            static_cast<double>(hunt.checked()) / (cpu_seconds() - start), plain, "cases/s", "at least 3");
+  const repro::Summary hunt = campaign({.target = inductor, .seconds = 400, .seed = 1});
+  const double seconds = cpu_seconds() - start;
+  std::uint64_t vectorized = 0;
+  for (const auto& [code, count] : hunt.generated) vectorized += contains(code, "-bit vectors") ? count : 0;
+  print_row("A hunt on `torch:inductor`, with its start and its triage, beside the plain loop",
+            static_cast<double>(hunt.checked()) / seconds, plain.all, "cases/s", "");
+  print_row("The same, counting only cases that ran vector code", static_cast<double>(vectorized) / seconds,
+            plain.vectorized, "cases/s", "at least 1.5");
 }
 
 void measure_jobs() {

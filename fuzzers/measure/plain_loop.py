@@ -1,6 +1,7 @@
 """The baseline: a persistent Python loop that compiles each program and compares it with eager.
 
-Arguments: a backend, and a folder of programs. The first only warms up. It prints the CPU seconds of the rest.
+Arguments: a backend, and a folder of programs. The first only warms up. It prints the CPU seconds of the rest, and
+how many of them got vector code.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._inductor import metrics
 
 
 def run(fn: Any, args: tuple[Any, ...]) -> list[Any]:
@@ -43,6 +45,9 @@ if __name__ == "__main__":
     warm_up, *paths = sorted(Path(sys.argv[2]).iterdir())
     check(warm_up, sys.argv[1])
     start = cpu_seconds()
+    vectorized = 0
     for path in paths:
+        metrics.reset()
         check(path, sys.argv[1])
-    print(f"\nseconds={cpu_seconds() - start}")
+        vectorized += metrics.generated_cpp_vec_kernel_count > 0
+    print(f"\nvectorized={vectorized} seconds={cpu_seconds() - start}")
