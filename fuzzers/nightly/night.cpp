@@ -30,6 +30,15 @@ bool is_earlier_stage_of(const NightTarget& earlier, const NightTarget& later) {
   return stage && key_of(stage->name, stage->device) == earlier.key;
 }
 
+/// As all backends of torch.compile have.
+bool have_one_front_end(const NightTarget& a, const NightTarget& b) {
+  const auto front_end = [](const NightTarget& target) {
+    const oracle::Description described = oracle::describe(target.options);
+    return std::tuple(described.runs_in_python, described.known_bugs, target.options.device);
+  };
+  return front_end(a) == front_end(b);
+}
+
 /// The key under which the history keeps what the nights have checked of its plan.
 std::string plan_of(const NightTarget& target) { return "the plan of " + target.key; }
 
@@ -301,7 +310,9 @@ class Night {
         continue;
       // A target includes its earlier stage.
       if (found_on == &target || is_earlier_stage_of(*found_on, target) ||
-          (is_earlier_stage_of(target, *found_on) && finding.signature->is_early))
+          (finding.signature->is_early &&
+           (is_earlier_stage_of(target, *found_on) ||
+            (finding.signature->is_located && have_one_front_end(target, *found_on)))))
         causes.push_back({finding.id, *finding.signature, finding.id});
     }
     causes.insert(causes.end(), target.marked.begin(), target.marked.end());

@@ -186,7 +186,8 @@ std::vector<std::string> keys_of(const Signature& signature) {
   add("traits", place, kind, fingerprint, needed);
   if (culprit.empty()) return keys;
   // In Dynamo a graph break at one call also cures what is wrong with its neighbours.
-  for (const std::string& shared : place == "Dynamo" ? operators : Traits{""})
+  const Traits keywords{"for", "if", "in", "is", "not", "try", "while", "with"};
+  for (const std::string& shared : place == "Dynamo" ? without(operators, keywords) : Traits{""})
     add("culprit", without_numbers(culprit), kind, fingerprint, traits.contains("a special value"), shared);
   return keys;
 }

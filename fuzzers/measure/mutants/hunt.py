@@ -8,6 +8,7 @@ then leaves the batch, so that it does not hide the others.
 from __future__ import annotations
 
 import argparse
+import ast
 import collections
 import json
 import os
@@ -27,8 +28,9 @@ HERE = Path(__file__).resolve().parent
 ROUNDS = (0.25, 0.25, 0.5)
 FIRST_FEW = 16  # Of the failures. One of those kills most mutants, and the rest is then saved.
 MOST_WITH_ONE_MESSAGE = 2
+NOT_FOR_A_WITNESS = r"@among|witness\(|guarded\(|from (__future__|witnesses)"
 WITNESS = """
-_, fn, _calls, _change = next(one for one in WITNESSES if one.name == {name!r})
+_, fn, _calls, _change, _ = next(one for one in WITNESSES if one.name == {name!r})
 _made = _calls()
 
 
@@ -132,11 +134,18 @@ def gate_each(mutants: list[Mutant], options: argparse.Namespace) -> None:
         print(f"| `{mutant}` | {result} |", flush=True)
 
 
-def text_of_witnesses(mutant: Mutant) -> str:
-    """In one file, so that the reducer can cut it all."""
+def text_of_witness(mutant: Mutant, witness: str) -> str:
+    """In one file, and without the other witnesses, which would only give the reducer work."""
     names = ("common", AREAS[AREA_OF[mutant.module]].witnesses)
-    common, own = ((HERE / "witnesses" / f"{name}.py").read_text() for name in names)
-    return common + re.sub(r"(?m)^from (__future__|witnesses.common) import .*", "", own)
+    text = "".join((HERE / "witnesses" / f"{name}.py").read_text() for name in names)
+    own = re.compile(rf"\A\w+\('{witness.split('/')[0]}'|^def {witness.split('/')[0]}\(", re.MULTILINE)
+    parts = [ast.unparse(node) for node in ast.parse(text).body]
+    parts = [part for part in parts if own.search(part) or not re.match(NOT_FOR_A_WITNESS, part)]
+    for part in reversed(parts[:]):
+        defined = re.match(r"(?:def|class) (\w+)", part)
+        if defined and not any(re.search(rf"\b{defined[1]}\b", other) for other in parts if other != part):
+            parts.remove(part)
+    return "\n".join(parts) + WITNESS.format(name=witness)
 
 
 def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
@@ -145,9 +154,11 @@ def locate_each(witnesses: dict[Mutant, str], out: Path) -> None:
     located = hidden = 0
     for number, (mutant, witness) in enumerate(witnesses.items()):
         program = out / f"witness{number}.py"
-        program.write_text(text_of_witnesses(mutant) + WITNESS.format(name=witness))
+        program.write_text(text_of_witness(mutant, witness))
         command = ["triage", str(program), "--known=builtin", f"--out={out / f'locate{number}'}", "--time=300"]
         result = result_of(command, [mutant], out)
+        if not result["cases"]:
+            raise RuntimeError(f"{program} cannot be checked")
         outcome = "known" if result["known"] else "pending" if result["pending"] else "none"
         finding: Finding = next(iter(result["findings"]), {"stage": outcome, "location": []})
         files = ", ".join(Path(place["file"]).name for place in finding["location"][:3])
