@@ -74,7 +74,8 @@ bool is_divisor(std::string_view family, std::string_view argument) {
 }
 
 bool saves_a_rounded_intermediate(std::string_view family) {
-  return is_among(family, " cross_entropy_loss rms_norm _fused_rms_norm ");
+  return is_among(
+      family, " cross_entropy_loss rms_norm _fused_rms_norm group_norm instance_norm layer_norm batch_norm ");
 }
 
 bool is_cast(std::string_view family) { return is_among(family, " to _to_copy type_as copy "); }

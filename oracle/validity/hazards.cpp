@@ -154,6 +154,12 @@ bool repeats_an_index(const Operator& op, const Stack& arguments) {
 }
 
 bool orders_ties(const Operator& op, const Stack& arguments) {
+  // Its gradient goes to the element that its sort has put in that place.
+  if (op.family.ends_with("quantile") && arguments[0].toTensor().requires_grad()) {
+    const c10::IValue dim = argument_named(op, arguments, "dim");
+    const at::Tensor self = arguments[0].toTensor().detach();
+    return dim.isNone() ? repeats_along(self.flatten(), 0) : repeats_along(self, dim.toInt());
+  }
   if (op.family != "sort" && op.family != "topk" && op.family != "argsort") return false;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (op.schema.arguments[i].name == "stable" && arguments[i].isBool() && arguments[i].toBool())

@@ -144,7 +144,7 @@ void mark_huge_terms(const Invocation& call, Operands& results) {
 void mark_weighed_infinities(const Invocation& call, Operands& results) {
   const std::string_view family = call.op.family;
   if (has_only_finite(results) ||
-      (!is_among(family, " var std var_mean std_mean cov _softmax_backward_data ") &&
+      (!is_among(family, " var std var_mean std_mean cov _softmax_backward_data _trilinear bilinear ") &&
        !contains(family, "margin_loss")))
     return;
   for (Operand& result : results) {

@@ -14,7 +14,8 @@ namespace {
 
 std::string row_of(const BuiltinBug& bug) {
   std::vector<std::string> releases;
-  for (const std::string& line : bug.affects) releases.push_back(line.substr(line.find(' ') + 1));
+  for (const std::string& line : bug.affects)
+    releases.emplace_back(split(std::string_view(line).substr(line.find(' ') + 1), " (")[0]);
   const std::string report =
       bug.upstream.empty() ? "" : fmt::format("[{}]({})", split(bug.upstream, "/").back(), bug.upstream);
   return fmt::format(

@@ -172,6 +172,9 @@ std::vector<std::string> keys_of(const Signature& signature) {
   if (names_a_library && is_located)
     add("python", place, kind, fingerprint.substr(fingerprint.find(':') + 1), anonymous);
   if (kind == Kind::Error) return keys;
+  // A rewrite that mishandles a NaN does so in each of its forms.
+  if (granularity == oracle::Granularity::Pass && traits.contains("a special value"))
+    add("special", place, kind);
   // A pass has one rule for an operator, and few ways to lose a relation by it.
   if ((granularity == oracle::Granularity::Pass && kind > Kind::Gradients) ||
       (is_located && kind == Kind::Aliasing)) {
