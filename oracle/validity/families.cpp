@@ -58,13 +58,14 @@ Arithmetic arithmetic_of(std::string_view family) {
 }
 
 bool has_a_formula_that_cancels(std::string_view family) {
-  return is_among(family,
-                  " expm1 log1p tanh sinh asinh atanh erfc elu celu selu gelu softplus mish log_sigmoid logit"
-                  " lgamma digamma sinc log_softmax _log_softmax logsumexp logaddexp logcumsumexp"
-                  " layer_norm native_layer_norm native_group_norm native_batch_norm"
-                  " native_layer_norm_backward native_group_norm_backward native_batch_norm_backward"
-                  " log_sigmoid_forward log_sigmoid_backward _log_softmax_backward_data"
-                  " gelu_backward silu_backward mish_backward ");
+  return is_among(
+      family,
+      " expm1 log1p tanh sinh asinh atanh erfc elu celu selu gelu softplus mish log_sigmoid logit"
+      " special_ndtr lgamma digamma sinc log_softmax _log_softmax logsumexp logaddexp logcumsumexp"
+      " layer_norm native_layer_norm native_group_norm native_batch_norm"
+      " native_layer_norm_backward native_group_norm_backward native_batch_norm_backward"
+      " log_sigmoid_forward log_sigmoid_backward _log_softmax_backward_data"
+      " gelu_backward silu_backward mish_backward ");
 }
 
 bool is_divisor(std::string_view family, std::string_view argument) {

@@ -125,6 +125,8 @@ bool unpools_two_values_to_one_place(const Operator& op, const Stack& arguments)
 }
 
 bool repeats_an_index(const Operator& op, const Stack& arguments) {
+  if (op.family == "put" && !arguments[3].toBool() && arguments[0].toTensor().numel() > 0)
+    return repeats_along(arguments[1].toTensor().flatten().remainder(arguments[0].toTensor().numel()), 0);
   const bool puts = (op.family == "index_put" || op.family == "_index_put_impl") && !arguments[3].toBool();
   const bool scatters =
       op.family == "scatter" && std::ranges::count(op.schema.arguments, "reduce", &Schema::Slot::name) == 0;
