@@ -162,6 +162,13 @@ TEST_F(Programs, VariationsFindWhatTheGivenCallsMissAndReduceWritesOne) {
   expect(1, "stridefuzz replay small.py" + on("assumes_contiguous"));
 }
 
+TEST_F(Programs, ReduceGetsPastAnEditThatMakesALoopEndless) {
+  write_program("p.py", "", "n = 1\nwhile n:\n    x = x.flip(0)\n    n = 0\nreturn x", "(torch.randn(16),)");
+  // The timeout alone would use up the time, before the last step shrinks the numbers.
+  expect(0, "stridefuzz reduce p.py -o small.py --timeout 1000 --time 500" + on("four_faults"), "Reduced");
+  EXPECT_THAT(read("small.py"), testing::Not(HasSubstr("16")));
+}
+
 TEST_F(Programs, ReduceKeepsInPythonWhatAnImportWouldLose) {
   write("parts.py",
         "import torch\ndef stack():\n    return torch.nn.Sequential(torch.nn.ReLU(), "

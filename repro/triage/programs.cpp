@@ -109,16 +109,28 @@ PythonProgram Programs::spelled_out(const PythonProgram& program, const Path& fo
   return {answer.at("source"), program.file};
 }
 
+oracle::TargetOptions Programs::with_a_limit_for(const PythonProgram& program) {
+  const oracle::Description& target = runner().target();
+  const double least = target.earlier_stage ? 45 : 4;  // A later stage may have its headers to build.
+  const double begun = now_seconds();
+  check(program);
+  oracle::TargetOptions options = target_;
+  options.timeout = std::min(target.seconds_per_case, least + 4 * (now_seconds() - begun));
+  return options;
+}
+
 void Programs::reduce(PythonProgram& program, oracle::Mismatch& mismatch, double seconds,
                       const Path& folder) {
   program = spelled_out(program, Path(program.file).parent_path());
   const console::Announcement announcement("reducing");
   const double deadline = now_seconds() + seconds;
   oracle::PythonHelper helper(target_);
+  Programs candidates(mismatch.kind == oracle::Kind::Timeout ? target_ : with_a_limit_for(program),
+                      should_stop_);
   std::set<std::uint64_t> tried{stable_hash(program.source)};
   const auto try_candidate = [&](const PythonProgram& candidate) {
     try {
-      const Verdict verdict = check(candidate).verdict;
+      const Verdict verdict = candidates.check(candidate).verdict;
       if (!verdict.fails_as(mismatch) || verdict.worst().check != mismatch.check) return false;
       std::tie(program, mismatch) = std::pair(candidate, verdict.worst());
       console::explain("reduce: it still fails with {} lines", lines_of_code(candidate));

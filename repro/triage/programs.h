@@ -67,6 +67,9 @@ class Programs {
   void reduce(oracle::PythonProgram& program, oracle::Mismatch& mismatch, double seconds, const Path& folder);
 
  private:
+  /// With a timeout of a few times what it takes. An edit often makes a loop endless.
+  oracle::TargetOptions with_a_limit_for(const oracle::PythonProgram& program);
+
   oracle::TargetOptions target_;
   oracle::Importer importer_;
   std::function<bool()> should_stop_;
