@@ -27,7 +27,7 @@ TEST_F(GpuHost, AFaultInCudaEagerCostsOnlyItsOwnCase) {
   EXPECT_EQ(outcomes("cases --target engine:cuda --device cuda", faulty), "invalid agreed");
   const Outcome hunt = run(faulty +
                            "stridefuzz fuzz --target engine:cuda --device cuda --allow-op sin --allow-op neg "
-                           "--runs 40 --seed 1 --json");
+                           "--runs 200 --seed 1 --json");
   ASSERT_EQ(hunt.status, 0) << hunt.err;
   EXPECT_GT(hunt.json()["invalid"], 0);
   EXPECT_GT(hunt.json()["agreed"], 0);
