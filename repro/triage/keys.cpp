@@ -124,8 +124,7 @@ std::vector<std::string> keys_of(const Signature& signature) {
   const Traits constructs = set_of(kConstructs);
   const Traits changes = set_of(kChangesBetweenCalls);
   const Traits traits = normalised(signature);
-  // Where a tensor lies and what is written decide its values, and not which object it is or what autograd
-  // knows of it.
+  // Where a tensor lies decides its values, and not which object it is or what autograd knows of it.
   const bool is_of_objects = kind == Kind::ViewNess || kind == Kind::RequiresGrad || kind == Kind::Version;
   const Traits needed = without(without(traits, set_of(kIncidental)),
                                 is_of_objects ? Traits{"dynamic", "strided-input"} : Traits());

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
 
+from .._observe.graph_copy import copy_of
 from .._observe.measure import is_strided, version_of
 from .._observe.state_observer import generators_digest
 from .._program.program import tensors_in
 from .._program.state import is_wrapper
-from .graph_call import GraphCall, copy_of, gradients_of, leaves_behind
+from .graph_call import GraphCall, gradients_of, leaves_behind
 from .outcome import error_of, rounding_of
 
 TIMES_ROUNDING = 4

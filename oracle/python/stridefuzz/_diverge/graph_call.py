@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import operator
 from typing import Any, Callable, Container, Iterator, NamedTuple, Sequence
 
@@ -56,15 +55,6 @@ class Modes(NamedTuple):
                 left = torch.autocast_increment_nesting()
             if left == 0:
                 torch.clear_autocast_cache()
-
-
-def copy_of(module: GraphModule) -> GraphModule:
-    """A backend may rewrite the graph that it gets. Tensors are shared."""
-    twin = GraphModule(module, copy.deepcopy(module.graph))
-    for name, child in module.named_children():
-        if isinstance(child, GraphModule):
-            setattr(twin, name, copy_of(child))
-    return twin
 
 
 def held_by(module: GraphModule) -> list[Tensor]:

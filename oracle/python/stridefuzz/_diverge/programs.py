@@ -9,12 +9,13 @@ import time
 from typing import Any, Callable
 
 from .._compilers.compiler import Compiler
+from .._observe.graph_copy import copy_of
 from .._observe.state_observer import seed_all
 from .._program.program import Program
 from .._torch_internals import DYNAMO, WATCHING
 from .backends import backend_behind
 from .diagnosis import Diagnosis, Divergence
-from .graph_call import GraphCall, coarsest_rounding, copy_of
+from .graph_call import GraphCall, coarsest_rounding
 from .outcome import differences
 
 MOST_CALLS = 12  # Of one graph.

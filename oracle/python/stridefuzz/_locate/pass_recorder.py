@@ -7,13 +7,13 @@ run by itself, so its snapshot is another compilation, in which the passes after
 from __future__ import annotations
 
 import contextlib
-import copy
 import dataclasses
 from typing import Any, Callable, Iterator, Sequence
 
 from torch.fx import GraphModule
 
 from .._compilers import inductor_passes
+from .._observe.graph_copy import copy_of
 from .._observe.places import Place, place_of
 from .._torch_internals import INDUCTOR_PASSES, PASS_HOOKS
 from .parts import place_of_pattern
@@ -34,14 +34,6 @@ class Pass:
 
 def text_of(module: GraphModule) -> str:
     return "".join(part.graph.python_code("self").src for part in module.modules() if isinstance(part, GraphModule))
-
-
-def _copy_of(module: GraphModule) -> GraphModule:
-    twin = GraphModule(module, copy.deepcopy(module.graph))
-    for name, child in module.named_children():
-        if isinstance(child, GraphModule):
-            setattr(twin, name, _copy_of(child))
-    return twin
 
 
 class PassRecorder:
@@ -72,7 +64,7 @@ class PassRecorder:
 
     def _inner_compile(self, module: GraphModule, inputs: Sequence[Any], is_inference: bool = False, **_: Any) -> Any:
         INDUCTOR_PASSES.view_to_reshape(module)
-        copies = [(-1, _copy_of(module))]
+        copies = [(-1, copy_of(module))]
         if self._allowed is None:
             outer, self._post_grad = self._post_grad, (module, copies)
             try:
@@ -109,7 +101,7 @@ class PassRecorder:
             self._present = None
         if (after := text_of(whole)) != before:
             watched.changes.append((before, after))
-            copies.append((list(self.passes).index(key), _copy_of(whole)))
+            copies.append((list(self.passes).index(key), copy_of(whole)))
         return result
 
     def _name_the_pattern(self, entry: Any) -> None:

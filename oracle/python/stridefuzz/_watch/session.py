@@ -22,7 +22,8 @@ from torch.fx import GraphModule
 from .._command import NOT_WATCHED
 from .._diverge.backends import backend_behind, named
 from .._diverge.diagnosis import Diagnosis, whole_graph
-from .._diverge.graph_call import GraphCall, copy_of
+from .._diverge.graph_call import GraphCall
+from .._observe.graph_copy import copy_of
 from .._observe.state_observer import generators_digest
 from .._program.state import PYTORCH, is_foundation_file
 from .._torch_internals import DYNAMO, WATCHING
