@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# engine_mutants.sh [SECONDS [MUTANT...]]   Gives each of 80 one-line mutations of the engine a fuzz run of its own.
+# [SEED=N] engine_mutants.sh [SECONDS [MUTANT...]]   Gives each of 80 one-line mutations of the engine a fuzz run of its own.
 #
 # A mutant is named by a hash of the seed, its file, its line's text and its rule. Those with the lowest names are
 # taken, so an edit elsewhere does not change the choice. They are built in a copy, under build/engine-mutants.
 set -euo pipefail
-seed=1 count=80 seconds=${1:-20}
+seed=${SEED:-1} count=80 seconds=${1:-20}
 files=(symbolic/overlap.cpp trace/strides.cpp ops/view_layouts.cpp analysis/signature.cpp symbolic/shapes.cpp
   passes/reinplace.cpp passes/fuse.cpp autograd/partition.cpp)
 rules=('s/ < / <= /' 's/ <= / < /' 's/ > / >= /' 's/ >= / > /' 's/ == / != /' 's/ != / == /' 's/ && / || /' 's/ \|\| / \&\& /'

@@ -65,7 +65,7 @@ bool has_a_formula_that_cancels(std::string_view family) {
       " layer_norm native_layer_norm native_group_norm native_batch_norm"
       " native_layer_norm_backward native_group_norm_backward native_batch_norm_backward"
       " log_sigmoid_forward log_sigmoid_backward _log_softmax_backward_data"
-      " gelu_backward silu_backward mish_backward ");
+      " gelu_backward silu_backward mish_backward triplet_margin_loss ");
 }
 
 bool is_divisor(std::string_view family, std::string_view argument) {

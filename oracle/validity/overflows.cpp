@@ -63,7 +63,8 @@ void mark_norms(const Invocation& call, Operands& results) {
   const bool takes_moments = contains(family, "layer_norm") || contains(family, "group_norm") ||
                              is_set("training") || is_set("train") || is_set("use_input_stats") ||
                              family == "_batch_norm_with_update";
-  const bool returns_the_mean = is_among(family, " native_layer_norm native_group_norm ");
+  // A batch norm leaves it in its running mean.
+  const bool returns_the_mean = takes_moments && !is_among(family, " layer_norm group_norm ");
   const bool folds_the_scale =
       contains(family, "batch_norm") || contains(family, "group_norm") || family == "instance_norm";
   const c10::IValue eps = argument_named(call.op, call.arguments, "eps");
