@@ -3,7 +3,7 @@ stridefuzz_library(generate
     generate/aliasing_recipes.cpp generate/builder.cpp generate/custom_recipes.cpp generate/data_forms.cpp
     generate/preferred_recipes.cpp generate/forms.cpp generate/generate.cpp
     generate/gradient_recipes.cpp generate/harvested_recipe.cpp generate/helper_recipes.cpp generate/index_forms.cpp
-    generate/inputs.cpp generate/layer_forms.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
+    generate/inputs.cpp generate/layer_forms.cpp generate/layout.cpp generate/list_forms.cpp generate/mutate.cpp generate/operands.cpp
     generate/optimizer_recipes.cpp generate/policy.cpp generate/set_recipes.cpp generate/size_recipes.cpp
     generate/arithmetic.cpp generate/gpu_kernels.cpp generate/ingredients.cpp generate/near_misses.cpp generate/plain_calls.cpp generate/plain_inputs.cpp
     generate/plan.cpp generate/python_writer.cpp generate/special_values.cpp generate/storage_recipes.cpp
@@ -60,14 +60,15 @@ else()
 endif()
 
 add_executable(stridefuzz
-  cli/check.cpp cli/flags.cpp cli/gate.cpp cli/main.cpp cli/mark.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp
+  cli/command_line.cpp cli/command_table.cpp cli/flag_groups.cpp
+  cli/check.cpp cli/gate.cpp cli/main.cpp cli/mark.cpp cli/nightly.cpp cli/progress.cpp cli/reduce.cpp
   cli/prove.cpp cli/search.cpp cli/sweep.cpp cli/targets.cpp cli/translate.cpp cli/triage.cpp cli/watch.cpp)
 target_link_libraries(stridefuzz PRIVATE stridefuzz_gate stridefuzz_nightly stridefuzz_sweep stridefuzz_watch CLI11::CLI11)
 target_link_options(stridefuzz PRIVATE "LINKER:--export-dynamic-symbol=*10stridefuzz*")  # For plugins.
 target_compile_options(stridefuzz PRIVATE ${STRIDEFUZZ_COLD_LEVEL})
 stridefuzz_use_headers(stridefuzz cold)
 stridefuzz_compile_in_batches(stridefuzz)
-set_source_files_properties(cli/flags.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_DEFINITIONS
+target_compile_definitions(stridefuzz PRIVATE
   "STRIDEFUZZ_BUILT_WITH=\"PyTorch ${torch_version} by ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}${STRIDEFUZZ_PARTS}\"")
 add_custom_command(TARGET stridefuzz PRE_LINK
   COMMAND ${CMAKE_COMMAND} -P cmake/CheckLayers.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

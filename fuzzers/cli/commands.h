@@ -51,7 +51,7 @@ struct Flags {
   const oracle::TargetOptions& target() const { return campaign.target; }
 };
 
-// flags.cpp
+// command_line.cpp
 int run_command_line(int argc, char** argv);
 
 // targets.cpp

@@ -7,6 +7,7 @@
 #include "corpus/format/edit.h"
 #include "corpus/format/print.h"
 #include "fuzzers/generate/inputs.h"
+#include "fuzzers/generate/layout.h"
 #include "fuzzers/generate/near_misses.h"
 #include "oracle/observe/observation.h"
 
@@ -78,33 +79,24 @@ Var packed(Block& call, Var x) {
 Var rows(Block& call, Var x, std::int64_t first, std::int64_t end) {
   return call.append("slice.Tensor", {x, 0, first, end});
 }
-Expr beside_zeros(Block& call, Var x) { return Expr::list({call.append("zeros_like", {x}), x}); }
 
 Cases joined(Cases first, const Cases& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
-Cases transposed(const Seed& seed) {
-  return seed.with_each_input(2, [](Block& call, Var x, const Ints&) {
-    return call.append("transpose.int", {packed(call, call.append("transpose.int", {x, -1, -2})), -1, -2});
+/// Each input in turn has its values in another layout.
+Cases with_layout(const Seed& seed, Layout layout, std::size_t least_dims) {
+  return seed.with_each_input(least_dims, [&](Block& call, Var x, const Ints& sizes) {
+    const auto zeros = [&](const Ints& base) { return call.append("new_zeros", {x, base}); };
+    return call.append("copy_", {view_with(layout, sizes, call, zeros), x});
   });
 }
 
+Cases transposed(const Seed& seed) { return with_layout(seed, Layout::Transposed, 2); }
+Cases offset(const Seed& seed) { return with_layout(seed, Layout::AtAnOffset, 0); }
 Cases sliced(const Seed& seed) {
-  const auto every_other = [](Block& call, Var x, const Ints&) {
-    return call.append("select.int", {call.append("stack", {beside_zeros(call, x), -1}), -1, 1});
-  };
-  const auto half_of_each_row = [](Block& call, Var x, const Ints& sizes) {
-    return call.append("slice.Tensor", {call.append("cat", {beside_zeros(call, x), -1}), -1, sizes.back()});
-  };
-  return joined(seed.with_each_input(1, every_other), seed.with_each_input(2, half_of_each_row));
-}
-
-Cases offset(const Seed& seed) {
-  return seed.with_each_input(0, [](Block& call, Var x, const Ints&) {
-    return call.append("select.int", {call.append("stack", {beside_zeros(call, x), 0}), 0, 1});
-  });
+  return joined(with_layout(seed, Layout::WithGaps, 1), with_layout(seed, Layout::WithPaddedRows, 2));
 }
 
 /// One slice of the first dim, or of the last.

@@ -292,7 +292,6 @@ std::optional<Var> ProgramBuilder::output() {
 }
 
 void ProgramBuilder::observe(std::initializer_list<Var> vars) {
-  constexpr std::size_t kMostReturns = 6;
   std::vector<Var>& returns = block().returns;
   for (const Var var : vars) {
     // An input is observed anyway, and a repeat shows little.

@@ -22,6 +22,8 @@ enum class Role : std::uint8_t {
 
 struct Form;
 
+constexpr std::size_t kMostReturns = 6;
+
 /// Eager rejects, in a new rehearsal, a statement that it accepted in one that a trial backward had touched.
 class Unrepeatable : public Error {
   using Error::Error;

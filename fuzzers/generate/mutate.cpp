@@ -119,7 +119,6 @@ void splice_statement(Random& random, Case& program) {
     return std::ranges::count(live, var) > 0 && random.chance(0.5) ? var : random.pick(live);
   });
   for (Var& result : statement.results) result = fn.add_variable("");
-  constexpr std::size_t kMostReturns = 6;
   if (!statement.results.empty() && !program.after && fn.returns.size() < kMostReturns)
     fn.returns.push_back(statement.results[0]);
   fn.statements.insert(fn.statements.begin() + place, std::move(statement));

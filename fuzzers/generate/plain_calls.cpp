@@ -5,6 +5,7 @@
 
 #include "corpus/format/edit.h"
 #include "fuzzers/generate/arithmetic.h"
+#include "fuzzers/generate/layout.h"
 #include "fuzzers/generate/near_misses.h"
 #include "fuzzers/generate/recipes.h"
 #include "oracle/eager/initial_data.h"
@@ -68,8 +69,7 @@ void transpose_the_first(Block& call) {
   if (call.statements.empty()) return;
   const Ints sizes = sizes_of(call.statements[0]);
   if (sizes.size() < 2 || std::ranges::count(sizes, 0) > 0) return;
-  Ints strides = oracle::contiguous_strides({sizes.rbegin(), sizes.rend()});
-  std::ranges::reverse(strides);
+  Ints strides = strides_for(Layout::Transposed, sizes);
   if (sizes.size() == 4)
     strides = {sizes[1] * sizes[2] * sizes[3], 1, sizes[1] * sizes[3], sizes[1]};  // Channels last.
   call.statements[0].keywords.push_back({"strides", strides});

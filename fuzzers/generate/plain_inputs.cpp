@@ -5,7 +5,6 @@
 namespace stridefuzz::fuzzers {
 namespace {
 
-using Layout = PlainInputs::Layout;
 using Aliasing = PlainInputs::Aliasing;
 using History = PlainInputs::History;
 
@@ -22,7 +21,7 @@ void set_both(PlainInputs& inputs) {
 constexpr auto kOddities = std::to_array<InputOddity>({
     {"a transposed input", set<&PlainInputs::layout, Layout::Transposed>, true},
     {"an input at an offset", set<&PlainInputs::layout, Layout::AtAnOffset>, true},
-    {"an input with gaps", set<&PlainInputs::layout, Layout::WithGaps>},
+    {"an input with gaps", set<&PlainInputs::layout, Layout::WithPaddedRows>},
     {"an expanded input", set<&PlainInputs::layout, Layout::Expanded>},
     {"one input twice", set<&PlainInputs::aliasing, Aliasing::OneObject>, true},
     {"an input and its alias", set<&PlainInputs::aliasing, Aliasing::Alias>},
@@ -71,14 +70,13 @@ Block PlainInputs::call() const {
     block.returns = {part(pool, 1, 0, 2 * columns, 2), part(pool, 1, 1, 2 * columns, 2)};
     return block;
   }
+  // A transposed one is no view, so that it can be a leaf.
+  const Ints sizes{rows, columns};
   const Var subject =
       layout == Layout::Transposed
-          ? fresh(first, {rows, columns}, {{"strides", Ints{1, std::max<std::int64_t>(rows, 1)}}})
-      : layout == Layout::AtAnOffset ? part(fresh(first, {rows + 1, columns}), 0, 1, rows + 1)
-      : layout == Layout::WithGaps   ? part(fresh(first, {rows, columns + 2}), 1, 0, columns)
-      : layout == Layout::Expanded ? block.append("expand", {fresh(first, {1, columns}), Ints{rows, columns}})
-                                   : fresh(first, {rows, columns});
-  const Var other = aliasing == Aliasing::None        ? fresh(second, {rows, columns})
+          ? fresh(first, sizes, {{"strides", strides_for(layout, sizes)}})
+          : view_with(layout, sizes, block, [&](const Ints& base) { return fresh(first, base); });
+  const Var other = aliasing == Aliasing::None        ? fresh(second, sizes)
                     : aliasing == Aliasing::OneObject ? subject
                     : aliasing == Aliasing::Row ? part(subject, 0, 1, 2)
                                                 : block.append(aliasing == Aliasing::Alias      ? "alias"

@@ -2,13 +2,12 @@
 
 #include <span>
 
-#include "corpus/format/case.h"
+#include "fuzzers/generate/layout.h"
 
 namespace stridefuzz::fuzzers {
 
 /// Two arguments with sizes above 1 and distinct values. Each oddity is an ingredient of its own.
 struct PlainInputs {
-  enum class Layout : std::uint8_t { Contiguous, Transposed, AtAnOffset, WithGaps, Expanded };
   enum class Aliasing : std::uint8_t {
     None,
     OneObject,

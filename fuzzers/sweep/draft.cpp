@@ -16,7 +16,6 @@ namespace stridefuzz::fuzzers {
 namespace {
 
 using Data = TensorDraft::Data;
-using Memory = TensorDraft::Memory;
 
 /// The usual fractions lie between 0 and 1, and make a square matrix positive definite.
 double value_at(const TensorDraft& tensor, std::int64_t index, std::int64_t place) {
@@ -31,13 +30,8 @@ double value_at(const TensorDraft& tensor, std::int64_t index, std::int64_t plac
 Var append_tensor(Block& call, const TensorDraft& tensor) {
   constexpr std::int64_t kMargin = 2;
   constexpr int kUntouched = 7;
-  Ints strides = oracle::contiguous_strides(tensor.sizes);
-  if (tensor.memory == Memory::Transposed) {
-    strides = oracle::contiguous_strides({tensor.sizes.rbegin(), tensor.sizes.rend()});
-    std::ranges::reverse(strides);
-  }
-  for (std::int64_t& stride : strides) stride *= tensor.memory == Memory::Gaps ? 2 : 1;
-  const std::int64_t offset = tensor.memory == Memory::Plain ? 0 : kMargin;
+  const Ints strides = strides_for(tensor.layout, tensor.sizes);
+  const std::int64_t offset = tensor.layout == Layout::Contiguous ? 0 : kMargin;
   std::vector<Expr> data(oracle::storage_needed(tensor.sizes, strides, offset) + offset, kUntouched);
   std::int64_t index = 0;
   for (const std::int64_t address : oracle::addresses_of(tensor.sizes, strides, offset)) {
@@ -49,7 +43,7 @@ Var append_tensor(Block& call, const TensorDraft& tensor) {
     data[address] = tensor.dtype <= DType::Int64 ? Expr(static_cast<std::int64_t>(value)) : Expr(value);
   }
   std::vector<Keyword> layout;
-  if (tensor.memory != Memory::Plain)
+  if (tensor.layout != Layout::Contiguous)
     layout = {{"strides", strides}, {"offset", offset}, {"storage", std::ssize(data)}};
   return call.append("tensor", {tensor.dtype, tensor.sizes, Expr::list(std::move(data))}, std::move(layout));
 }
@@ -170,9 +164,9 @@ std::vector<Draft> variants_of(const Draft& valid) {
   const Draft fitting = with_fitting_outs(valid);
   std::vector<Draft> variants{valid, fitting};
   for (const bool only_written : {true, false}) {
-    for (const Memory memory : {Memory::Offset, Memory::Gaps, Memory::Transposed}) {
+    for (const Layout layout : {Layout::AtAnOffset, Layout::WithGaps, Layout::Transposed}) {
       for (const auto& [slot, tensor] : variants.emplace_back(fitting).tensors()) {
-        if (slot->written || !only_written) tensor->memory = memory;
+        if (slot->written || !only_written) tensor->layout = layout;
       }
     }
   }
@@ -182,8 +176,8 @@ std::vector<Draft> variants_of(const Draft& valid) {
   variants.push_back(aliased(fitting));
   // A user's kernel may assume a layout of one argument, and forget it for another.
   for (std::size_t i = 0; contains(valid.op, "::") && i < Draft(valid).tensors().size(); ++i) {
-    for (const Memory memory : {Memory::Gaps, Memory::Transposed})
-      variants.emplace_back(fitting).tensors()[i].second->memory = memory;
+    for (const Layout layout : {Layout::WithGaps, Layout::Transposed})
+      variants.emplace_back(fitting).tensors()[i].second->layout = layout;
   }
   return variants;
 }

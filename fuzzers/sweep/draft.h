@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "corpus/format/case.h"
+#include "fuzzers/generate/layout.h"
 #include "fuzzers/generate/random.h"
 #include "oracle/eager/schema.h"
 
@@ -11,12 +12,11 @@ namespace stridefuzz::fuzzers {
 
 struct TensorDraft {
   enum class Data : std::uint8_t { Usual, Zeros, Ones, FromZero, FromOne };
-  enum class Memory : std::uint8_t { Plain, Offset, Gaps, Transposed };
 
   DType dtype = DType::Float32;
   Ints sizes;
   Data data = Data::Usual;
-  Memory memory = Memory::Plain;
+  Layout layout = Layout::Contiguous;
   std::optional<std::size_t> same_as;  // The earlier tensor of the call that it is.
   std::vector<Expr> values;            // A user's own, in logical order. They stand in for `data`.
 };

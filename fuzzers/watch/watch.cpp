@@ -43,7 +43,7 @@ class FindingWriter {
     repro::Evidence evidence{
         .reduced = {.mismatch = failure.mismatch},
         .title = repro::title_of(failure.mismatch, divergence, place),
-        .blame = {.stage = region.is_a_graph ? "" : "Dynamo", .divergence = failure.divergence},
+        .blame = {.stage = region.is_a_graph ? "" : oracle::kDynamo, .divergence = failure.divergence},
         .python = divergence.script,
         .release = watched_.records.release,
         .signature = {failure.mismatch.kind},

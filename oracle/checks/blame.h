@@ -16,6 +16,9 @@ struct Place {
   bool operator==(const Place&) const = default;
 };
 
+/// The stage that reads Python. Its faults are told apart by other things than a backend's.
+constexpr const char* kDynamo = "Dynamo";
+
 /// How much code a stage stands for.
 enum class Granularity : std::uint8_t { Stage, Pass, Function };
 

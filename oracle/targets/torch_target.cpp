@@ -65,7 +65,7 @@ Blame locate(const TargetOptions& options, const Experiments& experiments) {
     return blame.ablation.emplace_back(other, result).second;
   };
   if (fails("eager")) {
-    blame.stage = "Dynamo";
+    blame.stage = kDynamo;
   } else if (fails("aot_eager") || backend.starts_with("aot_")) {
     blame.stage = "AOTAutograd";
   } else if (backend == "inductor") {

@@ -111,86 +111,179 @@ std::string sentence_in(const std::string& fingerprint) {
   return std::regex_search(fingerprint, found, words) ? found.str() : "";
 }
 
-}  // namespace
+/// What the rules read of a signature.
+struct Facts {
+  const Signature& signature;
+  Kind kind = symptom_of(signature);
+  std::string place = without_numbers(signature.place);
+  Traits traits = normalised(signature);
+  Traits hazards = among(traits, {set_of(kHazards)});
+  Traits constructs = among(traits, {set_of(kConstructs)});
+  Traits changes = among(traits, {set_of(kChangesBetweenCalls)});
+  Traits surroundings = having({constructs, {"aliased-inputs", "a relayout"}});
+  Traits effects = having({{"a write", "gradients"}});
 
-std::vector<std::string> keys_of(const Signature& signature) {
-  const auto& [_, fingerprint, given, whole_place, granularity, is_located, is_early, workarounds, builtin,
-               culprit] = signature;
-  // One changed function is one cause, however it shows.
-  if (granularity == oracle::Granularity::Function) return {"function " + whole_place};
-  const Kind kind = symptom_of(signature);
-  const std::string place = without_numbers(whole_place);
-  const Traits hazards = set_of(kHazards);
-  const Traits constructs = set_of(kConstructs);
-  const Traits changes = set_of(kChangesBetweenCalls);
-  const Traits traits = normalised(signature);
-  // Where a tensor lies decides its values, and not which object it is or what autograd knows of it.
-  const bool is_of_objects = kind == Kind::ViewNess || kind == Kind::RequiresGrad || kind == Kind::Version;
-  const Traits needed = without(without(traits, set_of(kIncidental)),
-                                is_of_objects ? Traits{"dynamic", "strided-input"} : Traits());
-  Traits operators;
-  std::ranges::copy_if(without(traits, constructs), std::inserter(operators, operators.end()),
-                       oracle::is_an_operator);
-  const Traits surroundings = among(traits, {constructs, {"aliased-inputs", "a relayout"}});
-  const bool has_a_hazard = !among(traits, {hazards}).empty();
-
-  std::vector<std::string> keys;
-  const auto add = [&](std::string_view rule, const auto&... parts) {
-    keys.push_back(fmt::format("{} {}", rule, std::tie(parts...)));
-  };
-  if (!builtin.empty()) add("built-in", builtin);
-  if (kind == Kind::Error || (kind == Kind::Crash && has_a_hazard))
-    add("message", without_assertion(fingerprint), is_early, among(traits, {constructs, hazards}));
-  if (!sentence_in(fingerprint).empty() && is_located)
-    add("sentence", sentence_in(fingerprint), is_early, among(traits, {constructs}));
-  if (!among(traits, {changes}).empty()) {
-    add("later call", is_early, among(traits, {changes, constructs, hazards, {"a write"}}));
-  } else if (has_a_hazard) {
-    const bool has_another_source = !among(traits, {{"set_ from another dtype", "set_ by layout"}}).empty();
-    const std::string beside = has_another_source        ? ""
-                               : traits.contains("set_") ? "a view"
-                                                         : "aliased-inputs";
-    const bool is_of_sharing = kind == Kind::Aliasing || kind == Kind::ViewNess;
-    add("hazard", place, among(traits, {hazards, constructs, {"a write", beside}}));
-    if (is_of_sharing) add("sharing", place, among(traits, {hazards, constructs, {beside}}));
-  } else if (!workarounds.empty()) {
-    add("cure", place, workarounds.back(),
-        among(traits, {constructs, {"a relayout", "a write", "aliased-inputs", "steps-after-call"}}),
-        is_early ? Traits() : operators);
+  Traits having(std::initializer_list<Traits> lists) const { return among(traits, lists); }
+  bool is_in_a_pass() const { return signature.granularity == oracle::Granularity::Pass; }
+  bool is_in_dynamo() const { return place == oracle::kDynamo; }
+  bool is_of_objects() const {
+    return kind == Kind::ViewNess || kind == Kind::RequiresGrad || kind == Kind::Version;
   }
-  // Two rare things seldom meet in more than one piece of code, whatever the symptom.
-  const Traits rare = among(traits, {surroundings, {"no-grad"}});
-  const Traits effects = among(traits, {{"a write", "gradients"}});
-  if (rare.size() > 1 && is_located)
-    add("meeting", place, rare, effects, without(among(traits, {hazards}), {"resize_"}));
-  // A program's own names are arbitrary, but without others they are all that tells it.
-  Traits anonymous = needed;
+
+  /// Where a tensor lies decides its values, and not which object it is or what autograd knows of it.
+  Traits needed() const {
+    return without(without(traits, set_of(kIncidental)),
+                   is_of_objects() ? Traits{"dynamic", "strided-input"} : Traits());
+  }
+
+  Traits operators() const {
+    Traits found = without(traits, constructs);
+    std::erase_if(found, std::not_fn(oracle::is_an_operator));
+    return found;
+  }
+};
+
+using Keys = std::vector<std::string>;
+
+std::string key(std::string_view rule, const auto&... parts) {
+  return fmt::format("{} {}", rule, std::tie(parts...));
+}
+
+Keys by_builtin_bug(const Facts& facts) {
+  if (facts.signature.builtin.empty()) return {};
+  return {key("built-in", facts.signature.builtin)};
+}
+
+Keys by_message(const Facts& facts) {
+  if (facts.kind != Kind::Error && (facts.kind != Kind::Crash || facts.hazards.empty())) return {};
+  return {key("message", without_assertion(facts.signature.fingerprint), facts.signature.is_early,
+              facts.having({facts.constructs, facts.hazards}))};
+}
+
+Keys by_sentence(const Facts& facts) {
+  const std::string sentence = sentence_in(facts.signature.fingerprint);
+  if (sentence.empty() || !facts.signature.is_located) return {};
+  return {key("sentence", sentence, facts.signature.is_early, facts.constructs)};
+}
+
+Keys by_later_call(const Facts& facts) {
+  if (facts.changes.empty()) return {};
+  return {key("later call", facts.signature.is_early,
+              facts.having({facts.changes, facts.constructs, facts.hazards, {"a write"}}))};
+}
+
+Keys by_hazard(const Facts& facts) {
+  if (facts.hazards.empty() || !facts.changes.empty()) return {};
+  const bool has_another_source = !facts.having({{"set_ from another dtype", "set_ by layout"}}).empty();
+  const std::string beside = has_another_source              ? ""
+                             : facts.traits.contains("set_") ? "a view"
+                                                             : "aliased-inputs";
+  const Traits ingredients = facts.having({facts.hazards, facts.constructs, {beside}});
+  Keys keys{key("hazard", facts.place, facts.having({ingredients, {"a write"}}))};
+  if (facts.kind == Kind::Aliasing || facts.kind == Kind::ViewNess)
+    keys.push_back(key("sharing", facts.place, ingredients));
+  return keys;
+}
+
+Keys by_workaround(const Facts& facts) {
+  if (facts.signature.workarounds.empty() || !facts.changes.empty() || !facts.hazards.empty()) return {};
+  return {key("cure", facts.place, facts.signature.workarounds.back(),
+              facts.having({facts.surroundings, {"a write", "steps-after-call"}}),
+              facts.signature.is_early ? Traits() : facts.operators())};
+}
+
+/// Two rare things seldom meet in more than one piece of code, whatever the symptom.
+Keys by_meeting(const Facts& facts) {
+  const Traits rare = facts.having({facts.surroundings, {"no-grad"}});
+  if (rare.size() < 2 || !facts.signature.is_located) return {};
+  return {key("meeting", facts.place, rare, facts.effects, without(facts.hazards, {"resize_"}))};
+}
+
+/// A program's own names are arbitrary, but without others they are all that tells it.
+Keys by_python_names(const Facts& facts) {
+  Traits anonymous = facts.needed();
   std::erase_if(anonymous, [](const std::string& trait) { return trait.starts_with(oracle::kOwnName); });
   const bool names_a_library =
       std::ranges::any_of(anonymous, [](const std::string& trait) { return trait.starts_with('.'); });
-  if (names_a_library && is_located)
-    add("python", place, kind, fingerprint.substr(fingerprint.find(':') + 1), anonymous);
-  if (kind == Kind::Error) return keys;
-  // A rewrite that mishandles a NaN does so in each of its forms.
-  if (granularity == oracle::Granularity::Pass && traits.contains("a special value"))
-    add("special", place, kind);
-  // A pass has one rule for an operator, and few ways to lose a relation by it.
-  if ((granularity == oracle::Granularity::Pass && kind > Kind::Gradients) ||
-      (is_located && kind == Kind::Aliasing)) {
-    for (const std::string& op : operators)
-      add("operator", place, kind, fingerprint, op,
-          is_early ? among(traits, {surroundings, effects}) : Traits());
-  }
-  if (!surroundings.empty() && !has_a_hazard) {
-    add("surroundings", place, kind, fingerprint, workarounds,
-        without(without(needed, operators), {"a view", place == "Dynamo" && is_of_objects ? "a write" : ""}));
-  }
-  add("traits", place, kind, fingerprint, needed);
-  if (culprit.empty()) return keys;
-  // In Dynamo a graph break at one call also cures what is wrong with its neighbours.
+  if (!names_a_library || !facts.signature.is_located) return {};
+  const std::string& fingerprint = facts.signature.fingerprint;
+  return {key("python", facts.place, facts.kind, fingerprint.substr(fingerprint.find(':') + 1), anonymous)};
+}
+
+/// A rewrite that mishandles a NaN does so in each of its forms.
+Keys by_special_value(const Facts& facts) {
+  if (!facts.is_in_a_pass() || !facts.traits.contains("a special value")) return {};
+  return {key("special", facts.place, facts.kind)};
+}
+
+/// A pass has one rule for an operator, and few ways to lose a relation by it.
+Keys by_operator(const Facts& facts) {
+  const bool loses_a_relation = (facts.is_in_a_pass() && facts.kind > Kind::Gradients) ||
+                                (facts.signature.is_located && facts.kind == Kind::Aliasing);
+  const Traits beside =
+      facts.signature.is_early ? facts.having({facts.surroundings, facts.effects}) : Traits();
+  Keys keys;
+  for (const std::string& op : loses_a_relation ? facts.operators() : Traits())
+    keys.push_back(key("operator", facts.place, facts.kind, facts.signature.fingerprint, op, beside));
+  return keys;
+}
+
+Keys by_surroundings(const Facts& facts) {
+  if (facts.surroundings.empty() || !facts.hazards.empty()) return {};
+  const Traits incidental{"a view", facts.is_in_dynamo() && facts.is_of_objects() ? "a write" : ""};
+  return {key("surroundings", facts.place, facts.kind, facts.signature.fingerprint,
+              facts.signature.workarounds, without(without(facts.needed(), facts.operators()), incidental))};
+}
+
+Keys by_traits(const Facts& facts) {
+  return {key("traits", facts.place, facts.kind, facts.signature.fingerprint, facts.needed())};
+}
+
+/// In Dynamo a graph break at one call also mends what is wrong with its neighbours, so a name must be
+/// shared.
+Keys by_culprit(const Facts& facts) {
+  if (facts.signature.culprit.empty()) return {};
   const Traits keywords{"for", "if", "in", "is", "not", "try", "while", "with"};
-  for (const std::string& shared : place == "Dynamo" ? without(operators, keywords) : Traits{""})
-    add("culprit", without_numbers(culprit), kind, fingerprint, traits.contains("a special value"), shared);
+  Keys keys;
+  for (const std::string& shared : facts.is_in_dynamo() ? without(facts.operators(), keywords) : Traits{""})
+    keys.push_back(key("culprit", without_numbers(facts.signature.culprit), facts.kind,
+                       facts.signature.fingerprint, facts.traits.contains("a special value"), shared));
+  return keys;
+}
+
+struct Rule {
+  Keys (*keys_of)(const Facts&);
+  bool takes_errors = true;  // Errors with different messages have different causes, unless much else agrees.
+};
+
+/// The most telling first. A finding's id is a hash of its first key, so the keys keep their spelling.
+constexpr auto kRules = std::to_array<Rule>({
+    {by_builtin_bug},
+    {by_message},
+    {by_sentence},
+    {by_later_call},
+    {by_hazard},
+    {by_workaround},
+    {by_meeting},
+    {by_python_names},
+    {.keys_of = by_special_value, .takes_errors = false},
+    {.keys_of = by_operator, .takes_errors = false},
+    {.keys_of = by_surroundings, .takes_errors = false},
+    {.keys_of = by_traits, .takes_errors = false},
+    {.keys_of = by_culprit, .takes_errors = false},
+});
+
+}  // namespace
+
+std::vector<std::string> keys_of(const Signature& signature) {
+  // One changed function is one cause, however it shows.
+  if (signature.granularity == oracle::Granularity::Function) return {"function " + signature.place};
+  const Facts facts{signature};
+  Keys keys;
+  for (const Rule& rule : kRules) {
+    if (rule.takes_errors || facts.kind != Kind::Error)
+      std::ranges::move(rule.keys_of(facts), std::back_inserter(keys));
+  }
   return keys;
 }
 
