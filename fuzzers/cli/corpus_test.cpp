@@ -1,8 +1,8 @@
-// Each program in corpus/ has a note such as "Expect: engine agreed, torch:inductor values". Where a bug
-// shows in more than one way, as when it reads memory that nobody wrote, "values|agreed" lists them.
+// Each program in corpus/ has a note such as "Expect: engine agreed, torch:inductor values". A bug that
+// reads memory which nobody wrote can go either way, as "values|agreed" says.
 //
-// The notes are those of the pinned PyTorch, and corpus/releases.txt says where another release differs.
-// STRIDEFUZZ_CORPUS_PYTHON names another Python for the targets that run in one.
+// The notes are those of the pinned PyTorch, and corpus/releases.txt says where another release or CPU
+// differs. STRIDEFUZZ_CORPUS_PYTHON names another Python for the targets that run in one.
 
 #include <cstdlib>
 #include <map>
@@ -50,14 +50,13 @@ class Corpus : public Shell {
  protected:
   /// For a target that uses the build's own LibTorch.
   void check(const std::string& target) const {
-    expect_verdicts("stridefuzz replay --json --target " + target,
-                    expectations(target, release_in("python")));
+    expect_verdicts("stridefuzz replay --json --target " + target, expectations(target, setup_of("python")));
   }
 
   /// Checks the cases whose number leaves `turn` when divided by `turns`.
   void check_in_python(const std::string& target, std::uint64_t turn = 0, std::uint64_t turns = 1) const {
     const char* other = std::getenv("STRIDEFUZZ_CORPUS_PYTHON");
-    Expectations expected = expectations(target, release_in(other != nullptr ? other : "python"));
+    Expectations expected = expectations(target, setup_of(other != nullptr ? other : "python"));
     std::erase_if(expected, [&](const auto& entry) {
       return stable_hash(Path(entry.first).filename().string()) % turns != turn;
     });
@@ -70,16 +69,18 @@ class Corpus : public Shell {
                     expected);
   }
 
- private:
   using Expectations = std::map<std::string, std::string>;  // By path.
 
-  std::string release_in(const std::string& python) const {
-    const Outcome outcome = run(shell_word(python) + " -c 'import torch; print(torch.__version__)'");
+  /// Its release of PyTorch, and the instruction set that this uses.
+  std::string setup_of(const std::string& python) const {
+    const Outcome outcome = run(shell_word(python) +
+                                " -c 'import torch; print(torch.__version__.split(\"+\")[0], "
+                                "torch.backends.cpu.get_cpu_capability())'");
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return outcome.out.substr(0, outcome.out.find_first_of("+\n"));
+    return std::string(first_line(outcome.out));
   }
 
-  static Expectations expectations(const std::string& target, const std::string& release) {
+  static Expectations expectations(const std::string& target, const std::string& setup) {
     const Path corpus = std::filesystem::absolute("corpus");
     const std::string own = "/compilers/" + target + "/";
     const bool has_its_own = exists(Path("corpus" + own));
@@ -94,7 +95,7 @@ class Corpus : public Shell {
       EXPECT_NE(expected[file], "") << file << " does not say what it expects of " << target;
     }
     for (const Difference& difference : differences_of_releases()) {
-      if (difference.release == release && difference.target == target)
+      if (std::ranges::count(split(setup, " "), difference.release) > 0 && difference.target == target)
         expected[corpus / difference.file] = difference.expectation;
     }
     return expected;
@@ -122,6 +123,14 @@ TEST_F(Corpus, EachCaseGetsItsVerdictOnAotEager) { check_in_python("torch:aot_ea
 TEST_F(Corpus, TheBugsOfOtherCompilersGetTheirVerdicts) {
   check_in_python("export");
   if (std::getenv("STRIDEFUZZ_WHOLE_CORPUS") != nullptr) check_in_python("onnx");
+}
+
+TEST_F(Corpus, TheBugsOfExecuTorchGetTheirVerdicts) {
+  const char* python = std::getenv("STRIDEFUZZ_EXECUTORCH_PYTHON");
+  if (python == nullptr)
+    GTEST_SKIP() << "ExecuTorch pins its own PyTorch, so STRIDEFUZZ_EXECUTORCH_PYTHON must name one";
+  expect_verdicts("stridefuzz replay --json --target executorch --python " + shell_word(python),
+                  expectations("executorch", setup_of(python)));
 }
 
 TEST_F(Corpus, TheBugsOfTheGpuPathGetTheirVerdicts) {

@@ -13,7 +13,7 @@ class Stored : public Shell, public testing::WithParamInterface<std::string> {
   Json night(const std::string& flags) const {
     const Outcome outcome =
         run("stridefuzz nightly --state state --runs 5 --seed 1 --allow-op add_ --json " + flags);
-    EXPECT_LE(outcome.status, 1) << outcome.err;
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
     return outcome.json();
   }
 

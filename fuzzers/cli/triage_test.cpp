@@ -99,7 +99,7 @@ TEST_F(Triage, AnOperatorThatWritesPastItsTensorIsStoppedThere) {
 TEST_F(Triage, AnOperatorThatCrashesTheGeneratorEndsNothing) {
   const std::string flags = " --library $LIBRARIES/test_operators.so --target functionalize --seed 1";
   const Outcome outcome = run("FAULT=crash stridefuzz fuzz --runs 60 --json" + flags);
-  EXPECT_LE(outcome.status, 1) << outcome.err;
+  EXPECT_EQ(outcome.status, 1) << outcome.err;  // Functionalize rejects these operators.
   EXPECT_EQ(outcome.json()["cases"], 60);
   EXPECT_GT(outcome.json()["invalid_codes"].value("eager-crash", 0), 0);
   expect(0, "FAULT=crash stridefuzz generate --count 20 --out cases" + flags + " && ls cases | wc -l",
