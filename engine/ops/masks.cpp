@@ -16,7 +16,11 @@ Value masked_scatter(Tracer& tracer, const Arguments& args, CopyFormat copy) {
 /// `kSide` is 1 to keep the upper triangle, and -1 for the lower.
 template <int kSide>
 Value triangle(Tracer& tracer, const Arguments& args, CopyFormat copy) {
-  const auto kept = [diagonal = args["diagonal"].integer()](Emitter& emit, const Ref& matrix) {
+  // Any diagonal beyond the matrix acts alike, and one at the end of the range would overflow the index.
+  constexpr std::int64_t kBeyondAnySize = std::int64_t{1} << 61;
+  const SymInt given = args["diagonal"].integer();
+  const SymInt diagonal = given < 0 ? max(given, -kBeyondAnySize) : min(given, kBeyondAnySize);
+  const auto kept = [diagonal](Emitter& emit, const Ref& matrix) {
     Layout distance{matrix.shape(), Shape(matrix.rank(), 0), -diagonal * kSide};
     distance.strides.at(matrix.rank() - 2) = -kSide;
     distance.strides.back() = kSide;

@@ -24,6 +24,11 @@ std::int64_t checked_add(std::int64_t a, std::int64_t b) {
   return a;
 }
 
+std::int64_t checked_subtract(std::int64_t a, std::int64_t b) {
+  if (__builtin_sub_overflow(a, b, &a)) throw Refusal("arithmetic on sizes overflows 64 bits");
+  return a;
+}
+
 std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
   if (__builtin_mul_overflow(a, b, &a)) throw Refusal("arithmetic on sizes overflows 64 bits");
   return a;
@@ -73,12 +78,13 @@ SymInt Shapes::intern(std::vector<Term> terms, std::int64_t hint) {
   return value;
 }
 
-SymInt Shapes::add_multiple(SymInt a, SymInt b, std::int64_t factor) {
-  if (a.polynomial() == b.polynomial() && factor == -1) return 0;  // Most comparisons end here.
+SymInt Shapes::add_multiple(SymInt a, SymInt b, std::int64_t sign) {
+  if (a.polynomial() == b.polynomial() && sign == -1) return 0;  // Most comparisons end here.
   std::vector<Term> terms = terms_of(a);
   for (const Term& term : terms_of(b))
-    terms.push_back({term.monomial, checked_multiply(term.coefficient, factor)});
-  return intern(std::move(terms), checked_add(a.hint(), checked_multiply(b.hint(), factor)));
+    terms.push_back({term.monomial, checked_multiply(term.coefficient, sign)});
+  return intern(std::move(terms),
+                sign == -1 ? checked_subtract(a.hint(), b.hint()) : checked_add(a.hint(), b.hint()));
 }
 
 SymInt Shapes::multiply(SymInt a, SymInt b) {

@@ -16,6 +16,7 @@ namespace stridefuzz::engine {
 class Shapes;
 
 std::int64_t checked_add(std::int64_t a, std::int64_t b);
+std::int64_t checked_subtract(std::int64_t a, std::int64_t b);
 std::int64_t checked_multiply(std::int64_t a, std::int64_t b);
 std::int64_t floor_divide(std::int64_t a, std::int64_t b);
 
@@ -71,7 +72,7 @@ class Shapes {
   const std::vector<Atom>& atoms() const { return atoms_; }
   const Monomial& factors_of(const Term& term) const { return *monomials_[term.monomial]; }
 
-  SymInt add_multiple(SymInt a, SymInt b, std::int64_t factor);
+  SymInt add_multiple(SymInt a, SymInt b, std::int64_t sign);  // That is 1 or -1.
   SymInt multiply(SymInt a, SymInt b);
   SymInt divide(SymInt a, SymInt b);
   SymInt simplify(SymInt value);

@@ -50,8 +50,7 @@ SymInt operator+(SymInt a, SymInt b) {
 SymInt operator-(SymInt a, SymInt b) {
   if (is_constant(b, 0)) return a;
   Shapes* shapes = owner_of(a, b);
-  return shapes != nullptr ? shapes->add_multiple(a, b, -1)
-                           : checked_add(a.hint(), checked_multiply(b.hint(), -1));
+  return shapes != nullptr ? shapes->add_multiple(a, b, -1) : checked_subtract(a.hint(), b.hint());
 }
 
 SymInt operator*(SymInt a, SymInt b) {

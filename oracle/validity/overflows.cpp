@@ -103,6 +103,20 @@ void mark_overflowing_products(const Invocation& call, Operands& results) {
   spread(call, is_open, kOverflow, results);
 }
 
+/// A matrix product may scale a factor by `alpha` first, or only its sum.
+void mark_scaled_factors(const Invocation& call, Operands& results) {
+  const auto alpha = std::ranges::find(call.operands, "alpha", &Operand::name);
+  if (alpha == call.operands.end() || !is_among(call.op.family, " addmm addmv addr addbmm baddbmm ") ||
+      !is_float_or_complex(results[0].dtype))
+    return;
+  const double largest = largest_while_computing(results[0].dtype) / alpha->extent.largest;
+  const auto overflows_when_scaled = [&](const Operand& operand, std::size_t i) {
+    const double size = std::abs(operand.values[i]);
+    return operand.tensor.defined() && operand.name != "self" && std::isfinite(size) && size > largest;
+  };
+  spread(call, overflows_when_scaled, kOverflow, results);
+}
+
 /// A vector kernel divides first, which makes NaN of a remainder whose quotient overflows.
 void mark_huge_quotients(const Invocation& call, Operands& results) {
   if (!is_among(call.op.family, " fmod remainder ") || call.operands.size() < 2 ||
@@ -174,6 +188,7 @@ void mark_overflows(const Invocation& call, Operands& results) {
   mark_conversions(call, results);
   mark_norms(call, results);
   mark_overflowing_products(call, results);
+  mark_scaled_factors(call, results);
   mark_huge_quotients(call, results);
   mark_padded_convolutions(call, results);
   mark_huge_terms(call, results);

@@ -176,7 +176,11 @@ class Analysis {
 
   /// Terms of both signs that are too large give an infinity, a NaN or a number, by how they are added.
   bool order_decides_an_overflow(const Operand& result, double sum, double terms) const {
-    const double largest = largest_while_computing(result.dtype);
+    // A mean is a sum before it is divided.
+    const double divisor =
+        family_ == "mean" ? static_cast<double>(operands_[0].elements) / static_cast<double>(result.elements)
+                          : 1;
+    const double largest = largest_while_computing(result.dtype) / divisor;
     if (!is_linear() || !(terms > largest)) return false;
     // Beside a much larger sum, even float64 loses a term that overflows with the other sign.
     const bool may_hide_one =
