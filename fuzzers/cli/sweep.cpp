@@ -76,7 +76,7 @@ int sweep(const Flags& flags) {
   std::erase_if(options.operators, [&](const std::string& op) { return !filter.allows(op); });
   if (options.operators.empty()) throw InputError("none of those operators writes or views");
 
-  fmt::print(stderr, "Sweeping {} overloads. Findings go to {}.\n", options.operators.size(),
+  fmt::print(stderr, "Sweeping {}. Findings go to {}.\n", counted(options.operators.size(), "overload"),
              options.out.string());
   Progress progress;
   options.on_progress = [&](std::size_t done) { progress.set_counts(fmt::format("{} overloads", done)); };
@@ -95,9 +95,11 @@ int sweep(const Flags& flags) {
     json["unreached"].push_back({{"operator", swept.op}, {"reason", swept.reason}});
   }
   write_file(options.out / "unreached.txt", listing);
-  fmt::print(flags.json ? stderr : stdout,
-             "{} overloads got a valid call. {} lists the other {}, each with the reason.\n",
-             summary.cases() - unreached.size(), (options.out / "unreached.txt").string(), unreached.size());
+  fmt::print(flags.json ? stderr : stdout, "{} got a valid call.{}\n",
+             counted(summary.cases() - unreached.size(), "overload"),
+             unreached.empty() ? ""
+                               : fmt::format(" {} says why {} did not.",
+                                             (options.out / "unreached.txt").string(), unreached.size()));
   print_summary(flags, summary, options.out, json);
   if (!is_complete && summary.findings.empty())
     throw EnvironmentError("interrupted after {} of {} overloads", summary.cases(), options.operators.size());

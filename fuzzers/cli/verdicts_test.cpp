@@ -171,7 +171,7 @@ TEST_F(Verdicts, CtrlCEndsASweepWithASummary) {
           "kill -INT $!; wait $!");
   EXPECT_NE(outcome.status, 0);
   EXPECT_EQ(outcome.json()["interrupted"], true);
-  EXPECT_THAT(read("log"), HasSubstr("overloads got a valid call"));
+  EXPECT_THAT(read("log"), HasSubstr(" got a valid call"));
 }
 
 }  // namespace

@@ -42,8 +42,11 @@ std::string_view common_name(const Statement& statement) {
   const auto found = names.find(statement.name());
   const std::string_view name = found == names.end() ? statement.name() : found->second;
   const Expr other = statement.arguments.size() == 2 ? statement.arguments[1] : Expr();
-  const bool adds_zero = (name == "add" || name == "sub") && other == Expr(0);
-  return adds_zero || ((name == "mul" || name == "div") && other == Expr(1)) ? kNoOp : name;
+  const auto is = [&](int number) {
+    return other == Expr(number) || other == Expr(static_cast<double>(number));
+  };
+  const bool adds_zero = (name == "add" || name == "sub") && is(0);
+  return adds_zero || ((name == "mul" || name == "div") && is(1)) ? kNoOp : name;
 }
 
 bool is_a_feature(std::string_view op) {

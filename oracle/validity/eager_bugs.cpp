@@ -83,6 +83,18 @@ bool strands_a_retained_gradient(const Operator& op, const Stack& arguments) {
   return replaces_history && arguments[0].toTensor().retains_grad();
 }
 
+/// Eager divides `end - start + step` by the step.
+bool has_a_range_that_overflows(const Operator& op, const Stack& arguments) {
+  if (op.family != "arange") return false;
+  const auto number = [&](std::string_view name) {
+    const c10::IValue value = argument_named(op, arguments, name);
+    return value.isInt() ? value.toInt() : 0;
+  };
+  std::int64_t sum = 0;
+  return __builtin_sub_overflow(number("end"), number("start"), &sum) ||
+         __builtin_add_overflow(sum, number("step"), &sum);
+}
+
 bool trusts_sizes_that_differ(const Operator& op, const Stack& arguments) {
   if (op.family == "_scaled_dot_product_flash_attention_for_cpu") {
     const at::Tensor &query = arguments[0].toTensor(), &key = arguments[1].toTensor();
@@ -170,6 +182,7 @@ bool fuses_unlike_tensors(const Operator& op, const Stack& arguments) {
 }  // namespace
 
 void avoid_eager_bugs(const Operator& op, const Stack& arguments) {
+  if (has_a_range_that_overflows(op, arguments)) throw meets(EagerBug::RangeOverflows);
   if (indexes_too_many_dims(op, arguments)) throw meets(EagerBug::IndexPastLastDim);
   if (strands_a_retained_gradient(op, arguments)) throw meets(EagerBug::StrandedRetainGrad);
   if (trusts_sizes_that_differ(op, arguments)) throw meets(EagerBug::UncheckedSizes);

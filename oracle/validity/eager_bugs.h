@@ -24,6 +24,7 @@ enum class EagerBug : std::uint8_t {
   LostNan,
   LazyRelayout,
   LostNegation,
+  RangeOverflows,
 };
 
 struct EagerBugRow {
@@ -49,6 +50,7 @@ inline constexpr auto kEagerBugs = std::to_array<EagerBugRow>({
     {"lost-nan", "its kernel takes a maximum that keeps a NaN in a vector, and drops one in the tail"},
     {"lazy-relayout", "it changes the layout of a copy of a lazily conjugated or negated tensor"},
     {"lost-negation", "its fast copy between float16 and float32 ignores a lazy negation"},
+    {"range-overflows", "the length of its range is computed from a sum that overflows"},
 });
 
 inline IllDefined meets(EagerBug bug) {

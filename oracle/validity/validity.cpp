@@ -118,6 +118,25 @@ void Validity::define(const at::Tensor& tensor) {
     std::fill_n(state.undefined.begin() + address * width, width, false);
 }
 
+/// A narrower write leaves some bytes of a computed NaN or a rounded value, and no longer shows whose they
+/// were.
+void Validity::undefine_around(const at::Tensor& destination) {
+  StorageState& state = state_of(destination.storage());
+  const std::size_t width = destination.itemsize();
+  std::size_t widest = width;
+  for (const DType computed : state.computed_as)
+    widest = std::max<std::size_t>(widest, element_size(computed));
+  if (widest == width || !is_within_its_storage(destination)) return;
+  Ints open = addresses_of(destination);
+  std::erase_if(open, std::not_fn(undefined_test(state, dtype_of(destination.scalar_type()))));
+  for (const std::size_t address : open) {
+    state.undefined.resize(state.bytes, false);
+    const std::size_t first = address * width / widest * widest;
+    std::fill_n(state.undefined.begin() + static_cast<std::ptrdiff_t>(first),
+                std::min(widest, state.bytes - first), true);
+  }
+}
+
 void Validity::qualify(Elements& elements, const at::Tensor& tensor) const {
   if (elements.size() == 0) return;
   add_bounds_and_undefined(elements, tensor.storage(), [&] { return addresses_of(tensor); });
@@ -242,6 +261,10 @@ void Validity::look_before(const Operator& op, const Stack& arguments) {
     const at::Tensor read = arguments[0].toTensor().detach().as_strided(
         arguments[1].toIntVector(), arguments[2].toIntVector(), arguments[3].toOptional<std::int64_t>());
     reads_undefined_ = reads_undefined_ || has_undefined(read);
+  }
+  for (std::size_t i = 0; i < arguments.size() && !op.changes_metadata; ++i) {
+    if (!op.schema.arguments[i].written) continue;
+    for (const at::Tensor& written : tensors_in(arguments[i])) undefine_around(written);
   }
   if (names_addresses(op)) self_addresses_ = addresses_of(arguments[0].toTensor());
   if (rebinds(op)) self_version_ = arguments[0].toTensor()._version();

@@ -85,6 +85,7 @@ class Validity : public Watcher {
   void look_after(const Operator& op, const Stack& arguments, const Stack& results);
   void note_computed(const Operator& op, const Operands& operands, const Operand& result);
   void define(const at::Tensor& tensor);
+  void undefine_around(const at::Tensor& destination);
   void note_situation(const Operator& op, const at::Tensor& subject);
   void note_resized(const c10::Storage& storage);
   void note_write(const at::Tensor& destination);

@@ -47,6 +47,17 @@ def test_the_probe_does_not_see_that_an_earlier_one_has_passed(tmp_path):
     assert seen == [False, True]
 
 
+def test_each_installation_builds_its_own_probe(monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    folders: list[str] = []
+    with CODE_GENERATION.patch("usable_vectors", lambda: folders.append(os.environ["TORCHINDUCTOR_CACHE_DIR"])):
+        for prefix in ("/one", "/other", "/one"):
+            monkeypatch.setattr("sys.prefix", prefix)
+            probe_vector_instructions()
+    assert folders[0] == folders[2] != folders[1]
+    assert os.path.dirname(folders[0]) == os.environ["TORCHINDUCTOR_CACHE_DIR"] == str(tmp_path)
+
+
 def test_a_missing_interface_shows_before_any_compilation(remove):
     remove(CODE_GENERATION, "chosen_vectors")
     with pytest.raises(MissingInterface, match="pick_vec_isa"):

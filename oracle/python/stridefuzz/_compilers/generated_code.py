@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import os
 import re
+import sys
+import tempfile
 from typing import Any, Callable
 from unittest import mock
+
+import torch
 
 from .._torch_internals import CODE_GENERATION, PADDING
 
 
 def probe_vector_instructions() -> None:
-    """Inductor remembers in TMPDIR that a probe has passed, and would believe that of another Python too."""
+    """Inductor's cache has the library that it probes with, and that it has loaded, for any Python of this release.
+
+    Another's library may not load here, so each installation builds its own, and each run loads it anew.
+    """
     is_file = os.path.isfile
+    installation = hashlib.sha256(os.fsencode(sys.prefix + torch.__file__)).hexdigest()[:16]
+    cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or f"{tempfile.gettempdir()}/torchinductor_{os.getuid()}"
     with contextlib.ExitStack() as stack:
         stack.enter_context(mock.patch("os.path.isfile", lambda f: not str(f).endswith(".load_ok") and is_file(f)))
         stack.enter_context(mock.patch.dict(os.environ, PYTHONSAFEPATH="1"))  # The probe is a `python -c`.
+        stack.enter_context(mock.patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=f"{cache}/probe-{installation}"))
         CODE_GENERATION.usable_vectors()
 
 

@@ -77,7 +77,7 @@ def simulated_gpu() -> Iterator[Tuning]:
     """Within it, the backend "inductor" takes its GPU path."""
     if missing := _missing_packages():
         command = shlex.join([sys.executable, "-m", "pip", "install", *missing])
-        raise MissingInterface(f"the target triton needs Triton, which this installs: {command}")
+        raise MissingInterface(f"the target triton lacks a package; install it with: {command}")
     SIMULATED_GPU.require()
     from .device import simulated_device
     from .inductor import SimulatedInductor
