@@ -114,9 +114,11 @@ Derivative norm_derivative(const Norm& norm, const std::vector<int>& saved, doub
     if (norm.statistics_have_gradients) {
       // In half precision it may overflow.
       const Array cube = (scale * scale * scale).to(step.saved[0].dtype);
+      // Eager takes this mean anew, which shows after a write that autograd has not seen.
+      const Array x = grouping.load(emit, step.saved[0]);
       const Array from_statistics =
           statistic(step.grads[1]) -
-          step.if_sent(2, statistic(step.grads[2]) * cube * (grouping.load(emit, step.saved[0]) - mean));
+          step.if_sent(2, statistic(step.grads[2]) * cube * (x - mean_along(x, grouping.pooled)));
       grad = grad + from_statistics / count_over(grouping.sizes, grouping.pooled, grad);
     }
     return reshaped(emit, emit.materialize(grad), input_sizes);

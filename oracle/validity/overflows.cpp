@@ -103,16 +103,19 @@ void mark_overflowing_products(const Invocation& call, Operands& results) {
   spread(call, is_open, kOverflow, results);
 }
 
-/// A matrix product may scale a factor by `alpha` first, or only its sum.
+/// A matrix product may scale a factor by `alpha` first, or only its sum. At 0, only some kernels skip it.
 void mark_scaled_factors(const Invocation& call, Operands& results) {
   const auto alpha = std::ranges::find(call.operands, "alpha", &Operand::name);
   if (alpha == call.operands.end() || !is_among(call.op.family, " addmm addmv addr addbmm baddbmm ") ||
       !is_float_or_complex(results[0].dtype))
     return;
-  const double largest = largest_while_computing(results[0].dtype) / alpha->extent.largest;
+  const double scale = alpha->extent.largest;
+  const double largest = largest_while_computing(results[0].dtype);
+  const double harmless = scale > 0 ? largest / scale : std::sqrt(largest / most_terms(call.operands));
   const auto overflows_when_scaled = [&](const Operand& operand, std::size_t i) {
     const double size = std::abs(operand.values[i]);
-    return operand.tensor.defined() && operand.name != "self" && std::isfinite(size) && size > largest;
+    return operand.tensor.defined() && operand.name != "self" &&
+           (std::isfinite(size) ? size > harmless : scale == 0);
   };
   spread(call, overflows_when_scaled, kOverflow, results);
 }

@@ -100,7 +100,8 @@ class Spreading {
     const std::optional<Parts> parts =
         probe([&](const Operand& operand, std::size_t part, double value) -> double {
           if (is_picked_(operand, part / parts_of(operand.dtype))) return NAN;
-          return operand.is_number && std::isfinite(value) ? value : 1;
+          // Only some kernels let an `alpha` of 0 stop a NaN.
+          return operand.is_number && std::isfinite(value) && operand.name != "alpha" ? value : 1;
         });
     std::size_t expected = 0;
     for (const Operand& result : results_) expected += result.values.size() * parts_of(result.dtype);

@@ -101,8 +101,9 @@ void Validity::note_computed(const Operator& op, const Operands& operands, const
   // A user's operator runs the same code on both sides.
   if (op.is_custom && !result.is_rounded()) return;
   features.add(Feature::Inexact, result.is_rounded());
-  const bool is_constant =
-      !result.is_rounded() && !uses_autograd(op.family) && std::ranges::all_of(operands, &Operand::is_number);
+  // Even a constant NaN has many encodings.
+  const bool is_constant = !result.is_rounded() && result.extent.all_finite && !uses_autograd(op.family) &&
+                           std::ranges::all_of(operands, &Operand::is_number);
   std::vector<DType>& types = state_of(result.tensor.storage()).computed_as;
   const bool has_open_bits = (in_fn_ && !is_constant) || result.is_rounded();
   if (has_open_bits && is_float_or_complex(result.dtype) &&
