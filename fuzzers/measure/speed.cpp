@@ -14,7 +14,10 @@ std::vector<Case> valid_cases(const oracle::TargetOptions& target, std::size_t c
   std::vector<Case> cases;
   while (cases.size() < count) {
     Case program = generate_case(random, policy);
-    if (oracle::observe_reference(program).invalid.empty()) cases.push_back(std::move(program));
+    const oracle::Reference reference = oracle::observe_reference(program);
+    // To compare a tensor whose storage has been freed would crash the loop.
+    if (reference.invalid.empty() && !reference.features.has(oracle::Feature::StorageResize))
+      cases.push_back(std::move(program));
   }
   return cases;
 }
