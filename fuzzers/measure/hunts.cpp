@@ -81,9 +81,7 @@ void measure_engine(char** programs) {
   run(hunts, programs, {"--time", "60"});
   const auto rate = [&](std::size_t side, double count) { return count / hunts[side].number("cpu_seconds"); };
   print_row("Programs on `engine`", rate(1, hunts[1].number("agreed")), rate(0, hunts[0].number("agreed")),
-            "/s", "at least 0.5");
-  print_row("Calls on `engine`", rate(1, hunts[1].number("calls")), rate(0, hunts[0].number("calls")), "/s",
-            "at least 5");
+            "/s", "at least 3");
 }
 
 void measure_inductor(char** programs) {
