@@ -94,6 +94,11 @@ TEST_F(Commands, CudaEagerIsTheReferenceAgainstAStandIn) {
           .json();
   EXPECT_EQ(on_the_device["failed"], 0);
   EXPECT_GE(on_the_device["agreed"], 190);
+  EXPECT_FALSE(on_the_device["invalid_codes"].contains("eager-crash"));
+  expect(0,
+         with_the_stand_in("stridefuzz replay --target engine:cuda --device cuda "
+                           "$ROOT/corpus/regressions/growing-a-storage-on-a-gpu.case"),
+         "1 agreed");
   EXPECT_GT(on_the_device["features"]["gradients"], 0);
   // A finding is confirmed in a new process, which must get the GPU after its parent has run a backward.
   expect(1,

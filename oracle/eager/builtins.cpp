@@ -1,13 +1,13 @@
 #include <ATen/EmptyTensor.h>
 #include <ATen/FunctionalTensorWrapper.h>
 #include <ATen/core/Tensor.h>
-#include <ATen/native/Resize.h>
 #include <c10/core/GradMode.h>
 #include <torch/csrc/autograd/autograd.h>
 
 #include <cstring>
 
 #include "corpus/format/limits.h"
+#include "oracle/eager/devices.h"
 #include "oracle/eager/initial_data.h"
 #include "oracle/eager/operators.h"
 #include "oracle/eager/tensors.h"
@@ -98,7 +98,7 @@ void record_grad(Stack& stack) {
 void resize_storage(Stack& stack) {
   const std::int64_t bytes = stack[1].toInt();
   if (bytes < 0 || bytes > limits::kElements) throw Error("a storage cannot be given {} bytes", bytes);
-  at::native::resize_bytes_cpu(stack[0].toTensor().storage().unsafeGetStorageImpl(), bytes);
+  resize(stack[0].toTensor().storage(), bytes);
   stack.clear();
 }
 

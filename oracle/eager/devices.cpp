@@ -1,6 +1,7 @@
 #include "oracle/eager/devices.h"
 
 #include <ATen/Context.h>
+#include <ATen/native/Resize.h>
 #include <c10/core/AutogradState.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/autograd/engine.h>
@@ -67,6 +68,16 @@ c10::Storage copy_on(c10::Device device, const c10::Storage& storage) {
 
 void overwrite(const c10::Storage& storage, const c10::Storage& source) {
   all_bytes_of(storage).copy_(all_bytes_of(source));
+}
+
+void resize(const c10::Storage& storage, std::int64_t bytes) {
+  if (storage.device().is_cpu()) return at::native::resize_bytes_cpu(storage.unsafeGetStorageImpl(), bytes);
+  // CUDA's counterpart is in a library that is not linked.
+  const c10::Storage other(c10::Storage::use_byte_size_t(), bytes, storage.allocator());
+  const std::int64_t kept = std::min(bytes, static_cast<std::int64_t>(storage.nbytes()));
+  all_bytes_of(other).narrow(0, 0, kept).copy_(all_bytes_of(storage).narrow(0, 0, kept));
+  storage.set_data_ptr_noswap(other.set_data_ptr({}));
+  storage.set_nbytes(bytes);
 }
 
 Tensors copies_on(c10::Device device, const Tensors& tensors) {

@@ -17,6 +17,8 @@ void die_if_the_gpu_has_faulted();
 
 c10::Storage copy_on(c10::Device device, const c10::Storage& storage);
 void overwrite(const c10::Storage& storage, const c10::Storage& source);
+/// In place, on any device. It keeps the bytes that fit.
+void resize(const c10::Storage& storage, std::int64_t bytes);
 /// Copies of whole storages, with tensors that lie in them as the given ones do, but have no history.
 Tensors copies_on(c10::Device device, const Tensors& tensors);
 
