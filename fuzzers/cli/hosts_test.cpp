@@ -43,7 +43,7 @@ TEST_F(GpuHost, AFaultInAKernelIsACrashOfItsCase) {
 
 TEST_F(GpuHost, AllStepsAfterTheBuildRunAndLeaveOnlyTheArchive) {
   expect(0,
-         std::string("CASES=$PWD/cases SIDE=64 ENGINE_SECONDS=1 HUNT_SECONDS=3 ") + kScript +
+         std::string("CASES=$PWD/cases SIDE=64 SEED=1 ENGINE_SECONDS=1 HUNT_SECONDS=3 ") + kScript +
              "--only-archive corpus planted memcheck racecheck synccheck timings engine resident inductor");
   EXPECT_EQ(run("ls -A out").out, "gpu-results.tar.gz\n");
   const std::string show = "tar -xOf out/gpu-results.tar.gz gpu-results/";
