@@ -98,7 +98,8 @@ PlannedCase Plan::next_calls(Random& random, bool dynamic) {
     if (std::optional<Case> part = plain_case_of(random, policy_, call, changes))
       parts.push_back(std::move(*part));
   }
-  planned.program = parts.empty() ? generate_case(random, policy_) : finished(random, std::move(parts));
+  planned.program = parts.empty() ? generate_case(random, policy_) : finished(random, parts);
+  planned.parts = std::move(parts);
   return planned;
 }
 
@@ -122,7 +123,7 @@ std::optional<PlannedCase> Plan::next(Random& random) {
           parts.push_back(std::move(part));
       }
       return PlannedCase{
-          parts.empty() ? generate_case(random, policy_) : finished(random, std::move(parts)), {}, true};
+          parts.empty() ? generate_case(random, policy_) : finished(random, parts), {}, true, parts};
     });
   }
   // A pair that cannot meet is dealt with too.

@@ -13,6 +13,7 @@ struct PlannedCase {
   Case program;
   std::vector<std::uint64_t> covers;
   bool needs_code = false;  // No stand-in for generated code would show anything.
+  std::vector<Case> parts;  // The independent programs that share its compilation, if it is packed.
 };
 
 using Covered = std::unordered_set<std::uint64_t>;
