@@ -114,8 +114,11 @@ torch::CppFunction kernel() { return torch::CppFunction::makeFromBoxedFunction<r
 
 // NOLINTBEGIN(bugprone-throwing-static-initialization)
 TORCH_LIBRARY_IMPL(_, CUDA, library) { library.fallback(kernel()); }
-// It has a kernel for all devices, which would take precedence.
-TORCH_LIBRARY_IMPL(aten, CUDA, library) { library.impl("copy_", kernel()); }
+// These have a kernel for all devices, which would take precedence. That of the group norm can overrun the
+// heap.
+TORCH_LIBRARY_IMPL(aten, CUDA, library) {
+  for (const char* name : {"copy_", "native_group_norm", "native_layer_norm"}) library.impl(name, kernel());
+}
 // NOLINTEND(bugprone-throwing-static-initialization)
 
 }  // namespace
