@@ -12,13 +12,22 @@ while [ $# -gt 0 ]; do
   shift
 done
 case "${words[*]}" in
-  fuzz*) words+=(--runs 2 --seed 1) ;;
+  fuzz*--library*) words+=(--runs 2 --seed 1) ;;
+  fuzz*) words+=(--runs 2 --seed 1 --allow-op neg --gradients 0) ;;
   gate*) words+=(--runs 200 --seed 1) ;;
   nightly*) words+=(--runs 4 --seed 1 --allow-op neg --gradients 0) ;;
   sweep) words+=(--allow-op add) ;;
 esac
 exec "$PROGRAM" "${words[@]}"
 )sh";
+
+/// The commands that show a finding, and so exit with 1.
+bool has_findings(std::string_view command) {
+  static const std::regex examples(
+      "python repro.py|(replay|triage) program.py --target torch:aot_eager( --out.*)?$|triage corpus/|"
+      ":drop_clones|sweep --allow-op _fused_adamw_|sweep --library my_ops.so");
+  return std::regex_search(command.begin(), command.end(), examples);
+}
 
 struct Fenced {
   std::string language;
@@ -47,14 +56,11 @@ class Docs : public Shell, public testing::WithParamInterface<Path> {
            "my_ops.so");
   }
 
-  /// Findings are as good as none, so 1 will do if a program of ours has said it.
   std::string output_of(std::string_view command) const {
     const Outcome outcome =
         run(fmt::format("export PROGRAM=$(type -P stridefuzz) STRIDEFUZZ=$ROOT PATH=$PWD/scripts:$PATH\n{}",
                         replace_all(command, "$STRIDEFUZZ/build/release", "$LIBRARIES/..")));
-    const bool has_findings =
-        outcome.status == 1 && (contains(command, "stridefuzz ") || contains(outcome.out, "DIFFERS"));
-    EXPECT_TRUE(outcome.status == 0 || has_findings) << command << "\n" << outcome.out << outcome.err;
+    EXPECT_EQ(outcome.status, has_findings(command) ? 1 : 0) << command << "\n" << outcome.out << outcome.err;
     return outcome.out + outcome.err;
   }
 };
