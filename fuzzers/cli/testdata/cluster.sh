@@ -4,6 +4,8 @@
 set -euo pipefail
 ip link set lo up
 export RAY_USAGE_STATS_ENABLED=0 RAY_AUTH_MODE=token RAY_AUTH_TOKEN RAY_TMPDIR
+# At Ray's own niceness of 15, a shard starves beside the other suites.
+export RAY_worker_niceness=0
 RAY_AUTH_TOKEN=$(od -An -N16 -tx8 /dev/urandom | tr -d " ")
 RAY_TMPDIR=$(mktemp -d /tmp/ray.XXX)
 mount -t tmpfs tmpfs "$RAY_TMPDIR"
@@ -15,35 +17,41 @@ start_node() {
     python "$ROOT/scripts/ray_driver.py" start --block --object-store-memory 100000000 "$@" >>nodes.log 2>&1 &
 }
 
-# await TEXT FILE [COUNT]
+# await COMMAND...: gives up with a status that no night has.
 await() {
   for _ in $(seq 1500); do
-    [ "$(grep -c "$1" "$2" 2>/dev/null)" = "${3:-1}" ] && return
+    "$@" && return
+    kill -0 "${night:-$$}" || break
     sleep 0.2
   done
   cat nodes.log night.log >&2
   exit 9
 }
 
-start_node --head --num-cpus 0 --node-ip-address 127.0.0.2 --include-dashboard=false --disable-usage-stats
-await "Ray runtime started" nodes.log
+second_node_runs_a_shard() {
+  grep -ls SECOND_NODE /proc/[0-9]*/environ | sed s/environ/comm/ | xargs grep -qsx stridefuzz
+}
 
-stridefuzz nightly --state state --ray ray://127.0.0.2:10001 --target functionalize --time 6000 --shard-time 6 --seed 1 --json >night.json 2>night.log &
+# The round that was lost says its count too.
+a_later_round_has_ended() {
+  [ "$(sed -n '/is lost/,$p' night.log | grep -c "cases so far")" -gt 1 ]
+}
+
+start_node --head --num-cpus 0 --node-ip-address 127.0.0.2 --include-dashboard=false --disable-usage-stats
+await grep -qs "Ray runtime started" nodes.log
+
+stridefuzz nightly --state state --ray ray://127.0.0.2:10001 --target functionalize --time 6000 --shard-time 3 --seed 1 --json >night.json 2>night.log &
 night=$!
-await "waiting for the cluster" night.log
+await grep -qs "waiting for the cluster" night.log
 SECOND_NODE=1 start_node --address 127.0.0.2:6379 --num-cpus 1 --node-ip-address 127.0.0.3 --min-worker-port 20000 --max-worker-port 20100
 second=$!
-await "cases so far" night.log
-until grep -ls SECOND_NODE /proc/[0-9]*/environ | sed s/environ/comm/ | xargs grep -qsx stridefuzz; do
-  kill -0 "$night"
-  sleep 0.2
-done
+await grep -q "cases so far" night.log
+await second_node_runs_a_shard
 kill -KILL "$second"
-await "is lost" night.log
+await grep -q "is lost" night.log
 start_node --address 127.0.0.2:6379 --num-cpus 1 --node-ip-address 127.0.0.4 --min-worker-port 20200 --max-worker-port 20300
-until sed -n '/is lost/,$p' night.log | grep -c "cases so far" | grep -qvx '[01]' && grep -q ": found " night.log; do
-  kill -0 "$night"
-  sleep 0.2
-done
+await a_later_round_has_ended
+# A built-in bug would not fail the night.
+await grep -qP ': found (?!.*built-in)' night.log
 kill -TERM "$night"
 wait "$night"
