@@ -61,7 +61,9 @@ TEST_F(Torch, OneImportOfTorchServesAWholeTriageUnlessForkingIsUnsafe) {
   const std::string count = "; sort -u imports | wc -l; rm imports";
   const std::string finding =
       "$ROOT/corpus/pytorch/found/write-before-set-is-lost.case --target torch:aot_eager";
-  const Outcome forked = run("PYTHONPATH=site stridefuzz triage " + finding + " --verbose >&2" + count);
+  // Among those packages is tqdm, which most users have, and which would start a thread.
+  const Outcome forked = run("PYTHONPATH=site:$STRIDEFUZZ_TEST_PACKAGES stridefuzz triage " + finding +
+                             " --verbose >&2" + count);
   EXPECT_EQ(forked.out, "1\n");
   for (const char* part : {"starting Python", "it repeats in a clean process", "in AOTAutograd", "DIFFERS"})
     EXPECT_THAT(forked.err, HasSubstr(part));

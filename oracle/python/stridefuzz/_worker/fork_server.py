@@ -12,6 +12,7 @@ from __future__ import annotations
 import array
 import contextlib
 import ctypes
+import gc
 import importlib
 import json
 import os
@@ -122,8 +123,12 @@ def _answer(requests: socket.socket, get_ready: Callable[[str], bool]) -> None:
         os.waitpid(keeper, 0)  # So that the workers' CPU time is counted.
 
 
+def _load_and_answer(requests: socket.socket) -> None:
+    gc.disable()  # Until it is ready: collections would take a sixth of the load, and find next to nothing.
+    _answer(requests, importlib.import_module(".warm_up", __package__).get_ready)
+
+
 def serve(requests: socket.socket, may_load_torch: bool) -> None:
     if may_load_torch:
-        loaded = _fork(lambda: _answer(requests, importlib.import_module(".warm_up", __package__).get_ready))
-        os.waitpid(loaded, 0)
+        os.waitpid(_fork(lambda: _load_and_answer(requests)), 0)
     _answer(requests, lambda _: True)

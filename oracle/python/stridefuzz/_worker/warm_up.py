@@ -6,6 +6,7 @@ import contextlib
 import gc
 import importlib
 import os
+import threading
 import warnings
 
 import torch
@@ -16,6 +17,14 @@ from .._torch_internals import CORE, DYNAMO
 from .._triton import simulation
 from . import serve  # noqa: F401  (so that no worker has to load it)
 from .isolation import can_fork
+
+
+def _keep_progress_bars_to_this_process() -> None:
+    """FX makes one for each graph, even a hidden one. tqdm would start a thread, and share a lock with each fork."""
+    with contextlib.suppress(ImportError):
+        bar = importlib.import_module("tqdm").tqdm
+        bar.monitor_interval = 0
+        bar.set_lock(threading.RLock())
 
 
 def _write_through_a_view(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -60,6 +69,7 @@ def get_ready(backend: str) -> bool:
     """False if no worker may be forked from this process any more. With no backend, it only loads."""
     if backend not in proven_backends:
         torch.set_num_threads(1)
+        _keep_progress_bars_to_this_process()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             DYNAMO.is_present()  # Which loads it. The worker says what is missing.
@@ -74,4 +84,5 @@ def get_ready(backend: str) -> bool:
         proven_backends.add(backend)
         gc.collect()
         gc.freeze()  # A collection in a child would copy every page.
+    gc.enable()
     return can_fork()
