@@ -13,6 +13,7 @@ struct CampaignOptions {
   Filter filter;
   double seconds = 60;
   std::uint64_t runs = 0;  // If set, it replaces `seconds`.
+  double seconds_to_reduce = repro::kSecondsToReduce;
   std::uint64_t seed = 0;
   int jobs = 1;
   std::size_t most_findings = 0;  // Stops after so many, if set.

@@ -54,6 +54,21 @@ TEST_P(EitherLoop, ACrashCostsOneCaseAndIsReduced) {
   EXPECT_GT(findings[0].count, 1);
 }
 
+TEST(Campaign, AReductionThatRunsOutOfTimeStillGivesItsFinding) {
+  TestCampaign campaign;
+  campaign.options.runs = 1;
+  campaign.options.seconds_to_reduce = 0;
+  campaign.options.seeds = {
+      brief_case("fn(a):;b = sin(a);c = erf(b);return c;call:;x = tensor(float32, [2]);return x")};
+  campaign.options.target = watched_by([](const Case& program) {
+    if (uses(program, "erf")) std::raise(SIGSEGV);
+  });
+  const std::vector<repro::Finding> findings = campaign.run();
+  ASSERT_EQ(findings.size(), 1);
+  EXPECT_EQ(findings[0].status, repro::Finding::Status::New);
+  EXPECT_EQ(findings[0].statements, 2);
+}
+
 TEST_P(EitherLoop, AHangIsAFinding) {
   TestCampaign campaign;
   campaign.options.guided = GetParam();

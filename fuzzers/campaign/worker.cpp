@@ -44,6 +44,7 @@ Worker::Worker(const Campaign& campaign, WorkerSlot& shared, const oracle::Link&
       screening_(runner_, [this] { return should_stop(); }),
       queue_(campaign.queue, slot.index, causes),
       triage_(runner_, causes, [this] { return should_stop(); }) {
+  triage_.limit_reductions(options.seconds_to_reduce);
   if (slot.schedule.began == 0) slot.schedule.began = now_seconds();
   // Most of what fails in a hunt on Inductor is not Inductor's, and the queue puts that last.
   if (runner_.target().screen && runner_.target().earlier_stage) slot.schedule.triage_share = 0.25;

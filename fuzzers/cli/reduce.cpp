@@ -81,7 +81,7 @@ Reduced reduce_program(Flags& flags, repro::Programs& programs, const oracle::Py
     }
     auto [smallest, mismatch] = failure;
     const Interrupts interrupts;
-    programs.reduce(smallest, mismatch, flags.seconds.value_or(repro::kSecondsToReduceAProgram),
+    programs.reduce(smallest, mismatch, flags.seconds.value_or(repro::kSecondsToReduce),
                     std::filesystem::absolute(flags.output).parent_path());
     reduced = {smallest.source,
                {.kind = mismatch.kind,

@@ -23,6 +23,7 @@ namespace {
 
 constexpr int kLargestBound = 3;
 constexpr std::size_t kMostParents = 50;
+constexpr double kLeastSecondsToReduce = 60;
 // The most of the budget that a step may take.
 constexpr double kShareOfOwnSeeds = 0.5;
 constexpr double kShareOfAStep = 1.0 / 3;
@@ -304,6 +305,7 @@ repro::Finding triage_for_the_gate(const CampaignOptions& options, const oracle:
   return repro::triage_apart(
       target, options.causes,
       [&](repro::Triage& triage) {
+        triage.limit_reductions(options.seconds_to_reduce);
         repro::Evidence evidence = repro::evidence_of(failure);
         return triage.see_through(evidence, options.out, earlier, /*may_guess=*/true);
       },
@@ -331,6 +333,9 @@ GateResult run_gate(CampaignOptions options) {
   options.causes = scratch.path() / "causes";
   options.target.hunting = true;
   options.most_findings = std::max<std::size_t>(options.most_findings, 1);
+  // Only a reduced failure can be known. With nothing known, the verdict does not wait on that.
+  if (options.is_timed() && options.known.empty())
+    options.seconds_to_reduce = std::clamp(options.seconds, kLeastSecondsToReduce, repro::kSecondsToReduce);
   const std::shared_ptr<void> shared = oracle::describe(options.target).share();
   GateResult result{options.target};
   RealCode real_code(options, result);

@@ -16,6 +16,8 @@
 // an edit nearly always does so again, so later passes skip it. Only removals get a last chance at the end.
 namespace stridefuzz::repro {
 
+inline constexpr double kSecondsToReduce = 600;
+
 struct Failure {
   Case program;
   oracle::Mismatch mismatch;

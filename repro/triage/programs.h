@@ -9,8 +9,6 @@
 // program fails, so no two can disagree.
 namespace stridefuzz::repro {
 
-inline constexpr double kSecondsToReduceAProgram = 600;
-
 struct ProgramFailure {
   oracle::PythonProgram program;
   oracle::Mismatch mismatch;

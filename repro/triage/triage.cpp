@@ -157,6 +157,7 @@ std::optional<Failure> Triage::part_without(const Traits& cause, const Failure& 
 void Triage::reduce_with(const Judge& judge, Failure& failure) const {
   const console::Announcement announcement("reducing");
   constexpr int kMostHangs = 2;  // Each candidate that hangs takes the whole limit.
+  const double deadline = now_seconds() + seconds_to_reduce_;
   int hangs = 0;
   int checks = 0;
   const auto counting = [&](const Case& candidate) {
@@ -167,7 +168,7 @@ void Triage::reduce_with(const Judge& judge, Failure& failure) const {
   };
   Reduction reduction(failure, counting, [&](const Failure& best) {
     failure = best;
-    return hangs >= kMostHangs && best.mismatch.kind == Kind::Timeout;
+    return now_seconds() >= deadline || (hangs >= kMostHangs && best.mismatch.kind == Kind::Timeout);
   });
   reduction.run_all();
   failure = reduction.best();
@@ -226,7 +227,7 @@ std::optional<Cause> Triage::diagnose(Evidence& evidence, const Path& out, bool 
     const bool is_earlier = fails_on_the_earlier_stage(evidence);
     Programs programs(is_earlier ? runner_.target().earlier_stage.value_or(target_) : target_, should_stop_);
     python->original = programs.spelled_out(python->original, out / "findings");
-    programs.reduce(python->reduced, mismatch, kSecondsToReduceAProgram, out / "findings");
+    programs.reduce(python->reduced, mismatch, seconds_to_reduce_, out / "findings");
     sign(evidence);
     return earlier_cause_of(evidence);
   }

@@ -22,6 +22,9 @@ class Triage {
   /// Once `should_stop` says so, whatever is under way throws Cancelled.
   Triage(oracle::Runner& runner, Causes& causes, std::function<bool()> should_stop = {});
 
+  /// After so long, a reduction ends with the smallest program so far.
+  void limit_reductions(double seconds) { seconds_to_reduce_ = seconds; }
+
   /// Takes each of the cases that fails as a known cause, under the name of its file.
   void learn_known(const std::vector<std::pair<Path, Case>>& cases);
 
@@ -62,6 +65,7 @@ class Triage {
   const oracle::TargetOptions& target_;
   Causes& causes_;
   std::function<bool()> should_stop_;
+  double seconds_to_reduce_ = kSecondsToReduce;
   Trials trials_;
   BuiltinBugs builtin_bugs_;
 };
