@@ -12,8 +12,7 @@ while [ $# -gt 0 ]; do
   shift
 done
 case "${words[*]}" in
-  fuzz*--library*) words+=(--runs 2 --seed 1) ;;
-  fuzz*) words+=(--runs 2 --seed 1 --allow-op neg --gradients 0) ;;
+  fuzz*) words+=(--runs 2 --seed 1 --known builtin) ;;
   gate*) words+=(--runs 200 --seed 1) ;;
   nightly*) words+=(--runs 4 --seed 1 --allow-op neg --gradients 0) ;;
   sweep) words+=(--allow-op add) ;;

@@ -77,7 +77,7 @@ TEST_F(Gate, AnFxPassIsBlamedOnlyForWhatItBreaks) {
   write_case("seeds/1.case", "fn(a):;c = clone(a);v = unfold(a, 0, 2, 2);add_.Tensor(v, 1);return c" + call);
   write_case("seeds/2.case", "fn(a):;b = neg(a);c = clone(a);return b, c" + call);
   const Outcome outcome =
-      run("stridefuzz gate --pass $ROOT/examples/fx_pass.py:drop_clones --seeds seeds --json");
+      run("stridefuzz gate --pass $ROOT/examples/fx_pass.py:drop_clones --seeds seeds --seed 1 --json");
   ASSERT_EQ(outcome.status, 1) << outcome.err;
   EXPECT_EQ(outcome.json()["refusals"], (Json{{"it fails without the change too", 1}}));
   EXPECT_EQ(outcome.json()["findings"][0]["statements"], 1);
@@ -111,7 +111,7 @@ TEST_F(Gate, APassMayReturnItsGraphOrTakeAModuleAndTheAlertIsOnAnAddedLine) {
   expect(0, "cp $ROOT/fuzzers/cli/testdata/passes/pass_signatures.py p.py");
   write("diff", "--- a/p.py\n+++ b/p.py\n@@ -7,1 +7,3 @@\n kept\n+added\n+added\n");
   for (const std::string name : {"returns_new", "takes_module"})
-    expect(1, "stridefuzz gate --diff diff --runs 100 --pass p.py:" + name, "share a storage");
+    expect(1, "stridefuzz gate --diff diff --runs 100 --seed 1 --pass p.py:" + name, "share a storage");
   const Json place = Json::parse(read("stridefuzz-out/gate.sarif"))["runs"][0]["results"][0]["locations"][0];
   EXPECT_EQ(place["physicalLocation"],
             Json::parse(R"({"artifactLocation": {"uri": "p.py"}, "region": {"startLine": 8}})"));
@@ -120,7 +120,7 @@ TEST_F(Gate, APassMayReturnItsGraphOrTakeAModuleAndTheAlertIsOnAnAddedLine) {
 
 TEST_F(Gate, ThinEvidenceIsNoPass) {
   expect(3, std::string(kPasses) + "inference_aware.py:Nothing --runs 3", "never fired");
-  expect(3, "stridefuzz gate --pass fuse --runs 100 --min-fired 1000", "NOT TESTED ENOUGH");
+  expect(3, "stridefuzz gate --pass fuse --runs 100 --seed 1 --min-fired 1000", "NOT TESTED ENOUGH");
 }
 
 TEST_F(Gate, OneBuildIsHeldToAnother) {

@@ -195,7 +195,7 @@ TEST_F(Nightly, TheCorpusIsPrunedAndABrokenFileIsSetAside) {
          "cd s/corpus/engine; for i in $(seq 200); do (cat 1-000000.case; echo \"# $i\") >$(printf %016d "
          "$i).case; done; "
          "head -c 30 1-000001.case >cut.case");
-  const Json result = night(0, "stridefuzz nightly --state s --target engine --runs 400 --json");
+  const Json result = night(0, "stridefuzz nightly --state s --target engine --runs 400 --seed 1 --json");
   EXPECT_THAT(result["warnings"].dump(), HasSubstr("cut.case"));
   EXPECT_EQ(read("s/unreadable/cut.case").size(), 30);
   EXPECT_GT(result["targets"][0]["corpus"], 15);

@@ -294,10 +294,10 @@ TEST_F(Programs, APythonOperatorIsImportedReplayedFuzzedAndGated) {
   write_case("sum.case",
              "fn(a, b):;mine::honest(a, [b], 2.0);c = clone(a);return c;call:;x = tensor(float32, [2]);y = "
              "tensor(float32, [2]);return x, y");
-  expect(
-      1,
-      "stridefuzz gate --pass $ROOT/examples/fx_pass.py:drop_clones --seeds sum.case --library operators.py",
-      "FAILED");
+  expect(1,
+         "stridefuzz gate --pass $ROOT/examples/fx_pass.py:drop_clones --seeds sum.case --seed 1 --library "
+         "operators.py",
+         "FAILED");
 }
 
 TEST_F(Programs, TheEngineTakesAContextAndAnOperatorThatTheProgramDefines) {

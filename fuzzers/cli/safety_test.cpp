@@ -77,8 +77,8 @@ TEST_F(Safety, PythonBesideDataRunsOnlyIfTheCommandLineNamesIt) {
   write("known/notes.py", kLeavesAMarker);
   write("corpus/notes.py", kLeavesAMarker);
   write("corpus/neg.case", read("neg.case"));
-  expect(0, "stridefuzz fuzz --runs 1 --known known --corpus corpus");
-  expect(0, "stridefuzz nightly --state s --target engine --runs 1 --known known");
+  expect(0, "stridefuzz fuzz --runs 1 --seed 1 --known known --corpus corpus");
+  expect(0, "stridefuzz nightly --state s --target engine --runs 1 --seed 1 --known known");
   for (const std::string command : {"replay corpus", "triage corpus", "fuzz --runs 1 --seeds corpus"})
     expect(2, "stridefuzz " + command, "corpus/notes.py is Python among cases");
   for (const char* module : {"json.py", "ctypes.py", "triton.py"}) write(module, kLeavesAMarker);
@@ -91,7 +91,7 @@ TEST_F(Safety, PythonBesideDataRunsOnlyIfTheCommandLineNamesIt) {
 TEST_F(Safety, NothingIsWrittenThroughALinkThatLeavesTheFolder) {
   write("outside/folder/notes.txt", "mine");
   write("outside/file", "mine");
-  const std::string night = "stridefuzz nightly --state s --target engine --runs 5";
+  const std::string night = "stridefuzz nightly --state s --target engine --runs 5 --seed 1";
   const std::string hunt = "stridefuzz triage unfold.case --target functionalize --out s";
   for (const auto& [link, target, command] :
        {std::tuple<std::string, std::string, std::string>{"report/summary.md", "file", night},
@@ -101,7 +101,7 @@ TEST_F(Safety, NothingIsWrittenThroughALinkThatLeavesTheFolder) {
         {"findings", "folder", hunt},
         {"pending", "folder", hunt},
         {"marks", "folder", "stridefuzz mark values-0 --state s --wont-fix no"},
-        {"any.case", "file", "stridefuzz fuzz --runs 5 --corpus s"}}) {
+        {"any.case", "file", "stridefuzz fuzz --runs 5 --seed 1 --corpus s"}}) {
     expect(0, fmt::format("rm -rf s; mkdir -p $(dirname s/{0}); ln -s $PWD/outside/{1} s/{0}", link, target));
     expect(2, command, link + " is a link");
   }
@@ -127,7 +127,7 @@ TEST_F(Safety, OnlyOurOwnReportsAreReplaced) {
   write("s/report/summary.md", "mine");
   expect(2, "stridefuzz gate --out out");
   expect(2, "stridefuzz gate --pass fuse --runs 20 --out out", "summary.md is no gate's report");
-  expect(2, "stridefuzz nightly --state s --target engine --runs 5", "summary.md is no night's");
+  expect(2, "stridefuzz nightly --state s --target engine --runs 5 --seed 1", "summary.md is no night's");
   EXPECT_EQ(read("out/summary.md") + read("s/report/summary.md"), "minemine");
 }
 
