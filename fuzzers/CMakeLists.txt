@@ -144,8 +144,10 @@ target_include_directories(bad_pass PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(bad_pass PRIVATE -O0)
 set_target_properties(bad_pass PROPERTIES PREFIX "")
 if(STRIDEFUZZ_TESTS)
-  set_tests_properties(programs PROPERTIES COST 2)  # The longest start first.
-  set_tests_properties(compilers docs evidence gate generation nightly real_compiler torch triton verdicts watch PROPERTIES COST 1)
+  set_tests_properties(programs evidence PROPERTIES COST 3)  # The longest start first.
+  set_tests_properties(
+    compilers corpus docs gate generation locations nightly real_compiler torch triton verdicts watch PROPERTIES COST 2)
+  set_tests_properties(campaign causes commands hosts properties safety PROPERTIES COST 1)
 
   add_library(test_operators MODULE cli/testdata/operators.cpp)
   target_link_libraries(test_operators PRIVATE LibTorch)
