@@ -6,7 +6,7 @@ import typing
 import pytest
 import torch
 from stridefuzz._observe.replicas import on_replicas
-from stridefuzz._program.state import LONG_CONTAINER, State, tensors_of_packages
+from stridefuzz._program.state import LONG_CONTAINER, State, bookmark_modules, tensors_of_packages
 
 
 def on_an_attribute(tensor):
@@ -67,6 +67,18 @@ def test_a_package_is_searched_past_objects_without_attributes(monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "package", package)
     assert [holder.name for holder in tensors_of_packages() if holder.owner is package] == ["cache"]
+
+
+def test_packages_on_both_sides_of_a_bookmark_are_searched(monkeypatch):
+    for name in ("earlier", "forgotten", "later"):
+        bookmark_modules()
+        package = types.ModuleType(name)
+        vars(package).update(__file__=f"/site-packages/{name}.py", torch=torch)
+        monkeypatch.setitem(sys.modules, name, package)
+    for name in ("earlier", "forgotten", "later"):
+        sys.modules[name].cache = torch.ones(1)
+    monkeypatch.delitem(sys.modules, "forgotten")
+    assert [holder.path for holder in tensors_of_packages()][-2:] == ["earlier.cache", "later.cache"]
 
 
 def test_a_change_in_a_long_list_shows():

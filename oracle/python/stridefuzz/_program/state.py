@@ -51,6 +51,9 @@ PLUMBING |= {"triton"}  # A kernel keeps its compilations.
 NAMED_VALUES = (bytes, complex, enum.Enum, os.PathLike, range, slice, str, type(...))
 TORCH_VALUES = (torch.device, torch.dtype, torch.layout, torch.memory_format)
 MODULE_INTERNALS = set(vars(torch.nn.Module())) - {"training"} | {"_compiled_call_impl"}
+BOOKMARK = "stridefuzz_bookmark"  # In sys.modules, which keeps the order of loading.
+
+_before_the_bookmark: dict[str, None] = {}
 
 
 def _is_installed(file: str) -> bool:
@@ -141,13 +144,34 @@ def _holds_a_tensor(value: Any, depth: int = 3) -> bool:
     return any(_holds_a_tensor(member, depth - 1) for member in itertools.islice(members, LONG_CONTAINER))
 
 
+def _modules_of_packages() -> dict[str, None]:
+    """The names of those that use PyTorch, oldest first."""
+    found = dict(_before_the_bookmark)
+    for name in reversed(list(itertools.takewhile(BOOKMARK.__ne__, reversed(sys.modules)))):
+        names = _globals_of(name)
+        file = names.get("__file__") or ""
+        if "torch" in names and _is_installed(file) and not is_foundation_file(file):
+            found[name] = None
+    return found
+
+
+def _globals_of(name: str) -> dict[str, Any]:
+    module = sys.modules.get(name)
+    return getattr(module, "__dict__", {}) if issubclass(type(module), types.ModuleType) else {}
+
+
+def bookmark_modules() -> None:
+    """Before a fork. A child that looked through all modules would copy a page or two for each."""
+    _before_the_bookmark.update(_modules_of_packages())
+    sys.modules[BOOKMARK] = sys.modules.pop(BOOKMARK, types.ModuleType(BOOKMARK))
+
+
 def tensors_of_packages() -> list[Holder]:
     """The globals and class attributes that hold a tensor now, in the installed packages that use PyTorch."""
     found = []
-    for name, module in list(sys.modules.items()):
-        names = getattr(module, "__dict__", {}) if issubclass(type(module), types.ModuleType) else {}
-        file = names.get("__file__") or ""
-        if "torch" not in names or not _is_installed(file) or is_foundation_file(file):
+    for name in _modules_of_packages():
+        module, names = sys.modules.get(name), _globals_of(name)
+        if not names:
             continue
         classes = [value for value in names.values() if issubclass(type(value), type) and value.__module__ == name]
         for path, owner in [(name, module), *((f"{name}.{kind.__name__}", kind) for kind in classes)]:

@@ -26,7 +26,7 @@ from .._observe.errors import describe
 from .._observe.state_observer import seed_all
 from .._program.graphs import as_program
 from .._program.program import GENERATED, BadProgram, Program, load, look_for_modules_beside
-from .._program.state import tensors_of_packages
+from .._program.state import bookmark_modules, tensors_of_packages
 
 Answer = Dict[str, Any]
 
@@ -51,6 +51,11 @@ class ZeroedMemory(TorchFunctionMode):  # type: ignore[misc]
 def can_fork() -> bool:
     """A child would inherit other threads dead, and CUDA broken."""
     return len(os.listdir("/proc/self/task")) == 1 and not torch.cuda.is_initialized()
+
+
+def prepare_to_fork() -> None:
+    bookmark_modules()
+    gc.freeze()  # A collection in the child would copy every page.
 
 
 def _import_ahead(source: str, file: str) -> None:
@@ -145,7 +150,7 @@ class ProgramFile:
                 return {**answer(), "is_spent": True}
             finally:
                 _forget_modules_beside(self.file, known)
-        gc.freeze()  # A collection in the child would copy every page.
+        prepare_to_fork()
         found, status = _in_a_child(answer)
         if found is None and not may_die:
             _die_as(status)

@@ -16,7 +16,7 @@ from .._compilers.generated_code import probe_vector_instructions
 from .._torch_internals import CORE, DYNAMO
 from .._triton import simulation
 from . import serve  # noqa: F401  (so that no worker has to load it)
-from .isolation import can_fork
+from .isolation import can_fork, prepare_to_fork
 
 
 def _keep_progress_bars_to_this_process() -> None:
@@ -82,7 +82,6 @@ def get_ready(backend: str) -> bool:
                     probe_vector_instructions()
                 _compile_once(backend)
         proven_backends.add(backend)
-        gc.collect()
-        gc.freeze()  # A collection in a child would copy every page.
+        prepare_to_fork()
     gc.enable()
     return can_fork()
