@@ -78,6 +78,7 @@ enter_environment() {
   export STRIDEFUZZ_PREFIX=$prefix
   export PATH=$prefix/bin:$PATH
   export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache}
+  export CCACHE_DEPEND=1 # A miss then costs no extra run of the preprocessor.
   unset CCACHE_BASEDIR # A precompiled header names its checkout, so no other checkout may get it from the cache.
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
 }
