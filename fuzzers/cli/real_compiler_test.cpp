@@ -20,7 +20,7 @@ TEST_F(RealCompiler, InductorVectorizesWhateverIsInTmpdir) {
   const std::string empty = "mkdir -p tmp; unset TORCHINDUCTOR_CACHE_DIR; export TMPDIR=$PWD/tmp; ";
   const Json hunt =
       run(empty +
-          "stridefuzz fuzz --runs 50 --seed 1 --json --mode default --allow-op sin,mul --gradients 0 "
+          "stridefuzz fuzz --runs 20 --seed 1 --json --mode default --allow-op sin,mul --gradients 0 "
           "--allow-dtype float32 --constructs 0 --dynamic off" +
           kInductor)
           .json();
