@@ -76,7 +76,7 @@ def test_packages_on_both_sides_of_a_bookmark_are_searched(monkeypatch):
         vars(package).update(__file__=f"/site-packages/{name}.py", torch=torch)
         monkeypatch.setitem(sys.modules, name, package)
     for name in ("earlier", "forgotten", "later"):
-        sys.modules[name].cache = torch.ones(1)
+        vars(sys.modules[name])["cache"] = torch.ones(1)
     monkeypatch.delitem(sys.modules, "forgotten")
     assert [holder.path for holder in tensors_of_packages()][-2:] == ["earlier.cache", "later.cache"]
 
