@@ -81,6 +81,15 @@ def test_packages_on_both_sides_of_a_bookmark_are_searched(monkeypatch):
     assert [holder.path for holder in tensors_of_packages()][-2:] == ["earlier.cache", "later.cache"]
 
 
+def test_a_package_that_imports_torch_after_the_bookmark_is_searched(monkeypatch):
+    package = types.ModuleType("lazy")
+    package.__file__ = "/site-packages/lazy.py"
+    monkeypatch.setitem(sys.modules, "lazy", package)
+    bookmark_modules()
+    vars(package).update(torch=torch, cache=torch.ones(1))
+    assert [holder.name for holder in tensors_of_packages() if holder.owner is package] == ["cache"]
+
+
 def test_a_change_in_a_long_list_shows():
     numbers = list(range(3 * LONG_CONTAINER))
     before = State().add([("numbers", numbers)]).values

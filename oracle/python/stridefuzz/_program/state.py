@@ -145,12 +145,11 @@ def _holds_a_tensor(value: Any, depth: int = 3) -> bool:
 
 
 def _modules_of_packages() -> dict[str, None]:
-    """The names of those that use PyTorch, oldest first."""
+    """Their names, oldest first. Any of them may import PyTorch later."""
     found = dict(_before_the_bookmark)
     for name in reversed(list(itertools.takewhile(BOOKMARK.__ne__, reversed(sys.modules)))):
-        names = _globals_of(name)
-        file = names.get("__file__") or ""
-        if "torch" in names and _is_installed(file) and not is_foundation_file(file):
+        file = _globals_of(name).get("__file__") or ""
+        if _is_installed(file) and not is_foundation_file(file):
             found[name] = None
     return found
 
@@ -171,7 +170,7 @@ def tensors_of_packages() -> list[Holder]:
     found = []
     for name in _modules_of_packages():
         module, names = sys.modules.get(name), _globals_of(name)
-        if not names:
+        if "torch" not in names:
             continue
         classes = [value for value in names.values() if issubclass(type(value), type) and value.__module__ == name]
         for path, owner in [(name, module), *((f"{name}.{kind.__name__}", kind) for kind in classes)]:
